@@ -1,0 +1,61 @@
+// One DDNet player on npm's `teeworlds`, for teeworlds.py: calls come in on stdin and events go
+// out on stdout, each as a line of JSON.
+"use strict";
+
+const dgram = require("node:dgram");
+const readline = require("node:readline");
+const { Client } = require("teeworlds");
+
+/** @type {{host: string, port: number, name: string, source: string, options: object}} */
+const settings = JSON.parse(process.argv[2]);
+const client = new Client(settings.host, settings.port, settings.name, settings.options);
+
+/**
+ * @param {string} event
+ * @param {object} [fields]
+ * @returns {void}
+ */
+function report(event, fields) {
+  console.log(JSON.stringify({ event, ...fields }));
+}
+
+/** @returns {void} Reports who is in the game, as the latest snapshot has it. */
+function reportPlayers() {
+  const snapshot = client.SnapshotUnpacker;
+  const names = Object.fromEntries(snapshot.AllObjClientInfo.map((info) => [info.id, info.name]));
+  report("players", { own: snapshot.OwnID, names });
+}
+
+/**
+ * @param {string} line A path from the client to a method, such as "game.Say", then arguments.
+ * @returns {void}
+ */
+function call(line) {
+  const [path, ...values] = JSON.parse(line);
+  if (path === "players") {
+    reportPlayers();
+    return;
+  }
+  const steps = path.split(".");
+  const method = steps.pop();
+  steps.reduce((object, step) => object[step], client)[method](...values);
+}
+
+client.on("connected", () => report("connected"));
+client.on("disconnect", (reason) => report("disconnect", { reason }));
+client.on("message", ({ team, client_id: id, message: text }) => report("chat", { team, id, text }));
+client.on("motd", (text) => report("motd", { text }));
+client.on("broadcast", (text) => report("broadcast", { text }));
+client.on("map_change", ({ map_name: name }) => report("map", { name }));
+client.rcon.on("rcon_line", (text) => report("rcon", { text }));
+client.rcon.on("rcon_auth_status", ({ AuthLevel }) => report("auth", { in: AuthLevel > 0 }));
+client.rcon.on("rcon_cmd_add", (command) => report("rcon_command", command));
+
+// The package has no setting for the source address, so its socket is replaced.
+client.socket.close();
+client.socket = dgram.createSocket("udp4");
+client.socket.bind(0, settings.source, () => {
+  report("bound", client.socket.address());
+  client.connect();
+  readline.createInterface({ input: process.stdin }).on("line", call).on("close", process.exit);
+});
