@@ -1,0 +1,53 @@
+# CMake does the building. A target's `##` remark is its line in `make help`.
+
+PYTHON = /usr/bin/python3
+CORES := $(shell nproc)
+# End-to-end tests spend most of their time waiting, so more of them run than there are cores.
+TEST_JOBS ?= $(shell echo $$(($(CORES) < 4 ? 3 * $(CORES) : 12)))
+FUZZ_SECONDS ?= 60
+SANITIZE = -DMIDLANE_SANITIZE=address,undefined
+TEST_OPTIONS = -DMIDLANE_TESTS=ON $(SANITIZE)
+
+.PHONY: all run test lint format fuzz bench packages clean help
+.NOTPARALLEL:
+
+all: ## Build build/midlane and the libraries; installs nothing
+	@tools/build build
+
+run: packages all ## Build and start the demo, or ARGS='…'
+	@exec build/midlane $(or $(ARGS),demo)
+
+test: ## Run every test under ASan and UBSan (TEST_JOBS at once)
+	@tools/install-packages build test
+	@tools/build build/asan $(TEST_OPTIONS)
+	ctest --test-dir build/asan/tests --parallel $(CORES) --output-on-failure --no-tests=error
+	$(PYTHON) -m pytest --quiet --numprocesses $(TEST_JOBS) --durations 10
+
+lint: ## Run every linter in tools/lint.d
+	@tools/install-packages build lint
+	@tools/build --configure-only build/asan $(TEST_OPTIONS)
+	@tools/lint
+
+format: ## Format the C sources in place
+	tools/list-files '*.[ch]' | xargs clang-format -i
+
+fuzz: ## Fuzz each parser, or those in FUZZ='…', for FUZZ_SECONDS
+	@tools/install-packages build fuzz
+	@CC=clang tools/build build/fuzz -DMIDLANE_FUZZ=ON $(SANITIZE)
+	@tools/fuzz build/fuzz $(FUZZ_SECONDS) $(FUZZ)
+
+bench: ## Measure against nginx and no proxy; options go in ARGS='…'
+	@tools/install-packages build bench
+	@tools/build build
+	$(PYTHON) -m bench $(ARGS)
+
+packages: ## Install the Debian packages that the build needs
+	@tools/install-packages build
+
+clean: ## Remove all that was built
+	rm -rf build dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+-include packaging/*.mk

@@ -1,0 +1,65 @@
+#!/usr/bin/python3
+"""Checks that includes point down the list of folders, in the tree given or the current one."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# From the top down. The library is last: it uses only libc, and shares its envelope with the rest.
+LAYERS = ["src/cli", "src/control", "src/config", "src/store", "src/relay", "src/games",
+          "src/model", "src/netem", "src/base", "lib", "include"]
+SEARCHED = ["src", "lib", "include"]
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def layer_of(path: Path) -> str | None:
+    return next((layer for layer in LAYERS if path.is_relative_to(layer)), None)
+
+
+def game_of(path: Path) -> str | None:
+    return path.parts[2] if path.is_relative_to("src/games") and len(path.parts) > 3 else None
+
+
+def resolve(root: Path, source: Path, name: str) -> Path | None:
+    """The project's file that an include names; None for the system's and for generated ones."""
+    for folder in [str(source.parent), *SEARCHED]:
+        path = (root / folder / name).resolve()
+        if path.is_file() and path.is_relative_to(root):
+            return path.relative_to(root)
+    return None
+
+
+def objection(source: Path, layer: str, header: Path) -> str | None:
+    header_layer = layer_of(header)
+    if header_layer not in LAYERS[LAYERS.index(layer):]:
+        return f"{layer} may not include {header}, which is not below it"
+    own_game, game = game_of(source), game_of(header)
+    if game and game != own_game and (own_game or layer == "src/relay"):
+        return f"{source.parent} may not know the game {game}; go through games/protocol.h"
+    return None
+
+
+def problems(root: Path) -> Iterator[str]:
+    for path in sorted(path for top in SEARCHED for path in (root / top).rglob("*.[ch]")):
+        source = path.relative_to(root)
+        layer = layer_of(source)
+        if not layer:
+            yield f"{source}: not in a known folder (use one of {', '.join(LAYERS)})"
+            continue
+        for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
+            include = INCLUDE.match(line)
+            header = resolve(root, source, include[1]) if include else None
+            if header and (reason := objection(source, layer, header)):
+                yield f"{source}:{number}: {reason}"
+
+
+def main(arguments: list[str]) -> int:
+    found = list(problems(Path(arguments[0] if arguments else ".").resolve()))
+    for problem in found:
+        print(problem)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
