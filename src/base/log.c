@@ -1,0 +1,188 @@
+#include "base/log.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/outlet.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    BUFFER_BYTES = 2 << 20,
+    VALUE_MAX_BYTES = 2048,
+    /* Room for the largest datagram in hex, and for the other fields beside it. */
+    LINE_MAX_BYTES = 2 * DATAGRAM_MAX + 16384,
+};
+
+static const struct {
+    const char *text;
+    const char *json;
+    const char *color;
+} levels[] = {
+    [LOG_ERROR] = { "ERROR", "error", "\033[31m" },
+    [LOG_WARN] = { "WARN", "warn", "\033[33m" },
+    [LOG_INFO] = { "INFO", "info", "\033[32m" },
+    [LOG_DEBUG] = { "DEBUG", "debug", "\033[34m" },
+};
+
+/* A process has one stderr, so this is the one piece of state that is not passed around. */
+static struct {
+    _Atomic enum log_level level;
+    enum log_format format;
+    bool color;
+    struct outlet *outlet;
+    atomic_uint_fast64_t unreported;
+} logger = { .level = LOG_INFO };
+
+bool color_wanted(int fd, bool no_color)
+{
+    const char *refused = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+
+    return !no_color && isatty(fd) && !(refused && *refused) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+bool log_start(const struct log_settings *settings, struct error *err)
+{
+    logger.level = settings->level;
+    logger.format = settings->format;
+    logger.color = settings->format == LOG_TEXT && color_wanted(STDERR_FILENO, settings->no_color);
+    logger.outlet = outlet_new(STDERR_FILENO, BUFFER_BYTES, err);
+    return logger.outlet != NULL;
+}
+
+void log_stop(void)
+{
+    outlet_free(logger.outlet);
+    logger.outlet = NULL;
+}
+
+void log_set_level(enum log_level level)
+{
+    logger.level = level;
+}
+
+bool log_wants(enum log_level level)
+{
+    return level <= atomic_load_explicit(&logger.level, memory_order_relaxed);
+}
+
+uint64_t log_dropped(void)
+{
+    return logger.outlet ? outlet_dropped(logger.outlet) : 0;
+}
+
+static bool needs_quotes(const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c <= ' ' || *c >= 0x7f || *c == '"' || *c == '\\')
+            return true;
+    return *text == 0;
+}
+
+static void write_string(struct writer *w, const char *text)
+{
+    size_t len = utf8_cut(text, strlen(text), VALUE_MAX_BYTES);
+
+    if (logger.format == LOG_JSON)
+        text_quote_json(w, text, len);
+    else if (needs_quotes(text))
+        text_quote(w, text, len);
+    else
+        writer_bytes(w, text, len);
+}
+
+static void write_value(struct writer *w, const struct log_field *field)
+{
+    const char *quote = logger.format == LOG_JSON ? "\"" : "";
+
+    switch (field->type) {
+    case FIELD_IS_TEXT:
+        write_string(w, field->pointer);
+        break;
+    case FIELD_IS_ADDR:
+        write_string(w, addr_text(field->pointer).text);
+        break;
+    case FIELD_IS_COUNT:
+        writer_decimal(w, field->number);
+        break;
+    case FIELD_IS_INT:
+        writer_printf(w, "%" PRId64, (int64_t)field->number);
+        break;
+    case FIELD_IS_HEX:
+        writer_text(w, quote);
+        writer_hex(w, field->pointer, field->number);
+        writer_text(w, quote);
+        break;
+    }
+}
+
+static void write_painted(struct writer *w, const char *color, const char *text)
+{
+    writer_text(w, logger.color ? color : "");
+    writer_text(w, text);
+    writer_text(w, logger.color ? "\033[0m" : "");
+}
+
+static void write_head(struct writer *w, enum log_level level, const char *message)
+{
+    struct time_text now = time_text(clock_unix_ms());
+    char safe[VALUE_MAX_BYTES];
+
+    if (logger.format == LOG_JSON) {
+        writer_printf(w, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", now.text,
+                      levels[level].json);
+        write_string(w, message);
+        return;
+    }
+    write_painted(w, "\033[2m", now.text);
+    writer_u8(w, ' ');
+    write_painted(w, levels[level].color, levels[level].text);
+    writer_u8(w, ' ');
+    text_defuse(safe, sizeof safe, message, strlen(message));
+    writer_text(w, safe);
+}
+
+static bool emit(enum log_level level, const char *message, const struct log_field *fields)
+{
+    bool json = logger.format == LOG_JSON;
+    char line[LINE_MAX_BYTES];
+    struct writer w = writer_of(line, sizeof line - 2);
+    size_t whole;
+
+    write_head(&w, level, message);
+    whole = w.len;
+    for (const struct log_field *field = fields; field->key; field++) {
+        if (!field->pointer && (field->type == FIELD_IS_TEXT || field->type == FIELD_IS_ADDR))
+            continue;
+        writer_text(&w, json ? ",\"" : " ");
+        write_painted(&w, "\033[2m", field->key);
+        writer_text(&w, json ? "\":" : "=");
+        write_value(&w, field);
+        whole = w.full ? whole : w.len;
+    }
+    if (json)
+        line[whole++] = '}';
+    line[whole++] = '\n';
+    return logger.outlet ? outlet_write(logger.outlet, line, whole)
+                         : file_write_all(STDERR_FILENO, line, whole);
+}
+
+void log_line(enum log_level level, const char *message, const struct log_field *fields)
+{
+    uint64_t lost;
+
+    if (!emit(level, message, fields)) {
+        logger.unreported++;
+    } else if (logger.unreported && (lost = atomic_exchange(&logger.unreported, 0))) {
+        const struct log_field count[] = { FIELD_COUNT("lines", lost), FIELD_END };
+
+        if (!emit(LOG_WARN, "log lines were dropped: stderr was not being read", count))
+            logger.unreported += lost;
+    }
+}
