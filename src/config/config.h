@@ -1,0 +1,68 @@
+/* One validated configuration, from a file, flags, or both. */
+#pragma once
+
+#include "base/addr.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "model/route_spec.h"
+
+#include <jansson.h>
+
+enum offload_mode { OFFLOAD_OFF, OFFLOAD_AUTO, OFFLOAD_ON };
+
+struct inspect_config {
+    bool enabled; /* Any of the --inspect flags turns it on. */
+    bool raw;
+    bool json;
+    bool secrets;
+    char *only; /* Comma-separated message names, or NULL. */
+    char *hide;
+};
+
+/* For `midlane et`. */
+struct et_config {
+    bool has_control;
+    struct addr control;
+    uint16_t first_port;
+    uint16_t last_port;
+};
+
+/* Owns all that it points to. Paths and URLs are NULL when not set. */
+struct config {
+    struct route_spec **routes; /* "main" first, if there is one. */
+    size_t route_count;
+    /* The top-level settings, which routes made through an API inherit. May have no server. */
+    struct route_spec *defaults;
+
+    char *path;
+    unsigned workers; /* "auto" is already a number here. */
+    struct log_settings log;
+    bool log_payload;
+    size_t netem_max_bytes;
+    char *report_path;
+    struct inspect_config inspect;
+    char *state_dir;
+    bool state_dir_lazy;
+    char *nats_url;
+    char instance[INSTANCE_NAME_MAX + 1];
+    bool record_inputs;
+    bool has_admin;
+    struct addr admin;
+    enum offload_mode offload;
+    struct et_config et;
+};
+
+void config_free(struct config *config);
+/* Reads the file again, under the same flags. `old` stays as it is. */
+struct config *config_reload(const struct config *old, struct error *err);
+
+/* What a further route starts from: the defaults less addresses, portal, recording and scope. */
+struct route_spec *config_inherit(const struct config *config);
+/*
+ * A route from a JSON object with a [[route]]'s keys. Settings that name a file are refused. On
+ * failure `field` is the key at fault, or empty.
+ */
+struct route_spec *config_route_from_json(const struct config *config, json_t *object,
+                                          char field[64], struct error *err);
+/* The same keys the other way, without secrets. NULL without memory. */
+json_t *config_route_to_json(const struct route_spec *spec);

@@ -1,0 +1,81 @@
+/*
+ * The control thread: it owns the relay, the store and the event loop, and is where the HTTP APIs
+ * and a command's own timers attach. Everything here is for that thread alone.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+#include "config/config.h"
+#include "model/command.h"
+#include "model/event.h"
+#include "relay/relay.h"
+#include "store/store.h"
+
+#include <event2/event.h>
+
+struct control;
+
+/* Owns the config from now on, even on failure. No route runs yet. */
+struct control *control_new(struct config *config, struct error *err);
+void control_free(struct control *control);
+
+/* Starts the config's routes, waiting for their servers' names. */
+bool control_start(struct control *control, struct error *err);
+/* Runs the loop until control_quit(). */
+void control_run(struct control *control);
+void control_quit(struct control *control);
+/* Ends every call that is still under way, with an error, and stops the relay. */
+void control_stop(struct control *control);
+
+struct event_base *control_base(struct control *control);
+struct relay *control_relay(struct control *control);
+struct store *control_store(struct control *control);
+/* Valid until the next reload. */
+const struct config *control_config(const struct control *control);
+
+/* The calls below end in `done` exactly once, perhaps before they return. */
+
+typedef void command_done(void *arg, const struct command *command,
+                          const struct command_result *result);
+/* Only COMMAND_MOVE ever takes longer than this call. Logs what it did, and for whom. */
+void control_submit(struct control *control, const struct command *command, command_done *done,
+                    void *arg);
+
+enum change_status {
+    CHANGE_DONE,
+    CHANGE_INVALID,  /* A bad file, a name that does not resolve, a route that points at itself. */
+    CHANGE_CONFLICT, /* The name or the port is taken. */
+    CHANGE_FAILED,
+};
+
+/* `err` says why, unless CHANGE_DONE. `route` is the one just put, or NULL. */
+typedef void change_done(void *arg, enum change_status status, struct route *route,
+                         const struct error *err);
+
+/*
+ * Starts a route that a reload leaves alone, taking its own reference to the spec. With `replace`,
+ * it follows the route of that name, which keeps its sessions if it keeps its port. On failure
+ * nothing has changed. It waits only for a host name: with an address, `done` runs at once.
+ */
+void control_put_route(struct control *control, struct route_spec *spec, bool replace,
+                       change_done *done, void *arg);
+void control_remove_route(struct control *control, struct route *route);
+bool control_route_is_configured(const struct control *control, const struct route *route);
+/* Reads the config again and applies the difference, whole or not at all. `done` may be NULL. */
+void control_reload(struct control *control, change_done *done, void *arg);
+
+enum route_change { ROUTE_STARTED, ROUTE_CHANGED, ROUTE_STOPPING };
+
+/* Embed it in whatever watches. Any function may be NULL. */
+struct watcher {
+    struct list node;
+    void (*event)(struct watcher *watcher, const struct relay_event *event);
+    void (*sanction)(struct watcher *watcher, const struct sanction *sanction,
+                     enum sanction_change change);
+    void (*route)(struct watcher *watcher, struct route *route, enum route_change change);
+    bool wants_sessions; /* Events about sessions cost a wake-up each, so they are asked for. */
+};
+
+void control_watch(struct control *control, struct watcher *watcher);
+void control_unwatch(struct control *control, struct watcher *watcher);

@@ -1,0 +1,17 @@
+/* Something that lives beside the routes for the length of a run: an API, a recorder, a view. */
+#pragma once
+
+#include "control/control.h"
+
+/* Any function may be NULL. */
+struct service {
+    /*
+     * Before any route runs, so that it misses nothing. It looks at the config to see whether it is
+     * wanted. `*state` starts as the `arg` given to serve() for a command's own service, else NULL.
+     */
+    bool (*open)(struct control *control, void **state, struct error *err);
+    /* Once the config's routes run. */
+    bool (*start)(struct control *control, void *state, struct error *err);
+    /* After the relay has stopped, if `open` succeeded. Counts can still be read. */
+    void (*close)(struct control *control, void *state);
+};

@@ -1,0 +1,129 @@
+/* What a protocol sees of the relay, and all that it can do. Valid for the length of one call. */
+#pragma once
+
+#include "base/addr.h"
+#include "base/log.h"
+#include "model/command.h"
+#include "model/event.h"
+#include "model/input.h"
+#include "model/names.h"
+#include "model/route_spec.h"
+#include "model/sanction.h"
+
+/* How firmly a session holds its place when the route is full. */
+enum standing {
+    STANDING_QUERY,     /* Gives way to any newcomer, and is logged only at debug level. */
+    STANDING_HANDSHAKE, /* Its address is unproven: gives way to any newcomer but a query. */
+    STANDING_UNKNOWN,   /* Gives way once the server has left it unanswered for seconds. */
+    STANDING_PROVEN,    /* Never gives way. */
+};
+
+/* Who sent a datagram, and to which of our addresses, so that a reply can leave from there. */
+struct peer {
+    struct addr addr;
+    struct addr local;  /* Its ip may be 0.0.0.0 or ::, to leave the choice to the kernel. */
+    uint32_t interface; /* For a link-local address. */
+};
+
+/* The protocol writes `state` and `deadline_ns`; the rest is the relay's. */
+struct protocol_route {
+    void *state;
+    uint64_t deadline_ns;
+    const struct route_spec *spec;
+    struct addr listen;
+    struct addr server;
+    bool pooled;         /* Whether each client IP has a source address of its own. */
+    bool records_inputs; /* Whether protocol_record_input() leads anywhere. */
+};
+
+/* The protocol writes the first five; the relay acts on them when the call returns. */
+struct protocol_session {
+    void *state;
+    uint64_t deadline_ns;
+    enum standing standing;
+    /* The silence that ends the session, where less than the route's timeout; 0 for that. */
+    uint32_t timeout_ms;
+    /* Once ended, it keeps turning its client away until that has been silent for this long. */
+    uint32_t linger_ms;
+    uint64_t id;
+    struct peer peer;
+    struct addr source; /* What the server sees. */
+};
+
+struct protocol_context;
+
+/* The relay fills this in, and so does a test. Call it through the functions below. */
+struct protocol_host {
+    void (*send)(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
+                 size_t len);
+    void (*replace)(struct protocol_context *ctx, const uint8_t *data, size_t len, bool rewritten);
+    void (*send_public)(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
+                        size_t len);
+    void (*ask_server)(struct protocol_context *ctx, const uint8_t *data, size_t len);
+    bool (*resolve)(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint);
+    void (*end)(struct protocol_context *ctx, const char *reason);
+    void (*emit)(struct protocol_context *ctx, enum event_kind kind, const char *text,
+                 uint16_t port);
+    void (*log)(struct protocol_context *ctx, enum log_level level, const char *message,
+                const struct log_field *fields);
+    bool (*submit)(struct protocol_context *ctx, const struct command *command);
+    bool (*find_mute)(struct protocol_context *ctx, struct sanction *out);
+    bool (*claim_name)(struct protocol_context *ctx, const char *wanted,
+                       char granted[GAME_NAME_MAX + 1]);
+    void (*record_input)(struct protocol_context *ctx, struct player_input *input);
+    uint64_t (*random)(struct protocol_context *ctx);
+};
+
+struct protocol_context {
+    const struct protocol_host *host;
+    struct protocol_route *route;
+    struct protocol_session *session; /* NULL in a call for a route. */
+    const struct peer *peer;          /* The client, or the newcomer; otherwise NULL. */
+    uint64_t now_ns;
+    int64_t unix_ms;
+};
+
+/* Every function that sends copies the bytes, and they leave in the order of the calls. */
+
+/* A datagram of the protocol's own on this session. Downward, it suffers the link. */
+void protocol_send(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
+                   size_t len);
+/*
+ * In `datagram`, once at most, before returning DROP_NONE: sends this in its place. `rewritten`
+ * says that its messages differ, not only their numbers.
+ */
+void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                      bool rewritten);
+/* From the listening socket, to anyone, past the link. */
+void protocol_send_public(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
+                          size_t len);
+/* To the server, from a socket of the route's own. Its replies go to `answer`. */
+void protocol_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len);
+/* Looks a name up in the background; `resolved` follows with the same slot, unless this fails. */
+bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint);
+
+/*
+ * Ends the session when this call returns; what was sent or forwarded still arrives. The reason is
+ * a string constant, for the log.
+ */
+void protocol_end(struct protocol_context *ctx, const char *reason);
+void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const char *text,
+                   uint16_t port);
+void protocol_report_health(struct protocol_context *ctx, bool answers);
+/* `reply` follows if the session still lives. False if the control thread has fallen behind. */
+bool protocol_submit(struct protocol_context *ctx, const struct command *command);
+/* These two take a short mutex, so they are not for every datagram. */
+bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out);
+bool protocol_claim_name(struct protocol_context *ctx, const char *wanted,
+                         char granted[GAME_NAME_MAX + 1]);
+/* The relay fills in the addresses. */
+void protocol_record_input(struct protocol_context *ctx, struct player_input *input);
+/* Unpredictable, for challenges. */
+uint64_t protocol_random(struct protocol_context *ctx);
+
+/* As log_at(); the relay adds `client`, if there is one, and `route` after the fields given. */
+#define protocol_log(ctx, level, ...) PROTOCOL_LOG_FIELDS(ctx, level, __VA_ARGS__, FIELD_END)
+#define PROTOCOL_LOG_FIELDS(ctx, level, message, ...)                                              \
+    (log_wants(level)                                                                              \
+         ? (ctx)->host->log((ctx), (level), (message), (const struct log_field[]){ __VA_ARGS__ })  \
+         : (void)0)

@@ -1,0 +1,97 @@
+/*
+ * What a game fills in to teach midlane its traffic. A protocol touches no socket and no clock:
+ * bytes and time come in as arguments, and it acts through the context of games/context.h. All
+ * calls for one route and its sessions come from one thread, and none is made inside another.
+ * Any function may be NULL.
+ */
+#pragma once
+
+#include "games/context.h"
+#include "model/command.h"
+#include "model/info.h"
+#include "model/route_spec.h"
+#include "model/sanction.h"
+
+/* Why the relay turns a newcomer away. */
+struct refusal {
+    enum drop reason;           /* DROP_BANNED, DROP_SESSION_CAP, DROP_IP_CAP or DROP_DRAINING */
+    const struct sanction *ban; /* For DROP_BANNED. */
+};
+
+enum order_kind {
+    ORDER_KICK,       /* Close both sides and show `reason`. The relay then ends the session. */
+    ORDER_BAN,        /* The same, for `ban`. */
+    ORDER_STOP,       /* The same, because midlane or the route stops. */
+    ORDER_CHECK_MUTE, /* A mute that covers this client was made, changed or lifted. */
+    ORDER_MOVE,       /* Send the player to `port`, which is `destination`'s and answers. */
+    ORDER_RENAME,     /* Another instance holds this player's name: claim again. */
+};
+
+struct order {
+    enum order_kind kind;
+    const char *reason; /* Never NULL; may be empty. */
+    const struct sanction *ban;
+    const char *destination;
+    uint16_t port;
+};
+
+struct protocol {
+    /* Whether sessions outlive a refused port, as while a server restarts. */
+    bool outlives_refusal;
+    /* Whether sessions that open and close are logged only at debug level. */
+    bool quiet_sessions;
+
+    /* Calls for a route: ctx->session is NULL. */
+
+    /* Sets ctx->route->state, and sends nothing yet. Fails only for lack of memory. */
+    bool (*route_open)(struct protocol_context *ctx);
+    /* ctx->route->spec or ->server has changed; the old spec is freed after this call. */
+    void (*route_changed)(struct protocol_context *ctx);
+    /* The route's last chance to send, after its sessions' ORDER_STOP. */
+    void (*route_stop)(struct protocol_context *ctx);
+    /* Frees the state, after every session's. Sends nothing. */
+    void (*route_close)(struct protocol_context *ctx);
+    /* The route's deadline has passed, and was reset to NEVER. */
+    void (*route_wake)(struct protocol_context *ctx);
+    /* Find out whether the server answers, and say so with protocol_report_health(). */
+    void (*probe)(struct protocol_context *ctx);
+    /* The server's answer to protocol_ask_server(). */
+    void (*answer)(struct protocol_context *ctx, const uint8_t *data, size_t len);
+    /* The result of protocol_resolve(); addr is NULL if the name did not resolve. */
+    void (*resolved)(struct protocol_context *ctx, size_t slot, const struct addr *addr);
+
+    /*
+     * A datagram from ctx->peer, who has no session. DROP_NONE opens one with *standing (preset to
+     * STANDING_UNKNOWN), and the datagram then takes the usual path through `datagram`. `ban` is
+     * the ban on that address, or NULL; a banned address never gets a session.
+     */
+    enum drop (*admit)(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                       const struct sanction *ban, enum standing *standing);
+    /* A datagram that `admit` let in is turned away after all: a chance to tell ctx->peer why. */
+    void (*refuse)(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                   const struct refusal *refusal);
+
+    /* Calls for a session. Its state starts as NULL, so a session that needs none costs nothing. */
+
+    /* DROP_NONE forwards it as it is, unless protocol_replace() was called. */
+    enum drop (*datagram)(struct protocol_context *ctx, enum direction direction,
+                          const uint8_t *data, size_t len);
+    /* The session's deadline has passed, and was reset to NEVER. */
+    void (*wake)(struct protocol_context *ctx);
+    /* Returns false if this session's protocol cannot do that. */
+    bool (*obey)(struct protocol_context *ctx, const struct order *order);
+    /* The result of a command that this session submitted. */
+    void (*reply)(struct protocol_context *ctx, const struct command *command,
+                  const struct command_result *result);
+    /*
+     * A client's datagram for a session that has ended and lingers (see linger_ms). May repeat a
+     * goodbye. Returns true if the client is starting afresh, and is to be a newcomer again.
+     */
+    bool (*after_end)(struct protocol_context *ctx, const uint8_t *data, size_t len);
+    /* Sets info->protocol (preset to "raw") and info->name. */
+    void (*describe)(const struct protocol_session *session, struct session_info *info);
+    /* Frees the state. Sends nothing. The relay frees the session's name itself, when it ends. */
+    void (*close)(struct protocol_context *ctx);
+};
+
+const struct protocol *protocol_of(enum protocol_id id);

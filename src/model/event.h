@@ -1,0 +1,25 @@
+/* What happened on a worker, for the control thread. Dropped and counted if it falls behind. */
+#pragma once
+
+#include "base/addr.h"
+#include "model/lengths.h"
+
+enum event_kind {
+    EVENT_SESSION_OPENED,
+    EVENT_SESSION_CLOSED, /* text: why */
+    EVENT_SESSION_NAMED,  /* text: the player's name */
+    EVENT_REDIRECT,       /* text: the destination; port: where the player was sent */
+    EVENT_SERVER_UP,      /* These two are each probe's result, whether or not it is news. */
+    EVENT_SERVER_DOWN,
+};
+
+struct relay_event {
+    enum event_kind kind;
+    int64_t at_ms; /* Unix time. */
+    uint64_t route_id;
+    char route[ROUTE_NAME_MAX + 1];
+    uint64_t session_id; /* 0 for a route's own events. */
+    struct addr client;
+    uint16_t port;
+    char text[PLAYER_NAME_MAX + 1];
+};

@@ -1,0 +1,42 @@
+#include "model/info.h"
+
+#include <stdlib.h>
+
+const char *health_name(enum health health)
+{
+    return health == HEALTH_UP ? "up" : health == HEALTH_DOWN ? "down" : "unknown";
+}
+
+struct session_info *session_list_add(struct session_list *list)
+{
+    if (list->count == list->capacity) {
+        size_t capacity = MAX(list->capacity * 2, 8);
+        struct session_info *items = reallocarray(list->items, capacity, sizeof *items);
+
+        if (!items)
+            return NULL;
+        list->items = items;
+        list->capacity = capacity;
+    }
+    list->items[list->count] = (struct session_info){ 0 };
+    return &list->items[list->count++];
+}
+
+void session_list_fini(struct session_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        link_spec_unref(list->items[i].netem[UP]);
+        link_spec_unref(list->items[i].netem[DOWN]);
+    }
+    free(list->items);
+    *list = (struct session_list){ 0 };
+}
+
+void route_info_fini(struct route_info *info)
+{
+    route_spec_unref(info->spec);
+    link_spec_unref(info->netem[UP]);
+    link_spec_unref(info->netem[DOWN]);
+    info->spec = NULL;
+    info->netem[UP] = info->netem[DOWN] = NULL;
+}

@@ -1,0 +1,66 @@
+/* Snapshots of routes and sessions, for whoever lists them. */
+#pragma once
+
+#include "base/addr.h"
+#include "model/lengths.h"
+#include "model/route_spec.h"
+#include "model/traffic.h"
+
+enum health { HEALTH_UNKNOWN, HEALTH_UP, HEALTH_DOWN };
+
+struct session_counts {
+    uint64_t received;
+    uint64_t received_bytes;
+    uint64_t forwarded;
+    uint64_t dropped;
+};
+
+struct session_info {
+    uint64_t id;
+    char route[ROUTE_NAME_MAX + 1];
+    struct addr client;
+    struct addr source; /* What the server sees. */
+    struct addr server;
+    const char *protocol;           /* A string constant, such as "raw" or "ddnet". */
+    char name[PLAYER_NAME_MAX + 1]; /* Player's text; empty if not known. */
+    bool passing;                   /* Only a query or an unfinished handshake. */
+    bool offloaded;
+    int64_t since_ms; /* Unix time. */
+    uint64_t age_ns;
+    uint64_t idle_ns;
+    struct session_counts counts[DIRECTIONS];
+    uint64_t queued[DIRECTIONS];
+    struct link_spec *netem[DIRECTIONS]; /* In force now. */
+    bool own_netem;                      /* Set for this session, not for its route. */
+};
+
+struct session_list {
+    struct session_info *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct route_info {
+    uint64_t id;
+    struct route_spec *spec;
+    struct addr listen; /* With the real port, if 0 was asked for. */
+    struct addr server; /* What the server's name now resolves to. */
+    uint64_t seed;
+    struct link_spec *netem[DIRECTIONS]; /* In force now. */
+    enum health health;
+    bool draining;
+    int64_t since_ms; /* Unix time. */
+    size_t sessions;
+    size_t offloaded;
+    uint64_t sessions_opened;
+    struct traffic traffic[DIRECTIONS];
+};
+
+/* "unknown", "up" or "down" */
+const char *health_name(enum health health);
+
+/* A zeroed entry at the end of a list that started out zeroed. NULL without memory. */
+struct session_info *session_list_add(struct session_list *list);
+/* These let go of the references that a snapshot holds. */
+void session_list_fini(struct session_list *list);
+void route_info_fini(struct route_info *info);

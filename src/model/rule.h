@@ -1,0 +1,40 @@
+/* Rules that act on a game's messages. A set is immutable once built, so threads may share it. */
+#pragma once
+
+#include "base/common.h"
+#include "model/lengths.h"
+#include "model/traffic.h"
+
+#include <stdatomic.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+enum rule_action { RULE_LOG, RULE_DROP, RULE_REPLACE, RULE_REDIRECT, RULE_NOTICE };
+
+/* The set owns all that a rule points to. */
+struct rule {
+    char *name;
+    bool directions[DIRECTIONS];
+    unsigned message;    /* As the game's message table numbers it. */
+    char *contains;      /* May be NULL. */
+    pcre2_code *matches; /* May be NULL. Match it under a match limit. */
+    char (*routes)[ROUTE_NAME_MAX + 1];
+    size_t route_count; /* 0 means every route. */
+    enum rule_action action;
+    char *argument; /* The text, or for RULE_REDIRECT the destination. */
+};
+
+struct rule_set {
+    atomic_uint refs;
+    size_t count;
+    struct rule rules[];
+};
+
+/* Of `count` zeroed rules, with one reference. NULL without memory. */
+struct rule_set *rule_set_new(size_t count);
+/* Both accept NULL, the empty set. */
+struct rule_set *rule_set_ref(struct rule_set *set);
+void rule_set_unref(struct rule_set *set);
+
+bool rule_covers_route(const struct rule *rule, const char *route);

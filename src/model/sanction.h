@@ -1,0 +1,39 @@
+/*
+ * Bans and mutes in force. The control thread alone changes the table; sanctions_find() is safe
+ * from any thread and holds a mutex only briefly, however many entries there are.
+ */
+#pragma once
+
+#include "base/addr.h"
+#include "model/lengths.h"
+
+enum sanction_kind { SANCTION_BAN, SANCTION_MUTE };
+
+/* A kind, a range and a route have at most one sanction; a newer one replaces it. */
+struct sanction {
+    uint64_t id; /* Set by the store; below 2^53, so that JSON carries it. */
+    enum sanction_kind kind;
+    struct cidr range;
+    char route[ROUTE_NAME_MAX + 1]; /* Empty for every route and instance. */
+    char reason[REASON_MAX + 1];
+    char by[ACTOR_MAX + 1];
+    int64_t at_ms;    /* Unix time. */
+    int64_t until_ms; /* Unix time, or 0 until lifted. */
+};
+
+struct sanctions;
+
+/* "ban" or "mute" */
+const char *sanction_kind_name(enum sanction_kind kind);
+
+/* Of the sanctions that hold for this address on this route, copies out the one that ends last. */
+bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const struct ip *ip,
+                    const char *route, int64_t now_ms, struct sanction *out);
+
+/* These are for the control thread; what they return is valid until the table changes. */
+const struct sanction *sanctions_by_id(const struct sanctions *table, uint64_t id);
+const struct sanction *sanctions_exact(const struct sanctions *table, enum sanction_kind kind,
+                                       const struct cidr *range, const char *route);
+/* Oldest first; start with NULL. May include some that have just run out. */
+const struct sanction *sanctions_next(const struct sanctions *table, const struct sanction *after);
+size_t sanctions_count(const struct sanctions *table, enum sanction_kind kind);

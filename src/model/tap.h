@@ -1,0 +1,52 @@
+/* What the relay tells those who watch its traffic. */
+#pragma once
+
+#include "base/addr.h"
+#include "model/route_spec.h"
+#include "model/traffic.h"
+
+enum tap_kind {
+    /* A datagram as it crosses the client's side, for recordings. */
+    TAP_WIRE = 1 << 0,
+    /*
+     * A datagram as the protocol saw or made it, once its fate is known: up after the link, down
+     * before it. One that the link loses on the way up is reported at once.
+     */
+    TAP_FATE = 1 << 1,
+    /* The session is gone, and nothing more comes under its id. Has no data. */
+    TAP_CLOSED = 1 << 2,
+};
+
+struct fate {
+    enum drop drop;
+    uint64_t delay_ns;
+    bool duplicated;
+    bool corrupted;
+    bool reordered;
+    bool renumbered; /* The protocol sent the same messages with other sequence numbers. */
+    bool rewritten;  /* The protocol sent something else in its place. */
+    bool made;       /* midlane's own: it stands for no datagram that was received. */
+};
+
+/* Valid only during the call that hands it over. */
+struct tap_report {
+    enum tap_kind kind;
+    struct route_spec *route;
+    uint64_t route_id;
+    uint64_t session_id; /* 0 for a datagram that has none. */
+    struct addr client;
+    struct addr local; /* The address that the client wrote to. */
+    enum direction direction;
+    uint64_t unix_ns;
+    const uint8_t *data;
+    size_t len;
+    struct fate fate;
+};
+
+/* Which reports a watcher wants. `report` runs on the workers, several at once, and never waits. */
+struct tap {
+    unsigned kinds;
+    uint64_t route_id;   /* 0 for every route. */
+    uint64_t session_id; /* 0 for every datagram. */
+    void (*report)(const struct tap *tap, const struct tap_report *report);
+};

@@ -1,0 +1,27 @@
+/* A parsed link spec, such as "delay=50ms,loss=2%". Immutable, so threads may share it. */
+#pragma once
+
+#include "base/common.h"
+#include "base/error.h"
+
+struct link_spec;
+
+/* How a spec gets at trace=FILE. `read` returns text for the caller to free, as file_read() does.
+ */
+struct link_spec_files {
+    char *(*read)(void *arg, const char *path, size_t max_len, size_t *len, struct error *err);
+    void *arg;
+};
+
+/*
+ * *out is NULL for a spec that asks for nothing ("" or "off"): everywhere, NULL is the clean link.
+ * Without `files`, a spec that names a file is refused.
+ */
+bool link_spec_parse(const char *text, const struct link_spec_files *files, struct link_spec **out,
+                     struct error *err);
+/* All of these accept NULL. */
+struct link_spec *link_spec_ref(struct link_spec *spec);
+void link_spec_unref(struct link_spec *spec);
+/* Parses back to the same spec; "" for NULL. Lives as long as the spec. */
+const char *link_spec_text(const struct link_spec *spec);
+bool link_spec_equal(const struct link_spec *a, const struct link_spec *b);

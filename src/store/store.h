@@ -1,0 +1,78 @@
+/*
+ * Keeps the sanction and name tables: in memory, in a state folder, or shared over NATS. It belongs
+ * to the control thread, which never waits for the bus through it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/command.h"
+#include "model/input.h"
+#include "model/names.h"
+#include "model/sanction.h"
+
+struct store;
+
+/* The strings must outlive the store. */
+struct store_settings {
+    const char *state_dir; /* NULL for none. */
+    bool state_dir_lazy;  /* A folder that is missing matters only when there is something to store.
+                           */
+    const char *nats_url; /* NULL for none. */
+    const char *instance;
+    bool record_inputs;
+};
+
+enum sanction_change { SANCTION_MADE, SANCTION_LIFTED, SANCTION_EXPIRED };
+
+/* Called on the control thread, from inside the store's functions, once the tables have changed. */
+struct store_hooks {
+    void *arg;
+    /* Whoever made the change, this instance or another. Not for what store_new() loads. */
+    void (*sanction)(void *arg, const struct sanction *sanction, enum sanction_change change);
+    void (*name_lost)(void *arg, uint64_t session_id);
+    /* A kick or move that another instance passed on. */
+    void (*command)(void *arg, const struct command *command);
+};
+
+struct store_state {
+    bool uses_disk;
+    bool uses_nats;
+    bool connected;
+    size_t unsent; /* Changes that the bus has not acknowledged yet. */
+    size_t names;
+    uint64_t inputs_recorded;
+    uint64_t inputs_dropped;
+    uint64_t entries_skipped;
+};
+
+/* NATS being down is no failure. A state file that cannot be read is. */
+struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
+                        struct error *err);
+void store_free(struct store *store);
+
+struct sanctions *store_sanctions(struct store *store);
+struct names *store_names(struct store *store);
+void store_read_state(struct store *store, struct store_state *out);
+
+/* Call store_poll() once a second, and whenever this descriptor (-1 for none) is readable. */
+int store_fd(const struct store *store);
+void store_poll(struct store *store);
+
+/* These return once the disk has the change. On failure nothing has changed. Sets sanction->id. */
+bool store_add(struct store *store, struct sanction *sanction, struct error *err);
+bool store_lift(struct store *store, uint64_t sanction_id, struct error *err);
+/* Passes a kick or move on to the other instances. False if they cannot be reached. */
+bool store_share(struct store *store, const struct command *command);
+
+/* Safe from any thread, and never waits: what does not fit is dropped and counted. */
+void store_record_input(struct store *store, const struct player_input *input);
+bool store_records_inputs(const struct store *store);
+
+/*
+ * A route's bans can live in a file of their own in the state folder, as the JSON array of
+ * {"ip", "reason", "at", "until"}, and are then not shared. Opening loads it; opening it again
+ * under another name moves it; dropping lifts its bans and removes it.
+ */
+bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
+                         struct error *err);
+bool store_drop_ban_file(struct store *store, const char *route, struct error *err);
