@@ -8,6 +8,9 @@
 
 #include <jansson.h>
 
+/* Which command the config is for. Each has its own options and defaults. */
+enum config_mode { MODE_RELAY, MODE_ET, MODE_LAB, MODE_RUN, MODE_DEMO, MODE_CHECK, MODES };
+
 enum offload_mode { OFFLOAD_OFF, OFFLOAD_AUTO, OFFLOAD_ON };
 
 struct inspect_config {
@@ -34,6 +37,7 @@ struct config {
     /* The top-level settings, which routes made through an API inherit. May have no server. */
     struct route_spec *defaults;
 
+    enum config_mode mode;
     char *path;
     unsigned workers; /* "auto" is already a number here. */
     struct log_settings log;
