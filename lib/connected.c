@@ -7,7 +7,7 @@
 /* A load and a comparison for each word of the envelope, then "accept" and "drop". */
 enum { WORDS = ENVELOPE_SIZE / sizeof(uint32_t), ACCEPT = 2 * WORDS, DROP, FILTER_LEN };
 
-static void build_filter(struct sock_filter code[FILTER_LEN], const struct endpoint *peer)
+static void build_filter(struct sock_filter code[FILTER_LEN], const struct midlane_endpoint *peer)
 {
     uint8_t envelope[ENVELOPE_SIZE];
     uint32_t words[WORDS];
@@ -27,7 +27,7 @@ static void build_filter(struct sock_filter code[FILTER_LEN], const struct endpo
 }
 
 /* False if the socket has no filter, or one of the program's own. */
-static bool read_filter(int fd, struct endpoint *peer)
+static bool read_filter(int fd, struct midlane_endpoint *peer)
 {
     struct sock_filter code[FILTER_LEN];
     socklen_t instructions = FILTER_LEN;
@@ -44,14 +44,15 @@ static bool read_filter(int fd, struct endpoint *peer)
 static void remove_filter(int fd)
 {
     const int unused = 0;
-    struct endpoint peer;
+    struct midlane_endpoint peer;
 
     if (read_filter(fd, &peer))
         (void)setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &unused, sizeof unused);
 }
 
 /* On failure the socket stays as it is, able to send through the lab but not to hear it. */
-static void divert(int fd, int family, const struct endpoint *peer, const struct endpoint *lab)
+static void divert(int fd, int family, const struct midlane_endpoint *peer,
+                   const struct midlane_endpoint *lab)
 {
     struct sock_filter code[FILTER_LEN];
     const struct sock_fprog program = { FILTER_LEN, code };
@@ -64,11 +65,11 @@ static void divert(int fd, int family, const struct endpoint *peer, const struct
         remove_filter(fd);
 }
 
-bool midlane_connected_peer(int fd, const struct proxy *proxy, struct endpoint *peer)
+bool midlane_connected_peer(int fd, const struct proxy *proxy, struct midlane_endpoint *peer)
 {
     union socket_address address = { .v6 = { 0 } };
     socklen_t len = sizeof address;
-    const struct endpoint *lab;
+    const struct midlane_endpoint *lab;
 
     if (getpeername(fd, &address.any, &len) != 0 ||
         !midlane_endpoint_from_address(peer, &address, len)) {

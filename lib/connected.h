@@ -12,4 +12,4 @@
  * Diverts fd to the lab if the program has connected it since the last call. Returns whether it
  * is connected, and then the peer that the program chose. May change errno.
  */
-bool midlane_connected_peer(int fd, const struct proxy *proxy, struct endpoint *peer);
+bool midlane_connected_peer(int fd, const struct proxy *proxy, struct midlane_endpoint *peer);

@@ -8,7 +8,7 @@ enum { MAPPED_PREFIX_SIZE = 12 };
 static const uint8_t magic[AT_VERSION] = { 'M', 'L', 'A', 'B' };
 
 void midlane_envelope_write(uint8_t out[ENVELOPE_SIZE], enum envelope_kind kind,
-                            const struct endpoint *endpoint)
+                            const struct midlane_endpoint *endpoint)
 {
     uint16_t port = htons(endpoint->port);
 
@@ -20,7 +20,7 @@ void midlane_envelope_write(uint8_t out[ENVELOPE_SIZE], enum envelope_kind kind,
 }
 
 bool midlane_envelope_read(const uint8_t *data, size_t len, enum envelope_kind kind,
-                           struct endpoint *endpoint)
+                           struct midlane_endpoint *endpoint)
 {
     uint16_t port;
 
@@ -33,15 +33,16 @@ bool midlane_envelope_read(const uint8_t *data, size_t len, enum envelope_kind k
     return port != 0;
 }
 
-static struct endpoint ipv4_endpoint(struct in_addr ip, uint16_t port)
+static struct midlane_endpoint ipv4_endpoint(struct in_addr ip, uint16_t port)
 {
-    struct endpoint endpoint = { .ip.s6_addr = { [10] = 0xff, [11] = 0xff }, .port = port };
+    struct midlane_endpoint endpoint = { .ip.s6_addr = { [10] = 0xff, [11] = 0xff }, .port = port };
 
     memcpy(&endpoint.ip.s6_addr[MAPPED_PREFIX_SIZE], &ip, sizeof ip);
     return endpoint;
 }
 
-bool midlane_endpoint_from_address(struct endpoint *endpoint, const void *address, socklen_t len)
+bool midlane_endpoint_from_address(struct midlane_endpoint *endpoint, const void *address,
+                                   socklen_t len)
 {
     union socket_address copy = { .v6 = { 0 } };
 
@@ -53,13 +54,13 @@ bool midlane_endpoint_from_address(struct endpoint *endpoint, const void *addres
     }
     /* The kernel still takes the older IPv6 address that ends before the scope. */
     if (copy.any.sa_family == AF_INET6 && len >= offsetof(struct sockaddr_in6, sin6_scope_id)) {
-        *endpoint = (struct endpoint){ copy.v6.sin6_addr, ntohs(copy.v6.sin6_port) };
+        *endpoint = (struct midlane_endpoint){ copy.v6.sin6_addr, ntohs(copy.v6.sin6_port) };
         return true;
     }
     return false;
 }
 
-socklen_t midlane_endpoint_to_address(const struct endpoint *endpoint, int family,
+socklen_t midlane_endpoint_to_address(const struct midlane_endpoint *endpoint, int family,
                                       union socket_address *address)
 {
     memset(address, 0, sizeof *address);
@@ -78,33 +79,34 @@ socklen_t midlane_endpoint_to_address(const struct endpoint *endpoint, int famil
     return sizeof address->v4;
 }
 
-struct endpoint midlane_endpoint_loopback(bool ipv4, uint16_t port)
+struct midlane_endpoint midlane_endpoint_loopback(bool ipv4, uint16_t port)
 {
     if (ipv4)
         return ipv4_endpoint((struct in_addr){ htonl(INADDR_LOOPBACK) }, port);
-    return (struct endpoint){ in6addr_loopback, port };
+    return (struct midlane_endpoint){ in6addr_loopback, port };
 }
 
-bool midlane_endpoint_is_ipv4(const struct endpoint *endpoint)
+bool midlane_endpoint_is_ipv4(const struct midlane_endpoint *endpoint)
 {
     return IN6_IS_ADDR_V4MAPPED(&endpoint->ip);
 }
 
-bool midlane_endpoint_is_loopback(const struct endpoint *endpoint)
+bool midlane_endpoint_is_loopback(const struct midlane_endpoint *endpoint)
 {
     if (midlane_endpoint_is_ipv4(endpoint))
         return endpoint->ip.s6_addr[MAPPED_PREFIX_SIZE] == IN_LOOPBACKNET;
     return IN6_IS_ADDR_LOOPBACK(&endpoint->ip);
 }
 
-bool midlane_endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+bool midlane_endpoint_equal(const struct midlane_endpoint *a, const struct midlane_endpoint *b)
 {
     return a->port == b->port && IN6_ARE_ADDR_EQUAL(&a->ip, &b->ip);
 }
 
-void midlane_endpoint_settle(struct endpoint *endpoint)
+void midlane_endpoint_settle(struct midlane_endpoint *endpoint)
 {
-    struct endpoint any_ipv4 = ipv4_endpoint((struct in_addr){ INADDR_ANY }, endpoint->port);
+    struct midlane_endpoint any_ipv4 =
+        ipv4_endpoint((struct in_addr){ INADDR_ANY }, endpoint->port);
 
     if (midlane_endpoint_equal(endpoint, &any_ipv4) || IN6_IS_ADDR_UNSPECIFIED(&endpoint->ip))
         *endpoint = midlane_endpoint_loopback(midlane_endpoint_is_ipv4(endpoint), endpoint->port);

@@ -19,7 +19,7 @@ enum { MSG_PROBE_ONLY = 0x10 };
 enum envelope_kind { ENVELOPE_TO = 1, ENVELOPE_FROM = 2 };
 
 /* An IPv4 address is held IPv4-mapped, so one endpoint has one form whatever the socket. */
-struct endpoint {
+struct midlane_endpoint {
     struct in6_addr ip;
     uint16_t port;
 };
@@ -31,19 +31,20 @@ union socket_address {
 };
 
 void midlane_envelope_write(uint8_t out[ENVELOPE_SIZE], enum envelope_kind kind,
-                            const struct endpoint *endpoint);
+                            const struct midlane_endpoint *endpoint);
 /* False unless data starts with a whole envelope of this version and kind. */
 bool midlane_envelope_read(const uint8_t *data, size_t len, enum envelope_kind kind,
-                           struct endpoint *endpoint);
+                           struct midlane_endpoint *endpoint);
 
 /* False unless the len bytes at address are an IPv4 or IPv6 socket address. */
-bool midlane_endpoint_from_address(struct endpoint *endpoint, const void *address, socklen_t len);
+bool midlane_endpoint_from_address(struct midlane_endpoint *endpoint, const void *address,
+                                   socklen_t len);
 /* The address as a socket of this family writes it. Returns its length; 0 for IPv6 on AF_INET. */
-socklen_t midlane_endpoint_to_address(const struct endpoint *endpoint, int family,
+socklen_t midlane_endpoint_to_address(const struct midlane_endpoint *endpoint, int family,
                                       union socket_address *address);
-struct endpoint midlane_endpoint_loopback(bool ipv4, uint16_t port);
-bool midlane_endpoint_is_ipv4(const struct endpoint *endpoint);
-bool midlane_endpoint_is_loopback(const struct endpoint *endpoint);
-bool midlane_endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+struct midlane_endpoint midlane_endpoint_loopback(bool ipv4, uint16_t port);
+bool midlane_endpoint_is_ipv4(const struct midlane_endpoint *endpoint);
+bool midlane_endpoint_is_loopback(const struct midlane_endpoint *endpoint);
+bool midlane_endpoint_equal(const struct midlane_endpoint *a, const struct midlane_endpoint *b);
 /* Turns 0.0.0.0 and :: into loopback, which is where the kernel sends them. */
-void midlane_endpoint_settle(struct endpoint *endpoint);
+void midlane_endpoint_settle(struct midlane_endpoint *endpoint);

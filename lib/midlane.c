@@ -42,7 +42,7 @@ static bool is_udp(int fd)
 
 /* Reads an address that the kernel has accepted. False if it stands for the connected peer. */
 static bool named_destination(int family, const struct sockaddr *to, socklen_t to_len,
-                              struct endpoint *destination)
+                              struct midlane_endpoint *destination)
 {
     union socket_address address = { .v6 = { 0 } };
 
@@ -62,8 +62,8 @@ static ssize_t send_enveloped(const struct proxy *proxy, int fd, const void *buf
     union socket_address address;
     struct msghdr message = { .msg_name = &address, .msg_iov = parts, .msg_iovlen = 2 };
     int family = socket_option(fd, SO_DOMAIN);
-    struct endpoint destination;
-    const struct endpoint *lab;
+    struct midlane_endpoint destination;
+    const struct midlane_endpoint *lab;
     bool connected;
 
     /* The kernel checks the call as it stands and sends nothing, so the errors are its own. */
@@ -103,8 +103,8 @@ ssize_t send_proxy(int fd, const void *buf, size_t len, int flags, const struct 
 static bool open_envelope(const struct proxy *proxy, const uint8_t *envelope, size_t received,
                           union socket_address *source, socklen_t *source_len)
 {
-    struct endpoint carrier;
-    struct endpoint sender;
+    struct midlane_endpoint carrier;
+    struct midlane_endpoint sender;
 
     if (!midlane_endpoint_from_address(&carrier, source, *source_len) ||
         !midlane_proxy_is_at(proxy, &carrier) ||
@@ -133,7 +133,7 @@ static ssize_t receive_enveloped(const struct proxy *proxy, int fd, void *buf, s
     struct msghdr message = {
         .msg_name = &source, .msg_namelen = sizeof source, .msg_iov = parts, .msg_iovlen = 2
     };
-    struct endpoint peer;
+    struct midlane_endpoint peer;
     ssize_t received;
     size_t size;
 

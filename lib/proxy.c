@@ -61,8 +61,8 @@ static const char *resolve(struct proxy *proxy, const char *host, uint16_t port)
     if (status != 0)
         return gai_strerror(status);
     for (const struct addrinfo *answer = answers; answer; answer = answer->ai_next) {
-        struct endpoint found;
-        struct endpoint *slot;
+        struct midlane_endpoint found;
+        struct midlane_endpoint *slot;
 
         if (!midlane_endpoint_from_address(&found, answer->ai_addr, answer->ai_addrlen))
             continue;
@@ -137,16 +137,18 @@ const struct proxy *midlane_proxy_get(void)
     return &process_proxy;
 }
 
-const struct endpoint *midlane_proxy_towards(const struct proxy *proxy, const struct endpoint *peer)
+const struct midlane_endpoint *midlane_proxy_towards(const struct proxy *proxy,
+                                                     const struct midlane_endpoint *peer)
 {
-    const struct endpoint *lab = midlane_endpoint_is_ipv4(peer) ? &proxy->ipv4 : &proxy->ipv6;
+    const struct midlane_endpoint *lab =
+        midlane_endpoint_is_ipv4(peer) ? &proxy->ipv4 : &proxy->ipv6;
 
     return lab->port != 0 ? lab : NULL;
 }
 
-bool midlane_proxy_is_at(const struct proxy *proxy, const struct endpoint *endpoint)
+bool midlane_proxy_is_at(const struct proxy *proxy, const struct midlane_endpoint *endpoint)
 {
-    const struct endpoint *lab = midlane_proxy_towards(proxy, endpoint);
+    const struct midlane_endpoint *lab = midlane_proxy_towards(proxy, endpoint);
 
     if (!lab || lab->port != endpoint->port)
         return false;

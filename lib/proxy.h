@@ -8,8 +8,8 @@ enum proxy_mode { PROXY_ON, PROXY_OFF, PROXY_UNUSABLE };
 struct proxy {
     enum proxy_mode mode;
     /* A port of 0 means that the lab has no address in that family. */
-    struct endpoint ipv4;
-    struct endpoint ipv6;
+    struct midlane_endpoint ipv4;
+    struct midlane_endpoint ipv6;
 };
 
 /* NULL or "" is the default lab. Returns NULL, or what is wrong with the text. May ask DNS. */
@@ -17,6 +17,6 @@ const char *midlane_proxy_parse(struct proxy *proxy, const char *text);
 /* The process's setting. The first call reads it, and reports an unusable one on stderr. */
 const struct proxy *midlane_proxy_get(void);
 /* The lab's address in the family of peer, or NULL. */
-const struct endpoint *midlane_proxy_towards(const struct proxy *proxy,
-                                             const struct endpoint *peer);
-bool midlane_proxy_is_at(const struct proxy *proxy, const struct endpoint *endpoint);
+const struct midlane_endpoint *midlane_proxy_towards(const struct proxy *proxy,
+                                                     const struct midlane_endpoint *peer);
+bool midlane_proxy_is_at(const struct proxy *proxy, const struct midlane_endpoint *endpoint);

@@ -136,7 +136,7 @@ static int copy_control_out(struct handover *header, const struct msghdr *messag
 
 static ssize_t payload_max(const struct stand_in *udp, const struct handover *header)
 {
-    struct endpoint to;
+    struct midlane_endpoint to;
 
     if (midlane_endpoint_from_address(&to, &header->address, header->address_len))
         return midlane_endpoint_is_ipv4(&to) ? PAYLOAD_MAX_IPV4 : PAYLOAD_MAX_IPV6;

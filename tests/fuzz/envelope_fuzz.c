@@ -8,8 +8,8 @@
 
 static void check(const uint8_t *data, size_t size, enum envelope_kind kind)
 {
-    struct endpoint endpoint;
-    struct endpoint back;
+    struct midlane_endpoint endpoint;
+    struct midlane_endpoint back;
     union socket_address address;
     uint8_t written[ENVELOPE_SIZE];
     socklen_t len;

@@ -4,9 +4,9 @@
 
 #include "envelope.h"
 
-static struct endpoint endpoint_of(const char *ip, uint16_t port)
+static struct midlane_endpoint endpoint_of(const char *ip, uint16_t port)
 {
-    struct endpoint endpoint = { .port = port };
+    struct midlane_endpoint endpoint = { .port = port };
 
     assert_int_equal(inet_pton(AF_INET6, ip, &endpoint.ip), 1);
     return endpoint;
@@ -14,7 +14,7 @@ static struct endpoint endpoint_of(const char *ip, uint16_t port)
 
 static void bytes_are_those_of_the_manual(void **state)
 {
-    struct endpoint server = endpoint_of("::ffff:127.0.0.1", 27015);
+    struct midlane_endpoint server = endpoint_of("::ffff:127.0.0.1", 27015);
     uint8_t expected[ENVELOPE_SIZE];
     uint8_t written[ENVELOPE_SIZE];
 
@@ -25,8 +25,8 @@ static void bytes_are_those_of_the_manual(void **state)
 
 static void ipv6_endpoint_is_read_back(void **state)
 {
-    struct endpoint sender = endpoint_of("2001:db8::7", 65535);
-    struct endpoint read;
+    struct midlane_endpoint sender = endpoint_of("2001:db8::7", 65535);
+    struct midlane_endpoint read;
     uint8_t bytes[ENVELOPE_SIZE];
 
     midlane_envelope_write(bytes, ENVELOPE_FROM, &sender);
@@ -36,7 +36,7 @@ static void ipv6_endpoint_is_read_back(void **state)
 
 static void damaged_envelope_is_refused(void **state)
 {
-    struct endpoint endpoint = endpoint_of("::1", 1);
+    struct midlane_endpoint endpoint = endpoint_of("::1", 1);
     uint8_t bytes[ENVELOPE_SIZE];
 
     midlane_envelope_write(bytes, ENVELOPE_TO, &endpoint);
@@ -55,12 +55,12 @@ static void damaged_envelope_is_refused(void **state)
 
 static void ipv4_is_one_endpoint_on_either_socket(void **state)
 {
-    struct endpoint endpoint = endpoint_of("::ffff:192.0.2.1", 53);
+    struct midlane_endpoint endpoint = endpoint_of("::ffff:192.0.2.1", 53);
     const int families[] = { AF_INET, AF_INET6 };
 
     for (size_t i = 0; i < 2; i++) {
         union socket_address address;
-        struct endpoint back;
+        struct midlane_endpoint back;
         socklen_t len = midlane_endpoint_to_address(&endpoint, families[i], &address);
 
         assert_int_equal(address.any.sa_family, families[i]);
@@ -72,7 +72,7 @@ static void ipv4_is_one_endpoint_on_either_socket(void **state)
 
 static void ipv6_has_no_form_on_an_ipv4_socket(void **state)
 {
-    struct endpoint endpoint = endpoint_of("::1", 53);
+    struct midlane_endpoint endpoint = endpoint_of("::1", 53);
     union socket_address address;
 
     assert_int_equal(midlane_endpoint_to_address(&endpoint, AF_INET, &address), 0);
@@ -84,8 +84,8 @@ static void every_spelling_of_this_host_is_loopback(void **state)
     const char *const remote[] = { "::2", "::ffff:128.0.0.1", "7f00::1", "::127.0.0.1" };
 
     for (size_t i = 0; i < 4; i++) {
-        struct endpoint near = endpoint_of(local[i], 1);
-        struct endpoint far = endpoint_of(remote[i], 1);
+        struct midlane_endpoint near = endpoint_of(local[i], 1);
+        struct midlane_endpoint far = endpoint_of(remote[i], 1);
 
         midlane_endpoint_settle(&near);
         midlane_endpoint_settle(&far);
