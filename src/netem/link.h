@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/common.h"
+#include "netem/packet.h"
 #include "netem/spec.h"
 
 #include <stdatomic.h>
@@ -21,17 +22,6 @@ struct link_datagram {
     uint64_t tag;    /* The caller's; comes back with the packet. */
 };
 
-struct packet {
-    uint64_t tag;
-    uint64_t offered_ns;
-    uint64_t due_ns;
-    bool copy; /* The second of a duplicated pair. */
-    bool corrupted;
-    bool reordered;
-    size_t len;
-    uint8_t data[];
-};
-
 enum link_fate { LINK_QUEUED, LINK_LOST, LINK_TOO_LARGE, LINK_QUEUE_FULL, LINK_NO_MEMORY };
 
 struct link_outcome {
@@ -48,7 +38,10 @@ struct link *link_new(struct link_spec *spec, uint64_t seed, uint64_t born_ns,
                       struct link_budget *budget);
 /* Frees what is still queued too. */
 void link_free(struct link *link);
-/* Applies from the next datagram on; what is queued keeps its time. spec may be NULL. */
+/*
+ * Applies from the next datagram on; what is queued keeps its time. On a link that keeps order, new
+ * datagrams wait behind the old unless those need over a second more. spec may be NULL.
+ */
 void link_set(struct link *link, struct link_spec *spec, uint64_t now_ns);
 struct link_spec *link_spec_of(const struct link *link);
 

@@ -3,11 +3,13 @@
 
 #include "base/common.h"
 #include "base/error.h"
+#include "netem/params.h"
+
+enum { LINK_SPEC_MAX_LEN = 4096 };
 
 struct link_spec;
 
-/* How a spec gets at trace=FILE. `read` returns text for the caller to free, as file_read() does.
- */
+/* How a spec gets at trace=FILE. Like file_read(), `read` returns text for the caller to free. */
 struct link_spec_files {
     char *(*read)(void *arg, const char *path, size_t max_len, size_t *len, struct error *err);
     void *arg;
@@ -25,3 +27,4 @@ void link_spec_unref(struct link_spec *spec);
 /* Parses back to the same spec; "" for NULL. Lives as long as the spec. */
 const char *link_spec_text(const struct link_spec *spec);
 bool link_spec_equal(const struct link_spec *a, const struct link_spec *b);
+const struct link_params *link_spec_params(const struct link_spec *spec);

@@ -1,0 +1,378 @@
+#include "netem/spec.h"
+
+#include "base/parse.h"
+#include "netem/preset.h"
+#include "netem/trace.h"
+#include "netem/value.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { TRACE_PATH_MAX = 1024 };
+
+struct link_spec {
+    atomic_uint refs;
+    struct link_params params;
+    char *text;
+};
+
+/* In the order in which a spec is written back. */
+enum key_id {
+    KEY_PRESET,
+    KEY_DELAY,
+    KEY_JITTER,
+    KEY_DIST,
+    KEY_ORDER,
+    KEY_LOSS,
+    KEY_BURST,
+    KEY_DROP,
+    KEY_DUP,
+    KEY_REORDER,
+    KEY_CORRUPT,
+    KEY_RATE,
+    KEY_TRACE,
+    KEY_LIMIT,
+    KEY_MTU,
+    KEY_AFTER,
+    KEYS
+};
+
+/* A spec on its way from text to numbers. */
+struct draft {
+    const struct link_spec_files *files;
+    const struct preset *preset;
+    char *typed[KEYS]; /* Each key's value, or NULL. */
+    char *inherited[KEYS];
+    char preset_text[128];
+    struct link_params params;
+};
+
+/* A key is one number in the params, or else has two functions of its own. */
+struct key {
+    const char *name;
+    const char *example;
+    const struct value_kind *kind;
+    size_t offset;
+    bool (*parse)(struct draft *draft, char *text, struct error *err);
+    void (*write)(struct writer *w, const struct draft *draft);
+};
+
+static const struct link_params clean = { .limit = LINK_DEFAULT_LIMIT };
+static const char *const order_names[] = { "any", "keep" };
+
+static bool split(char *text, char *values[KEYS], struct error *err);
+
+static bool parse_preset(struct draft *draft, char *text, struct error *err)
+{
+    const char *names[PRESETS];
+    struct writer w = writer_of(draft->preset_text, sizeof draft->preset_text);
+    size_t index;
+
+    for (size_t i = 0; i < PRESETS; i++)
+        names[i] = presets[i].name;
+    if (!parse_choice(text, names, PRESETS, &index, err))
+        return false;
+    draft->preset = &presets[index];
+    writer_text(&w, draft->preset->spec);
+    writer_finish(&w);
+    return split(draft->preset_text, draft->inherited, err);
+}
+
+static void write_preset(struct writer *w, const struct draft *draft)
+{
+    writer_text(w, draft->preset->name);
+}
+
+static bool parse_dist(struct draft *draft, char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, jitter_dist_names, JITTER_DISTS, &index, err);
+
+    draft->params.dist = (enum jitter_dist)index;
+    return ok;
+}
+
+static void write_dist(struct writer *w, const struct draft *draft)
+{
+    writer_text(w, jitter_dist_names[draft->params.dist]);
+}
+
+static bool parse_order(struct draft *draft, char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, order_names, ARRAY_LEN(order_names), &index, err);
+
+    draft->params.keep_order = index != 0;
+    return ok;
+}
+
+static void write_order(struct writer *w, const struct draft *draft)
+{
+    writer_text(w, order_names[draft->params.keep_order]);
+}
+
+static bool parse_drop(struct draft *draft, char *text, struct error *err)
+{
+    return value_parse_drops(text, &draft->params, err);
+}
+
+static void write_drop(struct writer *w, const struct draft *draft)
+{
+    value_write_drops(w, &draft->params);
+}
+
+static bool parse_trace(struct draft *draft, char *path, struct error *err)
+{
+    char *text;
+    size_t len;
+
+    if (!draft->files)
+        return error_set(err, "\"%.100s\" names a file, which only flags and config files may do",
+                         path);
+    if (strlen(path) > TRACE_PATH_MAX)
+        return error_set(err, "\"%.100s...\" is longer than %d bytes", path, TRACE_PATH_MAX);
+    text = draft->files->read(draft->files->arg, path, TRACE_MAX_FILE_BYTES, &len, err);
+    if (text)
+        draft->params.trace = trace_parse(path, text, len, err);
+    free(text);
+    return draft->params.trace != NULL;
+}
+
+static void write_trace(struct writer *w, const struct draft *draft)
+{
+    writer_text(w, trace_name(draft->params.trace));
+}
+
+#define NUMBER(kind, member) &(kind), offsetof(struct link_params, member)
+
+static const struct key keys[KEYS] = {
+    [KEY_PRESET] = { "preset", "wifi", .parse = parse_preset, .write = write_preset },
+    [KEY_DELAY] = { "delay", "50ms", NUMBER(value_duration, delay_ns) },
+    [KEY_JITTER] = { "jitter", "10ms", NUMBER(value_duration, jitter_ns) },
+    [KEY_DIST] = { "dist", "normal", .parse = parse_dist, .write = write_dist },
+    [KEY_ORDER] = { "order", "keep", .parse = parse_order, .write = write_order },
+    [KEY_LOSS] = { "loss", "2%", NUMBER(value_chance, loss) },
+    [KEY_BURST] = { "burst", "3", NUMBER(value_burst, burst) },
+    [KEY_DROP] = { "drop", "3+7", .parse = parse_drop, .write = write_drop },
+    [KEY_DUP] = { "dup", "1%", NUMBER(value_chance, dup) },
+    [KEY_REORDER] = { "reorder", "5%", NUMBER(value_chance, reorder) },
+    [KEY_CORRUPT] = { "corrupt", "0.1%", NUMBER(value_chance, corrupt) },
+    [KEY_RATE] = { "rate", "1mbit", NUMBER(value_rate, rate_bps) },
+    [KEY_TRACE] = { "trace", "FILE", .parse = parse_trace, .write = write_trace },
+    [KEY_LIMIT] = { "limit", "100", NUMBER(value_limit, limit) },
+    [KEY_MTU] = { "mtu", "1200", NUMBER(value_mtu, mtu) },
+    [KEY_AFTER] = { "after", "3s", NUMBER(value_duration, after_ns) },
+};
+
+static uint64_t *number_of(struct draft *draft, const struct key *key)
+{
+    return (uint64_t *)((char *)&draft->params + key->offset);
+}
+
+static bool find_key(const char *name, size_t *id, struct error *err)
+{
+    const char *names[KEYS];
+
+    for (size_t i = 0; i < KEYS; i++)
+        names[i] = keys[i].name;
+    if (parse_choice(name, names, KEYS, id, err))
+        return true;
+    for (size_t i = 0; i < PRESETS; i++)
+        if (strcasecmp(name, presets[i].name) == 0)
+            return error_set(err, "\"%s\" is not a key (use preset=%s)", name, presets[i].name);
+    return error_prefix(err, "key ");
+}
+
+/* Takes the text apart into each key's value. */
+static bool split(char *text, char *values[KEYS], struct error *err)
+{
+    while (text) {
+        char *value = strsep(&text, ",");
+        char *name = value_trim(strsep(&value, "="));
+        size_t id;
+
+        if (!*name && !value)
+            continue;
+        if (!find_key(name, &id, err))
+            return false;
+        if (!value || !*(value = value_trim(value)))
+            return error_set(err, "\"%s\" has no value (as in %s=%s)", name, keys[id].name,
+                             keys[id].example);
+        if (values[id])
+            return error_set(err, "%s is given twice, as \"%.100s\" and \"%.100s\" (keep one)",
+                             keys[id].name, values[id], value);
+        if (id != KEY_TRACE && strchr(value, '='))
+            return error_set(err, "%s \"%.100s\" runs into another key (put a comma between them)",
+                             keys[id].name, value);
+        values[id] = value;
+    }
+    return true;
+}
+
+static char *value_of(const struct draft *draft, size_t id)
+{
+    return draft->typed[id] ? draft->typed[id] : draft->inherited[id];
+}
+
+/* The preset comes first, so that it fills in whatever was not typed. */
+static bool parse_values(struct draft *draft, struct error *err)
+{
+    for (size_t id = 0; id < KEYS; id++) {
+        const struct key *key = &keys[id];
+        char *text = value_of(draft, id);
+
+        if (text && !(key->kind ? key->kind->parse(text, number_of(draft, key), err)
+                                : key->parse(draft, text, err)))
+            return error_prefix(err, "%s ", key->name);
+    }
+    return true;
+}
+
+/* Runs of loss are at least one delivery apart, so a high loss needs long runs. */
+static uint64_t shortest_burst(const struct link_params *params)
+{
+    if (params->loss == CHANCE_CERTAIN)
+        return 0;
+    return howmany(params->loss * BURST_UNIT, CHANCE_CERTAIN - params->loss);
+}
+
+static bool check_together(const struct draft *draft, struct error *err)
+{
+    const struct link_params *params = &draft->params;
+
+    if (params->reorder && !params->delay_ns)
+        return error_set(err,
+                         "reorder \"%.100s\" needs a delay to skip (add one, as in delay=50ms)",
+                         value_of(draft, KEY_REORDER));
+    if (params->burst && !value_of(draft, KEY_LOSS))
+        return error_set(err, "burst \"%.100s\" needs a loss to shape (add one, as in loss=2%%)",
+                         value_of(draft, KEY_BURST));
+    if (params->dist != DIST_UNIFORM && !value_of(draft, KEY_JITTER))
+        return error_set(err, "dist \"%.100s\" needs jitter to shape (add it, as in jitter=10ms)",
+                         value_of(draft, KEY_DIST));
+    if (draft->typed[KEY_BURST] && params->burst && params->burst < shortest_burst(params))
+        return error_set(
+            err, "burst \"%.100s\" is too short for loss \"%.100s\" (use %" PRIu64 " or more)",
+            draft->typed[KEY_BURST], value_of(draft, KEY_LOSS),
+            howmany(shortest_burst(params), BURST_UNIT));
+    if (draft->typed[KEY_RATE] && params->rate_bps && params->trace)
+        return error_set(err, "rate \"%.100s\" and trace both set the capacity (keep one)",
+                         draft->typed[KEY_RATE]);
+    return true;
+}
+
+/* Clears what has no effect, such as the parts of a preset that typed keys have made void. */
+static void settle(struct link_params *params)
+{
+    if (params->loss == 0 || params->loss == CHANCE_CERTAIN ||
+        params->burst < shortest_burst(params))
+        params->burst = 0;
+    if (params->trace)
+        params->rate_bps = 0;
+    if (!params->jitter_ns) {
+        params->dist = DIST_UNIFORM;
+        params->keep_order = false;
+    }
+}
+
+static bool asks_for_nothing(const struct link_params *params)
+{
+    return !link_params_hold(params) && !params->loss && !params->dup && !params->corrupt &&
+           !params->mtu && !params->drop_count;
+}
+
+static char *write_typed(struct draft *draft)
+{
+    char text[LINK_SPEC_MAX_LEN + 1];
+    struct writer w = writer_of(text, sizeof text);
+
+    for (size_t id = 0; id < KEYS; id++) {
+        const struct key *key = &keys[id];
+
+        if (!draft->typed[id])
+            continue;
+        writer_printf(&w, "%s%s=", w.len ? "," : "", key->name);
+        if (key->kind)
+            key->kind->write(&w, *number_of(draft, key));
+        else
+            key->write(&w, draft);
+    }
+    return strdup(writer_finish(&w));
+}
+
+static void params_fini(struct link_params *params)
+{
+    free(params->drops);
+    trace_free(params->trace);
+}
+
+bool link_spec_parse(const char *text, const struct link_spec_files *files, struct link_spec **out,
+                     struct error *err)
+{
+    struct draft draft = { .files = files, .params = clean };
+    char copy[LINK_SPEC_MAX_LEN + 1];
+    size_t len = strlen(text);
+    struct link_spec *spec = NULL;
+    char *written = NULL;
+    bool ok = false;
+
+    *out = NULL;
+    if (len > LINK_SPEC_MAX_LEN)
+        return error_set(err, "\"%.40s...\" is longer than %d bytes", text, LINK_SPEC_MAX_LEN);
+    memcpy(copy, text, len + 1);
+    if (strcasecmp(value_trim(copy), "off") == 0)
+        return true;
+    if (!split(copy, draft.typed, err) || !parse_values(&draft, err) ||
+        !check_together(&draft, err))
+        goto out;
+    if (asks_for_nothing(&draft.params)) {
+        ok = true;
+        goto out;
+    }
+    if (!(written = write_typed(&draft)) || !(spec = malloc(sizeof *spec))) {
+        error_no_memory(err);
+        goto out;
+    }
+    settle(&draft.params);
+    *spec = (struct link_spec){ .refs = 1, .params = draft.params, .text = written };
+    *out = spec;
+    return true;
+out:
+    free(written);
+    params_fini(&draft.params);
+    return ok;
+}
+
+struct link_spec *link_spec_ref(struct link_spec *spec)
+{
+    if (spec)
+        spec->refs++;
+    return spec;
+}
+
+void link_spec_unref(struct link_spec *spec)
+{
+    if (!spec || --spec->refs > 0)
+        return;
+    params_fini(&spec->params);
+    free(spec->text);
+    free(spec);
+}
+
+const char *link_spec_text(const struct link_spec *spec)
+{
+    return spec ? spec->text : "";
+}
+
+bool link_spec_equal(const struct link_spec *a, const struct link_spec *b)
+{
+    return a == b || link_params_equal(link_spec_params(a), link_spec_params(b));
+}
+
+const struct link_params *link_spec_params(const struct link_spec *spec)
+{
+    return spec ? &spec->params : &clean;
+}

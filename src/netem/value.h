@@ -1,0 +1,26 @@
+/* The kinds of value in a link spec, each read and written back exactly. */
+#pragma once
+
+#include "base/error.h"
+#include "base/writer.h"
+#include "netem/params.h"
+
+/* A kind of value that is one number. Errors quote the text; the caller names the key. */
+struct value_kind {
+    bool (*parse)(const char *text, uint64_t *out, struct error *err);
+    void (*write)(struct writer *w, uint64_t value);
+};
+
+extern const struct value_kind value_chance;
+extern const struct value_kind value_duration;
+extern const struct value_kind value_rate;
+extern const struct value_kind value_limit;
+extern const struct value_kind value_burst;
+extern const struct value_kind value_mtu;
+
+/* Cuts the spaces off both ends, in place. */
+char *value_trim(char *text);
+
+/* "3+7+20-25", in any order. Takes the text apart. */
+bool value_parse_drops(char *text, struct link_params *params, struct error *err);
+void value_write_drops(struct writer *w, const struct link_params *params);
