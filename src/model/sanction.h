@@ -21,10 +21,19 @@ struct sanction {
     int64_t until_ms; /* Unix time, or 0 until lifted. */
 };
 
+/* A full table refuses new sanctions. */
+enum { SANCTIONS_MAX = 250000 };
+
 struct sanctions;
 
 /* "ban" or "mute" */
 const char *sanction_kind_name(enum sanction_kind kind);
+
+bool sanction_is_over(const struct sanction *sanction, int64_t now_ms);
+
+/* NULL without memory. */
+struct sanctions *sanctions_new(void);
+void sanctions_free(struct sanctions *table);
 
 /* Of the sanctions that hold for this address on this route, copies out the one that ends last. */
 bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const struct ip *ip,
@@ -37,3 +46,14 @@ const struct sanction *sanctions_exact(const struct sanctions *table, enum sanct
 /* Oldest first; start with NULL. May include some that have just run out. */
 const struct sanction *sanctions_next(const struct sanctions *table, const struct sanction *after);
 size_t sanctions_count(const struct sanctions *table, enum sanction_kind kind);
+
+/* The rest is for the store. */
+
+/* Makes sure that the next sanctions_put() of this sanction cannot fail. */
+bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err);
+/* Sets sanction->id, which a restart or another instance arrives at too. */
+void sanctions_put(struct sanctions *table, struct sanction *sanction);
+/* Takes one of the table's own. */
+void sanctions_remove(struct sanctions *table, const struct sanction *sanction);
+/* Removes one sanction that has run out and copies it out, or returns false. */
+bool sanctions_take_expired(struct sanctions *table, int64_t now_ms, struct sanction *out);

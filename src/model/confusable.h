@@ -1,0 +1,12 @@
+/* DDNet's rule for names that look alike. */
+#pragma once
+
+#include "base/common.h"
+
+/* Equal for two texts exactly if DDNet finds them confusable. It is the same on every machine. */
+struct look {
+    uint8_t bytes[16];
+};
+
+/* Bytes that are not UTF-8 count for nothing. */
+struct look confusable_look(const char *text);
