@@ -1,6 +1,7 @@
 #include "netem/spec.h"
 
 #include "base/parse.h"
+#include "base/text.h"
 #include "netem/preset.h"
 #include "netem/trace.h"
 #include "netem/value.h"
@@ -67,17 +68,10 @@ static bool split(char *text, char *values[KEYS], struct error *err);
 
 static bool parse_preset(struct draft *draft, char *text, struct error *err)
 {
-    const char *names[PRESETS];
-    struct writer w = writer_of(draft->preset_text, sizeof draft->preset_text);
-    size_t index;
-
-    for (size_t i = 0; i < PRESETS; i++)
-        names[i] = presets[i].name;
-    if (!parse_choice(text, names, PRESETS, &index, err))
+    draft->preset = preset_find(text, err);
+    if (!draft->preset)
         return false;
-    draft->preset = &presets[index];
-    writer_text(&w, draft->preset->spec);
-    writer_finish(&w);
+    text_copy(draft->preset_text, sizeof draft->preset_text, draft->preset->spec);
     return split(draft->preset_text, draft->inherited, err);
 }
 
@@ -180,9 +174,8 @@ static bool find_key(const char *name, size_t *id, struct error *err)
         names[i] = keys[i].name;
     if (parse_choice(name, names, KEYS, id, err))
         return true;
-    for (size_t i = 0; i < PRESETS; i++)
-        if (strcasecmp(name, presets[i].name) == 0)
-            return error_set(err, "\"%s\" is not a key (use preset=%s)", name, presets[i].name);
+    if (preset_find(name, &(struct error){ 0 }))
+        return error_set(err, "\"%s\" is not a key (use preset=%s)", name, name);
     return error_prefix(err, "key ");
 }
 
