@@ -160,7 +160,7 @@ static void play_carry_over(struct play *play, struct route *route)
     if (old == route_spec_of(route))
         return;
     play->spec = route_spec_ref(route_spec_of(route));
-    play->link = (struct link_change){ 0 };
+    rewind_link(play);
     for (size_t i = 0; i < play->next_step; i++)
         merge_change(&play->link, &play->spec->scenario->steps[i].link);
     if (changes_link(&play->link))
