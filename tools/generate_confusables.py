@@ -4,15 +4,20 @@
 import ctypes
 import ctypes.util
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 # What DDNet adds to Unicode's list.
 ADDED = {"l": "i", "\u00a1": "i", "\u2800": "", "\ufffc": ""}
+# DDNet looks a letter up after taking off each accent, and ICU only after taking off all.
+ADDED |= {"\u022b": "\u0629", "\u1ff7": "\u13ef"}
+ADDED |= {chr(code): "o'" if code % 2 else "O'" for code in range(0x1eda, 0x1ee4)}
 # DDNet reads UnicodeData.txt line by line, so of a range it sees only the two ends, and it does
 # not know that Hangul syllables decompose.
 PRIVATE_USE_ENDS = {0xe000, 0xf8ff, 0xf0000, 0xffffd, 0x100000, 0x10fffd}
 HANGUL_SYLLABLES = range(0xac00, 0xd7a4)
+HANGUL_IN_PARENTHESES = range(0x320e, 0x321f)
 SURROGATES = range(0xd800, 0xe000)
 # ICU's numbers for the categories Mn, Me, Mc, Zs, Zl, Zp, Cc and Cf.
 UNSEEN_CATEGORIES = {6, 7, 8, 12, 13, 14, 15, 16}
@@ -44,6 +49,8 @@ class Icu:
     def skeleton(self, character: str) -> str:
         if ord(character) in HANGUL_SYLLABLES:
             return character
+        if ord(character) in HANGUL_IN_PARENTHESES:
+            return unicodedata.normalize("NFKC", character)
         text, out, status = character.encode(), ctypes.create_string_buffer(256), ctypes.c_int()
         length = self._skeleton(self._checker, 0, text, len(text), out, len(out),
                                 ctypes.byref(status))

@@ -455,6 +455,16 @@ bool names_learn(struct names *names, const struct name_claim *claim, uint64_t e
     return ok;
 }
 
+void names_doubt(struct names *names, uint64_t expires_ns)
+{
+    pthread_mutex_lock(&names->lock);
+    for (struct name *name = NULL; (name = table_next(&names->names, name));)
+        LIST_EACH (node, &name->holds)
+            if (!hold_of(node)->player)
+                timers_set(&names->expiries, &hold_of(node)->expiry, expires_ns);
+    pthread_mutex_unlock(&names->lock);
+}
+
 void names_expire(struct names *names, uint64_t now_ns)
 {
     pthread_mutex_lock(&names->lock);

@@ -75,6 +75,8 @@ void names_announce(struct names *names);
  */
 bool names_learn(struct names *names, const struct name_claim *claim, uint64_t expires_ns,
                  uint64_t now_ns);
+/* Makes the other instances' claims run out by then, unless they are learnt again. */
+void names_doubt(struct names *names, uint64_t expires_ns);
 /* Drops the other instances' claims that have run out. */
 void names_expire(struct names *names, uint64_t now_ns);
 /* A session whose name went to another instance's player, and that should claim again. */

@@ -1,38 +1,94 @@
 #include "store/store.h"
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "store/ban_file.h"
+#include "store/fields.h"
+#include "store/journal.h"
+#include "store/ledger.h"
+#include "store/replica.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* A constant, so that a build without NATS drops the calls along with the branches. */
+#ifdef MIDLANE_WITH_NATS
+#define HAS_NATS true
+#else
+#define HAS_NATS false
+#endif
 
 struct store {
-    struct store_hooks hooks;
+    struct store_hooks hooks; /* Unset while it loads. */
     struct sanctions *sanctions;
     struct names *names;
+    struct ledger ledger;
+    struct list ban_files;
+    struct folder *folder;
+    struct journal *journal;
+    struct replica *replica;
+    bool records_inputs;
 };
+
+static bool open_disk(struct store *store, const struct store_settings *settings, struct error *err)
+{
+    bool lazy = settings->state_dir_lazy;
+
+    store->folder = folder_open(settings->state_dir, lazy, err);
+    store->journal = store->folder ? journal_open(store->folder, &store->ledger, lazy, err) : NULL;
+    return store->journal != NULL;
+}
+
+static bool open_parts(struct store *store, const struct store_settings *settings,
+                       struct error *err)
+{
+    list_init(&store->ban_files);
+    if (!HAS_NATS && settings->nats_url)
+        return error_set(err, NO_NATS_TEXT);
+    store->sanctions = sanctions_new();
+    store->names = names_new();
+    if (!store->sanctions || !store->names ||
+        !ledger_init(&store->ledger, store->sanctions, &store->hooks))
+        return error_no_memory(err);
+    if (settings->state_dir && !open_disk(store, settings, err))
+        return false;
+    if (HAS_NATS && settings->nats_url) {
+        store->replica = replica_new(settings, &store->ledger, store->journal, store->names, err);
+        store->records_inputs = settings->record_inputs;
+        return store->replica != NULL;
+    }
+    return true;
+}
 
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err)
 {
-    struct store *store;
+    struct store *store = calloc(1, sizeof *store);
 
-    if (settings->nats_url || (settings->state_dir && !settings->state_dir_lazy)) {
-        error_set(err, "this build keeps sanctions in memory only");
+    if (!store) {
+        error_no_memory(err);
         return NULL;
     }
-    store = calloc(1, sizeof *store);
-    if (store && (store->sanctions = sanctions_new()) && (store->names = names_new())) {
-        store->hooks = *hooks;
-        return store;
+    if (!open_parts(store, settings, err)) {
+        store_free(store);
+        return NULL;
     }
-    store_free(store);
-    error_no_memory(err);
-    return NULL;
+    store->hooks = *hooks;
+    return store;
 }
 
 void store_free(struct store *store)
 {
     if (!store)
         return;
+    store->hooks = (struct store_hooks){ 0 };
+    if (HAS_NATS && store->replica)
+        replica_free(store->replica);
+    journal_close(store->journal);
+    folder_close(store->folder);
+    LIST_EACH (node, &store->ban_files)
+        free(CONTAINER_OF(node, struct ban_file, node));
+    ledger_fini(&store->ledger);
     sanctions_free(store->sanctions);
     names_free(store->names);
     free(store);
@@ -48,73 +104,181 @@ struct names *store_names(struct store *store)
     return store->names;
 }
 
+struct folder *store_folder(struct store *store)
+{
+    return store->folder;
+}
+
 void store_read_state(struct store *store, struct store_state *out)
 {
-    *out = (struct store_state){ .names = names_count(store->names) };
+    *out = (struct store_state){ .uses_disk = store->folder != NULL,
+                                 .names = names_count(store->names) };
+    if (HAS_NATS && store->replica)
+        replica_read_state(store->replica, out);
 }
 
 int store_fd(const struct store *store)
 {
-    (void)store;
-    return -1;
+    return HAS_NATS && store->replica ? replica_fd(store->replica) : -1;
 }
 
 void store_poll(struct store *store)
 {
-    struct sanction over;
+    ledger_expire(&store->ledger, clock_unix_ms());
+    if (HAS_NATS && store->replica)
+        replica_poll(store->replica);
+    journal_tend(store->journal, clock_now_ns());
+}
 
-    while (sanctions_take_expired(store->sanctions, clock_unix_ms(), &over))
-        store->hooks.sanction(store->hooks.arg, &over, SANCTION_EXPIRED);
+static struct ban_file *file_of(const struct store *store, const char *route)
+{
+    LIST_EACH (node, &store->ban_files) {
+        struct ban_file *file = CONTAINER_OF(node, struct ban_file, node);
+
+        if (strcmp(file->route, route) == 0)
+            return file;
+    }
+    return NULL;
+}
+
+static bool change_file(struct store *store, const struct ban_file *file, struct sanction *ban,
+                        bool lifted, struct error *err)
+{
+    if ((!lifted && !sanctions_reserve(store->sanctions, ban, err)) ||
+        !ban_file_save(file, &store->ledger, store->folder, ban, lifted, err))
+        return false;
+    if (lifted)
+        sanctions_remove(store->sanctions, sanctions_by_id(store->sanctions, ban->id));
+    else
+        sanctions_put(store->sanctions, ban);
+    if (store->hooks.sanction)
+        store->hooks.sanction(store->hooks.arg, ban, lifted ? SANCTION_LIFTED : SANCTION_MADE);
+    return true;
+}
+
+static bool change(struct store *store, struct sanction *sanction, bool lifted, struct error *err)
+{
+    const struct ban_file *file = file_of(store, sanction->route);
+    int64_t now_ms = clock_unix_ms();
+    struct ruling ruling;
+
+    if (file && ban_file_takes(file, &store->ledger, sanction))
+        return change_file(store, file, sanction, lifted, err);
+    ruling = ledger_rule(&store->ledger, sanction, lifted, now_ms);
+    if (!ledger_reserve(&store->ledger, &ruling, err) ||
+        !journal_commit(store->journal, &ruling, err))
+        return false;
+    ledger_apply(&store->ledger, &ruling, now_ms);
+    sanction->id = ruling.sanction.id;
+    if (HAS_NATS && store->replica)
+        replica_publish(store->replica, sanction);
+    return true;
 }
 
 bool store_add(struct store *store, struct sanction *sanction, struct error *err)
 {
-    if (!sanctions_reserve(store->sanctions, sanction, err))
-        return false;
-    sanctions_put(store->sanctions, sanction);
-    store->hooks.sanction(store->hooks.arg, sanction, SANCTION_MADE);
-    return true;
+    if (sanction->until_ms)
+        sanction->until_ms = MIN(MAX(sanction->until_ms, MS_PER_S), TIME_MS_MAX);
+    return change(store, sanction, false, err);
 }
 
 bool store_lift(struct store *store, uint64_t sanction_id, struct error *err)
 {
     const struct sanction *found = sanctions_by_id(store->sanctions, sanction_id);
-    struct sanction lifted;
+    struct sanction copy;
 
     if (!found)
         return error_set(err, "there is no such ban or mute");
-    lifted = *found;
-    sanctions_remove(store->sanctions, found);
-    store->hooks.sanction(store->hooks.arg, &lifted, SANCTION_LIFTED);
-    return true;
+    copy = *found;
+    return change(store, &copy, true, err);
 }
 
 bool store_share(struct store *store, const struct command *command)
 {
-    (void)store, (void)command;
-    return false;
+    return HAS_NATS && store->replica && replica_share(store->replica, command);
 }
 
 void store_record_input(struct store *store, const struct player_input *input)
 {
-    (void)store, (void)input;
+    if (HAS_NATS && store->records_inputs)
+        replica_record_input(store->replica, input);
 }
 
 bool store_records_inputs(const struct store *store)
 {
-    (void)store;
-    return false;
+    return store->records_inputs;
+}
+
+static bool name_file(struct ban_file *file, const char *route, const char *name, struct error *err)
+{
+    *file = (struct ban_file){ 0 };
+    if (!route[0] || !text_copy(file->route, sizeof file->route, route) || strchr(name, '/') ||
+        !text_copy(file->name, sizeof file->name, name))
+        return error_set(err, "route \"%.100s\" cannot keep its bans in \"%.100s\"", route, name);
+    return true;
+}
+
+bool store_copy_ban_file(struct store *store, const char *route, const char *file_name,
+                         struct error *err)
+{
+    struct ban_file copy;
+    json_t *stale;
+
+    /* Read first, so that only a file of bans is ever replaced. */
+    if (!name_file(&copy, route, file_name, err) ||
+        !folder_read_json(store->folder, file_name, ban_file_check, &stale, err))
+        return false;
+    json_decref(stale);
+    return ban_file_save(&copy, &store->ledger, store->folder, NULL, false, err);
+}
+
+static bool move_file(struct store *store, struct ban_file *file, const char *name,
+                      struct error *err)
+{
+    if (strcmp(file->name, name) == 0)
+        return true;
+    if (!store_copy_ban_file(store, file->route, name, err) ||
+        !folder_remove(store->folder, file->name, err))
+        return false;
+    text_copy(file->name, sizeof file->name, name);
+    return true;
 }
 
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err)
 {
-    (void)store, (void)route, (void)file_name, (void)err;
-    return true;
+    struct ban_file *file = file_of(store, route);
+    json_t *bans = NULL;
+
+    if (file)
+        return move_file(store, file, file_name, err);
+    file = malloc(sizeof *file);
+    if (!file)
+        return error_no_memory(err);
+    if (name_file(file, route, file_name, err) &&
+        folder_read_json(store->folder, file_name, ban_file_check, &bans, err)) {
+        if (ban_file_load(file, &store->ledger, bans, clock_unix_ms(), err))
+            list_append(&store->ban_files, &file->node);
+        else
+            ban_file_unload(file, &store->ledger, false);
+    }
+    json_decref(bans);
+    if (list_linked(&file->node))
+        return true;
+    free(file);
+    return false;
 }
 
 bool store_drop_ban_file(struct store *store, const char *route, struct error *err)
 {
-    (void)store, (void)route, (void)err;
+    struct ban_file *file = file_of(store, route);
+
+    if (!file)
+        return true;
+    if (!folder_remove(store->folder, file->name, err))
+        return false;
+    ban_file_unload(file, &store->ledger, true);
+    list_remove(&file->node);
+    free(file);
     return true;
 }

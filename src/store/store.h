@@ -9,22 +9,25 @@
 #include "model/input.h"
 #include "model/names.h"
 #include "model/sanction.h"
+#include "store/folder.h"
 
 struct store;
 
 /* The strings must outlive the store. */
 struct store_settings {
     const char *state_dir; /* NULL for none. */
-    bool state_dir_lazy;  /* A folder that is missing matters only when there is something to store.
-                           */
-    const char *nats_url; /* NULL for none. */
+    bool state_dir_lazy;   /* A missing folder matters only when there is something to store. */
+    const char *nats_url;  /* NULL for none. */
     const char *instance;
     bool record_inputs;
 };
 
 enum sanction_change { SANCTION_MADE, SANCTION_LIFTED, SANCTION_EXPIRED };
 
-/* Called on the control thread, from inside the store's functions, once the tables have changed. */
+/*
+ * Called on the control thread, from inside the store's functions, once the tables have changed.
+ * Any may be NULL. They must not add or lift a sanction.
+ */
 struct store_hooks {
     void *arg;
     /* Whoever made the change, this instance or another. Not for what store_new() loads. */
@@ -45,13 +48,18 @@ struct store_state {
     uint64_t entries_skipped;
 };
 
-/* NATS being down is no failure. A state file that cannot be read is. */
+/*
+ * Waits up to two seconds for what NATS holds. NATS being down is no failure; a state file that
+ * cannot be read is.
+ */
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err);
 void store_free(struct store *store);
 
 struct sanctions *store_sanctions(struct store *store);
 struct names *store_names(struct store *store);
+/* For the caller's own files. NULL without a state folder. */
+struct folder *store_folder(struct store *store);
 void store_read_state(struct store *store, struct store_state *out);
 
 /* Call store_poll() once a second, and whenever this descriptor (-1 for none) is readable. */
@@ -76,3 +84,11 @@ bool store_records_inputs(const struct store *store);
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err);
 bool store_drop_ban_file(struct store *store, const char *route, struct error *err);
+/*
+ * Saves the bans under another name as well. A caller that records the file's name elsewhere does
+ * this first, so that a crash in the middle of a move leaves the bans under both.
+ */
+bool store_copy_ban_file(struct store *store, const char *route, const char *file_name,
+                         struct error *err);
+/* One element of that array. NULL without memory. */
+json_t *ban_to_json(const struct sanction *ban);

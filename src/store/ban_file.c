@@ -1,0 +1,141 @@
+#include "store/ban_file.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "store/draft.h"
+#include "store/fields.h"
+
+#include <string.h>
+
+#define TIME_S_MAX (TIME_MS_MAX / MS_PER_S)
+
+bool ban_file_takes(const struct ban_file *file, const struct ledger *ledger,
+                    const struct sanction *sanction)
+{
+    return sanction->kind == SANCTION_BAN && strcmp(sanction->route, file->route) == 0 &&
+           !ledger_owns(ledger, sanction);
+}
+
+json_t *ban_to_json(const struct sanction *ban)
+{
+    return json_pack("{s:s, s:o, s:I, s:o}", "ip", cidr_text(&ban->range).text, "reason",
+                     json_text(ban->reason), "at", (json_int_t)(ban->at_ms / MS_PER_S), "until",
+                     ban->until_ms ? json_integer(ban->until_ms / MS_PER_S) : json_null());
+}
+
+/* The same as ban_to_json(), without an allocation for each of thousands. */
+static void write_ban(struct draft *draft, const struct sanction *ban, size_t index)
+{
+    struct writer *w = draft_room(draft, RULING_JSON_MAX);
+
+    writer_text(w, index ? ",\n  {\"ip\":\"" : "\n  {\"ip\":\"");
+    writer_text(w, cidr_text(&ban->range).text);
+    writer_u8(w, '"');
+    write_text_field(w, "reason", ban->reason);
+    write_time_field(w, "at", ban->at_ms / MS_PER_S);
+    write_end_field(w, "until", ban->until_ms / MS_PER_S);
+    writer_u8(w, '}');
+}
+
+static bool read_ban(json_t *object, struct sanction *out, struct error *err)
+{
+    static const char *const keys[] = { "ip", "reason", "at", "until" };
+    const char *ip = field_required(object, "ip", err);
+    size_t known = 0;
+    int64_t at_s = 0;
+    int64_t until_s = 0;
+
+    *out = (struct sanction){ .kind = SANCTION_BAN };
+    if (!ip || !cidr_parse(ip, &out->range, err) ||
+        !field_text(object, "reason", out->reason, sizeof out->reason, err) ||
+        !field_number(object, "at", 0, TIME_S_MAX, &at_s, err) ||
+        !field_number(object, "until", 1, TIME_S_MAX, &until_s, err))
+        return false;
+    out->at_ms = at_s * MS_PER_S;
+    out->until_ms = until_s * MS_PER_S;
+    /* Another program's "expires", passed over, would make its ban last for ever. */
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        known += json_object_get(object, keys[i]) != NULL;
+    return known == json_object_size(object) ||
+           error_set(err, "it has members besides ip, reason, at and until");
+}
+
+bool ban_file_check(json_t *value, struct error *why)
+{
+    struct sanction ban;
+
+    if (!json_is_array(value))
+        return error_set(why, "not an array of bans");
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!read_ban(json_array_get(value, i), &ban, why))
+            return error_prefix(why, "ban %zu: ", i + 1);
+    return true;
+}
+
+bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
+                   struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(bans); i++) {
+        struct sanction ban;
+
+        if (!read_ban(json_array_get(bans, i), &ban, err))
+            return false;
+        memcpy(ban.route, file->route, sizeof ban.route);
+        if (sanction_is_over(&ban, now_ms) || !ban_file_takes(file, ledger, &ban))
+            continue;
+        if (!sanctions_reserve(ledger->sanctions, &ban, err))
+            return error_prefix(err, "%s: ", file->name);
+        sanctions_put(ledger->sanctions, &ban);
+    }
+    return true;
+}
+
+bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
+                   const struct sanction *change, bool lifted, struct error *err)
+{
+    int64_t now_ms = clock_unix_ms();
+    struct draft draft = { 0 };
+    bool replaces = false;
+    size_t count = 0;
+
+    writer_u8(draft_room(&draft, 1), '[');
+    for (const struct sanction *ban = NULL; (ban = sanctions_next(ledger->sanctions, ban));) {
+        if (!ban_file_takes(file, ledger, ban) || sanction_is_over(ban, now_ms))
+            continue;
+        if (change && cidr_equal(&ban->range, &change->range))
+            replaces = true;
+        else
+            write_ban(&draft, ban, count++);
+    }
+    if (change && !lifted && !replaces && count >= BAN_FILE_MAX) {
+        draft_discard(&draft);
+        return error_set(err, "the limit of %d bans a server is reached (lift some, or use ranges)",
+                         BAN_FILE_MAX);
+    }
+    if (change && !lifted)
+        write_ban(&draft, change, count++);
+    if (count == 0 && !change) {
+        draft_discard(&draft);
+        return folder_remove(folder, file->name, err);
+    }
+    writer_text(draft_room(&draft, sizeof "\n]\n"), count ? "\n]\n" : "]\n");
+    return draft_save(&draft, folder, file->name, err);
+}
+
+void ban_file_unload(const struct ban_file *file, struct ledger *ledger, bool call_hook)
+{
+    const struct store_hooks *hooks = ledger->hooks;
+
+    for (const struct sanction *ban = sanctions_next(ledger->sanctions, NULL), *next; ban;
+         ban = next) {
+        struct sanction lifted;
+
+        next = sanctions_next(ledger->sanctions, ban);
+        if (!ban_file_takes(file, ledger, ban))
+            continue;
+        lifted = *ban;
+        sanctions_remove(ledger->sanctions, ban);
+        if (call_hook && hooks->sanction)
+            hooks->sanction(hooks->arg, &lifted, SANCTION_LIFTED);
+    }
+}

@@ -1,0 +1,27 @@
+/* A route's bans in a JSON file of their own. They are in the sanction table, not the ledger. */
+#pragma once
+
+#include "store/folder.h"
+#include "store/ledger.h"
+
+/* Each change rewrites the file, and one server's admin must not fill the table for the rest. */
+enum { BAN_FILE_MAX = 20000 };
+
+struct ban_file {
+    struct list node;
+    char route[ROUTE_NAME_MAX + 1];
+    char name[FILE_NAME_MAX + 1];
+};
+
+/* Whether this sanction, in the table or about to be, belongs in the file. */
+bool ban_file_takes(const struct ban_file *file, const struct ledger *ledger,
+                    const struct sanction *sanction);
+json_check ban_file_check;
+/* Puts a checked array's bans in the table, without the hook. On failure some may be there. */
+bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
+                   struct error *err);
+/* Saves the bans as they will be once `change`, which may be NULL, is made or lifted. */
+bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
+                   const struct sanction *change, bool lifted, struct error *err);
+/* Takes the file's bans out of the table. */
+void ban_file_unload(const struct ban_file *file, struct ledger *ledger, bool call_hook);

@@ -1,0 +1,118 @@
+#include "store/fields.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+json_t *fields_parse(const char *text, size_t len, json_error_t *problem, struct error *err)
+{
+    json_error_t own;
+    json_t *value;
+
+    problem = problem ? problem : &own;
+    value = json_loadb(text, len, JSON_DECODE_ANY, problem);
+    if (json_is_object(value))
+        return value;
+    if (value)
+        error_set(err, "not a JSON object");
+    else if (problem->line < 1)
+        error_no_memory(err);
+    else
+        error_set(err, "not JSON: %s", problem->text);
+    json_decref(value);
+    return NULL;
+}
+
+bool fields_check_version(const json_t *object, struct error *err)
+{
+    json_int_t version = json_integer_value(json_object_get(object, "version"));
+
+    if (version < 1)
+        return error_set(err, "\"version\" is missing (this release writes %d)", FORMAT_VERSION);
+    if (version > FORMAT_VERSION)
+        return error_set(err, "version %lld is from a newer midlane (this one reads up to %d)",
+                         version, FORMAT_VERSION);
+    return true;
+}
+
+static const json_t *member(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return json_is_null(value) ? NULL : value;
+}
+
+const char *field_required(const json_t *object, const char *key, struct error *err)
+{
+    const char *text = json_string_value(member(object, key));
+
+    if (!text)
+        error_set(err, "\"%s\" is missing or not a string", key);
+    return text;
+}
+
+bool field_text(const json_t *object, const char *key, char *out, size_t size, struct error *err)
+{
+    const json_t *value = member(object, key);
+
+    if (value && !json_is_string(value))
+        return error_set(err, "\"%s\" is not a string", key);
+    if (value)
+        text_copy(out, size, json_string_value(value));
+    return true;
+}
+
+bool field_number(const json_t *object, const char *key, int64_t min, int64_t max, int64_t *out,
+                  struct error *err)
+{
+    const json_t *value = member(object, key);
+    int64_t number = json_integer_value(value);
+
+    if (value && (!json_is_integer(value) || number < min || number > max))
+        return error_set(err, "\"%s\" is not a whole number from %" PRId64 " to %" PRId64, key, min,
+                         max);
+    if (value)
+        *out = number;
+    return true;
+}
+
+bool field_flag(const json_t *object, const char *key, bool *out, struct error *err)
+{
+    const json_t *value = member(object, key);
+
+    if (value && !json_is_boolean(value))
+        return error_set(err, "\"%s\" is not true or false", key);
+    if (value)
+        *out = json_is_true(value);
+    return true;
+}
+
+static void write_key(struct writer *w, const char *key)
+{
+    writer_text(w, ",\"");
+    writer_text(w, key);
+    writer_text(w, "\":");
+}
+
+void write_text_field(struct writer *w, const char *key, const char *text)
+{
+    write_key(w, key);
+    text_quote_json(w, text, strlen(text));
+}
+
+void write_time_field(struct writer *w, const char *key, int64_t time)
+{
+    write_key(w, key);
+    writer_decimal(w, (uint64_t)MIN(MAX(time, 0), TIME_MS_MAX));
+}
+
+void write_end_field(struct writer *w, const char *key, int64_t time)
+{
+    if (time) {
+        write_time_field(w, key, MAX(time, 1));
+        return;
+    }
+    write_key(w, key);
+    writer_text(w, "null");
+}

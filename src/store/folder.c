@@ -1,0 +1,229 @@
+#include "store/folder.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FILE_BYTES_MAX = 1 << 30, PATH_ROOM = PATH_MAX - 2 * FILE_NAME_MAX, OLD_COPIES_MAX = 100 };
+
+struct folder {
+    int lock; /* The folder itself, or -1 until it is ours. */
+    /* Another instance has had it, so what was read from it may be out of date. */
+    bool shut_out;
+    char path[];
+};
+
+/* A new folder is on the disk only once its parent is. */
+static bool make_folder(const char *path)
+{
+    struct path copy;
+    int parent;
+    bool ok;
+
+    if (mkdir(path, 0700) != 0)
+        return errno == EEXIST;
+    text_copy(copy.text, sizeof copy.text, path);
+    parent = open(dirname(copy.text), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    ok = parent < 0 || fsync(parent) == 0;
+    fd_close(&parent);
+    return ok;
+}
+
+static bool make_folders(const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        struct path parent;
+
+        snprintf(parent.text, sizeof parent.text, "%.*s", (int)(slash - path), path);
+        if (!make_folder(parent.text))
+            return false;
+    }
+    return make_folder(path);
+}
+
+static bool refuse_as_taken(const struct folder *folder, struct error *err)
+{
+    return error_set(err,
+                     "the state folder \"%s\" is in use by another midlane (give each its own "
+                     "--state-dir)",
+                     folder->path);
+}
+
+static bool take_lock(struct folder *folder, struct error *err)
+{
+    folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock < 0)
+        return error_errno(err, "cannot open the state folder \"%s\"", folder->path);
+    /* Any other failure is a file system without locks, which is no reason to lose a ban. */
+    if (flock(folder->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return true;
+    fd_close(&folder->lock);
+    folder->shut_out = true;
+    return refuse_as_taken(folder, err);
+}
+
+/* Also makes it again if someone has removed it. */
+static bool own_folder(struct folder *folder, struct error *err)
+{
+    struct stat info;
+
+    if (folder->shut_out)
+        return refuse_as_taken(folder, err);
+    if (folder->lock >= 0 && fstat(folder->lock, &info) == 0 && info.st_nlink > 0)
+        return true;
+    fd_close(&folder->lock);
+    if (!make_folders(folder->path))
+        return error_errno(err, "cannot make the state folder \"%s\"", folder->path);
+    return take_lock(folder, err);
+}
+
+struct folder *folder_open(const char *path, bool lazy, struct error *err)
+{
+    size_t len = strlen(path);
+    struct folder *folder;
+    struct error why;
+
+    if (len == 0 || len > PATH_ROOM) {
+        error_set(err, "\"%.100s\" cannot be a state folder (use a path of 1 to %d bytes)", path,
+                  PATH_ROOM);
+        return NULL;
+    }
+    folder = malloc(sizeof *folder + len + 1);
+    if (!folder) {
+        error_no_memory(err);
+        return NULL;
+    }
+    folder->lock = -1;
+    folder->shut_out = false;
+    memcpy(folder->path, path, len + 1);
+    if (lazy && access(path, F_OK) == 0 && !take_lock(folder, &why))
+        log_warn("nothing can be stored", FIELD_TEXT("error", why.text));
+    if (lazy || own_folder(folder, err))
+        return folder;
+    folder_close(folder);
+    return NULL;
+}
+
+void folder_close(struct folder *folder)
+{
+    if (!folder)
+        return;
+    fd_close(&folder->lock);
+    free(folder);
+}
+
+struct path folder_path(const struct folder *folder, const char *name)
+{
+    struct path path;
+
+    snprintf(path.text, sizeof path.text, "%s/%s", folder->path, name);
+    return path;
+}
+
+static bool is_missing(const struct folder *folder, const char *name)
+{
+    return !folder || (access(folder_path(folder, name).text, F_OK) != 0 &&
+                       (errno == ENOENT || errno == ENOTDIR));
+}
+
+bool folder_read(const struct folder *folder, const char *name, char **text, size_t *len,
+                 struct error *err)
+{
+    *text = NULL;
+    *len = 0;
+    if (is_missing(folder, name))
+        return true;
+    *text = file_read(folder_path(folder, name).text, FILE_BYTES_MAX, len, err);
+    return *text != NULL;
+}
+
+bool folder_write(struct folder *folder, const char *name, const void *data, size_t len,
+                  struct error *err)
+{
+    return !folder || (own_folder(folder, err) &&
+                       file_replace(folder_path(folder, name).text, data, len, err));
+}
+
+bool folder_remove(struct folder *folder, const char *name, struct error *err)
+{
+    return is_missing(folder, name) ||
+           (own_folder(folder, err) && file_remove(folder_path(folder, name).text, err));
+}
+
+/* An earlier NAME.old stays too: the next is NAME.old.2. */
+static bool set_aside(struct folder *folder, const char *name, const struct error *why,
+                      struct error *err)
+{
+    struct path path = folder_path(folder, name);
+    struct path old;
+
+    if (!own_folder(folder, err))
+        return false;
+    snprintf(old.text, sizeof old.text, "%s.old", path.text);
+    for (int copy = 2; access(old.text, F_OK) == 0; copy++) {
+        if (copy > OLD_COPIES_MAX)
+            return error_set(err, "cannot set \"%s\" aside (remove its .old copies)", path.text);
+        snprintf(old.text, sizeof old.text, "%s.old.%d", path.text, copy);
+    }
+    if (rename(path.text, old.text) != 0 || fsync(folder->lock) != 0)
+        return error_errno(err, "cannot rename \"%s\" to \"%s\"", path.text, old.text);
+    log_warn("state file of an unknown shape set aside", FIELD_TEXT("file", path.text),
+             FIELD_TEXT("as", old.text), FIELD_TEXT("why", why->text));
+    return true;
+}
+
+bool folder_read_json(struct folder *folder, const char *name, json_check *check, json_t **out,
+                      struct error *err)
+{
+    json_error_t problem;
+    struct error why;
+    const char *start;
+    size_t len;
+    char *text;
+
+    *out = NULL;
+    if (!folder_read(folder, name, &text, &len, err))
+        return false;
+    if (!text)
+        return true;
+    start = text_skip_bom(text, &len);
+    *out = json_loadb(start, len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    free(text);
+    if (!*out && problem.line < 1)
+        return error_no_memory(err);
+    if (!*out)
+        return error_set(err, "%s:%d:%d: not JSON: %s (repair the file or move it away)",
+                         folder_path(folder, name).text, problem.line, MAX(problem.column, 1),
+                         problem.text);
+    if (check(*out, &why))
+        return true;
+    json_decref(*out);
+    *out = NULL;
+    return set_aside(folder, name, &why, err);
+}
+
+bool folder_write_json(struct folder *folder, const char *name, const json_t *value,
+                       struct error *err)
+{
+    char *text = value ? json_dumps(value, JSON_INDENT(2)) : NULL;
+    size_t len;
+    bool ok;
+
+    if (!text)
+        return error_no_memory(err);
+    len = strlen(text);
+    text[len++] = '\n';
+    ok = folder_write(folder, name, text, len, err);
+    free(text);
+    return ok;
+}

@@ -1,0 +1,44 @@
+/*
+ * The state folder, which one running instance has to itself. These block, so they are for the
+ * control thread. With NULL for a folder there is nothing to read, and writes succeed unwritten.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+#include <limits.h>
+
+enum { FILE_NAME_MAX = 63 };
+
+struct folder;
+
+struct path {
+    char text[PATH_MAX];
+};
+
+/* Makes the folder and locks it. With `lazy`, failing to matters only at the first write. */
+struct folder *folder_open(const char *path, bool lazy, struct error *err);
+void folder_close(struct folder *folder);
+struct path folder_path(const struct folder *folder, const char *name);
+
+/* *text is for the caller to free, and NULL if there is no such file. */
+bool folder_read(const struct folder *folder, const char *name, char **text, size_t *len,
+                 struct error *err);
+/* These are atomic, and return once the disk has the change. */
+bool folder_write(struct folder *folder, const char *name, const void *data, size_t len,
+                  struct error *err);
+bool folder_remove(struct folder *folder, const char *name, struct error *err);
+
+/* Whether a value has the shape that this release knows, and if not, why. */
+typedef bool json_check(json_t *value, struct error *why);
+
+/*
+ * *out is a new reference, or NULL if there is no such file. JSON that fails the check is renamed
+ * to NAME.old with a warning, and then there is none. What is not JSON is an error with its
+ * position, and stays as it is.
+ */
+bool folder_read_json(struct folder *folder, const char *name, json_check *check, json_t **out,
+                      struct error *err);
+bool folder_write_json(struct folder *folder, const char *name, const json_t *value,
+                       struct error *err);

@@ -1,0 +1,284 @@
+#include "store/journal.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/reader.h"
+#include "base/text.h"
+#include "store/draft.h"
+#include "store/fields.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SNAPSHOT_NAME "sanctions.jsonl"
+#define JOURNAL_NAME "sanctions.journal"
+#define FORMAT_NAME "midlane sanctions"
+#define RETRY_NS (10 * NS_PER_S)
+
+/* The journal may grow to this or to the snapshot's size, so folding is constant per change. */
+enum { JOURNAL_BYTES_FREE = 256 * 1024 };
+
+struct journal {
+    struct folder *folder;
+    struct ledger *ledger;
+    int fd; /* -1 while there is no journal that can be added to. */
+    size_t len;
+    size_t snapshot_len;
+    bool unfolded; /* The snapshot alone is not the whole truth. */
+    bool unsynced;
+    bool behind; /* Nor are the snapshot and the journal together. */
+    uint64_t retry_ns;
+};
+
+static bool check_header(const json_t *object, struct error *err)
+{
+    const char *format = json_string_value(json_object_get(object, "format"));
+
+    if (!format || strcmp(format, FORMAT_NAME) != 0)
+        return error_set(err, "the first line is not {\"format\":\"%s\",\"version\":%d}",
+                         FORMAT_NAME, FORMAT_VERSION);
+    return fields_check_version(object, err);
+}
+
+static bool apply_line(struct ledger *ledger, const json_t *object, int64_t now_ms,
+                       struct error *err)
+{
+    struct ruling ruling;
+
+    if (!ruling_read(object, &ruling, err) || !ledger_reserve(ledger, &ruling, err))
+        return false;
+    ledger_apply(ledger, &ruling, now_ms);
+    return true;
+}
+
+static bool is_blank(const struct reader *line)
+{
+    for (size_t i = 0; i < line->len; i++)
+        if (line->data[i] != ' ' && line->data[i] != '\t' && line->data[i] != '\r')
+            return false;
+    return true;
+}
+
+bool journal_replay(struct ledger *ledger, const char *text, size_t *len, bool may_be_cut,
+                    int64_t now_ms, struct error *err)
+{
+    size_t left = *len;
+    const char *start = text_skip_bom(text, &left);
+    struct reader r = reader_of(start, left);
+    bool has_header = false;
+
+    for (size_t number = 1; reader_left(&r) > 0; number++) {
+        json_error_t problem;
+        struct reader line;
+        json_t *object;
+        bool ok;
+
+        if (!reader_until(&r, '\n', &line)) {
+            if (may_be_cut && has_header) {
+                *len -= reader_left(&r);
+                break;
+            }
+            reader_part(&r, reader_left(&r), &line);
+        }
+        if (is_blank(&line))
+            continue;
+        object = fields_parse((const char *)line.data, line.len, &problem, err);
+        ok = object &&
+             (has_header ? apply_line(ledger, object, now_ms, err) : check_header(object, err));
+        json_decref(object);
+        if (!ok)
+            return error_prefix(err, "%zu:%d: ", number, MAX(problem.column, 1));
+        has_header = true;
+    }
+    return has_header || error_set(err, "1:1: the file is empty");
+}
+
+/* *len is 0 if there is no such file. */
+static bool load_file(struct journal *journal, const char *name, bool may_be_cut, size_t *len,
+                      struct error *err)
+{
+    struct path path = folder_path(journal->folder, name);
+    struct error why;
+    size_t whole;
+    char *text;
+    bool ok;
+
+    if (!folder_read(journal->folder, name, &text, len, err))
+        return false;
+    whole = *len;
+    ok = !text || journal_replay(journal->ledger, text, len, may_be_cut, clock_unix_ms(), &why);
+    free(text);
+    if (!ok)
+        return error_set(err, "%s:%s (repair the file or move it away)", path.text, why.text);
+    if (*len < whole)
+        log_warn("unfinished last line skipped", FIELD_TEXT("file", path.text),
+                 FIELD_COUNT("bytes", whole - *len));
+    return true;
+}
+
+static void write_header(struct draft *draft)
+{
+    writer_printf(draft_room(draft, RULING_JSON_MAX), "{\"format\":\"%s\",\"version\":%d}\n",
+                  FORMAT_NAME, FORMAT_VERSION);
+}
+
+static void write_line(struct writer *w, const struct ruling *ruling)
+{
+    writer_u8(w, '{');
+    ruling_write(w, ruling);
+    writer_text(w, "}\n");
+}
+
+static void draft_line(void *draft, const struct ruling *ruling)
+{
+    write_line(draft_room(draft, RULING_JSON_MAX), ruling);
+}
+
+/* A crash before the journal is gone does no harm: replaying it arrives at the same state. */
+static bool fold(struct journal *journal, struct error *err)
+{
+    struct draft draft = { 0 };
+    size_t len;
+
+    write_header(&draft);
+    ledger_each(journal->ledger, draft_line, &draft);
+    len = draft.text.len;
+    if (!draft_save(&draft, journal->folder, SNAPSHOT_NAME, err))
+        return false;
+    journal->snapshot_len = len;
+    fd_close(&journal->fd);
+    if (!folder_remove(journal->folder, JOURNAL_NAME, err))
+        return false;
+    journal->unfolded = journal->unsynced = journal->behind = false;
+    return true;
+}
+
+/* It stays open, so that a ban can be saved while a flood has every other descriptor. */
+static bool start_journal(struct journal *journal, struct error *err)
+{
+    struct path path = folder_path(journal->folder, JOURNAL_NAME);
+    struct draft draft = { 0 };
+
+    if (journal->unfolded && !fold(journal, err))
+        return false;
+    write_header(&draft);
+    journal->len = draft.text.len;
+    if (!draft_save(&draft, journal->folder, JOURNAL_NAME, err))
+        return false;
+    journal->fd = open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);
+}
+
+struct journal *journal_open(struct folder *folder, struct ledger *ledger, bool lazy,
+                             struct error *err)
+{
+    struct journal *journal = malloc(sizeof *journal);
+
+    if (!journal) {
+        error_no_memory(err);
+        return NULL;
+    }
+    *journal = (struct journal){ .folder = folder, .ledger = ledger, .fd = -1 };
+    if (!load_file(journal, SNAPSHOT_NAME, false, &journal->snapshot_len, err) ||
+        !load_file(journal, JOURNAL_NAME, true, &journal->len, err))
+        goto fail;
+    journal->unfolded = journal->len > 0;
+    ledger_expire(ledger, clock_unix_ms());
+    if (lazy || start_journal(journal, err))
+        return journal;
+    /* A full disk may pass, and is no reason to keep the players out. */
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) {
+        log_warn("nothing can be stored", FIELD_TEXT("error", err->text));
+        return journal;
+    }
+fail:
+    free(journal);
+    return NULL;
+}
+
+void journal_close(struct journal *journal)
+{
+    struct error err;
+
+    if (!journal)
+        return;
+    if (journal->unfolded ? !fold(journal, &err)
+                          : journal->fd >= 0 && !folder_remove(journal->folder, JOURNAL_NAME, &err))
+        log_warn("cannot tidy the state folder", FIELD_TEXT("error", err.text));
+    fd_close(&journal->fd);
+    free(journal);
+}
+
+static bool append(struct journal *journal, const struct ruling *ruling, bool sync,
+                   struct error *err)
+{
+    char line[RULING_JSON_MAX];
+    struct writer w = writer_of(line, sizeof line);
+    struct stat info;
+
+    /* What is written to a file that someone has removed would be lost. */
+    if (journal->fd >= 0 && (fstat(journal->fd, &info) != 0 || info.st_nlink == 0)) {
+        fd_close(&journal->fd);
+        journal->unfolded = true;
+    }
+    if (journal->fd < 0 && !start_journal(journal, err))
+        return false;
+    write_line(&w, ruling);
+    if (file_write_all(journal->fd, line, w.len) && (!sync || fdatasync(journal->fd) == 0)) {
+        journal->len += w.len;
+        journal->unfolded = true;
+        journal->unsynced = !sync;
+        return true;
+    }
+    error_errno(err, "cannot write \"%s\"", folder_path(journal->folder, JOURNAL_NAME).text);
+    if (ftruncate(journal->fd, (off_t)journal->len) != 0) {
+        fd_close(&journal->fd);
+        journal->unfolded = journal->behind = true;
+    }
+    return false;
+}
+
+bool journal_commit(struct journal *journal, const struct ruling *ruling, struct error *err)
+{
+    return !journal || append(journal, ruling, true, err);
+}
+
+static void fall_behind(struct journal *journal, const struct error *why)
+{
+    if (!journal->behind)
+        log_warn("cannot save shared sanctions; trying again", FIELD_TEXT("error", why->text));
+    journal->unfolded = journal->behind = true;
+}
+
+void journal_note(struct journal *journal, const struct ruling *ruling)
+{
+    struct error err;
+
+    if (journal && !journal->behind && !append(journal, ruling, false, &err))
+        fall_behind(journal, &err);
+}
+
+void journal_tend(struct journal *journal, uint64_t now_ns)
+{
+    struct error err;
+    bool is_long;
+
+    if (!journal)
+        return;
+    if (journal->unsynced && journal->fd >= 0 && fdatasync(journal->fd) != 0) {
+        error_errno(&err, "cannot write \"%s\"", folder_path(journal->folder, JOURNAL_NAME).text);
+        fall_behind(journal, &err);
+    }
+    journal->unsynced = false;
+    is_long = journal->fd >= 0 && journal->len > MAX(journal->snapshot_len, JOURNAL_BYTES_FREE);
+    if ((is_long || journal->behind) && now_ns >= journal->retry_ns &&
+        !start_journal(journal, &err)) {
+        journal->retry_ns = now_ns + RETRY_NS;
+        log_debug("cannot fold the journal", FIELD_TEXT("error", err.text));
+    }
+}

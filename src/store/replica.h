@@ -1,0 +1,30 @@
+/*
+ * Keeps the ledger and the name table in step with other instances over NATS. It belongs to the
+ * control thread, and never waits for the bus but in replica_new() and replica_free().
+ */
+#pragma once
+
+#include "store/journal.h"
+#include "store/ledger.h"
+#include "store/store.h"
+
+#define NO_NATS_TEXT "this build of midlane has no NATS (--nats needs the dynamic build)"
+
+struct replica;
+
+/* Borrows all that it is given. `journal` may be NULL. Fails in a build without NATS. */
+struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
+                            struct journal *journal, struct names *names, struct error *err);
+/* Gives the bus about a second to take what is still unsent. */
+void replica_free(struct replica *replica);
+
+/* Readable when replica_poll() has work, which it also has once a second. */
+int replica_fd(const struct replica *replica);
+void replica_poll(struct replica *replica);
+void replica_read_state(struct replica *replica, struct store_state *out);
+
+/* The ledger's record for this sanction has changed here. */
+void replica_publish(struct replica *replica, const struct sanction *sanction);
+bool replica_share(struct replica *replica, const struct command *command);
+/* Safe from any thread. */
+void replica_record_input(struct replica *replica, const struct player_input *input);
