@@ -4,12 +4,15 @@
 #include "base/addr.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "config/toml/value.h"
 #include "model/route_spec.h"
 
 #include <jansson.h>
 
 /* Which command the config is for. Each has its own options and defaults. */
 enum config_mode { MODE_RELAY, MODE_ET, MODE_LAB, MODE_RUN, MODE_DEMO, MODE_CHECK, MODES };
+
+enum { CONFIG_WORKERS_MAX = 64, CONFIG_FIELD_SIZE = 64 };
 
 enum offload_mode { OFFLOAD_OFF, OFFLOAD_AUTO, OFFLOAD_ON };
 
@@ -54,11 +57,25 @@ struct config {
     struct addr admin;
     enum offload_mode offload;
     struct et_config et;
+
+    /* What it was made from. `file` is NULL without one. */
+    struct toml_value *flags;
+    struct toml_value *file;
 };
 
+/*
+ * Builds a config from flags, given as a table of keys, and from the file that its "config" key
+ * names. On failure *bad_usage says whether the flags are at fault, rather than a file.
+ */
+struct config *config_load(enum config_mode mode, const struct toml_value *flags, bool *bad_usage,
+                           struct error *err);
+/* What a mode starts from, with no route. NULL without memory. */
+struct config *config_new(enum config_mode mode);
 void config_free(struct config *config);
 /* Reads the file again, under the same flags. `old` stays as it is. */
 struct config *config_reload(const struct config *old, struct error *err);
+/* Whether a flag or the file sets this top-level key. */
+bool config_given(const struct config *config, const char *key);
 
 /* What a further route starts from: the defaults less addresses, portal, recording and scope. */
 struct route_spec *config_inherit(const struct config *config);
@@ -67,6 +84,6 @@ struct route_spec *config_inherit(const struct config *config);
  * failure `field` is the key at fault, or empty.
  */
 struct route_spec *config_route_from_json(const struct config *config, json_t *object,
-                                          char field[64], struct error *err);
-/* The same keys the other way, without secrets. NULL without memory. */
+                                          char field[CONFIG_FIELD_SIZE], struct error *err);
+/* The same keys the other way, without secrets; what is not set is null. NULL without memory. */
 json_t *config_route_to_json(const struct route_spec *spec);

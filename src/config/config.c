@@ -1,0 +1,276 @@
+#include "config/config.h"
+
+#include "config/draft.h"
+#include "config/log_level.h"
+#include "config/routes.h"
+#include "config/rules.h"
+#include "config/toml/parse.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LAB_PORT = 8300, ET_FIRST_PORT = 27960, ET_LAST_PORT = 27969, NETEM_BYTES = 256 << 20 };
+#define ET_STATE_DIR "/var/lib/etrelay"
+
+/* The top level is two tables, the flags laid over the file. */
+struct loader {
+    struct config *config;
+    struct fault fault;
+    struct source flags;
+    struct source file;
+    struct draft top;
+};
+
+/* These have one route of their own making, and no server to name. */
+static bool is_test_bed(enum config_mode mode)
+{
+    return mode == MODE_LAB || mode == MODE_RUN || mode == MODE_DEMO;
+}
+
+static struct route_spec *defaults_of(enum config_mode mode)
+{
+    struct route_spec *route;
+
+    if (!is_test_bed(mode))
+        return route_spec_new(mode == MODE_ET ? PROTOCOL_IDTECH3 : PROTOCOL_AUTO);
+    route = route_spec_new(PROTOCOL_RAW);
+    if (route) {
+        route->addressing = mode == MODE_DEMO ? ADDRESSING_SERVER : ADDRESSING_LAB;
+        route->listen = (struct addr){ ip_from_v4(INADDR_LOOPBACK), mode == MODE_LAB ? LAB_PORT : 0 };
+    }
+    return route;
+}
+
+struct config *config_new(enum config_mode mode)
+{
+    struct config *config = malloc(sizeof *config);
+
+    if (!config)
+        return NULL;
+    *config = (struct config){
+        .defaults = defaults_of(mode),
+        .mode = mode,
+        .workers = 1,
+        /* `midlane run` shares stderr with the program. */
+        .log.level = mode == MODE_RUN ? LOG_WARN : LOG_INFO,
+        .netem_max_bytes = NETEM_BYTES,
+        .state_dir = mode == MODE_ET ? strdup(ET_STATE_DIR) : NULL,
+        .state_dir_lazy = mode == MODE_ET,
+        .instance = "proxy",
+        .record_inputs = true,
+        .et = { .first_port = ET_FIRST_PORT, .last_port = ET_LAST_PORT },
+    };
+    if (config->defaults && (config->state_dir || mode != MODE_ET))
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    for (size_t i = 0; i < config->route_count; i++)
+        route_spec_unref(config->routes[i]);
+    free(config->routes);
+    route_spec_unref(config->defaults);
+    free(config->path);
+    free(config->report_path);
+    free(config->inspect.only);
+    free(config->inspect.hide);
+    free(config->state_dir);
+    free(config->nats_url);
+    toml_free(config->flags);
+    toml_free(config->file);
+    free(config);
+}
+
+bool config_given(const struct config *config, const char *key)
+{
+    return toml_get(config->flags, key) || toml_get(config->file, key);
+}
+
+struct route_spec *config_inherit(const struct config *config)
+{
+    struct route_spec *route = route_spec_copy(config->defaults);
+
+    if (!route)
+        return NULL;
+    memset(route->name, 0, sizeof route->name);
+    route->addressing = ADDRESSING_SERVER;
+    route->listen.port = 0;
+    route->server = (struct endpoint){ 0 };
+    route->port_count = 1;
+    free(route->record_path);
+    route->record_path = NULL;
+    route->ddnet.public_port = 0;
+    route->ddnet.rcon_scope = RCON_SCOPE_ROUTE;
+    return route;
+}
+
+/* Points the error at where this top-level key is set. */
+static bool blame_top(struct loader *loader, const char *key)
+{
+    const struct toml_value *value = toml_get(loader->config->file, key);
+
+    if (value && !toml_get(loader->config->flags, key))
+        return source_blame(&loader->file, key, value->place);
+    return source_blame(&loader->flags, key, (struct toml_place){ 0 });
+}
+
+static bool apply_top_level(struct loader *loader)
+{
+    struct config *config = loader->config;
+    struct inspect_config *inspect = &config->inspect;
+
+    if (!config_given(config, "log_level") &&
+        !log_level_from_environment(&config->log.level, loader->fault.err))
+        return false;
+    loader->top = (struct draft){ config, config->defaults, &loader->file };
+    if (config->file && !draft_apply(&loader->top, config->file))
+        return false;
+    loader->top.source = &loader->flags;
+    if (!draft_apply(&loader->top, config->flags))
+        return false;
+    if (!config_given(config, "inspect"))
+        inspect->enabled =
+            inspect->raw || inspect->json || inspect->secrets || inspect->only || inspect->hide;
+    return draft_settle_defaults(&loader->top, config, NULL);
+}
+
+static bool add_main_route(struct loader *loader)
+{
+    struct config *config = loader->config;
+    struct error *err = loader->fault.err;
+    const char *key = NULL;
+
+    if (config_given(config, "server")) {
+        key = draft_check_addresses(&loader->top, err);
+    } else if (config->defaults->port_count > 1) {
+        error_set(err, "a range of ports needs a server with an equal range (use one port)");
+        key = "listen";
+    } else if (!is_test_bed(config->mode)) {
+        return true;
+    }
+    if (key)
+        return blame_top(loader, key);
+    config->routes[0] = route_spec_copy(config->defaults);
+    if (!config->routes[0])
+        return error_no_memory(err);
+    config->route_count = 1;
+    return true;
+}
+
+static bool check_something_to_do(struct loader *loader)
+{
+    const struct config *config = loader->config;
+    struct error *err = loader->fault.err;
+
+    if (config->mode == MODE_ET)
+        return config->route_count > 0 || config->et.has_control ||
+               error_set(err, "there is nothing to relay (give UPSTREAM as HOST:PORT, --control "
+                              "ADDR, or both)");
+    if (is_test_bed(config->mode) || config_given(config, "server"))
+        return true;
+    if (config->route_count > 0 || config->has_admin) {
+        static const char *const own_keys[] = { "listen", "record", "public_port", "rcon_scope" };
+
+        for (size_t i = 0; i < ARRAY_LEN(own_keys); i++) {
+            if (!config_given(config, own_keys[i]))
+                continue;
+            error_set(err, "this is for the route \"main\", which has no server (set one)");
+            return blame_top(loader, own_keys[i]);
+        }
+        return true;
+    }
+    if (!config->file)
+        return error_set(err, "--server is required (such as --server 127.0.0.1:8310; see --help)");
+    return source_refuse(&loader->file, config->file,
+                         "there is nothing to relay (set server = \"HOST:PORT\", or add a "
+                         "[[route]])");
+}
+
+/* The top level may hold id Tech 3 keys for routes to inherit, if any can. */
+static bool check_idtech3_keys_are_used(struct loader *loader)
+{
+    const struct config *config = loader->config;
+    const char *key;
+
+    if (config->mode == MODE_ET || config->has_admin)
+        return true;
+    for (size_t i = 0; i < config->route_count; i++)
+        if (config->routes[i]->protocol == PROTOCOL_IDTECH3)
+            return true;
+    key = draft_check_no_idtech3(config->flags, loader->fault.err);
+    if (!key)
+        key = draft_check_no_idtech3(config->file, loader->fault.err);
+    return !key || blame_top(loader, key);
+}
+
+static bool build(struct loader *loader)
+{
+    struct config *config = loader->config;
+    const struct toml_value *routes = toml_get(config->file, "route");
+    const struct toml_value *rules = toml_get(config->file, "rule");
+
+    if (!apply_top_level(loader) || !source_expect_tables(&loader->file, routes, ROUTES_MAX - 1) ||
+        !source_expect_tables(&loader->file, rules, RULES_MAX))
+        return false;
+    config->routes = calloc(1 + (routes ? routes->count : 0), sizeof(struct route_spec *));
+    if (!config->routes)
+        return error_no_memory(loader->fault.err);
+    return add_main_route(loader) && (!routes || routes_read(config, &loader->file, routes)) &&
+           check_something_to_do(loader) && check_idtech3_keys_are_used(loader) &&
+           (!rules || rules->count == 0 || rules_read(config, &loader->file, rules));
+}
+
+/* A file is checked as the command that could run it. */
+static enum config_mode mode_to_check(const struct toml_value *flags, const struct toml_value *file)
+{
+    bool is_et = toml_get(flags, "control") || toml_get(file, "control") ||
+                 toml_get(flags, "ports") || toml_get(file, "ports");
+
+    return is_et ? MODE_ET : MODE_RELAY;
+}
+
+struct config *config_load(enum config_mode mode, const struct toml_value *flags, bool *bad_usage,
+                           struct error *err)
+{
+    const struct toml_value *path = toml_get(flags, "config");
+    struct toml_value *file = path ? toml_parse_file(path->text, err) : NULL;
+    struct loader loader = {
+        .fault = { err },
+        .flags = { SOURCE_FLAGS, NULL, &loader.fault },
+        .file = { SOURCE_FILE, path ? path->text : NULL, &loader.fault },
+    };
+    struct config *config;
+
+    *bad_usage = false;
+    if (path && !file)
+        return NULL;
+    config = config_new(mode == MODE_CHECK ? mode_to_check(flags, file) : mode);
+    if (!config) {
+        toml_free(file);
+        error_no_memory(err);
+        return NULL;
+    }
+    config->file = file;
+    config->flags = toml_copy(flags);
+    config->path = path ? strdup(path->text) : NULL;
+    loader.config = config;
+    if (!config->flags || (path && !config->path))
+        error_no_memory(err);
+    else if (build(&loader))
+        return config;
+    else
+        *bad_usage = !loader.fault.in_file;
+    config_free(config);
+    return NULL;
+}
+
+struct config *config_reload(const struct config *old, struct error *err)
+{
+    bool bad_usage;
+
+    return config_load(old->mode, old->flags, &bad_usage, err);
+}

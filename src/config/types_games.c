@@ -1,0 +1,222 @@
+/* What only one game's routes have. */
+#include "config/types.h"
+
+#include "base/json.h"
+#include "config/draft.h"
+#include "games/ddnet/vocabulary.h"
+
+#include <math.h>
+#include <strings.h>
+
+static const char *const scope_names[] = {
+    [RCON_SCOPE_NONE] = "none",
+    [RCON_SCOPE_ROUTE] = "route",
+    [RCON_SCOPE_ALL] = "all",
+};
+
+static const char *const level_names[RCON_LEVELS] = {
+    [RCON_HELPER] = "helper",
+    [RCON_MODERATOR] = "moderator",
+    [RCON_ADMIN] = "admin",
+};
+
+/* In the order of enum rcon_right's bits. */
+static const char *const right_names[] = { "status", "addresses", "kick", "move",
+                                           "mute",   "ban",       "bans" };
+_Static_assert(RIGHT_BANS == 1 << (ARRAY_LEN(right_names) - 1), "every right has a name");
+
+static bool read_marker(const struct source *source, const struct toml_value *value,
+                        struct portal *portal)
+{
+    double number = value->type == TOML_INTEGER ? (double)value->integer : value->real;
+    const char *tune = ddnet_tuning_name(portal->tune);
+
+    if (!ddnet_tuning_to_wire(number, &portal->marker))
+        return source_refuse(source, value, "%g does not fit a tuning (use one such as 12.34)",
+                             number);
+    if (ddnet_tuning_is_default(portal->tune, portal->marker))
+        return source_refuse(source, value,
+                             "%g is the default of %s, so everyone would be moved (use a value "
+                             "that only the portal sets)",
+                             number, tune);
+    if (portal->marker == 0 && ddnet_tuning_gets_zeroed(portal->tune))
+        return source_refuse(source, value,
+                             "the server sets %s to %g by itself, as for a frozen player (use a "
+                             "value that only the portal sets)",
+                             tune, number);
+    return true;
+}
+
+static bool read_portal(struct draft *draft, void *field, const struct toml_value *table)
+{
+    static const char *const keys[] = { "tune", "value" };
+    const struct source *source = draft->source;
+    struct ddnet_spec *ddnet = field;
+    const struct toml_value *tune;
+    const struct toml_value *value;
+
+    if (!source_expect_table(source, table, keys, ARRAY_LEN(keys)))
+        return false;
+    tune = source_require(source, table, "tune", TOML_STRING);
+    if (!tune)
+        return false;
+    if (!ddnet_tuning_parse(tune->text, &ddnet->portal.tune, source->fault->err))
+        return source_blame(source, tune->key, tune->place);
+    value = source_require(source, table, "value", TOML_FLOAT);
+    ddnet->has_portal = true;
+    return value && read_marker(source, value, &ddnet->portal);
+}
+
+/* The game truncates, so the plain hundredths may read back as one less. */
+static double value_of_marker(int32_t marker)
+{
+    double value = marker / 100.0;
+    int32_t again;
+
+    if (ddnet_tuning_to_wire(value, &again) && again == marker)
+        return value;
+    return (marker + copysign(0.5, marker)) / 100.0;
+}
+
+static json_t *show_portal(const void *field)
+{
+    const struct ddnet_spec *ddnet = field;
+
+    if (!ddnet->has_portal)
+        return json_null();
+    return json_pack("{ss sf}", "tune", ddnet_tuning_name(ddnet->portal.tune), "value",
+                     value_of_marker(ddnet->portal.marker));
+}
+
+const struct option_type type_portal = { SHAPE_TABLE, .read = read_portal, .show = show_portal };
+
+static bool parse_scope(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, scope_names, ARRAY_LEN(scope_names), &index, err);
+
+    (void)draft;
+    *(enum rcon_scope *)field = (enum rcon_scope)index;
+    return ok;
+}
+
+static json_t *show_scope(const void *field)
+{
+    return json_text(scope_names[*(const enum rcon_scope *)field]);
+}
+
+const struct option_type type_rcon_scope = { SHAPE_TEXT, parse_scope, .show = show_scope };
+
+static bool add_right(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, right_names, ARRAY_LEN(right_names), &index, err);
+
+    (void)draft;
+    *(unsigned *)field |= 1U << index;
+    return ok;
+}
+
+static void clear_rights(void *field)
+{
+    *(unsigned *)field = 0;
+}
+
+static bool read_levels(struct draft *draft, void *field, const struct toml_value *table)
+{
+    static const struct option_type type_rights = { SHAPE_LIST, add_right, .clear = clear_rights };
+    unsigned *rights = field;
+
+    if (!source_expect_table(draft->source, table, level_names, RCON_LEVELS))
+        return false;
+    for (size_t level = 0; level < RCON_LEVELS; level++) {
+        const struct toml_value *list = toml_get(table, level_names[level]);
+
+        if (list && !draft_set(draft, &type_rights, &rights[level], list))
+            return false;
+    }
+    return true;
+}
+
+static json_t *show_rights(unsigned rights)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < ARRAY_LEN(right_names); i++)
+        if (rights & 1U << i)
+            array = json_array_with(array, json_text(right_names[i]));
+    return array;
+}
+
+static json_t *show_levels(const void *field)
+{
+    const unsigned *rights = field;
+
+    return json_pack("{so so so}", level_names[RCON_HELPER], show_rights(rights[RCON_HELPER]),
+                     level_names[RCON_MODERATOR], show_rights(rights[RCON_MODERATOR]),
+                     level_names[RCON_ADMIN], show_rights(rights[RCON_ADMIN]));
+}
+
+const struct option_type type_rcon_levels = { SHAPE_TABLE, .read = read_levels,
+                                              .show = show_levels };
+
+static bool parse_game(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, idtech3_game_names, GAMES, &index, err);
+
+    (void)draft;
+    *(enum idtech3_game *)field = (enum idtech3_game)index;
+    return ok;
+}
+
+static json_t *show_game(const void *field)
+{
+    return json_text(idtech3_game_names[*(const enum idtech3_game *)field]);
+}
+
+const struct option_type type_game = { SHAPE_TEXT, parse_game, .show = show_game };
+
+static bool add_master(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct idtech3_spec *idtech3 = field;
+    struct endpoint master;
+
+    (void)draft;
+    if (strcasecmp(text, "none") == 0)
+        return true;
+    if (!endpoint_parse(text, &master, err))
+        return false;
+    for (size_t i = 0; i < idtech3->master_count; i++)
+        if (endpoint_equal(&idtech3->masters[i], &master))
+            return true;
+    if (idtech3->master_count == MASTERS_MAX)
+        return error_set(err, "\"%.100s\" is one master more than the limit of %d", text,
+                         MASTERS_MAX);
+    idtech3->masters[idtech3->master_count++] = master;
+    return true;
+}
+
+static void clear_masters(void *field)
+{
+    struct idtech3_spec *idtech3 = field;
+
+    idtech3->default_masters = false;
+    idtech3->master_count = 0;
+}
+
+static json_t *show_masters(const void *field)
+{
+    const struct idtech3_spec *idtech3 = field;
+    json_t *array;
+
+    if (idtech3->default_masters)
+        return json_null();
+    array = json_array();
+    for (size_t i = 0; i < idtech3->master_count; i++)
+        array = json_array_with(array, json_text(endpoint_text(&idtech3->masters[i]).text));
+    return array;
+}
+
+const struct option_type type_masters = { SHAPE_LIST, add_master, .clear = clear_masters,
+                                          .show = show_masters };

@@ -1,0 +1,230 @@
+/* Switches, numbers, paths and names. */
+#include "config/types.h"
+
+#include "base/json.h"
+#include "config/draft.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SESSIONS_MAX = 10000000, CAP_MAX = 1000000000, SIZE_MIN_BYTES = 1024, NAMES_MAX_LEN = 4096 };
+#define SECONDS_MAX_NS (NS_PER_S * 86400 * 365)
+
+bool parse_boolean(const char *text, bool *out, struct error *err)
+{
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+    size_t index;
+
+    if (!parse_choice(text, words, ARRAY_LEN(words), &index, err))
+        return error_set(err, "\"%.100s\" is not true or false", text);
+    *out = index % 2;
+    return true;
+}
+
+bool parse_name(const char *text, const char *marks, size_t max, char *out, struct error *err)
+{
+    size_t len = strlen(text);
+    bool ok = len <= max && isalnum((unsigned char)text[0]);
+
+    for (size_t i = 0; ok && i < len; i++)
+        ok = isalnum((unsigned char)text[i]) || strchr(marks, text[i]);
+    if (!ok)
+        return error_set(err,
+                         "\"%.100s\" cannot be a name (use up to %zu of A-Z, a-z, 0-9 and \"%s\", "
+                         "starting with a letter or digit)",
+                         text, max, marks);
+    memcpy(out, text, len + 1);
+    return true;
+}
+
+json_t *json_array_with(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static bool parse_switch(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)draft;
+    return parse_boolean(text, field, err);
+}
+
+static json_t *show_switch(const void *field)
+{
+    return json_boolean(*(const bool *)field);
+}
+
+const struct option_type type_switch = { SHAPE_BOOLEAN, parse_switch, .show = show_switch };
+
+static bool parse_negated(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    bool *enabled = field;
+    bool ok = parse_switch(draft, field, text, err);
+
+    *enabled = !*enabled;
+    return ok;
+}
+
+static json_t *show_negated(const void *field)
+{
+    return json_boolean(!*(const bool *)field);
+}
+
+const struct option_type type_negated = { SHAPE_BOOLEAN, parse_negated, .show = show_negated };
+
+static bool parse_seconds(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    uint64_t *ns = field;
+
+    (void)draft;
+    return parse_duration(text, NS_PER_S, ns, err) &&
+           ((*ns >= NS_PER_MS && *ns <= SECONDS_MAX_NS) ||
+            error_set(err, "\"%.100s\" is out of range (use 1ms to 365d)", text));
+}
+
+static json_t *show_seconds(const void *field)
+{
+    uint64_t ns = *(const uint64_t *)field;
+
+    return ns % NS_PER_S ? json_real((double)ns / (double)NS_PER_S) : json_count(ns / NS_PER_S);
+}
+
+const struct option_type type_seconds = { SHAPE_NUMBER, parse_seconds, .show = show_seconds };
+
+static bool parse_count(const char *text, uint32_t min, uint32_t max, uint32_t *out,
+                        struct error *err)
+{
+    uint64_t number;
+    bool ok = parse_number(text, min, max, &number, err);
+
+    *out = (uint32_t)number;
+    return ok;
+}
+
+static bool parse_session_cap(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)draft;
+    return parse_count(text, 1, SESSIONS_MAX, field, err);
+}
+
+static bool parse_cap(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)draft;
+    return parse_count(text, 0, CAP_MAX, field, err);
+}
+
+static json_t *show_count(const void *field)
+{
+    return json_count(*(const uint32_t *)field);
+}
+
+const struct option_type type_session_cap = { SHAPE_NUMBER, parse_session_cap, .show = show_count };
+const struct option_type type_cap = { SHAPE_NUMBER, parse_cap, .show = show_count };
+
+static bool parse_port(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    uint32_t port;
+    bool ok = parse_count(text, 1, UINT16_MAX, &port, err);
+
+    (void)draft;
+    *(uint16_t *)field = (uint16_t)port;
+    return ok;
+}
+
+static json_t *show_port(const void *field)
+{
+    uint16_t port = *(const uint16_t *)field;
+
+    return port ? json_count(port) : json_null();
+}
+
+const struct option_type type_port = { SHAPE_NUMBER, parse_port, .show = show_port };
+
+static bool parse_size(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    uint64_t *bytes = field;
+
+    (void)draft;
+    return parse_bytes(text, bytes, err) &&
+           (*bytes >= SIZE_MIN_BYTES ||
+            error_set(err, "\"%.100s\" is too small (use 1KiB or more, such as 100MiB)", text));
+}
+
+static json_t *show_size(const void *field)
+{
+    static const char *const units[] = { "B", "KiB", "MiB", "GiB" };
+    uint64_t count = *(const uint64_t *)field;
+    size_t unit = 0;
+
+    for (; unit + 1 < ARRAY_LEN(units) && count % 1024 == 0; unit++)
+        count /= 1024;
+    return json_sprintf("%" PRIu64 "%s", count, units[unit]);
+}
+
+const struct option_type type_size = { SHAPE_NUMBER, parse_size, .show = show_size };
+
+static bool parse_memory(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    uint64_t bytes;
+    bool ok = parse_size(draft, &bytes, text, err);
+
+    *(size_t *)field = (size_t)MIN(bytes, SIZE_MAX);
+    return ok;
+}
+
+static json_t *show_memory(const void *field)
+{
+    return show_size(&(uint64_t){ *(const size_t *)field });
+}
+
+const struct option_type type_memory = { SHAPE_NUMBER, parse_memory, .show = show_memory };
+
+static void clear_text(void *field)
+{
+    char **text = field;
+
+    free(*text);
+    *text = NULL;
+}
+
+static bool parse_path(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    char **path = field;
+
+    (void)err;
+    clear_text(path);
+    *path = source_path(draft->source, text);
+    return *path != NULL;
+}
+
+static json_t *show_path(const void *field)
+{
+    const char *path = *(char *const *)field;
+
+    return path ? json_text(path) : json_null();
+}
+
+const struct option_type type_path = { SHAPE_TEXT, parse_path, .show = show_path };
+/* config_load() takes this one before any other. */
+const struct option_type type_config = { SHAPE_TEXT };
+
+static bool add_name(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    char **names = field;
+    char *longer;
+
+    (void)draft;
+    if (asprintf(&longer, "%s%s%s", *names ? *names : "", *names ? "," : "", text) < 0)
+        return error_no_memory(err);
+    free(*names);
+    *names = longer;
+    return strlen(longer) <= NAMES_MAX_LEN ||
+           error_set(err, "the names are longer than the limit of %d bytes", NAMES_MAX_LEN);
+}
+
+const struct option_type type_names = { SHAPE_LIST, add_name, .clear = clear_text };

@@ -1,0 +1,174 @@
+/* What belongs to the process rather than to a route. */
+#include "config/types.h"
+
+#include "base/json.h"
+#include "config/draft.h"
+#include "config/log_level.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *const offload_names[] = {
+    [OFFLOAD_OFF] = "off",
+    [OFFLOAD_AUTO] = "auto",
+    [OFFLOAD_ON] = "on",
+};
+
+static const char *const format_names[] = { [LOG_TEXT] = "text", [LOG_JSON] = "json" };
+
+static bool parse_control(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    draft->config->et.has_control = true;
+    return parse_local_addr(text, field, err);
+}
+
+const struct option_type type_control = { SHAPE_TEXT, parse_control };
+
+static bool parse_admin(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    draft->config->has_admin = true;
+    return parse_local_addr(text, field, err);
+}
+
+const struct option_type type_admin = { SHAPE_TEXT, parse_admin };
+
+static bool parse_control_ports(struct draft *draft, void *field, const char *text,
+                                struct error *err)
+{
+    struct et_config *et = field;
+
+    (void)draft;
+    return parse_ports(text, &et->first_port, &et->last_port, err);
+}
+
+static json_t *show_control_ports(const void *field)
+{
+    const struct et_config *et = field;
+
+    return json_sprintf("%u-%u", et->first_port, et->last_port);
+}
+
+const struct option_type type_control_ports = { SHAPE_NUMBER, parse_control_ports,
+                                                .show = show_control_ports };
+
+/* The URL may hold a password, so no error quotes it. */
+static bool parse_nats_url(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    char **url = field;
+
+    (void)draft;
+    if (!*text || (strstr(text, "://") && strncasecmp(text, "nats://", strlen("nats://")) != 0 &&
+                   strncasecmp(text, "tls://", strlen("tls://")) != 0))
+        return error_set(err, "this is not a NATS URL (use nats://HOST:PORT or tls://HOST:PORT)");
+    free(*url);
+    *url = strdup(text);
+    return *url || error_no_memory(err);
+}
+
+const struct option_type type_nats_url = { SHAPE_TEXT, parse_nats_url };
+
+/* It is one token of a NATS subject, so it has no dots. */
+static bool parse_instance(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)draft;
+    return parse_name(text, "-_", INSTANCE_NAME_MAX, field, err);
+}
+
+static json_t *show_instance(const void *field)
+{
+    return json_text(field);
+}
+
+const struct option_type type_instance = { SHAPE_TEXT, parse_instance, .show = show_instance };
+
+static uint64_t usable_cores(void)
+{
+    cpu_set_t cores;
+
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint64_t)CPU_COUNT(&cores) : 1;
+}
+
+static bool parse_workers(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    uint64_t count;
+
+    (void)draft;
+    if (strcasecmp(text, "auto") == 0)
+        count = usable_cores();
+    else if (!parse_number(text, 1, CONFIG_WORKERS_MAX, &count, err))
+        return error_set(err, "\"%.100s\" is not auto or a whole number from 1 to %d", text,
+                         CONFIG_WORKERS_MAX);
+    *(unsigned *)field = (unsigned)MIN(count, CONFIG_WORKERS_MAX);
+    return true;
+}
+
+static json_t *show_workers(const void *field)
+{
+    return json_count(*(const unsigned *)field);
+}
+
+const struct option_type type_workers = { SHAPE_NUMBER, parse_workers, .show = show_workers };
+
+static bool parse_offload(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, offload_names, ARRAY_LEN(offload_names), &index, err);
+
+    (void)draft;
+    *(enum offload_mode *)field = (enum offload_mode)index;
+    return ok;
+}
+
+static json_t *show_offload(const void *field)
+{
+    return json_text(offload_names[*(const enum offload_mode *)field]);
+}
+
+const struct option_type type_offload = { SHAPE_TEXT, parse_offload, .show = show_offload };
+
+static bool parse_log_level(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)draft;
+    return log_level_parse(text, field, err);
+}
+
+static json_t *show_log_level(const void *field)
+{
+    return json_text(log_level_name(*(const enum log_level *)field));
+}
+
+const struct option_type type_log_level = { SHAPE_TEXT, parse_log_level, .show = show_log_level };
+
+static bool parse_debug(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    enum log_level *level = field;
+    bool wanted;
+
+    (void)draft;
+    if (!parse_boolean(text, &wanted, err))
+        return false;
+    *level = wanted ? LOG_DEBUG : MIN(*level, LOG_INFO);
+    return true;
+}
+
+const struct option_type type_debug = { SHAPE_BOOLEAN, parse_debug };
+
+static bool parse_log_format(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, format_names, ARRAY_LEN(format_names), &index, err);
+
+    (void)draft;
+    *(enum log_format *)field = (enum log_format)index;
+    return ok;
+}
+
+static json_t *show_log_format(const void *field)
+{
+    return json_text(format_names[*(const enum log_format *)field]);
+}
+
+const struct option_type type_log_format = { SHAPE_TEXT, parse_log_format,
+                                             .show = show_log_format };

@@ -1,0 +1,297 @@
+/* A route's addresses and links. */
+#include "config/types.h"
+
+#include "base/json.h"
+#include "config/draft.h"
+#include "config/scenario_file.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* Beyond this, a JSON number does not survive JavaScript. */
+#define JSON_EXACT_MAX (UINT64_C(1) << 53)
+#define ROUTE_OF(field, member) CONTAINER_OF(field, const struct route_spec, member)
+
+static bool parse_route_name(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)draft;
+    return parse_name(text, "-_.", ROUTE_NAME_MAX, field, err);
+}
+
+static json_t *show_route_name(const void *field)
+{
+    return json_text(field);
+}
+
+const struct option_type type_route_name = { SHAPE_TEXT, parse_route_name,
+                                             .show = show_route_name };
+
+bool parse_local_addr(const char *text, struct addr *out, struct error *err)
+{
+    static const char localhost[] = "localhost:";
+    uint64_t port;
+
+    if (strncasecmp(text, localhost, strlen(localhost)) != 0 ||
+        !parse_number(&text[strlen(localhost)], 0, UINT16_MAX, &port, err))
+        return addr_parse(text, out, err);
+    *out = (struct addr){ ip_from_v4(INADDR_LOOPBACK), (uint16_t)port };
+    return true;
+}
+
+bool parse_ports(const char *text, uint16_t *first, uint16_t *last, struct error *err)
+{
+    const char *dash = strchrnul(text, '-');
+    char start[sizeof "065535"];
+    uint64_t low;
+    uint64_t high;
+
+    snprintf(start, sizeof start, "%.*s", (int)(dash - text), text);
+    if (!parse_number(start, 1, UINT16_MAX, &low, err) ||
+        !parse_number(*dash ? &dash[1] : text, low, UINT16_MAX, &high, err))
+        return error_set(err, "\"%.100s\" is not a range of ports (such as 27000-27019)", text);
+    *first = (uint16_t)low;
+    *last = (uint16_t)high;
+    return true;
+}
+
+/* Turns "HOST:27000-27019" into "HOST:27000" and 20. Returns NULL on failure. */
+static const char *split_range(const char *text, struct endpoint_text *scratch, uint16_t *count,
+                               struct error *err)
+{
+    const char *colon = strrchr(text, ':');
+    uint16_t first = 0;
+    uint16_t last = 0;
+
+    *count = 1;
+    if (!colon || !strchr(colon, '-') || colon - text > HOST_MAX)
+        return text;
+    if (!parse_ports(&colon[1], &first, &last, err))
+        return NULL;
+    *count = (uint16_t)(last - first + 1);
+    if (*count > PORT_RANGE_MAX) {
+        error_set(err, "\"%.100s\" has more ports than the limit of %d", text, PORT_RANGE_MAX);
+        return NULL;
+    }
+    snprintf(scratch->text, sizeof scratch->text, "%.*s:%u", (int)(colon - text), text, first);
+    return scratch->text;
+}
+
+static json_t *show_range(const char *start, uint16_t port, uint16_t count)
+{
+    return count > 1 ? json_sprintf("%s-%d", start, port + count - 1) : json_text(start);
+}
+
+static bool parse_listen(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct endpoint_text scratch;
+    const char *start = split_range(text, &scratch, &draft->route->port_count, err);
+
+    return start && parse_local_addr(start, field, err);
+}
+
+static json_t *show_listen(const void *field)
+{
+    const struct route_spec *route = ROUTE_OF(field, listen);
+
+    return show_range(addr_text(&route->listen).text, route->listen.port, route->port_count);
+}
+
+const struct option_type type_listen = { SHAPE_TEXT, parse_listen, .show = show_listen };
+
+static bool parse_server(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct endpoint_text scratch;
+    const char *start = split_range(text, &scratch, &draft->server_port_count, err);
+
+    return start && endpoint_parse(start, field, err);
+}
+
+static json_t *show_server(const void *field)
+{
+    const struct route_spec *route = ROUTE_OF(field, server);
+    uint16_t port = route->server.addr.port;
+
+    return port ? show_range(endpoint_text(field).text, port, route->port_count) : json_null();
+}
+
+const struct option_type type_server = { SHAPE_TEXT, parse_server, .show = show_server };
+
+static bool parse_protocol(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    size_t index;
+    bool ok = parse_choice(text, protocol_names, PROTOCOLS, &index, err);
+
+    (void)draft;
+    *(enum protocol_id *)field = (enum protocol_id)index;
+    return ok;
+}
+
+static json_t *show_protocol(const void *field)
+{
+    return json_text(protocol_names[*(const enum protocol_id *)field]);
+}
+
+const struct option_type type_protocol = { SHAPE_TEXT, parse_protocol, .show = show_protocol };
+
+static bool parse_source_pool(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct pool_spec *pool = field;
+
+    (void)draft;
+    pool->range = (struct cidr){ 0 };
+    if (strcasecmp(text, "auto") == 0)
+        pool->mode = POOL_AUTO;
+    else if (strcasecmp(text, "off") == 0)
+        pool->mode = POOL_OFF;
+    else if (cidr_parse(text, &pool->range, err))
+        pool->mode = POOL_RANGE;
+    else
+        return error_set(err, "\"%.100s\" is not auto, off or a range (such as 10.99.0.0/16)",
+                         text);
+    return true;
+}
+
+static json_t *show_source_pool(const void *field)
+{
+    const struct pool_spec *pool = field;
+
+    if (pool->mode == POOL_RANGE)
+        return json_text(cidr_text(&pool->range).text);
+    return json_text(pool->mode == POOL_AUTO ? "auto" : "off");
+}
+
+const struct option_type type_source_pool = { SHAPE_TEXT, parse_source_pool,
+                                              .show = show_source_pool };
+
+static bool parse_pool_key(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct pool_spec *pool = field;
+    uint8_t hash[crypto_hash_sha256_BYTES];
+
+    (void)draft;
+    if (!*text)
+        return error_set(err, "the key is empty (use a long random text)");
+    crypto_hash_sha256(hash, (const uint8_t *)text, strlen(text));
+    memcpy(pool->key, hash, sizeof pool->key);
+    pool->has_key = true;
+    return true;
+}
+
+const struct option_type type_pool_key = { SHAPE_TEXT, parse_pool_key };
+
+static bool add_range(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct cidr_list *list = field;
+    struct cidr *items;
+    struct cidr range;
+
+    (void)draft;
+    if (!cidr_parse(text, &range, err))
+        return false;
+    if (list->count == RANGES_MAX)
+        return error_set(err, "there are more ranges than the limit of %d", RANGES_MAX);
+    items = reallocarray(list->items, list->count + 1, sizeof *items);
+    if (!items)
+        return error_no_memory(err);
+    items[list->count++] = range;
+    list->items = items;
+    return true;
+}
+
+static void clear_ranges(void *field)
+{
+    struct cidr_list *list = field;
+
+    free(list->items);
+    *list = (struct cidr_list){ 0 };
+}
+
+static json_t *show_ranges(const void *field)
+{
+    const struct cidr_list *list = field;
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < list->count; i++)
+        array = json_array_with(array, json_text(cidr_text(&list->items[i]).text));
+    return array;
+}
+
+const struct option_type type_ranges = { SHAPE_LIST, add_range, .clear = clear_ranges,
+                                         .show = show_ranges };
+
+static bool parse_link(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    (void)err;
+    return source_link(draft->source, text, field);
+}
+
+static json_t *show_link(const void *field)
+{
+    const struct link_spec *spec = *(struct link_spec *const *)field;
+
+    return json_text(link_spec_text(spec));
+}
+
+const struct option_type type_link = { SHAPE_TEXT, parse_link, .show = show_link };
+
+static bool parse_links(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct link_spec **links = field;
+
+    if (!parse_link(draft, &links[UP], text, err))
+        return false;
+    link_spec_unref(links[DOWN]);
+    links[DOWN] = link_spec_ref(links[UP]);
+    return true;
+}
+
+static json_t *show_links(const void *field)
+{
+    struct link_spec *const *links = field;
+
+    return link_spec_equal(links[UP], links[DOWN]) ? show_link(&links[UP]) : json_null();
+}
+
+const struct option_type type_links = { SHAPE_TEXT, parse_links, .show = show_links };
+
+static bool parse_seed(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    draft->route->has_seed = true;
+    return parse_number(text, 0, UINT64_MAX, field, err);
+}
+
+static json_t *show_seed(const void *field)
+{
+    const struct route_spec *route = ROUTE_OF(field, seed);
+
+    if (!route->has_seed)
+        return json_null();
+    return route->seed <= JSON_EXACT_MAX ? json_count(route->seed)
+                                         : json_sprintf("%" PRIu64, route->seed);
+}
+
+const struct option_type type_seed = { SHAPE_NUMBER, parse_seed, .show = show_seed };
+
+static bool parse_scenario(struct draft *draft, void *field, const char *text, struct error *err)
+{
+    struct scenario **scenario = field;
+    char *path;
+
+    scenario_unref(*scenario);
+    *scenario = NULL;
+    if (!*text)
+        return true;
+    path = source_path(draft->source, text);
+    if (!path)
+        return false;
+    *scenario = scenario_load(path, err);
+    draft->source->fault->in_file |= !*scenario;
+    free(path);
+    return *scenario != NULL;
+}
+
+const struct option_type type_scenario = { SHAPE_TEXT, parse_scenario };
