@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DEMO_LINK "delay=60ms,jitter=15ms,loss=5%,dup=1%"
+
 bool flags_put(struct toml_value *flags, const char *key, const char *text, struct error *err)
 {
     struct toml_value *value = toml_get(flags, key);
@@ -60,7 +62,8 @@ static bool take_delay_and_loss(const struct arguments *arguments, struct toml_v
     if (!parse_duration(delay, NS_PER_MS, &delay_ns, err))
         return error_set(err, "DELAY_MS: \"%.100s\" is not a number of milliseconds (such as 100)",
                          delay);
-    if (loss && (!parse_quantity(loss, percent, ARRAY_LEN(percent), "", &share, err) || share > 100))
+    if (loss &&
+        (!parse_quantity(loss, percent, ARRAY_LEN(percent), "", &share, err) || share > 100))
         return error_set(err, "LOSS_PERCENT: \"%.100s\" is not a number from 0 to 100", loss);
     if (asprintf(&spec, "%s%sdelay=%s%s%s%s", netem ? netem->text : "", netem ? "," : "", delay,
                  loss ? ",loss=" : "", loss ? loss : "", loss && !strchr(loss, '%') ? "%" : "") < 0)
@@ -90,5 +93,7 @@ bool flags_take_arguments(enum config_mode mode, const struct arguments *argumen
         return take_upstream(arguments->items[0], flags, err);
     if (mode == MODE_LAB && arguments->count > 0)
         return take_delay_and_loss(arguments, flags, err);
+    if (mode == MODE_DEMO && !toml_get(flags, "netem") && !toml_get(flags, "scenario"))
+        return flags_put(flags, "netem", DEMO_LINK, err);
     return true;
 }
