@@ -1,0 +1,1 @@
+"""midlane's benchmark. docs/performance.md describes the method."""

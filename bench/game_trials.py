@@ -1,0 +1,128 @@
+"""The trials with DDNet players."""
+
+from . import nats, proxies
+from .errors import Broken
+from .model import Figures
+from .rig import Rig, Settings, rig_for
+from .system import wait_until
+from .trials import CROWD, TICK_RATE, cpu_figures, round_trip_figures
+
+RECORDED_PLAYERS = 500
+# Longer than other trials, so that no queue can hide a recorder that is too slow.
+RECORDING_FACTOR = 3
+STORING_PATIENCE_SECONDS = 2
+
+# peers/ddnet_*.c say the lines that these match. The first two act on every connection as it
+# joins, so each is renumbered in both directions, which is the costlier path.
+RULES = r"""
+[[rule]]
+name = "no advertising"
+direction = "server->client"
+message = "sv_chat"
+contains = "visit our shop"
+action = "drop"
+
+[[rule]]
+name = "no begging"
+direction = "client->server"
+message = "cl_say"
+matches = "(?i)free\\s+(skins|ranks)"
+action = "drop"
+
+[[rule]]
+name = "our own welcome"
+direction = "server->client"
+message = "sv_motd"
+action = { replace = { text = "Rewritten by the proxy" } }
+
+[[rule]]
+name = "no shouting for help"
+direction = "server->client"
+message = "sv_chat"
+contains = "HELP ME"
+action = { replace = { text = "could someone help?" } }
+
+[[rule]]
+name = "point to the rules"
+direction = "client->server"
+message = "cl_say"
+contains = "rules?"
+action = { notice = { text = "The rules are on our web site." } }
+"""
+
+
+def start_with_rules(rig: Rig, players: int, *flags: str) -> None:
+    (rig.folder / "rules.toml").write_text(RULES)
+    proxies.start_midlane_if_able(rig, players, "--config", "rules.toml", *flags, protocol="auto")
+
+
+def join_under_rules(rig: Rig, players: int) -> None:
+    """Only a session that midlane took for DDNet can have had its welcome rewritten."""
+    rewritten = rig.open(players).counts["rewritten"]
+    if rewritten != players:
+        raise Broken(f"the rules acted on {rewritten} of {players} sessions")
+
+
+def play(rig: Rig) -> Figures:
+    rig.warm_up(CROWD * TICK_RATE)
+    window = rig.pace(CROWD * TICK_RATE, rig.settings.seconds)
+    return {"request_bytes": window.counts["bytes_sent"] / window.counts["sent"],
+            "reply_bytes": window.counts["bytes_received"] / window.counts["answered"],
+            **cpu_figures(rig, window)}
+
+
+def cpu_raw(settings: Settings) -> Figures:
+    with rig_for(settings, dialect="ddnet") as rig:
+        proxies.midlane(rig, CROWD)
+        rig.open(CROWD)
+        return play(rig)
+
+
+def cpu_with_rules(settings: Settings) -> Figures:
+    with rig_for(settings, dialect="ddnet") as rig:
+        start_with_rules(rig, CROWD)
+        join_under_rules(rig, CROWD)
+        return play(rig)
+
+
+def start_recording(rig: Rig) -> nats.Nats:
+    bus = nats.Nats(rig)
+    start_with_rules(rig, RECORDED_PLAYERS, "--nats", nats.URL)
+    if not wait_until(lambda: bus.inputs_stored() is not None):
+        raise Broken(f"midlane did not make the stream {nats.INPUT_STREAM}")
+    join_under_rules(rig, RECORDED_PLAYERS)
+    return bus
+
+
+def recording(settings: Settings) -> Figures:
+    with rig_for(settings, dialect="ddnet") as rig:
+        bus = start_recording(rig)
+        window = rig.pace(RECORDED_PLAYERS * TICK_RATE, RECORDING_FACTOR * settings.seconds)
+        sent = window.counts["sent"]
+        wait_until(lambda: (bus.inputs_stored() or 0) >= sent, STORING_PATIENCE_SECONDS)
+        stored = bus.inputs_stored() or 0
+        if stored > sent:
+            raise Broken(f"{sent} inputs were stored as {stored} messages")
+        return {"inputs": sent, "inputs_dropped": sent - stored, **cpu_figures(rig, window)}
+
+
+def players_round_trip(rig: Rig) -> Figures:
+    rig.warm_up(RECORDED_PLAYERS * TICK_RATE)
+    return round_trip_figures(rig.pace(RECORDED_PLAYERS * TICK_RATE, rig.settings.seconds))
+
+
+def round_trip_without_nats(settings: Settings) -> Figures:
+    with rig_for(settings, dialect="ddnet") as rig:
+        start_with_rules(rig, RECORDED_PLAYERS)
+        join_under_rules(rig, RECORDED_PLAYERS)
+        return players_round_trip(rig)
+
+
+def round_trip_with_nats_frozen(settings: Settings) -> Figures:
+    with rig_for(settings, dialect="ddnet") as rig:
+        bus = start_recording(rig)
+        bus.process.freeze()
+        figures = players_round_trip(rig)
+        # midlane would wait for a frozen server as it stops.
+        bus.process.kill()
+        return figures

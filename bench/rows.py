@@ -1,0 +1,91 @@
+"""Every row of the benchmark: who contends, and the targets."""
+
+from collections.abc import Callable
+from functools import partial
+
+from . import game_trials, proxies, trials
+from .model import Figures, Row, Target, Trial
+from .networks import loopback, veth
+from .proxies import Proxy
+from .rig import Settings
+from .trials import Wiring
+
+NONE = "no-proxy"
+RELAYS: dict[str, Proxy] = {"midlane": proxies.midlane, "nginx": proxies.nginx}
+USER_SPACE: dict[str, Proxy] = {**RELAYS, NONE: proxies.no_proxy}
+EVERYONE: dict[str, Proxy] = {**RELAYS, "offloaded": proxies.offloaded,
+                              "nftables": proxies.nftables, NONE: proxies.no_proxy}
+
+
+def placed(name: str, title: str, trial: Callable[[Proxy, Wiring, Settings], Figures],
+           wiring: Wiring, field: dict[str, Proxy], targets: list[Target]) -> Row:
+    suffix, place = ("", "on loopback") if wiring is loopback else ("-veth", "across veth")
+    return Row(name + suffix, f"{title}, {place}",
+               {who: partial(trial, proxy, wiring) for who, proxy in field.items()}, targets)
+
+
+def cpu(wiring: Wiring, field: dict[str, Proxy]) -> Row:
+    return placed("cpu", "1000 clients x 50/s", trials.cpu, wiring, field, [
+        Target("CPU, midlane / nginx", "cpu_ns", "midlane", "nginx", "at most", limit)
+        for limit in ((0.90, 0.85) if wiring is loopback else (0.85,))])
+
+
+def saturation(wiring: Wiring, field: dict[str, Proxy]) -> Row:
+    return placed("saturation", "256 requests always in flight", trials.saturation, wiring, field, [
+        Target("rate, midlane / nginx", "datagrams_per_s", "midlane", "nginx", "at least", limit)
+        for limit in ((1.25, 1.35) if wiring is loopback else (1.35,))])
+
+
+def one_core(wiring: Wiring, offloaded_limit: float) -> Row:
+    return placed("one-core", "saturation, all on one core", trials.one_core, wiring, EVERYONE, [
+        Target("added CPU, midlane / nginx", "core_ns", "midlane", "nginx", "at most", 0.60, NONE),
+        Target("added CPU, offloaded / nginx", "core_ns", "offloaded", "nginx", "at most",
+               offloaded_limit, NONE),
+        Target("all CPU, offloaded / nftables", "core_ns", "offloaded", "nftables", "below", 1),
+        Target("rate, offloaded / nginx", "datagrams_per_s", "offloaded", "nginx", "at least", 2.5),
+    ])
+
+
+def round_trip(wiring: Wiring) -> Row:
+    return placed("round-trip", "64 clients x 50/s", trials.round_trip, wiring, EVERYONE, [
+        Target(f"added time, {who} / nginx", "round_trip_us", who, "nginx", "at most", limit, NONE)
+        for who, limit in (("midlane", 1.0), ("offloaded", 0.15))])
+
+
+def sessions(name: str, condition: str, proxy: Proxy) -> Row:
+    contenders: dict[str, Trial] = {
+        str(count): partial(trials.cpu, proxy, loopback, clients=count) for count in (10_000, 1000)}
+    return Row(name, f"50,000 requests/s from 10,000 or 1000 clients{condition}", contenders,
+               [Target("CPU, 10,000 / 1000", "cpu_ns", "10000", "1000", "at most", 1.3)])
+
+
+ROWS = [
+    cpu(loopback, USER_SPACE),
+    cpu(veth, RELAYS),
+    saturation(loopback, USER_SPACE),
+    saturation(veth, RELAYS),
+    one_core(loopback, 0.10),
+    one_core(veth, 0.15),
+    round_trip(loopback),
+    round_trip(veth),
+    placed("open", "4000 new sessions", trials.opening, loopback, USER_SPACE, [
+        Target("memory, midlane / nginx", "session_bytes", "midlane", "nginx", "at most", 0.1),
+        Target("time, midlane / nginx", "open_ms", "midlane", "nginx", "at most", 0.7)]),
+    Row("lateness", "emulated delay at 1000 packets/s",
+        {"midlane": trials.delay_lateness, "timerfd": trials.timer_lateness},
+        [Target("lateness, midlane / timerfd", "late_us", "midlane", "timerfd", "at most", 2)]),
+    sessions("sessions", "", proxies.midlane),
+    sessions("sessions-delay", ", with 100 ms of delay each way", trials.with_delay),
+    sessions("sessions-bans", ", with 100,000 bans", trials.with_bans),
+    Row("ddnet", "1000 DDNet players x 50/s",
+        {"rules": game_trials.cpu_with_rules, "raw": game_trials.cpu_raw},
+        [Target("CPU, rules / raw", "cpu_ns", "rules", "raw", "at most", 1.25)]),
+    Row("nats-inputs", "500 DDNet players x 50/s, their inputs recorded",
+        {"midlane": game_trials.recording},
+        [Target("inputs not stored", "inputs_dropped", "midlane", None, "at most", 0)]),
+    Row("nats-frozen", "500 DDNet players x 50/s, with NATS frozen or without it",
+        {"frozen": game_trials.round_trip_with_nats_frozen,
+         "without": game_trials.round_trip_without_nats},
+        [Target("round trip, frozen / without", "round_trip_us", "frozen", "without", "at most",
+                1.1)]),
+]
