@@ -72,7 +72,7 @@ class Output:
                     raise AssertionError(f"waited {timeout:g} s for {what} from {self.name}")
                 self._changed.wait(left)
 
-    def wait_end(self, timeout):
+    def wait_end(self, timeout=TIMEOUT):
         with self._changed:
             self._changed.wait_for(lambda: not self._open, timeout)
 
