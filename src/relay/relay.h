@@ -55,13 +55,17 @@ struct queue *relay_requests(struct relay *relay);
 /*
  * Routes change in two steps, so that several can change together or not at all. relay_prepare()
  * does all that can fail: it binds the sockets, or takes over those of `before`, the route that
- * this one is to follow (or NULL). relay_commit() then starts it, or updates `before` in place if
- * that keeps its sessions, and returns the route that now runs. relay_discard() undoes the first
- * step. `server` is the spec's server, resolved.
+ * this one is to follow (or NULL). On failure it keeps errno. relay_commit() then updates `before`
+ * in place if that keeps its sessions, or else removes it, and returns the route that stands; a new
+ * one reads its first datagram after route_start(). relay_discard() undoes the first step. `server`
+ * is the spec's server, resolved.
  */
 struct route *relay_prepare(struct relay *relay, struct route_spec *spec, const struct addr *server,
                             struct route *before, struct error *err);
 struct route *relay_commit(struct relay *relay, struct route *prepared);
+void route_start(struct route *route);
+/* Whether committing it will update the route that it follows. */
+bool route_is_update(const struct route *prepared);
 void relay_discard(struct route *prepared);
 /* Says goodbye to its sessions, frees its port and frees it. */
 void relay_remove(struct relay *relay, struct route *route);
@@ -75,6 +79,8 @@ uint64_t route_id(const struct route *route);
 struct route_spec *route_spec_of(const struct route *route);
 /* With the real port, if 0 was asked for. */
 struct addr route_listen(const struct route *route);
+struct addr route_server(const struct route *route);
+uint64_t route_seed(const struct route *route);
 
 /* The caller ends `out` with route_info_fini(). */
 void route_read(struct route *route, struct route_info *out);

@@ -1,0 +1,291 @@
+#include "relay/admission.h"
+
+#include "base/log.h"
+#include "relay/call.h"
+#include "relay/observe.h"
+
+#include <stdlib.h>
+
+/* A server that has answered before may only be loading a map, so its players get longer. */
+#define NEVER_ANSWERED_NS (2 * NS_PER_S)
+#define NO_LONGER_ANSWERED_NS (5 * NS_PER_S)
+#define SURVEY_INTERVAL_NS (200 * NS_PER_MS)
+
+/* Sessions bound their number. */
+struct household {
+    struct table_node node;
+    struct ip ip;
+    uint32_t sessions;
+};
+
+bool admission_init(struct route *route)
+{
+    for (size_t i = 0; i < YIELDINGS; i++)
+        list_init(&route->yielding[i]);
+    return TABLE_INIT(&route->households, struct household, node, ip);
+}
+
+void admission_fini(struct route *route)
+{
+    table_fini(&route->households);
+}
+
+static struct household *household_of(const struct route *route, const struct peer *peer)
+{
+    struct ip ip = ip_household(&peer->addr.ip);
+
+    return table_find(&route->households, &ip);
+}
+
+static bool household_is_full(const struct route *route, const struct peer *peer)
+{
+    uint32_t cap = route->spec->max_sessions_per_ip;
+    const struct household *household = cap ? household_of(route, peer) : NULL;
+
+    return household && household->sessions >= cap;
+}
+
+static bool count_in(struct session *session)
+{
+    struct household *household = household_of(session->route, &session->view.peer);
+
+    if (!household) {
+        household = calloc(1, sizeof *household);
+        if (!household)
+            return false;
+        household->ip = ip_household(&session->view.peer.addr.ip);
+        table_insert(&session->route->households, household);
+    }
+    household->sessions++;
+    session->counted = true;
+    return true;
+}
+
+static void count_out(struct session *session)
+{
+    struct household *household =
+        session->counted ? household_of(session->route, &session->view.peer) : NULL;
+
+    session->counted = false;
+    if (household && --household->sessions == 0) {
+        table_remove(&session->route->households, household);
+        free(household);
+    }
+}
+
+/* A query does not, or a look at the server list would keep its own sender out. */
+static bool should_count(const struct session *session)
+{
+    return session->route->spec->max_sessions_per_ip && session->state == SESSION_LIVE &&
+           session->listed_standing != STANDING_QUERY;
+}
+
+bool admission_list(struct session *session)
+{
+    struct route *route = session->route;
+
+    list_remove(&session->yielding);
+    if (session->state != SESSION_LIVE)
+        list_append(&route->yielding[YIELD_ENDED], &session->yielding);
+    else if (session->listed_standing == STANDING_QUERY)
+        list_append(&route->yielding[YIELD_QUERY], &session->yielding);
+    else if (session->listed_standing == STANDING_HANDSHAKE)
+        list_append(&route->yielding[YIELD_HANDSHAKE], &session->yielding);
+
+    if (!should_count(session))
+        count_out(session);
+    else if (!session->counted)
+        return !household_is_full(route, &session->view.peer) && count_in(session);
+    return true;
+}
+
+void admission_unlist(struct session *session)
+{
+    list_remove(&session->yielding);
+    count_out(session);
+}
+
+static bool is_allowed(const struct route_spec *spec, const struct ip *ip)
+{
+    return !cidr_list_contains(&spec->deny, ip) &&
+           (spec->allow.count == 0 || cidr_list_contains(&spec->allow, ip));
+}
+
+void admission_review(struct route *route)
+{
+    LIST_EACH (node, &route->by_age) {
+        struct session *session = CONTAINER_OF(node, struct session, by_age);
+
+        if (session->state != SESSION_LIVE)
+            continue;
+        /* A lower cap holds for newcomers; those playing stay. */
+        if (should_count(session) && !session->counted)
+            count_in(session);
+        if (!is_allowed(route->spec, &session->view.peer.addr.ip))
+            session_obey(session, &(struct order){ .kind = ORDER_KICK,
+                                                   .reason = "Your address is not allowed here" });
+    }
+}
+
+static bool is_unanswered(const struct session *session)
+{
+    uint64_t patience_ns =
+        session->counts[DOWN].received ? NO_LONGER_ANSWERED_NS : NEVER_ANSWERED_NS;
+
+    return session->view.standing == STANDING_UNKNOWN && session->waiting_ns &&
+           session->route->worker->now_ns - session->waiting_ns >= patience_ns;
+}
+
+static struct session *first_yielding(const struct route *route, enum yielding yielding)
+{
+    struct list *node = list_first(&route->yielding[yielding]);
+
+    return node ? CONTAINER_OF(node, struct session, yielding) : NULL;
+}
+
+/* Only a full route is surveyed, and seldom, so relaying keeps no list in order for this. */
+static struct session *find_unanswered(struct route *route)
+{
+    struct session *session;
+
+    if (route->worker->now_ns >= route->next_survey_ns) {
+        route->next_survey_ns = route->worker->now_ns + SURVEY_INTERVAL_NS;
+        LIST_EACH (node, &route->by_age) {
+            session = CONTAINER_OF(node, struct session, by_age);
+            if (!list_linked(&session->yielding) && is_unanswered(session))
+                list_append(&route->yielding[YIELD_UNANSWERED], &session->yielding);
+        }
+    }
+    while ((session = first_yielding(route, YIELD_UNANSWERED)) && !is_unanswered(session))
+        list_remove(&session->yielding);
+    return session;
+}
+
+/* A session that has ended holds a place but, as a rule, no socket. */
+static bool make_room(struct route *route, enum standing newcomer, bool for_socket)
+{
+    struct session *session = for_socket ? NULL : first_yielding(route, YIELD_ENDED);
+
+    if (!session)
+        session = first_yielding(route, YIELD_QUERY);
+    if (!session)
+        session = find_unanswered(route);
+    if (!session && newcomer != STANDING_QUERY)
+        session = first_yielding(route, YIELD_HANDSHAKE);
+    if (!session)
+        return false;
+    session_end(session, END_EVICTED, NULL);
+    session_discard(session);
+    return true;
+}
+
+static struct session *seat(struct route *route, const struct peer *peer, enum standing standing,
+                            enum drop *why)
+{
+    struct session *session;
+
+    *why = DROP_NONE;
+    if (route->draining || route->stopping)
+        *why = DROP_DRAINING;
+    else if (standing != STANDING_QUERY && household_is_full(route, peer))
+        *why = DROP_IP_CAP;
+    while (*why == DROP_NONE && route->session_count >= route->spec->max_sessions)
+        if (!make_room(route, standing, false))
+            *why = DROP_SESSION_CAP;
+    if (*why != DROP_NONE)
+        return NULL;
+    session = session_open(route, peer, standing, why);
+    if (!session && *why == DROP_NO_SOCKET && make_room(route, standing, true))
+        session = session_open(route, peer, standing, why);
+    return session;
+}
+
+static void complain(struct route *route, const struct peer *peer, enum drop why)
+{
+    static const char *const causes[DROP_REASONS] = {
+        [DROP_SESSION_CAP] = "the session cap is reached",
+        [DROP_IP_CAP] = "its address has too many sessions",
+        [DROP_NO_SOCKET] = "no descriptors or source ports are left",
+        [DROP_NO_MEMORY] = "out of memory",
+        [DROP_UNREACHABLE] = "there is no route to the server",
+    };
+
+    if (causes[why] && route_may_complain(route))
+        log_warn("session refused", FIELD_ADDR("client", &peer->addr),
+                 FIELD_TEXT("reason", drop_name(why)), FIELD_TEXT("cause", causes[why]),
+                 FIELD_COUNT("sessions", route->session_count),
+                 FIELD_COUNT("refused_so_far", route->traffic[UP].dropped[why]),
+                 FIELD_TEXT("route", route->spec->name));
+}
+
+static bool can_be_told(enum drop why)
+{
+    return why == DROP_BANNED || why == DROP_SESSION_CAP || why == DROP_IP_CAP ||
+           why == DROP_DRAINING;
+}
+
+static struct session *admit(struct route *route, const struct peer *peer, const uint8_t *data,
+                             size_t len)
+{
+    const struct protocol *protocol = route->protocol;
+    struct call call = call_for_route(route, peer);
+    enum standing standing = STANDING_UNKNOWN;
+    struct session *session = NULL;
+    struct refusal refusal = { DROP_NONE };
+    struct sanction ban;
+
+    if (!is_allowed(route->spec, &peer->addr.ip))
+        refusal.reason = DROP_NOT_ALLOWED;
+    else if (sanctions_find(route->relay->settings.sanctions, SANCTION_BAN, &peer->addr.ip,
+                            route->spec->name, route->worker->unix_ms, &ban))
+        refusal.ban = &ban;
+    if (refusal.reason == DROP_NONE && protocol->admit)
+        refusal.reason = protocol->admit(&call.ctx, data, len, refusal.ban, &standing);
+
+    if (refusal.reason == DROP_NONE) {
+        if (refusal.ban)
+            refusal.reason = DROP_BANNED;
+        else
+            session = seat(route, peer, standing, &refusal.reason);
+        if (protocol->refuse && can_be_told(refusal.reason))
+            protocol->refuse(&call.ctx, data, len, &refusal);
+    }
+    if (!session) {
+        route_reject(route, UP, peer, data, len, refusal.reason);
+        complain(route, peer, refusal.reason);
+    }
+    call_finish(&call);
+    return session;
+}
+
+/* Returns whether the client of a lingering session is starting afresh. */
+static bool starts_afresh(struct session *session, const uint8_t *data, size_t len)
+{
+    const struct protocol *protocol = session->route->protocol;
+    struct call call = call_for_session(session);
+    bool afresh = protocol->after_end && protocol->after_end(&call.ctx, data, len);
+
+    session->active_ns = session->route->worker->now_ns;
+    if (afresh)
+        session_forget(session);
+    else
+        session_receive(session, UP, data, len);
+    call_finish(&call);
+    return afresh;
+}
+
+void route_receive(struct route *route, const struct peer *peer, const uint8_t *data, size_t len)
+{
+    struct session *session = table_find(&route->sessions, peer);
+
+    observe_wire(route, session, peer, UP, data, len);
+    if (session && session->state != SESSION_LIVE) {
+        if (!starts_afresh(session, data, len))
+            return;
+        session = NULL;
+    }
+    if (!session)
+        session = admit(route, peer, data, len);
+    if (session)
+        session_receive(session, UP, data, len);
+}

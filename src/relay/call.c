@@ -1,0 +1,204 @@
+#include "relay/call.h"
+
+#include "base/random.h"
+#include "relay/observe.h"
+
+enum { LOG_FIELDS_MAX = 16 };
+
+static struct call *call_of(struct protocol_context *ctx)
+{
+    return CONTAINER_OF(ctx, struct call, ctx);
+}
+
+static void host_send(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
+                      size_t len)
+{
+    struct call *call = call_of(ctx);
+    struct sighting seen = { direction, data, len, { .made = true } };
+
+    call->route->traffic[direction].made++;
+    path_pass(call->session, &seen, data, len);
+}
+
+static void host_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                         bool rewritten)
+{
+    struct call *call = call_of(ctx);
+
+    call->judged->fate.rewritten = rewritten;
+    call->judged->fate.renumbered = !rewritten;
+    path_pass(call->session, call->judged, data, len);
+    call->judged = NULL;
+}
+
+static void count_made(struct traffic *traffic, enum drop why)
+{
+    traffic->made++;
+    if (why != DROP_NONE)
+        traffic->dropped[why]++;
+}
+
+static void host_send_public(struct protocol_context *ctx, const struct peer *to,
+                             const uint8_t *data, size_t len)
+{
+    struct route *route = call_of(ctx)->route;
+    struct parcel parcel = { .data = data, .len = len, .traffic = &route->traffic[DOWN] };
+    struct peer peer = *to;
+
+    if (peer.local.port == 0)
+        peer.local = route->view.listen;
+    count_made(parcel.traffic, route->addressing->send_public
+                                   ? route->addressing->send_public(route, &peer, &parcel)
+                                   : DROP_NO_SOCKET);
+    observe_wire(route, NULL, &peer, DOWN, data, len);
+    observe_fate(route, NULL, &peer, &(struct sighting){ DOWN, data, len, { .made = true } });
+}
+
+static void host_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    struct route *route = call_of(ctx)->route;
+    struct parcel parcel = { .data = data, .len = len, .traffic = &route->traffic[UP] };
+
+    count_made(parcel.traffic, route->addressing->ask_server
+                                   ? route->addressing->ask_server(route, &parcel)
+                                   : DROP_NO_SOCKET);
+}
+
+static bool host_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)
+{
+    struct route *route = call_of(ctx)->route;
+    struct relay_request request = {
+        .kind = REQUEST_RESOLVE, .route_id = route->id, .slot = slot, .endpoint = *endpoint
+    };
+
+    return queue_push(route->relay->requests, &request);
+}
+
+static bool host_submit(struct protocol_context *ctx, const struct command *command)
+{
+    struct route *route = call_of(ctx)->route;
+    struct relay_request request = { .kind = REQUEST_COMMAND,
+                                     .route_id = route->id,
+                                     .session_id = ctx->session ? ctx->session->id : 0,
+                                     .command = *command };
+
+    return queue_push(route->relay->requests, &request);
+}
+
+static void host_end(struct protocol_context *ctx, const char *reason)
+{
+    call_of(ctx)->end_reason = reason;
+}
+
+static void host_emit(struct protocol_context *ctx, enum event_kind kind, const char *text,
+                      uint16_t port)
+{
+    struct call *call = call_of(ctx);
+    bool is_health = kind == EVENT_SERVER_UP || kind == EVENT_SERVER_DOWN;
+
+    if (is_health)
+        call->route->health = kind == EVENT_SERVER_UP ? HEALTH_UP : HEALTH_DOWN;
+    observe_event(call->route, is_health ? NULL : call->session, kind, text, port);
+}
+
+static void host_log(struct protocol_context *ctx, enum log_level level, const char *message,
+                     const struct log_field *fields)
+{
+    struct log_field all[LOG_FIELDS_MAX + 3];
+    size_t count = 0;
+
+    for (; fields[count].key && count < LOG_FIELDS_MAX; count++)
+        all[count] = fields[count];
+    all[count++] = FIELD_ADDR("client", ctx->peer ? &ctx->peer->addr : NULL);
+    all[count++] = FIELD_TEXT("route", ctx->route->spec->name);
+    all[count] = FIELD_END;
+    log_line(level, message, all);
+}
+
+static bool host_find_mute(struct protocol_context *ctx, struct sanction *out)
+{
+    return sanctions_find(call_of(ctx)->route->relay->settings.sanctions, SANCTION_MUTE,
+                          &ctx->peer->addr.ip, ctx->route->spec->name, ctx->unix_ms, out);
+}
+
+static bool host_claim_name(struct protocol_context *ctx, const char *wanted,
+                            char granted[GAME_NAME_MAX + 1])
+{
+    struct call *call = call_of(ctx);
+    struct name_request request = { .session_id = ctx->session->id,
+                                    .client = ctx->peer->addr,
+                                    .route = ctx->route->spec->name,
+                                    .wanted = wanted };
+
+    /* An ended session has given its name up for good. */
+    if (call->session->state != SESSION_LIVE)
+        return false;
+    call->session->named = true;
+    return names_claim(call->route->relay->settings.names, &request, ctx->now_ns, granted);
+}
+
+static void host_record_input(struct protocol_context *ctx, struct player_input *input)
+{
+    struct call *call = call_of(ctx);
+    const struct relay_settings *settings = &call->route->relay->settings;
+
+    input->client = ctx->peer->addr;
+    input->server = call->session->server;
+    if (settings->record_input)
+        settings->record_input(settings->arg, input);
+}
+
+static uint64_t host_random(struct protocol_context *ctx)
+{
+    (void)ctx;
+    return random_u64();
+}
+
+static const struct protocol_host host = {
+    .send = host_send,
+    .replace = host_replace,
+    .send_public = host_send_public,
+    .ask_server = host_ask_server,
+    .resolve = host_resolve,
+    .end = host_end,
+    .emit = host_emit,
+    .log = host_log,
+    .submit = host_submit,
+    .find_mute = host_find_mute,
+    .claim_name = host_claim_name,
+    .record_input = host_record_input,
+    .random = host_random,
+};
+
+struct call call_for_route(struct route *route, const struct peer *peer)
+{
+    return (struct call){ .ctx = { .host = &host,
+                                   .route = &route->view,
+                                   .peer = peer,
+                                   .now_ns = route->worker->now_ns,
+                                   .unix_ms = route->worker->unix_ms },
+                          .route = route };
+}
+
+struct call call_for_session(struct session *session)
+{
+    struct call call = call_for_route(session->route, &session->view.peer);
+
+    call.session = session;
+    call.ctx.session = &session->view;
+    return call;
+}
+
+void call_finish(struct call *call)
+{
+    struct route *route = call->route;
+
+    if (route->view.deadline_ns != route->alarm_ns) {
+        route->alarm_ns = route->view.deadline_ns;
+        worker_set_alarm(route->worker, &route->alarm, route->alarm_ns);
+    }
+    if (call->session && call->end_reason)
+        session_end(call->session, END_BY_PROTOCOL, call->end_reason);
+    if (call->session)
+        session_settle(call->session);
+}

@@ -1,0 +1,123 @@
+#include "relay/links.h"
+
+#include "base/random.h"
+
+#include <stdlib.h>
+
+static struct link *link_of(const struct session *session, size_t direction)
+{
+    return session->links ? session->links->link[direction] : NULL;
+}
+
+static bool is_own(const struct session *session, size_t direction)
+{
+    return session->links && session->links->own[direction];
+}
+
+static bool make_links(struct session *session)
+{
+    if (!session->links)
+        session->links = calloc(1, sizeof *session->links);
+    return session->links != NULL;
+}
+
+static bool set_link(struct session *session, size_t direction, struct link_spec *spec)
+{
+    struct route *route = session->route;
+    struct link *link = link_of(session, direction);
+
+    if (link && !link_spec_equal(link_spec_of(link), spec))
+        link_set(link, spec, route->worker->now_ns);
+    if (link || !spec)
+        return true;
+    if (!make_links(session))
+        return false;
+    link = link_new(spec, random_mix(random_mix(route->seed, session->ordinal), direction),
+                    session->born_ns, &route->relay->budget);
+    session->links->link[direction] = link;
+    session->links->offered[direction] = session->counts[direction].received;
+    return link != NULL;
+}
+
+bool links_follow_route(struct session *session)
+{
+    bool ok = true;
+
+    for (size_t d = 0; d < DIRECTIONS; d++)
+        if (!is_own(session, d))
+            ok &= set_link(session, d, session->route->netem[d]);
+    links_tidy(session);
+    return ok;
+}
+
+bool links_set_own(struct session *session, const struct link_change *change)
+{
+    bool ok = make_links(session);
+
+    for (size_t d = 0; ok && d < DIRECTIONS; d++) {
+        if (change->changes[d]) {
+            session->links->own[d] = true;
+            ok = set_link(session, d, change->netem[d]);
+        }
+    }
+    links_tidy(session);
+    return ok;
+}
+
+bool links_restore(struct session *session)
+{
+    if (session->links)
+        session->links->own[UP] = session->links->own[DOWN] = false;
+    return links_follow_route(session);
+}
+
+void links_tidy(struct session *session)
+{
+    bool needed = false;
+
+    for (size_t d = 0; session->links && d < DIRECTIONS; d++) {
+        struct link **link = &session->links->link[d];
+
+        if (*link && !link_spec_of(*link) && link_queued(*link) == 0) {
+            link_free(*link);
+            *link = NULL;
+        }
+        needed |= *link || session->links->own[d];
+    }
+    if (!needed)
+        links_free(session);
+}
+
+void links_free(struct session *session)
+{
+    link_free(link_of(session, UP));
+    link_free(link_of(session, DOWN));
+    free(session->links);
+    session->links = NULL;
+}
+
+uint64_t links_deadline(const struct session *session)
+{
+    uint64_t due_ns = NEVER;
+
+    for (size_t d = 0; d < DIRECTIONS; d++)
+        if (link_of(session, d))
+            due_ns = MIN(due_ns, link_deadline(link_of(session, d)));
+    return due_ns;
+}
+
+size_t links_queued(const struct session *session, enum direction direction)
+{
+    return link_of(session, direction) ? link_queued(link_of(session, direction)) : 0;
+}
+
+void links_describe(const struct session *session, struct session_info *out)
+{
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        const struct link *link = link_of(session, d);
+
+        out->queued[d] = link ? link_queued(link) : 0;
+        out->netem[d] = link ? link_spec_ref(link_spec_of(link)) : NULL;
+        out->own_netem |= is_own(session, d);
+    }
+}

@@ -1,0 +1,18 @@
+/* Which emulated links a session has: its route's, its own, or none at all. */
+#pragma once
+
+#include "relay/session.h"
+
+/* These three fail only for lack of memory. What is queued keeps its time. */
+bool links_follow_route(struct session *session);
+bool links_set_own(struct session *session, const struct link_change *change);
+bool links_restore(struct session *session);
+
+/* Frees a link that is clean and empty, so that it costs nothing any more. */
+void links_tidy(struct session *session);
+void links_free(struct session *session);
+
+/* NEVER if nothing is queued. */
+uint64_t links_deadline(const struct session *session);
+size_t links_queued(const struct session *session, enum direction direction);
+void links_describe(const struct session *session, struct session_info *out);

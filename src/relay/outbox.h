@@ -1,0 +1,47 @@
+/*
+ * The datagrams that a worker is about to send. They leave in order, in as few system calls as
+ * their sockets allow, and each is then counted as forwarded or dropped.
+ */
+#pragma once
+
+#include "games/context.h"
+#include "model/info.h"
+#include "model/traffic.h"
+#include "relay/udp.h"
+
+enum { OUTBOX_SLOTS = 64, OUTBOX_BYTES = 256 << 10 };
+
+/* The bytes are copied. The socket and the counts must last until the next flush. */
+struct parcel {
+    const uint8_t *header; /* Goes in front of the data, and is not counted. */
+    size_t header_len;
+    const uint8_t *data;
+    size_t len;
+    struct traffic *traffic;
+    struct session_counts *counts; /* May be NULL. */
+};
+
+struct outgoing {
+    int fd;
+    size_t counted_len;
+    struct traffic *traffic;
+    struct session_counts *counts;
+    struct iovec vector;
+    union socket_addr to;
+    _Alignas(struct cmsghdr) uint8_t control[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
+/* Start it zeroed. */
+struct outbox {
+    unsigned count;
+    size_t used;
+    struct mmsghdr messages[OUTBOX_SLOTS];
+    struct outgoing entries[OUTBOX_SLOTS];
+    uint8_t bytes[OUTBOX_BYTES];
+};
+
+void outbox_add_connected(struct outbox *outbox, int fd, const struct parcel *parcel);
+/* To to->addr; from to->local.ip if the socket is bound to a wildcard and that is not one. */
+void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const struct peer *to,
+                const struct parcel *parcel);
+void outbox_flush(struct outbox *outbox);

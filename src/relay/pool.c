@@ -1,0 +1,223 @@
+#include "relay/pool.h"
+
+#include "base/file.h"
+#include "base/reader.h"
+#include "relay/udp.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* How far a client is moved at most before it has to share. It bounds the time under the lock. */
+enum { PROBES_MAX = 256, HOST_BITS_MAX = 62, LOOPBACK_BITS = IPV4_PREFIX_BITS + 8 };
+
+void pool_machine_key(uint8_t key[POOL_KEY_BYTES])
+{
+    static const char *const sources[] = { "/etc/machine-id", "/var/lib/dbus/machine-id",
+                                           "/proc/sys/kernel/random/boot_id" };
+    static const uint8_t purpose[] = "midlane source pool";
+    char host[HOST_MAX + 1] = "";
+    struct error ignored;
+    char *id = NULL;
+    size_t len = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(sources) && len < POOL_KEY_BYTES; i++) {
+        free(id);
+        id = file_read(sources[i], sizeof host, &len, &ignored);
+        len = id ? len : 0;
+    }
+    gethostname(host, sizeof host - 1);
+    crypto_generichash(key, POOL_KEY_BYTES, (const uint8_t *)(len ? id : host),
+                       len ? len : strlen(host), purpose, sizeof purpose);
+    free(id);
+}
+
+static uint64_t range_size(const struct cidr *range)
+{
+    return UINT64_C(1) << MIN(IP_BITS - range->bits, HOST_BITS_MAX);
+}
+
+/* A range's first and last address may mean its network and its broadcast. */
+uint64_t pool_size(const struct pool *pool)
+{
+    uint64_t size = range_size(&pool->range);
+
+    return size > 2 ? size - 2 : size;
+}
+
+static struct ip address_at(const struct pool *pool, uint64_t index)
+{
+    uint64_t host = index % pool_size(pool) + (range_size(&pool->range) > 2);
+    struct ip ip = pool->range.ip;
+
+    for (size_t i = sizeof ip.bytes; host; host >>= 8)
+        ip.bytes[--i] |= (uint8_t)host;
+    return ip;
+}
+
+static bool is_localhost(const struct ip *ip)
+{
+    return ip_is_loopback(ip) && (!ip_is_v4(ip) || ip_to_v4(ip) == INADDR_LOOPBACK);
+}
+
+/* Servers trust localhost, and cannot ban it. */
+static bool is_set_aside(const struct pool *pool, const struct ip *ip)
+{
+    return is_localhost(ip) || ip_equal(ip, &pool->server);
+}
+
+/* The next address from *index on that may be given out. At most two in a row may not. */
+static struct ip next_address(const struct pool *pool, uint64_t *index)
+{
+    struct ip ip = address_at(pool, (*index)++);
+
+    for (int skipped = 0; skipped < 2 && is_set_aside(pool, &ip); skipped++)
+        ip = address_at(pool, (*index)++);
+    return ip;
+}
+
+static bool check_range(const struct pool *pool, struct error *err)
+{
+    struct addr_text range = cidr_text(&pool->range);
+    bool v4 = ip_is_v4(&pool->range.ip);
+    uint64_t index = 0;
+    struct ip first = next_address(pool, &index);
+    struct ip last = address_at(pool, pool_size(pool) - 1);
+
+    if (v4 != ip_is_v4(&pool->server))
+        return error_set(err, "source pool \"%s\" cannot reach the server at %s (use an %s range)",
+                         range.text, ip_text(&pool->server).text, v4 ? "IPv6" : "IPv4");
+    if (is_set_aside(pool, &first))
+        return error_set(err, "source pool \"%s\" has no address to give out (use a larger range)",
+                         range.text);
+    if (ip_is_loopback(&first) && !udp_is_local(&pool->server))
+        return error_set(err,
+                         "source pool \"%s\" reaches only this machine, not %s (use a routed "
+                         "range, or off)",
+                         range.text, ip_text(&pool->server).text);
+    if (!udp_is_local(&first) || !udp_is_local(&last))
+        return error_set(err,
+                         "source pool \"%s\" cannot be bound; make it local first with: ip%s "
+                         "route add local %s dev lo",
+                         range.text, v4 ? "" : " -6", range.text);
+    return true;
+}
+
+bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip *server,
+               const uint8_t machine_key[POOL_KEY_BYTES], struct error *err)
+{
+    struct ip localhost = ip_from_v4(INADDR_LOOPBACK);
+
+    *pool = (struct pool){ .range = spec->range, .server = *server };
+    memcpy(pool->key, spec->has_key ? spec->key : machine_key, POOL_KEY_BYTES);
+    if (spec->mode == POOL_RANGE) {
+        pool->enabled = true;
+        return check_range(pool, err);
+    }
+    pool->range = cidr_of(&localhost, LOOPBACK_BITS);
+    pool->enabled = spec->mode == POOL_AUTO && cidr_contains(&pool->range, server);
+    return true;
+}
+
+bool leases_init(struct leases *leases)
+{
+    pthread_mutex_init(&leases->lock, NULL);
+    return TABLE_INIT(&leases->by_source, struct lease, by_source, source) &&
+           TABLE_INIT(&leases->moved, struct lease, by_holder, holder);
+}
+
+void leases_fini(struct leases *leases)
+{
+    table_fini(&leases->by_source);
+    table_fini(&leases->moved);
+    pthread_mutex_destroy(&leases->lock);
+}
+
+/* Read as bytes, not as a number in memory: bans on a server outlive midlane and its machine. */
+static uint64_t hash_of(const struct pool *pool, const struct ip *household)
+{
+    uint8_t hash[crypto_shorthash_BYTES];
+    struct reader r = reader_of(hash, sizeof hash);
+    uint32_t high;
+    uint32_t low;
+
+    crypto_shorthash(hash, household->bytes, sizeof household->bytes, pool->key);
+    reader_be32(&r, &high);
+    reader_be32(&r, &low);
+    return ((uint64_t)high << 32 | low) % pool_size(pool);
+}
+
+static struct lease *add_lease(struct leases *leases, const struct ip *source,
+                               const struct lease_holder *holder)
+{
+    struct lease *lease = malloc(sizeof *lease);
+
+    if (!lease)
+        return NULL;
+    *lease = (struct lease){ .source = *source, .holder = *holder };
+    table_insert(&leases->by_source, lease);
+    if (!ip_equal(source, &holder->home))
+        table_insert(&leases->moved, lease);
+    return lease;
+}
+
+static struct lease *find_lease(struct leases *leases, const struct pool *pool,
+                                const struct lease_holder *holder, uint64_t index,
+                                enum lease_news *news)
+{
+    struct lease *moved = leases->moved.count ? table_find(&leases->moved, holder) : NULL;
+    struct lease *at_home = table_find(&leases->by_source, &holder->home);
+
+    if (moved)
+        return moved;
+    if (!at_home)
+        return add_lease(leases, &holder->home, holder);
+    if (ip_equal(&at_home->holder.household, &holder->household))
+        return at_home;
+    for (uint64_t tried = 0; tried < MIN(pool_size(pool), PROBES_MAX); tried++) {
+        struct ip other = next_address(pool, &index);
+
+        if (!table_find(&leases->by_source, &other)) {
+            *news = LEASE_MOVED;
+            return add_lease(leases, &other, holder);
+        }
+    }
+    *news = LEASE_SHARED;
+    return at_home;
+}
+
+struct lease *leases_take(struct leases *leases, const struct pool *pool, const struct ip *client,
+                          enum lease_news *news)
+{
+    struct ip localhost = ip_from_v4(INADDR_LOOPBACK);
+    struct lease_holder holder = { .household = ip_household(client) };
+    uint64_t index = hash_of(pool, &holder.household);
+    struct lease *lease;
+
+    holder.home = next_address(pool, &index);
+    if (is_localhost(client) && pool->range.bits <= LOOPBACK_BITS &&
+        cidr_contains(&pool->range, &localhost))
+        holder.home = localhost;
+    *news = LEASE_USUAL;
+    pthread_mutex_lock(&leases->lock);
+    lease = find_lease(leases, pool, &holder, index, news);
+    if (lease)
+        lease->sessions++;
+    pthread_mutex_unlock(&leases->lock);
+    return lease;
+}
+
+void leases_return(struct leases *leases, struct lease *lease)
+{
+    if (!lease)
+        return;
+    pthread_mutex_lock(&leases->lock);
+    if (--lease->sessions == 0) {
+        table_remove(&leases->by_source, lease);
+        if (!ip_equal(&lease->source, &lease->holder.home))
+            table_remove(&leases->moved, lease);
+        free(lease);
+    }
+    pthread_mutex_unlock(&leases->lock);
+}

@@ -1,0 +1,57 @@
+/*
+ * The source pool: an upstream address for each client IP, so that a server sees players as the
+ * separate people they are. The address is a keyed hash of the IP, and so survives a restart.
+ */
+#pragma once
+
+#include "base/addr.h"
+#include "base/error.h"
+#include "base/table.h"
+#include "model/route_spec.h"
+
+#include <pthread.h>
+
+/* What one route draws from. */
+struct pool {
+    bool enabled;
+    struct cidr range;
+    struct ip server; /* Never given out, unless it is localhost's own. */
+    uint8_t key[POOL_KEY_BYTES];
+};
+
+struct lease_holder {
+    struct ip household;
+    struct ip home; /* The address that the hash gave. */
+};
+
+/* One address, and the client whose sessions use it. */
+struct lease {
+    struct table_node by_source;
+    struct table_node by_holder; /* Only if it is not at home. */
+    struct ip source;
+    struct lease_holder holder;
+    uint32_t sessions;
+};
+
+/* The addresses in use on all routes, since several may lead to one server. Any thread. */
+struct leases {
+    pthread_mutex_t lock;
+    struct table by_source;
+    struct table moved;
+};
+
+enum lease_news { LEASE_USUAL, LEASE_MOVED, LEASE_SHARED };
+
+/* The same on every start on this machine, and known to nobody outside it. */
+void pool_machine_key(uint8_t key[POOL_KEY_BYTES]);
+/* Fails if the range cannot serve this server, and says what would make it. */
+bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip *server,
+               const uint8_t machine_key[POOL_KEY_BYTES], struct error *err);
+uint64_t pool_size(const struct pool *pool);
+
+bool leases_init(struct leases *leases);
+void leases_fini(struct leases *leases);
+/* `news` says if this client had to move aside, or to share. NULL without memory. */
+struct lease *leases_take(struct leases *leases, const struct pool *pool, const struct ip *client,
+                          enum lease_news *news);
+void leases_return(struct leases *leases, struct lease *lease);

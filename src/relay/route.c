@@ -1,0 +1,228 @@
+#include "relay/route.h"
+
+#include "base/log.h"
+#include "relay/call.h"
+#include "relay/links.h"
+#include "relay/observe.h"
+
+#include <string.h>
+
+struct errand {
+    struct route *route;
+    void (*run)(struct route *route, void *arg);
+    void *arg;
+};
+
+static void run_errand(void *arg)
+{
+    const struct errand *errand = arg;
+
+    errand->run(errand->route, errand->arg);
+}
+
+void route_call(struct route *route, void (*run)(struct route *route, void *arg), void *arg)
+{
+    worker_call(route->worker, run_errand, &(struct errand){ route, run, arg });
+}
+
+void route_reject(struct route *route, enum direction direction, const struct peer *peer,
+                  const uint8_t *data, size_t len, enum drop reason)
+{
+    struct traffic *traffic = &route->traffic[direction];
+
+    traffic->received++;
+    traffic->received_bytes += len;
+    traffic->dropped[reason]++;
+    observe_fate(route, NULL, peer, &(struct sighting){ direction, data, len, { .drop = reason } });
+}
+
+void route_count_overflow(struct route *route, enum direction direction, uint32_t count)
+{
+    route->traffic[direction].received += count;
+    route->traffic[direction].dropped[DROP_RECEIVE_OVERFLOW] += count;
+}
+
+bool route_may_complain(struct route *route)
+{
+    return bucket_take(&route->complaints, (struct rate){ 3, 2 * NS_PER_S }, 1,
+                       route->worker->now_ns);
+}
+
+void route_observe_health(struct route *route, enum health health)
+{
+    if (!route->protocol->outlives_refusal)
+        route->health = health;
+}
+
+uint64_t route_id(const struct route *route)
+{
+    return route->id;
+}
+
+struct route_spec *route_spec_of(const struct route *route)
+{
+    return route->spec;
+}
+
+struct addr route_listen(const struct route *route)
+{
+    return route->view.listen;
+}
+
+struct addr route_server(const struct route *route)
+{
+    return route->view.server;
+}
+
+uint64_t route_seed(const struct route *route)
+{
+    return route->seed;
+}
+
+static void read_route(struct route *route, void *arg)
+{
+    struct route_info *out = arg;
+
+    if (route->addressing->count_overflow)
+        route->addressing->count_overflow(route);
+    *out = (struct route_info){
+        .id = route->id,
+        .spec = route_spec_ref(route->spec),
+        .listen = route->view.listen,
+        .server = route->view.server,
+        .seed = route->seed,
+        .netem = { link_spec_ref(route->netem[UP]), link_spec_ref(route->netem[DOWN]) },
+        .health = route->health,
+        .draining = route->draining,
+        .since_ms = route->since_ms,
+        .sessions = route->session_count - route->ended_count,
+        .sessions_opened = route->sessions_opened,
+    };
+    memcpy(out->traffic, route->traffic, sizeof out->traffic);
+}
+
+void route_read(struct route *route, struct route_info *out)
+{
+    route_call(route, read_route, out);
+}
+
+struct new_server {
+    struct addr addr;
+    struct pool pool;
+};
+
+static void set_server(struct route *route, void *arg)
+{
+    const struct new_server *server = arg;
+    struct call call = call_for_route(route, NULL);
+
+    route->view.server = server->addr;
+    route->view.pooled = server->pool.enabled;
+    route->pool = server->pool;
+    route->health = HEALTH_UNKNOWN;
+    if (route->protocol->route_changed)
+        route->protocol->route_changed(&call.ctx);
+    call_finish(&call);
+}
+
+bool route_set_server(struct route *route, const struct addr *server, struct error *err)
+{
+    struct new_server next = { .addr = *server };
+
+    if (!route_check_server(route, &route->view.listen, server, &next.pool, err))
+        return false;
+    route_call(route, set_server, &next);
+    return true;
+}
+
+static void set_draining(struct route *route, void *arg)
+{
+    route->draining = *(const bool *)arg;
+}
+
+void route_set_draining(struct route *route, bool draining)
+{
+    route_call(route, set_draining, &draining);
+}
+
+void route_apply_link(struct route *route, const struct link_change *change)
+{
+    bool complete = true;
+
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        struct link_spec *old = route->netem[d];
+
+        if (change && !change->changes[d])
+            continue;
+        route->netem[d] = link_spec_ref(change ? change->netem[d] : route->spec->netem[d]);
+        link_spec_unref(old);
+    }
+    LIST_EACH (node, &route->by_age)
+        complete &= links_follow_route(CONTAINER_OF(node, struct session, by_age));
+    if (!complete)
+        log_warn("out of memory: some sessions keep a clean link",
+                 FIELD_TEXT("route", route->spec->name));
+}
+
+static void set_link(struct route *route, void *arg)
+{
+    route_apply_link(route, arg);
+}
+
+void route_set_link(struct route *route, const struct link_change *change)
+{
+    route_call(route, set_link, (void *)change);
+}
+
+static void rebind_sessions(struct route *route, void *arg)
+{
+    (void)arg;
+    LIST_EACH (node, &route->by_age) {
+        struct session *session = CONTAINER_OF(node, struct session, by_age);
+
+        if (session->state == SESSION_LIVE)
+            route->addressing->rebind(session);
+    }
+}
+
+void route_rebind(struct route *route)
+{
+    if (route->addressing->rebind)
+        route_call(route, rebind_sessions, NULL);
+}
+
+static void probe(struct route *route, void *arg)
+{
+    struct call call = call_for_route(route, NULL);
+
+    (void)arg;
+    route->protocol->probe(&call.ctx);
+    call_finish(&call);
+}
+
+bool route_probe(struct route *route)
+{
+    if (route->protocol->probe)
+        route_call(route, probe, NULL);
+    return route->protocol->probe != NULL;
+}
+
+struct resolution {
+    size_t slot;
+    const struct addr *addr;
+};
+
+static void pass_resolution(struct route *route, void *arg)
+{
+    const struct resolution *resolution = arg;
+    struct call call = call_for_route(route, NULL);
+
+    if (route->protocol->resolved && !route->stopping)
+        route->protocol->resolved(&call.ctx, resolution->slot, resolution->addr);
+    call_finish(&call);
+}
+
+void route_resolved(struct route *route, size_t slot, const struct addr *addr)
+{
+    route_call(route, pass_resolution, &(struct resolution){ slot, addr });
+}

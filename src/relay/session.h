@@ -1,0 +1,84 @@
+/* One client on one route. All of it belongs to the route's worker. */
+#pragma once
+
+#include "base/limiter.h"
+#include "netem/link.h"
+#include "relay/route.h"
+
+enum session_state {
+    SESSION_LIVE,
+    SESSION_ENDED, /* Draining its link, or lingering to turn its client away. */
+    SESSION_GONE,  /* Only its memory is left, until the round ends. */
+};
+
+/* Only a session with an emulated link has this. */
+struct session_links {
+    struct link *link[DIRECTIONS];
+    uint64_t offered[DIRECTIONS];
+    bool own[DIRECTIONS]; /* Set for this session, so the route's changes pass it by. */
+};
+
+/* What each datagram touches comes first. */
+struct session {
+    struct table_node node;
+    struct protocol_session view;
+    struct route *route;
+    struct watch upstream; /* The addressing's, as are `lease`, `overflow` and `read_round`. */
+    struct session_links *links;
+    uint64_t active_ns;
+    uint64_t waiting_ns; /* Since when the server owes an answer, or 0. */
+    uint64_t alarm_ns;
+    uint32_t read_round;
+    uint8_t state;
+    uint8_t listed_standing;
+    bool findable : 1;
+    bool connected : 1;
+    bool counted : 1; /* Toward its household's cap. */
+    bool named : 1;
+    bool banned : 1;
+    bool keeps_port : 1;
+    bool had_burst : 1;
+    struct session_counts counts[DIRECTIONS];
+
+    struct bucket rate;
+    struct alarm alarm;
+    union {
+        struct list by_age;
+        struct grave grave;
+    };
+    struct list yielding;
+    struct lease *lease;
+    uint64_t born_ns;
+    uint64_t ordinal; /* On its route; its seed follows from it. */
+    uint32_t overflow;
+    struct addr server;
+};
+
+enum ending {
+    END_TIMEOUT,
+    END_REFUSED,
+    END_EVICTED,
+    END_KICKED,
+    END_BANNED,
+    END_STOPPED,
+    END_BY_PROTOCOL,
+};
+
+/* On failure, returns NULL and says why. */
+struct session *session_open(struct route *route, const struct peer *peer, enum standing standing,
+                             enum drop *why);
+/*
+ * Ends it: what its link holds still arrives, and then it is gone. Not from inside a protocol's
+ * call. `detail` replaces the ending's own name in the log; it may be NULL.
+ */
+void session_end(struct session *session, enum ending ending, const char *detail);
+/* Frees its place at once, dropping what its link holds. It must have ended. */
+void session_discard(struct session *session);
+/* Lets its client be a newcomer again. It must have ended. */
+void session_forget(struct session *session);
+/* Call it after anything that may have changed a deadline, the standing or what is queued. */
+void session_settle(struct session *session);
+
+bool session_obey(struct session *session, const struct order *order);
+/* `out` must be zeroed. */
+void session_describe(const struct session *session, struct session_info *out);

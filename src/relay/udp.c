@@ -1,0 +1,196 @@
+#include "relay/udp.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <string.h>
+
+enum { LISTENER_BUFFER_BYTES = 4 << 20, UPSTREAM_BUFFER_BYTES = 1 << 20 };
+
+static bool set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+static int new_socket(int family)
+{
+    return socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static bool configure_listener(int fd, const struct addr *addr)
+{
+    /* Only root may pass the system's limit; others get as much as that allows. */
+    if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, LISTENER_BUFFER_BYTES))
+        set_option(fd, SOL_SOCKET, SO_RCVBUF, LISTENER_BUFFER_BYTES);
+    if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, LISTENER_BUFFER_BYTES))
+        set_option(fd, SOL_SOCKET, SO_SNDBUF, LISTENER_BUFFER_BYTES);
+    if (!ip_is_any(&addr->ip))
+        return true;
+    return set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) &&
+           (ip_is_v4(&addr->ip) || (set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
+                                    set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1)));
+}
+
+/* The port is shared only for the moment of binding, so that no other program can join in. */
+static bool bind_beside(int fd, const struct addr *addr, int rival)
+{
+    bool bound;
+    int cause;
+
+    if (rival < 0)
+        return udp_bind(fd, addr, false);
+    set_option(rival, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    bound = udp_bind(fd, addr, false);
+    cause = errno;
+    set_option(rival, SOL_SOCKET, SO_REUSEADDR, 0);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    errno = cause;
+    return bound;
+}
+
+static const char *advice(int cause)
+{
+    switch (cause) {
+    case EADDRINUSE:
+        return " (stop the program that holds the port, or use another)";
+    case EADDRNOTAVAIL:
+        return " (use an address of this machine, or 0.0.0.0)";
+    case EACCES:
+        return " (use a port from 1024 up, or grant CAP_NET_BIND_SERVICE)";
+    case EAFNOSUPPORT:
+        return " (use an IPv4 address)";
+    default:
+        return "";
+    }
+}
+
+bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, struct error *err)
+{
+    int cause;
+
+    socket->family = addr_family(addr);
+    socket->fd = new_socket(socket->family);
+    if (socket->fd >= 0 && configure_listener(socket->fd, addr) &&
+        bind_beside(socket->fd, addr, rival)) {
+        socket->bound = udp_local_addr(socket->fd);
+        return true;
+    }
+    cause = errno;
+    fd_close(&socket->fd);
+    error_set(err, "cannot listen on \"%s\": %s%s", addr_text(addr).text, strerror(cause),
+              advice(cause));
+    errno = cause;
+    return false;
+}
+
+int udp_open(int family)
+{
+    int fd = new_socket(family);
+
+    /* A server sends a map or a game state in one burst. */
+    if (fd >= 0)
+        set_option(fd, SOL_SOCKET, SO_RCVBUF, UPSTREAM_BUFFER_BYTES);
+    return fd;
+}
+
+bool udp_bind(int fd, const struct addr *addr, bool any_ip)
+{
+    union socket_addr where;
+    socklen_t len = addr_to_socket(addr, addr_family(addr), &where);
+
+    if (any_ip && !ip_is_v4(&addr->ip) && !set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1))
+        return false;
+    return bind(fd, &where.any, len) == 0;
+}
+
+bool udp_connect(int fd, const struct addr *addr)
+{
+    union socket_addr where;
+    socklen_t len = addr_to_socket(addr, addr_family(addr), &where);
+
+    return connect(fd, &where.any, len) == 0;
+}
+
+struct addr udp_local_addr(int fd)
+{
+    union socket_addr where = { 0 };
+    socklen_t len = sizeof where;
+
+    getsockname(fd, &where.any, &len);
+    return addr_from_socket(&where.any);
+}
+
+/* The count that SO_RXQ_OVFL reports, but without waiting for a later datagram to carry it. */
+uint32_t udp_take_overflow(int fd, uint32_t *seen)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+    socklen_t len = sizeof memory;
+    uint32_t before = *seen;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &len) == 0)
+        *seen = memory[SK_MEMINFO_DROPS];
+    return *seen - before;
+}
+
+/* Returns the kernel's RTN_* for this destination, or -1 where netlink is forbidden. */
+static int route_type(const struct ip *ip)
+{
+    size_t size = ip_is_v4(ip) ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+    struct {
+        struct nlmsghdr header;
+        struct rtmsg route;
+        struct rtattr attribute;
+        uint8_t rest[1024];
+    } message = {
+        .header = { .nlmsg_len = (uint32_t)(NLMSG_LENGTH(sizeof(struct rtmsg)) + RTA_LENGTH(size)),
+                    .nlmsg_type = RTM_GETROUTE,
+                    .nlmsg_flags = NLM_F_REQUEST },
+        .route = { .rtm_family = ip_is_v4(ip) ? AF_INET : AF_INET6,
+                   .rtm_dst_len = (uint8_t)(size * 8) },
+        .attribute = { .rta_len = (uint16_t)RTA_LENGTH(size), .rta_type = RTA_DST },
+    };
+    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+    bool answered;
+
+    memcpy(message.rest, ip->bytes + sizeof ip->bytes - size, size);
+    answered = fd >= 0 && send(fd, &message, message.header.nlmsg_len, 0) > 0 &&
+               recv(fd, &message, sizeof message, 0) > 0;
+    fd_close(&fd);
+    if (!answered)
+        return -1;
+    return message.header.nlmsg_type == RTM_NEWROUTE ? message.route.rtm_type : RTN_UNREACHABLE;
+}
+
+bool udp_is_local(const struct ip *ip)
+{
+    struct addr addr = { .ip = *ip };
+    int type;
+    int fd;
+    bool bound;
+
+    if (ip_is_loopback(ip) || ip_is_any(ip))
+        return true;
+    type = route_type(ip);
+    if (type >= 0)
+        return type == RTN_LOCAL;
+    fd = new_socket(addr_family(&addr));
+    bound = fd >= 0 && udp_bind(fd, &addr, false);
+    fd_close(&fd);
+    return bound;
+}
+
+bool udp_reaches(const struct addr *listen, unsigned listen_ports, const struct addr *target,
+                 unsigned target_ports)
+{
+    struct ip ip = target->ip;
+
+    if (target->port >= listen->port + listen_ports || listen->port >= target->port + target_ports)
+        return false;
+    /* The kernel takes an unspecified destination to mean localhost. */
+    if (ip_is_any(&ip))
+        ip = ip_is_v4(&ip) ? ip_from_v4(INADDR_LOOPBACK) : (struct ip){ .bytes[15] = 1 };
+    return ip_covers(&listen->ip, &ip) && udp_is_local(&ip);
+}

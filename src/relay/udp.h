@@ -1,0 +1,32 @@
+/* Making and questioning UDP sockets. All are non-blocking and closed on exec. */
+#pragma once
+
+#include "base/addr.h"
+#include "base/error.h"
+
+/* A socket that others write to. */
+struct udp_socket {
+    int fd;
+    int family;
+    struct addr bound; /* With the real port, if 0 was asked for. */
+};
+
+/*
+ * `rival` is -1, or a socket of ours on the same port that is about to close and must not stand in
+ * the way. On failure errno is kept.
+ */
+bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, struct error *err);
+/* A socket for talking to one server. Returns -1 and sets errno on failure, as do the next two. */
+int udp_open(int family);
+/* `any_ip` allows an IPv6 address that only a route makes local. */
+bool udp_bind(int fd, const struct addr *addr, bool any_ip);
+bool udp_connect(int fd, const struct addr *addr);
+struct addr udp_local_addr(int fd);
+
+/* How many datagrams the kernel has dropped at this socket since *seen, which it updates. */
+uint32_t udp_take_overflow(int fd, uint32_t *seen);
+/* Whether what is sent to this address stays on this machine. */
+bool udp_is_local(const struct ip *ip);
+/* Whether a datagram sent to any port of the second range would arrive at one of the first. */
+bool udp_reaches(const struct addr *listen, unsigned listen_ports, const struct addr *target,
+                 unsigned target_ports);
