@@ -34,6 +34,7 @@ static struct {
     _Atomic enum log_level level;
     enum log_format format;
     bool color;
+    bool erase_below;
     struct outlet *outlet;
     atomic_uint_fast64_t unreported;
 } logger = { .level = LOG_INFO };
@@ -51,6 +52,7 @@ bool log_start(const struct log_settings *settings, struct error *err)
 {
     logger.level = settings->level;
     logger.format = settings->format;
+    logger.erase_below = settings->erase_below && isatty(STDERR_FILENO);
     logger.color = settings->format == LOG_TEXT && color_wanted(STDERR_FILENO, settings->no_color);
     logger.outlet = outlet_new(STDERR_FILENO, BUFFER_BYTES, err);
     return logger.outlet != NULL;
@@ -155,6 +157,7 @@ static bool emit(enum log_level level, const char *message, const struct log_fie
     struct writer w = writer_of(line, sizeof line - 2);
     size_t whole;
 
+    writer_text(&w, logger.erase_below ? "\033[J" : "");
     write_head(&w, level, message);
     whole = w.len;
     for (const struct log_field *field = fields; field->key; field++) {

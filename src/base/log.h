@@ -19,6 +19,7 @@ struct log_settings {
     enum log_level level;
     enum log_format format;
     bool no_color;
+    bool erase_below; /* Each line first wipes a live view that is drawn under the cursor. */
 };
 
 struct log_field {

@@ -25,6 +25,7 @@ bool control_start(struct control *control, struct error *err);
 /* Runs the loop until control_quit(). */
 void control_run(struct control *control);
 void control_quit(struct control *control);
+bool control_is_quitting(const struct control *control);
 /* Ends every call that is still under way, with an error, and stops the relay. */
 void control_stop(struct control *control);
 

@@ -82,6 +82,7 @@ void traffic_add(struct traffic *sum, const struct traffic *part)
     sum->forwarded += part->forwarded;
     sum->forwarded_bytes += part->forwarded_bytes;
     sum->queued += part->queued;
+    sum->bounced += part->bounced;
     sum->corrupted += part->corrupted;
     sum->reordered += part->reordered;
     for (size_t reason = 0; reason < DROP_REASONS; reason++)

@@ -66,6 +66,7 @@ struct traffic {
     uint64_t forwarded;
     uint64_t forwarded_bytes;
     uint64_t queued;
+    uint64_t bounced; /* Forwarded, but an ICMP error came back. */
     uint64_t corrupted;
     uint64_t reordered;
     uint64_t dropped[DROP_REASONS];

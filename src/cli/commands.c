@@ -1,0 +1,46 @@
+#include "cli/commands.h"
+
+#include "base/parse.h"
+#include "base/writer.h"
+#include "cli/serve.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    { "presets", cmd_presets, "List the links that preset=NAME stands for" },
+    { "check", cmd_check, "Validate a config file" },
+};
+
+const char *commands_describe(char *out, size_t size)
+{
+    struct writer w = writer_of(out, size);
+
+    writer_text(&w, "Commands (each has its own --help):");
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+        writer_printf(&w, "\n  %-9s %s", commands[i].name, commands[i].summary);
+    return writer_finish(&w);
+}
+
+int commands_run(int argc, char **argv)
+{
+    struct nearest nearest = { .typed = argv[0] };
+    struct error err;
+
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (strcmp(argv[0], commands[i].name) == 0)
+            return commands[i].run(argc, argv);
+        nearest_offer(&nearest, commands[i].name);
+    }
+    if (nearest.best)
+        error_set(&err, "\"%s\" is not a command (did you mean \"%s\"?)", argv[0], nearest.best);
+    else if (strchr(argv[0], ':'))
+        error_set(&err, "\"%s\" is not a command (to relay to it, use --server %s)", argv[0],
+                  argv[0]);
+    else
+        error_set(&err, "\"%s\" is not a command (midlane --help lists them)", argv[0]);
+    return fail(EXIT_USAGE, &err);
+}

@@ -1,0 +1,29 @@
+#include "cli/commands.h"
+#include "cli/serve.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Or the first socket would take a closed stream's number, and be sent the log. */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+
+    occupy_closed_streams();
+    if (argc < 1 || sodium_init() < 0) {
+        error_set(&err, "cannot start: there is no source of randomness");
+        return fail(EXIT_FAILURE, &err);
+    }
+    if (argc > 1 && argv[1][0] != '-')
+        return commands_run(argc - 1, argv + 1);
+    return cmd_relay(argc, argv);
+}

@@ -1,0 +1,287 @@
+/* Carries out commands, whoever they come from. */
+#include "control/core.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void commands_fail(struct command_result *result, enum command_status status, const char *format,
+                   ...)
+{
+    char text[sizeof result->error.text];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    result->status = status;
+    error_set(&result->error, "%s", text);
+}
+
+void commands_fail_no_session(struct command_result *result, const struct selector *target)
+{
+    if (target->session_id)
+        commands_fail(result, COMMAND_NOT_FOUND, "there is no session %" PRIu64,
+                      target->session_id);
+    else
+        commands_fail(result, COMMAND_NOT_FOUND, "nobody is connected%s%s",
+                      target->has_range ? " from " : "",
+                      target->has_range ? cidr_text(&target->range).text : "");
+}
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+void commands_log(const struct command *command, const struct command_result *result)
+{
+    const struct selector *target = &command->target;
+    bool done = result->status == COMMAND_DONE;
+    bool has_end = done && result->sanction.until_ms;
+    char session[24] = "";
+    char message[32];
+
+    if (target->session_id)
+        snprintf(session, sizeof session, "%" PRIu64, target->session_id);
+    snprintf(message, sizeof message, "%s%s", command_name(command->kind), done ? "" : " failed");
+    log_at(result->status == COMMAND_FAILED ? LOG_ERROR : LOG_INFO, message,
+           FIELD_TEXT("by", unless_empty(command->by)),
+           FIELD_TEXT("ip", target->has_range ? cidr_text(&target->range).text : NULL),
+           FIELD_TEXT("session", unless_empty(session)),
+           FIELD_TEXT("route", unless_empty(target->route)),
+           FIELD_TEXT("destination", unless_empty(command->destination)),
+           FIELD_TEXT("until", has_end ? time_text(result->sanction.until_ms).text : NULL),
+           FIELD_TEXT("up",
+                      command->link.changes[UP] ? link_spec_text(command->link.netem[UP]) : NULL),
+           FIELD_TEXT("down", command->link.changes[DOWN]
+                                  ? link_spec_text(command->link.netem[DOWN])
+                                  : NULL),
+           FIELD_TEXT("reason", unless_empty(command->reason)),
+           done ? FIELD_COUNT("count", result->count) : FIELD_TEXT("error", result->error.text));
+}
+
+void commands_enforce(struct control *control, const struct sanction *sanction,
+                      enum sanction_change change)
+{
+    static const char *const changes[] = {
+        [SANCTION_MADE] = "sanction received",
+        [SANCTION_LIFTED] = "sanction lifted",
+        [SANCTION_EXPIRED] = "sanction expired",
+    };
+    struct selector covered = { .has_range = true, .range = sanction->range };
+    struct order order = { .kind = ORDER_CHECK_MUTE, .reason = sanction->reason };
+    size_t found = 0;
+
+    memcpy(covered.route, sanction->route, sizeof covered.route);
+    if (sanction->kind == SANCTION_BAN) {
+        order.kind = ORDER_BAN;
+        order.ban = sanction;
+    }
+    if (sanction->kind == SANCTION_MUTE || change == SANCTION_MADE)
+        found = relay_order(control->relay, &covered, &order).found;
+    if (control->reached)
+        *control->reached += found;
+    else
+        log_info(changes[change], FIELD_TEXT("kind", sanction_kind_name(sanction->kind)),
+                 FIELD_TEXT("ip", cidr_text(&sanction->range).text),
+                 FIELD_TEXT("route", unless_empty(sanction->route)),
+                 FIELD_TEXT("by", unless_empty(sanction->by)), FIELD_COUNT("sessions", found));
+}
+
+static bool in_force(const struct sanction *sanction, int64_t now_ms)
+{
+    return sanction->until_ms == 0 || sanction->until_ms > now_ms;
+}
+
+static void list_sessions(struct control *control, const struct command *command,
+                          struct command_result *result)
+{
+    if (!relay_list_sessions(control->relay, &command->target, &result->sessions))
+        commands_fail(result, COMMAND_FAILED, "out of memory");
+    result->count = result->sessions.count;
+}
+
+static void list_sanctions(struct control *control, const struct command *command,
+                           struct command_result *result)
+{
+    const struct sanctions *table = store_sanctions(control->store);
+    size_t most = sanctions_count(table, SANCTION_BAN) + sanctions_count(table, SANCTION_MUTE);
+    const char *route = command->target.route;
+    int64_t now_ms = clock_unix_ms();
+
+    result->sanctions = calloc(most + 1, sizeof(const struct sanction *));
+    if (!result->sanctions) {
+        commands_fail(result, COMMAND_FAILED, "out of memory");
+        return;
+    }
+    for (const struct sanction *s = NULL; (s = sanctions_next(table, s));)
+        if (in_force(s, now_ms) && (!route[0] || !s->route[0] || strcmp(s->route, route) == 0))
+            result->sanctions[result->count++] = s;
+}
+
+static void kick(struct control *control, const struct command *command,
+                 struct command_result *result)
+{
+    const struct order order = { .kind = ORDER_KICK, .reason = command->reason };
+
+    result->count = relay_order(control->relay, &command->target, &order).found;
+    if (result->count == 0 && !result->shared)
+        commands_fail_no_session(result, &command->target);
+}
+
+static enum sanction_kind kind_of(const struct command *command)
+{
+    return command->kind == COMMAND_BAN || command->kind == COMMAND_UNBAN ? SANCTION_BAN
+                                                                          : SANCTION_MUTE;
+}
+
+static void impose(struct control *control, const struct command *command,
+                   struct command_result *result)
+{
+    struct sanction *sanction = &result->sanction;
+
+    sanction->kind = kind_of(command);
+    sanction->range = command->target.range;
+    memcpy(sanction->route, command->target.route, sizeof sanction->route);
+    memcpy(sanction->reason, command->reason, sizeof sanction->reason);
+    memcpy(sanction->by, command->by, sizeof sanction->by);
+    sanction->at_ms = clock_unix_ms();
+    sanction->until_ms = command->duration_ms ? sanction->at_ms + command->duration_ms : 0;
+    control->reached = &result->count;
+    if (!store_add(control->store, sanction, &result->error))
+        result->status = COMMAND_FAILED;
+    control->reached = NULL;
+}
+
+static const struct sanction *find_to_lift(struct control *control, const struct command *command)
+{
+    const struct sanctions *table = store_sanctions(control->store);
+    const struct selector *target = &command->target;
+    const struct sanction *s = NULL;
+
+    if (command->sanction_id)
+        return sanctions_by_id(table, command->sanction_id);
+    if (target->route[0])
+        return sanctions_exact(table, kind_of(command), &target->range, target->route);
+    while ((s = sanctions_next(table, s)))
+        if (s->kind == kind_of(command) && cidr_equal(&s->range, &target->range))
+            break;
+    return s;
+}
+
+static void explain_not_lifted(struct control *control, const struct command *command,
+                               struct command_result *result)
+{
+    const struct selector *target = &command->target;
+    const char *kind = sanction_kind_name(kind_of(command));
+    struct sanction wider;
+
+    if (command->sanction_id)
+        commands_fail(result, COMMAND_NOT_FOUND, "there is no sanction %" PRIu64,
+                      command->sanction_id);
+    else if (sanctions_find(store_sanctions(control->store), kind_of(command), &target->range.ip,
+                            target->route, clock_unix_ms(), &wider))
+        commands_fail(result, COMMAND_NOT_FOUND,
+                      "%s has no %s of its own; the %s%s on %s covers it",
+                      cidr_text(&target->range).text, kind,
+                      target->route[0] && !wider.route[0] ? "global " : "", kind,
+                      cidr_text(&wider.range).text);
+    else
+        commands_fail(result, COMMAND_NOT_FOUND, "there is no %s on %s", kind,
+                      cidr_text(&target->range).text);
+}
+
+static void lift(struct control *control, const struct command *command,
+                 struct command_result *result)
+{
+    const struct sanction *sanction;
+    size_t sessions = 0;
+
+    control->reached = &sessions;
+    while (result->status == COMMAND_DONE && (sanction = find_to_lift(control, command))) {
+        bool counts = in_force(sanction, clock_unix_ms());
+
+        if (store_lift(control->store, sanction->id, &result->error))
+            result->count += counts;
+        else
+            result->status = COMMAND_FAILED;
+    }
+    control->reached = NULL;
+    if (result->status == COMMAND_DONE && result->count == 0)
+        explain_not_lifted(control, command, result);
+}
+
+static void set_link(struct control *control, const struct command *command,
+                     struct command_result *result)
+{
+    const struct link_change *change = command->kind == COMMAND_SET_LINK ? &command->link : NULL;
+    const struct selector *target = &command->target;
+    struct route *route = relay_find_route(control->relay, target->route);
+
+    result->count = 1;
+    if (target->session_id) {
+        if (!relay_set_session_link(control->relay, target->session_id, change))
+            commands_fail_no_session(result, target);
+    } else if (route) {
+        route_set_link(route, change);
+        control_log_link(route);
+    } else {
+        commands_fail(result, COMMAND_NOT_FOUND, "there is no route \"%s\"", target->route);
+    }
+}
+
+static const struct {
+    void (*run)(struct control *, const struct command *, struct command_result *);
+    bool only_reads;
+} handlers[] = {
+    [COMMAND_SESSIONS] = { list_sessions, true },
+    [COMMAND_SANCTIONS] = { list_sanctions, true },
+    [COMMAND_KICK] = { kick },
+    [COMMAND_BAN] = { impose },
+    [COMMAND_UNBAN] = { lift },
+    [COMMAND_MUTE] = { impose },
+    [COMMAND_UNMUTE] = { lift },
+    [COMMAND_SET_LINK] = { set_link },
+    [COMMAND_RESTORE_LINK] = { set_link },
+};
+
+static void run(struct control *control, const struct command *command, bool shared,
+                command_done *done, void *arg)
+{
+    struct command_result result = { .shared = shared };
+
+    if (command->kind == COMMAND_MOVE) {
+        moves_begin(control, command, shared, done, arg);
+        return;
+    }
+    handlers[command->kind].run(control, command, &result);
+    if (!handlers[command->kind].only_reads)
+        commands_log(command, &result);
+    if (done)
+        done(arg, command, &result);
+    session_list_fini(&result.sessions);
+    free(result.sanctions);
+}
+
+void control_submit(struct control *control, const struct command *command, command_done *done,
+                    void *arg)
+{
+    const struct selector *target = &command->target;
+    bool is_known =
+        command->kind == COMMAND_KICK ||
+        (command->kind == COMMAND_MOVE && relay_find_route(control->relay, command->destination));
+    bool for_all = is_known && target->has_range && !target->route[0] && !target->session_id;
+
+    run(control, command, for_all && store_share(control->store, command), done, arg);
+}
+
+void commands_take_shared(struct control *control, const struct command *command)
+{
+    run(control, command, false, NULL, NULL);
+}

@@ -1,0 +1,304 @@
+#include "control/core.h"
+
+#include "base/log.h"
+
+#include <stdlib.h>
+
+enum { SERVER_REFRESH_TICKS = 5, ITEMS_PER_TURN = 256 };
+
+static struct watcher *watcher_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct watcher, node);
+}
+
+static void want_session_events(struct control *control)
+{
+    bool wanted = false;
+
+    LIST_EACH (node, &control->watchers)
+        wanted |= watcher_at(node)->wants_sessions;
+    relay_want_session_events(control->relay, wanted);
+}
+
+void control_watch(struct control *control, struct watcher *watcher)
+{
+    list_append(&control->watchers, &watcher->node);
+    want_session_events(control);
+}
+
+void control_unwatch(struct control *control, struct watcher *watcher)
+{
+    list_remove(&watcher->node);
+    want_session_events(control);
+}
+
+void control_announce_route(struct control *control, struct route *route, enum route_change change)
+{
+    LIST_EACH (node, &control->watchers)
+        if (watcher_at(node)->route)
+            watcher_at(node)->route(watcher_at(node), route, change);
+}
+
+static void on_sanction(void *arg, const struct sanction *sanction, enum sanction_change change)
+{
+    struct control *control = arg;
+
+    commands_enforce(control, sanction, change);
+    LIST_EACH (node, &control->watchers)
+        if (watcher_at(node)->sanction)
+            watcher_at(node)->sanction(watcher_at(node), sanction, change);
+}
+
+static void on_name_lost(void *arg, uint64_t session_id)
+{
+    relay_order(((struct control *)arg)->relay, &(struct selector){ .session_id = session_id },
+                &(struct order){ .kind = ORDER_RENAME, .reason = "" });
+}
+
+static void on_shared_command(void *arg, const struct command *command)
+{
+    commands_take_shared(arg, command);
+}
+
+static void record_input(void *store, const struct player_input *input)
+{
+    store_record_input(store, input);
+}
+
+static void take_events(struct control *control)
+{
+    struct relay_event event;
+
+    for (int i = 0; i < ITEMS_PER_TURN && queue_pop(relay_events(control->relay), &event); i++) {
+        if (event.kind == EVENT_SERVER_UP || event.kind == EVENT_SERVER_DOWN)
+            moves_on_probe(control, event.route_id, event.kind == EVENT_SERVER_UP);
+        LIST_EACH (node, &control->watchers)
+            if (watcher_at(node)->event)
+                watcher_at(node)->event(watcher_at(node), &event);
+    }
+}
+
+/* Names the session by number, since it may be gone by the time the result is there. */
+struct requester {
+    struct control *control;
+    uint64_t route_id;
+    uint64_t session_id;
+};
+
+static void reply_to_session(void *arg, const struct command *command,
+                             const struct command_result *result)
+{
+    struct requester *requester = arg;
+    struct route *route = relay_route_by_id(requester->control->relay, requester->route_id);
+
+    if (route)
+        route_reply(route, requester->session_id, command, result);
+    free(requester);
+}
+
+static void submit_request(struct control *control, const struct relay_request *request)
+{
+    struct requester *requester = malloc(sizeof *requester);
+    struct route *route = relay_route_by_id(control->relay, request->route_id);
+    struct command_result failure = { .status = COMMAND_FAILED };
+
+    if (requester) {
+        *requester = (struct requester){ control, request->route_id, request->session_id };
+        control_submit(control, &request->command, reply_to_session, requester);
+    } else if (route) {
+        error_no_memory(&failure.error);
+        route_reply(route, request->session_id, &request->command, &failure);
+    }
+}
+
+static void take_requests(struct control *control)
+{
+    struct relay_request request;
+
+    for (int i = 0; i < ITEMS_PER_TURN && queue_pop(relay_requests(control->relay), &request);
+         i++) {
+        if (request.kind == REQUEST_COMMAND)
+            submit_request(control, &request);
+        else
+            lookups_serve(control, &request);
+    }
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *arg)
+{
+    struct control *control = arg;
+
+    (void)what;
+    if (fd == queue_fd(relay_events(control->relay)))
+        take_events(control);
+    else if (fd == queue_fd(relay_requests(control->relay)))
+        take_requests(control);
+    else
+        store_poll(control->store);
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *arg)
+{
+    struct control *control = arg;
+
+    (void)fd;
+    (void)what;
+    store_poll(control->store);
+    moves_expire(control, false);
+    if (++control->ticks % SERVER_REFRESH_TICKS == 0)
+        lookups_refresh_servers(control);
+}
+
+static bool add_events(struct control *control)
+{
+    const int fds[] = { queue_fd(relay_events(control->relay)),
+                        queue_fd(relay_requests(control->relay)), store_fd(control->store) };
+    struct event **event = control->events;
+
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++, event++) {
+        if (fds[i] < 0)
+            continue;
+        *event = event_new(control->base, fds[i], EV_READ | EV_PERSIST, on_readable, control);
+        if (!*event || event_add(*event, NULL) != 0)
+            return false;
+    }
+    *event = event_new(control->base, -1, EV_PERSIST, on_tick, control);
+    return *event && event_add(*event, &(struct timeval){ .tv_sec = 1 }) == 0;
+}
+
+static void on_libevent_log(int severity, const char *message)
+{
+    log_at(severity >= EVENT_LOG_ERR ? LOG_ERROR : LOG_DEBUG, "event loop",
+           FIELD_TEXT("detail", message));
+}
+
+/* Without the precise timer, libevent reads a coarse clock and its timers are 4 ms off. */
+static struct event_base *new_base(void)
+{
+    struct event_config *settings = event_config_new();
+    struct event_base *base = NULL;
+
+    event_set_log_callback(on_libevent_log);
+    if (settings) {
+        event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER);
+        base = event_base_new_with_config(settings);
+        event_config_free(settings);
+    }
+    return base;
+}
+
+static bool equip(struct control *control, struct error *err)
+{
+    const struct config *config = control->config;
+    const struct store_settings storage = { .state_dir = config->state_dir,
+                                            .state_dir_lazy = config->state_dir_lazy,
+                                            .nats_url = config->nats_url,
+                                            .instance = config->instance,
+                                            .record_inputs = config->record_inputs };
+    const struct store_hooks hooks = { control, on_sanction, on_name_lost, on_shared_command };
+
+    control->base = new_base();
+    if (!control->base)
+        return error_errno(err, "cannot start the event loop");
+    resolver_init(&control->resolver, control->base);
+    control->store = store_new(&storage, &hooks, err);
+    if (!control->store)
+        return false;
+    control->relay = relay_new(
+        &(struct relay_settings){
+            .workers = config->workers,
+            .netem_max_bytes = config->netem_max_bytes,
+            .log_payload = config->log_payload,
+            .sanctions = store_sanctions(control->store),
+            .names = store_names(control->store),
+            .record_input = store_records_inputs(control->store) ? record_input : NULL,
+            .arg = control->store,
+        },
+        err);
+    return control->relay && (add_events(control) || error_no_memory(err));
+}
+
+struct control *control_new(struct config *config, struct error *err)
+{
+    struct control *control = calloc(1, sizeof *control);
+
+    if (!control) {
+        config_free(config);
+        error_no_memory(err);
+        return NULL;
+    }
+    control->config = control->first_config = config;
+    list_init(&control->watchers);
+    list_init(&control->moves);
+    list_init(&control->refreshes);
+    if (equip(control, err))
+        return control;
+    control_free(control);
+    return NULL;
+}
+
+void control_run(struct control *control)
+{
+    while (!control->quitting && event_base_loop(control->base, EVLOOP_ONCE) == 0)
+        continue;
+}
+
+void control_quit(struct control *control)
+{
+    control->quitting = true;
+    event_base_loopbreak(control->base);
+}
+
+bool control_is_quitting(const struct control *control)
+{
+    return control->quitting;
+}
+
+void control_stop(struct control *control)
+{
+    control->quitting = true;
+    resolver_stop(&control->resolver);
+    /* What staff asked for a moment ago is carried out, not lost. */
+    take_requests(control);
+    moves_expire(control, true);
+    relay_stop(control->relay);
+    take_events(control);
+}
+
+void control_free(struct control *control)
+{
+    if (!control)
+        return;
+    for (size_t i = 0; i < CONTROL_EVENTS; i++)
+        if (control->events[i])
+            event_free(control->events[i]);
+    lookups_forget(control);
+    relay_free(control->relay);
+    store_free(control->store);
+    if (control->base)
+        event_base_free(control->base);
+    if (control->config != control->first_config)
+        config_free(control->config);
+    config_free(control->first_config);
+    free(control);
+}
+
+struct event_base *control_base(struct control *control)
+{
+    return control->base;
+}
+
+struct relay *control_relay(struct control *control)
+{
+    return control->relay;
+}
+
+struct store *control_store(struct control *control)
+{
+    return control->store;
+}
+
+const struct config *control_config(const struct control *control)
+{
+    return control->config;
+}

@@ -1,0 +1,56 @@
+/* The control thread's state, shared by the files that make up control.h. */
+#pragma once
+
+#include "control/control.h"
+#include "control/resolver.h"
+
+enum { CONTROL_EVENTS = 4 };
+
+struct control {
+    struct config *config;
+    struct config *first_config; /* The store and the services keep pointers into it. */
+    struct event_base *base;
+    struct store *store;
+    struct relay *relay;
+    struct resolver resolver;
+    struct event *events[CONTROL_EVENTS];
+    struct list watchers;
+    bool quitting;
+    uint64_t ticks;
+    uint64_t last_reload;
+
+    struct list moves; /* Waiting for their destination's probe. */
+    size_t move_count;
+    struct list refreshes; /* Of servers' names. */
+    /* While a command changes the store, where its hook counts the sessions reached. */
+    size_t *reached;
+};
+
+void control_announce_route(struct control *control, struct route *route, enum route_change change);
+
+/* routes.c */
+void control_log_route(struct route *route);
+void control_log_link(struct route *route);
+
+/* commands.c */
+void commands_enforce(struct control *control, const struct sanction *sanction,
+                      enum sanction_change change);
+/* One that another instance passed on, and that must not be passed on again. */
+void commands_take_shared(struct control *control, const struct command *command);
+void commands_log(const struct command *command, const struct command_result *result);
+/* Sets the result's status and error. */
+void commands_fail(struct command_result *result, enum command_status status, const char *format,
+                   ...) PRINTF_LIKE(3);
+void commands_fail_no_session(struct command_result *result, const struct selector *target);
+
+/* moves.c */
+void moves_begin(struct control *control, const struct command *command, bool shared,
+                 command_done *done, void *arg);
+void moves_on_probe(struct control *control, uint64_t route_id, bool answers);
+/* Fails the moves that have waited too long, or all of them. */
+void moves_expire(struct control *control, bool all);
+
+/* lookups.c */
+void lookups_refresh_servers(struct control *control);
+void lookups_serve(struct control *control, const struct relay_request *request);
+void lookups_forget(struct control *control);

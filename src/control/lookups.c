@@ -1,0 +1,132 @@
+/* The names that running routes depend on: their servers', and those their protocols ask for. */
+#include "control/core.h"
+
+#include "base/log.h"
+
+#include <stdlib.h>
+
+/* One for each route whose server has a name. */
+struct refresh {
+    struct list node;
+    struct control *control;
+    uint64_t route_id;
+    struct endpoint asked;
+    bool under_way;
+    bool failing;
+};
+
+static void on_server(void *arg, const struct addr *addr, const struct error *err)
+{
+    struct refresh *refresh = arg;
+    struct route *route = relay_route_by_id(refresh->control->relay, refresh->route_id);
+    struct error refusal;
+    struct addr current;
+    const char *name;
+
+    refresh->under_way = false;
+    if (!route || refresh->control->quitting ||
+        !endpoint_equal(&route_spec_of(route)->server, &refresh->asked))
+        return;
+    current = route_server(route);
+    name = route_spec_of(route)->name;
+    if (addr && !addr_equal(addr, &current)) {
+        if (route_set_server(route, addr, &refusal)) {
+            log_info("server address changed", FIELD_TEXT("name", refresh->asked.host),
+                     FIELD_ADDR("server", addr), FIELD_ADDR("was", &current),
+                     FIELD_TEXT("route", name));
+        } else {
+            addr = NULL;
+            err = &refusal;
+        }
+    }
+    if (!addr && !refresh->failing)
+        log_warn("keeping the server's last address", FIELD_TEXT("name", refresh->asked.host),
+                 FIELD_ADDR("server", &current), FIELD_TEXT("error", err->text),
+                 FIELD_TEXT("route", name));
+    refresh->failing = !addr;
+}
+
+static struct refresh *refresh_for(struct control *control, const struct route *route)
+{
+    struct refresh *refresh;
+
+    LIST_EACH (node, &control->refreshes) {
+        refresh = CONTAINER_OF(node, struct refresh, node);
+        if (refresh->route_id == route_id(route))
+            return refresh;
+    }
+    refresh = calloc(1, sizeof *refresh);
+    if (refresh) {
+        refresh->control = control;
+        refresh->route_id = route_id(route);
+        list_append(&control->refreshes, &refresh->node);
+    }
+    return refresh;
+}
+
+static void drop_refreshes(struct control *control, bool all)
+{
+    LIST_EACH (node, &control->refreshes) {
+        struct refresh *refresh = CONTAINER_OF(node, struct refresh, node);
+
+        if (all || (!refresh->under_way && !relay_route_by_id(control->relay, refresh->route_id))) {
+            list_remove(node);
+            free(refresh);
+        }
+    }
+}
+
+void lookups_refresh_servers(struct control *control)
+{
+    drop_refreshes(control, false);
+    for (struct route *route = NULL; (route = relay_next_route(control->relay, route));) {
+        const struct endpoint *server = &route_spec_of(route)->server;
+        struct refresh *refresh = server->host[0] ? refresh_for(control, route) : NULL;
+        struct addr current = route_server(route);
+
+        if (!refresh || refresh->under_way)
+            continue;
+        refresh->asked = *server;
+        refresh->under_way = true;
+        resolver_lookup(&control->resolver, server, &current, on_server, refresh);
+    }
+}
+
+void lookups_forget(struct control *control)
+{
+    drop_refreshes(control, true);
+}
+
+struct inquiry {
+    struct control *control;
+    uint64_t route_id;
+    size_t slot;
+};
+
+static void answer(const struct inquiry *inquiry, const struct addr *addr)
+{
+    struct route *route = relay_route_by_id(inquiry->control->relay, inquiry->route_id);
+
+    if (route && !inquiry->control->quitting)
+        route_resolved(route, inquiry->slot, addr);
+}
+
+static void on_inquiry(void *arg, const struct addr *addr, const struct error *err)
+{
+    (void)err;
+    answer(arg, addr);
+    free(arg);
+}
+
+void lookups_serve(struct control *control, const struct relay_request *request)
+{
+    const struct inquiry inquiry = { control, request->route_id, request->slot };
+    struct inquiry *kept = malloc(sizeof *kept);
+
+    if (!kept) {
+        answer(&inquiry, NULL);
+        return;
+    }
+    *kept = inquiry;
+    resolver_lookup(&control->resolver, &request->endpoint, NULL, on_inquiry, kept);
+}

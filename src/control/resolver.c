@@ -1,0 +1,161 @@
+#include "control/resolver.h"
+
+#include "base/log.h"
+
+#include <event2/dns.h>
+#include <stdlib.h>
+
+enum { LOOKUPS_MAX = 4096 };
+
+/* Each has a DNS base of its own, so that changes to resolv.conf and hosts are followed. */
+struct lookup {
+    struct list node;
+    struct resolver *resolver;
+    struct evdns_base *dns;
+    struct evdns_getaddrinfo_request *request;
+    struct event *cleanup;
+    struct endpoint endpoint;
+    struct addr current;
+    lookup_done *done;
+    void *arg;
+};
+
+static void on_dns_log(int is_warning, const char *message)
+{
+    if (is_warning)
+        log_debug("dns", FIELD_TEXT("detail", message));
+}
+
+void resolver_init(struct resolver *resolver, struct event_base *base)
+{
+    *resolver = (struct resolver){ .base = base };
+    list_init(&resolver->lookups);
+    evdns_set_log_fn(on_dns_log);
+}
+
+void resolver_stop(struct resolver *resolver)
+{
+    resolver->stopped = true;
+    if (resolver->count == 0)
+        return;
+    LIST_EACH (node, &resolver->lookups) {
+        struct lookup *lookup = CONTAINER_OF(node, struct lookup, node);
+
+        if (lookup->request)
+            evdns_getaddrinfo_cancel(lookup->request);
+        lookup->request = NULL;
+    }
+    while (resolver->count > 0 && event_base_loop(resolver->base, EVLOOP_ONCE) == 0)
+        continue;
+}
+
+static void free_lookup(struct lookup *lookup)
+{
+    if (lookup->dns)
+        evdns_base_free(lookup->dns, 0);
+    if (lookup->cleanup)
+        event_free(lookup->cleanup);
+    list_remove(&lookup->node);
+    lookup->resolver->count--;
+    free(lookup);
+}
+
+static void on_cleanup(evutil_socket_t fd, short what, void *arg)
+{
+    (void)fd;
+    (void)what;
+    free_lookup(arg);
+}
+
+static bool choose(const struct lookup *lookup, const struct evutil_addrinfo *answers,
+                   struct addr *out)
+{
+    for (const struct evutil_addrinfo *answer = answers; answer; answer = answer->ai_next) {
+        struct addr addr = addr_from_socket(answer->ai_addr);
+
+        addr.port = lookup->endpoint.addr.port;
+        if (answer == answers || addr_equal(&addr, &lookup->current) ||
+            (ip_is_v4(&addr.ip) && !ip_is_v4(&out->ip)))
+            *out = addr;
+        if (addr_equal(&addr, &lookup->current))
+            break;
+    }
+    return answers != NULL;
+}
+
+static void on_answers(int result, struct evutil_addrinfo *answers, void *arg)
+{
+    struct lookup *lookup = arg;
+    struct addr addr = { 0 };
+    bool found = choose(lookup, result == 0 ? answers : NULL, &addr);
+    struct error err;
+
+    if (answers)
+        evutil_freeaddrinfo(answers);
+    error_set(&err, "cannot resolve \"%s\": %s (check the name, or use an IP address)",
+              lookup->endpoint.host,
+              result == EVUTIL_EAI_NONAME || result == EVUTIL_EAI_NODATA
+                  ? "no such host"
+                  : "no answer from the DNS");
+    lookup->request = NULL;
+    /* Callbacks that evdns has already queued still use the base. */
+    evtimer_add(lookup->cleanup, &(struct timeval){ 0 });
+    lookup->done(lookup->arg, found ? &addr : NULL, &err);
+}
+
+static struct lookup *new_lookup(struct resolver *resolver)
+{
+    struct lookup *lookup = calloc(1, sizeof *lookup);
+
+    if (!lookup)
+        return NULL;
+    lookup->resolver = resolver;
+    resolver->count++;
+    list_append(&resolver->lookups, &lookup->node);
+    lookup->cleanup = evtimer_new(resolver->base, on_cleanup, lookup);
+    lookup->dns = evdns_base_new(resolver->base, 0);
+    if (!lookup->cleanup || !lookup->dns) {
+        free_lookup(lookup);
+        return NULL;
+    }
+    evdns_base_set_option(lookup->dns, "timeout", "2");
+    evdns_base_set_option(lookup->dns, "attempts", "2");
+    /* Some home routers answer a name in mixed case with another case, which evdns rejects. */
+    evdns_base_set_option(lookup->dns, "randomize-case", "0");
+    evdns_base_resolv_conf_parse(lookup->dns, DNS_OPTIONS_ALL, "/etc/resolv.conf");
+    return lookup;
+}
+
+void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
+                     const struct addr *current, lookup_done *done, void *arg)
+{
+    const struct evutil_addrinfo hints = { .ai_family = AF_UNSPEC,
+                                           .ai_socktype = SOCK_DGRAM,
+                                           .ai_protocol = IPPROTO_UDP };
+    struct lookup *lookup = NULL;
+    struct error err;
+
+    if (!endpoint->host[0]) {
+        done(arg, &endpoint->addr, NULL);
+        return;
+    }
+    if (!resolver->stopped && resolver->count < LOOKUPS_MAX)
+        lookup = new_lookup(resolver);
+    if (!lookup) {
+        error_set(&err, "cannot resolve \"%s\": %s", endpoint->host,
+                  resolver->stopped ? "midlane is stopping" : "out of memory");
+        done(arg, NULL, &err);
+        return;
+    }
+    lookup->endpoint = *endpoint;
+    lookup->current = current ? *current : (struct addr){ 0 };
+    lookup->done = done;
+    lookup->arg = arg;
+    lookup->request =
+        evdns_getaddrinfo(lookup->dns, endpoint->host, NULL, &hints, on_answers, lookup);
+    /* Without a socket to any name server, evdns would wait for ever. */
+    if (lookup->request && evdns_base_count_nameservers(lookup->dns) == 0) {
+        evdns_getaddrinfo_cancel(lookup->request);
+        lookup->request = NULL;
+    }
+}

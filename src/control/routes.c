@@ -1,0 +1,205 @@
+/* Starting, adding, removing and reloading routes. */
+#include "control/plan.h"
+
+#include "base/log.h"
+
+#include <string.h>
+
+void control_log_link(struct route *route)
+{
+    struct route_info info;
+
+    route_read(route, &info);
+    if (info.netem[UP] || info.netem[DOWN] || info.spec->scenario)
+        log_info("netem active",
+                 FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
+                 FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
+                 FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
+    route_info_fini(&info);
+}
+
+void control_log_route(struct route *route)
+{
+    const struct route_spec *spec = route_spec_of(route);
+    bool has_server = spec->addressing == ADDRESSING_SERVER;
+    struct addr listen = route_listen(route);
+    struct addr server = route_server(route);
+
+    control_log_link(route);
+    if (spec->ddnet.has_portal)
+        log_info("destination ready", FIELD_TEXT("name", spec->name), FIELD_ADDR("listen", &listen),
+                 FIELD_TEXT("server", endpoint_text(&spec->server).text));
+    if (spec->addressing != ADDRESSING_RUN)
+        log_info("listening", FIELD_ADDR("listen", &listen),
+                 FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
+                 FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),
+                 FIELD_TEXT("route", spec->name),
+                 FIELD_TEXT("protocol", protocol_names[spec->protocol]),
+                 spec->port_count > 1 ? FIELD_COUNT("ports", spec->port_count) : FIELD_END);
+}
+
+bool control_route_is_configured(const struct control *control, const struct route *route)
+{
+    for (size_t i = 0; i < control->config->route_count; i++)
+        if (control->config->routes[i] == route_spec_of(route))
+            return true;
+    return false;
+}
+
+static void tell_caller(const struct plan_request *request, enum change_status status,
+                        struct route *route, const struct error *err)
+{
+    if (request->caller_done)
+        request->caller_done(request->caller_arg, status, route, err);
+}
+
+struct start {
+    bool finished;
+    enum change_status status;
+    struct error *err;
+};
+
+static void on_started(void *arg, enum change_status status, struct route *route,
+                       const struct error *err)
+{
+    struct start *start = arg;
+
+    (void)route;
+    start->finished = true;
+    start->status = status;
+    if (status != CHANGE_DONE)
+        *start->err = *err;
+}
+
+bool control_start(struct control *control, struct error *err)
+{
+    struct start start = { .err = err };
+
+    plan_run(&(struct plan_request){ .specs = control->config->routes,
+                                     .count = control->config->route_count,
+                                     .done = tell_caller,
+                                     .control = control,
+                                     .caller_done = on_started,
+                                     .caller_arg = &start });
+    while (!start.finished && !control->quitting)
+        event_base_loop(control->base, EVLOOP_ONCE);
+    if (start.finished)
+        return start.status == CHANGE_DONE;
+    /* Being told to stop is no failure to start. */
+    resolver_stop(&control->resolver);
+    return true;
+}
+
+static bool has_same_name(const struct plan_request *request, const struct route *route)
+{
+    return strcmp(route_spec_of(route)->name, request->specs[0]->name) == 0;
+}
+
+void control_put_route(struct control *control, struct route_spec *spec, bool replace,
+                       change_done *done, void *arg)
+{
+    plan_run(&(struct plan_request){ .specs = &spec,
+                                     .count = 1,
+                                     .replaces = replace ? has_same_name : NULL,
+                                     .done = tell_caller,
+                                     .control = control,
+                                     .caller_done = done,
+                                     .caller_arg = arg });
+}
+
+void control_remove_route(struct control *control, struct route *route)
+{
+    struct addr listen = route_listen(route);
+
+    control_announce_route(control, route, ROUTE_STOPPING);
+    log_info("route removed", FIELD_TEXT("route", route_spec_of(route)->name),
+             FIELD_ADDR("listen", &listen));
+    relay_remove(control->relay, route);
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void warn_of_fixed_settings(const struct config *running, const struct config *next)
+{
+    const struct {
+        const char *key;
+        bool same;
+    } settings[] = {
+        { "workers", running->workers == next->workers },
+        { "log_format", running->log.format == next->log.format },
+        { "log_payload", running->log_payload == next->log_payload },
+        { "netem_max_bytes", running->netem_max_bytes == next->netem_max_bytes },
+        { "report", same_text(running->report_path, next->report_path) },
+        { "inspect", running->inspect.enabled == next->inspect.enabled },
+        { "state_dir", same_text(running->state_dir, next->state_dir) },
+        { "nats", same_text(running->nats_url, next->nats_url) },
+        { "instance", same_text(running->instance, next->instance) },
+        { "no_record_inputs", running->record_inputs == next->record_inputs },
+        { "admin",
+          running->has_admin == next->has_admin && addr_equal(&running->admin, &next->admin) },
+        { "offload", running->offload == next->offload },
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+        if (!settings[i].same)
+            log_warn("this setting changes only with a restart",
+                     FIELD_TEXT("key", settings[i].key));
+}
+
+static bool is_configured(const struct plan_request *request, const struct route *route)
+{
+    return control_route_is_configured(request->control, route);
+}
+
+static bool is_latest_reload(const struct plan_request *request)
+{
+    return request->number == request->control->last_reload;
+}
+
+static void on_reloaded(const struct plan_request *request, enum change_status status,
+                        struct route *route, const struct error *err)
+{
+    struct control *control = request->control;
+
+    (void)route;
+    if (status == CHANGE_DONE) {
+        if (control->config != control->first_config)
+            config_free(control->config);
+        control->config = request->config;
+        log_set_level(control->config->log.level);
+        warn_of_fixed_settings(control->first_config, control->config);
+        log_info("reloaded", FIELD_TEXT("config", control->config->path),
+                 FIELD_COUNT("routes", control->config->route_count));
+    } else {
+        config_free(request->config);
+        log_error("reload failed: the old config stays", FIELD_TEXT("error", err->text));
+    }
+    tell_caller(request, status, NULL, err);
+}
+
+void control_reload(struct control *control, change_done *done, void *arg)
+{
+    struct plan_request request = { .replaces = is_configured,
+                                    .still_wanted = is_latest_reload,
+                                    .done = on_reloaded,
+                                    .control = control,
+                                    .caller_done = done,
+                                    .caller_arg = arg };
+    struct error err;
+
+    if (control->config->path)
+        request.config = config_reload(control->config, &err);
+    else
+        error_set(&err, "there is no config file to read again (start midlane with --config)");
+    if (!request.config) {
+        on_reloaded(&request, CHANGE_INVALID, NULL, &err);
+        return;
+    }
+    request.specs = request.config->routes;
+    request.count = request.config->route_count;
+    request.number = ++control->last_reload;
+    plan_run(&request);
+}
