@@ -1,9 +1,12 @@
 """The real DDNet server and client: Debian 12's 16.4, or Debian 13's 19.1 from the cache."""
 
+import fcntl
 import os
 import re
 import shutil
+import struct
 import sysconfig
+import termios
 from pathlib import Path
 
 from .net import format_address
@@ -13,6 +16,8 @@ from .wait import wait_until
 
 PASSWORDS = {"admin": "adminpw", "moderator": "modpw", "helper": "helperpw"}
 NOWHERE = "https://127.0.0.1:9"
+# DDNet cuts a command in two if more than this waits on its console.
+CONSOLE_READ_BYTES = 8000
 
 SERVER_SETTINGS = [
     "sv_register 0", "sv_map hub", "sv_input_fifo console", "sv_test_cmds 1",
@@ -39,14 +44,28 @@ class Peer(Game):
     def __init__(self, argv, cwd, **options):
         super().__init__(argv, cwd=cwd, **options)
         self.folder = cwd
+        self._console = None
 
     def console(self, *commands):
         """Types commands on its local console."""
-        path = self.folder / "console"
-        wait_until(path.is_fifo, f"{self.name}'s console")
-        # Read-write, so that opening cannot hang if the program has died.
-        with open(path, "r+b", buffering=0) as console:
-            console.write("".join(command + "\n" for command in commands).encode())
+        if not self._console:
+            path = self.folder / "console"
+            wait_until(path.is_fifo, f"{self.name}'s console")
+            # Read-write and kept open, so that what is typed waits for the program to open it.
+            self._console = open(path, "r+b", buffering=0)
+        for command in commands:
+            line = command.encode() + b"\n"
+            wait_until(lambda: self._unread() + len(line) <= CONSOLE_READ_BYTES,
+                       f"{self.name} to read its console", interval=0.01)
+            self._console.write(line)
+
+    def _unread(self):
+        return struct.unpack("i", fcntl.ioctl(self._console, termios.FIONREAD, bytes(4)))[0]
+
+    def close(self):
+        super().close()
+        if self._console:
+            self._console.close()
 
 
 class Server(Peer):

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from collections import Counter
 from dataclasses import dataclass
 
 from .net import format_address, parse_address
@@ -89,6 +90,12 @@ class Midlane(Process):
         """Where to reach the first listener; loopback stands in for a wildcard."""
         host, port = parse_address(self.wait_log("listening")["listen"])
         return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port
+
+    def totals(self):
+        """Stops midlane and returns the counts that it prints last; an absent one is 0."""
+        self.stop()
+        (record,) = self.log("totals")
+        return Counter({key: int(value) for key, value in record.fields.items()})
 
     def wait(self, *timeout):
         """A test that waits for the exit judges the status itself."""

@@ -1,5 +1,6 @@
 """Child processes whose output a test can wait on."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -29,7 +30,8 @@ class Output:
             threading.Thread(target=self._collect, args=(stream,), daemon=True).start()
 
     def _collect(self, stream):
-        with stream:
+        # A terminal ends with an error where a pipe just ends.
+        with stream, contextlib.suppress(OSError):
             for line in stream:
                 with self._changed:
                     self.lines.append(line.removesuffix(b"\n").decode(errors="replace"))
