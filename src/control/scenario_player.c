@@ -20,6 +20,7 @@ struct play {
     struct event *timer;
     uint64_t round_start_ns;
     size_t next_step;
+    bool repeated;
     /* What the scenario has made of the link so far. The route's spec keeps these alive. */
     struct link_change link;
 };
@@ -42,11 +43,16 @@ static void merge_change(struct link_change *sum, const struct link_change *chan
         }
 }
 
-/* Every round starts from the route's own link, so that all rounds are alike. */
+/* A round starts from the route's own link, and from any step at the very end of the last one. */
 static void rewind_link(struct play *play)
 {
+    const struct scenario *scenario = play->spec->scenario;
+
     for (size_t d = 0; d < DIRECTIONS; d++)
         play->link.netem[d] = play->spec->netem[d];
+    for (size_t i = 0; play->repeated && i < scenario->count; i++)
+        if (scenario->steps[i].at_ns == scenario->repeat_ns)
+            merge_change(&play->link, &scenario->steps[i].link);
 }
 
 static const char *changed_text(const struct link_change *change, enum direction direction)
@@ -98,6 +104,7 @@ static void play_next_round(struct play *play, uint64_t now_ns)
     /* A process that was stopped skips the rounds that it missed. */
     play->round_start_ns += MAX(played_ns / scenario->repeat_ns, 1) * scenario->repeat_ns;
     play->next_step = 0;
+    play->repeated = true;
     rewind_link(play);
     /* Or a packet could slip through between the rewind and the round's first step. */
     for (size_t i = 0; i < scenario->count && scenario->steps[i].at_ns == 0; i++)
