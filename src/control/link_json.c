@@ -123,6 +123,7 @@ json_t *link_measured_json(const struct traffic *traffic)
         { "forwarded_bytes", json_count(traffic->forwarded_bytes) },
         { "dropped", json_count(traffic_dropped(traffic)) },
         { "queued", json_count(traffic->queued) },
+        { "bounced", json_count(traffic->bounced) },
         { "reordered", json_count(traffic->reordered) },
         { "corrupted", json_count(traffic->corrupted) },
         { "drops", drop_reasons_json(traffic) },
