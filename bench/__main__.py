@@ -144,12 +144,15 @@ def main() -> int:
         signal.signal(number, signal.default_int_handler)
 
     results = [Result(row) for row in arguments.rows]
+    os.sched_setaffinity(0, settings.cores)
+    disturbance = machine.Disturbance(settings.cores)
     finished = run(results, arguments.rounds, settings)
+    late_warnings = disturbance.warnings("during the run")
 
-    document = json.dumps({"machine": description, "warnings": warnings,
+    document = json.dumps({"machine": description, "warnings": warnings + late_warnings,
                            "seconds": settings.seconds,
                            "rows": [report.as_json(result) for result in results]}, indent=2)
-    print(document if arguments.json == "-" else "\n" + report.as_text(results))
+    print(document if arguments.json == "-" else "\n" + report.as_text(results, late_warnings))
     if arguments.json not in (None, "-"):
         Path(arguments.json).write_text(document + "\n")
     broken = any(problem.kind == "broken" for result in results for problem in result.problems)

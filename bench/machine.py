@@ -12,7 +12,7 @@ from .rig import Settings
 from .system import program
 
 SOCKET_BUFFER_BYTES = 4 << 20
-BUSY_SHARE_MAX = 0.1
+DISTURBANCE_MAX = 0.1
 
 
 def find(path: str, pattern: str) -> str | None:
@@ -51,23 +51,32 @@ def describe(settings: Settings) -> dict[str, str]:
     }
 
 
-def busy_share(cores: list[int]) -> float:
-    def ticks() -> tuple[int, int]:
-        rows = [[int(word) for word in (find("/proc/stat", rf"^cpu{core} (.*)") or "").split()]
-                for core in cores]
-        return sum(sum(row[:8]) for row in rows), sum(sum(row[3:5]) for row in rows)
+class Disturbance:
+    """Watches how much of the cores goes to other programs, or to other virtual machines."""
 
-    before = ticks()
-    time.sleep(0.5)
-    total, idle = (new - old for old, new in zip(before, ticks()))
-    return 1 - idle / total if total else 0
+    def __init__(self, cores: list[int]) -> None:
+        self._cores = cores
+        self._began = time.monotonic()
+        self._before = self._idle_or_ours()
+
+    def _idle_or_ours(self) -> float:
+        rows = [(find("/proc/stat", rf"^cpu{core} (.*)") or "").split() for core in self._cores]
+        idle_ticks = sum(int(ticks) for row in rows for ticks in row[3:5])
+        return idle_ticks / os.sysconf("SC_CLK_TCK") + sum(os.times()[:4])
+
+    def warnings(self, when: str) -> list[str]:
+        available = (time.monotonic() - self._began) * len(self._cores)
+        share = 1 - (self._idle_or_ours() - self._before) / available
+        if share <= DISTURBANCE_MAX:
+            return []
+        return [f"other work took {share:.0%} of the cores {when}, which distorts every figure"]
 
 
 def warnings(settings: Settings) -> list[str]:
     """Call it before leaving the machine's network, where older kernels hide these settings."""
-    found = []
-    if (busy := busy_share(settings.cores)) > BUSY_SHARE_MAX:
-        found.append(f"other programs keep the cores {busy:.0%} busy, which distorts every figure")
+    disturbance = Disturbance(settings.cores)
+    time.sleep(0.5)
+    found = disturbance.warnings("before the run")
     if len(settings.cores) < 2:
         found.append("there is only one core, so the proxy shares it with the load in every row")
     if find(str(settings.build / "CMakeCache.txt"), r"^MIDLANE_SANITIZE:STRING=(.+)"):

@@ -58,7 +58,8 @@ def veth(cleanup: contextlib.ExitStack) -> Network:
                 f"route add default via {subnet}.1")
     clients.ip("route add local 198.19.0.0/16 dev lo")
     # The kernel starts a device's queue a moment later, and drops what is sent before.
-    if not wait_until(lambda: sum(host.ip("link show").count("state UP")
-                                  for host in (clients, proxy, server)) == 4):
+    ends = (clients, "wire"), (proxy, "public"), (proxy, "private"), (server, "wire")
+    if not wait_until(lambda: all("state UP" in host.ip(f"link show dev {device}")
+                                  for host, device in ends)):
         raise Broken("the veth links did not come up")
     return Network(clients, proxy, server, "198.19.0.1", "198.18.1.1", "198.18.2.2")

@@ -45,9 +45,12 @@ def table(lines: list[list[str]]) -> str:
     return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
+def warning_lines(warnings: list[str]) -> list[str]:
+    return [f"warning: {warning}" for warning in warnings]
+
+
 def machine_text(machine: dict[str, str], warnings: list[str]) -> str:
-    return "\n".join([table([list(item) for item in machine.items()]),
-                      *(f"warning: {warning}" for warning in warnings)])
+    return "\n".join([table([list(item) for item in machine.items()]), *warning_lines(warnings)])
 
 
 def row_text(result: Result) -> str:
@@ -73,10 +76,11 @@ def target_line(result: Result, target: Target) -> list[str]:
             f"{target.bound} {target.limit:g}", verdict]
 
 
-def as_text(results: list[Result]) -> str:
+def as_text(results: list[Result], warnings: list[str]) -> str:
     lines = [target_line(result, target) for result in results for target in result.row.targets]
     heading = ["row", "ratio", "median (least to most)", "rounds", "target", ""]
-    return "\n\n".join([*map(row_text, results), *([table([heading, *lines])] if lines else [])])
+    summary = [table([heading, *lines])] if lines else []
+    return "\n\n".join([*map(row_text, results), *summary, *warning_lines(warnings)])
 
 
 def as_json(result: Result) -> dict[str, object]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ipaddress import IPv4Address, IPv4Network
 
 from . import proxies
-from .errors import Broken, Invalid
+from .errors import Broken, Invalid, Unavailable
 from .model import Figures
 from .networks import Network
 from .proxies import Proxy
@@ -58,7 +58,7 @@ def steady(rig: Rig, proxy: Proxy, clients: int, measure: Callable[[], Window]) 
         rig.warm_up(rate)
         return measure()
     if not wait_until(lambda: is_in_kernel(rig.warm_up(rate)), OFFLOAD_PATIENCE_SECONDS):
-        raise Broken("the sessions stayed in user space")
+        raise Unavailable("midlane started, but kept the sessions in user space")
     window = measure()
     if not is_in_kernel(window):
         raise Invalid(f"{window.through_sockets} datagrams went through user space")
