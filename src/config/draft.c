@@ -1,7 +1,5 @@
 #include "config/draft.h"
 
-#include "base/text.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,17 +31,15 @@ static bool check_key(const struct draft *draft, const struct toml_value *table,
 {
     const struct option_row *option = option_find(member->key);
     struct nearest nearest = { .typed = member->key };
-    struct fault *fault = draft->source->fault;
 
     if (option && strlen(member->key) == member->key_len) {
         const char *reason = misplacement(draft, option);
 
         if (!reason)
             return true;
-        error_set(fault->err, "\"%s\" %s", member->key, reason);
+        error_set(draft->source->fault->err, "\"%s\" %s", member->key, reason);
         source_blame(draft->source, NULL, member->key_place);
-        text_copy(fault->key, sizeof fault->key, member->key);
-        return false;
+        return source_blame_key(draft->source, member->key);
     }
     for (size_t i = 0; draft->config && i < ARRAY_LEN(sections); i++) {
         if (toml_get(table, sections[i]) == member)
@@ -116,7 +112,7 @@ bool draft_set(struct draft *draft, const struct option_type *type, void *field,
     const char *text;
 
     if (type->shape == SHAPE_TABLE)
-        return type->read(draft, field, value);
+        return type->read(draft, field, value) || source_blame_key(draft->source, value->key);
     if (type->shape == SHAPE_LIST)
         return set_list(draft, type, field, value);
     text = text_of(draft->source, type->shape, value, &scratch);
@@ -126,7 +122,7 @@ bool draft_set(struct draft *draft, const struct option_type *type, void *field,
 
 bool draft_apply(struct draft *draft, const struct toml_value *table)
 {
-    TOML_EACH(member, table)
+    TOML_EACH (member, table)
         if (!check_key(draft, table, member))
             return false;
     for (size_t i = 0; i < option_count; i++) {

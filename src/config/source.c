@@ -11,6 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool source_blame_key(const struct source *source, const char *key)
+{
+    text_copy(source->fault->key, sizeof source->fault->key, key);
+    return false;
+}
+
 bool source_blame(const struct source *source, const char *key, struct toml_place place)
 {
     struct fault *fault = source->fault;
@@ -23,8 +29,7 @@ bool source_blame(const struct source *source, const char *key, struct toml_plac
         error_prefix(fault->err, "%s:%u:%u: ", source->path, place.line, place.column);
         fault->in_file = true;
     }
-    text_copy(fault->key, sizeof fault->key, key ? key : "");
-    return false;
+    return source_blame_key(source, key ? key : "");
 }
 
 bool source_refuse(const struct source *source, const struct toml_value *value, const char *format,
@@ -52,8 +57,7 @@ bool source_refuse_key(const struct source *source, const struct toml_value *mem
         error_set(fault->err, "unknown key \"%.100s\" (docs/config.md lists the keys)",
                   member->key);
     source_blame(source, NULL, member->key_place);
-    text_copy(fault->key, sizeof fault->key, member->key);
-    return false;
+    return source_blame_key(source, member->key);
 }
 
 bool source_expect(const struct source *source, const struct toml_value *value, enum toml_type type)
@@ -72,7 +76,7 @@ bool source_expect_table(const struct source *source, const struct toml_value *v
 {
     if (!source_expect(source, value, TOML_TABLE))
         return false;
-    TOML_EACH(member, value) {
+    TOML_EACH (member, value) {
         struct nearest nearest = { .typed = member->key };
         bool known = false;
 
@@ -97,7 +101,7 @@ bool source_expect_tables(const struct source *source, const struct toml_value *
     if (value->count > max)
         return source_refuse(source, value, "%zu of them are more than the limit of %zu",
                              value->count, max);
-    TOML_EACH(item, value)
+    TOML_EACH (item, value)
         if (!source_expect(source, item, TOML_TABLE))
             return false;
     return true;
@@ -111,7 +115,7 @@ const struct toml_value *source_require(const struct source *source, const struc
     if (value)
         return source_expect(source, value, type) ? value : NULL;
     source_refuse(source, table, "\"%s\" is missing (set it to %s)", key, toml_type_name(type));
-    text_copy(source->fault->key, sizeof source->fault->key, key);
+    source_blame_key(source, key);
     return NULL;
 }
 

@@ -23,6 +23,8 @@ struct source {
 
 /* Puts the place in front of an error that is already set. `key` may be NULL. */
 bool source_blame(const struct source *source, const char *key, struct toml_place place);
+/* Only notes which key is at fault, for an error that is complete. */
+bool source_blame_key(const struct source *source, const char *key);
 /* Sets the error and blames this value. */
 bool source_refuse(const struct source *source, const struct toml_value *value, const char *format,
                    ...) PRINTF_LIKE(3);
