@@ -36,7 +36,8 @@ static struct route_spec *defaults_of(enum config_mode mode)
     route = route_spec_new(PROTOCOL_RAW);
     if (route) {
         route->addressing = mode == MODE_DEMO ? ADDRESSING_SERVER : ADDRESSING_LAB;
-        route->listen = (struct addr){ ip_from_v4(INADDR_LOOPBACK), mode == MODE_LAB ? LAB_PORT : 0 };
+        route->listen =
+            (struct addr){ ip_from_v4(INADDR_LOOPBACK), mode == MODE_LAB ? LAB_PORT : 0 };
     }
     return route;
 }
@@ -135,7 +136,7 @@ static bool apply_top_level(struct loader *loader)
     if (!config_given(config, "inspect"))
         inspect->enabled =
             inspect->raw || inspect->json || inspect->secrets || inspect->only || inspect->hide;
-    return draft_settle_defaults(&loader->top, config, NULL);
+    return is_test_bed(config->mode) || draft_settle_defaults(&loader->top, config, NULL);
 }
 
 static bool add_main_route(struct loader *loader)

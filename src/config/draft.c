@@ -49,7 +49,8 @@ static bool check_key(const struct draft *draft, const struct toml_value *table,
     for (size_t i = 0; i < option_count; i++)
         if (!misplacement(draft, &option_rows[i]))
             nearest_offer(&nearest, option_rows[i].key);
-    return source_refuse_key(draft->source, member, &nearest);
+    return source_refuse_key(draft->source, member, &nearest,
+                             "the keys are the flags of `midlane --help`, with _ for -");
 }
 
 /* An empty item is refused: `--allow "$UNSET"` must not come to mean everyone. */
@@ -145,7 +146,7 @@ bool draft_settle_defaults(struct draft *draft, const struct config *config,
 
     if (!usual)
         return error_no_memory(draft->source->fault->err);
-    if (!table && !config_given(config, "listen") && route->protocol != PROTOCOL_RAW)
+    if (!table && !config_given(config, "listen"))
         route->listen = usual->listen;
     if (!toml_get(table, "timeout") && !config_given(config, "timeout"))
         route->timeout_ns = usual->timeout_ns;

@@ -20,14 +20,10 @@ enum {
 #define PROCESS(member) SCOPE_PROCESS, offsetof(struct config, member)
 
 const char *const option_group_titles[GROUPS] = {
-    [GROUP_ROUTE] = "Route",
-    [GROUP_LIMITS] = "Limits",
-    [GROUP_LINK] = "Link emulation",
-    [GROUP_INSPECT] = "Looking at traffic",
-    [GROUP_DDNET] = "DDNet",
-    [GROUP_IDTECH3] = "id Tech 3",
-    [GROUP_STORE] = "Storage",
-    [GROUP_PROCESS] = "Process",
+    [GROUP_ROUTE] = "Route",         [GROUP_LIMITS] = "Limits",
+    [GROUP_LINK] = "Link emulation", [GROUP_INSPECT] = "Looking at traffic",
+    [GROUP_DDNET] = "DDNet",         [GROUP_IDTECH3] = "id Tech 3",
+    [GROUP_STORE] = "Storage",       [GROUP_PROCESS] = "Process",
     [GROUP_LOG] = "Logging",
 };
 
@@ -83,7 +79,7 @@ const struct option_row option_rows[] = {
       "At exit, write what was asked and what was measured, as JSON" },
 
     { "inspect", 0, NULL, GROUP_INSPECT, IN_REAL, PROCESS(inspect.enabled), &type_switch,
-      "Print a line for each packet. The next five turn it on too" },
+      "Print a line for each packet. Any --inspect-* flag turns it on too" },
     { "inspect_raw", 0, NULL, GROUP_INSPECT, IN_REAL, PROCESS(inspect.raw), &type_switch,
       "Add each body in hex" },
     { "inspect_json", 0, NULL, GROUP_INSPECT, IN_REAL, PROCESS(inspect.json), &type_switch,

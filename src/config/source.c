@@ -46,7 +46,7 @@ bool source_refuse(const struct source *source, const struct toml_value *value, 
 }
 
 bool source_refuse_key(const struct source *source, const struct toml_value *member,
-                       const struct nearest *nearest)
+                       const struct nearest *nearest, const char *hint)
 {
     struct fault *fault = source->fault;
 
@@ -54,8 +54,7 @@ bool source_refuse_key(const struct source *source, const struct toml_value *mem
         error_set(fault->err, "unknown key \"%.100s\" (did you mean \"%s\"?)", member->key,
                   nearest->best);
     else
-        error_set(fault->err, "unknown key \"%.100s\" (docs/config.md lists the keys)",
-                  member->key);
+        error_set(fault->err, "unknown key \"%.100s\" (%s)", member->key, hint);
     source_blame(source, NULL, member->key_place);
     return source_blame_key(source, member->key);
 }
@@ -78,15 +77,19 @@ bool source_expect_table(const struct source *source, const struct toml_value *v
         return false;
     TOML_EACH (member, value) {
         struct nearest nearest = { .typed = member->key };
+        char hint[128];
+        struct writer w = writer_of(hint, sizeof hint);
         bool known = false;
 
         for (size_t i = 0; i < count && !known; i++)
             known = toml_get(value, keys[i]) == member;
         if (known)
             continue;
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
             nearest_offer(&nearest, keys[i]);
-        return source_refuse_key(source, member, &nearest);
+            writer_printf(&w, "%s%s", i == 0 ? "use " : i + 1 == count ? " or " : ", ", keys[i]);
+        }
+        return source_refuse_key(source, member, &nearest, writer_finish(&w));
     }
     return true;
 }

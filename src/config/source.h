@@ -28,9 +28,9 @@ bool source_blame_key(const struct source *source, const char *key);
 /* Sets the error and blames this value. */
 bool source_refuse(const struct source *source, const struct toml_value *value, const char *format,
                    ...) PRINTF_LIKE(3);
-/* `nearest` has been offered every key that would do. */
+/* `nearest` has been offered every key that would do. `hint` is for when none is near. */
 bool source_refuse_key(const struct source *source, const struct toml_value *member,
-                       const struct nearest *nearest);
+                       const struct nearest *nearest, const char *hint);
 
 /* A string must hold no NUL. An integer does for a float. */
 bool source_expect(const struct source *source, const struct toml_value *value,
