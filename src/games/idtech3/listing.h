@@ -1,0 +1,69 @@
+/* Keeps a server listed: probes it each round, and sends the masters heartbeats or a flatline. */
+#pragma once
+
+#include "games/idtech3/cache.h"
+#include "games/idtech3/profile.h"
+#include "model/info.h"
+
+enum { PROBE_TRIES = 5 };
+
+/* How long after a heartbeat a master's check is expected. */
+#define CHECK_WINDOW_NS (10 * NS_PER_S)
+/* A server that is down is probed at least this often. */
+#define DOWN_ROUND_NS (30 * NS_PER_S)
+
+struct master {
+    struct endpoint endpoint;
+    struct addr addr; /* Port 0 until its name has resolved. */
+    bool resolving;
+    bool unresolved;  /* The last look-up failed. */
+    bool owed;        /* A heartbeat, as soon as its name has resolved. */
+    struct addr told; /* Where its last heartbeat went; port 0 if it needs no flatline. */
+    uint64_t told_ns;
+    bool checked;          /* Since that heartbeat. */
+    bool has_checked;      /* Since the server came up or a warning was given. */
+    uint32_t reserve;      /* Answers left in this window for queries that are over a limit. */
+    struct bucket queries; /* Its own, so that other senders at its address do not count. */
+};
+
+struct listing {
+    struct query_cache *cache;
+    enum idtech3_game game;
+    uint64_t interval_ns;
+    struct master masters[MASTERS_MAX];
+    size_t master_count;
+    enum health health;
+    uint64_t round_ns;
+    bool announces; /* The probe under way is a round's, and ends in heartbeats. */
+    bool probing;
+    uint64_t probe_ns;  /* When the probe under way next acts. */
+    uint64_t first_try; /* The count of unanswered questions when it began. */
+    bool last_try;
+    uint64_t review_ns; /* When to see whether any master has checked. */
+    bool warned;
+};
+
+/* The first round is due at once. `cache` must outlive the listing. */
+void listing_init(struct listing *listing, struct query_cache *cache,
+                  const struct protocol_context *ctx);
+/* Follows a new spec. `new_server` says that the server is another one too. */
+void listing_update(struct listing *listing, struct protocol_context *ctx, bool new_server);
+/* Sends the flatline to every master that lists the server, and no heartbeat after it. */
+void listing_stop(struct listing *listing, struct protocol_context *ctx);
+
+/* Ends in protocol_report_health(). */
+void listing_probe(struct listing *listing, struct protocol_context *ctx);
+/* The server has answered a getinfo, whoever wanted it. */
+void listing_heard_server(struct listing *listing, struct protocol_context *ctx);
+void listing_resolved(struct listing *listing, struct protocol_context *ctx, size_t slot,
+                      const struct addr *addr);
+
+/* The master that ctx->peer claims to be, or NULL. */
+struct master *listing_find_master(struct listing *listing, const struct protocol_context *ctx);
+void listing_heard_master(struct listing *listing, struct protocol_context *ctx,
+                          struct master *master);
+/* Whether a getinfo in this master's name is to be answered although it is over a limit. */
+bool master_take_reserve(struct master *master, uint64_t now_ns);
+
+uint64_t listing_deadline(const struct listing *listing);
+void listing_wake(struct listing *listing, struct protocol_context *ctx);

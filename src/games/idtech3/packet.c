@@ -1,0 +1,104 @@
+#include "games/idtech3/packet.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define FRAGMENT_BIT UINT32_C(0x80000000)
+
+static const char *const names[OOB_COMMANDS] = {
+    [OOB_NONE] = "sequenced",
+    [OOB_UNKNOWN] = "unknown",
+    [OOB_GETINFO] = "getinfo",
+    [OOB_GETSTATUS] = "getstatus",
+    [OOB_GETCHALLENGE] = "getchallenge",
+    [OOB_CONNECT] = "connect",
+    [OOB_RCON] = "rcon",
+    [OOB_PUNKBUSTER] = "PB_",
+    [OOB_INFO_RESPONSE] = "infoResponse",
+    [OOB_STATUS_RESPONSE] = "statusResponse",
+    [OOB_CHALLENGE_RESPONSE] = "challengeResponse",
+    [OOB_CONNECT_RESPONSE] = "connectResponse",
+    [OOB_PRINT] = "print",
+    [OOB_DISCONNECT] = "disconnect",
+    [OOB_HEARTBEAT] = "heartbeat",
+};
+
+static bool take_word(struct reader *r, enum oob_command command)
+{
+    size_t len = strlen(names[command]);
+    const uint8_t *word;
+    uint8_t next;
+
+    if (!reader_take(r, len, &word) || strncasecmp((const char *)word, names[command], len) != 0)
+        return false;
+    return command == OOB_PUNKBUSTER || !reader_peek(r, &next) || next <= ' ';
+}
+
+enum oob_command oob_command(const uint8_t *data, size_t len, struct reader *arguments)
+{
+    struct reader line = reader_of(data, len);
+
+    if (!reader_match(&line, OOB_MARKER, OOB_MARKER_LEN))
+        return OOB_NONE;
+    for (enum oob_command command = OOB_GETINFO; command < OOB_COMMANDS; command++) {
+        struct reader rest = line;
+
+        if (!take_word(&rest, command))
+            continue;
+        if (arguments)
+            *arguments = rest;
+        return command;
+    }
+    return OOB_UNKNOWN;
+}
+
+const char *oob_name(enum oob_command command)
+{
+    return names[command];
+}
+
+bool oob_challenge(struct reader arguments, struct challenge *out)
+{
+    size_t len = 0;
+    uint8_t byte;
+
+    *out = (struct challenge){ 0 };
+    while (reader_u8(&arguments, &byte) && byte != '\0' && byte != '\n') {
+        if (byte <= ' ' && len > 0)
+            break;
+        if (byte <= ' ')
+            continue;
+        if (len == CHALLENGE_MAX || byte > '~' || strchr("\\;\"%/", byte))
+            return false;
+        out->text[len++] = (char)byte;
+    }
+    return true;
+}
+
+bool sequenced_qport(const uint8_t *data, size_t len, uint16_t *qport)
+{
+    struct reader r = reader_of(data, len);
+    uint32_t sequence;
+
+    return reader_le32(&r, &sequence) && sequence != UINT32_MAX && reader_le16(&r, qport);
+}
+
+struct idtech3_summary idtech3_summarize(enum direction direction, const uint8_t *data, size_t len)
+{
+    enum oob_command command = oob_command(data, len, NULL);
+    struct idtech3_summary summary = { oob_name(command), len, command != OOB_NONE, 0 };
+    struct reader r = reader_of(data, len);
+    uint32_t sequence;
+    uint16_t qport;
+
+    if (summary.connectionless)
+        return summary;
+    if (!reader_le32(&r, &sequence) || (direction == UP && !reader_le16(&r, &qport))) {
+        summary.name = "short";
+        return summary;
+    }
+    if (sequence & FRAGMENT_BIT)
+        summary.name = "fragment";
+    summary.sequence = sequence & ~FRAGMENT_BIT;
+    return summary;
+}

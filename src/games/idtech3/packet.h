@@ -1,0 +1,65 @@
+/* Tells id Tech 3 datagrams apart, without ever reading further than every engine agrees. */
+#pragma once
+
+#include "base/reader.h"
+#include "model/traffic.h"
+
+/* What a connectionless datagram starts with. */
+#define OOB_MARKER "\xff\xff\xff\xff"
+
+enum {
+    OOB_MARKER_LEN = 4,
+    /* From a client: the sequence number and the qport. */
+    SEQUENCED_HEADER_LEN = 6,
+    /* The longest connectionless datagram that any engine sends. */
+    OOB_MAX = 32768,
+    /* ET ignores a query with a longer one. */
+    CHALLENGE_MAX = 64,
+};
+
+enum oob_command {
+    OOB_NONE, /* Sequenced, or too short to be anything. */
+    OOB_UNKNOWN,
+    OOB_GETINFO,
+    OOB_GETSTATUS,
+    OOB_GETCHALLENGE,
+    OOB_CONNECT,
+    OOB_RCON,
+    OOB_PUNKBUSTER,
+    OOB_INFO_RESPONSE,
+    OOB_STATUS_RESPONSE,
+    OOB_CHALLENGE_RESPONSE,
+    OOB_CONNECT_RESPONSE,
+    OOB_PRINT,
+    OOB_DISCONNECT,
+    OOB_HEARTBEAT,
+    OOB_COMMANDS
+};
+
+struct challenge {
+    char text[CHALLENGE_MAX + 1]; /* Empty for none. */
+};
+
+/*
+ * The engines' tokenisers skip spaces, quotes, comments and high bytes, each in its own way. So a
+ * command counts only as a whole word right after the marker; all else is OOB_UNKNOWN.
+ * `arguments`, unless NULL, gets what follows the word.
+ */
+enum oob_command oob_command(const uint8_t *data, size_t len, struct reader *arguments);
+/* As the game spells it; "PB_" or "unknown" for those, and never text from the datagram. */
+const char *oob_name(enum oob_command command);
+/* Reads the first argument. Fails if it is not one that every engine would echo unchanged. */
+bool oob_challenge(struct reader arguments, struct challenge *out);
+
+/* Fails unless this is a client's sequenced datagram with a whole header. */
+bool sequenced_qport(const uint8_t *data, size_t len, uint16_t *qport);
+
+/* All that may be shown of a datagram: userinfo and rcon passwords are in what is left out. */
+struct idtech3_summary {
+    const char *name; /* A constant: a command's, or "sequenced", "fragment" or "short". */
+    size_t size;
+    bool connectionless;
+    uint32_t sequence; /* For "sequenced" and "fragment". */
+};
+
+struct idtech3_summary idtech3_summarize(enum direction direction, const uint8_t *data, size_t len);

@@ -1,0 +1,51 @@
+#include "games/idtech3/route.h"
+
+void idtech3_reschedule(struct protocol_context *ctx)
+{
+    const struct idtech3_route *route = ctx->route->state;
+    uint64_t cache_ns = cache_deadline(&route->queries.cache);
+    uint64_t listing_ns = listing_deadline(&route->queries.listing);
+
+    ctx->route->deadline_ns = MIN(cache_ns, listing_ns);
+}
+
+enum drop idtech3_filter(const struct protocol_context *ctx, enum oob_command command, size_t len)
+{
+    const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
+
+    switch (command) {
+    case OOB_NONE:
+        return len < SEQUENCED_HEADER_LEN ? DROP_MALFORMED : DROP_NONE;
+    case OOB_GETINFO:
+    case OOB_GETSTATUS:
+    case OOB_GETCHALLENGE:
+    case OOB_CONNECT:
+        return DROP_NONE;
+    case OOB_PUNKBUSTER:
+        return spec->punkbuster ? DROP_NONE : DROP_FILTERED;
+    case OOB_RCON:
+        return cidr_list_contains(&spec->rcon_from, &ctx->peer->addr.ip) ? DROP_NONE
+                                                                         : DROP_FILTERED;
+    default:
+        return DROP_FILTERED;
+    }
+}
+
+void idtech3_log_packet(struct protocol_context *ctx, enum direction direction,
+                        enum oob_command command, size_t len, enum drop fate)
+{
+    if (command != OOB_NONE)
+        protocol_log(ctx, LOG_DEBUG, "connectionless packet",
+                     FIELD_TEXT("command", oob_name(command)), FIELD_COUNT("size", len),
+                     FIELD_TEXT("direction", direction_name(direction)),
+                     FIELD_TEXT("fate", fate == DROP_NONE ? "forwarded" : drop_name(fate)));
+}
+
+struct seat_key idtech3_seat_key(const struct protocol_context *ctx, uint16_t qport)
+{
+    struct seat_key key = { .qport = qport };
+
+    if (ctx->route->pooled)
+        key.ip = ctx->peer->addr.ip;
+    return key;
+}

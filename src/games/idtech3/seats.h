@@ -1,0 +1,61 @@
+/*
+ * Who sits in which of the server's slots. A server knows a player by address and qport, and gives
+ * the slot to whoever connects with that qport or from that port. When all players share one
+ * address, the relay must keep them apart.
+ */
+#pragma once
+
+#include "base/addr.h"
+#include "base/list.h"
+#include "base/table.h"
+
+/* The longest default sv_timeout: a slot may outlive its player's last datagram by this much. */
+#define SEAT_LIFE_NS (240 * NS_PER_S)
+
+/* Seats that no session uses; beyond this the oldest is forgotten. Each took a real join. */
+enum { SEATS_VACANT_MAX = 4096 };
+
+/* A slot as the server sees it. `ip` is the client's with a source pool, and zero without. */
+struct seat_key {
+    struct ip ip;
+    uint16_t qport;
+};
+
+struct seat {
+    struct table_node by_key;
+    struct table_node by_source;
+    struct list vacant;
+    struct seat_key key;
+    struct addr client;
+    size_t users;
+    uint64_t heard_ns;
+    uint64_t dismissed_ns; /* When a banned player was last heard in play, or told to leave. */
+    /* The rest holds once the server has shown that the slot exists. */
+    bool confirmed;
+    uint64_t session_id; /* The session that the server writes to. */
+    struct addr source;  /* That session's; port 0 once it is no longer in the index. */
+};
+
+struct seats {
+    struct table by_key;
+    struct table by_source;
+    struct list vacant; /* Oldest first. */
+    size_t vacant_count;
+};
+
+/* Call seats_fini() even if it fails. */
+bool seats_init(struct seats *seats);
+void seats_fini(struct seats *seats);
+
+/* These return NULL for none. What they return is valid until the next call that is not a find. */
+struct seat *seats_find(struct seats *seats, const struct seat_key *key, uint64_t now_ns);
+struct seat *seats_find_source(struct seats *seats, const struct addr *source, uint64_t now_ns);
+
+/* Uses the seat, making an unconfirmed one for `client` if there is none. NULL without memory. */
+struct seat *seats_join(struct seats *seats, const struct seat_key *key, const struct addr *client,
+                        uint64_t now_ns);
+/* Accepts NULL. A confirmed seat stays reserved for SEAT_LIFE_NS after it was last heard. */
+void seats_leave(struct seats *seats, struct seat *seat);
+/* Gives a seat that this session uses to it. */
+void seats_confirm(struct seats *seats, struct seat *seat, uint64_t session_id,
+                   const struct addr *client, const struct addr *source);

@@ -1,0 +1,309 @@
+#include "games/idtech3/session.h"
+
+#include "games/idtech3/connect.h"
+#include "games/idtech3/notice.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KICK_LINGER_MS = 10000 };
+
+/* Decoding a connect costs many times what relaying one does. */
+static const struct rate own_decode_rate = { 5, NS_PER_S };
+static const struct rate shared_decode_rate = { 256, NS_PER_S / 256 };
+/* Lines about connects that the server has yet to accept, which may be forged. */
+static const struct rate connect_line_rate = { 64, NS_PER_S };
+
+struct player {
+    struct seat *seat;
+    bool wavered; /* It has used several qports, so a reply does not say which is its own. */
+    struct challenge challenge; /* The server's, from its challengeResponse to its accepting. */
+    bool awaits_info;
+    bool connecting;
+    bool has_connect_qport;
+    uint16_t connect_qport;
+    bool join_logged;
+    struct bucket decodes;
+    uint64_t quiet_since_ns;
+};
+
+static struct idtech3_route *route_of(const struct protocol_context *ctx)
+{
+    return ctx->route->state;
+}
+
+static bool is_strangers(const struct protocol_context *ctx, const struct seat *seat)
+{
+    return seat && !ip_equal(&seat->client.ip, &ctx->peer->addr.ip);
+}
+
+static void raise_standing(struct protocol_context *ctx, enum standing standing)
+{
+    ctx->session->standing = MAX(ctx->session->standing, standing);
+    ctx->session->timeout_ms = ctx->session->standing == STANDING_PROVEN ? 0 : UNPROVEN_TIMEOUT_MS;
+}
+
+static void log_join(struct protocol_context *ctx, struct player *player)
+{
+    char message[96];
+
+    player->join_logged = true;
+    snprintf(message, sizeof message, "connect %s as port %u", addr_text(&ctx->peer->addr).text,
+             ctx->session->source.port);
+    protocol_log(ctx, LOG_INFO, message, FIELD_ADDR("source", &ctx->session->source));
+}
+
+static enum drop pass_sequenced(struct protocol_context *ctx, struct player *player, uint16_t qport)
+{
+    struct seats *seats = &route_of(ctx)->seats;
+    struct seat_key key;
+
+    if (player->seat && player->seat->key.qport == qport) {
+        if (is_strangers(ctx, player->seat))
+            return DROP_SLOT_TAKEN;
+        player->seat->heard_ns = ctx->now_ns;
+        return DROP_NONE;
+    }
+    key = idtech3_seat_key(ctx, qport);
+    if (is_strangers(ctx, seats_find(seats, &key, ctx->now_ns)))
+        return DROP_SLOT_TAKEN;
+    if (player->seat)
+        player->wavered = true;
+    else if (!(player->seat = seats_join(seats, &key, &ctx->peer->addr, ctx->now_ns)))
+        return DROP_NO_MEMORY;
+    raise_standing(ctx, STANDING_QUERY);
+    return DROP_NONE;
+}
+
+/* Only the server can confirm a seat, so forged datagrams reserve no qport against a connect. */
+static enum drop check_qport(struct protocol_context *ctx, struct player *player,
+                             const uint8_t *data, size_t len)
+{
+    struct idtech3_route *route = route_of(ctx);
+    struct seat_key key;
+    struct seat *seat;
+    uint16_t qport;
+
+    if (!(player->challenge.text[0] &&
+          bucket_take(&player->decodes, own_decode_rate, 1, ctx->now_ns)) &&
+        !bucket_take(&route->decodes, shared_decode_rate, 1, ctx->now_ns))
+        return DROP_RATE_CAP;
+    if (!connect_qport(data, len, &qport))
+        return DROP_MALFORMED;
+    key = idtech3_seat_key(ctx, qport);
+    seat = seats_find(&route->seats, &key, ctx->now_ns);
+    if (is_strangers(ctx, seat) && seat->confirmed) {
+        notice_show(ctx, "Another player here has your qport. Restart the game and join again.");
+        return DROP_SLOT_TAKEN;
+    }
+    player->has_connect_qport = true;
+    player->connect_qport = qport;
+    return DROP_NONE;
+}
+
+static enum drop pass_connect(struct protocol_context *ctx, struct player *player,
+                              const uint8_t *data, size_t len)
+{
+    enum drop fate = ctx->route->pooled ? DROP_NONE : check_qport(ctx, player, data, len);
+
+    if (fate != DROP_NONE)
+        return fate;
+    player->connecting = true;
+    raise_standing(ctx, STANDING_HANDSHAKE);
+    if (!player->join_logged &&
+        bucket_take(&route_of(ctx)->connect_lines, connect_line_rate, 1, ctx->now_ns))
+        log_join(ctx, player);
+    return DROP_NONE;
+}
+
+static enum drop pass_query(struct protocol_context *ctx, struct player *player,
+                            enum oob_command command, struct reader arguments, bool first)
+{
+    bool caches = ctx->route->spec->idtech3.query_cache;
+    struct challenge given;
+    /* An ET: Legacy client asks this while it joins, and a hidden server answers only its port. */
+    bool joining = command == OOB_GETINFO && player->challenge.text[0] &&
+                   oob_challenge(arguments, &given) &&
+                   strcmp(given.text, player->challenge.text) == 0;
+    enum drop fate;
+
+    /* The query that opened the session was counted at the door. */
+    if (first && !caches)
+        return DROP_NONE;
+    fate = queries_take(&route_of(ctx)->queries, ctx, command, arguments, joining || !caches);
+    player->awaits_info |= joining;
+    idtech3_reschedule(ctx);
+    return fate;
+}
+
+static enum drop pass_up(struct protocol_context *ctx, struct player *player, const uint8_t *data,
+                         size_t len, bool first)
+{
+    struct reader arguments;
+    enum oob_command command;
+    enum drop fate;
+    uint16_t qport;
+
+    if (sequenced_qport(data, len, &qport))
+        return pass_sequenced(ctx, player, qport);
+    command = oob_command(data, len, &arguments);
+    fate = idtech3_filter(ctx, command, len);
+    if (fate == DROP_NONE && command == OOB_CONNECT) {
+        fate = pass_connect(ctx, player, data, len);
+    } else if (fate == DROP_NONE && (command == OOB_GETINFO || command == OOB_GETSTATUS)) {
+        fate = pass_query(ctx, player, command, arguments, first);
+    } else if (fate == DROP_NONE && command == OOB_GETCHALLENGE) {
+        player->join_logged = false;
+        raise_standing(ctx, STANDING_HANDSHAKE);
+    }
+    idtech3_log_packet(ctx, UP, command, len, fate);
+    return fate;
+}
+
+static void prove(struct protocol_context *ctx, struct player *player)
+{
+    struct protocol_session *session = ctx->session;
+
+    if (player->seat)
+        seats_confirm(&route_of(ctx)->seats, player->seat, session->id, &ctx->peer->addr,
+                      &session->source);
+    raise_standing(ctx, STANDING_PROVEN);
+    session->deadline_ns = ctx->now_ns + SEAT_REVIEW_NS;
+}
+
+static void take_seat(struct protocol_context *ctx, struct player *player)
+{
+    struct seats *seats = &route_of(ctx)->seats;
+    struct seat_key key = idtech3_seat_key(ctx, player->connect_qport);
+
+    if (!player->join_logged)
+        log_join(ctx, player);
+    seats_leave(seats, player->seat);
+    player->seat =
+        player->has_connect_qport ? seats_join(seats, &key, &ctx->peer->addr, ctx->now_ns) : NULL;
+    player->wavered = false;
+    player->connecting = false;
+    player->challenge.text[0] = '\0';
+    prove(ctx, player);
+}
+
+/*
+ * A reply is no proof: a server answers getchallenge to anyone, and ET answers junk. Only for a
+ * player with a slot does it send connectResponse or anything sequenced.
+ */
+static void note_sequenced_reply(struct protocol_context *ctx, struct player *player)
+{
+    const struct seat *seat = player->seat;
+
+    if (!seat ||
+        (seat->session_id == ctx->session->id && seat->source.port == ctx->session->source.port))
+        return;
+    if (!player->wavered && !is_strangers(ctx, seat))
+        prove(ctx, player);
+}
+
+static enum drop pass_down(struct protocol_context *ctx, struct player *player, const uint8_t *data,
+                           size_t len)
+{
+    struct reader arguments;
+    enum oob_command command = oob_command(data, len, &arguments);
+    enum drop fate = DROP_NONE;
+
+    if (command == OOB_NONE) {
+        note_sequenced_reply(ctx, player);
+        return DROP_NONE;
+    }
+    if (command == OOB_CHALLENGE_RESPONSE) {
+        oob_challenge(arguments, &player->challenge);
+    } else if (command == OOB_CONNECT_RESPONSE && player->connecting) {
+        take_seat(ctx, player);
+    } else if (command == OOB_INFO_RESPONSE && player->awaits_info) {
+        player->awaits_info = false;
+    } else if ((command == OOB_INFO_RESPONSE || command == OOB_STATUS_RESPONSE) &&
+               !queries_pass_answer(&route_of(ctx)->queries, ctx, command, len)) {
+        fate = DROP_REPLY_LIMIT;
+    }
+    idtech3_log_packet(ctx, DOWN, command, len, fate);
+    return fate;
+}
+
+/* A connect from a port that the server still knows as a player's would take that slot. */
+static bool port_is_taken(struct protocol_context *ctx)
+{
+    const struct seat *seat =
+        seats_find_source(&route_of(ctx)->seats, &ctx->session->source, ctx->now_ns);
+
+    return seat && !addr_equal(&seat->client, &ctx->peer->addr);
+}
+
+enum drop idtech3_datagram(struct protocol_context *ctx, enum direction direction,
+                           const uint8_t *data, size_t len)
+{
+    struct player *player = ctx->session->state;
+    bool first = !player;
+
+    if (first) {
+        if (port_is_taken(ctx)) {
+            protocol_end(ctx, "its port is still another player's");
+            return DROP_SLOT_TAKEN;
+        }
+        player = calloc(1, sizeof *player);
+        if (!player)
+            return DROP_NO_MEMORY;
+        ctx->session->state = player;
+        ctx->session->timeout_ms = QUERY_TIMEOUT_MS;
+    }
+    return direction == UP ? pass_up(ctx, player, data, len, first)
+                           : pass_down(ctx, player, data, len);
+}
+
+/* One slot proves one session, or a player who hops ports could fill the table. */
+void idtech3_wake(struct protocol_context *ctx)
+{
+    const struct player *player = ctx->session->state;
+
+    if (!player->seat || player->seat->session_id == ctx->session->id) {
+        ctx->session->deadline_ns = ctx->now_ns + SEAT_REVIEW_NS;
+        return;
+    }
+    ctx->session->standing = STANDING_HANDSHAKE;
+    ctx->session->timeout_ms = UNPROVEN_TIMEOUT_MS;
+}
+
+bool idtech3_obey(struct protocol_context *ctx, const struct order *order)
+{
+    struct player *player = ctx->session->state;
+    bool plays = player && ctx->session->standing == STANDING_PROVEN;
+
+    if (order->kind == ORDER_BAN && plays)
+        notice_show_player(ctx, notice_of_ban(order->ban, ctx->unix_ms).text);
+    if (order->kind == ORDER_KICK && plays) {
+        notice_show_player(ctx, notice_of_kick(order->reason).text);
+        player->quiet_since_ns = ctx->now_ns;
+        /* Its slot is still there, so its next datagram would simply carry on. */
+        ctx->session->linger_ms = KICK_LINGER_MS;
+    }
+    /* On ORDER_STOP players are told nothing, so that they play on through a restart. */
+    return order->kind == ORDER_KICK || order->kind == ORDER_BAN || order->kind == ORDER_STOP;
+}
+
+bool idtech3_after_end(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    struct player *player = ctx->session->state;
+    enum oob_command command = oob_command(data, len, NULL);
+
+    if (command == OOB_NONE && player)
+        notice_disconnect(ctx, &player->quiet_since_ns);
+    return command == OOB_GETCHALLENGE;
+}
+
+void idtech3_close(struct protocol_context *ctx)
+{
+    struct player *player = ctx->session->state;
+
+    if (player)
+        seats_leave(&route_of(ctx)->seats, player->seat);
+    free(player);
+    ctx->session->state = NULL;
+}
