@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/reader.h"
+#include "base/writer.h"
 #include "model/traffic.h"
 
 /* What a connectionless datagram starts with. */

@@ -1,0 +1,201 @@
+#include "games/idtech3/infostring.h"
+#include "games/idtech3/queries.h"
+#include "support/idtech3.h"
+#include "support/test.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define BROWSER "192.0.2.1:27960"
+
+static const char *source(unsigned n)
+{
+    static char text[32];
+
+    snprintf(text, sizeof text, "100.64.%u.%u:1", n >> 8, n & 255);
+    return text;
+}
+
+static void answer_has_own_challenge_and_comes_after_the_round_trip(void **state)
+{
+    struct fake_host *host = *state;
+
+    assert_int_equal(q3_say(host, BROWSER, UP, "getinfo xxx"), DROP_ANSWERED);
+    q3_say(host, BROWSER, UP, "getinfo\n");
+    fake_advance(host, 40 * NS_PER_MS - 1);
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 0);
+    fake_advance(host, 1);
+    assert_string_equal(q3_take(host, FAKE_PUBLIC), "infoResponse\n\\challenge\\xxx" Q3_INFO);
+    assert_string_equal(q3_take(host, FAKE_PUBLIC), "infoResponse\n" Q3_INFO);
+    assert_int_equal(fake_drain(host, FAKE_ASKED) + host->sessions_opened, 0);
+}
+
+static void crowd_shares_one_question_and_waits_one_round_trip(void **state)
+{
+    struct fake_host *host = *state;
+
+    for (unsigned i = 0; i < 50; i++)
+        q3_say(host, source(i), UP, "getstatus c%u", i);
+    fake_advance(host, 40 * NS_PER_MS);
+    assert_true(q3_serve(host, "\\a\\b\n5 20 \"bob\"\n"));
+    assert_false(q3_serve(host, ""));
+    assert_string_equal(q3_take(host, FAKE_PUBLIC),
+                        "statusResponse\n\\challenge\\c0\\a\\b\n5 20 \"bob\"\n");
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 49);
+}
+
+static void server_is_asked_less_than_once_a_second(void **state)
+{
+    struct fake_host *host = *state;
+
+    for (int answers = 1; answers >= 0; answers--) {
+        size_t asked = 0;
+
+        for (unsigned i = 0; i < 1000; i++) {
+            q3_say(host, source(i), UP, i % 2 ? "getinfo" : "getstatus");
+            asked += answers ? q3_serve(host, Q3_INFO) : fake_drain(host, FAKE_ASKED);
+            fake_advance(host, 100 * NS_PER_MS);
+        }
+        assert_in_range(asked, 50, 90);
+        if (answers)
+            assert_int_equal(fake_drain(host, FAKE_PUBLIC), 1000);
+    }
+}
+
+static void older_copy_covers_a_lost_answer_but_not_a_dead_server(void **state)
+{
+    struct fake_host *host = *state;
+
+    fake_advance(host, CACHE_FRESH_NS);
+    q3_say(host, BROWSER, UP, "getinfo");
+    fake_advance(host, 500 * NS_PER_MS);
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 1);
+    fake_advance(host, CACHE_STALE_NS - CACHE_FRESH_NS);
+    assert_int_equal(q3_say(host, BROWSER, UP, "getinfo"), DROP_SERVER_DOWN);
+    fake_advance(host, 60 * NS_PER_S);
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 0);
+}
+
+static void one_stall_does_not_spoil_the_ping(void **state)
+{
+    struct fake_host *host = *state;
+
+    q3_say(host, BROWSER, UP, "getstatus");
+    fake_advance(host, 900 * NS_PER_MS);
+    q3_serve(host, "\\a\\b\n");
+    fake_drain(host, FAKE_PUBLIC);
+    q3_say(host, BROWSER, UP, "getstatus");
+    fake_advance(host, 40 * NS_PER_MS);
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 1);
+}
+
+static void wrong_echo_is_ignored_and_missing_one_accepted(void **state)
+{
+    static const char wrong[] = OOB_MARKER "statusResponse\n\\challenge\\zzz\\a\\1\n";
+    static const char missing[] = OOB_MARKER "statusResponse\n\\a\\2\n";
+    struct fake_host *host = *state;
+
+    q3_say(host, BROWSER, UP, "getstatus");
+    host->protocol->answer(fake_context(host, NULL, NULL), (const uint8_t *)wrong, strlen(wrong));
+    host->protocol->answer(fake_context(host, NULL, NULL), (const uint8_t *)missing,
+                           strlen(missing));
+    fake_advance(host, NS_PER_S);
+    assert_string_equal(q3_take(host, FAKE_PUBLIC), "statusResponse\n\\a\\2\n");
+}
+
+static void echo_is_left_out_when_it_would_not_fit(void **state)
+{
+    struct fake_host *host = *state;
+    char body[INFOSTRING_MAX + 2];
+
+    snprintf(body, sizeof body, "\\a\\%0*d\n", INFOSTRING_MAX - 15, 0);
+    q3_say(host, BROWSER, UP, "getstatus x");
+    q3_say(host, BROWSER, UP, "getstatus xy");
+    assert_int_equal(q3_say(host, BROWSER, UP, "getstatus a\\b"), DROP_MALFORMED);
+    q3_serve(host, body);
+    assert_contains(q3_take(host, FAKE_PUBLIC), "\n\\challenge\\x\\a\\0");
+    assert_contains(q3_take(host, FAKE_PUBLIC), "\n\\a\\0");
+}
+
+static void source_gets_five_then_one_a_second(void **state)
+{
+    for (int caches = 0; caches < 2; caches++) {
+        struct route_spec *spec = q3_spec();
+        enum drop taken = caches ? DROP_ANSWERED : DROP_NONE;
+        struct fake_host *host;
+
+        spec->idtech3.query_cache = caches;
+        host = q3_start(spec, 1);
+        for (int i = 0; i < QUERY_BURST; i++)
+            assert_int_equal(q3_say(host, i % 2 ? BROWSER : "192.0.2.1:2", UP, "getinfo"), taken);
+        assert_int_equal(q3_say(host, BROWSER, UP, "getstatus"), DROP_QUERY_LIMIT);
+        assert_int_equal(q3_say(host, "192.0.2.2:1", UP, "getinfo"), taken);
+        assert_int_equal(q3_say(host, BROWSER, UP, "getchallenge"), DROP_NONE);
+        fake_advance(host, NS_PER_S);
+        assert_int_equal(q3_say(host, BROWSER, UP, "getinfo"), taken);
+        assert_int_equal(q3_say(host, BROWSER, UP, "getinfo"), DROP_QUERY_LIMIT);
+        fake_host_free(host);
+    }
+}
+
+static void reply_bytes_are_capped_for_each_kind(void **state)
+{
+    struct fake_host *host = *state;
+    const struct fake_datagram *reply;
+    char body[3600];
+    size_t bytes = 0;
+
+    snprintf(body, sizeof body, "\\a\\b\n%03500d", 0);
+    q3_say(host, BROWSER, UP, "getstatus");
+    q3_serve(host, body);
+    fake_drain(host, FAKE_PUBLIC);
+    for (unsigned i = 0; i < 2 * QUERY_SOURCES_MAX; i++)
+        q3_say(host, source(i), UP, "getstatus");
+    fake_advance(host, 0);
+    while ((reply = fake_take(host, FAKE_PUBLIC)))
+        bytes += reply->len;
+    assert_in_range(bytes, REPLY_BYTES_BURST / 2, REPLY_BYTES_BURST);
+    assert_int_equal(q3_say(host, BROWSER, UP, "getinfo"), DROP_ANSWERED);
+}
+
+static void forwarded_replies_are_capped_too(void **state)
+{
+    struct fake_host *host = *state;
+    size_t passed = 0;
+
+    q3_say(host, BROWSER, UP, "getchallenge");
+    while (q3_say(host, BROWSER, DOWN, "statusResponse\n%01005d", 0) == DROP_NONE && passed < 999)
+        passed++;
+    assert_int_equal(passed, REPLY_BYTES_BURST / 1024);
+}
+
+static void joining_clients_getinfo_goes_through_its_own_socket(void **state)
+{
+    struct fake_host *host = *state;
+
+    q3_say(host, BROWSER, UP, "getchallenge");
+    q3_say(host, BROWSER, DOWN, "challengeResponse -77");
+    assert_int_equal(q3_say(host, BROWSER, UP, "getinfo -77"), DROP_NONE);
+    assert_int_equal(q3_say(host, BROWSER, UP, "getinfo xxx"), DROP_ANSWERED);
+}
+
+#define ROUTE_TEST(name) cmocka_unit_test_setup_teardown(name, q3_setup, q3_teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ROUTE_TEST(answer_has_own_challenge_and_comes_after_the_round_trip),
+        ROUTE_TEST(crowd_shares_one_question_and_waits_one_round_trip),
+        ROUTE_TEST(server_is_asked_less_than_once_a_second),
+        ROUTE_TEST(older_copy_covers_a_lost_answer_but_not_a_dead_server),
+        ROUTE_TEST(one_stall_does_not_spoil_the_ping),
+        ROUTE_TEST(wrong_echo_is_ignored_and_missing_one_accepted),
+        ROUTE_TEST(echo_is_left_out_when_it_would_not_fit),
+        cmocka_unit_test(source_gets_five_then_one_a_second),
+        ROUTE_TEST(reply_bytes_are_capped_for_each_kind),
+        ROUTE_TEST(forwarded_replies_are_capped_too),
+        ROUTE_TEST(joining_clients_getinfo_goes_through_its_own_socket),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
