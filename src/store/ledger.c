@@ -163,6 +163,16 @@ static struct record *record_for(struct ledger *ledger, const struct sanction *s
     return record;
 }
 
+bool ledger_keep_longer(struct ledger *ledger, struct record *record, int64_t until_ms)
+{
+    if (until_ms <= record->keep_until_ms)
+        return false;
+    record->keep_until_ms = until_ms;
+    timers_set(&ledger->expiries, &record->expiry,
+               until_ms == KEEP_FOREVER ? NEVER : (uint64_t)until_ms);
+    return true;
+}
+
 void ledger_apply(struct ledger *ledger, struct ruling *ruling, int64_t now_ms)
 {
     struct record *record = record_for(ledger, &ruling->sanction);
@@ -171,9 +181,7 @@ void ledger_apply(struct ledger *ledger, struct ruling *ruling, int64_t now_ms)
     record->lifted = ruling->lifted;
     record->until_ms = ruling->sanction.until_ms;
     record->changed_ms = ruling->changed_ms;
-    record->keep_until_ms = MAX(record->keep_until_ms, ruling->keep_until_ms);
-    timers_set(&ledger->expiries, &record->expiry,
-               record->keep_until_ms == KEEP_FOREVER ? NEVER : (uint64_t)record->keep_until_ms);
+    ledger_keep_longer(ledger, record, ruling->keep_until_ms);
     set_in_force(ledger, record, !ruling->lifted && !sanction_is_over(&ruling->sanction, now_ms));
     if (record->in_force) {
         sanctions_put(ledger->sanctions, &ruling->sanction);

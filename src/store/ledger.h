@@ -73,5 +73,7 @@ struct ruling ledger_rule(const struct ledger *ledger, const struct sanction *sa
 bool ledger_reserve(struct ledger *ledger, const struct ruling *ruling, struct error *err);
 /* Replaces the record, sets the sanction's id and calls the hook. May free other records. */
 void ledger_apply(struct ledger *ledger, struct ruling *ruling, int64_t now_ms);
+/* Puts off forgetting a record. Returns false if it was to be kept that long already. */
+bool ledger_keep_longer(struct ledger *ledger, struct record *record, int64_t until_ms);
 /* Ends what has run out, in the whole sanction table. */
 void ledger_expire(struct ledger *ledger, int64_t now_ms);

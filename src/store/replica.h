@@ -1,6 +1,7 @@
 /*
  * Keeps the ledger and the name table in step with other instances over NATS. It belongs to the
- * control thread, and never waits for the bus but in replica_new() and replica_free().
+ * control thread, and never waits for the bus but in replica_new() and replica_free(). Only in a
+ * build with NATS.
  */
 #pragma once
 
@@ -8,11 +9,9 @@
 #include "store/ledger.h"
 #include "store/store.h"
 
-#define NO_NATS_TEXT "this build of midlane has no NATS (--nats needs the dynamic build)"
-
 struct replica;
 
-/* Borrows all that it is given. `journal` may be NULL. Fails in a build without NATS. */
+/* Borrows all that it is given. `journal` may be NULL. */
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
                             struct journal *journal, struct names *names, struct error *err);
 /* Gives the bus about a second to take what is still unsent. */

@@ -11,13 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A constant, so that a build without NATS drops the calls along with the branches. */
-#ifdef MIDLANE_WITH_NATS
-#define HAS_NATS true
-#else
-#define HAS_NATS false
-#endif
-
 struct store {
     struct store_hooks hooks; /* Unset while it loads. */
     struct sanctions *sanctions;

@@ -11,6 +11,14 @@
 #include "model/sanction.h"
 #include "store/folder.h"
 
+/* A constant, so that a build without NATS drops the calls along with the branches. */
+#ifdef MIDLANE_WITH_NATS
+#define HAS_NATS true
+#else
+#define HAS_NATS false
+#endif
+#define NO_NATS_TEXT "this build of midlane has no NATS (--nats needs the dynamic build)"
+
 struct store;
 
 /* The strings must outlive the store. */

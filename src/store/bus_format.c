@@ -1,0 +1,291 @@
+#include "store/bus_format.h"
+
+#include "base/reader.h"
+#include "base/text.h"
+#include "store/fields.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <string.h>
+
+static bool read_hex(struct reader *r, void *out, size_t len)
+{
+    const uint8_t *hex;
+
+    return reader_take(r, 2 * len, &hex) &&
+           sodium_hex2bin(out, len, (const char *)hex, 2 * len, NULL, NULL, NULL) == 0;
+}
+
+static bool read_run(struct reader *r, uint64_t *run)
+{
+    *run = 0;
+    for (size_t i = 0; i < sizeof *run; i++) {
+        uint8_t byte;
+
+        if (!read_hex(r, &byte, 1))
+            return false;
+        *run = *run << 8 | byte;
+    }
+    return *run != 0 && reader_left(r) == 0;
+}
+
+void bus_write_token(struct writer *w, const char *text)
+{
+    for (const uint8_t *c = (const uint8_t *)text; *c; c++) {
+        if ((*c < 0x80 && isalnum(*c)) || *c == '-' || *c == '_')
+            writer_u8(w, *c);
+        else
+            writer_printf(w, "=%02x", *c);
+    }
+}
+
+/* Up to the next dot or the end. The caller checks the whole key by writing it again. */
+static void read_token(struct reader *r, char *out, size_t size)
+{
+    struct writer w = writer_of(out, size);
+
+    for (uint8_t c; reader_u8(r, &c) && c != '.' && (c != '=' || read_hex(r, &c, 1));)
+        writer_u8(&w, c);
+    writer_finish(&w);
+}
+
+static void replace_all(char *text, char from, char to)
+{
+    while ((text = strchr(text, from)))
+        *text = to;
+}
+
+void bus_write_ruling_key(struct writer *w, const struct sanction *sanction, const char *instance)
+{
+    struct addr_text range = cidr_text(&sanction->range);
+
+    replace_all(range.text, '.', '_');
+    replace_all(range.text, ':', '-');
+    writer_printf(w, "%s.%s", sanction_kind_name(sanction->kind), range.text);
+    if (!sanction->route[0])
+        return;
+    writer_u8(w, '.');
+    bus_write_token(w, instance);
+    writer_u8(w, '.');
+    bus_write_token(w, sanction->route);
+}
+
+bool bus_read_ruling_key(const char *key, struct sanction *out,
+                         char instance[INSTANCE_NAME_MAX + 1], struct error *err)
+{
+    struct reader r = reader_of(key, strlen(key));
+    char again[BUS_KEY_MAX + 1];
+    struct writer w = writer_of(again, sizeof again);
+    struct addr_text range;
+    char kind[sizeof "mute"];
+
+    *out = (struct sanction){ 0 };
+    read_token(&r, kind, sizeof kind);
+    read_token(&r, range.text, sizeof range.text);
+    read_token(&r, instance, INSTANCE_NAME_MAX + 1);
+    read_token(&r, out->route, sizeof out->route);
+    out->kind = strcmp(kind, sanction_kind_name(SANCTION_BAN)) == 0 ? SANCTION_BAN : SANCTION_MUTE;
+    replace_all(range.text, '_', '.');
+    replace_all(range.text, '-', ':');
+    if (cidr_parse(range.text, &out->range, err) && !instance[0] == !out->route[0]) {
+        bus_write_ruling_key(&w, out, instance);
+        if (strcmp(writer_finish(&w), key) == 0)
+            return true;
+    }
+    return error_set(err, "the key is not one such as ban.192_0_2_0/24 or mute.2001-db8--1");
+}
+
+static void open_entry(struct writer *w, const char *instance)
+{
+    writer_printf(w, "{\"version\":%d", FORMAT_VERSION);
+    write_text_field(w, "instance", instance);
+}
+
+static json_t *parse_entry(const char *text, size_t len, struct error *err)
+{
+    json_t *object;
+
+    if (len > BUS_VALUE_MAX) {
+        error_set(err, "longer than %d bytes", BUS_VALUE_MAX);
+        return NULL;
+    }
+    object = fields_parse(text, len, NULL, err);
+    if (object && fields_check_version(object, err))
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+void bus_write_ruling(struct writer *w, const struct ruling *ruling, const char *instance)
+{
+    open_entry(w, instance);
+    writer_u8(w, ',');
+    ruling_write(w, ruling);
+    writer_u8(w, '}');
+}
+
+bool bus_read_ruling(const char *text, size_t len, const struct sanction *target,
+                     struct ruling *out, struct error *err)
+{
+    const struct sanction *found = &out->sanction;
+    json_t *object = parse_entry(text, len, err);
+    bool ok = object && ruling_read(object, out, err);
+
+    json_decref(object);
+    if (ok && (found->kind != target->kind || !cidr_equal(&found->range, &target->range) ||
+               strcmp(found->route, target->route) != 0))
+        return error_set(err, "its kind, ip or route is not the key's");
+    return ok;
+}
+
+void bus_write_claim_key(struct writer *w, const struct name_claim *claim)
+{
+    writer_hex(w, claim->look.bytes, sizeof claim->look.bytes);
+    writer_printf(w, ".%016" PRIx64, claim->run);
+}
+
+bool bus_read_claim_key(const char *key, struct name_claim *out, struct error *err)
+{
+    struct reader r = reader_of(key, strlen(key));
+
+    *out = (struct name_claim){ 0 };
+    return (read_hex(&r, out->look.bytes, sizeof out->look.bytes) && reader_match(&r, ".", 1) &&
+            read_run(&r, &out->run)) ||
+           error_set(err, "the key is not 32 hex digits, a dot and 16 more");
+}
+
+void bus_write_claim(struct writer *w, const struct name_claim *claim, const char *instance)
+{
+    open_entry(w, instance);
+    write_text_field(w, "name", claim->name);
+    write_text_field(w, "wanted", claim->wanted);
+    write_text_field(w, "client", addr_text(&claim->client).text);
+    write_time_field(w, "since_ms", claim->since_ms);
+    writer_u8(w, '}');
+}
+
+static bool read_client(const json_t *object, struct addr *out, struct error *err)
+{
+    const char *text = field_required(object, "client", err);
+
+    return text && addr_parse(text, out, err);
+}
+
+bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
+                    char instance[INSTANCE_NAME_MAX + 1], struct error *err)
+{
+    json_t *object = parse_entry(text, len, err);
+
+    instance[0] = 0;
+    claim->held = object && field_required(object, "name", err) &&
+                  field_text(object, "name", claim->name, sizeof claim->name, err) &&
+                  field_text(object, "wanted", claim->wanted, sizeof claim->wanted, err) &&
+                  field_text(object, "instance", instance, INSTANCE_NAME_MAX + 1, err) &&
+                  field_number(object, "since_ms", 0, TIME_MS_MAX, &claim->since_ms, err) &&
+                  read_client(object, &claim->client, err);
+    json_decref(object);
+    return claim->held;
+}
+
+bool bus_carries_command(const struct command *command)
+{
+    const struct selector *target = &command->target;
+
+    return (command->kind == COMMAND_KICK || command->kind == COMMAND_MOVE) && target->has_range &&
+           !target->route[0] && !target->session_id;
+}
+
+void bus_write_command(struct writer *w, const struct command *command,
+                       const struct bus_identity *from)
+{
+    open_entry(w, from->instance);
+    writer_printf(w, ",\"run\":\"%016" PRIx64 "\"", from->run);
+    write_text_field(w, "command", command_name(command->kind));
+    write_text_field(w, "ip", cidr_text(&command->target.range).text);
+    write_text_field(w, "by", command->by);
+    if (command->kind == COMMAND_MOVE)
+        write_text_field(w, "destination", command->destination);
+    else
+        write_text_field(w, "reason", command->reason);
+    writer_u8(w, '}');
+}
+
+static bool read_command(const json_t *object, struct command *out, struct bus_identity *from,
+                         struct error *err)
+{
+    const char *name = field_required(object, "command", err);
+    const char *ip = name ? field_required(object, "ip", err) : NULL;
+    const char *run = json_string_value(json_object_get(object, "run"));
+    struct reader r = reader_of(run, run ? strlen(run) : 0);
+
+    if (!ip || !cidr_parse(ip, &out->target.range, err))
+        return false;
+    out->kind = strcmp(name, command_name(COMMAND_MOVE)) == 0 ? COMMAND_MOVE : COMMAND_KICK;
+    if (strcmp(name, command_name(out->kind)) != 0)
+        return error_set(err, "command \"%.100s\" is not kick or move", name);
+    if (run && !read_run(&r, &from->run))
+        return error_set(err, "\"run\" is not 16 hex digits");
+    return (out->kind == COMMAND_KICK || field_required(object, "destination", err)) &&
+           field_text(object, "destination", out->destination, sizeof out->destination, err) &&
+           field_text(object, "reason", out->reason, sizeof out->reason, err) &&
+           field_text(object, "by", out->by, sizeof out->by, err) &&
+           field_text(object, "instance", from->instance, sizeof from->instance, err);
+}
+
+bool bus_read_command(const char *text, size_t len, struct command *out, struct bus_identity *from,
+                      struct error *err)
+{
+    json_t *object = parse_entry(text, len, err);
+    bool ok;
+
+    *out = (struct command){ .target.has_range = true };
+    *from = (struct bus_identity){ 0 };
+    ok = object && read_command(object, out, from, err);
+    json_decref(object);
+    return ok;
+}
+
+void bus_write_client_token(struct writer *w, const struct addr *client)
+{
+    struct addr_text text = addr_text(client);
+
+    for (const char *c = text.text; *c; c++)
+        writer_u8(w, isalnum((uint8_t)*c) ? (uint8_t)*c : '_');
+}
+
+static void write_int(struct writer *w, const char *before, int64_t value)
+{
+    writer_text(w, before);
+    if (value < 0)
+        writer_u8(w, '-');
+    writer_decimal(w, (uint64_t)(value < 0 ? -value : value));
+}
+
+void bus_write_input(struct writer *w, const struct player_input *input, const char *instance)
+{
+    writer_text(w, "{\"instance\":");
+    text_quote_json(w, instance, strlen(instance));
+    writer_text(w, ",\"server\":\"");
+    writer_text(w, addr_text(&input->server).text);
+    writer_text(w, "\",\"client\":\"");
+    writer_text(w, addr_text(&input->client).text);
+    write_int(w, "\",\"acked\":", input->acked);
+    write_int(w, ",\"tick\":", input->tick);
+    writer_text(w, ",\"input\":[");
+    for (size_t i = 0; i < MIN(input->count, INPUT_VALUES_MAX); i++)
+        write_int(w, i ? "," : "", input->values[i]);
+    writer_text(w, "]}");
+}
+
+json_t *bus_read_input(const char *text, size_t len, struct addr *client, struct error *err)
+{
+    json_t *object = fields_parse(text, len, NULL, err);
+
+    if (object && read_client(object, client, err) &&
+        (json_is_array(json_object_get(object, "input")) ||
+         error_set(err, "\"input\" is missing or not an array")))
+        return object;
+    json_decref(object);
+    return NULL;
+}

@@ -1,0 +1,72 @@
+/*
+ * The thread that talks to NATS, and the queues to and from it. It keeps no table and writes no
+ * log. After any failure it connects afresh and delivers both buckets again, whole.
+ */
+#pragma once
+
+#include "base/queue.h"
+#include "store/bus_format.h"
+#include "store/nats/connection.h"
+#include "store/nats/recorder.h"
+
+#include <pthread.h>
+
+enum bus_item_kind {
+    BUS_WAKE,
+
+    /* Either way. */
+    BUS_RULING, /* To the bus, it is written only if the key is still at `revision`. */
+    BUS_CLAIM,
+    BUS_COMMAND,
+
+    /* To the bus: removes the ruling's key, unless it has changed since `revision`. */
+    BUS_PURGE,
+
+    /* From the bus. */
+    BUS_CONNECTED,
+    BUS_LOADED,
+    BUS_LOST,     /* With `error`; also when an attempt to connect fails. */
+    BUS_TROUBLE,  /* With `error`; the connection goes on. */
+    BUS_SKIPPED,  /* With `error`, about a malformed entry. */
+    BUS_DELETED,  /* Someone deleted the key of the ruling's kind, range and route. */
+    BUS_NO_RULING /* That key holds nothing that can be used. */
+};
+
+struct bus_item {
+    enum bus_item_kind kind;
+    uint64_t revision;
+    int64_t time_ms;
+    char instance[INSTANCE_NAME_MAX + 1]; /* Of a claim. */
+    union {
+        struct ruling ruling;
+        struct name_claim claim;
+        struct command command;
+        struct error error;
+    };
+};
+
+struct bus {
+    struct bus_identity self;
+    struct nats_target target;
+    bool records_inputs;
+    struct recorder recorder;
+    /* Queues of struct bus_item. */
+    struct queue *news;   /* From the bus thread, which waits while it is full. */
+    struct queue *outbox; /* Emptied when the connection is lost. */
+    struct queue *purges; /* Sent a few at a time, as each is slow. */
+
+    pthread_t thread;
+    atomic_bool stopping;
+    atomic_int owners;
+};
+
+enum { BUS_OUTBOX_MAX = 4096 };
+
+struct bus *bus_start(const char *url, const struct bus_identity *self, bool records_inputs,
+                      struct error *err);
+/* Sends what is in the outbox. A thread that is stuck after a second is left to free itself. */
+void bus_stop(struct bus *bus);
+
+/* These are for the bus thread. */
+void bus_deliver(struct bus *bus, const struct bus_item *item);
+void bus_report(struct bus *bus, enum bus_item_kind kind, const struct error *error);

@@ -1,0 +1,137 @@
+#include "store/nats/translate.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A bucket that someone else made may take other subjects too. */
+static const char *key_of(const struct stream_entry *entry, const char *prefix)
+{
+    size_t len = strlen(prefix);
+
+    return strncmp(entry->subject, prefix, len) == 0 ? entry->subject + len : "";
+}
+
+static void skip(struct bus *bus, const struct stream_entry *entry, struct error *why)
+{
+    error_prefix(why, "%.200s: ", entry->subject);
+    bus_report(bus, BUS_SKIPPED, why);
+}
+
+void translate_ruling(struct bus *bus, const struct stream_entry *entry)
+{
+    struct bus_item item = { .revision = entry->revision, .time_ms = entry->time_ms };
+    struct sanction target;
+    struct error why;
+
+    if (!bus_read_ruling_key(key_of(entry, SANCTIONS_PREFIX), &target, item.instance, &why)) {
+        if (!entry->removed)
+            skip(bus, entry, &why);
+        return;
+    }
+    if (item.instance[0] && strcmp(item.instance, bus->self.instance) != 0)
+        return;
+    if (entry->removed) {
+        item.kind = BUS_DELETED;
+    } else if (bus_read_ruling(entry->data, entry->len, &target, &item.ruling, &why)) {
+        item.kind = BUS_RULING;
+    } else {
+        item.kind = BUS_NO_RULING;
+        skip(bus, entry, &why);
+    }
+    if (item.kind != BUS_RULING)
+        item.ruling = (struct ruling){ target };
+    bus_deliver(bus, &item);
+}
+
+void translate_absence(struct bus *bus, const char *key)
+{
+    struct bus_item item = { .kind = BUS_NO_RULING };
+    struct error ignored;
+
+    if (bus_read_ruling_key(key, &item.ruling.sanction, item.instance, &ignored))
+        bus_deliver(bus, &item);
+}
+
+void translate_claim(struct bus *bus, const struct stream_entry *entry)
+{
+    struct bus_item item = { .kind = BUS_CLAIM, .time_ms = entry->time_ms };
+    struct error why;
+
+    if (bus_read_claim_key(key_of(entry, NAMES_PREFIX), &item.claim, &why) &&
+        (entry->removed ||
+         bus_read_claim(entry->data, entry->len, &item.claim, item.instance, &why)))
+        bus_deliver(bus, &item);
+    else if (!entry->removed)
+        skip(bus, entry, &why);
+}
+
+void translate_command(struct bus *bus, const struct stream_entry *entry)
+{
+    struct bus_item item = { .kind = BUS_COMMAND };
+    struct bus_identity from;
+    struct error why;
+
+    if (!bus_read_command(entry->data, entry->len, &item.command, &from, &why))
+        skip(bus, entry, &why);
+    else if (from.run != bus->self.run)
+        bus_deliver(bus, &item);
+}
+
+struct subject ruling_subject(const struct bus *bus, const char *prefix,
+                              const struct sanction *sanction)
+{
+    struct subject subject;
+    struct writer w = writer_of(subject.text, sizeof subject.text);
+
+    writer_text(&w, prefix);
+    bus_write_ruling_key(&w, sanction, bus->self.instance);
+    writer_finish(&w);
+    return subject;
+}
+
+static natsStatus publish(natsConnection *nats, const char *subject, const char *reply,
+                          const struct writer *value, const char *header, const char *header_value)
+{
+    natsMsg *message = NULL;
+    natsStatus status =
+        natsMsg_Create(&message, subject, reply, (const char *)value->data, (int)value->len);
+
+    if (status == NATS_OK && header)
+        status = natsMsgHeader_Set(message, header, header_value);
+    if (status == NATS_OK)
+        status = natsConnection_PublishMsg(nats, message);
+    natsMsg_Destroy(message);
+    return status;
+}
+
+natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char *reply_prefix,
+                         const struct bus_item *item)
+{
+    char json[BUS_VALUE_MAX];
+    struct writer value = writer_of(json, sizeof json);
+    char revision[sizeof "18446744073709551615"];
+    struct subject subject;
+    struct writer key = writer_of(subject.text, sizeof subject.text);
+
+    switch (item->kind) {
+    case BUS_RULING:
+        bus_write_ruling(&value, &item->ruling, bus->self.instance);
+        snprintf(revision, sizeof revision, "%" PRIu64, item->revision);
+        return publish(nats, ruling_subject(bus, SANCTIONS_PREFIX, &item->ruling.sanction).text,
+                       ruling_subject(bus, reply_prefix, &item->ruling.sanction).text, &value,
+                       "Nats-Expected-Last-Subject-Sequence", revision);
+    case BUS_CLAIM:
+        writer_text(&key, NAMES_PREFIX);
+        bus_write_claim_key(&key, &item->claim);
+        if (item->claim.held)
+            bus_write_claim(&value, &item->claim, bus->self.instance);
+        return publish(nats, writer_finish(&key), NULL, &value,
+                       item->claim.held ? NULL : "KV-Operation", "DEL");
+    case BUS_COMMAND:
+        bus_write_command(&value, &item->command, &bus->self);
+        return publish(nats, COMMANDS_SUBJECT, NULL, &value, NULL, NULL);
+    default:
+        return NATS_OK;
+    }
+}
