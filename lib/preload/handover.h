@@ -23,7 +23,7 @@
 enum { HANDOVER_NAME_LEN = 24, HANDOVER_KEY_LEN = 32, HANDOVER_CONTROL_MAX = 128 };
 
 enum handover_kind {
-    /* The shim is loaded. `control` holds the key. */
+    /* The shim is loaded. `control` holds the key. Answered. */
     HANDOVER_HELLO = 1,
     /* First on a stand-in: take the attached real socket. `control` holds the key. Answered. */
     HANDOVER_ADOPT,

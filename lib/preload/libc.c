@@ -63,6 +63,13 @@ int fail_with(int error)
     return -1;
 }
 
+int settle_errno(int result, int saved_errno)
+{
+    if (result >= 0)
+        errno = saved_errno;
+    return result;
+}
+
 void close_quietly(int fd)
 {
     int saved_errno = errno;

@@ -36,5 +36,7 @@ struct libc {
 const struct libc *libc(void);
 /* Sets errno and returns -1. */
 int fail_with(int error);
+/* Returns result. Unless that is a failure, errno goes back to what the program had. */
+int settle_errno(int result, int saved_errno);
 /* Closes fd, leaving errno alone. */
 void close_quietly(int fd);

@@ -17,6 +17,7 @@ static int give_back(int real, int result)
 
 int udp_bind(const struct stand_in *udp, const struct sockaddr *address, socklen_t len)
 {
+    int saved_errno = errno;
     int real = stand_in_borrow(udp);
     int result;
 
@@ -28,7 +29,7 @@ int udp_bind(const struct stand_in *udp, const struct sockaddr *address, socklen
         result = libc()->bind(real, address, len);
     }
     udp_forget_destinations();
-    return give_back(real, result);
+    return settle_errno(give_back(real, result), saved_errno);
 }
 
 int udp_connect(const struct stand_in *udp, const struct sockaddr *address, socklen_t len)
@@ -89,9 +90,11 @@ static bool is_unsupported(int level, int name)
 /* The length of what is next in the queue, header and all, or 0. */
 static size_t peek(const struct stand_in *udp, struct handover *header)
 {
+    int saved_errno = errno;
     ssize_t len =
         libc()->recv(udp->fd, header, sizeof *header, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
 
+    errno = saved_errno;
     return len >= (ssize_t)sizeof *header ? (size_t)len : 0;
 }
 

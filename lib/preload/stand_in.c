@@ -216,8 +216,10 @@ __attribute__((constructor)) static void say_hello(void)
     if (lab_is_known())
         greeter.fd = libc()->socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (greeter.fd >= 0) {
-        if (connect_to_lab(greeter.fd) == 0)
-            (void)introduce(&greeter, HANDOVER_HELLO, -1);
+        int none;
+
+        if (connect_to_lab(greeter.fd) == 0 && introduce(&greeter, HANDOVER_HELLO, -1) == 0)
+            (void)read_answer(greeter.fd, &none);
         close_quietly(greeter.fd);
     }
     errno = saved_errno;

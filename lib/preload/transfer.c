@@ -146,6 +146,7 @@ static ssize_t payload_max(const struct stand_in *udp, const struct handover *he
 ssize_t udp_sendmsg(const struct stand_in *udp, const struct msghdr *message, int flags)
 {
     struct handover header = { .magic = HANDOVER_MAGIC, .kind = HANDOVER_DATAGRAM };
+    int saved_errno = errno;
     ssize_t len = measure(message);
     struct parts parts;
     struct msghdr inner;
@@ -171,7 +172,7 @@ ssize_t udp_sendmsg(const struct stand_in *udp, const struct msghdr *message, in
         return fail_with(ENOMEM);
     result = stand_in_tell(udp, &inner);
     parts_fini(&parts);
-    return result == 0 ? len : -1;
+    return settle_errno(result, saved_errno) == 0 ? len : -1;
 }
 
 ssize_t udp_sendto(const struct stand_in *udp, const void *buf, size_t len, int flags,
@@ -198,6 +199,7 @@ ssize_t udp_writev(const struct stand_in *udp, const struct iovec *parts, int co
 
 int udp_sendmmsg(const struct stand_in *udp, struct mmsghdr *messages, unsigned count, int flags)
 {
+    int saved_errno = errno;
     int sent = 0;
 
     for (; (size_t)sent < smaller(count, IOV_MAX); sent++) {
@@ -205,7 +207,7 @@ int udp_sendmmsg(const struct stand_in *udp, struct mmsghdr *messages, unsigned 
             messages ? udp_sendmsg(udp, &messages[sent].msg_hdr, flags) : fail_with(EFAULT);
 
         if (len < 0)
-            return sent > 0 ? sent : -1;
+            return settle_errno(sent > 0 ? sent : -1, saved_errno);
         messages[sent].msg_len = (unsigned)len;
     }
     return sent;
@@ -334,6 +336,7 @@ int udp_recvmmsg(const struct stand_in *udp, struct mmsghdr *messages, unsigned 
                  struct timespec *timeout)
 {
     struct timespec mark;
+    int saved_errno = errno;
     int received = 0;
 
     if (timeout &&
@@ -345,7 +348,7 @@ int udp_recvmmsg(const struct stand_in *udp, struct mmsghdr *messages, unsigned 
             messages ? udp_recvmsg(udp, &messages[received].msg_hdr, flags) : fail_with(EFAULT);
 
         if (len < 0)
-            return received > 0 ? received : -1;
+            return settle_errno(received > 0 ? received : -1, saved_errno);
         messages[received++].msg_len = (unsigned)len;
         if (flags & MSG_WAITFORONE)
             flags |= MSG_DONTWAIT;
