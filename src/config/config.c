@@ -29,13 +29,18 @@ static bool is_test_bed(enum config_mode mode)
 
 static struct route_spec *defaults_of(enum config_mode mode)
 {
+    static const enum addressing_id addressing[MODES] = {
+        [MODE_LAB] = ADDRESSING_LAB,
+        [MODE_RUN] = ADDRESSING_RUN,
+        [MODE_DEMO] = ADDRESSING_SERVER,
+    };
     struct route_spec *route;
 
     if (!is_test_bed(mode))
         return route_spec_new(mode == MODE_ET ? PROTOCOL_IDTECH3 : PROTOCOL_AUTO);
     route = route_spec_new(PROTOCOL_RAW);
     if (route) {
-        route->addressing = mode == MODE_DEMO ? ADDRESSING_SERVER : ADDRESSING_LAB;
+        route->addressing = addressing[mode];
         route->listen =
             (struct addr){ ip_from_v4(INADDR_LOOPBACK), mode == MODE_LAB ? LAB_PORT : 0 };
     }
@@ -119,23 +124,34 @@ static bool blame_top(struct loader *loader, const char *key)
     return source_blame(&loader->flags, key, (struct toml_place){ 0 });
 }
 
+static bool apply_layer(struct loader *loader, const struct source *source,
+                        const struct toml_value *table)
+{
+    struct inspect_config *inspect = &loader->config->inspect;
+
+    loader->top.source = source;
+    if (!draft_apply(&loader->top, table))
+        return false;
+    /* Saying how to inspect asks for it, unless the same layer says whether. */
+    TOML_EACH (member, table)
+        if (strncmp(member->key, "inspect_", strlen("inspect_")) == 0 &&
+            !toml_get(table, "inspect"))
+            inspect->enabled |=
+                inspect->raw || inspect->json || inspect->secrets || inspect->only || inspect->hide;
+    return true;
+}
+
 static bool apply_top_level(struct loader *loader)
 {
     struct config *config = loader->config;
-    struct inspect_config *inspect = &config->inspect;
 
     if (!config_given(config, "log_level") &&
         !log_level_from_environment(&config->log.level, loader->fault.err))
         return false;
-    loader->top = (struct draft){ config, config->defaults, &loader->file };
-    if (config->file && !draft_apply(&loader->top, config->file))
+    loader->top = (struct draft){ config, config->defaults };
+    if ((config->file && !apply_layer(loader, &loader->file, config->file)) ||
+        !apply_layer(loader, &loader->flags, config->flags))
         return false;
-    loader->top.source = &loader->flags;
-    if (!draft_apply(&loader->top, config->flags))
-        return false;
-    if (!config_given(config, "inspect"))
-        inspect->enabled =
-            inspect->raw || inspect->json || inspect->secrets || inspect->only || inspect->hide;
     return is_test_bed(config->mode) || draft_settle_defaults(&loader->top, config, NULL);
 }
 

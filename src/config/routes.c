@@ -6,11 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct route_spec *hub_of(const struct config *config)
+static bool is_hub(const struct route_spec *route)
 {
-    bool has_main = config->route_count > 0 && strcmp(config->routes[0]->name, "main") == 0;
-
-    return has_main ? config->routes[0] : NULL;
+    return strcmp(route->name, "main") == 0;
 }
 
 static uint16_t public_port_of(const struct route_spec *route)
@@ -19,22 +17,20 @@ static uint16_t public_port_of(const struct route_spec *route)
 }
 
 /* A redirect names only a port, so even routes on different addresses need ports of their own. */
-static bool share_redirect_port(const struct config *config, const struct route_spec *route,
-                                const struct route_spec *earlier)
+static bool share_redirect_port(const struct route_spec *route, const struct route_spec *earlier)
 {
-    bool is_in_hub = earlier == hub_of(config) || earlier->ddnet.has_portal;
+    bool is_in_hub = is_hub(earlier) || earlier->ddnet.has_portal;
     bool matters = (route->ddnet.has_portal && is_in_hub) ||
                    (route->ddnet.public_port && earlier->ddnet.public_port);
 
     return matters && public_port_of(route) && public_port_of(route) == public_port_of(earlier);
 }
 
-static bool check_pair(const struct config *config, const struct source *file,
-                       const struct toml_value *table, const struct route_spec *route,
-                       const struct route_spec *earlier)
+static bool check_pair(const struct source *file, const struct toml_value *table,
+                       const struct route_spec *route, const struct route_spec *earlier)
 {
     const struct portal *portal = &route->ddnet.portal;
-    const char *whose = earlier == hub_of(config) ? "the hub, the route" : "the route";
+    const char *whose = is_hub(earlier) ? "the hub, the route" : "the route";
 
     if (strcmp(route->name, earlier->name) == 0)
         return source_refuse(file, toml_get(table, "name"),
@@ -43,11 +39,12 @@ static bool check_pair(const struct config *config, const struct source *file,
         return source_refuse(file, toml_get(table, "listen"),
                              "\"%s\" clashes with the port of %s \"%s\" (give each route its own)",
                              toml_get(table, "listen")->text, whose, earlier->name);
-    if (share_redirect_port(config, route, earlier))
-        return source_refuse(
-            file, toml_get(table, route->ddnet.public_port ? "public_port" : "listen"),
-            "players reach %s \"%s\" on port %u too, and a redirect names only a port (use another)",
-            whose, earlier->name, public_port_of(route));
+    if (share_redirect_port(route, earlier))
+        return source_refuse(file,
+                             toml_get(table, route->ddnet.public_port ? "public_port" : "listen"),
+                             "players reach %s \"%s\" on port %u too, and a redirect names only a "
+                             "port (use another)",
+                             whose, earlier->name, public_port_of(route));
     if (route->ddnet.has_portal && earlier->ddnet.has_portal &&
         portal->tune == earlier->ddnet.portal.tune &&
         portal->marker == earlier->ddnet.portal.marker)
@@ -86,10 +83,10 @@ static bool closes_loop(const struct config *config, size_t next[ROUTES_MAX])
 static bool add_portal(struct config *config, const struct source *file,
                        const struct toml_value *value, const struct portal *portal)
 {
-    struct route_spec *hub = hub_of(config);
+    struct route_spec *hub = config->routes[0];
     struct portal *portals;
 
-    if (!hub)
+    if (!is_hub(hub))
         return source_refuse(file, value, "there is no hub (set \"server\" at the top level)");
     if (!route_speaks_ddnet(hub))
         return source_refuse(file, value, "the hub has the protocol \"%s\" (use auto or ddnet)",
@@ -106,18 +103,18 @@ bool routes_read(struct config *config, const struct source *file, const struct 
 {
     size_t next[ROUTES_MAX] = { ROUTES_MAX };
 
-    TOML_EACH(table, tables) {
+    TOML_EACH (table, tables) {
         struct route_spec *route = draft_further_route(config, file, table);
 
         if (!route)
             return false;
         config->routes[config->route_count++] = route;
-        if (strcmp(route->name, "main") == 0)
+        if (is_hub(route))
             return source_refuse(file, toml_get(table, "name"),
                                  "\"main\" is a duplicate: it is the route that the top level "
                                  "describes (use another name)");
         for (size_t i = 0; i + 1 < config->route_count; i++)
-            if (!check_pair(config, file, table, route, config->routes[i]))
+            if (!check_pair(file, table, route, config->routes[i]))
                 return false;
         if (closes_loop(config, next))
             return source_refuse(file, toml_get(table, "server"),

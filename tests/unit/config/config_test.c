@@ -81,6 +81,18 @@ static void flags_override_the_top_level_but_not_a_route(void **state)
     config_free(config);
 }
 
+static void an_inspect_flag_overrides_a_file_that_has_it_off(void **state)
+{
+    static const char text[] = HUB "inspect = false\ninspect_hide = 'snap'\n";
+    struct config *config = config_of(text, NULL);
+
+    assert_false(config->inspect.enabled);
+    config_free(config);
+    config = config_of(text, FLAGS("inspect_raw", "true"));
+    assert_true(config->inspect.enabled);
+    config_free(config);
+}
+
 static void a_direction_replaces_the_link_whole_in_either_order(void **state)
 {
     struct config *config = config_of(
@@ -268,6 +280,7 @@ int main(void)
         cmocka_unit_test(a_server_alone_gets_the_documented_defaults),
         cmocka_unit_test(process_keys_reach_their_fields),
         cmocka_unit_test(flags_override_the_top_level_but_not_a_route),
+        cmocka_unit_test(an_inspect_flag_overrides_a_file_that_has_it_off),
         cmocka_unit_test(a_direction_replaces_the_link_whole_in_either_order),
         cmocka_unit_test(a_route_inherits_all_but_addresses_recording_and_scope),
         cmocka_unit_test(a_protocol_brings_its_defaults_for_what_nobody_set),

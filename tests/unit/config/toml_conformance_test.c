@@ -36,7 +36,7 @@ static const char *plain_moment(const char *text, char out[MOMENT_MAX])
     size_t len = 0;
 
     do {
-        while (in_fraction && !isdigit((unsigned char)*text) && out[len - 1] == '0')
+        while (in_fraction && len > 0 && !isdigit((unsigned char)*text) && out[len - 1] == '0')
             len--;
         in_fraction = *text == '.' || (in_fraction && isdigit((unsigned char)*text));
         out[len++] = (char)(*text == ' ' ? 'T' : toupper((unsigned char)*text));
