@@ -219,7 +219,7 @@ static bool parse_values(struct draft *draft, struct error *err)
 
         if (text && !(key->kind ? key->kind->parse(text, number_of(draft, key), err)
                                 : key->parse(draft, text, err)))
-            return error_prefix(err, "%s ", key->name);
+            return error_prefix(err, id == KEY_TRACE && draft->files ? "%s: " : "%s ", key->name);
     }
     return true;
 }

@@ -105,4 +105,4 @@ def test_it_ends_when_its_reader_does(midlane):
 def test_bad_seconds_are_a_usage_error(midlane):
     demo = midlane.run("demo", "--seconds", "soon")
     assert demo.returncode == 2
-    assert '--seconds "soon"' in demo.stderr.text
+    assert '--seconds: "soon"' in demo.stderr.text

@@ -107,14 +107,14 @@ def test_a_trace_paces_the_link_and_loops(midlane, udp, tmp_path):
 
 @pytest.mark.parametrize("spec, complaint", [
     ("trace=bad.trace", 'bad.trace:2: "soon" is not a timestamp'),
-    ("trace=missing.trace", "missing.trace"),
+    ("trace=missing.trace", '"missing.trace": No such file'),
     ("preset=5g", '"5g" is not known (use lan, wifi'),
     ("burst=3", "needs a loss"),
 ])
-def test_a_bad_spec_is_a_usage_error(midlane, tmp_path, spec, complaint):
+def test_a_bad_spec_is_refused_in_one_line(midlane, tmp_path, spec, complaint):
     (tmp_path / "bad.trace").write_text("1\nsoon\n")
     result = midlane.run("--server", "127.0.0.1:9", "--netem", spec)
-    assert result.returncode == 2
+    assert result.returncode == (1 if "missing" in spec else 2)
     [line] = result.stderr.lines
     assert complaint in line
 
@@ -163,7 +163,8 @@ def test_the_reported_seed_repeats_the_run(midlane, udp, tmp_path):
         return replies
 
     first = damage("--report", "report.json")
-    assert damage("--netem-seed", json.loads((tmp_path / "report.json").read_text())["seed"]) == first
+    seed = json.loads((tmp_path / "report.json").read_text())["seed"]
+    assert damage("--netem-seed", seed) == first
 
 
 def test_the_report_covers_every_route(midlane, tmp_path):

@@ -42,6 +42,18 @@ def test_steps_come_in_time_and_change_only_their_direction(play, udp):
     assert [client.ask(b"twice"), client.receive()] == [b"twice", b"twice"]
 
 
+def test_a_step_at_zero_holds_from_the_first_datagram(play, udp):
+    assert not is_clean(udp.client(play(udp.echo(), step(0, netem_up="corrupt=100%")).address))
+
+
+def test_a_last_step_that_ends_the_round_leads_into_the_next(play, udp):
+    relay = play(udp.echo(), "repeat = true\n" + step("200ms", netem_up="off")
+                 + step("400ms", netem_up="corrupt=100%"))
+    client = udp.client(relay.address)
+    wait_until(lambda: not is_clean(client) and not is_clean(client), "the last step's link")
+    wait_until(lambda: is_clean(client), "the first step of the next round")
+
+
 def test_each_round_starts_from_the_link_of_the_route(play, udp):
     relay = play(udp.echo(), 'repeat = "400ms"\n' + step("200ms", netem_up="corrupt=100%"))
     client = udp.client(relay.address)
