@@ -26,6 +26,8 @@ int cmd_lab(int argc, char **argv)
 
     if (!config)
         return status;
+    if (config->inspect.enabled) /* Its lines take the place of the counts on stdout. */
+        return serve(config, NULL);
     config->log.erase_below = lab_view_is_live() && isatty(STDERR_FILENO);
     return serve(config, &(struct serve_options){ .service = &lab_view_service });
 }

@@ -201,6 +201,10 @@ static void print_summary(const struct run *run)
     char name[256];
 
     text_defuse(name, sizeof name, run->child.name, strlen(run->child.name));
+    /* The shell cannot say so, as it would for a child of its own. */
+    if (run->child.signal && run->child.signal != SIGINT && run->child.signal != SIGPIPE)
+        fprintf(stderr, "midlane run: \"%s\" was ended by signal %d (%s)\n", name,
+                run->child.signal, strsignal(run->child.signal));
     if (!run->lab.shim_loaded) {
         fprintf(stderr,
                 "midlane run: the shim could not take hold of \"%s\", so nothing was impaired.\n"
@@ -269,7 +273,7 @@ static int supervise(struct run *run, struct config *config)
     child_fini(&run->child);
     if (run->started)
         print_summary(run);
-    if (run->interrupted && run->child.status == EXIT_SIGNAL_BASE + SIGINT)
+    if (run->interrupted && run->child.signal == SIGINT)
         die_of_interrupt();
     return run->child.status != EXIT_SUCCESS ? run->child.status : status;
 }

@@ -144,8 +144,8 @@ bool child_reap(struct child *child)
 
     if (child->pid > 0 && waitpid(child->pid, &status, WNOHANG) == child->pid) {
         child->pid = 0;
-        child->status =
-            WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->status = child->signal ? EXIT_SIGNAL_BASE + child->signal : WEXITSTATUS(status);
     }
     return child->pid == 0;
 }

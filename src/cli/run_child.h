@@ -16,6 +16,7 @@ struct child {
     pid_t pid; /* 0 once it has ended. */
     int gate;  /* -1 once it has been let go. */
     int status;
+    int signal; /* The one that ended it, or 0. */
 };
 
 /* Call it while there is one thread. `setting` is for the shim's environment variable. */

@@ -1,6 +1,5 @@
 """`midlane run`: unmodified programs, as a user with no privileges."""
 
-import json
 import os
 import pty
 import shutil
@@ -305,6 +304,7 @@ def test_fortified_overflow_still_aborts(run):
     process = run(*python("import ctypes; ctypes.CDLL(None)['__read_chk'](0, b'', 9, 1)"))
     assert process.wait() == 128 + signal.SIGABRT
     assert process.stderr.find("buffer overflow detected")
+    assert process.stderr.find("was ended by signal 6")
 
 
 def test_socket_with_the_wrong_key_is_refused(run):
