@@ -13,7 +13,7 @@ static const char *misplacement(const struct draft *draft, const struct option_r
     if (option->scope == SCOPE_FLAG)
         return "is only a flag (one file cannot name another)";
     if (option_is_flag(option, MODE_LAB) && !option_is_flag(option, MODE_RELAY))
-        return "is only a flag, of `midlane lab` and `midlane run`";
+        return "is only a flag, of `midlane lab`";
     if (!draft->config && option->scope == SCOPE_PROCESS)
         return draft->source->kind == SOURCE_FILE
                    ? "is not a route's own (move it to the top of the file, above any [table])"

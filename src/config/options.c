@@ -9,9 +9,9 @@ enum {
     IN_RELAY = 1 << MODE_RELAY | 1 << MODE_CHECK,
     IN_ET = 1 << MODE_ET | 1 << MODE_CHECK,
     IN_SERVERS = IN_RELAY | IN_ET,
-    IN_LABS = 1 << MODE_LAB | 1 << MODE_RUN,
-    IN_PUBLIC = IN_SERVERS | 1 << MODE_LAB,
-    IN_REAL = IN_SERVERS | IN_LABS,
+    IN_LAB = 1 << MODE_LAB,
+    IN_PUBLIC = IN_SERVERS | IN_LAB,
+    IN_REAL = IN_PUBLIC | 1 << MODE_RUN,
     IN_ALL = IN_REAL | 1 << MODE_DEMO,
 };
 
@@ -58,9 +58,9 @@ const struct option_row option_rows[] = {
       "Serve only these clients" },
     { "deny", 0, "CIDR", GROUP_LIMITS, IN_SERVERS, ROUTE(deny), &type_ranges,
       "Never serve these clients" },
-    { "allow_from", 0, "CIDR", GROUP_LIMITS, IN_LABS, ROUTE(allow_from), &type_ranges,
+    { "allow_from", 0, "CIDR", GROUP_LIMITS, IN_LAB, ROUTE(allow_from), &type_ranges,
       "Serve these senders, beside loopback" },
-    { "allow_to", 0, "CIDR", GROUP_LIMITS, IN_LABS, ROUTE(allow_to), &type_ranges,
+    { "allow_to", 0, "CIDR", GROUP_LIMITS, IN_LAB, ROUTE(allow_to), &type_ranges,
       "Serve these destinations, beside loopback" },
 
     { "netem", 0, "SPEC", GROUP_LINK, IN_ALL, ROUTE(netem), &type_links,

@@ -87,7 +87,7 @@ struct route_spec *config_route_from_json(const struct config *config, json_t *o
 
 static bool is_shown(const struct option_row *option, const struct route_spec *route)
 {
-    bool is_lab = route->addressing != ADDRESSING_SERVER;
+    bool is_lab = route->addressing == ADDRESSING_LAB;
 
     if (!option->type->show || option->scope == SCOPE_PROCESS)
         return false;
