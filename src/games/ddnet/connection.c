@@ -1,0 +1,251 @@
+#include "games/ddnet/connection.h"
+
+#include "games/ddnet/farewell.h"
+#include "games/ddnet/forward.h"
+#include "games/ddnet/hub.h"
+#include "games/ddnet/mute.h"
+#include "games/ddnet/naming.h"
+
+#include <stdlib.h>
+
+enum { QUERY_TIMEOUT_MS = 3000, HANDSHAKE_TIMEOUT_MS = 5000 };
+
+static bool is_foreign_request(enum ddnet_shape shape)
+{
+    return shape == DDNET_SHAPE_TOKENLESS_CONNECT || shape == DDNET_SHAPE_SIXUP_REQUEST;
+}
+
+/* What becomes of a client's datagram that belongs to no connection with a token. */
+static enum drop judge_stranger(struct protocol_context *ctx, enum ddnet_shape shape,
+                                const uint8_t *data, size_t len)
+{
+    if (!ddnet_route_of(ctx)->strict || shape == DDNET_SHAPE_CONNLESS ||
+        shape == DDNET_SHAPE_CONNECT)
+        return DROP_NONE;
+    if (!is_foreign_request(shape))
+        return DROP_FILTERED;
+    ddnet_refuse_dialect(ctx, data, len);
+    return DROP_UNSUPPORTED;
+}
+
+static enum standing standing_for(enum ddnet_shape shape)
+{
+    if (shape == DDNET_SHAPE_CONNLESS)
+        return STANDING_QUERY;
+    return shape == DDNET_SHAPE_CONNECT ? STANDING_HANDSHAKE : STANDING_UNKNOWN;
+}
+
+enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                      const struct sanction *ban, enum standing *standing)
+{
+    enum ddnet_shape shape = ddnet_shape_of(data, len);
+
+    (void)ban;
+    *standing = standing_for(shape);
+    return judge_stranger(ctx, shape, data, len);
+}
+
+/* A standing never falls, or one forged query could get a player evicted. */
+static void raise_standing(struct protocol_session *session, enum standing standing)
+{
+    static const uint32_t timeouts_ms[STANDING_PROVEN + 1] = {
+        [STANDING_QUERY] = QUERY_TIMEOUT_MS,
+        [STANDING_HANDSHAKE] = HANDSHAKE_TIMEOUT_MS,
+    };
+
+    session->standing = MAX(session->standing, standing);
+    session->timeout_ms = timeouts_ms[session->standing];
+}
+
+/* Forgets all that a server forgets when a client rejoins. The name stays the player's. */
+static void restart(struct ddnet_player *player, enum ddnet_dialect dialect)
+{
+    ddnet_stream_reset(&player->streams[UP]);
+    ddnet_stream_reset(&player->streams[DOWN]);
+    ddnet_backlog_clear(&player->held_chat);
+    ddnet_camera_reset(&player->travel.camera);
+    player->travel = (struct ddnet_travel){ .moves = player->travel.moves };
+    player->staff = (struct ddnet_staff){ .logins = (uint16_t)(player->staff.logins + 1),
+                                          .commands = player->staff.commands };
+    player->naming.attempts_left = 0;
+    player->dialect = dialect;
+    player->token = player->offered_token;
+    player->online = false;
+    player->version = 0;
+    player->loading = false;
+    player->game_id = -1;
+}
+
+static struct ddnet_player *player_new(struct protocol_context *ctx, enum ddnet_dialect dialect)
+{
+    struct ddnet_player *player = calloc(1, sizeof *player);
+
+    if (!player)
+        return NULL;
+    player->session = ctx->session;
+    restart(player, dialect);
+    list_append(&ddnet_route_of(ctx)->players, &player->node);
+    ctx->session->state = player;
+    return player;
+}
+
+void ddnet_close(struct protocol_context *ctx)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+
+    if (!player)
+        return;
+    restart(player, player->dialect);
+    list_remove(&player->node);
+    ddnet_naming_fini(&player->naming);
+    free(player->farewell);
+    free(player);
+    ctx->session->state = NULL;
+}
+
+static enum drop see_offer(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_packet packet;
+    struct sanction mute;
+
+    if (ddnet_packet_read(&packet, data, len) != DDNET_READ)
+        return DROP_MALFORMED;
+    if (!player && !(player = player_new(ctx, DDNET_DIALECT_TOKEN)))
+        return DROP_NO_MEMORY;
+    player->offered_token = packet.token;
+    player->has_offer = true;
+    if (!player->online)
+        player->token = packet.token;
+    ddnet_mute_look_up(ctx, &mute);
+    return DROP_NONE;
+}
+
+/* A server that holds a 0.6 connection for an address answers no other dialect from there. */
+static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dialect dialect)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+
+    if (ddnet_route_of(ctx)->strict)
+        return DROP_UNSUPPORTED;
+    if (player && player->dialect != dialect) {
+        restart(player, dialect);
+        raise_standing(ctx->session, STANDING_UNKNOWN);
+    }
+    return DROP_NONE;
+}
+
+static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape shape,
+                              const uint8_t *data, size_t len)
+{
+    enum drop drop = judge_stranger(ctx, shape, data, len);
+
+    if (drop != DROP_NONE)
+        return drop;
+    if (ctx->session->standing < STANDING_UNKNOWN)
+        raise_standing(ctx->session, standing_for(shape));
+    /* Only for the label, so it does not matter if this fails. */
+    if (is_foreign_request(shape) && !ddnet_player_of(ctx))
+        player_new(ctx, shape == DDNET_SHAPE_SIXUP_REQUEST ? DDNET_DIALECT_SIXUP
+                                                           : DDNET_DIALECT_TOKENLESS);
+    return DROP_NONE;
+}
+
+static bool is_control(const struct ddnet_packet *packet, enum ddnet_control control)
+{
+    return packet->header.control && packet->control == control;
+}
+
+/* Exactly the packets on which a server starts the connection afresh. */
+static bool accepts_offer(const struct ddnet_player *player, const struct ddnet_packet *packet)
+{
+    return is_control(packet, DDNET_ACCEPT) && packet->control_data.len == 0 && player->has_offer &&
+           packet->token == player->offered_token;
+}
+
+static void go_online(struct protocol_context *ctx)
+{
+    ddnet_player_of(ctx)->online = true;
+    raise_standing(ctx->session, STANDING_PROVEN);
+}
+
+static enum drop see_unreadable(struct protocol_context *ctx, enum direction direction,
+                                const uint8_t *data, size_t len, enum drop reason)
+{
+    struct ddnet_header header;
+    /* A server turns a banned address away without a token. */
+    bool is_refusal = direction == DOWN && ddnet_header_read(&header, data, len) &&
+                      header.control && len > DDNET_HEADER_BYTES &&
+                      data[DDNET_HEADER_BYTES] == DDNET_CLOSE;
+
+    if (!is_refusal && (ddnet_route_of(ctx)->strict || ddnet_is_guarded(ctx)))
+        return reason;
+    return DROP_NONE;
+}
+
+static enum drop see_packet(struct protocol_context *ctx, enum direction direction,
+                            const uint8_t *data, size_t len)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_packet packet;
+    enum ddnet_reading reading = ddnet_packet_read(&packet, data, len);
+    enum drop drop;
+
+    if (reading == DDNET_READ && direction == UP && accepts_offer(player, &packet)) {
+        if (player->online || player->dialect != DDNET_DIALECT_TOKEN) {
+            restart(player, DDNET_DIALECT_TOKEN);
+            player->rejoined = true;
+        }
+        go_online(ctx);
+        return DROP_NONE;
+    }
+    if (player->dialect != DDNET_DIALECT_TOKEN)
+        return DROP_NONE;
+    if (reading == DDNET_UNREADABLE)
+        return see_unreadable(ctx, direction, data, len, DROP_MALFORMED);
+    if (packet.token != player->token)
+        return see_unreadable(ctx, direction, data, len, DROP_BAD_TOKEN);
+
+    if (direction == UP)
+        player->heard_ns = ctx->now_ns;
+    else if (!player->online && !packet.header.control)
+        go_online(ctx); /* The server took some form of ACCEPT that we did not. */
+    drop = ddnet_forward(ctx, direction, &packet, reading, data, len);
+    ddnet_hub_decide(ctx);
+    if (drop == DROP_NONE && is_control(&packet, DDNET_CLOSE)) {
+        list_remove(&player->node);
+        protocol_end(ctx, direction == UP ? "client closed" : "server closed");
+    }
+    return drop;
+}
+
+void ddnet_finish_call(struct protocol_context *ctx)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    uint64_t deadline_ns = ddnet_flush(ctx);
+
+    deadline_ns = MIN(deadline_ns, ddnet_hub_deadline(player));
+    ctx->session->deadline_ns = MIN(deadline_ns, ddnet_naming_deadline(&player->naming));
+}
+
+enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
+                         const uint8_t *data, size_t len)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    enum ddnet_shape shape = ddnet_shape_of(data, len);
+    enum drop drop = DROP_NONE;
+
+    if (direction == DOWN && shape == DDNET_SHAPE_CONNECTACCEPT)
+        return see_offer(ctx, data, len);
+    if (direction == DOWN && shape == DDNET_SHAPE_TOKENLESS_CONNECTACCEPT)
+        return see_foreign_answer(ctx, DDNET_DIALECT_TOKENLESS);
+    if (direction == DOWN && shape == DDNET_SHAPE_SIXUP_ANSWER)
+        return see_foreign_answer(ctx, DDNET_DIALECT_SIXUP);
+    if (!player || !player->has_offer || shape != DDNET_SHAPE_OTHER)
+        return direction == UP ? see_stranger(ctx, shape, data, len) : DROP_NONE;
+
+    if (direction == UP || !ddnet_forward_skimmed(ctx, data, len))
+        drop = see_packet(ctx, direction, data, len);
+    ddnet_finish_call(ctx);
+    return drop;
+}

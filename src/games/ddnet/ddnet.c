@@ -1,0 +1,161 @@
+#include "games/ddnet/ddnet.h"
+
+#include "base/text.h"
+#include "games/ddnet/connection.h"
+#include "games/ddnet/farewell.h"
+#include "games/ddnet/hub.h"
+#include "games/ddnet/mute.h"
+#include "games/ddnet/naming.h"
+#include "games/ddnet/probe.h"
+#include "games/ddnet/rcon.h"
+#include "games/ddnet/rules.h"
+
+#include <stdlib.h>
+
+static void route_changed(struct protocol_context *ctx)
+{
+    ddnet_rules_index(ddnet_route_of(ctx), ctx->route->spec);
+}
+
+static void route_close(struct protocol_context *ctx)
+{
+    struct ddnet_route *route = ddnet_route_of(ctx);
+
+    if (!route)
+        return;
+    ddnet_rules_fini(route);
+    limiter_free(route->refusals);
+    free(route);
+    ctx->route->state = NULL;
+}
+
+static bool route_open(struct protocol_context *ctx, bool strict)
+{
+    struct ddnet_route *route = calloc(1, sizeof *route);
+
+    ctx->route->state = route;
+    if (!route || !ddnet_rules_init(route)) {
+        route_close(ctx);
+        return false;
+    }
+    route->strict = strict;
+    list_init(&route->players);
+    route_changed(ctx);
+    return true;
+}
+
+static bool route_open_auto(struct protocol_context *ctx)
+{
+    return route_open(ctx, false);
+}
+
+static bool route_open_strict(struct protocol_context *ctx)
+{
+    return route_open(ctx, true);
+}
+
+static bool asks_to_connect(const uint8_t *data, size_t len)
+{
+    enum ddnet_shape shape = ddnet_shape_of(data, len);
+
+    return shape == DDNET_SHAPE_CONNECT || shape == DDNET_SHAPE_TOKENLESS_CONNECT ||
+           shape == DDNET_SHAPE_SIXUP_REQUEST;
+}
+
+static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                   const struct refusal *refusal)
+{
+    if (asks_to_connect(data, len))
+        ddnet_refuse(ctx, data, len, refusal);
+}
+
+static void wake(struct protocol_context *ctx)
+{
+    ddnet_naming_wake(ctx);
+    ddnet_finish_call(ctx);
+    ddnet_hub_wake(ctx);
+}
+
+static bool obey(struct protocol_context *ctx, const struct order *order)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    bool obeyed = true;
+
+    if (!player)
+        return false;
+    /* A session may linger, but its id is free for the next player at once. */
+    if (order->kind == ORDER_KICK || order->kind == ORDER_BAN)
+        list_remove(&player->node);
+    if (player->dialect != DDNET_DIALECT_TOKEN)
+        return false;
+    switch (order->kind) {
+    case ORDER_KICK:
+    case ORDER_BAN:
+    case ORDER_STOP:
+        ddnet_dismiss(ctx, order);
+        return true;
+    case ORDER_CHECK_MUTE:
+        ddnet_mute_check(ctx);
+        break;
+    case ORDER_MOVE:
+        obeyed = player->online;
+        if (obeyed)
+            ddnet_hub_move(ctx, order->destination, order->port);
+        break;
+    case ORDER_RENAME:
+        obeyed = ddnet_naming_reclaim(ctx);
+        break;
+    }
+    ddnet_finish_call(ctx);
+    return obeyed;
+}
+
+static void reply(struct protocol_context *ctx, const struct command *command,
+                  const struct command_result *result)
+{
+    if (!ddnet_player_of(ctx)->online)
+        return;
+    if (command->tag == DDNET_HUB_TAG)
+        ddnet_hub_reply(ctx, command, result);
+    else
+        ddnet_rcon_reply(ctx, command, result);
+    ddnet_finish_call(ctx);
+}
+
+static bool after_end(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    if (!ddnet_player_of(ctx) || asks_to_connect(data, len))
+        return true;
+    ddnet_dismiss_again(ctx, data, len);
+    return false;
+}
+
+static void describe(const struct protocol_session *session, struct session_info *info)
+{
+    static const char *const labels[] = {
+        [DDNET_DIALECT_TOKEN] = "ddnet",
+        [DDNET_DIALECT_TOKENLESS] = "ddnet-tokenless",
+        [DDNET_DIALECT_SIXUP] = "ddnet-0.7",
+    };
+    const struct ddnet_player *player = session->state;
+
+    if (player) {
+        info->protocol = labels[player->dialect];
+        if (player->dialect == DDNET_DIALECT_TOKEN)
+            text_copy(info->name, sizeof info->name, player->naming.granted);
+    } else if (session->standing < STANDING_UNKNOWN) {
+        info->protocol = labels[DDNET_DIALECT_TOKEN];
+    }
+}
+
+/* clang-format off */
+#define DDNET_PROTOCOL(open) {                                                                     \
+    .route_open = (open), .route_changed = route_changed, .route_close = route_close,              \
+    .probe = ddnet_probe_start, .route_wake = ddnet_probe_wake, .answer = ddnet_probe_answer,      \
+    .admit = ddnet_admit, .refuse = refuse, .datagram = ddnet_datagram, .wake = wake,              \
+    .obey = obey, .reply = reply, .after_end = after_end, .describe = describe,                    \
+    .close = ddnet_close }
+/* clang-format on */
+
+const struct protocol ddnet_auto_protocol = DDNET_PROTOCOL(route_open_auto);
+const struct protocol ddnet_strict_protocol = DDNET_PROTOCOL(route_open_strict);

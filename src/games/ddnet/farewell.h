@@ -1,0 +1,17 @@
+/* Ending a connection and turning a newcomer away, with a reason that the player sees. */
+#pragma once
+
+#include "games/ddnet/state.h"
+#include "games/protocol.h"
+
+/* Sends each side a CLOSE. Without one, the server would keep a ghost in the game. */
+void ddnet_close_both(struct protocol_context *ctx, const char *reason);
+/* For ORDER_KICK, ORDER_BAN and ORDER_STOP. */
+void ddnet_dismiss(struct protocol_context *ctx, const struct order *order);
+/* A CLOSE can be lost, so a dismissed client that goes on talking is told again. */
+void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size_t len);
+
+/* These answer ctx->peer's request to connect, within a rate limit: its address may be forged. */
+void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t len,
+                  const struct refusal *refusal);
+void ddnet_refuse_dialect(struct protocol_context *ctx, const uint8_t *request, size_t len);

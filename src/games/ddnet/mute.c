@@ -1,0 +1,127 @@
+#include "games/ddnet/mute.h"
+
+#include "base/clock.h"
+#include "games/ddnet/inject.h"
+
+#include <string.h>
+
+static const struct rate reminder_rate = { 3, NS_PER_S };
+
+/*
+ * The chat commands that show nobody else any text of the player's choosing. Mods add ways to talk,
+ * so a list of those to block would never be complete.
+ */
+static const char *const silent_commands[] = {
+    "timeout",    "pause",    "spec",         "pausevoted", "specvoted", "kill",     "team",
+    "lock",       "unlock",   "join",         "swap",       "practice",  "r",        "rescue",
+    "tp",         "teleport", "emote",        "eyeemote",   "dnd",       "whispers", "showall",
+    "showothers", "specteam", "ninjajetpack", "timer",      "time",      "top5",     "top",
+    "top5team",   "teamtop5", "info",         "help",       "cmdlist",   "rules",    "settings",
+    "list",       "credits",
+};
+
+bool ddnet_is_muted(const struct protocol_context *ctx)
+{
+    return ddnet_player_of(ctx)->muted_until_ms > ctx->unix_ms;
+}
+
+bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    bool found = protocol_find_mute(ctx, mute);
+
+    player->muted_until_ms = 0;
+    if (found)
+        player->muted_until_ms = mute->until_ms ? mute->until_ms : INT64_MAX;
+    return found;
+}
+
+static void announce(struct protocol_context *ctx, const struct sanction *mute)
+{
+    const char *colon = *mute->reason ? ": " : ".";
+
+    if (mute->until_ms)
+        ddnet_tell(ctx, "You are muted for %s%s%s",
+                   time_left_text(mute->until_ms - ctx->unix_ms).text, colon, mute->reason);
+    else
+        ddnet_tell(ctx, "You are muted until further notice%s%s", colon, mute->reason);
+}
+
+void ddnet_mute_check(struct protocol_context *ctx)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    int64_t before_ms = ddnet_is_muted(ctx) ? player->muted_until_ms : 0;
+    struct sanction mute;
+    bool muted = ddnet_mute_look_up(ctx, &mute);
+
+    /* A player who is still loading is told on entering the game. */
+    if (player->muted_until_ms == before_ms || !player->online || player->loading)
+        return;
+    if (muted)
+        announce(ctx, &mute);
+    else
+        ddnet_tell(ctx, "You are no longer muted.");
+}
+
+void ddnet_mute_remind(struct protocol_context *ctx)
+{
+    struct sanction mute;
+
+    if (ddnet_is_muted(ctx) &&
+        bucket_take(&ddnet_player_of(ctx)->reminders, reminder_rate, 1, ctx->now_ns) &&
+        ddnet_mute_look_up(ctx, &mute))
+        announce(ctx, &mute);
+}
+
+static bool is_silent_command(const char *command)
+{
+    size_t len;
+
+    command += strspn(command, " ");
+    len = strcspn(command, " ;");
+    for (size_t i = 0; i < ARRAY_LEN(silent_commands); i++) {
+        if (strlen(silent_commands[i]) == len && strncasecmp(command, silent_commands[i], len) == 0)
+            return true;
+    }
+    return *command == 0 || *command == ';';
+}
+
+/* "/mc;a;b" runs a and b. Splitting at every semicolon, quoted or not, errs on the safe side. */
+static bool is_silent(const char *text)
+{
+    if (!text || text[0] != '/')
+        return false;
+    if (strncmp(text, "/mc;", 4) == 0)
+        text += 3;
+    for (; text; text = strchr(text + 1, ';')) {
+        if (!is_silent_command(text + 1))
+            return false;
+    }
+    return true;
+}
+
+bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    if (!ddnet_is_muted(ctx))
+        return false;
+    if (message->kind == DDNET_CL_SAY)
+        return !is_silent(ddnet_message_text(message));
+    return message->kind == DDNET_CL_CHANGEINFO || message->kind == DDNET_CL_CALLVOTE;
+}
+
+bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    const char *text;
+
+    if (!ddnet_mute_covers(ctx, &draft->message))
+        return true;
+    text = ddnet_message_text(&draft->message);
+    if (draft->message.kind == DDNET_CL_CALLVOTE && text) {
+        ddnet_draft_replace(draft, text, "");
+        return true;
+    }
+    /* A client repeats a rename every second, so a reminder for that would never stop. */
+    if (draft->message.kind == DDNET_CL_SAY)
+        ddnet_mute_remind(ctx);
+    return false;
+}

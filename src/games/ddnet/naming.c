@@ -1,0 +1,183 @@
+#include "games/ddnet/naming.h"
+
+#include "base/text.h"
+#include "games/ddnet/inject.h"
+#include "model/names_rule.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A stock server ignores a rename for 5 s after the last one, and says nothing. */
+#define ATTEMPT_INTERVAL_NS (2 * NS_PER_S)
+
+enum { ATTEMPTS = 15 };
+
+/* Each new name takes a mutex and, with a shared store, a write. */
+static const struct rate rename_rate = { 32, 250 * NS_PER_MS };
+
+void ddnet_naming_fini(struct ddnet_naming *naming)
+{
+    free(naming->request);
+}
+
+/* NULL unless the message sets a name, and the server would read it. */
+static const char *name_in(const struct ddnet_message *message)
+{
+    struct reader r = message->fields;
+    const char *name;
+
+    if ((message->kind != DDNET_CL_STARTINFO && message->kind != DDNET_CL_CHANGEINFO) ||
+        !reader_string(&r, &name) || !utf8_valid(name, strlen(name)))
+        return NULL;
+    return name;
+}
+
+static struct ddnet_message last_request(const struct ddnet_naming *naming)
+{
+    return ddnet_message_of(naming->request, naming->request_len);
+}
+
+static const char *last_wanted(const struct ddnet_naming *naming)
+{
+    struct ddnet_message request = last_request(naming);
+
+    return name_in(&request);
+}
+
+static bool is_answered(const struct ddnet_naming *naming, const char *wanted)
+{
+    return naming->claimed && strcmp(last_wanted(naming), wanted) == 0;
+}
+
+static bool keep_request(struct ddnet_naming *naming, const struct reader *body)
+{
+    uint8_t *copy = realloc(naming->request, body->len);
+
+    if (!copy)
+        return false;
+    naming->request = memcpy(copy, body->data, body->len);
+    naming->request_len = body->len;
+    return true;
+}
+
+/* While a rename is unconfirmed, the name before it stays the player's too. */
+static void grant(struct protocol_context *ctx, bool unconfirmed)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    char granted[GAME_NAME_MAX + 1];
+
+    naming->claimed = ctx->route->spec->ddnet.unique_names &&
+                      protocol_claim_name(ctx, last_wanted(naming), unconfirmed, granted);
+    if (!naming->claimed)
+        name_trim(granted, last_wanted(naming));
+    if (strcmp(granted, naming->granted) != 0)
+        protocol_emit(ctx, EVENT_SESSION_NAMED, granted, 0);
+    memcpy(naming->granted, granted, sizeof granted);
+    if (!unconfirmed)
+        memcpy(naming->shown, granted, sizeof granted);
+}
+
+bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_naming *naming = &player->naming;
+    const char *wanted = name_in(&draft->message);
+    bool unique = ctx->route->spec->ddnet.unique_names;
+    bool joining;
+    bool answered;
+
+    if (!wanted)
+        return true;
+    joining = draft->message.kind == DDNET_CL_STARTINFO && (player->loading || !naming->request);
+    answered = unique && is_answered(naming, wanted) &&
+               (!joining || strcmp(naming->shown, naming->granted) == 0);
+    if (!answered && !bucket_take(&naming->renames, rename_rate, 1, ctx->now_ns))
+        return !unique;
+    if (!keep_request(naming, &draft->message.fields))
+        return true;
+    if (!answered)
+        grant(ctx, !joining);
+    if (naming->claimed && strcmp(wanted, naming->granted) != 0)
+        ddnet_draft_replace(draft, wanted, naming->granted);
+    return true;
+}
+
+bool ddnet_naming_might_change(const struct protocol_context *ctx,
+                               const struct ddnet_message *message)
+{
+    const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    const char *wanted = name_in(message);
+
+    return wanted && ctx->route->spec->ddnet.unique_names &&
+           !(is_answered(naming, wanted) && strcmp(wanted, naming->granted) == 0);
+}
+
+void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    struct reader r = message->fields;
+    char confirmation[64];
+    int32_t team;
+    int32_t sender;
+    const char *text;
+
+    if (strcmp(naming->shown, naming->granted) == 0 || !ddnet_read_int(&r, &team) ||
+        !ddnet_read_int(&r, &sender) || sender >= 0 || !reader_string(&r, &text))
+        return;
+    snprintf(confirmation, sizeof confirmation, "'%s' changed name to '%s'", naming->shown,
+             naming->granted);
+    if (strcmp(text, confirmation) == 0)
+        grant(ctx, false);
+}
+
+bool ddnet_naming_reclaim(struct protocol_context *ctx)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+
+    if (!naming->claimed)
+        return false;
+    grant(ctx, true);
+    naming->attempts_left = ATTEMPTS;
+    naming->attempt_ns = ctx->now_ns;
+    ddnet_naming_wake(ctx);
+    return true;
+}
+
+uint64_t ddnet_naming_deadline(const struct ddnet_naming *naming)
+{
+    return naming->attempts_left > 0 ? naming->attempt_ns : NEVER;
+}
+
+static void send_rename(struct protocol_context *ctx, const struct ddnet_naming *naming)
+{
+    struct reader r = last_request(naming).fields;
+    uint8_t body[DDNET_BODY_MAX];
+    struct writer w = writer_of(body, sizeof body);
+    const char *wanted;
+    const uint8_t *rest;
+    size_t rest_len;
+
+    reader_string(&r, &wanted);
+    rest_len = reader_rest(&r, &rest);
+    ddnet_write_id(&w, DDNET_CL_CHANGEINFO);
+    ddnet_write_string(&w, naming->granted, GAME_NAME_MAX);
+    writer_bytes(&w, rest, rest_len);
+    ddnet_inject(ctx, UP, &w);
+}
+
+void ddnet_naming_wake(struct protocol_context *ctx)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_naming *naming = &player->naming;
+
+    if (ddnet_naming_deadline(naming) > ctx->now_ns)
+        return;
+    naming->attempt_ns = ctx->now_ns + ATTEMPT_INTERVAL_NS;
+    if (strcmp(naming->shown, naming->granted) == 0) {
+        naming->attempts_left = 0;
+    } else if (!player->loading) {
+        naming->attempts_left--;
+        send_rename(ctx, naming);
+    }
+}

@@ -1,0 +1,194 @@
+#include "games/ddnet/rcon.h"
+
+#include "base/text.h"
+#include "games/ddnet/inject.h"
+#include "games/ddnet/rcon_report.h"
+#include "games/ddnet/roster.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A route's server may be someone else's, and can call any of its players an admin. */
+static const struct rate command_rate = { 64, 50 * NS_PER_MS };
+
+static const char *const level_names[RCON_LEVELS] = {
+    [RCON_HELPER] = "helper",
+    [RCON_MODERATOR] = "moderator",
+    [RCON_ADMIN] = "admin",
+};
+
+/* What a reply needs to know of its request. `submitted` sets it apart from DDNET_HUB_TAG. */
+union tag {
+    struct {
+        bool submitted;
+        uint8_t type;
+        uint16_t logins;
+        int32_t game_id;
+    };
+    uint64_t bits;
+};
+
+static bool has_right(const struct protocol_context *ctx, unsigned right)
+{
+    enum rcon_level level = ddnet_player_of(ctx)->staff.level;
+
+    return (ctx->route->spec->ddnet.rcon_rights[level] & right) == right;
+}
+
+static bool has_reach(const struct protocol_context *ctx)
+{
+    return ctx->route->spec->ddnet.rcon_scope != RCON_SCOPE_NONE;
+}
+
+static void send_completion(struct protocol_context *ctx, const struct ddnet_command_type *type,
+                            bool add)
+{
+    uint8_t body[DDNET_BODY_MAX];
+    struct writer w = writer_of(body, sizeof body);
+
+    ddnet_write_id(&w, add ? DDNET_RCON_CMD_ADD : DDNET_RCON_CMD_REM);
+    ddnet_write_string(&w, type->name, SIZE_MAX);
+    if (add) {
+        ddnet_write_string(&w, type->help, SIZE_MAX);
+        ddnet_write_string(&w, ddnet_command_parameters(type).text, SIZE_MAX);
+    }
+    ddnet_inject(ctx, DOWN, &w);
+}
+
+/* A login at another level comes without a logout, so some may have to be taken back. */
+static void offer_completions(struct protocol_context *ctx)
+{
+    struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
+
+    for (unsigned i = 0; i < DDNET_COMMAND_TYPES; i++) {
+        bool allowed = has_reach(ctx) && has_right(ctx, ddnet_command_types[i].right);
+
+        if (allowed != (staff->offered >> i & 1)) {
+            send_completion(ctx, &ddnet_command_types[i], allowed);
+            staff->offered ^= UINT32_C(1) << i;
+        }
+    }
+}
+
+static void see_auth_status(struct ddnet_staff *staff, struct reader r)
+{
+    int32_t authed;
+
+    ddnet_read_int(&r, &authed);
+    staff->login = authed ? DDNET_LEVEL_COMES_NEXT : DDNET_LOGGED_OUT;
+    staff->logins++;
+    if (!authed)
+        staff->offered = 0;
+}
+
+void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
+    const char *line = ddnet_message_text(message);
+    struct ddnet_status status;
+
+    if (message->kind == DDNET_RCON_AUTH_STATUS) {
+        see_auth_status(staff, message->fields);
+    } else if (staff->login == DDNET_LEVEL_COMES_NEXT) {
+        staff->login = DDNET_LOGGED_OUT;
+        if (line && ddnet_login_parse(line, &staff->level)) {
+            staff->login = DDNET_LOGGED_IN;
+            offer_completions(ctx);
+        }
+    } else if (staff->login == DDNET_LOGGED_IN && line && ddnet_status_parse(line, &status)) {
+        ddnet_roster_learn(ddnet_route_of(ctx), &status);
+    }
+}
+
+bool ddnet_rcon_is_for_us(const struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    const char *line;
+
+    if (message->kind != DDNET_RCON_CMD || ddnet_player_of(ctx)->staff.login != DDNET_LOGGED_IN)
+        return false;
+    line = ddnet_message_text(message);
+    return line && ddnet_command_is_ours(line);
+}
+
+static void print_help(struct protocol_context *ctx)
+{
+    ddnet_console_print(ctx, "proxy: commands at the %s level (%s)",
+                        level_names[ddnet_player_of(ctx)->staff.level], ddnet_scope_text(ctx).text);
+    for (size_t i = 0; i < DDNET_COMMAND_TYPES; i++) {
+        const struct ddnet_command_type *type = &ddnet_command_types[i];
+
+        if (has_right(ctx, type->right))
+            ddnet_console_print(ctx, "proxy:   %s - %s", ddnet_command_usage(type).text,
+                                type->help);
+    }
+}
+
+static bool resolve_game_id(struct protocol_context *ctx, struct ddnet_request *request)
+{
+    const struct ddnet_player *target =
+        ddnet_roster_by_game_id(ddnet_route_of(ctx), request->game_id);
+
+    if (!target) {
+        ddnet_console_print(ctx,
+                            "proxy: id %d is not known. Run status, from which the proxy learns "
+                            "ids, and try again; or use the address.",
+                            request->game_id);
+        return false;
+    }
+    request->command.target.range = cidr_of(&target->session->peer.addr.ip, IP_BITS);
+    return true;
+}
+
+static void submit(struct protocol_context *ctx, struct ddnet_request *request)
+{
+    const struct route_spec *spec = ctx->route->spec;
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct command *command = &request->command;
+    union tag tag = { { true, (uint8_t)(request->type - ddnet_command_types), player->staff.logins,
+                        request->game_id } };
+    char by[2 * ACTOR_MAX];
+
+    command->tag = tag.bits;
+    if (spec->ddnet.rcon_scope == RCON_SCOPE_ROUTE)
+        text_copy(command->target.route, sizeof command->target.route, spec->name);
+    snprintf(by, sizeof by, "%s '%s' at %s on %s", level_names[player->staff.level],
+             player->naming.shown, addr_text(&ctx->session->peer.addr).text, spec->name);
+    text_copy(command->by, sizeof command->by, by);
+    if (!bucket_take(&player->staff.commands, command_rate, 1, ctx->now_ns) ||
+        !protocol_submit(ctx, command))
+        ddnet_console_print(ctx, "proxy: busy, so %s was not run. Try again.", request->type->name);
+}
+
+void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
+{
+    struct ddnet_request request;
+    struct error err;
+    bool parsed = ddnet_command_parse(line, &request, &err);
+
+    if (!has_reach(ctx)) {
+        ddnet_console_print(ctx, "proxy: this server's staff may not use the proxy's commands (%s)",
+                            ddnet_scope_text(ctx).text);
+    } else if (request.type && !has_right(ctx, request.type->right)) {
+        ddnet_console_print(ctx, "proxy: access denied: %s is not allowed at the %s level",
+                            request.type->name, level_names[ddnet_player_of(ctx)->staff.level]);
+    } else if (!parsed) {
+        ddnet_console_print(ctx, "proxy: %s", err.text);
+        if (request.type)
+            ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(request.type).text);
+    } else if (!request.type->right) {
+        print_help(ctx);
+    } else if (request.type->target != DDNET_AT_ID || resolve_game_id(ctx, &request)) {
+        submit(ctx, &request);
+    }
+}
+
+void ddnet_rcon_reply(struct protocol_context *ctx, const struct command *command,
+                      const struct command_result *result)
+{
+    const struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
+    union tag tag = { .bits = command->tag };
+    struct ddnet_request request = { &ddnet_command_types[tag.type], tag.game_id, *command };
+
+    if (staff->login == DDNET_LOGGED_IN && staff->logins == tag.logins)
+        ddnet_rcon_report(ctx, &request, result, has_right(ctx, RIGHT_ADDRESSES));
+}

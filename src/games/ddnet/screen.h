@@ -1,0 +1,11 @@
+/* Hands each message to the parts that have a say in it: rcon, mutes, the hub, rules and names. */
+#pragma once
+
+#include "games/ddnet/draft.h"
+#include "games/ddnet/state.h"
+
+/* Has side effects, so a vital message comes here once, in its turn. False drops it. */
+bool ddnet_screen(struct protocol_context *ctx, struct ddnet_draft *draft);
+/* Whether ddnet_screen() might drop or rewrite this chunk. Changes nothing. */
+bool ddnet_screen_would_change(struct protocol_context *ctx, enum direction direction,
+                               const struct ddnet_chunk *chunk);

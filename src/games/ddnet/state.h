@@ -1,0 +1,95 @@
+/* What the parts of the DDNet protocol keep for a route and for a session. */
+#pragma once
+
+#include "base/limiter.h"
+#include "base/list.h"
+#include "games/context.h"
+#include "games/ddnet/camera.h"
+#include "games/ddnet/stream.h"
+
+struct ddnet_route {
+    bool strict; /* Whatever is not DDNet 0.6 with a token is turned away. */
+    struct list players;
+
+    bool ruled[DIRECTIONS][DDNET_KINDS_MAX];
+    bool has_changing_rule;
+    pcre2_match_data *match_data;
+    pcre2_match_context *match_limits;
+    struct bucket match_warnings;
+
+    struct limiter *refusals; /* Made when the first newcomer is refused. */
+    struct bucket refusals_in_all;
+    unsigned probes_left;
+};
+
+enum ddnet_dialect {
+    DDNET_DIALECT_TOKEN,
+    /* These two pass untouched. */
+    DDNET_DIALECT_TOKENLESS,
+    DDNET_DIALECT_SIXUP,
+};
+
+struct ddnet_naming {
+    char granted[GAME_NAME_MAX + 1];
+    char shown[GAME_NAME_MAX + 1]; /* What the server has; it may ignore a rename. */
+    uint8_t *request;              /* The client's last CL_STARTINFO or CL_CHANGEINFO. */
+    size_t request_len;
+    bool claimed; /* Whether `granted` is the name table's answer to that request. */
+    struct bucket renames;
+    unsigned attempts_left; /* At making the server take a name that the client never asked for. */
+    uint64_t attempt_ns;
+};
+
+struct ddnet_staff {
+    enum { DDNET_LOGGED_OUT, DDNET_LEVEL_COMES_NEXT, DDNET_LOGGED_IN } login;
+    enum rcon_level level;
+    uint16_t logins;  /* Tells a reply that is meant for an earlier login. */
+    uint32_t offered; /* A bit for each command that the client completes. */
+    struct bucket commands;
+};
+
+struct ddnet_travel {
+    struct ddnet_camera camera;
+    size_t portal; /* One more than the index of the portal that the tuning marks, or 0. */
+    bool arrived;  /* That is news in the packet at hand. */
+    struct bucket moves;
+    uint16_t port; /* Of the last redirect. */
+    uint64_t leaving_until_ns;
+};
+
+/* Another game's session has none. */
+struct ddnet_player {
+    struct list node;
+    const struct protocol_session *session;
+    enum ddnet_dialect dialect;
+
+    uint32_t token;
+    uint32_t offered_token; /* In the last CONNECTACCEPT; in force once the client echoes it. */
+    bool has_offer;
+    bool online;
+    bool rejoined;
+    uint64_t heard_ns;
+    struct ddnet_stream streams[DIRECTIONS];
+
+    int32_t version;
+    bool loading;                   /* A client shows no chat until it has entered the game. */
+    struct ddnet_backlog held_chat; /* Until then. */
+    int32_t game_id;                /* Negative while it is not known. */
+    int64_t muted_until_ms;
+    struct ddnet_naming naming;
+    struct ddnet_staff staff;
+    struct ddnet_travel travel;
+
+    struct bucket reminders; /* Of a mute, or of the reason for which it was closed. */
+    char *farewell;
+};
+
+static inline struct ddnet_route *ddnet_route_of(const struct protocol_context *ctx)
+{
+    return ctx->route->state;
+}
+
+static inline struct ddnet_player *ddnet_player_of(const struct protocol_context *ctx)
+{
+    return ctx->session->state;
+}
