@@ -53,10 +53,10 @@ bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out)
     return ctx->host->find_mute(ctx, out);
 }
 
-bool protocol_claim_name(struct protocol_context *ctx, const char *wanted,
+bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                          char granted[GAME_NAME_MAX + 1])
 {
-    return ctx->host->claim_name(ctx, wanted, granted);
+    return ctx->host->claim_name(ctx, wanted, unconfirmed, granted);
 }
 
 void protocol_record_input(struct protocol_context *ctx, struct player_input *input)

@@ -68,7 +68,7 @@ struct protocol_host {
                 const struct log_field *fields);
     bool (*submit)(struct protocol_context *ctx, const struct command *command);
     bool (*find_mute)(struct protocol_context *ctx, struct sanction *out);
-    bool (*claim_name)(struct protocol_context *ctx, const char *wanted,
+    bool (*claim_name)(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                        char granted[GAME_NAME_MAX + 1]);
     void (*record_input)(struct protocol_context *ctx, struct player_input *input);
     uint64_t (*random)(struct protocol_context *ctx);
@@ -114,7 +114,8 @@ void protocol_report_health(struct protocol_context *ctx, bool answers);
 bool protocol_submit(struct protocol_context *ctx, const struct command *command);
 /* These two take a short mutex, so they are not for every datagram. */
 bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out);
-bool protocol_claim_name(struct protocol_context *ctx, const char *wanted,
+/* As names_claim(), for this session. */
+bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                          char granted[GAME_NAME_MAX + 1]);
 /* The relay fills in the addresses. */
 void protocol_record_input(struct protocol_context *ctx, struct player_input *input);

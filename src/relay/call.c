@@ -121,14 +121,15 @@ static bool host_find_mute(struct protocol_context *ctx, struct sanction *out)
                           &ctx->peer->addr.ip, ctx->route->spec->name, ctx->unix_ms, out);
 }
 
-static bool host_claim_name(struct protocol_context *ctx, const char *wanted,
+static bool host_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                             char granted[GAME_NAME_MAX + 1])
 {
     struct call *call = call_of(ctx);
     struct name_request request = { .session_id = ctx->session->id,
                                     .client = ctx->peer->addr,
                                     .route = ctx->route->spec->name,
-                                    .wanted = wanted };
+                                    .wanted = wanted,
+                                    .unconfirmed = unconfirmed };
 
     /* An ended session has given its name up for good. */
     if (call->session->state != SESSION_LIVE)

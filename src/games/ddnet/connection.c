@@ -10,6 +10,23 @@
 
 enum { QUERY_TIMEOUT_MS = 3000, HANDSHAKE_TIMEOUT_MS = 5000 };
 
+const char *ddnet_dialect_name(enum ddnet_dialect dialect)
+{
+    static const char *const names[] = {
+        [DDNET_DIALECT_TOKEN] = "ddnet",
+        [DDNET_DIALECT_TOKENLESS] = "ddnet-tokenless",
+        [DDNET_DIALECT_SIXUP] = "ddnet-0.7",
+    };
+
+    return names[dialect];
+}
+
+static void log_dialect(struct protocol_context *ctx, enum ddnet_dialect dialect)
+{
+    protocol_log(ctx, LOG_INFO, "protocol recognised",
+                 FIELD_TEXT("protocol", ddnet_dialect_name(dialect)));
+}
+
 static bool is_foreign_request(enum ddnet_shape shape)
 {
     return shape == DDNET_SHAPE_TOKENLESS_CONNECT || shape == DDNET_SHAPE_SIXUP_REQUEST;
@@ -130,6 +147,7 @@ static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dia
         return DROP_UNSUPPORTED;
     if (player && player->dialect != dialect) {
         restart(player, dialect);
+        log_dialect(ctx, dialect);
         raise_standing(ctx->session, STANDING_UNKNOWN);
     }
     return DROP_NONE;
@@ -144,10 +162,14 @@ static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape sha
         return drop;
     if (ctx->session->standing < STANDING_UNKNOWN)
         raise_standing(ctx->session, standing_for(shape));
-    /* Only for the label, so it does not matter if this fails. */
-    if (is_foreign_request(shape) && !ddnet_player_of(ctx))
-        player_new(ctx, shape == DDNET_SHAPE_SIXUP_REQUEST ? DDNET_DIALECT_SIXUP
-                                                           : DDNET_DIALECT_TOKENLESS);
+    if (is_foreign_request(shape) && !ddnet_player_of(ctx)) {
+        enum ddnet_dialect dialect =
+            shape == DDNET_SHAPE_SIXUP_REQUEST ? DDNET_DIALECT_SIXUP : DDNET_DIALECT_TOKENLESS;
+
+        /* Only for the label, so it does not matter if this fails. */
+        player_new(ctx, dialect);
+        log_dialect(ctx, dialect);
+    }
     return DROP_NONE;
 }
 
@@ -165,6 +187,8 @@ static bool accepts_offer(const struct ddnet_player *player, const struct ddnet_
 
 static void go_online(struct protocol_context *ctx)
 {
+    if (ctx->session->standing != STANDING_PROVEN)
+        log_dialect(ctx, DDNET_DIALECT_TOKEN);
     ddnet_player_of(ctx)->online = true;
     raise_standing(ctx->session, STANDING_PROVEN);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "games/protocol.h"
+#include "games/ddnet/state.h"
 
 /* For the protocol table's `admit`, `datagram` and `close`. */
 enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
@@ -12,6 +12,9 @@ enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t 
 enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
                          const uint8_t *data, size_t len);
 void ddnet_close(struct protocol_context *ctx);
+
+/* "ddnet", "ddnet-tokenless" or "ddnet-0.7" */
+const char *ddnet_dialect_name(enum ddnet_dialect dialect);
 
 /* Ends a call for a session that has state: sends what waits, and sets the deadline. */
 void ddnet_finish_call(struct protocol_context *ctx);

@@ -132,19 +132,14 @@ static bool after_end(struct protocol_context *ctx, const uint8_t *data, size_t 
 
 static void describe(const struct protocol_session *session, struct session_info *info)
 {
-    static const char *const labels[] = {
-        [DDNET_DIALECT_TOKEN] = "ddnet",
-        [DDNET_DIALECT_TOKENLESS] = "ddnet-tokenless",
-        [DDNET_DIALECT_SIXUP] = "ddnet-0.7",
-    };
     const struct ddnet_player *player = session->state;
 
     if (player) {
-        info->protocol = labels[player->dialect];
+        info->protocol = ddnet_dialect_name(player->dialect);
         if (player->dialect == DDNET_DIALECT_TOKEN)
             text_copy(info->name, sizeof info->name, player->naming.granted);
     } else if (session->standing < STANDING_UNKNOWN) {
-        info->protocol = labels[DDNET_DIALECT_TOKEN];
+        info->protocol = ddnet_dialect_name(DDNET_DIALECT_TOKEN);
     }
 }
 

@@ -71,8 +71,10 @@ static void grant(struct protocol_context *ctx, bool unconfirmed)
                       protocol_claim_name(ctx, last_wanted(naming), unconfirmed, granted);
     if (!naming->claimed)
         name_trim(granted, last_wanted(naming));
-    if (strcmp(granted, naming->granted) != 0)
+    if (strcmp(granted, naming->granted) != 0) {
+        protocol_log(ctx, LOG_INFO, "player named", FIELD_TEXT("name", granted));
         protocol_emit(ctx, EVENT_SESSION_NAMED, granted, 0);
+    }
     memcpy(naming->granted, granted, sizeof granted);
     if (!unconfirmed)
         memcpy(naming->shown, granted, sizeof granted);

@@ -125,13 +125,14 @@ static bool on_find_mute(struct protocol_context *ctx, struct sanction *out)
     return session_of(ctx)->muted && (out->until_ms == 0 || out->until_ms > ctx->unix_ms);
 }
 
-static bool on_claim_name(struct protocol_context *ctx, const char *wanted,
+static bool on_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                           char granted[GAME_NAME_MAX + 1])
 {
     struct name_request request = { .session_id = ctx->session->id,
                                     .client = ctx->session->peer.addr,
                                     .route = ctx->route->spec->name,
-                                    .wanted = wanted };
+                                    .wanted = wanted,
+                                    .unconfirmed = unconfirmed };
 
     return names_claim(host_of(ctx)->names, &request, ctx->now_ns, granted);
 }
