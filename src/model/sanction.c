@@ -155,6 +155,14 @@ const struct sanction *sanctions_exact(const struct sanctions *table, enum sanct
     return NULL;
 }
 
+const struct sanction *sanctions_on_range(const struct sanctions *table, enum sanction_kind kind,
+                                          const struct cidr *range)
+{
+    const struct entry *first = first_of(table, kind, range);
+
+    return first ? &first->sanction : NULL;
+}
+
 static struct entry *entry_of(const struct sanction *sanction)
 {
     return CONTAINER_OF(sanction, struct entry, sanction);

@@ -43,6 +43,9 @@ bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const stru
 const struct sanction *sanctions_by_id(const struct sanctions *table, uint64_t id);
 const struct sanction *sanctions_exact(const struct sanctions *table, enum sanction_kind kind,
                                        const struct cidr *range, const char *route);
+/* One on exactly this range, whatever its route. */
+const struct sanction *sanctions_on_range(const struct sanctions *table, enum sanction_kind kind,
+                                          const struct cidr *range);
 /* Oldest first; start with NULL. May include some that have just run out. */
 const struct sanction *sanctions_next(const struct sanctions *table, const struct sanction *after);
 size_t sanctions_count(const struct sanctions *table, enum sanction_kind kind);

@@ -57,8 +57,8 @@ struct store_state {
 };
 
 /*
- * Waits up to two seconds for what NATS holds. NATS being down is no failure; a state file that
- * cannot be read is.
+ * Waits up to two seconds for NATS to answer, and then for what it holds. NATS being down is no
+ * failure; a state file that cannot be read is.
  */
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err);

@@ -15,7 +15,8 @@
 #include <string.h>
 
 enum {
-    LOAD_WITHIN_MS = 2000,
+    CONNECT_WITHIN_MS = 2000,
+    LOAD_WITHIN_MS = 10000,
     SEND_WITHIN_MS = 500,
     /* So that loading a large bucket does not hold up the control thread. */
     NEWS_PER_POLL = 1024,
@@ -355,7 +356,12 @@ static void poll_until(struct replica *replica, bool (*done)(const struct replic
 
 static bool has_first_answer(const struct replica *replica)
 {
-    return replica->loaded || replica->ever_lost;
+    return replica->connected || replica->ever_lost;
+}
+
+static bool has_finished_loading(const struct replica *replica)
+{
+    return replica->loaded || !replica->connected;
 }
 
 static bool has_sent_all(const struct replica *replica)
@@ -392,7 +398,8 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
                     .wake = wake,
                     .arg = replica->bus,
                 });
-    poll_until(replica, has_first_answer, LOAD_WITHIN_MS);
+    poll_until(replica, has_first_answer, CONNECT_WITHIN_MS);
+    poll_until(replica, has_finished_loading, LOAD_WITHIN_MS);
     return replica;
 }
 
