@@ -1,6 +1,6 @@
 # libmidlane, static and shared, and the preload shim. They need libc only.
 
-add_library(midlane_objects OBJECT connected.c envelope.c midlane.c proxy.c)
+add_library(midlane_objects OBJECT connected.c envelope.c midlane.c proxy.c setting.c)
 target_include_directories(midlane_objects PUBLIC ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(midlane_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 

@@ -1,56 +1,12 @@
 #include "proxy.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
-enum { SETTING_MAX = 300 };
-
-static bool copy_trimmed(char out[SETTING_MAX], const char *text)
-{
-    size_t len;
-
-    while (isspace((unsigned char)*text))
-        text++;
-    len = strlen(text);
-    while (len > 0 && isspace((unsigned char)text[len - 1]))
-        len--;
-    if (len >= SETTING_MAX)
-        return false;
-    memcpy(out, text, len);
-    out[len] = '\0';
-    return true;
-}
-
-static bool parse_port(const char *text, uint16_t *port)
-{
-    char *end;
-    unsigned long value = strtoul(text, &end, 10);
-
-    *port = (uint16_t)value;
-    return isdigit((unsigned char)*text) && *end == '\0' && value >= 1 && value <= UINT16_MAX;
-}
-
-/* Cuts "HOST:PORT" or "[HOST]:PORT" in place. Returns the host, or NULL. */
-static const char *split(char *text, uint16_t *port)
-{
-    char *colon = strrchr(text, ':');
-
-    if (!colon || colon == text || !parse_port(colon + 1, port))
-        return NULL;
-    *colon = '\0';
-    if (text[0] != '[')
-        return strchr(text, ':') ? NULL : text;
-    if (colon[-1] != ']')
-        return NULL;
-    colon[-1] = '\0';
-    return text + 1;
-}
+#include "setting.h"
 
 static const char *resolve(struct proxy *proxy, const char *host, uint16_t port)
 {
@@ -85,30 +41,23 @@ static void add_other_loopback(struct proxy *proxy)
         proxy->ipv4 = midlane_endpoint_loopback(true, proxy->ipv6.port);
 }
 
-const char *midlane_proxy_parse(struct proxy *proxy, const char *text)
+/* Returns NULL, or what is wrong with the text. */
+static const char *locate(struct proxy *proxy, const char *text)
 {
-    char setting[SETTING_MAX];
+    struct setting setting;
     const char *problem = NULL;
 
     *proxy = (struct proxy){ .mode = PROXY_UNUSABLE };
-    if (!copy_trimmed(setting, text ? text : ""))
-        return "too long";
-    if (strcasecmp(setting, "off") == 0) {
-        proxy->mode = PROXY_OFF;
-        return NULL;
-    }
-    if (setting[0] == '\0') {
+    if (!midlane_setting_parse(text, &setting))
+        return "not a host and a port from 1 to 65535";
+    if (setting.kind == SETTING_DEFAULT)
         proxy->ipv4 = midlane_endpoint_loopback(true, ENVELOPE_DEFAULT_PORT);
-    } else {
-        uint16_t port;
-        const char *host = split(setting, &port);
-
-        problem = host ? resolve(proxy, host, port) : "not a host and a port from 1 to 65535";
-    }
+    else if (setting.kind == SETTING_HOST)
+        problem = resolve(proxy, setting.host, setting.port);
     if (problem)
         return problem;
     add_other_loopback(proxy);
-    proxy->mode = PROXY_ON;
+    proxy->mode = setting.kind == SETTING_OFF ? PROXY_OFF : PROXY_ON;
     return NULL;
 }
 
@@ -119,7 +68,7 @@ static void read_environment(void)
 {
     int saved_errno = errno;
     const char *text = getenv("MIDLANE_PROXY");
-    const char *problem = midlane_proxy_parse(&process_proxy, text);
+    const char *problem = locate(&process_proxy, text ? text : "");
 
     if (problem)
         (void)fprintf(stderr,

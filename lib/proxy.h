@@ -12,9 +12,7 @@ struct proxy {
     struct midlane_endpoint ipv6;
 };
 
-/* NULL or "" is the default lab. Returns NULL, or what is wrong with the text. May ask DNS. */
-const char *midlane_proxy_parse(struct proxy *proxy, const char *text);
-/* The process's setting. The first call reads it, and reports an unusable one on stderr. */
+/* The first call reads the variable, may ask DNS, and reports an unusable value on stderr. */
 const struct proxy *midlane_proxy_get(void);
 /* The lab's address in the family of peer, or NULL. */
 const struct midlane_endpoint *midlane_proxy_towards(const struct proxy *proxy,

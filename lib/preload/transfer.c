@@ -15,6 +15,8 @@ enum { PAYLOAD_MAX_IPV4 = 65507, PAYLOAD_MAX_IPV6 = 65527, BUFFER_MAX = 65536 };
 enum { PARTS_ON_STACK = 16, KNOWN_DESTINATIONS = 1024 };
 
 #define NS_PER_SECOND INT64_C(1000000000)
+#define FNV_BASIS UINT64_C(0xcbf29ce484222325)
+#define FNV_PRIME UINT64_C(0x100000001b3)
 
 /* The program's buffers, behind the header. */
 struct parts {
@@ -66,14 +68,18 @@ static void parts_fini(struct parts *parts)
         free(parts->all);
 }
 
-/* FNV-1a. */
+static uint64_t hash_step(uint64_t hash, uint64_t value)
+{
+    return (hash ^ value) * FNV_PRIME;
+}
+
 static uint64_t hash_more(uint64_t hash, const void *data, size_t len)
 {
     const uint8_t *bytes = data;
 
     for (size_t i = 0; i < len; i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-    return hash;
+        hash = hash_step(hash, bytes[i]);
+    return hash_step(hash, len);
 }
 
 void udp_forget_destinations(void)
@@ -87,8 +93,7 @@ void udp_forget_destinations(void)
  */
 static int check_destination(const struct stand_in *udp, struct handover *header)
 {
-    const uint64_t identity[] = { udp->id, atomic_load(&settings_version), header->address_len };
-    uint64_t hash = hash_more(UINT64_C(0xcbf29ce484222325), identity, sizeof identity);
+    uint64_t hash = hash_step(hash_step(FNV_BASIS, udp->id), atomic_load(&settings_version));
     const struct msghdr probe = { .msg_name = header->address_len ? &header->address : NULL,
                                   .msg_namelen = header->address_len,
                                   .msg_control = header->control,
@@ -202,9 +207,10 @@ int udp_sendmmsg(const struct stand_in *udp, struct mmsghdr *messages, unsigned 
     int saved_errno = errno;
     int sent = 0;
 
+    if (!messages && count > 0)
+        return fail_with(EFAULT);
     for (; (size_t)sent < smaller(count, IOV_MAX); sent++) {
-        ssize_t len =
-            messages ? udp_sendmsg(udp, &messages[sent].msg_hdr, flags) : fail_with(EFAULT);
+        ssize_t len = udp_sendmsg(udp, &messages[sent].msg_hdr, flags);
 
         if (len < 0)
             return settle_errno(sent > 0 ? sent : -1, saved_errno);
@@ -339,13 +345,14 @@ int udp_recvmmsg(const struct stand_in *udp, struct mmsghdr *messages, unsigned 
     int saved_errno = errno;
     int received = 0;
 
+    if (!messages && count > 0)
+        return fail_with(EFAULT);
     if (timeout &&
         (timeout->tv_sec < 0 || timeout->tv_nsec < 0 || timeout->tv_nsec >= NS_PER_SECOND))
         return fail_with(EINVAL);
     clock_gettime(CLOCK_MONOTONIC, &mark);
     while ((size_t)received < smaller(count, INT_MAX)) {
-        ssize_t len =
-            messages ? udp_recvmsg(udp, &messages[received].msg_hdr, flags) : fail_with(EFAULT);
+        ssize_t len = udp_recvmsg(udp, &messages[received].msg_hdr, flags);
 
         if (len < 0)
             return settle_errno(received > 0 ? received : -1, saved_errno);
