@@ -61,6 +61,11 @@ class Player(Process):
         """The names in the game by id, as this player sees them now."""
         return {int(id): name for id, name in self._snapshot()["names"].items()}
 
+    def latency(self):
+        """This player's ping in ms, as the server last measured it."""
+        snapshot = self._snapshot()
+        return snapshot["latencies"][str(snapshot["own"])]
+
     def say(self, text, team=False):
         self.call("game.Say", text, team)
 

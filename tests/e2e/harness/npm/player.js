@@ -23,7 +23,10 @@ function report(event, fields) {
 function reportPlayers() {
   const snapshot = client.SnapshotUnpacker;
   const names = Object.fromEntries(snapshot.AllObjClientInfo.map((info) => [info.id, info.name]));
-  report("players", { own: snapshot.OwnID, names });
+  const latencies = Object.fromEntries(
+    snapshot.AllObjPlayerInfo.map((info) => [info.client_id, info.latency]),
+  );
+  report("players", { own: snapshot.OwnID, names, latencies });
 }
 
 /**
@@ -43,7 +46,9 @@ function call(line) {
 
 client.on("connected", () => report("connected"));
 client.on("disconnect", (reason) => report("disconnect", { reason }));
-client.on("message", ({ team, client_id: id, message: text }) => report("chat", { team, id, text }));
+client.on("message", (chat) => {
+  report("chat", { team: chat.team, id: chat.client_id, text: chat.message });
+});
 client.on("motd", (text) => report("motd", { text }));
 client.on("broadcast", (text) => report("broadcast", { text }));
 client.on("map_change", ({ map_name: name }) => report("map", { name }));
