@@ -1,0 +1,6 @@
+/* --inspect: every datagram, decoded, on stdout. */
+#pragma once
+
+#include "control/service.h"
+
+extern const struct service inspect_service;

@@ -1,0 +1,75 @@
+#include "games/dissector.h"
+
+#include "base/parse.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { PATTERN_MAX = 100 };
+
+const struct dissector *const *dissectors_of(enum protocol_id protocol)
+{
+    static const struct dissector *const table[PROTOCOLS][3] = {
+        [PROTOCOL_AUTO] = { &ddnet_dissector, &idtech3_dissector },
+        [PROTOCOL_DDNET] = { &ddnet_dissector },
+        [PROTOCOL_IDTECH3] = { &idtech3_dissector },
+    };
+
+    return table[protocol];
+}
+
+static bool next_pattern(const char **list, char pattern[PATTERN_MAX + 1])
+{
+    const char *start = *list + strspn(*list, ", ");
+    size_t len = strcspn(start, ", ");
+
+    snprintf(pattern, PATTERN_MAX + 1, "%.*s", (int)MIN(len, PATTERN_MAX), start);
+    *list = start + len;
+    return len > 0;
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, FNM_CASEFOLD) == 0;
+}
+
+bool message_list_holds(const char *list, const char *name)
+{
+    for (char pattern[PATTERN_MAX + 1]; next_pattern(&list, pattern);)
+        if (matches(pattern, name))
+            return true;
+    return false;
+}
+
+static bool is_shown(struct nearest *nearest)
+{
+    const char *name;
+
+    for (const struct dissector *const *each = dissectors_of(PROTOCOL_AUTO); *each; each++) {
+        for (size_t i = 0; (name = (*each)->name_at(i)); i++) {
+            if (matches(nearest->typed, name))
+                return true;
+            nearest_offer(nearest, name);
+        }
+    }
+    return matches(nearest->typed, DATAGRAM_NAME);
+}
+
+bool message_list_check(const char *list, struct error *err)
+{
+    bool any = false;
+
+    for (char pattern[PATTERN_MAX + 1]; next_pattern(&list, pattern); any = true) {
+        struct nearest nearest = { .typed = pattern };
+
+        if (is_shown(&nearest))
+            continue;
+        if (nearest.best)
+            return error_set(err, "\"%s\" is not a message (did you mean \"%s\"?)", pattern,
+                             nearest.best);
+        return error_set(err, "\"%s\" is not a message (use names such as sv_chat or snap*)",
+                         pattern);
+    }
+    return any || error_set(err, "\"\" names no message (use names such as sv_chat or snap*)");
+}

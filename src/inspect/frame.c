@@ -1,0 +1,188 @@
+#include "inspect/frame.h"
+
+#include <net/ethernet.h>
+#include <string.h>
+
+enum {
+    IPV4_HEADER_BYTES = 20,
+    UDP_HEADER_BYTES = 8,
+    ETHERTYPE_QINQ = 0x88a8,
+    FRAGMENT_OFFSET_V4 = 0x1fff,
+    FRAGMENT_OFFSET_V6 = 0xfff8,
+    HOP_LIMIT = 64,
+    NO_ETHERTYPE = -1,
+};
+
+static const struct link_layer {
+    uint32_t type;
+    size_t header_bytes;
+    int ethertype_at;
+} link_layers[] = {
+    { 0, 4, NO_ETHERTYPE },                /* BSD and Windows loopback */
+    { 1, 14, 12 },                         /* Ethernet */
+    { 12, 0, NO_ETHERTYPE },               /* Raw IP, as old files number it */
+    { LINK_TYPE_RAW_IP, 0, NO_ETHERTYPE }, /* Tunnels */
+    { 108, 4, NO_ETHERTYPE },              /* OpenBSD loopback */
+    { 113, 16, 14 },                       /* tcpdump -i any, before 4.99 */
+    { 228, 0, NO_ETHERTYPE },              /* IPv4 */
+    { 229, 0, NO_ETHERTYPE },              /* IPv6 */
+    { 276, 20, 0 },                        /* tcpdump -i any */
+};
+
+static const struct link_layer *link_layer_of(uint32_t type)
+{
+    for (size_t i = 0; i < ARRAY_LEN(link_layers); i++)
+        if (link_layers[i].type == type)
+            return &link_layers[i];
+    return NULL;
+}
+
+bool frame_link_type_is_known(uint32_t link_type)
+{
+    return link_layer_of(link_type) != NULL;
+}
+
+static bool skip_link_header(const struct link_layer *layer, struct reader *r)
+{
+    struct reader header;
+    uint16_t ethertype;
+
+    if (!layer || !reader_part(r, layer->header_bytes, &header))
+        return false;
+    if (layer->ethertype_at == NO_ETHERTYPE)
+        return true;
+    reader_skip(&header, (size_t)layer->ethertype_at);
+    reader_be16(&header, &ethertype);
+    while (ethertype == ETHERTYPE_VLAN || ethertype == ETHERTYPE_QINQ)
+        if (!reader_skip(r, 2) || !reader_be16(r, &ethertype))
+            return false;
+    return ethertype == ETHERTYPE_IP || ethertype == ETHERTYPE_IPV6;
+}
+
+static bool read_ipv4(struct reader *r, size_t header_bytes, struct frame *out)
+{
+    struct reader header;
+    uint16_t fragment;
+    uint8_t protocol;
+    uint32_t from;
+    uint32_t to;
+
+    if (!reader_part(r, header_bytes, &header) || !reader_skip(&header, 6) ||
+        !reader_be16(&header, &fragment) || !reader_skip(&header, 1) ||
+        !reader_u8(&header, &protocol) || !reader_skip(&header, 2) ||
+        !reader_be32(&header, &from) || !reader_be32(&header, &to))
+        return false;
+    out->from.ip = ip_from_v4(from);
+    out->to.ip = ip_from_v4(to);
+    return protocol == IPPROTO_UDP && (fragment & FRAGMENT_OFFSET_V4) == 0;
+}
+
+static bool read_ipv6(struct reader *r, struct frame *out)
+{
+    const uint8_t *from;
+    const uint8_t *to;
+    uint8_t next;
+
+    if (!reader_skip(r, 6) || !reader_u8(r, &next) || !reader_skip(r, 1) ||
+        !reader_take(r, sizeof(struct ip), &from) || !reader_take(r, sizeof(struct ip), &to))
+        return false;
+    memcpy(out->from.ip.bytes, from, sizeof(struct ip));
+    memcpy(out->to.ip.bytes, to, sizeof(struct ip));
+    while (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS ||
+           next == IPPROTO_FRAGMENT) {
+        bool is_fragment = next == IPPROTO_FRAGMENT;
+        uint16_t offset;
+        uint8_t extra;
+
+        if (!reader_u8(r, &next) || !reader_u8(r, &extra) || !reader_be16(r, &offset) ||
+            !reader_skip(r, 4 + (is_fragment ? 0 : 8u * extra)) ||
+            (is_fragment && (offset & FRAGMENT_OFFSET_V6)))
+            return false;
+    }
+    return next == IPPROTO_UDP;
+}
+
+bool frame_read(uint32_t link_type, struct reader r, struct frame *out)
+{
+    uint16_t udp_bytes;
+    uint8_t first;
+    bool is_udp;
+
+    if (!skip_link_header(link_layer_of(link_type), &r) || !reader_peek(&r, &first))
+        return false;
+    is_udp = first >> 4 == 4 ? read_ipv4(&r, (size_t)(first & 0x0f) * 4, out)
+                             : first >> 4 == 6 && read_ipv6(&r, out);
+    if (!is_udp || !reader_be16(&r, &out->from.port) || !reader_be16(&r, &out->to.port) ||
+        !reader_be16(&r, &udp_bytes) || !reader_skip(&r, 2) || udp_bytes < UDP_HEADER_BYTES)
+        return false;
+    out->size = udp_bytes - (size_t)UDP_HEADER_BYTES;
+    /* Short Ethernet frames are padded. */
+    out->len = MIN(out->size, reader_left(&r));
+    return reader_take(&r, out->len, &out->data);
+}
+
+static uint64_t sum_words(const uint8_t *bytes, size_t len)
+{
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < len; i++)
+        sum += (uint64_t)bytes[i] << (i % 2 ? 0 : 8);
+    return sum;
+}
+
+static uint16_t checksum_of(uint64_t sum)
+{
+    while (sum >> 16)
+        sum = (sum & 0xffff) + (sum >> 16);
+    /* In UDP, 0 would mean that there is none. */
+    return sum == 0xffff ? 0xffff : (uint16_t)~sum;
+}
+
+static void write_ipv4(struct writer *w, const uint8_t *from, const uint8_t *to, size_t udp_bytes)
+{
+    uint16_t words[] = { 0x4500, (uint16_t)(IPV4_HEADER_BYTES + udp_bytes), 0, 0,
+                         HOP_LIMIT << 8 | IPPROTO_UDP };
+    uint64_t sum = sum_words(from, sizeof(struct in_addr)) + sum_words(to, sizeof(struct in_addr));
+
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        writer_be16(w, words[i]);
+        sum += words[i];
+    }
+    writer_be16(w, checksum_of(sum));
+}
+
+static bool is_ipv4(const struct frame *frame)
+{
+    return ip_is_v4(&frame->from.ip) && ip_is_v4(&frame->to.ip);
+}
+
+size_t frame_size(const struct frame *frame)
+{
+    return frame->len + (is_ipv4(frame) ? IPV4_HEADER_BYTES + UDP_HEADER_BYTES : FRAME_HEADERS_MAX);
+}
+
+void frame_write(struct writer *w, const struct frame *frame)
+{
+    bool v4 = is_ipv4(frame);
+    size_t ip_bytes = v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+    const uint8_t *from = frame->from.ip.bytes + sizeof(struct ip) - ip_bytes;
+    const uint8_t *to = frame->to.ip.bytes + sizeof(struct ip) - ip_bytes;
+    uint16_t udp_bytes = (uint16_t)(UDP_HEADER_BYTES + frame->len);
+
+    if (v4) {
+        write_ipv4(w, from, to, udp_bytes);
+    } else {
+        writer_be32(w, UINT32_C(6) << 28);
+        writer_be16(w, udp_bytes);
+        writer_be16(w, IPPROTO_UDP << 8 | HOP_LIMIT);
+    }
+    writer_bytes(w, from, ip_bytes);
+    writer_bytes(w, to, ip_bytes);
+    writer_be16(w, frame->from.port);
+    writer_be16(w, frame->to.port);
+    writer_be16(w, udp_bytes);
+    writer_be16(w, checksum_of(sum_words(from, ip_bytes) + sum_words(to, ip_bytes) + IPPROTO_UDP +
+                               UINT64_C(2) * udp_bytes + frame->from.port + frame->to.port +
+                               sum_words(frame->data, frame->len)));
+    writer_bytes(w, frame->data, frame->len);
+}

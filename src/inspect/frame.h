@@ -1,0 +1,24 @@
+/* UDP datagrams inside captured frames. */
+#pragma once
+
+#include "base/addr.h"
+#include "base/reader.h"
+#include "base/writer.h"
+
+enum { LINK_TYPE_RAW_IP = 101, FRAME_HEADERS_MAX = 48 };
+
+struct frame {
+    struct addr from;
+    struct addr to;
+    const uint8_t *data;
+    size_t len;
+    size_t size; /* More than len, if the capture was cut short or this is a first fragment. */
+};
+
+bool frame_link_type_is_known(uint32_t link_type);
+/* False if it holds no start of a UDP datagram. `out` points into the reader's bytes. */
+bool frame_read(uint32_t link_type, struct reader r, struct frame *out);
+/* As LINK_TYPE_RAW_IP. The two addresses are of one family, or the frame is IPv6. */
+void frame_write(struct writer *w, const struct frame *frame);
+/* How many bytes that writes. */
+size_t frame_size(const struct frame *frame);

@@ -1,0 +1,15 @@
+/* Shows the connections in a capture. */
+#pragma once
+
+#include "inspect/inspector.h"
+#include "inspect/pcap.h"
+
+struct offline {
+    struct inspector *inspector;
+    enum protocol_id protocol;
+    uint16_t port; /* The server's, for connections that began before the capture; or 0. */
+    uint64_t shown;
+    uint64_t skipped;
+};
+
+bool offline_read(struct offline *offline, FILE *file, struct error *err);
