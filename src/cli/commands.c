@@ -11,6 +11,11 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    { "demo", cmd_demo, "Watch a few players on a bad link; needs no game" },
+    { "run", cmd_run, "Run an unmodified program on a bad link" },
+    { "lab", cmd_lab, "Impair traffic between programs that use libmidlane" },
+    { "inputs", cmd_inputs, "Print recorded DDNet inputs" },
+    { "inspect", cmd_inspect, "Decode a capture" },
     { "presets", cmd_presets, "List the links that preset=NAME stands for" },
     { "check", cmd_check, "Validate a config file" },
 };

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "cli/systemd.h"
+#include "control/live_inspect.h"
+#include "control/recorder.h"
 #include "control/report.h"
 #include "control/scenario_player.h"
 
@@ -11,6 +13,8 @@
 
 /* Opened in this order and closed in reverse; each looks at the config to see if it is wanted. */
 static const struct service *const shared_services[] = {
+    &record_service,
+    &inspect_service,
     &report_service,
     &scenario_service,
 };

@@ -94,11 +94,6 @@ void commands_enforce(struct control *control, const struct sanction *sanction,
                  FIELD_TEXT("by", unless_empty(sanction->by)), FIELD_COUNT("sessions", found));
 }
 
-static bool in_force(const struct sanction *sanction, int64_t now_ms)
-{
-    return sanction->until_ms == 0 || sanction->until_ms > now_ms;
-}
-
 static void list_sessions(struct control *control, const struct command *command,
                           struct command_result *result)
 {
@@ -121,7 +116,8 @@ static void list_sanctions(struct control *control, const struct command *comman
         return;
     }
     for (const struct sanction *s = NULL; (s = sanctions_next(table, s));)
-        if (in_force(s, now_ms) && (!route[0] || !s->route[0] || strcmp(s->route, route) == 0))
+        if (!sanction_is_over(s, now_ms) &&
+            (!route[0] || !s->route[0] || strcmp(s->route, route) == 0))
             result->sanctions[result->count++] = s;
 }
 
@@ -163,16 +159,12 @@ static const struct sanction *find_to_lift(struct control *control, const struct
 {
     const struct sanctions *table = store_sanctions(control->store);
     const struct selector *target = &command->target;
-    const struct sanction *s = NULL;
 
     if (command->sanction_id)
         return sanctions_by_id(table, command->sanction_id);
     if (target->route[0])
         return sanctions_exact(table, kind_of(command), &target->range, target->route);
-    while ((s = sanctions_next(table, s)))
-        if (s->kind == kind_of(command) && cidr_equal(&s->range, &target->range))
-            break;
-    return s;
+    return sanctions_on_range(table, kind_of(command), &target->range);
 }
 
 static void explain_not_lifted(struct control *control, const struct command *command,
@@ -205,7 +197,7 @@ static void lift(struct control *control, const struct command *command,
 
     control->reached = &sessions;
     while (result->status == COMMAND_DONE && (sanction = find_to_lift(control, command))) {
-        bool counts = in_force(sanction, clock_unix_ms());
+        bool counts = !sanction_is_over(sanction, clock_unix_ms());
 
         if (store_lift(control->store, sanction->id, &result->error))
             result->count += counts;
@@ -283,5 +275,11 @@ void control_submit(struct control *control, const struct command *command, comm
 
 void commands_take_shared(struct control *control, const struct command *command)
 {
-    run(control, command, false, NULL, NULL);
+    /* Most instances have neither the player nor the destination, and nothing to say about it. */
+    struct session_list players = { 0 };
+
+    relay_list_sessions(control->relay, &command->target, &players);
+    if (players.count > 0)
+        run(control, command, false, NULL, NULL);
+    session_list_fini(&players);
 }

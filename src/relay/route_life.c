@@ -7,6 +7,7 @@
 #include "relay/admission.h"
 #include "relay/call.h"
 #include "relay/descriptors.h"
+#include "relay/lab.h"
 #include "relay/links.h"
 
 #include <errno.h>
@@ -20,8 +21,8 @@ enum { POOL_SMALL = 2048 };
 
 static const struct addressing *const addressings[] = {
     [ADDRESSING_SERVER] = &server_addressing,
-    [ADDRESSING_LAB] = &server_addressing,
-    [ADDRESSING_RUN] = &server_addressing,
+    [ADDRESSING_LAB] = &lab_addressing,
+    [ADDRESSING_RUN] = &run_addressing,
 };
 
 static void on_alarm(struct alarm *alarm)
@@ -142,6 +143,8 @@ static struct route *new_route(struct relay *relay, struct route_spec *spec,
         .records_inputs = relay->settings.record_input != NULL,
     };
     route->alarm_ns = NEVER;
+    route->netem[UP] = link_spec_ref(spec->netem[UP]);
+    route->netem[DOWN] = link_spec_ref(spec->netem[DOWN]);
     /* Short enough to type again, and for JSON to carry. */
     route->seed = spec->has_seed ? spec->seed : (uint32_t)random_u64();
     list_init(&route->by_age);
@@ -189,7 +192,6 @@ static void start_route(struct route *route, void *arg)
 
     (void)arg;
     route->since_ms = route->worker->unix_ms;
-    route_apply_link(route, NULL);
     route->addressing->start(route);
     call_finish(&call);
 }
