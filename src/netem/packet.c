@@ -15,7 +15,7 @@ static struct packet *meld(struct packet *a, struct packet *b)
     struct packet *root = earlier(a, b);
     struct packet *other = root == a ? b : a;
 
-    if (other) {
+    if (root && other) {
         other->next = root->child;
         root->child = other;
     }
