@@ -12,7 +12,7 @@ RECORDED_PLAYERS = 500
 RECORDING_FACTOR = 3
 STORING_PATIENCE_SECONDS = 2
 
-# peers/ddnet_*.c say the lines that these match. The first two act on every connection as it
+# peers/ddnet*.[ch] say the lines that these match. The first two act on every connection as it
 # joins, so each is renumbered in both directions, which is the costlier path.
 RULES = r"""
 [[rule]]
@@ -57,7 +57,7 @@ def start_with_rules(rig: Rig, players: int, *flags: str) -> None:
 
 
 def join_under_rules(rig: Rig, players: int) -> None:
-    """Only a session that midlane took for DDNet can have had its welcome rewritten."""
+    """Only a session that midlane took for DDNet can have had its join rewritten."""
     rewritten = rig.open(players).counts["rewritten"]
     if rewritten != players:
         raise Broken(f"the rules acted on {rewritten} of {players} sessions")

@@ -4,8 +4,10 @@
 #include "peers/channel.h"
 #include "peers/dialect.h"
 
-/* A player who gets any other has had it rewritten on the way. */
+/* Said at each join. Under the benchmark's rules, none of the three gets back to the player. */
 #define SERVER_MOTD "Welcome to the benchmark"
+#define SERVER_ADVERT "please visit our shop"
+#define PLAYER_ADVERT "FREE skins for everyone"
 
 /* How many of a player's inputs can be in flight and still be timed. */
 enum { INPUTS_REMEMBERED = 128 };
@@ -16,7 +18,7 @@ struct ddnet_peer {
     uint64_t random;
     /* The rest is for the player alone. */
     int32_t tick;
-    bool rewritten;
+    bool rule_missed;
     uint64_t sent_unix_ns[INPUTS_REMEMBERED];
 };
 

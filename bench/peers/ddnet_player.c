@@ -82,10 +82,15 @@ static void describe(const struct ddnet_peer *player, struct parcel *parcel)
     WRITE_INTS(w, 0, 65408, 65408);
 }
 
+static bool is_against_rules(const char *text)
+{
+    return text && (strcmp(text, SERVER_MOTD) == 0 || strcmp(text, SERVER_ADVERT) == 0 ||
+                    strcmp(text, PLAYER_ADVERT) == 0);
+}
+
 static void react(struct ddnet_peer *player, struct ddnet_message *message, struct parcel *parcel,
                   struct hearing *heard)
 {
-    const char *text;
     int32_t tick;
 
     switch (message->kind) {
@@ -93,18 +98,18 @@ static void react(struct ddnet_peer *player, struct ddnet_message *message, stru
         parcel_add(parcel, DDNET_READY, true);
         break;
     case DDNET_SV_MOTD:
-        text = ddnet_message_text(message);
-        player->rewritten = text && strcmp(text, SERVER_MOTD) != 0;
+    case DDNET_SV_CHAT:
+        player->rule_missed |= is_against_rules(ddnet_message_text(message));
         break;
     case DDNET_CON_READY:
         describe(player, parcel);
         break;
     case DDNET_SV_READYTOENTER:
         parcel_add(parcel, DDNET_ENTERGAME, true);
-        say(parcel, "FREE skins for everyone");
+        say(parcel, PLAYER_ADVERT);
         break;
     case DDNET_SNAPEMPTY:
-        *heard = (struct hearing){ .kind = HEARD_WELCOME, .rewritten = player->rewritten };
+        heard->kind = HEARD_WELCOME;
         break;
     case DDNET_INPUTTIMING:
         if (ddnet_read_int(&message->fields, &tick) && tick > 0) {
@@ -142,6 +147,7 @@ static struct hearing hear(void *state, const struct arrival *in, const struct p
             react(player, &message, &parcel, &heard);
     }
     parcel_finish(&parcel, port_draft(back));
+    heard.rewritten = heard.kind == HEARD_WELCOME && !player->rule_missed;
     return heard;
 }
 

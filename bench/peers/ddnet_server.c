@@ -53,6 +53,7 @@ static void play(struct ddnet_peer *peer, struct reader *input, struct parcel *p
 static void react(struct ddnet_peer *peer, struct ddnet_message *message, struct parcel *parcel)
 {
     struct writer *w;
+    const char *text;
 
     switch (message->kind) {
     case DDNET_INFO:
@@ -68,9 +69,13 @@ static void react(struct ddnet_peer *peer, struct ddnet_message *message, struct
         parcel_add(parcel, DDNET_SV_READYTOENTER, true);
         break;
     case DDNET_ENTERGAME:
-        chat(parcel, -1, "please visit our shop");
+        chat(parcel, -1, SERVER_ADVERT);
         chat(parcel, -1, "a player entered and joined the game");
         WRITE_INTS(parcel_add(parcel, DDNET_SNAPEMPTY, false), 2, 2);
+        break;
+    case DDNET_CL_SAY:
+        if ((text = ddnet_message_text(message)))
+            chat(parcel, 0, text);
         break;
     case DDNET_INPUT:
         play(peer, &message->fields, parcel);
