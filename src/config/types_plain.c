@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "config/draft.h"
+#include "games/dissector.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -219,6 +220,8 @@ static bool add_name(struct draft *draft, void *field, const char *text, struct 
     char *longer;
 
     (void)draft;
+    if (!message_list_check(text, err))
+        return false;
     if (asprintf(&longer, "%s%s%s", *names ? *names : "", *names ? "," : "", text) < 0)
         return error_no_memory(err);
     free(*names);

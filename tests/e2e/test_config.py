@@ -29,6 +29,7 @@ def only_error(process, status):
     ("-s a:1 --netem-up loss=5", "--netem-up: "),
     ("-s a:1 --allow=", '--allow: "" has an empty item'),
     ("-s a:1 --inspect=maybe", '"maybe" is not true or false'),
+    ("-s a:1 --inspect-hide snap,inptu", '--inspect-hide: "inptu"'),
     ("-s a:1 --control 127.0.0.1:1", "it is one of `midlane et`"),
     ("-s a:1 --game rtcw", '--game: only the protocol "idtech3"'),
     ("-s 127.0.0.1:8303", "points at itself"),
@@ -124,3 +125,15 @@ def test_the_example_relays_both_routes_and_a_flag_overrides_it(midlane, udp):
     relay.wait_log("listening", listen="0.0.0.0:8304")
     assert udp.client(8303).ask(b"who?") == b"hub"
     assert udp.client(8304).ask(b"who?") == b"novice"
+
+
+def test_the_examples_rules_work_with_the_real_game(midlane, ddnet19):
+    hub = ddnet19.server(8310)
+    novice = ddnet19.server(8311)
+    midlane.start("-c", HUB).wait_log("listening", route="novice")
+    alice = ddnet19.client(("127.0.0.1", 8303), "alice")
+    alice.say("HELP ME")
+    hub.wait_for("alice: HELP ME")
+    alice.wait_for(r"alice: could someone help\?")
+    alice.say("!Novice")
+    novice.wait_joined("alice")
