@@ -24,11 +24,14 @@ static size_t public_length(unsigned kind, const char *text, size_t len)
 static void describe_text(unsigned kind, struct ddnet_recollection *memory,
                           struct shown_field *field)
 {
+    static const char refusal[] = "Wrong password";
     static const char answer[] = "Value: ";
     const char *text = (const char *)field->bytes;
     const char *value = kind == DDNET_RCON_LINE ? strstr(text, answer) : NULL;
 
-    field->public_len = public_length(kind, text, field->len);
+    /* The server's own "Wrong password 1/30." only counts the tries. */
+    if (kind != DDNET_RCON_LINE || strncmp(text, refusal, strlen(refusal)) != 0)
+        field->public_len = public_length(kind, text, field->len);
     if (value && (!memory || memory->asked_for_secret))
         field->public_len = MIN(field->public_len, (size_t)(value - text) + strlen(answer));
     if (memory && kind == DDNET_RCON_CMD)

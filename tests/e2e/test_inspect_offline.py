@@ -1,0 +1,166 @@
+"""`midlane inspect` on captures of the real games."""
+
+import gzip
+import json
+import re
+
+import pytest
+
+import captures
+from harness import DATA
+
+PLAY = DATA / "ddnet/play_19.pcap"
+SECRETS = ["adminpw", b"adminpw".hex()]
+
+
+def messages(midlane, path, *flags):
+    done = midlane.run("inspect", path, "--json", *flags)
+    assert done.returncode == 0, done.stderr.text
+    return [json.loads(line) for line in done.stdout.lines]
+
+
+def as_event(message):
+    """The line of an .expect file that stands for this message, if any does."""
+    side = "c2s" if message["direction"] == "client->server" else "s2c"
+    name, *keys = {
+        "map_change": ("map", "map", "crc", "size"),
+        "cl_startinfo": ("startinfo", "name", "clan"),
+        "cl_changeinfo": ("changeinfo", "name", "clan"),
+        "cl_say": ("say", "team", "text"),
+        "sv_chat": ("chat", "team", "id", "text"),
+        "close": (f"close\t{side}", "reason"),
+    }.get(message["message"], (None,))
+    return name and "\t".join([name, *(str(message[key]) for key in keys)])
+
+
+def events(found):
+    """As the receiver takes them: a vital chunk counts when it is the next in sequence."""
+    taken, last = [], {}
+    for message in found:
+        stream = message["server"], message["direction"]
+        if "sequence" in message:
+            if message["sequence"] != last.get(stream, message["sequence"] - 1) + 1:
+                continue
+            last[stream] = message["sequence"]
+        taken.append(as_event(message))
+    return [event for event in taken if event]
+
+
+def expected(name):
+    return (DATA / f"ddnet/{name}.expect").read_text().splitlines()
+
+
+@pytest.mark.parametrize("name", ["play_16", "play_19", "redirect_19", "lossy_16"])
+def test_each_capture_gives_its_expected_events(midlane, name):
+    assert events(messages(midlane, DATA / f"ddnet/{name}.pcap", "--secrets")) == expected(name)
+
+
+def test_resends_are_marked(midlane):
+    found = messages(midlane, DATA / "ddnet/lossy_16.pcap")
+    assert sum(message.get("resent", False) for message in found) == 17
+    seen = set()
+    for message in (message for message in found if "sequence" in message):
+        chunk = message["direction"], message["sequence"]
+        assert message["repeat"] == (chunk in seen)
+        seen.add(chunk)
+
+
+@pytest.mark.parametrize("flags", [[], ["--port", "8303"]])
+def test_sixup_is_never_decoded_as_0_6(midlane, flags):
+    found = messages(midlane, DATA / "ddnet/sixup_19.pcap", *flags)
+    assert len(found) == 189
+    assert {message["message"] for message in found} <= {"0.7", "connless"}
+
+
+def test_lines_read_as_documented(midlane):
+    text = midlane.run("inspect", PLAY).stdout.text
+    assert len(text.splitlines()) == 778
+    assert re.search(r"server->client ctrl CONNECTACCEPT token=[0-9a-f]{8}\n", text)
+    for part in ['[v2 capabilities@ddnet.tw <2 bytes>]', '[v9 SV_TUNEPARAMS 47 values]',
+                 '[v4 MAP_CHANGE map="hub" crc=6d479340 size=597]',
+                 'SV_TUNEPARAMS ground_control_speed 10.00->12.34]',
+                 'ctrl CLOSE reason="Kicked (bye now)"']:
+        assert part in text
+    assert "\x1b" not in text
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_secrets_are_hidden_in_hex_too_unless_asked_for(midlane, form):
+    code = next(line.split()[-1] for line in expected("play_19") if "/timeout" in line)
+    secrets = SECRETS + [code, code.encode().hex()]
+    hidden = midlane.run("inspect", PLAY, "--raw", *form).stdout.text
+    shown = midlane.run("inspect", PLAY, "--raw", "--secrets", *form).stdout.text
+    assert [secret for secret in secrets if secret in hidden] == []
+    assert [secret for secret in secrets if secret in shown] == secrets
+    assert b"hello world".hex() in hidden
+
+
+def test_only_and_hide_choose_messages(midlane):
+    def names(*flags):
+        return {message["message"] for message in messages(midlane, PLAY, *flags)}
+
+    assert names("--only", "SV_chat, close") == {"sv_chat", "close"}
+    assert names() - names("--hide", "snap*,input") == {"snapempty", "snapsingle", "input"}
+    refused = midlane.run("inspect", PLAY, "--only", "sv_caht")
+    assert refused.returncode == 2 and "SV_CHAT" in refused.stderr.text
+
+
+CONTAINERS = {
+    "big-endian nanoseconds": lambda p: captures.pcap(p, captures.ETHERNET, ">", True),
+    "vlan": lambda p: captures.pcap(p, captures.ETHERNET, vlan=True),
+    "raw": lambda p: captures.pcap(p, captures.RAW_IP),
+    "any": lambda p: captures.pcap(p, captures.COOKED),
+    "any v2": lambda p: captures.pcap(p, captures.COOKED_2),
+    "pcapng": lambda p: captures.pcapng(p, captures.ETHERNET),
+    "big-endian pcapng": lambda p: captures.pcapng(p, captures.COOKED, ">"),
+    "ipv6": lambda p: captures.pcapng([(t, captures.as_ipv6(ip)) for t, ip in p], captures.RAW_IP),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_container_reads_alike(midlane, tmp_path, container):
+    packets = captures.ip_packets(PLAY)
+    path = tmp_path / "other"
+    path.write_bytes(CONTAINERS[container](packets))
+    found = messages(midlane, path, "--secrets")
+    assert events(found) == expected("play_19")
+    assert round(found[0]["time"] * 10**6) == packets[0][0]
+
+
+def test_a_connection_begun_midway_needs_its_port(midlane, tmp_path):
+    path = tmp_path / "late.pcap"
+    path.write_bytes(captures.pcap(captures.ip_packets(PLAY)[50:], captures.RAW_IP))
+    without = midlane.run("inspect", path)
+    assert without.stdout.text == "" and "--port" in without.stderr.text
+    found = events(messages(midlane, path, "--port", "8303", "--secrets"))
+    assert len(found) > 5 and found == expected("play_19")[-len(found):]
+
+
+@pytest.mark.parametrize("container", ["raw", "pcapng"])
+def test_a_cut_off_file_prints_what_it_holds(midlane, tmp_path, container):
+    path = tmp_path / "cut"
+    path.write_bytes(CONTAINERS[container](captures.ip_packets(PLAY)[:100])[:-5])
+    done = midlane.run("inspect", path)
+    assert len(done.stdout.lines) == 99
+    assert done.returncode == 1 and "cut off" in done.stderr.text
+
+
+@pytest.mark.parametrize("content, cause", [
+    (b"", "empty"),
+    (b"hello, world\n", "not a capture"),
+    (gzip.compress(b"x"), "compressed"),
+    (captures.pcap([], 147), "link type"),
+    (captures.pcap([], captures.RAW_IP) + bytes(8) + b"\xff" * 8, "limit"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_other_files_are_refused_by_their_fault(midlane, tmp_path, content, cause):
+    path = tmp_path / "file"
+    path.write_bytes(content)
+    done = midlane.run("inspect", path)
+    assert done.returncode == 1 and cause in done.stderr.text and str(path) in done.stderr.text
+
+
+def test_id_tech_3_shows_commands_and_sizes_only(midlane):
+    text = midlane.run("inspect", DATA / "idtech3/join_openarena.pcap", "--raw").stdout.text
+    for command in ["getchallenge", "challengeResponse", "connect", "rcon", "fragment"]:
+        assert re.search(rf" {command} <\d+ bytes>", text)
+    assert "secret" not in text and b"secret".hex() not in text
