@@ -127,8 +127,9 @@ class Process:
         return status
 
     def stop(self, number=signal.SIGTERM):
-        self.send_signal(number)
+        # In this order: a SIGCONT during the exit can hang LeakSanitizer, which stops threads.
         self.thaw()
+        self.send_signal(number)
         return self.wait()
 
     def kill(self):

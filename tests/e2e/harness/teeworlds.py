@@ -62,7 +62,9 @@ class Player(Process):
         return {int(id): name for id, name in self._snapshot()["names"].items()}
 
     def latency(self):
-        """This player's ping in ms, as the server last measured it."""
+        """This player's ping in ms, as the server measures it; 0 for the first seconds."""
+        # The server updates pings only for a player who looks at the scoreboard.
+        self.call("movement.FlagScoreboard", True)
         snapshot = self._snapshot()
         return snapshot["latencies"][str(snapshot["own"])]
 

@@ -19,14 +19,21 @@ function report(event, fields) {
   console.log(JSON.stringify({ event, ...fields }));
 }
 
-/** @returns {void} Reports who is in the game, as the latest snapshot has it. */
-function reportPlayers() {
-  const snapshot = client.SnapshotUnpacker;
-  const names = Object.fromEntries(snapshot.AllObjClientInfo.map((info) => [info.id, info.name]));
-  const latencies = Object.fromEntries(
-    snapshot.AllObjPlayerInfo.map((info) => [info.client_id, info.latency]),
-  );
-  report("players", { own: snapshot.OwnID, names, latencies });
+/** @type {{own?: number, names: object, latencies: object}} Who is in the game, by id. */
+let players = { names: {}, latencies: {} };
+
+/** @returns {void} */
+function notePlayers() {
+  const { OwnID: own, AllObjClientInfo, AllObjPlayerInfo } = client.SnapshotUnpacker;
+  // The package empties its snapshot whenever it has to ask for a whole one again.
+  if (own === undefined) {
+    return;
+  }
+  players = {
+    own,
+    names: Object.fromEntries(AllObjClientInfo.map((info) => [info.id, info.name])),
+    latencies: Object.fromEntries(AllObjPlayerInfo.map((info) => [info.client_id, info.latency])),
+  };
 }
 
 /**
@@ -36,7 +43,7 @@ function reportPlayers() {
 function call(line) {
   const [path, ...values] = JSON.parse(line);
   if (path === "players") {
-    reportPlayers();
+    report("players", players);
     return;
   }
   const steps = path.split(".");
@@ -44,6 +51,7 @@ function call(line) {
   steps.reduce((object, step) => object[step], client)[method](...values);
 }
 
+client.on("snapshot", notePlayers);
 client.on("connected", () => report("connected"));
 client.on("disconnect", (reason) => report("disconnect", { reason }));
 client.on("message", (chat) => {
