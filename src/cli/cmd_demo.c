@@ -26,6 +26,7 @@ struct demo {
     uint64_t route_id;
     uint64_t started_ns;
     uint64_t next_line_ns;
+    uint64_t dropped_before[DIRECTIONS]; /* By the relay, when the link last changed. */
     bool shown;
     struct demo_scene scene;
 };
@@ -48,7 +49,23 @@ static bool follow_link(struct demo *demo, const struct route_info *info, enum d
     link_spec_unref(*shown);
     *shown = link_spec_ref(info->netem[direction]);
     demo_traffic_reset(demo->traffic, direction);
+    demo->dropped_before[direction] = traffic_dropped(&info->traffic[direction]);
     return true;
+}
+
+static struct demo_measure measure(struct demo *demo, const struct route_info *info,
+                                   enum direction direction)
+{
+    struct demo_measure seen =
+        demo_traffic_measure(demo->traffic, direction, patience_ns(info->netem[direction]));
+    uint64_t dropped = traffic_dropped(&info->traffic[direction]) - demo->dropped_before[direction];
+
+    /* An overloaded link or machine outlasts any patience, but a late packet is not a lost one. */
+    if (seen.lost > dropped) {
+        seen.lost = dropped;
+        seen.settled = seen.sent;
+    }
+    return seen;
 }
 
 /* Brings the scene up to date. Returns whether the link has changed. */
@@ -64,15 +81,8 @@ static bool observe(struct demo *demo, struct route *route)
     scene->seed = info.seed;
     scene->elapsed_ns = clock_now_ns() - demo->started_ns;
     for (enum direction d = UP; d <= DOWN; d++) {
-        struct demo_measure *measure = &scene->measures[d];
-        uint64_t missing;
-
         changed = follow_link(demo, &info, d) || changed;
-        *measure = demo_traffic_measure(demo->traffic, d, patience_ns(scene->netem[d]));
-        /* An overloaded link outlasts any patience, but what it still holds is not lost. */
-        missing = measure->sent - MIN(measure->sent, measure->arrived + info.traffic[d].queued);
-        if (link_spec_params(scene->netem[d])->rate_bps || link_spec_params(scene->netem[d])->trace)
-            measure->lost = MIN(measure->lost, missing);
+        scene->measures[d] = measure(demo, &info, d);
     }
     for (size_t player = 0; player < DEMO_PLAYERS; player++)
         demo_traffic_pings(demo->traffic, player,

@@ -127,6 +127,13 @@ static const struct row {
     { "packets sent", sent_pair },
 };
 
+static bool makes_packets_queue(const struct link_spec *spec)
+{
+    const struct link_params *params = link_spec_params(spec);
+
+    return params->keep_order || params->rate_bps || params->trace;
+}
+
 static void write_table(struct writer *w, const struct demo_scene *scene, struct demo_style style)
 {
     char text[DEMO_COLUMNS + 1];
@@ -148,6 +155,9 @@ static void write_table(struct writer *w, const struct demo_scene *scene, struct
         }
         writer_text(w, "\n");
     }
+    if (makes_packets_queue(scene->netem[UP]) || makes_packets_queue(scene->netem[DOWN]))
+        paint(w, style, DIM,
+              "  On this link packets wait for those ahead, which adds to the delay.\n");
 }
 
 static void write_spec(struct writer *w, const char *label, const struct link_spec *spec,

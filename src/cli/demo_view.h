@@ -6,7 +6,7 @@
 #include "netem/spec.h"
 
 /* The least that the live panel needs. */
-enum { DEMO_COLUMNS = 74, DEMO_ROWS = 22 };
+enum { DEMO_COLUMNS = 74, DEMO_ROWS = 23 };
 
 struct demo_style {
     bool color;
