@@ -133,6 +133,7 @@ def test_held_bytes_have_a_cap(midlane, udp):
 
 @pytest.mark.parametrize("stream, flags", [
     ("stderr", ["--log-level", "debug", "--log-payload"]),
+    ("stdout", ["--inspect", "--inspect-raw"]),
 ])
 def test_output_that_nobody_reads_does_not_stall_packets(midlane, udp, stream, flags):
     reader, writer = os.pipe()

@@ -108,6 +108,25 @@ def test_a_seed_repeats_every_fate(send_through):
     assert first == again != other
 
 
+def test_sessions_get_their_seeds_in_order_of_creation(midlane, udp):
+    def survivors(sources):
+        server = udp.socket()
+        relay = midlane.relay(server.address, "--netem-up", "loss=50%", "--netem-seed", 7)
+        clients = [udp.client(relay.address, source) for source in sources]
+        for payload in numbered(50):
+            for place, client in enumerate(clients):
+                client.send(bytes([place]) + payload)
+        udp.client(relay.address).send(b"\xff")
+        relay.wait_log("session opened", count=len(clients) + 1)
+        relay.stop()
+        arrived = server.drain()
+        return [[data[1:] for data in arrived if data[0] == place] for place in (0, 1)]
+
+    first, second = survivors(["127.1.0.1", "127.1.0.2"])
+    assert first != second
+    assert survivors(["127.1.0.9", "127.1.0.1", "127.1.0.3"]) == [first, second]
+
+
 def test_jitter_does_not_change_which_packets_are_lost(send_through):
     assert send_through("loss=30%", numbered(100)) == sorted(
         send_through("loss=30%,delay=20ms,jitter=20ms", numbered(100)))
