@@ -1,0 +1,47 @@
+/* Any text, as a proxy_ command and as a line from the server's console. */
+#include "fuzz.h"
+
+#include "base/text.h"
+#include "games/ddnet/console.h"
+#include "model/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+static void check_command(const char *line)
+{
+    struct ddnet_request request;
+    const struct command *command = &request.command;
+    struct error err;
+
+    if (!ddnet_command_parse(line, &request, &err)) {
+        require(*err.text);
+        return;
+    }
+    /* A kick with no range would take everyone. */
+    require(command->target.has_range == (request.type->target != DDNET_AT_NOBODY));
+    require(command->duration_ms >= 0 && request.game_id >= 0);
+    require(utf8_valid(command->reason, strlen(command->reason)) && !strchr(command->reason, '\n'));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *line = strndup(size ? (const char *)data : "", size);
+    struct ddnet_status status;
+    enum rcon_level level;
+
+    require(line);
+    check_command(line);
+    if (ddnet_login_parse(line, &level))
+        require(level < RCON_LEVELS);
+    if (ddnet_status_parse(line, &status))
+        require(status.game_id <= DDNET_GAME_ID_MAX && strlen(status.name) <= GAME_NAME_MAX);
+    free(line);
+    return 0;
+}

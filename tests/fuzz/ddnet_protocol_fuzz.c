@@ -1,0 +1,108 @@
+/*
+ * Peers that know the token and send anything, on a hub with rules. Each record of the input is a
+ * byte that chooses what happens, a length, and that many bytes.
+ */
+#include "fuzz.h"
+
+#include "support/ddnet_chatter.h"
+
+#include <stdlib.h>
+
+#define CLIENT "192.0.2.1:5000"
+
+enum step { AS_IT_IS, WITH_TOKEN, NEXT_VITAL, NOT_VITAL, ORDER, REPLY, WAIT, STEPS = 8 };
+
+static void send_chunk(struct world *world, enum direction direction, struct ddnet_chunk chunk)
+{
+    uint8_t data[DDNET_DATAGRAM_MAX];
+    struct writer w = writer_of(data, sizeof data);
+
+    writer_bytes(&w, "\0\0\1", DDNET_HEADER_BYTES);
+    ddnet_chunk_write(&w, &chunk);
+    writer_be32(&w, DDNET_PEER_TOKEN);
+    fake_deliver(world->host, CLIENT, direction, data, w.len);
+}
+
+static void send_with_token(struct world *world, enum direction direction, struct reader bytes)
+{
+    uint8_t data[DDNET_DATAGRAM_MAX];
+    struct writer w = writer_of(data, sizeof data);
+
+    writer_bytes(&w, bytes.data, bytes.len);
+    writer_be32(&w, DDNET_PEER_TOKEN);
+    fake_deliver(world->host, CLIENT, direction, data, w.len);
+}
+
+static void give_order(struct fake_host *host, size_t choice)
+{
+    struct fake_session *session = fake_session(host, CLIENT);
+    struct sanction ban = { .reason = "full" };
+    struct order order = { choice % (ORDER_RENAME + 1), "reserved", &ban, "novice", 8304 };
+
+    if (!session || session->ended)
+        return;
+    session->muted ^= order.kind == ORDER_CHECK_MUTE;
+    fake_order(host, session, &order);
+}
+
+static void give_reply(struct fake_host *host, size_t choice)
+{
+    struct fake_session *session = fake_session(host, CLIENT);
+    struct command_result result = { choice % (COMMAND_FAILED + 1) };
+
+    /* Only the first session submits commands whose replies are tried here. */
+    if (session && !session->ended && session->session.id == 1 && host->command_count > 0)
+        host->protocol->reply(fake_context(host, session, NULL), &host->commands[0], &result);
+}
+
+static struct world *hub_new(bool strict)
+{
+    struct world *world = world_new(route_spec_new(strict ? PROTOCOL_DDNET : PROTOCOL_AUTO));
+    struct portal *portal = malloc(sizeof *portal);
+
+    if (!portal)
+        abort();
+    *portal = (struct portal){ "novice", 0, 12 };
+    world_settings(world)->portals = portal;
+    world_settings(world)->portal_count = 1;
+    world->host->route.records_inputs = true;
+    if (strict)
+        chatter_add_rules(world);
+    world_connect(world, CLIENT);
+    return world;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader r = reader_of(data, size);
+    uint16_t sequences[DIRECTIONS] = { 0 };
+    struct reader bytes;
+    struct world *world;
+    uint8_t choice;
+    uint8_t len;
+
+    reader_u8(&r, &choice);
+    world = hub_new(choice % 2);
+    while (reader_u8(&r, &choice) && reader_u8(&r, &len) && reader_part(&r, len, &bytes)) {
+        enum direction direction = choice / STEPS % DIRECTIONS;
+        enum step step = choice % STEPS;
+
+        if (step == AS_IT_IS)
+            fake_deliver(world->host, CLIENT, direction, bytes.data, len);
+        else if (step == WITH_TOKEN)
+            send_with_token(world, direction, bytes);
+        else if (step == NEXT_VITAL)
+            send_chunk(world, direction,
+                       (struct ddnet_chunk){ bytes.data, len, ++sequences[direction], true });
+        else if (step == NOT_VITAL)
+            send_chunk(world, direction, (struct ddnet_chunk){ bytes.data, len });
+        else if (step == ORDER)
+            give_order(world->host, choice / STEPS);
+        else if (step == REPLY)
+            give_reply(world->host, choice / STEPS);
+        else
+            fake_advance(world->host, NS_PER_MS * 10 * choice);
+    }
+    world_free(world);
+    return 0;
+}

@@ -1,0 +1,88 @@
+#include "support/ddnet_fixture.h"
+
+#define REST " clan -1 default 1 2 3"
+
+static struct pair *start_as(struct world *world, const char *client, const char *name)
+{
+    struct pair *pair = world_connect(world, client);
+
+    pair_send(pair, UP, "CL_STARTINFO %s" REST, name);
+    return pair;
+}
+
+static void a_second_player_gets_a_number_and_keeps_it(void **state)
+{
+    struct pair *alice = start_as(*state, ALICE, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    struct pair *bob = start_as(*state, BOB, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+
+    assert_heard(alice, UP, "CL_STARTINFO ABCDEFGHIJKLMNO" REST "\n");
+    assert_heard(bob, UP, "CL_STARTINFO (1)ABCDEFGHIJKL" REST "\n");
+    assert_string_equal(describe_client(*state, BOB).name, "(1)ABCDEFGHIJKL");
+    pair_order(alice, (struct order){ ORDER_KICK });
+    pair_send(bob, UP, "CL_CHANGEINFO ABCDEFGHIJKLMNOPQRSTUVWXYZ" REST);
+    assert_heard(bob, UP, "CL_CHANGEINFO (1)ABCDEFGHIJKL" REST "\n");
+    pair_rejoin(bob);
+    pair_send(bob, UP, "CL_STARTINFO ABCDEFGHIJKLMNOPQRSTUVWXYZ" REST);
+    assert_heard(bob, UP, "CL_STARTINFO (1)ABCDEFGHIJKL" REST "\n");
+}
+
+static void a_free_name_changes_no_byte(void **state)
+{
+    struct world *world = *state;
+
+    start_as(world, ALICE, "alice");
+    world_settings(world)->unique_names = false;
+    start_as(world, BOB, "alice");
+    assert_int_equal(world->changed, 0);
+    assert_string_equal(describe_client(world, BOB).name, "alice");
+}
+
+static void the_old_name_is_held_until_the_server_confirms_the_new(void **state)
+{
+    struct pair *alice = world_join(*state, ALICE, "alice", 19010);
+    struct pair *bob;
+    struct pair *carol;
+
+    pair_send(alice, UP, "CL_CHANGEINFO eve" REST);
+    pair_send(alice, DOWN, "SV_CHAT 0 3 'alice' changed name to 'eve'");
+    bob = start_as(*state, BOB, "alice");
+    assert_heard(bob, UP, "CL_STARTINFO (1)alice" REST "\n");
+    pair_send(alice, DOWN, "SV_CHAT 0 -1 'alice' changed name to 'eve'");
+    carol = start_as(*state, CAROL, "alice");
+    assert_heard(carol, UP, "CL_STARTINFO alice" REST "\n");
+}
+
+static void ignore_wake(void *arg)
+{
+}
+
+static void a_name_lost_to_another_instance_is_changed_until_it_takes(void **state)
+{
+    struct world *world = *state;
+    struct fake_host *host = world->host;
+    struct name_claim earlier = { confusable_look("alice"), 2, true, "alice", "alice" };
+    struct pair *alice;
+
+    names_share(host->names, &(struct name_sharing){ .run = 1, .wake = ignore_wake });
+    alice = world_join(world, ALICE, "alice", 19010);
+    assert_true(names_learn(host->names, &earlier, NEVER - 1, host->now_ns));
+    assert_true(pair_order(alice, (struct order){ ORDER_RENAME }));
+    assert_heard(alice, UP, "CL_CHANGEINFO (1)alice clan -1 default 0 0 0\n");
+    world_run(world, 2100);
+    assert_heard(alice, UP, "CL_CHANGEINFO (1)alice clan -1 default 0 0 0\n");
+    pair_send(alice, DOWN, "SV_CHAT 0 -1 'alice' changed name to '(1)alice'");
+    world_run(world, 5000);
+    assert_heard(alice, UP, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        auto_test(a_second_player_gets_a_number_and_keeps_it),
+        auto_test(a_free_name_changes_no_byte),
+        auto_test(the_old_name_is_held_until_the_server_confirms_the_new),
+        auto_test(a_name_lost_to_another_instance_is_changed_until_it_takes),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,129 @@
+#include "support/test.h"
+
+#include "base/random.h"
+#include "support/ddnet_chatter.h"
+
+#include <stdlib.h>
+
+enum { LINES = 2000, SEEDS = 6 };
+
+static struct chatter chatter_on_a_bad_network(uint64_t seed, bool with_rules)
+{
+    struct world *world = world_new(route_spec_new(PROTOCOL_AUTO));
+    struct chatter chatter = { world_connect(world, "192.0.2.1:5000") };
+
+    if (with_rules)
+        chatter_add_rules(world);
+    world->random = seed;
+    world->loss_percent = 10;
+    world->duplicate_percent = 5;
+    world->jitter_ns = 40 * NS_PER_MS;
+    return chatter;
+}
+
+/* About a third of the lines are of a kind other than plain, if `kinds` allows any. */
+static void talk(struct chatter *chatter, unsigned lines, unsigned kinds)
+{
+    struct world *world = chatter->pair->world;
+
+    for (unsigned said = 0, attempts = 0; said < lines; attempts++) {
+        uint64_t dice = random_next(&world->random);
+        enum chatter_kind kind = (dice >> 8) % 2 ? CHATTER_PLAIN : (dice >> 16) % kinds;
+        unsigned padding = (dice >> 24) % 64 ? 0 : (unsigned)((dice >> 32) % 1000);
+
+        assert_true(attempts < 1000 * lines);
+        said += chatter_say(chatter, dice % 2 ? UP : DOWN, kind, padding);
+        if ((dice >> 48) % 3 == 0)
+            world_run(world, 20);
+    }
+}
+
+/* Old packets stay in the air, but for those that even the game would take for new ones. */
+static void rejoin(struct chatter *chatter)
+{
+    for (struct flight **place = &chatter->pair->world->flights; *place;) {
+        struct flight *flight = *place;
+        struct ddnet_header header;
+
+        assert_true(ddnet_header_read(&header, flight->data, flight->len));
+        if (header.ack < 64) {
+            *place = flight->next;
+            free(flight);
+        } else {
+            place = &flight->next;
+        }
+    }
+    assert_true(chatter_verify(chatter, false));
+    pair_rejoin(chatter->pair);
+}
+
+static void every_line_arrives_once_and_in_order(void **state)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct chatter chatter = chatter_on_a_bad_network(seed, true);
+        struct pair *pair = chatter.pair;
+
+        talk(&chatter, 400, CHATTER_KINDS);
+        rejoin(&chatter);
+        talk(&chatter, 3 * LINES / 2, CHATTER_KINDS);
+        assert_true(chatter_settle(&chatter));
+        assert_true(pair->ends[UP].taken > DDNET_SEQUENCES);
+        assert_true(pair->ends[DOWN].taken > DDNET_SEQUENCES);
+        assert_true(chatter_verify(&chatter, true));
+        world_free(pair->world);
+    }
+}
+
+/* The delicate moment: chunks that passed out of turn are still under way with their old numbers.
+ */
+static void the_first_shift_is_safe_amid_reordering(void **state)
+{
+    for (uint64_t seed = 1; seed <= 150; seed++) {
+        struct chatter chatter = chatter_on_a_bad_network(seed, true);
+
+        chatter.pair->world->jitter_ns = 100 * NS_PER_MS;
+        talk(&chatter, 12, 1);
+        talk(&chatter, 12, CHATTER_KINDS);
+        assert_true(chatter_settle(&chatter));
+        assert_true(chatter_verify(&chatter, true));
+        world_free(chatter.pair->world);
+    }
+}
+
+static void loss_and_rules_that_never_match_change_no_byte(void **state)
+{
+    for (int with_rules = 0; with_rules <= 1; with_rules++) {
+        struct chatter chatter = chatter_on_a_bad_network(7, with_rules);
+        struct world *world = chatter.pair->world;
+
+        world->jitter_ns = 0;
+        talk(&chatter, 3 * LINES / 2, 1);
+        assert_true(chatter_settle(&chatter));
+        assert_true(chatter_verify(&chatter, true));
+        assert_int_equal(world->changed, 0);
+        world_free(world);
+    }
+}
+
+static void reordering_on_both_legs_does_not_lose_the_count(void **state)
+{
+    struct chatter chatter = chatter_on_a_bad_network(8, true);
+
+    talk(&chatter, LINES, 1);
+    talk(&chatter, 100, CHATTER_KINDS);
+    assert_true(chatter_settle(&chatter));
+    assert_true(chatter_verify(&chatter, true));
+    world_free(chatter.pair->world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_line_arrives_once_and_in_order),
+        cmocka_unit_test(the_first_shift_is_safe_amid_reordering),
+        cmocka_unit_test(loss_and_rules_that_never_match_change_no_byte),
+        cmocka_unit_test(reordering_on_both_legs_does_not_lose_the_count),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,182 @@
+#include "support/ddnet_fixture.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* CL_SAY with a text of three letters, as a vital chunk. */
+#define SAY(number, text) "\x40\6" number "\x22\0" text "\0"
+
+static void set_pattern(struct rule *rule, const char *pattern)
+{
+    PCRE2_SIZE offset;
+    int code;
+
+    rule->matches =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+    assert_non_null(rule->matches);
+}
+
+static void rules_run_in_order_until_one_drops(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    world_add_rule(world, DDNET_CL_SAY, "one", RULE_REPLACE, "two");
+    world_add_rule(world, DDNET_CL_SAY, "two", RULE_NOTICE, "before");
+    world_add_rule(world, DDNET_CL_SAY, "two", RULE_DROP, NULL);
+    world_add_rule(world, DDNET_CL_SAY, "two", RULE_NOTICE, "after");
+    pair_send(alice, UP, "CL_SAY 1 number one");
+    pair_send(alice, UP, "CL_SAY 1 ONE");
+    assert_heard(alice, UP, "CL_SAY 1 ONE\n");
+    assert_heard(alice, DOWN, "SV_CHAT 0 -1 before\n");
+    assert_int_equal(alice->ends[UP].acked, 2);
+}
+
+static void a_rule_keeps_to_its_routes_and_its_pattern(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+    struct rule *elsewhere = world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL);
+
+    elsewhere->routes = calloc(1, sizeof *elsewhere->routes);
+    elsewhere->routes[0][0] = 'x';
+    elsewhere->route_count = 1;
+    set_pattern(world_add_rule(world, DDNET_CL_SAY, "b", RULE_REPLACE, "hit"), "^a+.$");
+    pair_send(alice, UP, "CL_SAY 0 aab");
+    pair_send(alice, UP, "CL_SAY 0 aac");
+    pair_send(alice, UP, "CL_SAY 0 baa");
+    assert_heard(alice, UP, "CL_SAY 0 hit\nCL_SAY 0 aac\nCL_SAY 0 baa\n");
+}
+
+static void a_pattern_that_backtracks_gives_up(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    set_pattern(world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL), "^(0+)+$");
+    pair_send(alice, UP, "CL_SAY 0 %060d", 1);
+    assert_contains(pair_heard(alice, UP), "001\n");
+    assert_contains(world->host->log, "pattern too costly");
+}
+
+static void the_log_hides_codes_and_passwords(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    world_add_rule(world, DDNET_CL_SAY, NULL, RULE_LOG, NULL);
+    world_add_rule(world, DDNET_RCON_CMD, NULL, RULE_LOG, NULL);
+    pair_send(alice, UP, "CL_SAY 0 /mc;timeout sesame");
+    pair_send(alice, UP, "RCON_CMD sv_rcon_password sesame");
+    pair_send(alice, UP, "CL_SAY 0 hello");
+    assert_contains(world->host->log, "rule matched rule=test direction=up kind=CL_SAY text=hello");
+    assert_null(strstr(world->host->log, "sesame"));
+    assert_int_equal(world->changed, 0);
+}
+
+static void a_resend_gets_the_same_rewrite_and_no_second_effect(void **state)
+{
+    struct world *world = *state;
+
+    world_connect(world, ALICE);
+    world_add_rule(world, DDNET_CL_SAY, "bad", RULE_REDIRECT, "novice");
+    world_add_rule(world, DDNET_CL_SAY, "bad", RULE_REPLACE, "new");
+    fake_deliver(world->host, ALICE, UP, BYTES("\0\0\1" SAY("\1", "bad") TOKEN));
+    fake_deliver(world->host, ALICE, UP, BYTES("\0\0\1" SAY("\1", "bad") TOKEN));
+    assert_left(world, FAKE_UP, BYTES("\0\0\1" SAY("\1", "new") TOKEN));
+    assert_left(world, FAKE_UP, BYTES("\0\0\1" SAY("\1", "new") TOKEN));
+    assert_int_equal(world->host->command_count, 1);
+    assert_string_equal(world->host->commands[0].destination, "novice");
+    assert_string_equal(world->host->commands[0].by, "test");
+}
+
+static void a_chunk_out_of_turn_cannot_slip_past(void **state)
+{
+    struct world *world = *state;
+
+    world_connect(world, ALICE);
+    world_add_rule(world, DDNET_CL_SAY, "bad", RULE_DROP, NULL);
+    fake_deliver(world->host, ALICE, UP, BYTES("\0\0\1" SAY("\2", "bad") TOKEN));
+    assert_left(world, FAKE_UP, BYTES("\x10\0\0\0" TOKEN));
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\x10\0\0\0" TOKEN));
+    assert_left(world, FAKE_DOWN, BYTES("\x50\0\0\0" TOKEN));
+
+    /* Nor can it take the number of one that was let through, in case the server missed that. */
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\1", "yes") TOKEN));
+    fake_deliver(world->host, ALICE, UP, BYTES("\0\0\1" SAY("\1", "bad") TOKEN));
+    assert_left(world, FAKE_UP, BYTES("\0\0\1" SAY("\1", "yes") TOKEN));
+}
+
+static void output_that_outgrows_a_packet_is_split(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+    char text[1100] = "";
+
+    memset(text, 'x', sizeof text - 1);
+    world_add_rule(world, DDNET_SV_CHAT, NULL, RULE_REPLACE, text);
+    for (int i = 0; i < 5; i++)
+        ddnet_peer_queue(&alice->ends[DOWN], ddnet_body_of("SV_CHAT 0 %d hi", i), true);
+    world_run(world, 20);
+    assert_int_equal(alice->ends[UP].taken, 5);
+    assert_int_equal(strlen(pair_heard(alice, DOWN)), 5 * (strlen("SV_CHAT 0 0 \n") + 1019));
+}
+
+static void a_rule_reaches_messages_that_are_not_vital(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    world_add_rule(world, DDNET_SNAPEMPTY, NULL, RULE_DROP, NULL);
+    ddnet_peer_queue(&alice->ends[DOWN], ddnet_body_of("INPUTTIMING 5 6"), false);
+    ddnet_peer_queue(&alice->ends[DOWN], ddnet_body_of("SNAPEMPTY"), false);
+    world_run(world, 20);
+    assert_heard(alice, DOWN, "INPUTTIMING 5 6\n");
+}
+
+static void a_notice_waits_until_the_player_is_in_the_game(void **state)
+{
+    struct pair *alice = world_connect(*state, ALICE);
+
+    world_add_rule(*state, DDNET_MAP_CHANGE, NULL, RULE_NOTICE, "welcome");
+    pair_send(alice, DOWN, "MAP_CHANGE hub 1 2");
+    assert_heard(alice, DOWN, "MAP_CHANGE hub 1 2\n");
+    pair_send(alice, UP, "ENTERGAME");
+    assert_heard(alice, DOWN, "SV_CHAT 0 -1 welcome\n");
+}
+
+static void what_is_unacknowledged_stays_within_half_the_circle(void **state)
+{
+    struct world *world = *state;
+    size_t issued = 0;
+
+    world_connect(world, ALICE);
+    world_add_rule(world, DDNET_CL_SAY, NULL, RULE_NOTICE, "hi");
+    for (unsigned number = 1; number <= 5000; number++) {
+        uint8_t data[] = "\0\0\1" SAY("?", "yes") TOKEN;
+
+        data[4] |= (uint8_t)(number >> 2 & 0xf0);
+        data[5] = (uint8_t)number;
+        fake_deliver(world->host, ALICE, UP, data, sizeof data - 1);
+        issued += fake_drain(world->host, FAKE_DOWN);
+    }
+    assert_in_range(issued, 100, DDNET_SEQUENCES / 2 - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        auto_test(rules_run_in_order_until_one_drops),
+        auto_test(a_rule_keeps_to_its_routes_and_its_pattern),
+        auto_test(a_pattern_that_backtracks_gives_up),
+        auto_test(the_log_hides_codes_and_passwords),
+        auto_test(a_resend_gets_the_same_rewrite_and_no_second_effect),
+        auto_test(a_chunk_out_of_turn_cannot_slip_past),
+        auto_test(output_that_outgrows_a_packet_is_split),
+        auto_test(a_rule_reaches_messages_that_are_not_vital),
+        auto_test(a_notice_waits_until_the_player_is_in_the_game),
+        auto_test(what_is_unacknowledged_stays_within_half_the_circle),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

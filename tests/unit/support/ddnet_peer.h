@@ -1,0 +1,46 @@
+/* One end of a DDNet connection, with the game's own rules for sequences, acks and resends. */
+#pragma once
+
+#include "games/ddnet/packet.h"
+
+enum { DDNET_PEER_TOKEN = 0x5e71a0c3, DDNET_PEER_WINDOW = 256 };
+
+struct ddnet_body {
+    size_t len;
+    uint8_t bytes[DDNET_BODY_MAX];
+};
+
+/* Start it zeroed, but for the first two. */
+struct ddnet_peer {
+    void (*transmit)(struct ddnet_peer *peer, const uint8_t *data, size_t len);
+    void *arg;
+
+    uint64_t sequence;
+    uint64_t acked;
+    struct ddnet_body unacked[DDNET_PEER_WINDOW]; /* By sequence. */
+    uint64_t oldest_sent_ns;
+    uint64_t taken;
+    bool misses_chunks;
+
+    uint8_t packet[DDNET_DATAGRAM_MAX];
+    size_t payload_len;
+    uint8_t chunk_count;
+
+    /* A line for each message received, such as "SV_CHAT 0 -1 hello" or "CLOSE bye". */
+    char *heard;
+    size_t heard_len;
+};
+
+/* A body from a line like those of `heard`. A string ends at a space, unless it is the last. */
+struct ddnet_body ddnet_body_of(const char *format, ...) PRINTF_LIKE(1);
+
+/* Frees all, and leaves it ready for a new connection. */
+void ddnet_peer_reset(struct ddnet_peer *peer);
+bool ddnet_peer_has_room(const struct ddnet_peer *peer);
+void ddnet_peer_queue(struct ddnet_peer *peer, struct ddnet_body body, bool vital);
+/* Sends what is queued and what is overdue, or else a KEEPALIVE. */
+void ddnet_peer_flush(struct ddnet_peer *peer, uint64_t now_ns);
+/* Aborts on a datagram that a real peer would reject for its form or its token. */
+void ddnet_peer_receive(struct ddnet_peer *peer, const uint8_t *data, size_t len);
+/* What was heard since the last call. Valid until the peer next receives. */
+const char *ddnet_peer_take_heard(struct ddnet_peer *peer);
