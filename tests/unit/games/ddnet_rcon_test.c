@@ -103,7 +103,7 @@ static void a_command_carries_its_arguments_and_its_author(void **state)
     assert_int_equal(mute->duration_ms, 90 * MS_PER_S);
     assert_string_equal(mute->reason, "a \"b\"");
     pair_reply(alice, (struct command_result){ .count = 1 });
-    assert_contains(pair_heard(alice, DOWN), "muted 192.0.2.9 for 1 minute 30 seconds");
+    assert_contains(pair_heard(alice, DOWN), "muted 192.0.2.9 for 90 seconds");
     assert_heard(alice, UP, "");
 }
 
