@@ -1,0 +1,555 @@
+openapi: 3.0.3
+info:
+  title: midlane admin API
+  version: "1"
+  description: >
+    Served by `midlane --admin ADDR`. Bodies are JSON objects of at most 256 KiB. An unknown field
+    or query value is refused by name, and a field that is null counts as left out. `up` is from the
+    client to the server. admin.md is the manual.
+security:
+  - token: []
+paths:
+  /healthz:
+    get:
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {type: string, enum: [ok]}
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: The text format, version 0.0.4.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/stats:
+    get:
+      summary: Counts, drops and added delay since the start
+      description: >
+        All counts only grow, but for `sessions` and `queued`. For a chart, subtract two answers and
+        divide by the difference in `uptime_s`. The mean delay between them is the difference in
+        `delay_ms.mean * delay_ms.count` over the difference in `delay_ms.count`.
+      parameters:
+        - {$ref: "#/components/parameters/RouteFilter"}
+      responses:
+        "200":
+          description: Of one route, or of all, those that were removed included.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Stats"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/presets:
+    get:
+      summary: The links that preset=NAME stands for
+      responses:
+        "200":
+          description: Each is for one direction.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {$ref: "#/components/schemas/Preset"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/routes:
+    get:
+      summary: List the routes
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {$ref: "#/components/schemas/Route"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Start a route
+      description: >
+        It inherits the top-level settings, as a [[route]] does, and lasts until it is deleted or
+        the process ends. `portal` and settings that name a file are refused, and `status` is
+        ignored. A name or port that is taken answers 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Route"}
+      responses:
+        "201": {$ref: "#/components/responses/Route"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/routes/{name}:
+    parameters:
+      - {$ref: "#/components/parameters/RouteName"}
+    get:
+      summary: Show a route
+      responses:
+        "200": {$ref: "#/components/responses/Route"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Stop a route and end its sessions
+      description: >
+        A route of the config file comes back at the next reload. One whose origin is `control`
+        answers 409.
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/routes/{name}/netem:
+    parameters:
+      - {$ref: "#/components/parameters/RouteName"}
+    put:
+      summary: Change the link of every session that has none of its own
+      requestBody: {$ref: "#/components/requestBodies/LinkChange"}
+      responses:
+        "200": {$ref: "#/components/responses/Route"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Restore the route's configured link
+      responses:
+        "200": {$ref: "#/components/responses/Route"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/routes/{name}/drain:
+    parameters:
+      - {$ref: "#/components/parameters/RouteName"}
+    put:
+      summary: Refuse newcomers while those playing finish
+      responses:
+        "200": {$ref: "#/components/responses/Route"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Take newcomers again
+      responses:
+        "200": {$ref: "#/components/responses/Route"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions:
+    get:
+      summary: List the sessions
+      parameters:
+        - {$ref: "#/components/parameters/RouteFilter"}
+        - name: ip
+          in: query
+          description: Only clients at this address or in this range.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {$ref: "#/components/schemas/Session"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/Id"}
+    get:
+      summary: Show a session
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/netem:
+    parameters:
+      - {$ref: "#/components/parameters/Id"}
+    put:
+      summary: Change one session's link
+      requestBody: {$ref: "#/components/requestBodies/LinkChange"}
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Give the session its route's link again
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/kick:
+    parameters:
+      - {$ref: "#/components/parameters/Id"}
+    post:
+      summary: End a session, telling the player why if the game can
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                reason: {type: string, maxLength: 255}
+      responses:
+        "200": {$ref: "#/components/responses/Reached"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/move:
+    parameters:
+      - {$ref: "#/components/parameters/Id"}
+    post:
+      summary: Redirect a DDNet player to another route
+      description: >
+        It waits for the destination's server to answer a probe. It answers 409 for a session that
+        cannot be moved, and 502 for a destination that is silent or draining.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [destination]
+              properties:
+                destination: {type: string, description: A route's name.}
+                reason: {type: string, maxLength: 255}
+      responses:
+        "200": {$ref: "#/components/responses/Reached"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sanctions:
+    get:
+      summary: List the bans and mutes in force
+      parameters:
+        - name: route
+          in: query
+          description: Only those that hold on this route, global ones included.
+          schema: {type: string}
+        - name: kind
+          in: query
+          schema: {type: string, enum: [ban, mute]}
+        - name: ip
+          in: query
+          description: Only those on exactly this address or range.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {$ref: "#/components/schemas/Sanction"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Ban or mute
+      description: It replaces an earlier one of the same kind, range and route.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                kind: {type: string, enum: [ban, mute], default: ban}
+                ip: {type: string, description: An address or a CIDR range.}
+                session: {type: integer, description: "In place of ip: this session's address."}
+                route: {type: string, description: "Without it, it holds on every route."}
+                reason: {type: string, maxLength: 255}
+                minutes: {type: number, description: "Without a duration, or with 0, until lifted."}
+                seconds: {type: number, description: In place of minutes.}
+      responses:
+        "201":
+          description: It is in force, and stored if there is a state folder.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Sanction"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sanctions/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/Id"}
+    delete:
+      summary: Lift a ban or mute
+      responses:
+        "204": {description: It is lifted.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      summary: Server-sent events
+      description: >
+        Each has an `event:` line with its name and one `data:` line with a JSON object. A comment
+        comes at once and then every 15 seconds. A reader that falls 1 MiB behind is cut off.
+      parameters:
+        - {$ref: "#/components/parameters/RouteFilter"}
+        - name: session
+          in: query
+          description: Adds this session's decoded messages, as `message` events.
+          schema: {type: integer}
+        - name: only
+          in: query
+          description: Comma-separated names of the messages to show.
+          schema: {type: string}
+        - name: hide
+          in: query
+          description: Comma-separated names of the messages to leave out.
+          schema: {type: string}
+      responses:
+        "200":
+          description: It has no end. The schema is that of each `data:` line.
+          content:
+            text/event-stream:
+              schema: {$ref: "#/components/schemas/Event"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/reload:
+    post:
+      summary: Read the config file again and apply the difference
+      description: >
+        A bad file answers 400, and a port that is taken 409. Either leaves the old config whole.
+      responses:
+        "200":
+          description: The routes that now run.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [routes]
+                properties:
+                  routes:
+                    type: array
+                    items: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: $MIDLANE_ADMIN_TOKEN, or the token in the link that midlane printed.
+  parameters:
+    RouteName: {name: name, in: path, required: true, schema: {type: string}}
+    Id: {name: id, in: path, required: true, schema: {type: integer}}
+    RouteFilter:
+      name: route
+      in: query
+      description: Only this route. One that does not exist answers 404.
+      schema: {type: string}
+  requestBodies:
+    LinkChange:
+      required: true
+      description: >
+        Link specs, such as "delay=200ms,loss=2%" or "preset=4g". "" and "off" are the clean link.
+        A direction that is left out stays as it is. Nothing that is queued is lost.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              up: {type: string}
+              down: {type: string}
+  responses:
+    Error:
+      description: >
+        400 for a bad value, 401 without the right token, 404 for what does not exist, 409 for a
+        conflict, 413 for a body past the limit, 500 for a failing disk, 503 for too many streams.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error, message]
+            properties:
+              error: {type: string}
+              message: {type: string, description: The same text.}
+              field: {type: string, description: "The field at fault, if one is."}
+    Route:
+      description: The route as it now stands.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Route"}
+    Session:
+      description: The session as it now stands.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Session"}
+    Reached:
+      description: It is done.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [sessions]
+            properties:
+              sessions: {type: integer, description: How many it reached.}
+  schemas:
+    Route:
+      type: object
+      description: Beside these, it has the other keys of a [[route]], which config.md lists.
+      required: [name, listen, server]
+      additionalProperties: true
+      properties:
+        name: {type: string}
+        listen: {type: string, description: "With the real port, if 0 was asked for."}
+        server: {type: string, nullable: true, description: null in the lab.}
+        protocol: {type: string, enum: [auto, raw, ddnet, idtech3]}
+        status: {$ref: "#/components/schemas/RouteStatus"}
+    RouteStatus:
+      type: object
+      readOnly: true
+      required: [origin, upstream, health, draining, since, sessions, offloaded, sessions_opened,
+                 link]
+      properties:
+        origin:
+          type: string
+          enum: [config, api, control]
+          description: The flags or the file, this API, or the control API of `midlane et`.
+        upstream: {type: string, nullable: true, description: Where new sessions go.}
+        health: {type: string, enum: [unknown, up, down]}
+        draining: {type: boolean}
+        since: {type: string, format: date-time}
+        sessions: {type: integer}
+        offloaded: {type: integer, description: Sessions that the kernel forwards.}
+        sessions_opened: {type: integer}
+        link:
+          type: object
+          description: The specs in force; "" is the clean link.
+          required: [up, down]
+          properties:
+            up: {type: string}
+            down: {type: string}
+    Session:
+      type: object
+      required: [id, route, client, source, server, protocol, name, passing, offloaded, age_s,
+                 idle_s, counts, drops, link]
+      properties:
+        id: {type: integer}
+        route: {type: string}
+        client: {type: string}
+        source: {type: string, description: The address that the server sees.}
+        server: {type: string}
+        protocol: {type: string, description: "Such as raw, ddnet or idtech3."}
+        name: {type: string, nullable: true, description: The player's own text. Never markup.}
+        passing: {type: boolean, description: Only a query or an unfinished handshake.}
+        offloaded: {type: boolean, description: The kernel forwards it.}
+        age_s: {type: number}
+        idle_s: {type: number}
+        counts:
+          type: object
+          required: [up, down]
+          properties:
+            up: {$ref: "#/components/schemas/SessionCounts"}
+            down: {$ref: "#/components/schemas/SessionCounts"}
+        drops:
+          type: object
+          required: [up, down]
+          properties:
+            up: {type: integer}
+            down: {type: integer}
+        link:
+          type: object
+          description: The specs in force; "" is the clean link.
+          required: [up, down, own]
+          properties:
+            up: {type: string}
+            down: {type: string}
+            own: {type: boolean, description: "Set for this session, not for its route."}
+    SessionCounts:
+      type: object
+      required: [received, received_bytes, forwarded, queued]
+      properties:
+        received: {type: integer}
+        received_bytes: {type: integer}
+        forwarded: {type: integer}
+        queued: {type: integer}
+    Sanction:
+      type: object
+      required: [id, kind, ip, route, reason, by, at, until]
+      properties:
+        id: {type: integer}
+        kind: {type: string, enum: [ban, mute]}
+        ip: {type: string, description: An address or a CIDR range.}
+        route: {type: string, nullable: true, description: null for every route.}
+        reason: {type: string}
+        by: {type: string}
+        at: {type: string, format: date-time}
+        until: {type: string, format: date-time, nullable: true, description: null until lifted.}
+    Preset:
+      type: object
+      required: [name, spec, link]
+      properties:
+        name: {type: string}
+        spec: {type: string}
+        link:
+          type: object
+          description: Every key's value. Chances are fractions.
+          additionalProperties: true
+          required: [delay_ms, jitter_ms, loss, dup, reorder, corrupt, rate_bits_per_s]
+          properties:
+            delay_ms: {type: number}
+            jitter_ms: {type: number}
+            loss: {type: number}
+            dup: {type: number}
+            reorder: {type: number}
+            corrupt: {type: number}
+            rate_bits_per_s: {type: integer, nullable: true}
+    Stats:
+      type: object
+      required: [time, uptime_s, sessions, sessions_opened, up, down]
+      properties:
+        time: {type: number, description: Unix time in seconds.}
+        uptime_s: {type: number}
+        sessions: {type: integer}
+        sessions_opened: {type: integer}
+        up: {$ref: "#/components/schemas/Traffic"}
+        down: {$ref: "#/components/schemas/Traffic"}
+    Traffic:
+      type: object
+      description: received + duplicated + made = forwarded + dropped + queued
+      required: [received, received_bytes, made, duplicated, forwarded, forwarded_bytes, dropped,
+                 queued, bounced, reordered, corrupted, drops, loss, delay_ms]
+      properties:
+        received: {type: integer}
+        received_bytes: {type: integer}
+        made: {type: integer, description: "midlane's own answers, resends and messages."}
+        duplicated: {type: integer}
+        forwarded: {type: integer}
+        forwarded_bytes: {type: integer}
+        dropped: {type: integer}
+        queued: {type: integer}
+        bounced: {type: integer, description: "Forwarded, but an ICMP error came back."}
+        reordered: {type: integer}
+        corrupted: {type: integer}
+        drops:
+          type: object
+          description: By reason, such as link_loss or banned. A reason that is absent counts 0.
+          additionalProperties: {type: integer}
+        loss: {type: number, nullable: true, description: The share that the link lost.}
+        delay_ms:
+          type: object
+          description: How long the link held the datagrams that it delivered.
+          required: [count, min, mean, p50, p90, p95, p99, max]
+          properties:
+            count: {type: integer}
+            min: {type: number}
+            mean: {type: number}
+            p50: {type: number}
+            p90: {type: number}
+            p95: {type: number}
+            p99: {type: number}
+            max: {type: number}
+    Event:
+      type: object
+      description: A `message` also has the fields of --inspect-json, which inspect.md lists.
+      required: [event, time]
+      additionalProperties: true
+      properties:
+        event:
+          type: string
+          enum: [session_opened, session_named, session_closed, redirect, sanction_made,
+                 sanction_lifted, sanction_expired, route_started, route_changed, route_stopped,
+                 server_up, server_down, message, skipped]
+        time: {type: number, description: Unix time in seconds.}
+        route: {type: string}
+        session: {type: integer}
+        client: {type: string}
+        name: {type: string, description: "Of session_named: the player's."}
+        reason: {type: string, description: Of session_closed.}
+        destination: {type: string, description: Of redirect.}
+        port: {type: integer, description: Of redirect.}
+        sanction: {$ref: "#/components/schemas/Sanction"}
+        count: {type: integer, description: "Of skipped: how many events or messages were lost."}
+        message: {type: string, description: "Of message: its name, such as cl_say."}
+        direction: {type: string, enum: [client->server, server->client]}
+        bytes: {type: integer}
+        fate:
+          type: array
+          description: Such as lost or delayed. Absent for a datagram that simply passed.
+          items: {type: string}
+        drop: {type: string, description: The reason for a drop.}
+        delay_ms: {type: number}
