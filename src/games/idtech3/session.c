@@ -244,15 +244,16 @@ enum drop idtech3_datagram(struct protocol_context *ctx, enum direction directio
     bool first = !player;
 
     if (first) {
-        if (port_is_taken(ctx)) {
-            protocol_end(ctx, "its port is still another player's");
-            return DROP_SLOT_TAKEN;
-        }
         player = calloc(1, sizeof *player);
         if (!player)
             return DROP_NO_MEMORY;
         ctx->session->state = player;
         ctx->session->timeout_ms = QUERY_TIMEOUT_MS;
+        /* A session that ends with state is not given the same port again. */
+        if (port_is_taken(ctx)) {
+            protocol_end(ctx, "its port is still another player's");
+            return DROP_SLOT_TAKEN;
+        }
     }
     return direction == UP ? pass_up(ctx, player, data, len, first)
                            : pass_down(ctx, player, data, len);
