@@ -317,18 +317,18 @@ static bool parse(const struct subcommand *subcommand, struct job *job, int argc
 {
     const struct flag own[][OWN_FLAGS_MAX] = {
         [LIST_FLAGS] = { { "json", 0, NULL, "Print the API's answer", NULL, &job->json } },
-        [BAN_FLAGS] = { { "minutes", 0, "N", "How long (default: until lifted)", &job->minutes } },
+        [BAN_FLAGS] = { { "minutes", 0, "N", "How long [default: until lifted]", &job->minutes } },
         [REGISTER_FLAGS] = { { "port", 0, "N", "The public port to ask for", &job->port },
                              { "name", 0, "TEXT", "A name for the relay's log", &job->name },
                              { "wait", 0, "SECONDS",
-                               "How long to wait for the console line (default: 300)",
+                               "How long to wait for the console line [default: 300]",
                                &job->wait } },
     };
     struct flag flags[2 + OWN_FLAGS_MAX] = {
-        { "control", 0, "ADDR", "The relay's control API (default: the one in the key file)",
+        { "control", 0, "ADDR", "The relay's control API [default: the one in the key file]",
           &job->control },
         { "key-file", 0, "FILE",
-          "Where this server's key is kept (default: ~/.local/state/midlane/et-key.json)",
+          "Where this server's key is kept [default: ~/.local/state/midlane/et-key.json]",
           &job->key_path },
     };
     char name[32];

@@ -61,6 +61,13 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
         server->alive = event->kind == EVENT_SERVER_UP;
 }
 
+bool et_registry_open_bans(const struct et_registry *registry, const struct et_server *server,
+                           struct error *err)
+{
+    return store_open_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
+                               err);
+}
+
 static bool has_known_shape(json_t *value, struct error *why)
 {
     struct et_servers servers;
@@ -91,8 +98,7 @@ bool et_registry_open(struct et_registry *registry, struct control *control, str
 
         name_route(registry, server);
         server->waiting = true;
-        ok = store_open_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
-                                 err);
+        ok = et_registry_open_bans(registry, server, err);
     }
     if (ok)
         control_watch(control, &registry->watcher);
@@ -302,8 +308,7 @@ static void settle(const struct et_registry *registry, const struct et_server *b
 
     if (!before)
         return;
-    if (!store_open_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
-                             &err))
+    if (!et_registry_open_bans(registry, server, &err))
         warn_of_disk(&err);
     if (!addr_equal(&before->upstream, &server->upstream)) {
         /* Their sockets lead to where the server no longer is. */
@@ -321,8 +326,7 @@ static enum change_status start_new(const struct et_registry *registry,
 {
     enum change_status status = put_route(registry, server, err);
 
-    if (status != CHANGE_DONE ||
-        store_open_ban_file(store_of(registry), server->route, ban_file_of(server->port).text, err))
+    if (status != CHANGE_DONE || et_registry_open_bans(registry, server, err))
         return status;
     control_remove_route(registry->control, route_named(registry, server->route));
     return CHANGE_FAILED;
