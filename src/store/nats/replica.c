@@ -138,7 +138,8 @@ static void warn(struct replica *replica, const char *message, const struct erro
     if (strcmp(why->text, replica->last_warning.text) == 0)
         return;
     replica->last_warning = *why;
-    log_at(replica->warnings++ < WARNINGS_PER_PERIOD ? LOG_WARN : LOG_DEBUG, message,
+    replica->warnings++;
+    log_at(replica->warnings <= WARNINGS_PER_PERIOD ? LOG_WARN : LOG_DEBUG, message,
            FIELD_TEXT("error", why->text));
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/ban_file.h"
 #include "store/store.h"
 #include "support/test.h"
 
@@ -365,6 +366,36 @@ static void ban_file_of_another_shape_is_set_aside(void **state)
     assert_file(rig, "bans.json.old.2", "42");
 }
 
+static void ban_file_of_release_1_opens(void **state)
+{
+    struct rig *rig = *state;
+    size_t len;
+    char *text = test_data_read("store/v1/folder/bans.json", &len);
+
+    put_file(rig, "bans.json", text);
+    free(text);
+    assert_true(restart(rig) && store_open_ban_file(rig->store, "et", "bans.json", &rig->err));
+    assert_string_equal(find(rig, "192.0.2.1", "et")->reason, "cheating");
+    assert_int_equal(find(rig, "2001:db8::1", "et")->until_ms, 32503680000000);
+}
+
+static void full_ban_file_refuses_only_what_is_new(void **state)
+{
+    struct rig *rig = *state;
+    json_t *bans = json_array();
+
+    for (uint32_t i = 0; i < BAN_FILE_MAX; i++)
+        json_array_append_new(
+            bans, ban_to_json(&(struct sanction){ .range = { ip_from_v4(i), IP_BITS } }));
+    assert_true(restart(rig) &&
+                folder_write_json(store_folder(rig->store), "bans.json", bans, &rig->err));
+    json_decref(bans);
+    assert_true(store_open_ban_file(rig->store, "et", "bans.json", &rig->err));
+    assert_false(add(rig, "192.0.2.1", "et"));
+    assert_contains(rig->err.text, "limit of 20000");
+    assert_true(add(rig, "0.0.0.1", "et") && add(rig, "192.0.2.1", ""));
+}
+
 static void expiry_is_reported_once(void **state)
 {
     struct sanction ban = ban_of("192.0.2.1", "", 0);
@@ -400,6 +431,8 @@ int main(void)
         TEST(ban_file_moves_and_is_dropped_with_its_route),
         TEST(ban_file_that_is_not_json_is_an_error),
         TEST(ban_file_of_another_shape_is_set_aside),
+        TEST(ban_file_of_release_1_opens),
+        TEST(full_ban_file_refuses_only_what_is_new),
         TEST(expiry_is_reported_once),
     };
 
