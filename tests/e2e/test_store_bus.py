@@ -227,6 +227,7 @@ def test_nats_entries_of_release_1_are_read(relay, midlane, nats, bus):
     proxy = relay("--nats", nats.url)
     proxy.wait_log(CONNECTED)
     assert_bans_of_release_1(proxy)
+    assert proxy.admits("127.1.0.9")
     bus.publish("ddnet.proxy.commands", messages["ddnet.proxy.commands"].encode())
     proxy.wait_log("kick", ip="127.1.0.9")
     assert midlane.run("inputs", "--nats", nats.url).stdout.lines == [

@@ -1,14 +1,10 @@
-/*
- * A ruling counts as sent only once it comes back through the watch, and is written only over the
- * revision last seen. So a write that is late, lost or repeated can never undo a newer one.
- */
 #include "store/replica.h"
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "store/nats/bus.h"
+#include "store/nats/rulings.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -20,13 +16,11 @@ enum {
     SEND_WITHIN_MS = 500,
     /* So that loading a large bucket does not hold up the control thread. */
     NEWS_PER_POLL = 1024,
-    IN_FLIGHT_MAX = 1024,
     /* Names leave this much of the outbox to sanctions and commands. */
     NAMES_OUTBOX_MAX = BUS_OUTBOX_MAX - 2 * IN_FLIGHT_MAX,
     WARNINGS_PER_PERIOD = 10,
 };
 
-#define RESEND_AFTER_NS (5 * NS_PER_S)
 #define WARNING_PERIOD_NS (60 * NS_PER_S)
 #define NAME_REFRESH_NS (90 * NS_PER_S)
 /* However far the clocks disagree, a name that is being refreshed must not run out. */
@@ -36,18 +30,14 @@ enum {
 
 struct replica {
     struct bus *bus;
-    struct ledger *ledger;
-    struct journal *journal;
+    const struct store_hooks *hooks;
+    struct rulings rulings;
     struct names *names;
 
     bool connected;
     bool loaded;
     bool ever_loaded;
     bool ever_lost;
-    struct list waiting;   /* Records that the bus lacks. */
-    struct list in_flight; /* Those that have been sent, oldest first. */
-    size_t unsent_count;   /* Of both. */
-    size_t in_flight_count;
     uint64_t refresh_ns;
 
     uint64_t skipped;
@@ -57,62 +47,6 @@ struct replica {
     struct error last_loss;
     bool warned_of_namesake;
 };
-
-static struct record *record_of(struct list *node)
-{
-    return CONTAINER_OF(node, struct record, unsent);
-}
-
-static void mark_sent(struct replica *replica, struct record *record)
-{
-    replica->unsent_count -= list_linked(&record->unsent);
-    replica->in_flight_count -= record->sent_ns != 0;
-    record->sent_ns = 0;
-    list_remove(&record->unsent);
-}
-
-static void mark_unsent(struct replica *replica, struct record *record)
-{
-    mark_sent(replica, record);
-    list_append(&replica->waiting, &record->unsent);
-    replica->unsent_count++;
-}
-
-/* If the queue is full, the key stays until some instance next loads the bucket. */
-static void forget_record(void *arg, struct record *record)
-{
-    struct replica *replica = arg;
-
-    mark_sent(replica, record);
-    if (replica->connected && record->revision)
-        queue_push(replica->bus->purges,
-                   &(struct bus_item){ .kind = BUS_PURGE,
-                                       .revision = record->revision,
-                                       .ruling = ledger_ruling(replica->ledger, record) });
-}
-
-static void send_rulings(struct replica *replica, uint64_t now_ns)
-{
-    LIST_EACH (node, &replica->in_flight) {
-        if (now_ns < record_of(node)->sent_ns + RESEND_AFTER_NS)
-            break;
-        mark_unsent(replica, record_of(node));
-    }
-    LIST_EACH (node, &replica->waiting) {
-        struct record *record = record_of(node);
-
-        if (replica->in_flight_count >= IN_FLIGHT_MAX ||
-            !queue_push(replica->bus->outbox,
-                        &(struct bus_item){ .kind = BUS_RULING,
-                                            .revision = record->revision,
-                                            .ruling = ledger_ruling(replica->ledger, record) }))
-            break;
-        list_remove(node);
-        list_append(&replica->in_flight, node);
-        record->sent_ns = now_ns;
-        replica->in_flight_count++;
-    }
-}
 
 /* Without a connection the changes are dropped: every name is announced on the next one. */
 static void send_names(struct replica *replica)
@@ -143,79 +77,12 @@ static void warn(struct replica *replica, const char *message, const struct erro
            FIELD_TEXT("error", why->text));
 }
 
-static void skip(struct replica *replica, const struct error *why)
+static void skip(void *arg, const struct error *why)
 {
+    struct replica *replica = arg;
+
     replica->skipped++;
     warn(replica, "NATS entry skipped", why);
-}
-
-static bool adopt(struct replica *replica, struct ruling *ruling)
-{
-    struct error why;
-
-    if (!ledger_reserve(replica->ledger, ruling, &why)) {
-        skip(replica, &why);
-        return false;
-    }
-    journal_note(replica->journal, ruling);
-    ledger_apply(replica->ledger, ruling, clock_unix_ms());
-    return true;
-}
-
-static void take_ruling(struct replica *replica, struct bus_item *item)
-{
-    struct record *record = ledger_find(replica->ledger, &item->ruling.sanction);
-    struct ruling theirs = item->ruling;
-    struct ruling ours = record ? ledger_ruling(replica->ledger, record) : theirs;
-    int order = record ? ruling_order(&theirs, &ours) : 1;
-
-    if (!record && theirs.keep_until_ms <= clock_unix_ms()) {
-        item->kind = BUS_PURGE;
-        queue_push(replica->bus->purges, item);
-        return;
-    }
-    if (order > 0 && !adopt(replica, &item->ruling))
-        return;
-    record = ledger_find(replica->ledger, &theirs.sanction);
-    if (ledger_keep_longer(replica->ledger, record, theirs.keep_until_ms)) {
-        ours = ledger_ruling(replica->ledger, record);
-        journal_note(replica->journal, &ours);
-    }
-    record->revision = item->revision;
-    if (order < 0 || theirs.keep_until_ms < record->keep_until_ms)
-        mark_unsent(replica, record);
-    else
-        mark_sent(replica, record);
-}
-
-/* Answering every such entry would start a fight with a newer release, whose entries these may be.
- */
-static void take_no_ruling(struct replica *replica, const struct bus_item *item)
-{
-    struct record *record = ledger_find(replica->ledger, &item->ruling.sanction);
-
-    if (!record || record->revision == item->revision)
-        return;
-    record->revision = item->revision;
-    if (record->sent_ns)
-        mark_unsent(replica, record);
-}
-
-/* Deleting a key by hand lifts the sanction, unless that was made afterwards. */
-static void take_deletion(struct replica *replica, const struct bus_item *item)
-{
-    struct record *record = ledger_find(replica->ledger, &item->ruling.sanction);
-
-    if (!record || record->revision >= item->revision)
-        return;
-    if (record->in_force && (!list_linked(&record->unsent) || record->changed_ms < item->time_ms)) {
-        struct ruling ours = ledger_ruling(replica->ledger, record);
-        struct ruling lift = ledger_rule(replica->ledger, &ours.sanction, true, item->time_ms);
-
-        adopt(replica, &lift);
-        mark_unsent(replica, record);
-    }
-    take_no_ruling(replica, item);
 }
 
 static void take_claim(struct replica *replica, struct bus_item *item, uint64_t now_ns)
@@ -244,21 +111,12 @@ static void take_claim(struct replica *replica, struct bus_item *item, uint64_t 
     }
 }
 
-/* The server may have been wiped, so nothing counts as sent until it has been seen there. */
-static void distrust_bus(struct replica *replica)
-{
-    for (struct record *record = NULL; (record = table_next(&replica->ledger->records, record));) {
-        record->revision = 0;
-        mark_unsent(replica, record);
-    }
-}
-
 static void take_connection(struct replica *replica, uint64_t now_ns)
 {
     replica->connected = true;
     replica->refresh_ns = now_ns;
     names_doubt(replica->names, now_ns + NAME_DOUBT_NS);
-    distrust_bus(replica);
+    rulings_distrust(&replica->rulings);
 }
 
 static void take_loss(struct replica *replica, const struct error *why)
@@ -275,17 +133,13 @@ static void take_loss(struct replica *replica, const struct error *why)
 
 static void take_item(struct replica *replica, struct bus_item *item, uint64_t now_ns)
 {
-    const struct store_hooks *hooks = replica->ledger->hooks;
+    const struct store_hooks *hooks = replica->hooks;
 
     switch (item->kind) {
     case BUS_RULING:
-        take_ruling(replica, item);
-        break;
     case BUS_DELETED:
-        take_deletion(replica, item);
-        break;
     case BUS_NO_RULING:
-        take_no_ruling(replica, item);
+        rulings_take(&replica->rulings, item);
         break;
     case BUS_CLAIM:
         take_claim(replica, item, now_ns);
@@ -319,7 +173,7 @@ static void take_item(struct replica *replica, struct bus_item *item, uint64_t n
 
 void replica_poll(struct replica *replica)
 {
-    const struct store_hooks *hooks = replica->ledger->hooks;
+    const struct store_hooks *hooks = replica->hooks;
     uint64_t now_ns = clock_now_ns();
     struct bus_item item;
 
@@ -334,7 +188,7 @@ void replica_poll(struct replica *replica)
         names_announce(replica->names);
     }
     if (replica->loaded)
-        send_rulings(replica, now_ns);
+        rulings_send(&replica->rulings, now_ns);
     send_names(replica);
 }
 
@@ -367,8 +221,8 @@ static bool has_finished_loading(const struct replica *replica)
 
 static bool has_sent_all(const struct replica *replica)
 {
-    return !replica->connected ||
-           (replica->unsent_count == 0 && queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
+    return !replica->connected || (replica->rulings.unsent_count == 0 &&
+                                   queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
 }
 
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
@@ -381,17 +235,15 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
         error_no_memory(err);
         return NULL;
     }
-    *replica = (struct replica){ .ledger = ledger, .journal = journal, .names = names };
-    list_init(&replica->waiting);
-    list_init(&replica->in_flight);
+    *replica = (struct replica){ .hooks = ledger->hooks, .names = names };
     text_copy(self.instance, sizeof self.instance, settings->instance);
     replica->bus = bus_start(settings->nats_url, &self, settings->record_inputs, err);
     if (!replica->bus) {
         free(replica);
         return NULL;
     }
-    ledger->forget = forget_record;
-    ledger->forget_arg = replica;
+    replica->rulings = (struct rulings){ replica->bus, ledger, journal, skip, replica };
+    rulings_start(&replica->rulings);
     names_share(names,
                 &(struct name_sharing){
                     .run = self.run,
@@ -407,11 +259,11 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
 void replica_free(struct replica *replica)
 {
     poll_until(replica, has_sent_all, SEND_WITHIN_MS);
-    if (replica->unsent_count > 0 && !replica->journal)
+    if (replica->rulings.unsent_count > 0 && !replica->rulings.journal)
         log_warn("stopping with changes to sanctions that NATS has not confirmed",
-                 FIELD_COUNT("changes", replica->unsent_count));
+                 FIELD_COUNT("changes", replica->rulings.unsent_count));
+    rulings_stop(&replica->rulings);
     bus_stop(replica->bus);
-    replica->ledger->forget = NULL;
     free(replica);
 }
 
@@ -426,7 +278,7 @@ void replica_read_state(struct replica *replica, struct store_state *out)
 
     out->uses_nats = true;
     out->connected = replica->loaded;
-    out->unsent = replica->unsent_count;
+    out->unsent = replica->rulings.unsent_count;
     out->inputs_recorded = recorder->recorded;
     out->inputs_dropped = recorder->unconfirmed + queue_refused(recorder->inputs);
     out->entries_skipped = replica->skipped;
@@ -434,9 +286,9 @@ void replica_read_state(struct replica *replica, struct store_state *out)
 
 void replica_publish(struct replica *replica, const struct sanction *sanction)
 {
-    mark_unsent(replica, ledger_find(replica->ledger, sanction));
+    rulings_changed(&replica->rulings, sanction);
     if (replica->loaded)
-        send_rulings(replica, clock_now_ns());
+        rulings_send(&replica->rulings, clock_now_ns());
 }
 
 bool replica_share(struct replica *replica, const struct command *command)
