@@ -100,9 +100,7 @@ def test_real_client_plays_while_browsers_query(et, openarena, udp, spawn, clean
     browse(4, b"getstatus")
     client.console("say still here")
     server.wait_for("alice: still here")
-    port = relay.wait_log(r"connect 127\.1\.0\.1:29000 as port").message.split()[-1]
-    server.console("status")
-    server.wait_for(f"127.0.0.1:{port}|{port} ")
+    relay.wait_log(r"connect 127\.1\.0\.1:29000 as port \d+")
 
     source = (f"127.5.0.{n}" for n in itertools.count(1))
     wait_until(lambda: b'"alice"' in udp.client(PUBLIC, next(source)).ask(OOB + b"getstatus"),

@@ -54,4 +54,4 @@ def test_server_at_home_is_published_through_the_tunnel(midlane, openarena, netw
     assert client == f"{tunnel.PLAYER}:29000"
     assert ipaddress.ip_address(source_ip) in ipaddress.ip_network(tunnel.POOL)
     server.console("status")
-    server.wait_for(rf"alice.* {re.escape(source_ip)}")
+    server.wait_for(rf"alice .*{re.escape(source_ip)}")

@@ -88,13 +88,25 @@ bool cache_is_fresh(const struct query_cache *cache, enum query_kind kind, uint6
     return younger(&cache->copies[kind], CACHE_FRESH_NS, now_ns);
 }
 
-static bool stands_in(const struct query_cache *cache, const struct cache_copy *copy,
-                      uint64_t now_ns)
+void cache_note_challenge(struct query_cache *cache, uint64_t now_ns)
 {
+    cache->busy_until_ns = now_ns + CACHE_FRESH_NS;
+}
+
+bool cache_covers_busy_server(const struct query_cache *cache, enum query_kind kind,
+                              uint64_t now_ns)
+{
+    return cache->copies[kind].text && now_ns < cache->busy_until_ns;
+}
+
+static bool stands_in(const struct query_cache *cache, enum query_kind kind, uint64_t now_ns)
+{
+    const struct cache_copy *copy = &cache->copies[kind];
     bool hopeful =
         copy->unanswered == 1 && now_ns - copy->asked_ns < 2 * round_trip_ns(cache) + PATIENCE_NS;
 
-    return !hopeful && younger(copy, CACHE_STALE_NS, now_ns);
+    return !hopeful &&
+           (younger(copy, CACHE_STALE_NS, now_ns) || cache_covers_busy_server(cache, kind, now_ns));
 }
 
 size_t cache_answer_size(const struct query_cache *cache, enum query_kind kind)
@@ -187,7 +199,7 @@ enum drop cache_query(struct query_cache *cache, struct protocol_context *ctx, e
     };
     if (!fresh)
         cache_fetch(cache, ctx, kind);
-    if (fresh || stands_in(cache, copy, ctx->now_ns)) {
+    if (fresh || stands_in(cache, kind, ctx->now_ns)) {
         make_ready(cache, query);
         return DROP_ANSWERED;
     }
@@ -279,7 +291,7 @@ static void review_waiting(struct query_cache *cache, struct protocol_context *c
         struct cache_copy *copy = &cache->copies[kind];
 
         LIST_EACH (node, &copy->waiting) {
-            if (stands_in(cache, copy, ctx->now_ns))
+            if (stands_in(cache, kind, ctx->now_ns))
                 make_ready(cache, held_of(node));
             else if (ctx->now_ns - held_of(node)->came_ns >= WAIT_MAX_NS)
                 let_go(cache, held_of(node));

@@ -45,6 +45,7 @@ struct query_cache {
     uint64_t rtt_ns[CACHE_RTT_SAMPLES];
     size_t rtt_count;
     uint32_t stamp_mask;
+    uint64_t busy_until_ns;
 };
 
 bool cache_init(struct query_cache *cache, uint64_t secret);
@@ -65,6 +66,15 @@ bool cache_answer_now(const struct query_cache *cache, struct protocol_context *
 /* About how many bytes an answer takes. */
 size_t cache_answer_size(const struct query_cache *cache, enum query_kind kind);
 bool cache_is_fresh(const struct query_cache *cache, enum query_kind kind, uint64_t now_ns);
+
+/*
+ * The server has handed out a challenge. Challenges and queries draw on one allowance there, so a
+ * flood of getchallenge starves our questions. While it goes on the server counts as busy, not
+ * dead, and a copy of any age stands in.
+ */
+void cache_note_challenge(struct query_cache *cache, uint64_t now_ns);
+bool cache_covers_busy_server(const struct query_cache *cache, enum query_kind kind,
+                              uint64_t now_ns);
 
 /* Asks the server, unless a question is under way or it was asked too often. */
 void cache_fetch(struct query_cache *cache, struct protocol_context *ctx, enum query_kind kind);

@@ -149,7 +149,13 @@ static void conclude(struct listing *listing, struct protocol_context *ctx, enum
 static void step_probe(struct listing *listing, struct protocol_context *ctx)
 {
     if (listing->last_try) {
-        conclude(listing, ctx, HEALTH_DOWN);
+        bool busy = cache_covers_busy_server(listing->cache, QUERY_INFO, ctx->now_ns);
+
+        if (busy)
+            protocol_log(ctx, LOG_WARN,
+                         "the server answers challenges but no probe: a flood may be spending its "
+                         "rate limit");
+        conclude(listing, ctx, busy ? HEALTH_UP : HEALTH_DOWN);
         return;
     }
     cache_fetch(listing->cache, ctx, QUERY_INFO);

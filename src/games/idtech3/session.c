@@ -216,6 +216,7 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
     }
     if (command == OOB_CHALLENGE_RESPONSE) {
         oob_challenge(arguments, &player->challenge);
+        cache_note_challenge(&route_of(ctx)->queries.cache, ctx->now_ns);
     } else if (command == OOB_CONNECT_RESPONSE && player->connecting) {
         take_seat(ctx, player);
     } else if (command == OOB_INFO_RESPONSE && player->awaits_info) {

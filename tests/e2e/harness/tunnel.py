@@ -55,4 +55,5 @@ class Tunnel:
         return host.run("wg", "pubkey", input=key).strip()
 
     def _has_shaken_hands(self):
-        return self.front.run("wg", "show", self.front_device, "latest-handshakes").split()[1] != "0"
+        _, latest = self.front.run("wg", "show", self.front_device, "latest-handshakes").split()
+        return latest != "0"

@@ -170,6 +170,24 @@ static void check_is_answered_through_forgeries_and_a_ban(void **state)
     assert_int_equal(q3_say(host, Q3_MASTER, UP, "getstatus"), DROP_QUERY_LIMIT);
 }
 
+static void server_that_is_busy_with_challenges_stays_listed(void **state)
+{
+    struct fake_host *host = *state;
+
+    await_probe(host);
+    for (int second = 0; second < 8; second++) {
+        q3_say(host, "192.0.2.1:1", UP, "getchallenge");
+        q3_say(host, "192.0.2.1:1", DOWN, "challengeResponse 1");
+        fake_advance(host, NS_PER_S);
+    }
+    assert_string_equal(q3_take(host, FAKE_PUBLIC), HEARTBEAT);
+    q3_say(host, Q3_MASTER, UP, "getinfo real");
+    fake_advance(host, NS_PER_S);
+    assert_contains(q3_take(host, FAKE_PUBLIC), "\\challenge\\real\\");
+    fake_advance(host, 400 * NS_PER_S);
+    assert_string_equal(q3_take(host, FAKE_PUBLIC), FLATLINE);
+}
+
 static void masters_name_is_limited_between_checks(void **state)
 {
     struct fake_host *host = *state;
@@ -206,6 +224,7 @@ int main(void)
         cmocka_unit_test(names_resolve_each_round_and_a_failure_keeps_the_address),
         ROUTE_TEST(changed_masters_get_a_flatline_or_a_heartbeat),
         ROUTE_TEST(check_is_answered_through_forgeries_and_a_ban),
+        ROUTE_TEST(server_that_is_busy_with_challenges_stays_listed),
         ROUTE_TEST(masters_name_is_limited_between_checks),
         ROUTE_TEST(check_is_logged_and_its_absence_warned_of),
     };
