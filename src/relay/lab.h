@@ -20,6 +20,9 @@ struct private_lab {
     atomic_size_t alive;
 };
 
+/* After a rebind, a server sees its client at a made-up port, above those that Linux hands out. */
+enum { ALIAS_PORT_FIRST = 61000, ALIAS_PORTS = UINT16_MAX + 1 - ALIAS_PORT_FIRST };
+
 struct addressing;
 
 /* `midlane lab`: each datagram names its destination in an envelope. */

@@ -5,6 +5,7 @@
  */
 #include "relay/lab_private.h"
 
+#include "base/file.h"
 #include "relay/links.h"
 #include "relay/path.h"
 
@@ -32,17 +33,26 @@ struct flow {
     enum direction outbound;
     /* A link holds only payloads, so each leaves with the latest address and ancillary data. */
     struct handover latest[DIRECTIONS];
+
+    /* After a rebind, a program that is the client talks through another socket... */
+    struct watch detour;
+    /* ...and one that is the server sees its client at this made-up port. */
+    struct ends alias;
+    struct table_node by_alias;
+    struct grave grave;
 };
 
 bool flows_init(struct keeper *keeper)
 {
     return TABLE_INIT(&keeper->flows_by_ends, struct flow, by_ends, ends) &&
+           TABLE_INIT(&keeper->flows_by_alias, struct flow, by_alias, alias) &&
            TABLE_INIT(&keeper->flows_by_number, struct flow, by_number, peer.interface);
 }
 
 void flows_fini(struct keeper *keeper)
 {
     table_fini(&keeper->flows_by_ends);
+    table_fini(&keeper->flows_by_alias);
     table_fini(&keeper->flows_by_number);
 }
 
@@ -85,7 +95,8 @@ static struct flow *flow_new(struct kept *kept, const struct addr *bound, const 
                            .kept = kept,
                            .peer = peer_of(bound, remote, sending),
                            .bound = *bound,
-                           .outbound = sending ? UP : DOWN };
+                           .outbound = sending ? UP : DOWN,
+                           .detour.fd = -1 };
     do
         flow->peer.interface = ++keeper->last_flow_number;
     while (flow_numbered(keeper, flow->peer.interface));
@@ -97,10 +108,15 @@ static struct flow *flow_new(struct kept *kept, const struct addr *bound, const 
 
 static void flow_free(struct flow *flow)
 {
-    table_remove(&flow->kept->keeper->flows_by_ends, flow);
-    table_remove(&flow->kept->keeper->flows_by_number, flow);
+    struct keeper *keeper = flow->kept->keeper;
+
+    table_remove(&keeper->flows_by_ends, flow);
+    table_remove(&keeper->flows_by_number, flow);
+    if (flow->alias.remote.port)
+        table_remove(&keeper->flows_by_alias, flow);
     list_remove(&flow->node);
-    free(flow);
+    worker_close(keeper->route->worker, &flow->detour);
+    worker_bury(keeper->route->worker, &flow->grave, flow);
 }
 
 enum drop flow_connect(struct session *session)
@@ -121,7 +137,7 @@ void flow_hang_up(struct session *session)
     flow_free(flow_of(session));
 }
 
-static enum drop to_network(const struct kept *kept, const struct handover *header,
+static enum drop to_network(const struct kept *kept, int fd, const struct handover *header,
                             const uint8_t *data, size_t len)
 {
     struct iovec part = { (void *)data, len };
@@ -131,12 +147,13 @@ static enum drop to_network(const struct kept *kept, const struct handover *head
                                     .msg_iovlen = 1,
                                     .msg_control = (void *)header->control,
                                     .msg_controllen = header->control_len };
-    ssize_t sent = sendmsg(kept->real.fd, &message, MSG_DONTWAIT);
+    ssize_t sent = sendmsg(fd, &message, MSG_DONTWAIT);
 
     /* That is news of an earlier datagram, and belongs to the program. */
     if (sent < 0 && errno == ECONNREFUSED) {
-        kept_report(kept, ECONNREFUSED);
-        sent = sendmsg(kept->real.fd, &message, MSG_DONTWAIT);
+        if (fd == kept->real.fd)
+            kept_report(kept, ECONNREFUSED);
+        sent = sendmsg(fd, &message, MSG_DONTWAIT);
     }
     if (sent >= 0)
         return DROP_NONE;
@@ -156,16 +173,29 @@ static enum drop to_program(const struct kept *kept, const struct handover *head
 static enum drop hand_on(const struct kept *kept, bool sending, const struct handover *header,
                          const uint8_t *data, size_t len)
 {
-    return sending ? to_network(kept, header, data, len) : to_program(kept, header, data, len);
+    return sending ? to_network(kept, kept->real.fd, header, data, len)
+                   : to_program(kept, header, data, len);
+}
+
+static enum drop flow_hand_on(const struct flow *flow, enum direction direction,
+                              const struct parcel *parcel)
+{
+    struct handover header = flow->latest[direction];
+    bool sending = direction == flow->outbound;
+
+    /* The port is in the same place in both families. */
+    header.address.v4.sin_port = htons(
+        !sending && flow->alias.remote.port ? flow->alias.remote.port : flow->ends.remote.port);
+    if (sending && flow->detour.fd >= 0)
+        return to_network(flow->kept, flow->detour.fd, &header, parcel->data, parcel->len);
+    return hand_on(flow->kept, sending, &header, parcel->data, parcel->len);
 }
 
 /* At once and not by the outbox, which carries no ancillary data. */
 enum drop flow_transmit(struct session *session, enum direction direction, struct parcel *parcel)
 {
     const struct flow *flow = flow_of(session);
-    enum drop why = flow ? hand_on(flow->kept, direction == flow->outbound,
-                                   &flow->latest[direction], parcel->data, parcel->len)
-                         : DROP_SESSION_ENDED;
+    enum drop why = flow ? flow_hand_on(flow, direction, parcel) : DROP_SESSION_ENDED;
 
     if (why == DROP_NONE) {
         parcel->traffic->forwarded++;
@@ -214,16 +244,112 @@ static void offer(struct flow *flow, bool sending, const struct handover *header
         flow_free(flow);
 }
 
+static void on_detour(struct watch *watch)
+{
+    struct flow *flow = CONTAINER_OF(watch, struct flow, detour);
+    struct worker *worker = flow->kept->keeper->route->worker;
+    struct handover header = flow->latest[DOWN];
+    ssize_t len;
+
+    header.magic = HANDOVER_MAGIC;
+    header.kind = HANDOVER_DATAGRAM;
+    header.address_len = sizeof header.address;
+    len = recvfrom(watch->fd, worker->inbox.slots[0], INBOX_SLOT_BYTES, MSG_DONTWAIT,
+                   &header.address.any, &header.address_len);
+    if (len < 0)
+        return;
+    worker_read_clock(worker);
+    offer(flow, false, &header, worker->inbox.slots[0], (size_t)len);
+}
+
+/* Like the real socket in family and address, but on a port of its own. Returns -1 on failure. */
+static int open_detour(const struct flow *flow)
+{
+    union socket_address address = { .v6 = { 0 } };
+    socklen_t len = sizeof address;
+    int fd = -1;
+
+    if (getsockname(flow->kept->real.fd, &address.any, &len) == 0)
+        fd = udp_open(address.any.sa_family);
+    address.v4.sin_port = 0;
+    /* Connecting also fails for a broadcast address, whose replies come from elsewhere. */
+    if (fd >= 0 && (bind(fd, &address.any, len) != 0 ||
+                    connect(fd, &flow->latest[UP].address.any, flow->latest[UP].address_len) != 0))
+        fd_close(&fd);
+    return fd;
+}
+
+static void rebind_client(struct flow *flow)
+{
+    struct worker *worker = flow->session->route->worker;
+    int fd = open_detour(flow);
+
+    if (fd < 0)
+        return;
+    worker_close(worker, &flow->detour);
+    flow->detour = (struct watch){ fd, on_detour };
+    if (!worker_watch(worker, &flow->detour))
+        fd_close(&flow->detour.fd);
+    flow->bound = udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->kept->real.fd);
+    flow->session->view.source.port = flow->bound.port;
+}
+
+static void rebind_server(struct flow *flow)
+{
+    struct keeper *keeper = flow->kept->keeper;
+    struct ends alias = flow->ends;
+
+    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + keeper->aliases_made++ % ALIAS_PORTS);
+    if (table_find(&keeper->flows_by_alias, &alias) || table_find(&keeper->flows_by_ends, &alias))
+        return;
+    if (flow->alias.remote.port)
+        table_remove(&keeper->flows_by_alias, flow);
+    flow->alias = alias;
+    table_insert(&keeper->flows_by_alias, flow);
+    flow->session->view.source = alias.remote;
+}
+
+static bool is_multicast(const struct ip *ip)
+{
+    return ip_is_v4(ip) ? IN_MULTICAST(ip_to_v4(ip)) : ip->bytes[0] == 0xff;
+}
+
+/* Without a free port, the session keeps the one it has. So does one that no router would see. */
+void flow_rebind(struct session *session)
+{
+    struct flow *flow = flow_of(session);
+
+    if (flow->outbound == DOWN)
+        rebind_server(flow);
+    else if (!is_bound_to(&flow->bound, &flow->ends.remote) && !is_multicast(&flow->ends.remote.ip))
+        rebind_client(flow);
+}
+
+/* Whether the server has written to a port that its client had before a rebind. */
+static bool is_for_old_port(const struct flow *flow, bool sending, const struct addr *remote)
+{
+    if (!sending)
+        return flow->detour.fd >= 0;
+    return flow->alias.remote.port && flow->alias.remote.port != remote->port;
+}
+
 static void carry(struct kept *kept, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
     struct keeper *keeper = kept->keeper;
     struct addr remote = addr_from_socket(&header->address.any);
-    struct flow *flow = table_find(&keeper->flows_by_ends, &(struct ends){ kept->real.fd, remote });
+    const struct ends ends = { kept->real.fd, remote };
+    struct flow *flow = sending ? table_find(&keeper->flows_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;
     struct addr bound;
     struct peer peer;
 
+    if (!flow)
+        flow = table_find(&keeper->flows_by_ends, &ends);
+    if (flow && is_for_old_port(flow, sending, &remote)) {
+        route_reject(keeper->route, DOWN, &flow->peer, data, len, DROP_REFUSED);
+        return;
+    }
     if (flow && (sending || !is_bound_to(&flow->bound, &remote))) {
         offer(flow, sending, header, data, len);
         return;

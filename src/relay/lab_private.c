@@ -328,5 +328,6 @@ const struct addressing run_addressing = {
     .connect = flow_connect,
     .hang_up = flow_hang_up,
     .transmit = flow_transmit,
+    .rebind = flow_rebind,
     .count_overflow = count_overflow,
 };

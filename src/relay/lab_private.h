@@ -15,7 +15,9 @@ struct keeper {
     struct list sockets;
     struct table flows_by_ends;
     struct table flows_by_number;
+    struct table flows_by_alias;
     uint32_t last_flow_number;
+    unsigned aliases_made;
 };
 
 /* One of the program's sockets. */
@@ -52,4 +54,5 @@ void flows_end(struct kept *kept);
 /* For struct addressing. */
 enum drop flow_connect(struct session *session);
 void flow_hang_up(struct session *session);
+void flow_rebind(struct session *session);
 enum drop flow_transmit(struct session *session, enum direction direction, struct parcel *parcel);

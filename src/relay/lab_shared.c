@@ -29,10 +29,20 @@ struct sender {
     struct peer peer;
 };
 
+/* A session that has been rebound, by the pair as its server sees it. Sessions bound their number.
+ */
+struct alias {
+    struct table_node node;
+    struct peer pair;
+    struct session *session;
+};
+
 struct shared_lab {
     struct listener listeners[LISTENERS];
     struct table senders;
     struct list senders_by_age;
+    struct table aliases;
+    unsigned aliases_made;
 };
 
 static void remember(struct shared_lab *lab, const struct peer *peer)
@@ -91,10 +101,29 @@ static void refuse(struct route *route, const struct peer *pair, const uint8_t *
                  FIELD_TEXT("cause", cause));
 }
 
+static bool is_rebound(const struct session *session)
+{
+    return session->view.source.port != session->view.peer.addr.port;
+}
+
+static void dispatch(struct route *route, const struct peer *pair, const uint8_t *data, size_t len)
+{
+    const struct shared_lab *lab = route->sockets;
+    const struct peer reverse = { pair->local, pair->addr };
+    const struct alias *alias = table_find(&lab->aliases, &reverse);
+    struct session *answered = alias ? alias->session : table_find(&route->sessions, &reverse);
+
+    if (!answered || addr_equal(&pair->addr, &pair->local))
+        route_receive(route, pair, data, len);
+    else if (!alias && is_rebound(answered))
+        route_reject(route, DOWN, &reverse, data, len, DROP_REFUSED);
+    else
+        session_receive(answered, DOWN, data, len);
+}
+
 static void take(struct route *route, const struct peer *sender, const uint8_t *data, size_t len)
 {
     struct peer pair = { .addr = sender->addr };
-    struct session *answered;
     const char *cause;
 
     if (!read_destination(data, len, &pair.local)) {
@@ -115,11 +144,7 @@ static void take(struct route *route, const struct peer *sender, const uint8_t *
     }
     if (ip_is_any(&route->view.listen.ip))
         remember(route->sockets, sender);
-    answered = table_find(&route->sessions, &(struct peer){ pair.local, pair.addr });
-    if (answered && !addr_equal(&pair.addr, &pair.local))
-        session_receive(answered, DOWN, data, len);
-    else
-        route_receive(route, &pair, data, len);
+    dispatch(route, &pair, data, len);
 }
 
 static void on_listener(struct watch *watch)
@@ -179,7 +204,8 @@ static bool open_lab(struct route *route, const struct route *before, struct err
     list_init(&lab->senders_by_age);
     for (size_t i = 0; i < LISTENERS; i++)
         lab->listeners[i] = (struct listener){ .watch = { -1, on_listener }, .route = route };
-    if (!TABLE_INIT(&lab->senders, struct sender, node, peer.addr))
+    if (!TABLE_INIT(&lab->senders, struct sender, node, peer.addr) ||
+        !TABLE_INIT(&lab->aliases, struct alias, node, pair))
         return error_no_memory(err);
     if (!open_listener(route, before, MAIN, &spec->listen, err))
         return false;
@@ -210,6 +236,7 @@ static void close_lab(struct route *route)
     LIST_EACH (node, &lab->senders_by_age)
         free(CONTAINER_OF(node, struct sender, by_age));
     table_fini(&lab->senders);
+    table_fini(&lab->aliases);
     free(lab);
     route->sockets = NULL;
 }
@@ -221,11 +248,42 @@ static enum drop connect_pair(struct session *session)
     return DROP_NONE;
 }
 
+static void forget_alias(struct session *session)
+{
+    struct shared_lab *lab = session->route->sockets;
+    struct alias *alias =
+        table_find(&lab->aliases, &(struct peer){ session->view.source, session->server });
+
+    if (alias && alias->session == session) {
+        table_remove(&lab->aliases, alias);
+        free(alias);
+    }
+}
+
+/* Without memory or a free port, the session keeps the one it has. */
+static void rebind(struct session *session)
+{
+    struct shared_lab *lab = session->route->sockets;
+    struct peer pair = session->view.peer;
+    struct alias *alias;
+
+    pair.addr.port = (uint16_t)(ALIAS_PORT_FIRST + lab->aliases_made++ % ALIAS_PORTS);
+    if (table_find(&lab->aliases, &pair) || table_find(&session->route->sessions, &pair))
+        return;
+    alias = malloc(sizeof *alias);
+    if (!alias)
+        return;
+    forget_alias(session);
+    *alias = (struct alias){ .pair = pair, .session = session };
+    table_insert(&lab->aliases, alias);
+    session->view.source = pair.addr;
+}
+
 static enum drop transmit(struct session *session, enum direction direction, struct parcel *parcel)
 {
     const struct shared_lab *lab = session->route->sockets;
     const struct peer *pair = &session->view.peer;
-    const struct addr *from = direction == UP ? &pair->addr : &pair->local;
+    const struct addr *from = direction == UP ? &session->view.source : &pair->local;
     const struct peer to = { .addr = direction == UP ? pair->local : pair->addr };
     const struct sender *known = table_find(&lab->senders, &to.addr);
     const struct listener *twin = &lab->listeners[TWIN];
@@ -256,6 +314,8 @@ const struct addressing lab_addressing = {
     .start = start_lab,
     .close = close_lab,
     .connect = connect_pair,
+    .hang_up = forget_alias,
     .transmit = transmit,
+    .rebind = rebind,
     .count_overflow = count_overflow,
 };

@@ -10,6 +10,8 @@ import time
 
 import pytest
 
+from harness import wait_until
+
 TO, FROM = 1, 2
 
 
@@ -168,6 +170,37 @@ def test_terminal_shows_each_flow_and_the_total(midlane, udp, flags, coloured):
     assert re.search(r"received +forwarded +dropped +queued", plain)
     assert re.search(rf":{one.address[1]} > 127.0.0.1:{other.address[1]} +2 +1 +1 +0", plain)
     assert ("\x1b[31m" in shown) == coloured
+
+
+def test_inspector_and_recording_see_payloads_without_envelopes(midlane, udp, tmp_path):
+    lab = midlane.start("lab", "--inspect-raw", "--record", "lab.pcap")
+    one, other = udp.client(lab.address), udp.client(lab.address)
+    assert_carried(one, other, b"there")
+    assert_carried(other, one, b"back")
+    lab.stop()
+    assert b"there".hex() in lab.stdout.text and b"back".hex() in lab.stdout.text
+    assert not lab.stdout.find("^received=")
+    recorded = (tmp_path / "lab.pcap").read_bytes()
+    assert b"there" in recorded and b"back" in recorded and b"MLAB" not in recorded
+
+
+def test_rebind_shows_the_server_a_new_port(midlane, udp, tmp_path):
+    (tmp_path / "router.toml").write_text('repeat = "300ms"\n[[step]]\nat = "100ms"\nrebind = true')
+    lab = midlane.start("lab", "--scenario", "router.toml")
+    client, server = udp.client(lab.address), udp.client(lab.address)
+
+    def port_seen():
+        client.send(envelope(TO, server.address))
+        return struct.unpack_from("!H", server.receive(), 6)[0]
+
+    def answer():
+        server.send(envelope(TO, ("127.0.0.1", port_seen()), b"new"))
+        return client.poll(0.1)
+
+    wait_until(lambda: port_seen() != client.address[1], "a new port")
+    server.send(envelope(TO, client.address, b"old"))
+    assert wait_until(answer, "a reply")[0] == envelope(FROM, server.address, b"new")
+    assert last_counts(lab)["refused"] == 1
 
 
 def test_taken_port_is_named(midlane, udp):

@@ -1,16 +1,19 @@
 """`midlane run`: unmodified programs, as a user with no privileges."""
 
+import json
 import os
 import pty
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import time
 
 import pytest
 
-from harness import BUILD, MIDLANE
+from captures import ip_packets
+from harness import BUILD, MIDLANE, wait_until
 from harness.midlane import Midlane
 from harness.paths import program
 from harness.socket_cases import COMMAND, assert_same, transcript
@@ -123,10 +126,9 @@ def test_openarena_client_measures_the_delay(openarena):
 def test_ddnet_server_measures_the_delay(ddnet, teeworlds):
     server = ddnet.server(8310, prefix=[*unprivileged(), MIDLANE, "run", *DELAY, "--"])
     alice = teeworlds.player(server.address, "alice")
-    start = time.monotonic()
     alice.say("through the lab")
     alice.wait_chat("through the lab")
-    assert time.monotonic() - start >= ROUND_TRIP
+    wait_until(lambda: alice.latency() >= ROUND_TRIP * 1000, "the server to report the ping")
     server.console("shutdown")
     assert "shutdown" in alice.wait_disconnect().lower()
     assert server.wait() == 0
@@ -217,6 +219,67 @@ print(listener.accept()[0].recv(9).decode())
     assert process.wait() == 0
     assert process.stdout.lines == ["127.0.0.9", "query", "stream"]
     assert process.stderr.find("saw no UDP") and process.stderr.find("--server")
+
+
+def test_scenario_report_recording_and_inspector_work(run, udp, tmp_path):
+    udp.echo(7000)
+    (tmp_path / "slow.toml").write_text('[[step]]\nat = "0s"\nnetem = "delay=50ms"\n')
+    client = run("--scenario", "slow.toml", "--report", "report.json", "--record", "run.pcap",
+                 "--inspect", *python(PYTHON_CLIENT, 7000))
+    assert client.wait() == 0
+    seconds, port = client.stdout.wait_for(r"^ping (\S+) (\d+)$").groups()
+    assert float(seconds) >= ROUND_TRIP
+    assert len(client.stdout.find(f"127.0.0.1:{port}")) == 2
+    assert json.loads((tmp_path / "report.json").read_text())["sessions"] == 1
+    assert [(struct.unpack_from("!HH", packet, 20), packet[28:])
+            for _, packet in ip_packets(tmp_path / "run.pcap")] == [
+        ((int(port), 7000), b"ping"), ((7000, int(port)), b"ping")]
+
+
+@pytest.fixture
+def rebinding(tmp_path):
+    (tmp_path / "router.toml").write_text('repeat = "300ms"\n[[step]]\nat = "100ms"\nrebind = true')
+    return "--scenario", "router.toml"
+
+
+def test_rebind_moves_a_client_to_a_new_port(run, udp, rebinding):
+    server = udp.socket(7000)
+    client = run(*rebinding, *python("""
+import select, socket
+sock = socket.socket(type=socket.SOCK_DGRAM)
+sock.bind(("127.0.0.1", 7001))
+sock.connect(("127.0.0.1", 7000))
+while not select.select([sock], [], [], 0.01)[0]:
+    sock.send(b"hello")
+print(*sock.recvfrom(9), sock.getsockname())
+"""))
+    wait_until(lambda: server.receive_from()[1][1] != 7001, "a new port", interval=0)
+    server.send(b"old", 7001)
+    while client.returncode is None:
+        if datagram := server.poll(0.01):
+            server.send(b"new", datagram[1])
+    assert client.wait() == 0
+    assert client.stdout.lines == ["b'new' ('127.0.0.1', 7000) ('127.0.0.1', 7001)"]
+
+
+def test_rebind_shows_a_server_its_client_at_a_new_port(run, udp, rebinding):
+    server = run(*rebinding, *python("""
+import socket
+sock = socket.socket(type=socket.SOCK_DGRAM)
+sock.bind(("127.0.0.1", 7000))
+print("ready", flush=True)
+while (sender := sock.recvfrom(9)[1])[1] == 7001:
+    pass
+sock.sendto(b"old", ("127.0.0.1", 7001))
+while (request := sock.recvfrom(9))[0] != b"bye":
+    sock.sendto(b"%d" % request[1][1], request[1])
+"""))
+    server.stdout.wait_for("ready")
+    client = udp.socket(7001)
+    reply, _ = wait_until(lambda: client.send(b"hello", 7000) or client.poll(), "a reply")
+    assert int(reply) >= 61000
+    client.send(b"bye", 7000)
+    assert server.wait() == 0 and server.stderr.find(r"^  down .*refused \d")
 
 
 def test_program_on_libmidlane_is_told_to_use_the_plain_calls(run):
