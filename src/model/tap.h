@@ -50,3 +50,5 @@ struct tap {
     uint64_t session_id; /* 0 for every datagram. */
     void (*report)(const struct tap *tap, const struct tap_report *report);
 };
+
+bool tap_covers(const struct tap *tap, uint64_t route_id, uint64_t session_id);

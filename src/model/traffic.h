@@ -65,6 +65,7 @@ struct traffic {
     uint64_t made; /* By a protocol: answers, resends, injected messages. */
     uint64_t forwarded;
     uint64_t forwarded_bytes;
+    uint64_t offloaded; /* Forwarded by the kernel alone. */
     uint64_t queued;
     uint64_t bounced; /* Forwarded, but an ICMP error came back. */
     uint64_t corrupted;

@@ -22,6 +22,7 @@ struct relay {
     atomic_bool wants_session_events;
     atomic_uint_fast64_t last_session_id;
     atomic_int descriptor_ceiling; /* Sessions leave those above it to files and the APIs. */
+    struct offload *offload;       /* NULL unless it is on. Set before any route runs. */
     uint8_t machine_key[POOL_KEY_BYTES];
 
     /* For the control thread. */
@@ -33,3 +34,5 @@ struct relay {
     uint64_t retired_sessions;
     struct worker *workers[];
 };
+
+void relay_offload_free(struct offload *offload);

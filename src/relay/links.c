@@ -1,6 +1,7 @@
 #include "relay/links.h"
 
 #include "base/random.h"
+#include "relay/offload.h"
 
 #include <stdlib.h>
 
@@ -32,6 +33,7 @@ static bool set_link(struct session *session, size_t direction, struct link_spec
         return true;
     if (!make_links(session))
         return false;
+    offload_take_back(session);
     link = link_new(spec, random_mix(random_mix(route->seed, session->ordinal), direction),
                     session->born_ns, &route->relay->budget);
     session->links->link[direction] = link;

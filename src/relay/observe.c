@@ -25,8 +25,7 @@ static void report(enum tap_kind kind, struct route *route, const struct session
     for (size_t i = 0; i < worker->tap_count; i++) {
         const struct tap *tap = worker->taps[i];
 
-        if ((tap->kinds & kind) && (!tap->route_id || tap->route_id == route->id) &&
-            (!tap->session_id || tap->session_id == report.session_id))
+        if ((tap->kinds & kind) && tap_covers(tap, route->id, report.session_id))
             tap->report(tap, &report);
     }
 }

@@ -1,7 +1,7 @@
 #include "relay/relay.h"
 
 #include "base/clock.h"
-#include "relay/route.h"
+#include "relay/offload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +58,7 @@ void relay_free(struct relay *relay)
         relay_remove(relay, CONTAINER_OF(node, struct route, node));
     for (unsigned i = 0; i < relay->settings.workers; i++)
         worker_free(relay->workers[i]);
+    relay_offload_free(relay->offload);
     queue_free(relay->requests);
     queue_free(relay->events);
     ports_free(relay->ports);
@@ -151,11 +152,21 @@ static void retap_workers(struct relay *relay, const struct tap *added, const st
                     &(struct retapping){ relay->workers[i], added, removed });
 }
 
+static void review_offload(struct route *route, void *arg)
+{
+    (void)arg;
+    LIST_EACH (node, &route->by_age)
+        offload_review(CONTAINER_OF(node, struct session, by_age));
+}
+
 bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
 {
     if (relay->workers[0]->tap_count == TAPS_MAX)
         return error_set(err, "at most %d recordings and inspections can run at once", TAPS_MAX);
     retap_workers(relay, tap, NULL);
+    LIST_EACH (node, &relay->routes)
+        if (relay->offload)
+            route_call(CONTAINER_OF(node, struct route, node), review_offload, NULL);
     return true;
 }
 

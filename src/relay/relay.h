@@ -116,3 +116,10 @@ void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint6
 /* The tap stays the caller's, and gets no report once relay_untap() has returned. */
 bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err);
 void relay_untap(struct relay *relay, const struct tap *tap);
+
+/* Loads the kernel program, before any route runs. The error names what is missing. */
+bool relay_offload_start(struct relay *relay, struct error *err);
+/* Call it a few times a second: it hands sessions over, and renews the leases of those that are. */
+void relay_offload_tend(struct relay *relay);
+/* Why none of the route's sessions can be handed over, or NULL. */
+const char *route_offload_obstacle(const struct route *route);

@@ -4,6 +4,7 @@
 #include "relay/call.h"
 #include "relay/links.h"
 #include "relay/observe.h"
+#include "relay/offload.h"
 
 #include <string.h>
 
@@ -79,9 +80,24 @@ uint64_t route_seed(const struct route *route)
     return route->seed;
 }
 
+static size_t count_offloaded(struct route *route)
+{
+    size_t count = 0;
+
+    offload_sweep(route);
+    LIST_EACH (node, &route->by_age) {
+        struct session *session = CONTAINER_OF(node, struct session, by_age);
+
+        offload_collect(session);
+        count += offload_holds(session);
+    }
+    return count;
+}
+
 static void read_route(struct route *route, void *arg)
 {
     struct route_info *out = arg;
+    size_t offloaded = route->relay->offload ? count_offloaded(route) : 0;
 
     if (route->addressing->count_overflow)
         route->addressing->count_overflow(route);
@@ -96,6 +112,7 @@ static void read_route(struct route *route, void *arg)
         .draining = route->draining,
         .since_ms = route->since_ms,
         .sessions = route->session_count - route->ended_count,
+        .offloaded = offloaded,
         .sessions_opened = route->sessions_opened,
     };
     memcpy(out->traffic, route->traffic, sizeof out->traffic);
@@ -180,6 +197,7 @@ static void rebind_sessions(struct route *route, void *arg)
     LIST_EACH (node, &route->by_age) {
         struct session *session = CONTAINER_OF(node, struct session, by_age);
 
+        offload_take_back(session);
         if (session->state == SESSION_LIVE)
             route->addressing->rebind(session);
     }

@@ -43,7 +43,8 @@ struct route {
     uint64_t sessions_opened;
     struct list yielding[YIELDINGS];
     uint64_t next_survey_ns;
-    struct table households; /* Only under a cap on sessions per IP. */
+    struct table households;    /* Only under a cap on sessions per IP. */
+    struct list released_flows; /* Of sessions that were offloaded, until their last count. */
     struct bucket complaints;
 
     struct traffic traffic[DIRECTIONS];

@@ -9,6 +9,7 @@
 #include "relay/descriptors.h"
 #include "relay/lab.h"
 #include "relay/links.h"
+#include "relay/offload.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -66,6 +67,7 @@ static void close_route(struct route *route, void *arg)
     (void)arg;
     LIST_EACH (node, &route->by_age)
         session_discard(CONTAINER_OF(node, struct session, by_age));
+    offload_sweep(route);
     if (route->protocol_open && route->protocol->route_close)
         route->protocol->route_close(&call.ctx);
     route->addressing->close(route);
@@ -148,6 +150,7 @@ static struct route *new_route(struct relay *relay, struct route_spec *spec,
     /* Short enough to type again, and for JSON to carry. */
     route->seed = spec->has_seed ? spec->seed : (uint32_t)random_u64();
     list_init(&route->by_age);
+    list_init(&route->released_flows);
     descriptors_claim(relay, spec);
     return route;
 }
@@ -223,8 +226,10 @@ static void update_route(struct route *route, void *arg)
         route->protocol->route_changed(&call.ctx);
     call_finish(&call);
     admission_review(route);
-    LIST_EACH (node, &route->by_age)
+    LIST_EACH (node, &route->by_age) {
+        offload_take_back(CONTAINER_OF(node, struct session, by_age));
         session_settle(CONTAINER_OF(node, struct session, by_age));
+    }
 }
 
 static void warn_of_small_pool(const struct route *route)

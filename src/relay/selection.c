@@ -1,6 +1,7 @@
 /* Doing something to the sessions that a selector picks, on whichever workers they live. */
 #include "relay/call.h"
 #include "relay/links.h"
+#include "relay/offload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,6 +57,7 @@ static void list_session(struct session *session, void *arg)
 {
     struct session_info *info = session_list_add(arg);
 
+    offload_collect(session);
     if (info)
         session_describe(session, info);
 }

@@ -5,6 +5,7 @@
 #include "relay/call.h"
 #include "relay/links.h"
 #include "relay/observe.h"
+#include "relay/offload.h"
 #include "relay/path.h"
 
 #include <stdlib.h>
@@ -130,6 +131,7 @@ static void on_alarm(struct alarm *alarm)
             route->protocol->wake(&call.ctx);
         call_finish(&call);
     }
+    offload_collect(session);
     if (session->state == SESSION_LIVE && has_expired(session))
         session_end(session, END_TIMEOUT, NULL);
     session_settle(session);
@@ -213,6 +215,7 @@ void session_end(struct session *session, enum ending ending, const char *detail
     if (session->state != SESSION_LIVE)
         return;
     session->state = SESSION_ENDED;
+    offload_release(session);
     session->banned = ending == END_BANNED;
     session->active_ns = route->worker->now_ns;
     /* From its old port, a client could carry on a connection that the protocol has lost track of.
@@ -289,6 +292,7 @@ void session_describe(const struct session *session, struct session_info *out)
     out->server = session->server;
     out->protocol = protocol_names[PROTOCOL_RAW];
     out->passing = session->view.standing < STANDING_UNKNOWN;
+    out->offloaded = offload_holds(session);
     out->age_ns = worker->now_ns - session->born_ns;
     out->idle_ns = worker->now_ns - session->active_ns;
     out->since_ms = worker->unix_ms - (int64_t)(out->age_ns / NS_PER_MS);

@@ -48,6 +48,7 @@ struct session {
     };
     struct list yielding;
     struct lease *lease;
+    struct session_flows *flows; /* Once it has been handed to the kernel. */
     uint64_t born_ns;
     uint64_t ordinal; /* On its route; its seed follows from it. */
     uint32_t overflow;

@@ -1,9 +1,9 @@
 #include "relay/udp.h"
 
 #include "base/file.h"
+#include "relay/kernel_route.h"
 
 #include <errno.h>
-#include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <string.h>
 
@@ -135,51 +135,26 @@ uint32_t udp_take_overflow(int fd, uint32_t *seen)
     return *seen - before;
 }
 
-/* Returns the kernel's RTN_* for this destination, or -1 where netlink is forbidden. */
-static int route_type(const struct ip *ip)
-{
-    size_t size = ip_is_v4(ip) ? sizeof(struct in_addr) : sizeof(struct in6_addr);
-    struct {
-        struct nlmsghdr header;
-        struct rtmsg route;
-        struct rtattr attribute;
-        uint8_t rest[1024];
-    } message = {
-        .header = { .nlmsg_len = (uint32_t)(NLMSG_LENGTH(sizeof(struct rtmsg)) + RTA_LENGTH(size)),
-                    .nlmsg_type = RTM_GETROUTE,
-                    .nlmsg_flags = NLM_F_REQUEST },
-        .route = { .rtm_family = ip_is_v4(ip) ? AF_INET : AF_INET6,
-                   .rtm_dst_len = (uint8_t)(size * 8) },
-        .attribute = { .rta_len = (uint16_t)RTA_LENGTH(size), .rta_type = RTA_DST },
-    };
-    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
-    bool answered;
-
-    memcpy(message.rest, ip->bytes + sizeof ip->bytes - size, size);
-    answered = fd >= 0 && send(fd, &message, message.header.nlmsg_len, 0) > 0 &&
-               recv(fd, &message, sizeof message, 0) > 0;
-    fd_close(&fd);
-    if (!answered)
-        return -1;
-    return message.header.nlmsg_type == RTM_NEWROUTE ? message.route.rtm_type : RTN_UNREACHABLE;
-}
-
 bool udp_is_local(const struct ip *ip)
 {
     struct addr addr = { .ip = *ip };
-    int type;
+    struct kernel_route way;
+    bool is_local;
     int fd;
-    bool bound;
 
     if (ip_is_loopback(ip) || ip_is_any(ip))
         return true;
-    type = route_type(ip);
-    if (type >= 0)
-        return type == RTN_LOCAL;
-    fd = new_socket(addr_family(&addr));
-    bound = fd >= 0 && udp_bind(fd, &addr, false);
+    fd = kernel_route_open();
+    if (kernel_route_find(fd, NULL, ip, &way)) {
+        is_local = way.kind == ROUTE_LOCAL;
+    } else {
+        /* Where netlink is forbidden. This misses IPv6 addresses that only a route makes local. */
+        fd_close(&fd);
+        fd = new_socket(addr_family(&addr));
+        is_local = udp_bind(fd, &addr, false);
+    }
     fd_close(&fd);
-    return bound;
+    return is_local;
 }
 
 bool udp_reaches(const struct addr *listen, unsigned listen_ports, const struct addr *target,

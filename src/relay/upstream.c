@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "relay/links.h"
+#include "relay/offload.h"
 #include "relay/path.h"
 #include "relay/proxy_header.h"
 
@@ -42,6 +43,7 @@ static void read_remaining(struct session *session)
 
 static void on_refused(struct session *session)
 {
+    offload_collect(session);
     /* The error overtakes what the server said before it closed its port. */
     read_remaining(session);
     route_observe_health(session->route, HEALTH_DOWN);

@@ -1,0 +1,27 @@
+# --offload needs libbpf, and clang to compile the kernel program.
+option(MIDLANE_WITH_OFFLOAD "Build --offload, if libbpf and clang are there" ON)
+
+set(offload_dir ${PROJECT_SOURCE_DIR}/src/relay/offload)
+if(MIDLANE_WITH_OFFLOAD)
+  pkg_check_modules(LIBBPF IMPORTED_TARGET libbpf>=1.0)
+  find_program(BPF_COMPILER clang)
+endif()
+if(NOT MIDLANE_WITH_OFFLOAD OR NOT LIBBPF_FOUND OR NOT BPF_COMPILER)
+  message(STATUS "Building without --offload")
+  target_sources(midlane_core PRIVATE ${offload_dir}/absent.c)
+  return()
+endif()
+
+set(program ${PROJECT_BINARY_DIR}/forward.bpf.o)
+add_custom_command(OUTPUT ${program}.c
+  COMMAND ${BPF_COMPILER} -target bpf -std=gnu17 -O2 -g -Wall -Wextra -Werror -ffreestanding
+    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
+    -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${LIBBPF_CFLAGS}
+    -c ${offload_dir}/forward.bpf.c -o ${program}
+  COMMAND ${CMAKE_COMMAND} -DINPUT=${program} -DOUTPUT=${program}.c -DNAME=forward_program
+    -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${offload_dir}/forward.bpf.c ${offload_dir}/flow.h
+  COMMENT "Compiling the kernel program")
+target_sources(midlane_core PRIVATE ${offload_dir}/forwarder.c ${offload_dir}/hook.c ${program}.c)
+target_link_libraries(midlane_core PUBLIC PkgConfig::LIBBPF)
+target_compile_definitions(midlane_core PUBLIC MIDLANE_WITH_OFFLOAD)
