@@ -14,6 +14,7 @@ static const struct {
     { "demo", cmd_demo, "Watch a few players on a bad link; needs no game" },
     { "run", cmd_run, "Run an unmodified program on a bad link" },
     { "lab", cmd_lab, "Impair traffic between programs that use libmidlane" },
+    { "et", cmd_et, "Publish Enemy Territory and Quake 3 family servers from behind a tunnel" },
     { "inputs", cmd_inputs, "Print recorded DDNet inputs" },
     { "inspect", cmd_inspect, "Decode a capture" },
     { "presets", cmd_presets, "List the links that preset=NAME stands for" },

@@ -2,7 +2,9 @@
 
 #include "base/log.h"
 #include "cli/systemd.h"
+#include "control/admin/admin.h"
 #include "control/live_inspect.h"
+#include "control/offloading.h"
 #include "control/recorder.h"
 #include "control/report.h"
 #include "control/scenario_player.h"
@@ -13,10 +15,8 @@
 
 /* Opened in this order and closed in reverse; each looks at the config to see if it is wanted. */
 static const struct service *const shared_services[] = {
-    &record_service,
-    &inspect_service,
-    &report_service,
-    &scenario_service,
+    &offload_service, &record_service,   &inspect_service,
+    &report_service,  &scenario_service, &admin_service,
 };
 static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP };
 
@@ -132,6 +132,8 @@ static void log_totals(struct control *control)
     fields[count++] = FIELD_COUNT("packets_down", traffic[DOWN].forwarded);
     fields[count++] = FIELD_COUNT("bytes_up", traffic[UP].forwarded_bytes);
     fields[count++] = FIELD_COUNT("bytes_down", traffic[DOWN].forwarded_bytes);
+    if (both.offloaded)
+        fields[count++] = FIELD_COUNT("offloaded", both.offloaded);
     if (store_records_inputs(control_store(control))) {
         fields[count++] = FIELD_COUNT("inputs_recorded", store.inputs_recorded);
         fields[count++] = FIELD_COUNT("inputs_dropped", store.inputs_dropped);
