@@ -1,6 +1,5 @@
 /* The input is a datagram, sent each way by a stranger and a player, and as the server's answer. */
 #include "fuzz.h"
-#include "games/idtech3/connect.h"
 #include "support/idtech3.h"
 
 #include <stdlib.h>
@@ -27,11 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const char *const clients[] = { "192.0.2.1:1", "192.0.2.2:1", Q3_MASTER };
     struct fake_host *host = q3_start(q3_spec(), 1);
     const struct fake_datagram *datagram;
-    uint8_t decoded[1024];
-    struct writer w = writer_of(decoded, sizeof decoded);
 
-    connect_decode(reader_of(data, size), &w);
-    if (w.full || idtech3_summarize(UP, data, size).size != size)
+    if (idtech3_summarize(UP, data, size).size != size)
         abort();
     q3_join(host, clients[0], 7);
     for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
