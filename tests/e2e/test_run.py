@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import time
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -20,6 +21,7 @@ from harness.socket_cases import COMMAND, assert_same, transcript
 
 DELAY = ("--netem", "delay=50ms")
 ROUND_TRIP = 0.1
+TOKEN = "a-token-for-this-test-only"
 
 PYTHON_CLIENT = """
 import socket, sys, time
@@ -234,6 +236,20 @@ def test_scenario_report_recording_and_inspector_work(run, udp, tmp_path):
     assert [(struct.unpack_from("!HH", packet, 20), packet[28:])
             for _, packet in ip_packets(tmp_path / "run.pcap")] == [
         ((int(port), 7000), b"ping"), ((7000, int(port)), b"ping")]
+
+
+def test_admin_api_changes_one_session_while_the_program_runs(run, udp):
+    server = run("--admin", "127.0.0.1:9000", *python(PYTHON_SERVER),
+                 env={"MIDLANE_ADMIN_TOKEN": TOKEN})
+    server.stdout.wait_for("ready")
+    client = udp.client(7000)
+    assert client.ask(b"clean") == b"clean"
+    urlopen(Request("http://127.0.0.1:9000/v1/sessions/1/netem", b'{"down": "delay=50ms"}',
+                    {"Authorization": f"Bearer {TOKEN}"}, method="PUT")).close()
+    start = time.monotonic()
+    assert client.ask(b"slow") == b"slow" and time.monotonic() - start >= 0.05
+    server.send_signal(signal.SIGTERM)
+    server.wait()
 
 
 @pytest.fixture
