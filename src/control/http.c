@@ -124,7 +124,7 @@ static void dispatch(const struct http_settings *settings, struct http_call *cal
             continue;
         if (strcmp(settings->routes[i].method, method) == 0)
             route = &settings->routes[i];
-        else
+        else if (!strstr(writer_finish(&others), settings->routes[i].method))
             writer_printf(&others, "%s%s", others.len ? ", " : "", settings->routes[i].method);
     }
     if (settings->admit && !settings->admit(call, route, settings->arg))
@@ -310,7 +310,8 @@ void http_reply_bytes(struct http_call *call, int status, const char *content_ty
 void http_reply(struct http_call *call, int status, json_t *body)
 {
     static const char no_memory[] = "{\"error\":\"out of memory\",\"message\":\"out of memory\"}\n";
-    char *text = body ? json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    char *text =
+        body ? json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
 
     json_decref(body);
     if (text) {

@@ -93,9 +93,13 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
 }
 
 static const struct http_route routes[] = {
-    { "PUT", "/echo/{name}/x", echo },   { "PATCH", "/echo/{name}/x", echo },
-    { "GET", "/complain", complain, 1 }, { "GET", "/park", park, 1 },
-    { "GET", "/unpark", unpark, 1 },     { "GET", "/stream", stream, 1 },
+    { "PUT", "/echo/{name}/x", echo },
+    { "PATCH", "/echo/{name}/x", echo },
+    { "PUT", "/echo/{name}/{other}", echo },
+    { "GET", "/complain", complain, 1 },
+    { "GET", "/park", park, 1 },
+    { "GET", "/unpark", unpark, 1 },
+    { "GET", "/stream", stream, 1 },
 };
 
 static void on_tick(evutil_socket_t fd, short what, void *arg)
@@ -224,7 +228,7 @@ static void assert_fails(const struct http_client *client, const char *method, c
 static void handler_gets_segment_query_peer_and_body(void **state)
 {
     struct site *site = *state;
-    json_t *body = json_pack("{s:i}", "a", 1);
+    json_t *body = json_pack("{s:f}", "a", 0.1);
     struct http_answer answer;
     struct error err;
 
@@ -232,7 +236,7 @@ static void handler_gets_segment_query_peer_and_body(void **state)
         http_client_call(&site->client, "PATCH", "/echo/a%2Fb/x?q=c%20d", body, &answer, &err));
     assert_string_equal(
         answer.text,
-        "{\"name\":\"a/b\",\"q\":\"c d\",\"peer\":\"127.0.0.1\",\"body\":{\"a\":1}}\n");
+        "{\"name\":\"a/b\",\"q\":\"c d\",\"peer\":\"127.0.0.1\",\"body\":{\"a\":0.1}}\n");
     http_answer_fini(&answer);
     json_decref(body);
 }
@@ -247,7 +251,7 @@ static void wrong_calls_get_json_errors(void **state)
     assert_fails(&stranger, "GET", "/nothing", 401, "wrong token");
     assert_fails(&site->client, "GET", "/echo//x", 404, "nothing at");
     assert_fails(&site->client, "PUT", "/echo/a%00b/x", 404, "nothing at");
-    assert_fails(&site->client, "GET", "/echo/a/x", 405, "use PUT, PATCH");
+    assert_fails(&site->client, "GET", "/echo/a/x", 405, "(use PUT, PATCH)");
     assert_fails(&site->client, "PUT", "/echo/a/x?q", 400, "name=value");
     assert_contains(hear(dial(site, "GET /complain HTTP/1.0\r\n\r\n")), "\"field\":\"port\"");
     assert_contains(hear(dial(site, "PUT /echo/a/x HTTP/1.0\r\nauthorization: bearer secret\r\n"
