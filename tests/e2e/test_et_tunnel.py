@@ -13,8 +13,8 @@ from harness.tunnel import Tunnel
 
 
 def test_server_at_home_is_published_through_the_tunnel(midlane, openarena, network, spawn, udp,
-                                                        tmp_path):
-    tunnel = Tunnel(network, spawn)
+                                                        tmp_path, cleanup):
+    tunnel = Tunnel(network, spawn, cleanup)
     public, control = (tunnel.PUBLIC, 27961), (tunnel.FRONT, 8960)
     env = {"ETRELAY_CONTROL_TOKEN": TOKEN, "XDG_STATE_HOME": tmp_path}
     firewall = re.search(r"```nft\n(.*?)```", (ROOT / "docs/et.md").read_text(), re.DOTALL)[1]

@@ -12,7 +12,7 @@ from .wait import wait_until
 
 
 class Tunnel:
-    """`Tunnel(network, spawn)`; `with tunnel.front:` then runs things on that host.
+    """Takes three fixtures; `with tunnel.front:` then runs things on that host.
 
     POOL is routed as docs/et.md describes: local on the front, and through the tunnel from home.
     """
@@ -22,10 +22,10 @@ class Tunnel:
     POOL = "100.64.0.0/16"
     PORT = 51820
 
-    def __init__(self, network, spawn):
+    def __init__(self, network, spawn, cleanup):
         if not os.access("/dev/net/tun", os.R_OK | os.W_OK) or not os.access("/var/run", os.W_OK):
             unavailable("wireguard-go needs /dev/net/tun and a writable /var/run")
-        self._spawn = spawn
+        self._spawn, self._cleanup = spawn, cleanup
         self.player, self.front, self.home = map(network.host, ("player", "front", "home"))
         network.link(self.player, f"{self.PLAYER}/24", self.front, f"{self.PUBLIC}/24")
         network.link(self.front, "192.0.2.1/24", self.home, "192.0.2.2/24")
@@ -45,9 +45,11 @@ class Tunnel:
 
     def _start(self, host, device, address):
         with host:
-            self._spawn([program("wireguard-go"), "--foreground", device],
-                        name=f"wireguard-go on {host.name}")
-        wait_until(lambda: device in host.run("wg", "show", "interfaces"), "wireguard-go")
+            daemon = self._spawn([program("wireguard-go"), "--foreground", device],
+                                 name=f"wireguard-go on {host.name}", env={"LOG_LEVEL": "verbose"})
+        # Killed, it would leave its control socket behind.
+        self._cleanup.callback(daemon.stop)
+        daemon.stdout.wait_for("UAPI listener started")
         key = host.run("wg", "genkey")
         host.run("wg", "set", device, "private-key", "/dev/stdin", input=key)
         host.add_address(f"{address}/24", device)
