@@ -272,6 +272,7 @@ void offload_apply(struct session *session, const struct offload_plan *plan)
         session->flows->installed = true;
         renew(session);
     } else {
+        offload_take_back(session);
         remove_flows(session);
     }
     session->flows->routing_epoch = route->relay->offload->routing_epoch;

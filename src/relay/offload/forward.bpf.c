@@ -147,7 +147,7 @@ static __always_inline int forward(struct __sk_buff *skb, __u32 at, bool v4)
     struct flow_key key = { .interface = skb->ifindex };
     const struct flow_rewrite *rewrite;
     struct flow_meter *meter;
-    struct headers h;
+    struct headers h = { 0 };
     __u64 now_ns;
     __u32 len;
 

@@ -19,7 +19,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { INTERFACES_MAX = 256 };
+enum { DETAIL_MAX = 1000, INTERFACES_MAX = 256 };
 #define METERS_BYTES (FLOWS_MAX * sizeof(struct flow_meter))
 
 /* forward.bpf.c, compiled. */
@@ -44,12 +44,13 @@ struct forwarder {
 __attribute__((format(printf, 2, 0))) static int on_libbpf_log(enum libbpf_print_level level,
                                                                const char *format, va_list args)
 {
-    char text[2048];
+    char *text;
 
-    if (level == LIBBPF_WARN && log_wants(LOG_DEBUG)) {
-        vsnprintf(text, sizeof text, format, args);
-        log_debug("libbpf", FIELD_TEXT("detail", text));
-    }
+    if (level != LIBBPF_WARN || !log_wants(LOG_DEBUG) || vasprintf(&text, format, args) < 0)
+        return 0;
+    /* The verifier's verdict is at the end of its long report. */
+    log_debug("libbpf", FIELD_TEXT("detail", text + MAX(strlen(text), DETAIL_MAX) - DETAIL_MAX));
+    free(text);
     return 0;
 }
 
@@ -71,7 +72,7 @@ static bool explain_load_failure(int cause, struct error *err)
         return error_set(err, "it needs %s%s%s (run as root, or grant that)",
                          lacks_bpf ? "CAP_BPF" : "", lacks_bpf && lacks_net ? " and " : "",
                          lacks_net ? "CAP_NET_ADMIN" : "");
-    if (cause == EPERM || cause == EACCES)
+    if (cause == EPERM)
         return error_set(err, "BPF is not permitted here: it needs CAP_BPF outside any user "
                               "namespace, and no seccomp filter on bpf()");
     if (cause == ENOSYS)
@@ -90,6 +91,8 @@ static bool load(struct forwarder *forwarder, struct error *err)
     libbpf_set_print(on_libbpf_log);
     forwarder->object = bpf_object__open_mem(forward_program, forward_program_size, NULL);
     result = forwarder->object ? bpf_object__load(forwarder->object) : -errno;
+    /* From here on it would only report the filters that we look for and do not find. */
+    libbpf_set_print(NULL);
     if (result != 0)
         return explain_load_failure(-result, err);
     forwarder->flows = bpf_object__find_map_fd_by_name(forwarder->object, "flows");
