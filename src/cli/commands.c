@@ -15,6 +15,7 @@ static const struct {
     { "run", cmd_run, "Run an unmodified program on a bad link" },
     { "lab", cmd_lab, "Impair traffic between programs that use libmidlane" },
     { "et", cmd_et, "Publish Enemy Territory and Quake 3 family servers from behind a tunnel" },
+    { "ctl", cmd_ctl, "List, impair and moderate the players of a running midlane" },
     { "inputs", cmd_inputs, "Print recorded DDNet inputs" },
     { "inspect", cmd_inspect, "Decode a capture" },
     { "presets", cmd_presets, "List the links that preset=NAME stands for" },

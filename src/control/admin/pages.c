@@ -1,21 +1,7 @@
 /* Serves the dashboard's files, which hold no data and so need no token. */
 #include "control/admin/api.h"
 
-#if __has_include("control/dashboard/files.h")
 #include "control/dashboard/files.h"
-#else
-struct dashboard_file {
-    const char *content_type;
-    const void *data;
-    size_t len;
-};
-
-static const struct dashboard_file *dashboard_file_find(const char *path)
-{
-    (void)path;
-    return NULL;
-}
-#endif
 
 #include <stdio.h>
 
