@@ -1,0 +1,18 @@
+/*
+ * What a server may send to addresses that have not proved themselves. A 15-byte query for its
+ * player list draws kilobytes, and the asker's address can be forged.
+ */
+#pragma once
+
+#include "base/limiter.h"
+
+/* A zeroed one is ready. */
+struct ddnet_ration {
+    struct limiter *sources; /* Made for the first reply. */
+    struct bucket bytes;
+};
+
+void ddnet_ration_fini(struct ddnet_ration *ration);
+/* Whether a datagram of this length may go to this address now. */
+bool ddnet_ration_take(struct ddnet_ration *ration, const struct ip *to, size_t len,
+                       uint64_t now_ns);
