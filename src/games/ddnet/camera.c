@@ -9,6 +9,7 @@ enum {
     ITEM_SPECTATOR_INFO = 12,
     /* Two seconds' worth, which is time enough for the server to act on a request. */
     SNAPSHOTS_AFTER_REQUEST = 50,
+    SNAPSHOTS_FOR_A_CHECK = 3,
     SNAPSHOT_BYTES_MAX = 65536,
 };
 
@@ -42,7 +43,7 @@ bool ddnet_camera_is_reading(const struct ddnet_camera *camera)
 
 void ddnet_camera_check(struct ddnet_camera *camera)
 {
-    camera->snapshots_to_read = MAX(camera->snapshots_to_read, 1);
+    camera->snapshots_to_read = MAX(camera->snapshots_to_read, SNAPSHOTS_FOR_A_CHECK);
 }
 
 void ddnet_camera_see_flags(struct ddnet_camera *camera, int32_t player_flags)

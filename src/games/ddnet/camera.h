@@ -24,7 +24,7 @@ void ddnet_camera_reset(struct ddnet_camera *camera);
 bool ddnet_camera_is_spectating(const struct ddnet_camera *camera);
 /* Whether it needs the snapshots just now. */
 bool ddnet_camera_is_reading(const struct ddnet_camera *camera);
-/* Makes it read the next snapshot, at least. */
+/* Makes it read the next few snapshots. */
 void ddnet_camera_check(struct ddnet_camera *camera);
 
 void ddnet_camera_see_flags(struct ddnet_camera *camera, int32_t player_flags);

@@ -54,6 +54,9 @@ void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *mes
     case DDNET_SV_TUNEPARAMS:
         see_tuning(travel, marked_portal(spec, message->fields));
         break;
+    case DDNET_SV_KILLMSG: /* The only sign when the server makes a player a spectator. */
+        ddnet_camera_check(&travel->camera);
+        break;
     case DDNET_MAP_CHANGE:
         see_tuning(travel, 0);
         ddnet_camera_reset(&travel->camera);

@@ -130,8 +130,8 @@ static bool resolve_game_id(struct protocol_context *ctx, struct ddnet_request *
 
     if (!target) {
         ddnet_console_print(ctx,
-                            "proxy: id %d is not known. Run status, from which the proxy learns "
-                            "ids, and try again; or use the address.",
+                            "proxy: id %d is not known. The proxy learns ids when anyone here "
+                            "runs status; or use the address from proxy_status.",
                             request->game_id);
         return false;
     }

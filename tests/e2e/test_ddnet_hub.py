@@ -1,0 +1,141 @@
+"""Portals, redirects and the end of a connection, with the real game."""
+
+import pytest
+
+from harness import ROOT
+from harness.ddnet import PASSWORDS
+from harness.paths import program
+from harness.reload import reload
+
+HUB = ("127.0.0.1", 8303)
+NOVICE = ("127.0.0.1", 8304)
+EXAMPLE = (ROOT / "examples/hub.toml").read_text()
+
+
+@pytest.fixture
+def walk_right(spawn, display):
+    """Holds down the key for it, in the one client that has a window."""
+    def press():
+        assert spawn([program("xdotool"), "keydown", "d"],
+                     env={"DISPLAY": display.name()}).wait() == 0
+
+    return press
+
+
+def enter_portal(server):
+    """Sends every player the portal's tuning afresh."""
+    server.console("tune ground_control_speed 10", "tune ground_control_speed 12.34")
+
+
+def test_a_player_walks_through_the_portal_and_keeps_their_name(
+        midlane, ddnet19, teeworlds, walk_right):
+    hub, novice = ddnet19.server(8310), ddnet19.server(8311)
+    proxy = midlane.start(config=EXAMPLE)
+    proxy.wait_log("destination ready", name="novice")
+    namesake = teeworlds.player(HUB, "alice", source="127.1.0.1")
+    alice = ddnet19.client(HUB, "alice")
+    hub.wait_joined("(1)alice")
+    namesake.disconnect()
+    hub.wait_for("'alice' has left the game")
+
+    walk_right()
+    novice.wait_joined("(1)alice")
+    hub.wait_for(r"'\(1\)alice' has left the game")
+    assert len(proxy.log("redirecting player", destination="novice", port=8304)) == 1
+
+
+def test_a_redirect_that_is_lost_is_sent_again(midlane, ddnet19):
+    ddnet19.server(8310)
+    novice = ddnet19.server(8311)
+    proxy = midlane.start(config=EXAMPLE)
+    alice = ddnet19.client(HUB, "alice")
+    reload(proxy, 'netem_down = "loss=100%"\n' + EXAMPLE)
+    alice.say("!novice")
+    proxy.wait_log("redirecting player")
+    reload(proxy, EXAMPLE)
+    novice.wait_joined("alice")
+
+
+def test_a_spectator_stays_and_so_does_a_player_whose_destination_is_down(
+        midlane, ddnet19, walk_right):
+    hub = ddnet19.server(8310)
+    proxy = midlane.start(config=EXAMPLE)
+    alice = ddnet19.client(HUB, "alice")
+    hub.console("set_team 0 -1")
+    hub.wait_for("moved client 0 to team -1")
+    alice.say("watching")
+    alice.wait_for("alice: watching")
+    enter_portal(hub)
+    hub.console("tune ground_control_speed 10", "say tuned")
+    alice.wait_for(r"\*\*\* tuned")
+    assert not proxy.log("move")
+    hub.console("set_team 0 0")
+    hub.wait_for("moved client 0 to team 0")
+
+    walk_right()
+    alice.wait_for("The server novice is not answering")
+    alice.say("still here")
+    hub.wait_for("alice: still here")
+
+
+def test_an_old_client_is_told_where_to_connect_unless_it_only_looks(midlane, ddnet, walk_right):
+    hub = ddnet.server(8310, "sv_pauseable 1")
+    ddnet.server(8311)
+    proxy = midlane.start(config=EXAMPLE)
+    alice = ddnet.client(HUB, "alice")
+    alice.console("say /pause", "say paused")
+    alice.wait_for("alice: paused")
+    enter_portal(hub)
+    hub.console("tune ground_control_speed 10", "say tuned")
+    alice.wait_for(r"\*\*\* tuned")
+    alice.console("say /pause", "say back")
+    alice.wait_for("alice: back")
+    assert not proxy.log("move")
+
+    walk_right()
+    alice.wait_for("To play on novice, connect to port 8304")
+    assert not proxy.log("redirecting player")
+
+
+def test_staff_move_a_player_to_the_public_port(midlane, ddnet19, teeworlds):
+    ddnet19.server(8310)
+    novice = ddnet19.server(8311)
+    midlane.start(config=EXAMPLE.replace('name = "novice"', 'name = "novice"\npublic_port = 9304'))
+    midlane.relay(NOVICE, "--protocol", "raw", listen="127.0.0.1:9304")
+    admin = teeworlds.player(HUB, "admin", source="127.1.0.1")
+    admin.login(PASSWORDS["admin"])
+    alice = ddnet19.client(HUB, "alice")
+    admin.rcon("proxy_move_ip 127.0.0.1 novice", reply="sent 1 player")
+    novice.wait_joined("alice")
+    alice.wait_for(r"connecting to '127\.0\.0\.1:9304'")
+
+
+def test_a_stop_closes_both_sides(midlane, ddnet, teeworlds):
+    server = ddnet.server()
+    proxy = midlane.relay(server.address)
+    alice = teeworlds.player(proxy.address, "alice")
+    proxy.stop()
+    assert "Server shutdown" in alice.wait_disconnect()
+    server.wait_for("'alice' has left the game")
+
+
+def test_queries_and_half_open_handshakes_never_keep_a_player_out(midlane, ddnet, teeworlds, udp):
+    server = ddnet.server()
+    proxy = midlane.relay(server.address, "--max-sessions", "4")
+    for number in range(1, 5):
+        browser = udp.client(proxy.address, source=f"127.2.0.{number}")
+        assert b"inf3" in browser.ask(b"\xff" * 10 + b"gie3\x01")
+        stranger = udp.client(proxy.address, source=f"127.3.0.{number}")
+        assert b"\x02TKEN" in stranger.ask(b"\x10\0\0\x01TKEN\xff\xff\xff\xff")
+    teeworlds.player(proxy.address, "alice")
+    server.wait_joined("alice")
+
+
+def test_strict_ddnet_tells_a_07_client_why_it_is_refused(midlane, ddnet19):
+    server = ddnet19.server()
+    midlane.relay(server.address, "--protocol", "ddnet", listen=HUB)
+    alice = ddnet19.client(None, "alice")
+    alice.console("connect tw-0.7+udp://127.0.0.1:8303")
+    assert "does not take 0.7" in alice.wait_disconnect()
+    alice.console("connect 127.0.0.1:8303")
+    server.wait_joined("alice")

@@ -1,0 +1,56 @@
+"""Rules on a bad link, between the real client and the real server."""
+
+import re
+
+from harness.reload import reload
+
+LINES = 2000
+# DDNet forgets what does not fit its resend buffer, so only so much may be under way.
+WINDOW = 200
+CONFIG = """
+listen = "127.0.0.1:8303"
+server = "127.0.0.1:8310"
+rule = [
+    { message = "cl_say", contains = "drop-up", action = "drop" },
+    { message = "sv_chat", contains = "drop-down", action = "drop" },
+    { message = "cl_say", contains = "swap-up", action = { replace = { text = "line new-up" } } },
+    { message = "sv_chat", contains = "swap-down", action = { replace = { text = "line new" } } },
+    { message = "cl_say", contains = "note-up", action = { notice = { text = "seen going up" } } },
+    { message = "sv_chat", contains = "note-down", action = { notice = { text = "seen down" } } },
+]
+"""
+KINDS = ["drop-up", "drop-down", "swap-up", "swap-down", "note-up", "note-down"] + ["plain"] * 4
+
+
+def after_rules(lines, dropped, swapped, replacement):
+    return [replacement if swapped in line else line for line in lines if dropped not in line]
+
+
+def chat_of(peer):
+    return re.findall(r"alice: (line .*)", peer.stdout.text)
+
+
+def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet):
+    server = ddnet.server(8310)
+    proxy = midlane.start(config=CONFIG)
+    alice = ddnet.client(proxy.address, "alice")
+    # The client shows nobody's chat before its first snapshots, after which it sends a ping.
+    alice.wait_for("got pong")
+    # A lost ACCEPT would hang the join, so the loss begins here.
+    reload(proxy, 'netem = "loss=10%"\n' + CONFIG)
+
+    said = [f"line {number} {KINDS[number % len(KINDS)]}" for number in range(LINES)]
+    for start in range(0, LINES, WINDOW):
+        batch = said[start:start + WINDOW]
+        for line in batch:
+            alice.say(line)
+        alice.wait_for(f"alice: {batch[-1]}$")
+    alice.say("the end")
+    alice.wait_for("alice: the end")
+
+    at_server = after_rules(said, "drop-up", "swap-up", "line new-up")
+    assert chat_of(server) == at_server
+    assert chat_of(alice) == after_rules(at_server, "drop-down", "swap-down", "line new")
+    assert alice.stdout.text.count("seen going up") == LINES // len(KINDS)
+    assert alice.stdout.text.count("seen down") == LINES // len(KINDS)
+    assert proxy.totals()["dropped_link_loss"] > 0
