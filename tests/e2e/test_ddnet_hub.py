@@ -3,7 +3,6 @@
 import pytest
 
 from harness import ROOT
-from harness.ddnet import PASSWORDS
 from harness.paths import program
 from harness.reload import reload
 
@@ -44,21 +43,23 @@ def test_a_player_walks_through_the_portal_and_keeps_their_name(
     assert len(proxy.log("redirecting player", destination="novice", port=8304)) == 1
 
 
-def test_a_redirect_that_is_lost_is_sent_again(midlane, ddnet19):
+def test_a_lost_redirect_to_the_public_port_is_sent_again(midlane, ddnet19):
+    config = EXAMPLE.replace('name = "novice"', 'name = "novice"\npublic_port = 9304')
     ddnet19.server(8310)
     novice = ddnet19.server(8311)
-    proxy = midlane.start(config=EXAMPLE)
+    proxy = midlane.start(config=config)
+    midlane.relay(NOVICE, "--protocol", "raw", listen="127.0.0.1:9304")
     alice = ddnet19.client(HUB, "alice")
-    reload(proxy, 'netem_down = "loss=100%"\n' + EXAMPLE)
+    reload(proxy, 'netem_down = "loss=100%"\n' + config)
     alice.say("!novice")
-    proxy.wait_log("redirecting player")
-    reload(proxy, EXAMPLE)
+    proxy.wait_log("redirecting player", port=9304)
+    reload(proxy, config)
     novice.wait_joined("alice")
 
 
 def test_a_spectator_stays_and_so_does_a_player_whose_destination_is_down(
         midlane, ddnet19, walk_right):
-    hub = ddnet19.server(8310)
+    hub, novice = ddnet19.server(8310), ddnet19.server(8311)
     proxy = midlane.start(config=EXAMPLE)
     alice = ddnet19.client(HUB, "alice")
     hub.console("set_team 0 -1")
@@ -68,10 +69,13 @@ def test_a_spectator_stays_and_so_does_a_player_whose_destination_is_down(
     enter_portal(hub)
     hub.console("tune ground_control_speed 10", "say tuned")
     alice.wait_for(r"\*\*\* tuned")
+    alice.say("still watching")
+    alice.wait_for("alice: still watching")
     assert not proxy.log("move")
+
+    novice.kill()
     hub.console("set_team 0 0")
     hub.wait_for("moved client 0 to team 0")
-
     walk_right()
     alice.wait_for("The server novice is not answering")
     alice.say("still here")
@@ -95,19 +99,6 @@ def test_an_old_client_is_told_where_to_connect_unless_it_only_looks(midlane, dd
     walk_right()
     alice.wait_for("To play on novice, connect to port 8304")
     assert not proxy.log("redirecting player")
-
-
-def test_staff_move_a_player_to_the_public_port(midlane, ddnet19, teeworlds):
-    ddnet19.server(8310)
-    novice = ddnet19.server(8311)
-    midlane.start(config=EXAMPLE.replace('name = "novice"', 'name = "novice"\npublic_port = 9304'))
-    midlane.relay(NOVICE, "--protocol", "raw", listen="127.0.0.1:9304")
-    admin = teeworlds.player(HUB, "admin", source="127.1.0.1")
-    admin.login(PASSWORDS["admin"])
-    alice = ddnet19.client(HUB, "alice")
-    admin.rcon("proxy_move_ip 127.0.0.1 novice", reply="sent 1 player")
-    novice.wait_joined("alice")
-    alice.wait_for(r"connecting to '127\.0\.0\.1:9304'")
 
 
 def test_a_stop_closes_both_sides(midlane, ddnet, teeworlds):

@@ -33,7 +33,7 @@ void ddnet_camera_reset(struct ddnet_camera *camera)
 
 bool ddnet_camera_is_spectating(const struct ddnet_camera *camera)
 {
-    return camera->flagged || camera->detached || camera->asked;
+    return (camera->flagged && !camera->flag_lags) || camera->detached || camera->asked;
 }
 
 bool ddnet_camera_is_reading(const struct ddnet_camera *camera)
@@ -49,6 +49,7 @@ void ddnet_camera_check(struct ddnet_camera *camera)
 void ddnet_camera_see_flags(struct ddnet_camera *camera, int32_t player_flags)
 {
     camera->flagged = player_flags & PLAYER_FLAG_SPECTATING;
+    camera->flag_lags &= camera->flagged;
 }
 
 static bool toggles_pause(const char *text)
@@ -114,6 +115,7 @@ static bool read_delta(struct ddnet_camera *camera, struct reader r, bool from_n
     }
     if (reader_left(&r) > 0)
         return false;
+    camera->flag_lags |= camera->detached && !detached;
     camera->detached = detached;
     camera->asked &= !detached;
     return true;

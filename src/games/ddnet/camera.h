@@ -8,9 +8,10 @@
 #include "games/ddnet/message.h"
 
 struct ddnet_camera {
-    bool flagged;  /* By the client's input. */
-    bool detached; /* By the server's snapshots. */
-    bool asked;    /* By a request that the snapshots have yet to bear out. */
+    bool flagged;   /* By the client's input. */
+    bool detached;  /* By the server's snapshots. */
+    bool asked;     /* By a request that the snapshots have yet to bear out. */
+    bool flag_lags; /* The snapshots have shown the return, and the input has yet to. */
     unsigned snapshots_to_read;
 
     uint8_t *parts; /* Of a snapshot that comes in several messages. */

@@ -84,6 +84,7 @@ static void restart(struct ddnet_player *player, enum ddnet_dialect dialect)
     player->travel = (struct ddnet_travel){ .moves = player->travel.moves };
     player->staff = (struct ddnet_staff){ .logins = (uint16_t)(player->staff.logins + 1),
                                           .commands = player->staff.commands };
+    player->naming.started = false;
     player->naming.attempts_left = 0;
     player->dialect = dialect;
     player->token = player->offered_token;

@@ -87,7 +87,7 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
     reason = order->kind == ORDER_BAN ? ban_reason(order->ban, ctx->unix_ms)
                                       : reason_of("You were kicked", order->reason);
     send_close(ctx, DOWN, reason.text);
-    /* The server shows this to the other players, and writes it to its log. */
+    /* A stock server discards this, but another may show it to the other players. */
     send_close(ctx, UP, order->kind == ORDER_BAN ? "Banned" : "Kicked");
     free(player->farewell);
     player->farewell = strdup(reason.text);

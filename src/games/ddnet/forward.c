@@ -154,11 +154,13 @@ static bool take(struct protocol_context *ctx, enum direction direction,
 static enum ddnet_turn turn_of(struct ddnet_player *player, enum direction direction,
                                const struct ddnet_chunk *chunk)
 {
-    enum ddnet_turn turn = ddnet_stream_turn(&player->streams[direction], chunk->sequence);
-    bool replies_pile_up = player->streams[DOWN].backlog.bytes > DDNET_BACKLOG_BYTES_MAX / 2;
+    struct ddnet_stream *stream = &player->streams[direction];
+    enum ddnet_turn turn = ddnet_stream_turn(stream, chunk->sequence);
+    /* Until it has shifted, the downward stream may need its next chunks before it can inject. */
+    bool replies_pile_up = player->streams[DOWN].backlog.bytes > DDNET_BACKLOG_BYTES_MAX / 2 &&
+                           (direction == UP || stream->shifted);
 
-    if (turn == DDNET_TURN_NEXT &&
-        (replies_pile_up || !ddnet_stream_reserve(&player->streams[direction])))
+    if (turn == DDNET_TURN_NEXT && (replies_pile_up || !ddnet_stream_reserve(stream)))
         return DDNET_TURN_AHEAD;
     return turn;
 }

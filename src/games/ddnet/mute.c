@@ -100,6 +100,27 @@ static bool is_silent(const char *text)
     return true;
 }
 
+/* A client chains its timeout code with whatever its player wants run on joining. */
+static bool keep_silent_commands(struct ddnet_draft *draft, const char *text)
+{
+    char kept[DDNET_BODY_MAX];
+    struct writer w = writer_of(kept, sizeof kept);
+    bool any = false;
+
+    if (!text || strncmp(text, "/mc;", 4) != 0)
+        return false;
+    writer_text(&w, "/mc");
+    for (const char *next = text + 3; next; next = strchr(next + 1, ';')) {
+        if (is_silent_command(next + 1)) {
+            writer_bytes(&w, next, 1 + strcspn(next + 1, ";"));
+            any = true;
+        }
+    }
+    if (any)
+        ddnet_draft_replace(draft, text, writer_finish(&w));
+    return any;
+}
+
 bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message)
 {
     if (!ddnet_is_muted(ctx))
@@ -121,7 +142,8 @@ bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
         return true;
     }
     /* A client repeats a rename every second, so a reminder for that would never stop. */
-    if (draft->message.kind == DDNET_CL_SAY)
-        ddnet_mute_remind(ctx);
-    return false;
+    if (draft->message.kind != DDNET_CL_SAY)
+        return false;
+    ddnet_mute_remind(ctx);
+    return keep_silent_commands(draft, text);
 }

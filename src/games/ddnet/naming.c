@@ -80,26 +80,35 @@ static void grant(struct protocol_context *ctx, bool unconfirmed)
         memcpy(naming->shown, granted, sizeof granted);
 }
 
+/* False if the player asks too often. */
+static bool take_request(struct protocol_context *ctx, const struct ddnet_message *message,
+                         const char *wanted)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    bool joining = message->kind == DDNET_CL_STARTINFO;
+    bool answered = ctx->route->spec->ddnet.unique_names && is_answered(naming, wanted) &&
+                    (!joining || strcmp(naming->shown, naming->granted) == 0);
+
+    /* The server takes one of them, and we cannot know which, so all get the first one's name. */
+    if (joining && naming->started)
+        return true;
+    if (!answered && !bucket_take(&naming->renames, rename_rate, 1, ctx->now_ns))
+        return false;
+    naming->started |= joining;
+    if (keep_request(naming, &message->fields) && !answered)
+        grant(ctx, !joining);
+    return true;
+}
+
 bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
 {
-    struct ddnet_player *player = ddnet_player_of(ctx);
-    struct ddnet_naming *naming = &player->naming;
+    const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
     const char *wanted = name_in(&draft->message);
-    bool unique = ctx->route->spec->ddnet.unique_names;
-    bool joining;
-    bool answered;
 
     if (!wanted)
         return true;
-    joining = draft->message.kind == DDNET_CL_STARTINFO && (player->loading || !naming->request);
-    answered = unique && is_answered(naming, wanted) &&
-               (!joining || strcmp(naming->shown, naming->granted) == 0);
-    if (!answered && !bucket_take(&naming->renames, rename_rate, 1, ctx->now_ns))
-        return !unique;
-    if (!keep_request(naming, &draft->message.fields))
-        return true;
-    if (!answered)
-        grant(ctx, !joining);
+    if (!take_request(ctx, &draft->message, wanted))
+        return !ctx->route->spec->ddnet.unique_names;
     if (naming->claimed && strcmp(wanted, naming->granted) != 0)
         ddnet_draft_replace(draft, wanted, naming->granted);
     return true;
@@ -115,22 +124,43 @@ bool ddnet_naming_might_change(const struct protocol_context *ctx,
            !(is_answered(naming, wanted) && strcmp(wanted, naming->granted) == 0);
 }
 
+/* Reads the server's "'old' changed name to 'new'". */
+static bool read_rename(struct reader r, const char *old, char taken[GAME_NAME_MAX + 1])
+{
+    char opening[64];
+    int32_t team;
+    int32_t sender;
+    const char *rest;
+    size_t len;
+
+    snprintf(opening, sizeof opening, "'%s' changed name to '", old);
+    if (!ddnet_read_int(&r, &team) || !ddnet_read_int(&r, &sender) || sender >= 0 ||
+        !reader_match(&r, opening, strlen(opening)) || !reader_string(&r, &rest))
+        return false;
+    len = strlen(rest);
+    if (len < 2 || len > GAME_NAME_MAX + 1 || rest[len - 1] != '\'')
+        return false;
+    snprintf(taken, len, "%s", rest);
+    return true;
+}
+
 void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_message *message)
 {
     struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
-    struct reader r = message->fields;
-    char confirmation[64];
-    int32_t team;
-    int32_t sender;
-    const char *text;
+    char taken[GAME_NAME_MAX + 1];
+    char ignored[GAME_NAME_MAX + 1];
 
-    if (strcmp(naming->shown, naming->granted) == 0 || !ddnet_read_int(&r, &team) ||
-        !ddnet_read_int(&r, &sender) || sender >= 0 || !reader_string(&r, &text))
+    if (strcmp(naming->shown, naming->granted) == 0 ||
+        !read_rename(message->fields, naming->shown, taken))
         return;
-    snprintf(confirmation, sizeof confirmation, "'%s' changed name to '%s'", naming->shown,
-             naming->granted);
-    if (strcmp(text, confirmation) == 0)
+    if (strcmp(taken, naming->granted) == 0) {
         grant(ctx, false);
+        return;
+    }
+    /* It took an earlier request, so that is the name to hold while the latest is pending. */
+    memcpy(naming->shown, taken, sizeof taken);
+    if (naming->claimed && protocol_claim_name(ctx, taken, false, ignored))
+        grant(ctx, true);
 }
 
 bool ddnet_naming_reclaim(struct protocol_context *ctx)

@@ -66,6 +66,7 @@ static void see_from_server(struct protocol_context *ctx, const struct ddnet_mes
     switch (message->kind) {
     case DDNET_MAP_CHANGE:
         ddnet_player_of(ctx)->loading = true;
+        ddnet_player_of(ctx)->naming.started = false;
         break;
     case DDNET_SV_CHAT:
         ddnet_player_of(ctx)->loading = false;

@@ -35,6 +35,7 @@ struct ddnet_naming {
     uint8_t *request;              /* The client's last CL_STARTINFO or CL_CHANGEINFO. */
     size_t request_len;
     bool claimed; /* Whether `granted` is the name table's answer to that request. */
+    bool started; /* CL_STARTINFO has come, which counts once for each map. */
     struct bucket renames;
     unsigned attempts_left; /* At making the server take a name that the client never asked for. */
     uint64_t attempt_ns;

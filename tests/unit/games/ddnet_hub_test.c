@@ -148,10 +148,15 @@ static void snapshots_show_a_spectator_who_never_asked(void **state)
 {
     struct pair *alice = join_hub(*state, 18000);
 
+    for (int i = 0; i < 50; i++)
+        ddnet_peer_queue(&alice->ends[DOWN], ddnet_body_of("SNAPEMPTY"), false);
+    pair_send(alice, DOWN, "SV_KILLMSG");
     /* In two parts: one item of a type that states its size, then the spectator's. */
     queue_ints(alice, SNAP_ID, 50, 2, 2, 0, 0, 7, 0, 2, 0, 40, 0, 1, 9);
     queue_ints(alice, SNAP_ID, 50, 2, 2, 1, 0, 5, SPECTATOR_INFO, 0, -1, 8, 8);
     assert_false(portal_works(alice));
+    /* The server knows of the return before the client's input does. */
+    ddnet_peer_queue(&alice->ends[UP], ddnet_body_of("INPUT 1 2 40 0 0 0 0 0 0 33 0 0 0"), false);
     queue_ints(alice, SNAPSINGLE_ID, 52, 2, 0, 6, 1, 0, 0, SPECTATOR_INFO << 16);
     assert_true(portal_works(alice));
 }

@@ -49,7 +49,7 @@ static void the_ways_round_a_mute_are_closed(void **state)
         "/converse hi",
         "/me hi",
         "/ w bob hi",
-        "/mc;timeout x;w bob hi",
+        "/mc;w bob hi",
         "/timeout x;w bob hi",
         "/mc;mc;w bob hi",
         "/timeoutx",
@@ -76,6 +76,8 @@ static void commands_that_say_nothing_still_work(void **state)
     pair_send(alice, UP, "CL_SAY 0 /timeout abc");
     pair_send(alice, UP, "CL_SAY 0 /mc;Timeout abc; showall 1;");
     assert_heard(alice, UP, "CL_SAY 0 /timeout abc\nCL_SAY 0 /mc;Timeout abc; showall 1;\n");
+    pair_send(alice, UP, "CL_SAY 0 /mc;w bob hi;timeout abc;me \"a;b\"");
+    assert_heard(alice, UP, "CL_SAY 0 /mc;timeout abc\n");
 }
 
 static void a_muted_player_cannot_hide_chat_in_a_broken_packet(void **state)

@@ -52,6 +52,24 @@ static void the_old_name_is_held_until_the_server_confirms_the_new(void **state)
     assert_heard(carol, UP, "CL_STARTINFO alice" REST "\n");
 }
 
+static void the_name_that_the_server_took_is_held_whichever_it_was(void **state)
+{
+    struct pair *alice = start_as(*state, ALICE, "a");
+    struct pair *bob;
+
+    pair_send(alice, UP, "CL_STARTINFO other" REST);
+    assert_heard(alice, UP, "CL_STARTINFO a" REST "\nCL_STARTINFO a" REST "\n");
+    pair_send(alice, UP, "CL_CHANGEINFO b" REST);
+    pair_send(alice, UP, "CL_CHANGEINFO c" REST);
+    pair_send(alice, DOWN, "SV_CHAT 0 -1 'a' changed name to 'b'");
+    bob = start_as(*state, BOB, "b");
+    pair_send(bob, UP, "CL_CHANGEINFO c" REST);
+    pair_send(bob, UP, "CL_CHANGEINFO a" REST);
+    assert_heard(bob, UP,
+                 "CL_STARTINFO (1)b" REST "\nCL_CHANGEINFO (1)c" REST "\nCL_CHANGEINFO a" REST
+                 "\n");
+}
+
 static void ignore_wake(void *arg)
 {
 }
@@ -81,6 +99,7 @@ int main(void)
         auto_test(a_second_player_gets_a_number_and_keeps_it),
         auto_test(a_free_name_changes_no_byte),
         auto_test(the_old_name_is_held_until_the_server_confirms_the_new),
+        auto_test(the_name_that_the_server_took_is_held_whichever_it_was),
         auto_test(a_name_lost_to_another_instance_is_changed_until_it_takes),
     };
 

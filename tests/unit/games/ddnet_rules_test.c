@@ -163,6 +163,26 @@ static void what_is_unacknowledged_stays_within_half_the_circle(void **state)
     assert_in_range(issued, 100, DDNET_SEQUENCES / 2 - 1);
 }
 
+static void a_pile_of_notices_does_not_block_the_gap_that_holds_it_up(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+    char text[1000] = "";
+
+    memset(text, 'x', sizeof text - 1);
+    for (int i = 0; i < 12; i++)
+        world_add_rule(world, DDNET_CL_SAY, NULL, RULE_NOTICE, text);
+    world->loss_percent = 100;
+    pair_send(alice, DOWN, "SV_MOTD lost");
+    world->loss_percent = 0;
+    for (int i = 0; i < 3; i++)
+        ddnet_peer_queue(&alice->ends[UP], ddnet_body_of("CL_SAY 0 hi"), true);
+    ddnet_peer_queue(&alice->ends[DOWN], ddnet_body_of("SV_MOTD ahead"), true);
+    ddnet_peer_flush(&alice->ends[DOWN], world->host->now_ns);
+    world_run(world, 3000);
+    assert_int_equal(alice->ends[UP].taken, 2 + 3 * 12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +196,7 @@ int main(void)
         auto_test(a_rule_reaches_messages_that_are_not_vital),
         auto_test(a_notice_waits_until_the_player_is_in_the_game),
         auto_test(what_is_unacknowledged_stays_within_half_the_circle),
+        auto_test(a_pile_of_notices_does_not_block_the_gap_that_holds_it_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
