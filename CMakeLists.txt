@@ -9,8 +9,11 @@ include(cmake/compiler.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+if(MIDLANE_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
-  libevent_core libevent_extra jansson libsodium libmd libpcre2-8)
+  libevent_extra libevent_core jansson libsodium libmd libpcre2-8)
 
 # Everything but main(), so that tests and fuzz targets link what the program runs. A folder
 # that needs an optional library is added by that library's file in cmake/features.
@@ -27,14 +30,18 @@ foreach(feature ${features})
   include(${feature})
 endforeach()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-  add_executable(midlane src/cli/main.c)
-  target_link_libraries(midlane PRIVATE midlane_core)
-  midlane_optimise(midlane)
+add_executable(midlane src/cli/main.c)
+target_link_libraries(midlane PRIVATE midlane_core)
+midlane_optimise(midlane)
+# The linker warns of libevent's calls to getaddrinfo(), which midlane gives only numeric addresses.
+if(MIDLANE_STATIC)
+  # An archive does not name the libraries that it needs. -static-pie goes here, not among the link
+  # options, because a later -pie would cancel it.
+  target_link_libraries(midlane_core PUBLIC ${LIBBPF_STATIC_LIBRARIES} -static-pie)
+  # jansson's archive has an internal function of this name.
+  target_compile_definitions(midlane_core PUBLIC utf8_encode=midlane_utf8_encode)
 endif()
 
-foreach(part lib examples/treasure-hunt bench tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+foreach(part lib examples/treasure-hunt bench tests packaging)
+  add_subdirectory(${part})
 endforeach()

@@ -7,8 +7,14 @@ TEST_JOBS ?= $(shell echo $$(($(CORES) < 4 ? 3 * $(CORES) : 12)))
 FUZZ_SECONDS ?= 60
 SANITIZE = -DMIDLANE_SANITIZE=address,undefined
 TEST_OPTIONS = -DMIDLANE_TESTS=ON $(SANITIZE)
+STATIC_OPTIONS = -DMIDLANE_STATIC=ON -DMIDLANE_WITH_NATS=OFF
+PREFIX ?= /usr/local
+# The build that install and deb take their files from, and where packages go.
+BUILD = build
+DIST = dist
 
-.PHONY: all run test lint format fuzz bench packages clean help
+.PHONY: all run test test-fresh lint format fuzz bench packages clean help
+.PHONY: install uninstall build static release deb
 .NOTPARALLEL:
 
 all: ## Build build/midlane and the libraries; installs nothing
@@ -20,8 +26,13 @@ run: packages all ## Build and start the demo, or ARGS='…'
 test: ## Run every test under ASan and UBSan (TEST_JOBS at once)
 	@tools/install-packages build test
 	@tools/build build/asan $(TEST_OPTIONS)
+	@tools/build --target midlane build/static $(STATIC_OPTIONS)
 	ctest --test-dir build/asan/tests --parallel $(CORES) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest --quiet --numprocesses $(TEST_JOBS) --durations 10
+
+test-fresh: deb ## As root: try the package and a clone in fresh Debian 12 roots (PARTS='…')
+	@tools/install-packages fresh
+	tests/fresh/run $(PARTS)
 
 lint: ## Run every linter in tools/lint.d
 	@tools/install-packages build lint
@@ -41,6 +52,25 @@ bench: ## Measure against nginx and no proxy; options go in ARGS='…'
 	@tools/build build
 	$(PYTHON) -m bench $(ARGS)
 
+install: all ## Install under PREFIX (/usr/local), staged in DESTDIR if that is set
+	umask 022 && DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)'
+
+uninstall: ## Remove what install put there
+	packaging/uninstall '$(DESTDIR)$(PREFIX)'
+
+build: packages all ## Leave the dynamic binary and its .sha256 in dist
+	@packaging/publish $(BUILD) $(DIST)
+
+static: packages ## Likewise the static binary, which has no NATS
+	@tools/build --target midlane build/static $(STATIC_OPTIONS)
+	@packaging/publish build/static $(DIST) -static
+
+release: build static ## Both
+
+deb: packages all ## Leave a Debian package in dist
+	@tools/install-packages deb
+	@packaging/deb/build $(BUILD) $(DIST)
+
 packages: ## Install the Debian packages that the build needs
 	@tools/install-packages build
 
@@ -49,5 +79,3 @@ clean: ## Remove all that was built
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
-
--include packaging/*.mk

@@ -3,6 +3,7 @@
 option(MIDLANE_WERROR "Treat warnings as errors" OFF)
 option(MIDLANE_TESTS "Build the unit tests and the fuzz corpus replayers" OFF)
 option(MIDLANE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(MIDLANE_STATIC "Link the program statically (needs MIDLANE_WITH_NATS=OFF)" OFF)
 set(MIDLANE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -23,6 +23,4 @@ target_compile_options(midlane_preload PRIVATE -fno-sanitize=all)
 target_link_options(midlane_preload PRIVATE -fno-sanitize=all LINKER:-z,defs)
 set_target_properties(midlane_preload PROPERTIES
   OUTPUT_NAME midlane-preload C_VISIBILITY_PRESET hidden)
-if(TARGET midlane)
-  add_dependencies(midlane midlane_preload)
-endif()
+add_dependencies(midlane midlane_preload)

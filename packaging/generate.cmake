@@ -1,0 +1,59 @@
+# Runs at installation, when the prefix is known, so that another prefix needs no other build.
+
+set(prefix "${CMAKE_INSTALL_PREFIX}")
+set(root "$ENV{DESTDIR}${prefix}")
+set(here "${CMAKE_CURRENT_LIST_DIR}")
+
+function(install_text path text)
+  message(STATUS "Installing: ${root}/${path}")
+  file(WRITE "${root}/${path}" "${text}")
+endfunction()
+
+function(install_template path template)
+  file(READ "${here}/${template}" text)
+  file(READ "${here}/systemd/sandbox.conf" sandbox)
+  string(REPLACE "@SANDBOX@\n" "${sandbox}" text "${text}")
+  string(REPLACE "@PREFIX@" "${prefix}" text "${text}")
+  string(REPLACE "@VERSION@" "${version}" text "${text}")
+  install_text(${path} "${text}")
+endfunction()
+
+function(install_from_help path kind)
+  execute_process(COMMAND python3 -B "${here}/manual/from_help.py" "${program}" ${kind} "${prefix}"
+    OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  install_text(${path} "${text}")
+endfunction()
+
+# What already has the name may be the program that midlane replaces, and its only copy.
+function(install_link path target)
+  set(present "")
+  if(IS_SYMLINK "${root}/${path}")
+    file(READ_SYMLINK "${root}/${path}" present)
+  elseif(EXISTS "${root}/${path}")
+    set(present "a file")
+  endif()
+  if("${present}" STREQUAL "")
+    message(STATUS "Installing: ${root}/${path}")
+    file(CREATE_LINK ${target} "${root}/${path}" SYMBOLIC)
+  elseif(NOT "${present}" STREQUAL "${target}")
+    message(NOTICE "Keeping ${root}/${path}, which is not midlane's. "
+      "To replace it, move it away and install again.")
+  endif()
+endfunction()
+
+install_template(lib/pkgconfig/midlane.pc midlane.pc.in)
+install_template(lib/systemd/system/midlane.service systemd/midlane.service.in)
+install_template(share/midlane/midlane-et.service.in systemd/midlane-et.service.in)
+install_from_help(share/man/man1/midlane.1 man)
+install_from_help(share/bash-completion/completions/midlane bash)
+install_from_help(share/zsh/site-functions/_midlane zsh)
+install_from_help(share/fish/vendor_completions.d/midlane.fish fish)
+foreach(name ddnet-proxy etrelay)
+  install_link(bin/${name} midlane)
+  install_link(share/man/man1/${name}.1 midlane.1)
+endforeach()
+
+# Or programs would not find libmidlane.so.1. It fails, harmlessly, for anyone but root.
+if("$ENV{DESTDIR}" STREQUAL "")
+  execute_process(COMMAND /sbin/ldconfig ERROR_QUIET)
+endif()
