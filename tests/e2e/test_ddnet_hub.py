@@ -32,7 +32,7 @@ def test_a_player_walks_through_the_portal_and_keeps_their_name(
     proxy = midlane.start(config=EXAMPLE)
     proxy.wait_log("destination ready", name="novice")
     namesake = teeworlds.player(HUB, "alice", source="127.1.0.1")
-    alice = ddnet19.client(HUB, "alice")
+    ddnet19.client(HUB, "alice")
     hub.wait_joined("(1)alice")
     namesake.disconnect()
     hub.wait_for("'alice' has left the game")

@@ -174,6 +174,20 @@ static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape sha
     return DROP_NONE;
 }
 
+/* Under auto, what is not DDNet's may be another game's, whose clients we cannot tell from forged.
+ */
+static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape shape, size_t len)
+{
+    struct ddnet_route *route = ddnet_route_of(ctx);
+
+    if (ctx->session->standing == STANDING_PROVEN ||
+        !(route->strict || shape == DDNET_SHAPE_CONNLESS))
+        return DROP_NONE;
+    return ddnet_ration_take(&route->ration, &ctx->peer->addr.ip, len, ctx->now_ns)
+               ? DROP_NONE
+               : DROP_REPLY_LIMIT;
+}
+
 static bool is_control(const struct ddnet_packet *packet, enum ddnet_control control)
 {
     return packet->header.control && packet->control == control;
@@ -267,7 +281,8 @@ enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
     if (direction == DOWN && shape == DDNET_SHAPE_SIXUP_ANSWER)
         return see_foreign_answer(ctx, DDNET_DIALECT_SIXUP);
     if (!player || !player->has_offer || shape != DDNET_SHAPE_OTHER)
-        return direction == UP ? see_stranger(ctx, shape, data, len) : DROP_NONE;
+        return direction == UP ? see_stranger(ctx, shape, data, len)
+                               : pass_to_stranger(ctx, shape, len);
 
     if (direction == UP || !ddnet_forward_skimmed(ctx, data, len))
         drop = see_packet(ctx, direction, data, len);

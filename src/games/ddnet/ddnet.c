@@ -25,6 +25,7 @@ static void route_close(struct protocol_context *ctx)
         return;
     ddnet_rules_fini(route);
     limiter_free(route->refusals);
+    ddnet_ration_fini(&route->ration);
     free(route);
     ctx->route->state = NULL;
 }

@@ -66,10 +66,10 @@ static void insert_branch(struct branch *list, size_t count, struct branch branc
 static void build_tree(void)
 {
     struct branch list[SYMBOLS];
-    uint16_t node = 0;
+    uint16_t node = SYMBOLS;
 
-    for (; node < SYMBOLS; node++)
-        insert_branch(list, node, (struct branch){ weights[node], node });
+    for (size_t symbol = 0; symbol < SYMBOLS; symbol++)
+        insert_branch(list, symbol, (struct branch){ weights[symbol], (uint16_t)symbol });
     for (size_t count = SYMBOLS; count > 1; count--, node++) {
         struct branch last = list[count - 1];
         struct branch before = list[count - 2];

@@ -168,13 +168,14 @@ void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
     if (!has_reach(ctx)) {
         ddnet_console_print(ctx, "proxy: this server's staff may not use the proxy's commands (%s)",
                             ddnet_scope_text(ctx).text);
-    } else if (request.type && !has_right(ctx, request.type->right)) {
+    } else if (!request.type) {
+        ddnet_console_print(ctx, "proxy: %s", err.text);
+    } else if (!has_right(ctx, request.type->right)) {
         ddnet_console_print(ctx, "proxy: access denied: %s is not allowed at the %s level",
                             request.type->name, level_names[ddnet_player_of(ctx)->staff.level]);
     } else if (!parsed) {
         ddnet_console_print(ctx, "proxy: %s", err.text);
-        if (request.type)
-            ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(request.type).text);
+        ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(request.type).text);
     } else if (!request.type->right) {
         print_help(ctx);
     } else if (request.type->target != DDNET_AT_ID || resolve_game_id(ctx, &request)) {

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "games/context.h"
 #include "games/ddnet/camera.h"
+#include "games/ddnet/ration.h"
 #include "games/ddnet/stream.h"
 
 struct ddnet_route {
@@ -19,6 +20,7 @@ struct ddnet_route {
 
     struct limiter *refusals; /* Made when the first newcomer is refused. */
     struct bucket refusals_in_all;
+    struct ddnet_ration ration;
     unsigned probes_left;
 };
 
