@@ -237,29 +237,34 @@ static bool move_file(struct store *store, struct ban_file *file, const char *na
     return true;
 }
 
+static bool load_file(struct store *store, const struct ban_file *file, struct error *err)
+{
+    json_t *bans;
+    bool ok = folder_read_json(store->folder, file->name, ban_file_check, &bans, err) &&
+              ban_file_load(file, &store->ledger, bans, clock_unix_ms(), err);
+
+    if (bans && !ok)
+        ban_file_unload(file, &store->ledger, false);
+    json_decref(bans);
+    return ok;
+}
+
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err)
 {
     struct ban_file *file = file_of(store, route);
-    json_t *bans = NULL;
 
     if (file)
         return move_file(store, file, file_name, err);
     file = malloc(sizeof *file);
     if (!file)
         return error_no_memory(err);
-    if (name_file(file, route, file_name, err) &&
-        folder_read_json(store->folder, file_name, ban_file_check, &bans, err)) {
-        if (ban_file_load(file, &store->ledger, bans, clock_unix_ms(), err))
-            list_append(&store->ban_files, &file->node);
-        else
-            ban_file_unload(file, &store->ledger, false);
+    if (!name_file(file, route, file_name, err) || !load_file(store, file, err)) {
+        free(file);
+        return false;
     }
-    json_decref(bans);
-    if (list_linked(&file->node))
-        return true;
-    free(file);
-    return false;
+    list_append(&store->ban_files, &file->node);
+    return true;
 }
 
 bool store_drop_ban_file(struct store *store, const char *route, struct error *err)
