@@ -123,8 +123,11 @@ static bool load_file(struct journal *journal, const char *name, bool may_be_cut
 
 static void write_header(struct draft *draft)
 {
-    writer_printf(draft_room(draft, RULING_JSON_MAX), "{\"format\":\"%s\",\"version\":%d}\n",
-                  FORMAT_NAME, FORMAT_VERSION);
+    struct writer *w = draft_room(draft, RULING_JSON_MAX);
+
+    writer_text(w, "{\"format\":\"" FORMAT_NAME "\",\"version\":");
+    writer_decimal(w, FORMAT_VERSION);
+    writer_text(w, "}\n");
 }
 
 static void write_line(struct writer *w, const struct ruling *ruling)
