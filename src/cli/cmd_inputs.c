@@ -102,7 +102,7 @@ int cmd_inputs(int argc, char **argv)
     if (!flags_parse(&usage, argc, argv, NULL, &status))
         return status;
     if (!query.url) {
-        error_set(&err, "is needed (such as --nats nats://127.0.0.1:4222)");
+        error_set(&err, "a URL is needed (such as nats://127.0.0.1:4222)");
         return flags_refuse("nats", &err);
     }
     if (client && !parse_client(client, &query, &err))
