@@ -23,6 +23,8 @@
 #define USE_A_RELAY "put `midlane --server HOST:PORT --netem SPEC` in front of the server instead"
 /* How long a program may take to load the shim, and its sockets to close, before we remark. */
 #define PATIENCE_NS (3 * NS_PER_S)
+/* How long what a launcher has left running may be without a UDP socket before the lab ends. */
+#define ORPHAN_GRACE_NS (3 * NS_PER_S)
 
 enum { RUNNING_CHECK_US = 500000, ENDED_CHECK_US = 2000, SOCKETS_WANTED = 32768 };
 
@@ -49,6 +51,7 @@ struct run {
     struct event *timer;
     int signal_fd;
     uint64_t remark_at_ns;
+    uint64_t orphans_until_ns;
     bool started;
     bool interrupted; /* By Ctrl-C. */
     uint64_t seed;
@@ -81,20 +84,30 @@ static void remark(struct run *run)
     if (run->child.pid && !run->lab.shim_loaded)
         log_warn("the shim has not loaded, so the program is not on the link",
                  FIELD_TEXT("program", run->child.name), FIELD_TEXT("hint", USE_A_RELAY));
-    else if (!run->child.pid)
+    else if (!run->child.pid && run->lab.alive > 0)
         log_warn("the program has ended; waiting for its sockets (Ctrl-C stops)",
                  FIELD_COUNT("held_by_its_children", run->lab.held),
                  FIELD_COUNT("still_sending", run->lab.alive - run->lab.held));
 }
 
-/* The lab stays for the program's last datagrams, and for children that still use it. */
+/* After the program, the lab stays for its last datagrams and for children that may use it. */
+static bool is_still_needed(struct run *run)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    if (run->lab.held > 0)
+        run->orphans_until_ns = now_ns + ORPHAN_GRACE_NS;
+    return run->lab.alive > 0 ||
+           (!run->child.signal && now_ns < run->orphans_until_ns && child_has_orphans(&run->child));
+}
+
 static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
     struct run *run = arg;
 
     (void)fd;
     (void)what;
-    if (!run->child.pid && run->lab.alive == 0) {
+    if (!run->child.pid && !is_still_needed(run)) {
         control_quit(run->control);
         return;
     }
@@ -122,10 +135,13 @@ static void take_signal(struct run *run, const struct signalfd_siginfo *info)
     if (!run->child.pid) {
         if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
             control_quit(run->control);
+        else if (number == SIGCHLD)
+            child_reap(&run->child);
     } else if (number != SIGCHLD) {
         if (!child_has_it_already(run, info))
             kill(run->child.pid, number);
     } else if (child_reap(&run->child)) {
+        run->orphans_until_ns = clock_now_ns() + ORPHAN_GRACE_NS;
         run->remark_at_ns = clock_now_ns() + PATIENCE_NS;
         check_again(run);
     }
@@ -273,6 +289,10 @@ static int supervise(struct run *run, struct config *config)
     child_fini(&run->child);
     if (run->started)
         print_summary(run);
+    if (!run->child.signal && child_has_orphans(&run->child))
+        fputs("midlane run: the program has left processes running, which are not on the link.\n"
+              "  If it is a launcher, have it wait for them.\n",
+              stderr);
     if (run->interrupted && run->child.signal == SIGINT)
         die_of_interrupt();
     return run->child.status != EXIT_SUCCESS ? run->child.status : status;

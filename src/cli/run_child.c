@@ -92,16 +92,26 @@ _Noreturn static void become(int gate, char **argv, const char *shim, const char
     _exit(EXIT_CANNOT_RUN);
 }
 
+static bool has_children(void)
+{
+    siginfo_t unused;
+
+    return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 bool child_fork(struct child *child, char **argv, const char *setting, struct error *err)
 {
     char shim[PATH_MAX];
     int gate[2];
+    bool adopts_orphans;
     pid_t pid;
 
     if (!find_shim(shim, err) || !make_preloadable(shim, err))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0)
         return error_errno(err, "cannot start \"%s\"", argv[0]);
+    /* Children from before our own exec, such as a shell's `2> >(tee)`, would pass for orphans. */
+    adopts_orphans = !has_children() && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
     pid = fork();
     if (pid == 0) {
         close(gate[0]);
@@ -114,7 +124,7 @@ bool child_fork(struct child *child, char **argv, const char *setting, struct er
     close(gate[1]);
     /* If our caller ignores SIGCHLD, the kernel would throw the exit status away. */
     signal(SIGCHLD, SIG_DFL);
-    *child = (struct child){ argv[0], pid, gate[0], EXIT_FAILURE };
+    *child = (struct child){ argv[0], pid, gate[0], EXIT_FAILURE, 0, adopts_orphans };
     return pid > 0;
 }
 
@@ -142,12 +152,19 @@ bool child_reap(struct child *child)
 {
     int status;
 
-    if (child->pid > 0 && waitpid(child->pid, &status, WNOHANG) == child->pid) {
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (ended != child->pid)
+            continue;
         child->pid = 0;
         child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         child->status = child->signal ? EXIT_SIGNAL_BASE + child->signal : WEXITSTATUS(status);
     }
     return child->pid == 0;
+}
+
+bool child_has_orphans(struct child *child)
+{
+    return child_reap(child) && child->adopts_orphans && has_children();
 }
 
 void child_fini(struct child *child)

@@ -17,6 +17,7 @@ struct child {
     int gate;  /* -1 once it has been let go. */
     int status;
     int signal; /* The one that ended it, or 0. */
+    bool adopts_orphans;
 };
 
 /* Call it while there is one thread. `setting` is for the shim's environment variable. */
@@ -25,5 +26,7 @@ bool child_fork(struct child *child, char **argv, const char *setting, struct er
 bool child_release(struct child *child, struct error *err);
 /* Whether it has ended, and `status` is what a shell would report. Does not wait. */
 bool child_reap(struct child *child);
+/* Whether it has ended and left processes running. Does not wait. */
+bool child_has_orphans(struct child *child);
 /* Kills it if it still runs. */
 void child_fini(struct child *child);
