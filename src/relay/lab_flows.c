@@ -21,11 +21,18 @@ struct ends {
     uint16_t padding;
 };
 
+struct port_pair {
+    uint16_t own;
+    uint16_t remote;
+};
+
 struct flow {
     struct table_node by_ends;
     struct table_node by_number;
+    struct table_node by_ports;
     struct list node;
     struct ends ends;
+    struct port_pair ports;
     struct kept *kept;
     struct session *session; /* NULL only while its first datagram is being admitted. */
     struct peer peer;
@@ -46,6 +53,7 @@ bool flows_init(struct keeper *keeper)
 {
     return TABLE_INIT(&keeper->flows_by_ends, struct flow, by_ends, ends) &&
            TABLE_INIT(&keeper->flows_by_alias, struct flow, by_alias, alias) &&
+           TABLE_INIT(&keeper->flows_by_ports, struct flow, by_ports, ports) &&
            TABLE_INIT(&keeper->flows_by_number, struct flow, by_number, peer.interface);
 }
 
@@ -53,6 +61,7 @@ void flows_fini(struct keeper *keeper)
 {
     table_fini(&keeper->flows_by_ends);
     table_fini(&keeper->flows_by_alias);
+    table_fini(&keeper->flows_by_ports);
     table_fini(&keeper->flows_by_number);
 }
 
@@ -92,6 +101,7 @@ static struct flow *flow_new(struct kept *kept, const struct addr *bound, const 
     if (!flow)
         return NULL;
     *flow = (struct flow){ .ends = { kept->real.fd, *remote },
+                           .ports = { bound->port, remote->port },
                            .kept = kept,
                            .peer = peer_of(bound, remote, sending),
                            .bound = *bound,
@@ -102,6 +112,7 @@ static struct flow *flow_new(struct kept *kept, const struct addr *bound, const 
     while (flow_numbered(keeper, flow->peer.interface));
     table_insert(&keeper->flows_by_ends, flow);
     table_insert(&keeper->flows_by_number, flow);
+    table_insert(&keeper->flows_by_ports, flow);
     list_append(&kept->flows, &flow->node);
     return flow;
 }
@@ -112,6 +123,7 @@ static void flow_free(struct flow *flow)
 
     table_remove(&keeper->flows_by_ends, flow);
     table_remove(&keeper->flows_by_number, flow);
+    table_remove(&keeper->flows_by_ports, flow);
     if (flow->alias.remote.port)
         table_remove(&keeper->flows_by_alias, flow);
     list_remove(&flow->node);
@@ -211,16 +223,23 @@ static bool is_bound_to(const struct addr *bound, const struct addr *addr)
            (!ip_is_any(&bound->ip) || udp_is_local(&addr->ip));
 }
 
+static bool is_far_end(const struct flow *flow, const struct addr *bound, const struct addr *remote)
+{
+    return flow->ports.own == remote->port && is_bound_to(bound, &flow->ends.remote) &&
+           is_bound_to(&flow->bound, remote);
+}
+
 /* Whether the remote end is the program's too, and takes this traffic through the link itself. */
 static bool is_impaired_at_far_end(const struct keeper *keeper, const struct addr *bound,
                                    const struct addr *remote)
 {
-    for (const struct flow *flow = NULL; (flow = table_next(&keeper->flows_by_number, flow));) {
-        if (flow->bound.port == remote->port && is_bound_to(bound, &flow->ends.remote) &&
-            is_bound_to(&flow->bound, remote))
-            return true;
-    }
-    return false;
+    const struct table *flows = &keeper->flows_by_ports;
+    const struct flow *flow = table_find(flows, &(struct port_pair){ remote->port, bound->port });
+
+    /* Only flows with these ports but other addresses make it a search. */
+    while (flow && !is_far_end(flow, bound, remote))
+        flow = table_next(flows, flow);
+    return flow != NULL;
 }
 
 static void offer(struct flow *flow, bool sending, const struct handover *header,
@@ -281,7 +300,8 @@ static int open_detour(const struct flow *flow)
 
 static void rebind_client(struct flow *flow)
 {
-    struct worker *worker = flow->session->route->worker;
+    struct keeper *keeper = flow->kept->keeper;
+    struct worker *worker = keeper->route->worker;
     int fd = open_detour(flow);
 
     if (fd < 0)
@@ -292,6 +312,9 @@ static void rebind_client(struct flow *flow)
         fd_close(&flow->detour.fd);
     flow->bound = udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->kept->real.fd);
     flow->session->view.source.port = flow->bound.port;
+    table_remove(&keeper->flows_by_ports, flow);
+    flow->ports.own = flow->bound.port;
+    table_insert(&keeper->flows_by_ports, flow);
 }
 
 static void rebind_server(struct flow *flow)
@@ -333,11 +356,22 @@ static bool is_for_old_port(const struct flow *flow, bool sending, const struct 
     return flow->alias.remote.port && flow->alias.remote.port != remote->port;
 }
 
+/* What is sent to 0.0.0.0 or :: goes to loopback, and is answered from there. */
+static struct addr remote_of(const struct handover *header)
+{
+    struct addr remote = addr_from_socket(&header->address.any);
+
+    if (ip_is_any(&remote.ip))
+        remote.ip =
+            ip_is_v4(&remote.ip) ? ip_from_v4(INADDR_LOOPBACK) : (struct ip){ .bytes[15] = 1 };
+    return remote;
+}
+
 static void carry(struct kept *kept, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
     struct keeper *keeper = kept->keeper;
-    struct addr remote = addr_from_socket(&header->address.any);
+    struct addr remote = remote_of(header);
     const struct ends ends = { kept->real.fd, remote };
     struct flow *flow = sending ? table_find(&keeper->flows_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;

@@ -15,7 +15,7 @@
 enum {
     /* What one socket may read before the others have their turn. */
     READS_MAX = 64,
-    /* The program's receive buffer, as far as the system allows. */
+    /* The least that the program gets as a receive buffer, as far as the system allows. */
     STAND_IN_BUFFER_BYTES = 1 << 20,
     /* Descriptors beyond the relay's ceiling, so that a refusal can still be heard and answered. */
     SPARE_DESCRIPTORS = 8,
@@ -25,13 +25,38 @@ enum {
  * is still there to show that it has crossed the link. */
 #define CLOSING_LINGER_NS NS_PER_MS
 
+static int buffer_size(int fd, int option)
+{
+    int bytes = 0;
+    socklen_t len = sizeof bytes;
+
+    (void)getsockopt(fd, SOL_SOCKET, option, &bytes, &len);
+    return bytes;
+}
+
+/* Gives the stand-in the room that the program has asked of the real socket. False if it had it. */
+static bool grow_stand_in(const struct kept *kept)
+{
+    int before = buffer_size(kept->stand_in.fd, SO_SNDBUF);
+    int wanted = buffer_size(kept->real.fd, SO_RCVBUF);
+
+    /* The kernel doubles what it is given, which pays for our header on each datagram. */
+    if (wanted > before / 2)
+        (void)setsockopt(kept->stand_in.fd, SOL_SOCKET, SO_SNDBUF, &wanted, sizeof wanted);
+    return buffer_size(kept->stand_in.fd, SO_SNDBUF) > before;
+}
+
 bool kept_tell(const struct kept *kept, const struct handover *header, const uint8_t *data,
                size_t len)
 {
     struct iovec parts[] = { { (void *)header, sizeof *header }, { (void *)data, len } };
     const struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts) };
 
-    return sendmsg(kept->stand_in.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+    while (sendmsg(kept->stand_in.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+        if (errno != EAGAIN || !grow_stand_in(kept))
+            return false;
+    }
+    return true;
 }
 
 void kept_report(const struct kept *kept, int error)

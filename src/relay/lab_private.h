@@ -16,6 +16,7 @@ struct keeper {
     struct table flows_by_ends;
     struct table flows_by_number;
     struct table flows_by_alias;
+    struct table flows_by_ports; /* Several may share a key. */
     uint32_t last_flow_number;
     unsigned aliases_made;
 };

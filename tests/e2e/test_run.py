@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pytest
@@ -202,6 +203,89 @@ sock.sendto(*sock.recvfrom(9))
     process.stdout.wait_for("orphaned")
     assert udp.client(7000).ask(b"hello") == b"hello"
     assert process.wait() == 3
+
+
+def test_lab_stays_for_a_game_that_a_launcher_leaves_behind(run, udp):
+    udp.echo(7000)
+    process = run(*DELAY, *python("""
+import os, socket, sys, time
+reader, writer = os.pipe()
+if os.fork():
+    os._exit(3)
+os.close(writer)
+os.read(reader, 1)
+time.sleep(0.1)  # Loading.
+""" + PYTHON_CLIENT, 7000))
+    assert process.wait() == 3
+    assert float(process.stdout.wait_for(r"^ping (\S+)")[1]) >= ROUND_TRIP
+    assert summary(process.stderr, "up") == (1, 1, 0)
+    assert not process.stderr.find("left processes running")
+
+
+def test_child_that_opens_no_socket_is_given_up_and_reported(run):
+    process = run("--", "sh", "-c", "sleep 1000 >&- 2>&- & echo $!")
+    child = int(process.stdout.wait_for(r"^\d+$")[0])
+    try:
+        assert process.wait() == 0 and process.stderr.find("left processes running")
+    finally:
+        os.kill(child, signal.SIGKILL)
+
+
+def test_child_of_the_calling_shell_is_not_taken_for_the_programs(midlane):
+    shell = ["sh", "-c", 'sleep 1000 >&- 2>&- & echo $!; exec "$@"', "sh"]
+    process = midlane.run("run", "--", "true", prefix=shell)
+    os.kill(int(process.stdout.text), signal.SIGKILL)
+    assert process.stderr.find("saw no UDP") and not process.stderr.find("left processes running")
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::"])
+def test_reply_from_the_unspecified_address_goes_down(run, udp, host):
+    udp.echo(("::1" if ":" in host else "127.0.0.1", 7000))
+    process = run(*python("""
+import socket, sys
+sock = socket.socket(socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET, socket.SOCK_DGRAM)
+sock.sendto(b"ping", (sys.argv[1], 7000))
+sock.recv(9)
+""", host))
+    assert process.wait() == 0
+    assert summary(process.stderr, "up") == summary(process.stderr, "down") == (1, 1, 0)
+
+
+def test_own_sockets_with_the_same_ports_each_cross_the_link_once(run):
+    process = run(*python("""
+import socket
+server = socket.socket(type=socket.SOCK_DGRAM)
+server.bind(("127.0.0.1", 7000))
+clients = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(20)]
+for number, client in enumerate(clients):
+    client.bind((f"127.1.0.{number + 1}", 7001))
+for client in clients * 2:
+    client.sendto(b"ping", ("127.0.0.1", 7000))
+    server.sendto(*server.recvfrom(9))
+    client.recv(9)
+"""))
+    assert process.wait() == 0
+    assert summary(process.stderr, "up") == summary(process.stderr, "down") == (40, 40, 0)
+
+
+def test_receive_buffer_is_as_large_as_the_program_asks(run):
+    wanted = 4 << 20
+    for name in "rmem_max", "wmem_max":
+        limit = Path("/proc/sys/net/core", name)
+        if not limit.exists() or int(limit.read_text()) < wanted:
+            pytest.skip(f"net.core.{name} allows no buffer of {wanted} bytes")
+    process = run(*python("""
+import socket, sys
+sender, sock = socket.socket(type=socket.SOCK_DGRAM), socket.socket(type=socket.SOCK_DGRAM)
+sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, int(sys.argv[1]))
+sock.bind(("127.0.0.1", 7000))
+for _ in range(4000):
+    sender.sendto(bytes(100), ("127.0.0.1", 7000))
+    sock.getsockname()  # Waits for the lab, so that nothing piles up in the real socket.
+sock.settimeout(30)
+print(sum(len(sock.recv(999)) for _ in range(4000)))
+""", wanted))
+    assert process.wait() == 0 and process.stdout.lines == ["400000"]
 
 
 def test_dns_and_tcp_are_left_alone(run, udp, dns):
