@@ -9,16 +9,16 @@ from help_text import Command, Flag, Program
 BASH = """\
 # bash completion for midlane
 
-# Sets the commands, flags, kind of argument, and kind of value after $prev, for a command.
+# Sets what may follow a command; value is what the flag $prev takes.
 _midlane_describe() {
-    commands= flags= argument= value=
+    commands= verbs= flags= argument= value=
     case $1 in
 @CASES@
     esac
 }
 
 _midlane() {
-    local cur prev words cword split commands flags argument value
+    local cur prev words cword split commands verbs flags argument value
     local command=midlane first=1 at
     _init_completion -s -n : || return
 
@@ -36,10 +36,16 @@ _midlane() {
         done
     fi
 
+    for ((at = first; at < cword; at++)); do
+        [[ " $verbs " != *" ${words[at]} "* ]] || verbs=
+    done
+
     if [[ ! $value && $cur == -* ]]; then
         value=$flags
     elif [[ ! $value ]] && ((first == cword)); then
-        value=$commands
+        value=$commands$verbs
+    elif [[ ! $value ]]; then
+        value=$verbs
     fi
     case ${value:-$argument} in
     FILE) _filedir ;;
@@ -88,6 +94,7 @@ complete -c midlane -f
 def bash_case(program: Program, command: Command) -> Iterator[str]:
     yield f"    {quote(command.name)})"
     yield f"        commands={quote(' '.join(child.words[-1] for child in command.children))}"
+    yield f"        verbs={quote(' '.join(verb.name for verb in command.verbs))}"
     yield f"        flags={quote(' '.join('--' + flag.name for flag in command.flags))}"
     yield from (f"        argument={kind}" for kind in ("FILE", "PROGRAM") if command.takes(kind))
     yield "        case $prev in"
@@ -117,6 +124,9 @@ def zsh_flag(program: Program, flag: Flag) -> Iterator[str]:
 def zsh_function(program: Program, command: Command) -> Iterator[str]:
     function = "_" + command.name.replace(" ", "_")
     specs = [spec for flag in command.flags for spec in zsh_flag(program, flag)]
+    if command.verbs:
+        described = " ".join(rf"{verb.name}\:{quote(verb.summary)}" for verb in command.verbs)
+        specs.append(f":command:(({described}))")
     if command.takes("PROGRAM"):
         specs += ["(-):program:_command_names -e", "*::arguments:_normal"]
     else:
@@ -154,6 +164,10 @@ def fish_lines(program: Program, command: Command) -> Iterator[str]:
     for child in command.children:
         yield (f"complete -c midlane -n '__midlane_ends_with \"{command.name}\"' "
                f"-a {child.words[-1]} -d {fish_quote(child.summary)}")
+    for verb in command.verbs:
+        names = " ".join(other.name for other in command.verbs)
+        yield (f"{start} -n 'not __fish_seen_subcommand_from {names}' "
+               f"-a {verb.name} -d {fish_quote(verb.summary)}")
     for flag in command.flags:
         letter = f" -s {flag.letter}" if flag.letter else ""
         value = {"": "", "FILE": " -r -F", "DIR": " -x -a '(__fish_complete_directories)'"}.get(

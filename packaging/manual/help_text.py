@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 FLAG = re.compile(r"  (?:-(\w), |    )--([\w-]+)(?: (\S+))? *(.*)")
-COMMAND_LIST = re.compile(r"(Commands|Subcommands)\b.*:")
+COMMAND_LIST = "(each has its own --help):"
+VERB_LIST = "Commands:"
 # A sentence that is only a list, or ends in one after a colon: "text or json".
 CHOICES = re.compile(r"(?:^|: )((?:[a-z\d]+, )*[a-z\d]+ or [a-z\d]+)(?:\.|$| \[)")
 
@@ -27,6 +28,15 @@ class Flag:
         return re.split(r"\. | \[(?:default|repeatable)", self.help)[0]
 
 
+@dataclass(frozen=True)
+class Verb:
+    """A first argument that picks what to do, and shares its command's flags and help."""
+
+    name: str
+    arguments: str
+    summary: str
+
+
 @dataclass
 class Command:
     """`words` follow "midlane". Paragraphs are as printed; groups of flags are by title."""
@@ -37,6 +47,7 @@ class Command:
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
     groups: dict[str, list[Flag]] = field(default_factory=dict)
+    verbs: list[Verb] = field(default_factory=list)
     children: list["Command"] = field(default_factory=list)
 
     @property
@@ -89,15 +100,23 @@ def _flags(lines: list[str]) -> list[Flag]:
     return flags
 
 
+def _verb(line: str) -> Verb:
+    synopsis, summary = re.split("  +", line.strip(), maxsplit=1)
+    name, _, arguments = synopsis.partition(" ")
+    return Verb(name, arguments, summary)
+
+
 def _command(path: str, words: list[str], summary: str) -> Command:
     command = Command(words, summary)
     usage, *paragraphs = _output(path, *words, "--help").rstrip().split("\n\n")
     command.synopses = [line.removeprefix("Usage:").strip() for line in usage.splitlines()]
     for paragraph in paragraphs:
         title, *lines = paragraph.splitlines()
-        if COMMAND_LIST.fullmatch(title):
+        if title.endswith(COMMAND_LIST):
             command.children += [_command(path, [*words, name], text)
                                  for name, text in (line.split(maxsplit=1) for line in lines)]
+        elif title == VERB_LIST:
+            command.verbs = [_verb(line) for line in lines]
         elif lines and FLAG.fullmatch(lines[0]):
             command.groups[title.removesuffix(":")] = _flags(lines)
         else:

@@ -49,6 +49,9 @@ def section(command: Command, top: Command) -> Iterator[str]:
               if flag in top.flags and flag not in top.groups["Flags"]]
     yield f".SS {escape(command.name)}\n{synopses(command)}"
     yield from paragraphs(command.before or [command.summary])
+    for verb in command.verbs:
+        yield f".TP\n\\fB{escape(verb.name)}\\fR {escape(verb.arguments)}".rstrip()
+        yield escape(verb.summary)
     yield from entries([flag for flag in command.flags if flag not in top.flags])
     if shared:
         yield ".PP\nIt takes these of the options above:\n" + ",\n".join(shared) + "."
