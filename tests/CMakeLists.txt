@@ -35,6 +35,8 @@ if(MIDLANE_FUZZ)
   return()
 endif()
 
+add_subdirectory(faults)
+
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit
   unit/*_test.c)
 foreach(source ${unit_sources})

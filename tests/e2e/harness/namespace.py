@@ -56,15 +56,24 @@ def isolate():
 
 
 @contextlib.contextmanager
-def file_replaced(path, replacement):
-    """Shows `replacement` at `path`, only to this thread and what it starts."""
+def _mounted(source, path, kind, flags, options):
     _call("unshare", CLONE_NEWNS)
     _call("mount", None, b"/", None, MS_REC | MS_PRIVATE, None)
-    _call("mount", bytes(replacement), bytes(path), None, MS_BIND, None)
+    _call("mount", source, bytes(path), kind, flags, options)
     try:
         yield
     finally:
         _call("umount2", bytes(path), MNT_DETACH)
+
+
+def file_replaced(path, replacement):
+    """Shows `replacement` at `path`, only to this thread and what it starts."""
+    return _mounted(bytes(replacement), path, None, MS_BIND, None)
+
+
+def tmpfs_mounted(path, size):
+    """Likewise for an empty file system of `size` bytes."""
+    return _mounted(b"tmpfs", path, b"tmpfs", 0, b"size=%d" % size)
 
 
 class Host:

@@ -1,0 +1,141 @@
+/*
+ * Preloaded into midlane, this fails allocations and moves the wall clock. A test steers it while
+ * it runs, through the file that FAULTS_FILE names; harness/faults.py is the other end.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+/* No machine has been up for this long, so a later deadline is on the wall clock. */
+enum { WALL_CLOCK_FROM_S = 500000000 };
+
+struct panel {
+    _Atomic int64_t allocations;
+    _Atomic int64_t failures;
+    _Atomic int64_t fail_from; /* Allocations are numbered from 1. */
+    _Atomic int64_t fail_until;
+    _Atomic int64_t clock_offset_s;
+};
+
+static struct panel idle_panel;
+static struct panel *panel = &idle_panel;
+
+/* The next definition is the sanitizer's where there is one, and otherwise libc's. */
+#define NEXT(name)                                                                                 \
+    __extension__({                                                                                \
+        static __typeof__(name) *_Atomic next;                                                     \
+                                                                                                   \
+        if (!next)                                                                                 \
+            next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                    \
+        next;                                                                                      \
+    })
+
+__attribute__((constructor)) static void open_panel(void)
+{
+    const char *path = getenv("FAULTS_FILE");
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    void *shared = mmap(NULL, sizeof *panel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    if (shared == MAP_FAILED)
+        abort();
+    close(fd);
+    panel = shared;
+}
+
+static bool fails(void)
+{
+    int64_t number = ++panel->allocations;
+
+    if (number < panel->fail_from || number >= panel->fail_until)
+        return false;
+    panel->failures++;
+    errno = ENOMEM;
+    return true;
+}
+
+void *malloc(size_t size)
+{
+    return fails() ? NULL : NEXT(malloc)(size);
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+    return fails() ? NULL : NEXT(calloc)(nmemb, size);
+}
+
+void *realloc(void *ptr, size_t size)
+{
+    return size && fails() ? NULL : NEXT(realloc)(ptr, size);
+}
+
+/* A sanitizer's own versions of these three would not come through malloc(). */
+
+void *reallocarray(void *ptr, size_t nmemb, size_t size)
+{
+    size_t total;
+
+    if (!__builtin_mul_overflow(nmemb, size, &total))
+        return realloc(ptr, total);
+    errno = ENOMEM;
+    return NULL;
+}
+
+char *strndup(const char *string, size_t n)
+{
+    size_t len = strnlen(string, n);
+    char *copy = calloc(len + 1, 1);
+
+    return copy ? memcpy(copy, string, len) : NULL;
+}
+
+char *strdup(const char *s)
+{
+    return strndup(s, strlen(s));
+}
+
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    int result = NEXT(clock_gettime)(clock_id, tp);
+
+    if (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE)
+        tp->tv_sec += panel->clock_offset_s;
+    return result;
+}
+
+int gettimeofday(struct timeval *restrict tv, void *restrict tz)
+{
+    int result = NEXT(gettimeofday)(tv, tz);
+
+    tv->tv_sec += panel->clock_offset_s;
+    return result;
+}
+
+time_t time(time_t *timer)
+{
+    time_t now = NEXT(time)(NULL) + panel->clock_offset_s;
+
+    if (timer)
+        *timer = now;
+    return now;
+}
+
+/* The kernel's clock has not moved, so libnats's deadlines have to be moved back to it. */
+int pthread_cond_timedwait(pthread_cond_t *restrict cond, pthread_mutex_t *restrict mutex,
+                           const struct timespec *restrict abstime)
+{
+    struct timespec deadline = *abstime;
+
+    if (deadline.tv_sec > WALL_CLOCK_FROM_S)
+        deadline.tv_sec -= panel->clock_offset_s;
+    return NEXT(pthread_cond_timedwait)(cond, mutex, &deadline);
+}
