@@ -1,0 +1,168 @@
+// The chosen player's decoded messages with their fates: a list, and a plot of the last seconds.
+
+import { batched, byId, make, onChoice, setChildren, setText } from "./dom.js";
+import { amount, count, dropReason, preciseClock, visible } from "./format.js";
+import { Plot } from "./plot.js";
+import { DIRECTIONS } from "./types.js";
+
+/** @import { Event } from "./types.js" */
+
+const LISTED_MAX = 200;
+const PLOTTED_MAX = 4000;
+const PLOTTED_S = 10;
+const DRAW_MS = 200;
+
+const ROUTINE = /^(snap|input|ping|keepalive$|datagram$|sequenced$|fragment$)/;
+// What every message has, as against the fields that were decoded.
+const ENVELOPE = new Set(["event", "time", "client", "server", "direction", "route", "session",
+  "message", "sequence", "resent", "repeat", "bytes", "fate", "drop", "delay_ms", "values"]);
+
+/** @type {Record<string, {keeps: (message: Event) => boolean, none: string}>} */
+const FILTERS = {
+  notable: {
+    keeps: ({ message = "" }) => !ROUTINE.test(message),
+    none: "Nothing but routine traffic so far. Chat and other messages appear here.",
+  },
+  all: { keeps: () => true, none: "No packets so far." },
+  dropped: { keeps: ({ drop }) => drop !== undefined, none: "Nothing has been dropped so far." },
+};
+
+/** @param {Event} message */
+const directionOf = ({ direction }) => (direction === "client->server" ? "up" : "down");
+
+/** @param {Event} message */
+function fateTags({ fate = [], drop = "", delay_ms: delay = 0, resent }) {
+  /** @type {Record<string, [string, string]>} */
+  const looks = {
+    lost: ["bad", "lost"],
+    dropped: ["bad", dropReason(drop)],
+    delayed: ["accent", `+${amount(delay)} ms`],
+    passed: ["", "passed"],
+  };
+  return [...(resent ? ["resent"] : []), ...(fate.length ? fate : ["passed"])].map((word) => {
+    const [tone, text] = looks[word] ?? ["warn", word];
+    return make("span", { class: `tag ${tone}` }, text);
+  });
+}
+
+/** @param {Event} message */
+function makeRow(message) {
+  const fields = Object.entries(message).filter(([key]) => !ENVELOPE.has(key))
+    .flatMap(([key, value]) => [
+      make("span", { class: "quiet" }, ` ${key}=`),
+      make("bdi", {}, visible(typeof value === "string" ? `"${value}"` : JSON.stringify(value))),
+    ]);
+  if (fields.length === 0) fields.push(make("span", { class: "quiet" }, ` ${message.bytes} bytes`));
+  const direction = directionOf(message);
+  return make("li", {},
+    make("time", {}, preciseClock(message.time)),
+    make("span", { class: `way ${direction}`, role: "img", "aria-label": direction }),
+    make("span", { class: "theirs" }, make("b", {}, message.message ?? ""), ...fields),
+    ...fateTags(message));
+}
+
+export class Messages {
+  /** @type {Map<string, Event[]>} One for each filter, or snapshots would push the chat out. */
+  #kept = new Map();
+  /** @type {Event[]} */
+  #recent = [];
+  /** @type {WeakMap<Event, HTMLElement>} */
+  #rows = new WeakMap();
+  #plot = new Plot(byId("fates"));
+  #filter = "all";
+  #paused = false;
+  #skipped = 0;
+  #problem = "";
+  #drawSoon = batched(DRAW_MS, () => {
+    if (!this.#paused) this.#draw();
+  });
+
+  constructor() {
+    onChoice(byId("messages-filter"), (filter) => {
+      this.#filter = filter;
+      this.#draw();
+    });
+    byId("pause").addEventListener("click", () => this.#pause(!this.#paused));
+  }
+
+  /** @param {boolean} decoded Whether the protocol has messages that stand out. */
+  reset(decoded) {
+    this.#kept = new Map(Object.keys(FILTERS).map((filter) => [filter, []]));
+    this.#recent = [];
+    this.#skipped = 0;
+    this.#filter = decoded ? "notable" : "all";
+    for (const radio of byId("messages-filter").querySelectorAll("input")) {
+      radio.checked = radio.value === this.#filter;
+    }
+    this.setProblem("Connecting…");
+    this.#pause(false);
+  }
+
+  /** @param {Event} message */
+  add(message) {
+    for (const [filter, kept] of this.#kept) {
+      if (FILTERS[filter].keeps(message) && kept.push(message) > LISTED_MAX) kept.shift();
+    }
+    if (this.#recent.push(message) > PLOTTED_MAX) this.#recent.shift();
+    this.#drawSoon();
+  }
+
+  /** @param {number} skipped */
+  skip(skipped) {
+    this.#skipped += skipped;
+    this.#drawSoon();
+  }
+
+  /** @param {string} problem Why no messages arrive; empty when they can. */
+  setProblem(problem) {
+    this.#problem = problem;
+    this.#drawSoon();
+  }
+
+  /** @param {boolean} paused */
+  #pause(paused) {
+    this.#paused = paused;
+    setText(byId("pause"), paused ? "Resume" : "Pause");
+    this.#draw();
+  }
+
+  #draw() {
+    const rows = (this.#kept.get(this.#filter) ?? []).map((message) => {
+      const row = this.#rows.get(message) ?? makeRow(message);
+      this.#rows.set(message, row);
+      return row;
+    });
+    setChildren(byId("messages"), rows.reverse());
+    setText(byId("no-messages"), this.#problem || FILTERS[this.#filter].none);
+    byId("no-messages").hidden = rows.length > 0 && !this.#problem;
+    setText(byId("messages-skipped"), this.#skipped ? `${count(this.#skipped)} skipped` : "");
+    this.#drawFates();
+  }
+
+  #drawFates() {
+    const now = this.#recent.at(-1)?.time ?? 0;
+    const shown = this.#recent.filter(({ time }) => now - time <= PLOTTED_S);
+    /** @param {(message: Event) => boolean} wanted */
+    const points = (wanted) => shown.filter(wanted)
+      .map(({ time, delay_ms: value = 0 }) => ({ age: now - time, value }));
+    const dropped = points(FILTERS.dropped.keeps);
+    const label =
+      `Each message's added delay. Crosses are drops: ${dropped.length} of ${shown.length}.`;
+
+    byId("fates").title = label;
+    this.#plot.draw({
+      span: PLOTTED_S,
+      least: 10,
+      unit: "ms",
+      label,
+      series: [
+        ...DIRECTIONS.map((name) => ({
+          shape: /** @type {const} */ ("dots"),
+          name,
+          points: points((message) => !message.drop && directionOf(message) === name),
+        })),
+        { shape: "crosses", name: "dropped", points: dropped },
+      ],
+    });
+  }
+}

@@ -1,0 +1,128 @@
+// The panel of the chosen player. It stays when they leave, so their last messages can be read.
+
+import { byId, make, setText } from "./dom.js";
+import { duration, playerName, visible } from "./format.js";
+import { LinkEditor } from "./link_editor.js";
+import { Messages } from "./messages.js";
+import { confirmOrder, destinationsFor, kickOrder, moveOrder, sanctionOrder } from "./orders.js";
+
+/** @import { Order } from "./orders.js" */
+/** @import { Roster } from "./roster.js" */
+/** @import { Event, Route, Session } from "./types.js" */
+
+/** @type {["client" | "source" | "server", string][]} */
+const PATH = [["client", "from"], ["source", "seen as"], ["server", "by"]];
+
+export class PlayerPanel {
+  /** @type {Session | null} */
+  session = null;
+  messages = new Messages();
+  #panel = byId("player");
+  #addresses = PATH.map(() => make("dd"));
+  /** @type {Route[]} */
+  #routes = [];
+  #gone = false;
+  #goneBecause = "";
+  #live = true;
+  #roster;
+
+  /**
+   * @param {Roster} roster
+   * @param {() => void} changed
+   */
+  constructor(roster, changed) {
+    this.#roster = roster;
+    this.editor = new LinkEditor(byId("player-link"), "Use the route's", changed);
+    byId("player-path").append(...PATH.map(([, title], i) =>
+      make("div", {}, make("dt", {}, title), this.#addresses[i])));
+
+    const everyone = () => roster.on("").map(({ session }) => session);
+    /** @type {Record<string, (session: Session) => Order>} */
+    const orders = {
+      move: (session) => moveOrder(session, this.#routes),
+      mute: (session) => sanctionOrder("mute", session, everyone()),
+      kick: kickOrder,
+      ban: (session) => sanctionOrder("ban", session, everyone()),
+    };
+    for (const [id, orderFor] of Object.entries(orders)) {
+      byId(id).addEventListener("click", () => {
+        if (this.session) confirmOrder(this.session, orderFor(this.session), changed);
+      });
+    }
+  }
+
+  /** @param {Session | null} session */
+  choose(session) {
+    this.session = session;
+    this.#gone = false;
+    this.#goneBecause = "";
+    this.#panel.hidden = !session;
+    this.messages.reset(session?.protocol === "ddnet");
+    this.#draw();
+  }
+
+  focus() {
+    this.#panel.focus();
+  }
+
+  /**
+   * Takes the player's news from the roster.
+   * @param {Route[]} routes
+   */
+  update(routes) {
+    this.#routes = routes;
+    if (!this.session) return;
+    const player = this.#roster.players.get(this.session.id);
+    if (player) this.session = player.session;
+    else this.#gone = true;
+    this.#draw();
+  }
+
+  /** @param {boolean} live */
+  setLive(live) {
+    this.#live = live;
+    this.#draw();
+  }
+
+  /** @param {Event} event */
+  hear(event) {
+    if (!this.session) return;
+    if (event.event === "skipped") this.messages.skip(event.count ?? 0);
+    if (event.session !== this.session.id) return;
+    if (event.event === "message") this.messages.add(event);
+    if (event.event === "session_closed") {
+      this.#gone = true;
+      this.#goneBecause = event.reason ?? "";
+      this.#draw();
+    }
+  }
+
+  #draw() {
+    const { session } = this;
+    if (!session) return;
+    const about = [`#${session.id}`, session.protocol, `on ${session.route}`,
+      duration(session.age_s), session.offloaded && "in the kernel"];
+    setText(byId("player-name"), playerName(session));
+    setText(byId("player-about"), about.filter(Boolean).join(" · "));
+    PATH.forEach(([key], i) => setText(this.#addresses[i], session[key]));
+    byId("player-gone").hidden = !this.#gone;
+    setText(byId("player-gone"), !this.#gone ? ""
+      : `This session has ended${this.#goneBecause && `: ${visible(this.#goneBecause)}`}.`);
+    this.editor.show(`v1/sessions/${session.id}`, session.link, this.#roster.askedAt);
+    this.editor.setEnabled(this.#live && !this.#gone);
+
+    const offline = !this.#live && "midlane does not answer";
+    const gone = this.#gone && "The session has ended";
+    const foreign = session.protocol !== "ddnet" && "Only for DDNet players";
+    const nowhere = destinationsFor(session, this.#routes).length === 0 && "No other route is open";
+    const obstacles = {
+      move: offline || gone || foreign || nowhere,
+      mute: offline || foreign,
+      kick: offline || gone,
+      ban: offline,
+    };
+    for (const [id, obstacle] of Object.entries(obstacles)) {
+      Object.assign(byId(id, "button"), { disabled: Boolean(obstacle), title: obstacle || "" });
+    }
+  }
+}

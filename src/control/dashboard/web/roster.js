@@ -1,0 +1,126 @@
+// The sessions as the table lists them: their rates, the columns, searching and sorting.
+
+import { amount, count, duration, linkSummary, playerName } from "./format.js";
+
+/** @import { Session } from "./types.js" */
+
+const SHORTEST_STEP_S = 0.5;
+
+/**
+ * @typedef {object} Player
+ * @property {Session} session
+ * @property {Session} measured The reading that the next rates are taken against.
+ * @property {number | null} up Packets a second; null until there are two readings.
+ * @property {number | null} down
+ * @property {boolean} dropping
+ * @property {string} [words] What a search looks through, made when first needed.
+ */
+
+/**
+ * @typedef {object} Column
+ * @property {string} key
+ * @property {string} title
+ * @property {(player: Player) => string} text
+ * @property {(player: Player) => number} [number] To sort by, in place of the text.
+ */
+
+/** @param {Session} session */
+const dropsOf = ({ drops }) => drops.up + drops.down;
+
+/** @type {Column[]} */
+export const COLUMNS = [
+  { key: "id", title: "ID", text: (p) => `${p.session.id}`, number: (p) => p.session.id },
+  { key: "name", title: "Name", text: (p) => playerName(p.session) },
+  { key: "route", title: "Route", text: (p) => p.session.route },
+  { key: "client", title: "Address", text: (p) => p.session.client },
+  { key: "protocol", title: "Protocol", text: (p) => p.session.protocol },
+  { key: "age", title: "Age", text: (p) => duration(p.session.age_s),
+    number: (p) => p.session.age_s },
+  { key: "up", title: "↑ pkt/s", text: (p) => amount(p.up), number: (p) => p.up ?? -1 },
+  { key: "down", title: "↓ pkt/s", text: (p) => amount(p.down), number: (p) => p.down ?? -1 },
+  { key: "drops", title: "Drops", text: (p) => count(dropsOf(p.session)),
+    number: (p) => dropsOf(p.session) },
+  { key: "link", title: "Link", text: (p) => linkSummary(p.session.link) || "clean" },
+];
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+/**
+ * Without case and accents, so that "jose" finds "José".
+ * @param {string} text
+ */
+function folded(text) {
+  return text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+}
+
+/** @param {Player} player */
+function wordsOf(player) {
+  const { id, route, client, source, protocol, link } = player.session;
+  player.words ??= folded([playerName(player.session), `#${id}`, route, client, source, protocol,
+    linkSummary(link)].join(" "));
+  return player.words;
+}
+
+/**
+ * @param {Session} session
+ * @param {Player | undefined} earlier
+ * @returns {Player}
+ */
+function playerOf(session, earlier) {
+  if (!earlier) return { session, measured: session, up: null, down: null, dropping: false };
+  const { measured } = earlier;
+  const seconds = session.age_s - measured.age_s;
+  if (seconds < SHORTEST_STEP_S) return { ...earlier, session, words: undefined };
+  return {
+    session,
+    measured: session,
+    up: (session.counts.up.received - measured.counts.up.received) / seconds,
+    down: (session.counts.down.received - measured.counts.down.received) / seconds,
+    dropping: dropsOf(session) > dropsOf(measured),
+  };
+}
+
+export class Roster {
+  /** @type {Map<number, Player>} */
+  players = new Map();
+  /** When the sessions were asked for, by performance.now(). */
+  askedAt = 0;
+
+  /**
+   * @param {Session[]} sessions
+   * @param {number} askedAt
+   */
+  update(sessions, askedAt) {
+    this.players = new Map(sessions.map((session) =>
+      [session.id, playerOf(session, this.players.get(session.id))]));
+    this.askedAt = askedAt;
+  }
+
+  /** @param {string} route Empty for all. */
+  on(route) {
+    return [...this.players.values()].filter(({ session }) => !route || session.route === route);
+  }
+}
+
+/**
+ * Those who match every word.
+ * @param {Player[]} players
+ * @param {string} query
+ */
+export function matching(players, query) {
+  const words = folded(query).split(/\s+/).filter(Boolean);
+  return players.filter((player) => words.every((word) => wordsOf(player).includes(word)));
+}
+
+/**
+ * Equals stay in order of arrival.
+ * @param {Player[]} players
+ * @param {Column} column
+ * @param {1 | -1} sign
+ */
+export function sorted(players, { text, number }, sign) {
+  if (number) return [...players].sort((a, b) => sign * (number(a) - number(b)));
+  return players.map((player) => ({ player, key: text(player) }))
+    .sort((a, b) => sign * collator.compare(a.key, b.key))
+    .map(({ player }) => player);
+}

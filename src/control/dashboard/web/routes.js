@@ -1,0 +1,128 @@
+// The list of routes with their health, and the dialog for a route's link and draining.
+
+import { change, messageOf, routePath } from "./api.js";
+import { byId, make, setChildren, setText } from "./dom.js";
+import { count, linkSummary } from "./format.js";
+import { LinkEditor } from "./link_editor.js";
+
+/** @import { Route } from "./types.js" */
+
+const HEALTH = {
+  up: { word: "up", meaning: "The server answers." },
+  down: { word: "down", meaning: "The server does not answer." },
+  unknown: { word: "no data", meaning: "Nothing has been heard from the server yet." },
+};
+
+export class RouteList {
+  /** @type {Map<string, ReturnType<RouteList["makeItem"]>>} The empty name is for all routes. */
+  #items = new Map();
+  /** @type {Route[]} */
+  #routes = [];
+  #askedAt = 0;
+  #opened = "";
+  #dialog = byId("route", "dialog");
+  #drain = byId("drain", "input");
+  #drainChangedAt = 0;
+  #choose;
+
+  /**
+   * @param {(name: string) => void} choose
+   * @param {() => void} changed
+   */
+  constructor(choose, changed) {
+    this.#choose = choose;
+    this.editor = new LinkEditor(byId("route-link"), "Restore", changed);
+    byId("route-close").addEventListener("click", () => this.#dialog.close());
+    this.#drain.addEventListener("change", async () => {
+      setText(byId("route-error"), "");
+      this.#drainChangedAt = Infinity;
+      await change(this.#drain.checked ? "PUT" : "DELETE", `${routePath(this.#opened)}/drain`)
+        .catch((error) => setText(byId("route-error"), messageOf(error)));
+      this.#drainChangedAt = performance.now();
+      changed();
+    });
+  }
+
+  /**
+   * @param {Route[]} routes
+   * @param {string} chosen
+   * @param {number} askedAt
+   */
+  show(routes, chosen, askedAt) {
+    this.#routes = routes;
+    this.#askedAt = askedAt;
+    this.#items = new Map(["", ...routes.map(({ name }) => name)]
+      .map((name) => [name, this.#items.get(name) ?? this.makeItem(name)]));
+
+    for (const [name, item] of this.#items) {
+      const route = routes.find((each) => each.name === name);
+      const counted = route ? [route] : routes;
+      const sessions = counted.reduce((sum, { status }) => sum + status.sessions, 0);
+      item.button.setAttribute("aria-pressed", String(name === chosen));
+      setText(item.sessions, count(sessions));
+      if (!route) continue;
+
+      const { health, draining, link } = route.status;
+      item.dot.dataset.health = item.health.dataset.health = health;
+      item.health.title = HEALTH[health].meaning;
+      item.draining.hidden = !draining;
+      setText(item.health, HEALTH[health].word);
+      item.ends.title = `${route.listen} → ${route.server ?? "any address"}`;
+      setText(item.ends, item.ends.title.replace(/^(0\.0\.0\.0|\[::\]|127\.0\.0\.1):/, ":"));
+      item.link.title = linkSummary(link);
+      item.link.hidden = !item.link.title;
+      setText(item.link, item.link.title);
+    }
+    const rows = [...this.#items.values()].map(({ row }) => row);
+    setChildren(byId("routes"), routes.length ? rows : []);
+    byId("no-routes").hidden = routes.length > 0;
+    if (this.#dialog.open) this.#fillDialog();
+  }
+
+  /**
+   * @private
+   * @param {string} name
+   */
+  makeItem(name) {
+    const dot = make("i", { class: "dot" });
+    const health = make("span");
+    const draining = make("span", { class: "tag warn", hidden: "" }, "draining");
+    const sessions = make("span", { class: "count", title: "Sessions" });
+    const ends = make("span", { class: "hint" });
+    const link = make("span", { class: "hint spec" });
+    const title = make("span", { class: "title" }, make("b", {}, name || "All routes"), sessions);
+    const button = make("button", { type: "button", class: "choice" }, title);
+    const row = make("li", { "data-route": name }, button);
+    button.addEventListener("click", () => this.#choose(name));
+    if (name) {
+      const about = `Link and draining of ${name}`;
+      const settings = make("button",
+        { type: "button", class: "plain small settings", title: about, "aria-label": about });
+      settings.addEventListener("click", () => this.#open(name));
+      title.prepend(dot);
+      sessions.before(health, draining);
+      button.append(ends, link);
+      row.append(settings);
+    }
+    return { row, button, dot, health, draining, sessions, ends, link };
+  }
+
+  /** @param {string} name */
+  #open(name) {
+    this.#opened = name;
+    setText(byId("route-title"), `Route ${name}`);
+    setText(byId("route-error"), "");
+    this.#dialog.showModal();
+    this.#fillDialog();
+  }
+
+  #fillDialog() {
+    const route = this.#routes.find(({ name }) => name === this.#opened);
+    if (!route) {
+      this.#dialog.close();
+      return;
+    }
+    this.editor.show(routePath(route.name), route.status.link, this.#askedAt);
+    if (this.#askedAt > this.#drainChangedAt) this.#drain.checked = route.status.draining;
+  }
+}

@@ -1,0 +1,79 @@
+// The parts of the admin API's answers that the page reads. docs/openapi.yaml has them whole.
+
+/** @typedef {"up" | "down"} Direction */
+/** @typedef {{up: string, down: string}} Link */
+
+/**
+ * @typedef {object} Route
+ * @property {string} name
+ * @property {string} listen
+ * @property {string | null} server
+ * @property {string} [protocol]
+ * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
+ *             link: Link}} status
+ */
+
+/**
+ * @typedef {object} Session
+ * @property {number} id
+ * @property {string} route
+ * @property {string} client
+ * @property {string} source
+ * @property {string} server
+ * @property {string} protocol
+ * @property {string | null} name
+ * @property {boolean} passing
+ * @property {boolean} offloaded
+ * @property {number} age_s
+ * @property {Record<Direction, {received: number}>} counts
+ * @property {Record<Direction, number>} drops
+ * @property {Link & {own: boolean}} link
+ */
+
+/**
+ * @typedef {object} Sanction
+ * @property {number} id
+ * @property {"ban" | "mute"} kind
+ * @property {string} ip
+ * @property {string | null} route
+ * @property {string} reason
+ * @property {string} by
+ * @property {string | null} until
+ */
+
+/** @typedef {{name: string, spec: string}} Preset */
+
+/**
+ * @typedef {object} Traffic
+ * @property {number} forwarded
+ * @property {number} forwarded_bytes
+ * @property {number} dropped
+ * @property {Record<string, number>} drops
+ * @property {{count: number, mean: number}} delay_ms
+ */
+
+/** @typedef {{time: number, uptime_s: number} & Record<Direction, Traffic>} Stats */
+
+/**
+ * @typedef {object} Event
+ * @property {string} event
+ * @property {number} time
+ * @property {string} [route]
+ * @property {number} [session]
+ * @property {string} [client]
+ * @property {string} [name]
+ * @property {string} [reason]
+ * @property {string} [destination]
+ * @property {Sanction} [sanction]
+ * @property {number} [count]
+ * @property {string} [message]
+ * @property {string} [direction]
+ * @property {number} [bytes]
+ * @property {boolean} [resent]
+ * @property {string[]} [fate]
+ * @property {string} [drop]
+ * @property {number} [delay_ms]
+ */
+
+/** @type {readonly Direction[]} */
+export const DIRECTIONS = ["up", "down"];
