@@ -4,8 +4,8 @@ info:
   version: "1"
   description: >
     Served by `midlane --admin ADDR`. Bodies are JSON objects of at most 256 KiB. An unknown field
-    or query value is refused by name, and a field that is null counts as left out. `up` is from the
-    client to the server. admin.md is the manual.
+    is refused by name, and one that is null counts as left out. `up` is from the client to the
+    server. admin.md is the manual.
 security:
   - token: []
 paths:
@@ -98,8 +98,8 @@ paths:
     delete:
       summary: Stop a route and end its sessions
       description: >
-        A route of the config file comes back at the next reload. One whose origin is `control`
-        answers 409.
+        A route of the config file comes back at the next reload. One whose origin is `control`,
+        and that of `midlane lab` or `midlane run`, answers 409.
       responses:
         "204": {description: It is gone.}
         default: {$ref: "#/components/responses/Error"}
@@ -192,7 +192,8 @@ paths:
       summary: Redirect a DDNet player to another route
       description: >
         It waits for the destination's server to answer a probe. It answers 409 for a session that
-        cannot be moved, and 502 for a destination that is silent or draining.
+        cannot be moved, and 502 for a destination that is silent or draining. A client older than
+        DDNet 17.2 is told in chat where to connect, and there is no `redirect` event.
       requestBody:
         required: true
         content:

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+static int run_help(int argc, char **argv);
+
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -20,6 +22,7 @@ static const struct {
     { "inspect", cmd_inspect, "Decode a capture" },
     { "presets", cmd_presets, "List the links that preset=NAME stands for" },
     { "check", cmd_check, "Validate a config file" },
+    { "help", run_help, "Print this help, or a command's" },
 };
 
 const char *commands_describe(char *out, size_t size)
@@ -30,6 +33,15 @@ const char *commands_describe(char *out, size_t size)
     for (size_t i = 0; i < ARRAY_LEN(commands); i++)
         writer_printf(&w, "\n  %-9s %s", commands[i].name, commands[i].summary);
     return writer_finish(&w);
+}
+
+static int run_help(int argc, char **argv)
+{
+    bool has_command = argc > 1 && argv[1][0] != '-' && strcmp(argv[1], "help") != 0;
+    char flag[] = "--help";
+    char *words[] = { has_command ? argv[1] : argv[0], flag, NULL };
+
+    return has_command ? commands_run(2, words) : cmd_relay(2, words);
 }
 
 int commands_run(int argc, char **argv)
