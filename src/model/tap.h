@@ -13,8 +13,6 @@ enum tap_kind {
      * before it. One that the link loses on the way up is reported at once.
      */
     TAP_FATE = 1 << 1,
-    /* The session is gone, and nothing more comes under its id. Has no data. */
-    TAP_CLOSED = 1 << 2,
 };
 
 struct fate {

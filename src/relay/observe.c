@@ -68,12 +68,6 @@ void observe_fate(struct route *route, const struct session *session, const stru
         trace(route, peer, seen);
 }
 
-void observe_closed(const struct session *session)
-{
-    if (session->route->worker->tap_kinds & TAP_CLOSED)
-        report(TAP_CLOSED, session->route, session, &session->view.peer, &(struct sighting){ 0 });
-}
-
 void observe_event(struct route *route, const struct session *session, enum event_kind kind,
                    const char *text, uint16_t port)
 {

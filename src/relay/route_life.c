@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* Below this, a few dozen players already collide more often than not. */
 enum { POOL_SMALL = 2048 };
@@ -323,12 +322,8 @@ void route_await_drain(struct route *route, uint64_t limit_ns)
     struct draining draining = { .limit_ns = limit_ns };
 
     for (route_call(route, drop_the_late, &draining); draining.next_ns != NEVER;
-         route_call(route, drop_the_late, &draining)) {
-        uint64_t wake_ns = draining.next_ns + NS_PER_MS;
-        struct timespec wake = { (time_t)(wake_ns / NS_PER_S), (long)(wake_ns % NS_PER_S) };
-
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
-    }
+         route_call(route, drop_the_late, &draining))
+        clock_sleep_until(draining.next_ns + NS_PER_MS);
 }
 
 void relay_remove(struct relay *relay, struct route *route)

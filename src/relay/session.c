@@ -19,18 +19,17 @@ static const char *const ending_names[] = {
 
 static enum log_level level_for(const struct session *session)
 {
-    bool quiet =
-        session->route->protocol->quiet_sessions || session->listed_standing == STANDING_QUERY;
-
-    return quiet ? LOG_DEBUG : LOG_INFO;
+    return session->announced && !session->route->protocol->quiet_sessions ? LOG_INFO : LOG_DEBUG;
 }
 
+/* Queries and handshakes can be forged by the million, so they are no news until they are more. */
 static void announce(struct session *session)
 {
+    session->announced = session->listed_standing >= STANDING_UNKNOWN;
     log_at(level_for(session), "session opened", FIELD_ADDR("client", &session->view.peer.addr),
            FIELD_ADDR("source", &session->view.source), FIELD_ADDR("server", &session->server),
            FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id));
-    if (session->listed_standing != STANDING_QUERY)
+    if (session->announced)
         observe_event(session->route, session, EVENT_SESSION_OPENED, "", 0);
 }
 
@@ -45,7 +44,7 @@ static void announce_end(struct session *session, const char *reason)
            FIELD_COUNT("dropped", counts[UP].dropped + counts[DOWN].dropped),
            FIELD_COUNT("seconds", (session->route->worker->now_ns - session->born_ns) / NS_PER_S),
            FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id));
-    if (session->listed_standing != STANDING_QUERY)
+    if (session->announced)
         observe_event(session->route, session, EVENT_SESSION_CLOSED, reason, 0);
 }
 
@@ -92,10 +91,8 @@ static void hang_up(struct session *session)
 
 static void change_standing(struct session *session)
 {
-    bool was_query = session->listed_standing == STANDING_QUERY;
-
     session->listed_standing = (uint8_t)session->view.standing;
-    if (was_query)
+    if (!session->announced && session->listed_standing >= STANDING_UNKNOWN)
         announce(session);
     if (!admission_list(session))
         session_end(session, END_EVICTED, drop_name(DROP_IP_CAP));
@@ -248,7 +245,6 @@ void session_discard(struct session *session)
 
         route->protocol->close(&call.ctx);
     }
-    observe_closed(session);
     unindex(session);
     unequip(session);
     list_remove(&session->by_age);
