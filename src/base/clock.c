@@ -30,6 +30,13 @@ int64_t clock_unix_ms(void)
     return (int64_t)(clock_unix_ns() / NS_PER_MS);
 }
 
+void clock_sleep_until(uint64_t wake_ns)
+{
+    struct timespec wake = { (time_t)(wake_ns / NS_PER_S), (long)(wake_ns % NS_PER_S) };
+
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+}
+
 struct time_text time_text(int64_t unix_ms)
 {
     time_t seconds = (time_t)(MAX(unix_ms, 0) / MS_PER_S);

@@ -10,6 +10,8 @@ struct time_text {
 uint64_t clock_now_ns(void);
 uint64_t clock_unix_ns(void);
 int64_t clock_unix_ms(void);
+/* By the steady clock. A signal may end it early. */
+void clock_sleep_until(uint64_t wake_ns);
 
 /* "2026-01-02T03:04:05.678Z" */
 struct time_text time_text(int64_t unix_ms);

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* Writing in slices shows outlet_free() whether a slow reader is still reading. */
 enum { SLICE_BYTES = 16384, GATHER_NS = 2000000 };
@@ -53,7 +52,7 @@ static void *run(void *arg)
             outlet->slices++;
         }
         /* In a burst, lets lines gather, so that workers do not wake this thread for each. */
-        nanosleep(&(struct timespec){ .tv_nsec = GATHER_NS }, NULL);
+        clock_sleep_until(clock_now_ns() + GATHER_NS);
     }
     return NULL;
 }
@@ -88,33 +87,28 @@ struct outlet *outlet_new(int fd, size_t capacity, struct error *err)
     return NULL;
 }
 
-static bool join_within_a_second(pthread_t thread)
-{
-    uint64_t limit_ns = clock_unix_ns() + NS_PER_S;
-    struct timespec limit = { (time_t)(limit_ns / NS_PER_S), (long)(limit_ns % NS_PER_S) };
-
-    return pthread_timedjoin_np(thread, NULL, &limit) == 0;
-}
-
-void outlet_free(struct outlet *outlet)
+int outlet_free(struct outlet *outlet)
 {
     uint64_t slices;
 
     if (!outlet)
-        return;
+        return 0;
     pthread_mutex_lock(&outlet->lock);
     outlet->closing = true;
     pthread_cond_signal(&outlet->wake);
     pthread_mutex_unlock(&outlet->lock);
     do {
         slices = outlet->slices;
-        if (join_within_a_second(outlet->thread)) {
+        if (thread_join_by(outlet->thread, clock_now_ns() + NS_PER_S)) {
+            int failure = outlet->failure;
+
             release(outlet);
-            return;
+            return failure;
         }
     } while (outlet->slices != slices);
     /* Stuck in write(): the thread keeps the memory until the process ends. */
     pthread_detach(outlet->thread);
+    return ETIMEDOUT;
 }
 
 bool outlet_write(struct outlet *outlet, const void *data, size_t len)

@@ -11,8 +11,11 @@ struct outlet;
 
 /* The descriptor stays the caller's, and must stay open until outlet_free() returns. */
 struct outlet *outlet_new(int fd, size_t capacity, struct error *err);
-/* Writes what is left, giving up on a reader that has taken nothing for a second. */
-void outlet_free(struct outlet *outlet);
+/*
+ * Writes what is left, giving up on a reader that has taken nothing for a second. Returns the errno
+ * of the last write that failed, or 0.
+ */
+int outlet_free(struct outlet *outlet);
 
 /* Takes all of it, or drops all of it and returns false. Never waits for the descriptor. */
 bool outlet_write(struct outlet *outlet, const void *data, size_t len);

@@ -29,7 +29,10 @@ bool table_init(struct table *table, size_t node_offset, size_t key_offset, size
 void table_fini(struct table *table);
 
 void *table_find(const struct table *table, const void *key);
-/* The key must be new. Cannot fail: without memory to grow, the table only gets slower. */
+/*
+ * Cannot fail: without memory to grow, the table only gets slower. Items may share a key:
+ * table_find() gives the first, and table_next() comes to the others after it.
+ */
 void table_insert(struct table *table, void *item);
 void table_remove(struct table *table, void *item);
 /* The item after this one, or the first for NULL, in no useful order. */

@@ -1,4 +1,4 @@
-/* Starting a thread. */
+/* Starting a thread, and waiting for its end. */
 #pragma once
 
 #include "base/error.h"
@@ -8,3 +8,5 @@
 /* The thread takes no signals: they belong to the control thread. name has 15 bytes at most. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg,
                   struct error *err);
+/* Returns false if it still runs at this time of the steady clock. */
+bool thread_join_by(pthread_t thread, uint64_t limit_ns);

@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Opened in this order and closed in reverse; each looks at the config to see if it is wanted. */
 static const struct service *const shared_services[] = {
@@ -27,6 +28,7 @@ struct running_service {
 
 struct server {
     struct control *control;
+    bool on_terminal; /* And not under nohup. */
     struct event *signals[ARRAY_LEN(handled_signals)];
     struct running_service services[ARRAY_LEN(shared_services) + 1];
     size_t service_count;
@@ -40,20 +42,26 @@ int fail(int status, const struct error *err)
 
 static void on_signal(evutil_socket_t number, short what, void *arg)
 {
-    struct control *control = arg;
+    const struct server *server = arg;
+    /* A terminal that has closed is no terminal any more, which tells its SIGHUP from a reload. */
+    bool hung_up = server->on_terminal && !isatty(STDERR_FILENO);
 
     (void)what;
-    if (number == SIGHUP)
-        control_reload(control, NULL, NULL);
+    if (number == SIGHUP && !hung_up)
+        control_reload(server->control, NULL, NULL);
     else
-        control_quit(control);
+        control_quit(server->control);
 }
 
 static bool catch_signals(struct server *server, struct error *err)
 {
+    struct sigaction hangup;
+
+    server->on_terminal = isatty(STDERR_FILENO) && sigaction(SIGHUP, NULL, &hangup) == 0 &&
+                          hangup.sa_handler != SIG_IGN;
     for (size_t i = 0; i < ARRAY_LEN(handled_signals); i++) {
-        server->signals[i] = evsignal_new(control_base(server->control), handled_signals[i],
-                                          on_signal, server->control);
+        server->signals[i] =
+            evsignal_new(control_base(server->control), handled_signals[i], on_signal, server);
         if (!server->signals[i] || event_add(server->signals[i], NULL) != 0)
             return error_errno(err, "cannot catch signals");
     }
@@ -167,7 +175,7 @@ static bool run(struct server *server, const struct serve_options *options, stru
     if (started)
         log_totals(server->control);
     release_signals(server);
-    return started;
+    return started && control_succeeded(server->control, err);
 }
 
 int serve(struct config *config, const struct serve_options *options)

@@ -254,6 +254,18 @@ bool control_is_quitting(const struct control *control)
     return control->quitting;
 }
 
+void control_fail_at_exit(struct control *control, const struct error *err)
+{
+    if (!control->failure.text[0])
+        control->failure = *err;
+}
+
+bool control_succeeded(const struct control *control, struct error *err)
+{
+    *err = control->failure;
+    return !err->text[0];
+}
+
 void control_stop(struct control *control)
 {
     control->quitting = true;

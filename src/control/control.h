@@ -26,6 +26,9 @@ bool control_start(struct control *control, struct error *err);
 void control_run(struct control *control);
 void control_quit(struct control *control);
 bool control_is_quitting(const struct control *control);
+/* For work that was asked for and is lost, such as a report: the process is to exit with 1. */
+void control_fail_at_exit(struct control *control, const struct error *err);
+bool control_succeeded(const struct control *control, struct error *err);
 /* Ends every call that is still under way, with an error, and stops the relay. */
 void control_stop(struct control *control);
 

@@ -16,6 +16,7 @@ struct control {
     struct event *events[CONTROL_EVENTS];
     struct list watchers;
     bool quitting;
+    struct error failure; /* Empty unless the process is to exit with it. */
     uint64_t ticks;
     uint64_t last_reload;
 

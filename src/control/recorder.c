@@ -33,6 +33,12 @@ struct recorder {
     struct list recordings;
 };
 
+static void warn_of_failure(const struct recording *recording, int failure)
+{
+    log_warn("recording stopped: the file cannot be written", FIELD_TEXT("file", recording->path),
+             FIELD_TEXT("error", strerror(failure)));
+}
+
 static void on_report(const struct tap *tap, const struct tap_report *report)
 {
     struct recording *recording = CONTAINER_OF(tap, struct recording, tap);
@@ -46,12 +52,12 @@ static void on_report(const struct tap *tap, const struct tap_report *report)
         return;
     pcap_write_record(&w, report->unix_ns, &frame);
     recording->stopped = failure || recording->written + w.len > recording->max_bytes;
-    if (recording->stopped)
-        log_warn(failure ? "recording stopped: the file cannot be written"
-                         : "recording stopped: the file has reached its size cap",
+    if (failure)
+        warn_of_failure(recording, failure);
+    else if (recording->stopped)
+        log_warn("recording stopped: the file has reached its size cap",
                  FIELD_TEXT("file", recording->path),
-                 failure ? FIELD_TEXT("error", strerror(failure))
-                         : FIELD_COUNT("record_max_size", recording->max_bytes));
+                 FIELD_COUNT("record_max_size", recording->max_bytes));
     else if (outlet_write(recording->outlet, w.data, w.len))
         recording->written += w.len;
 }
@@ -83,12 +89,16 @@ static bool begin_file(const struct recording *recording, struct error *err)
 
 static void end_recording(struct recorder *recorder, struct recording *recording)
 {
+    int failure;
+
     relay_untap(control_relay(recorder->control), &recording->tap);
     if (recording->outlet && outlet_dropped(recording->outlet))
         log_warn("the recording misses datagrams: the disk fell behind",
                  FIELD_TEXT("file", recording->path),
                  FIELD_COUNT("missing", outlet_dropped(recording->outlet)));
-    outlet_free(recording->outlet);
+    failure = outlet_free(recording->outlet);
+    if (failure && !recording->stopped)
+        warn_of_failure(recording, failure);
     fd_close(&recording->fd);
     list_remove(&recording->node);
     free(recording->path);

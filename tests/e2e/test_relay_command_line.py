@@ -186,6 +186,18 @@ def test_a_terminal_gets_colour_unless_it_is_declined(midlane, flags, env, colou
     assert ("\033[" in line) == coloured
 
 
+def test_sighup_from_a_closed_terminal_stops_it_and_any_other_does_not(midlane):
+    screen, terminal = os.openpty()
+    relay = midlane.start(*SERVER, stderr=terminal, ready=None)
+    os.close(terminal)
+    with open(screen, "rb") as lines:
+        next(line for line in lines if b"listening" in line)
+        relay.send_signal(signal.SIGHUP)
+        next(line for line in lines if b"no config file" in line)
+    relay.send_signal(signal.SIGHUP)
+    assert relay.wait() == 0
+
+
 def test_an_ipv6_listener_on_one_address_leaves_ipv4_alone(midlane, udp):
     relay = midlane.relay(udp.echo().address, listen="[::1]:8303")
     assert udp.client(relay.address).ask(b"hello") == b"hello"

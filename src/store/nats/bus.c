@@ -7,7 +7,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     NEWS_MAX = 1024,
@@ -109,13 +108,9 @@ struct bus *bus_start(const char *url, const struct bus_identity *self, bool rec
 
 void bus_stop(struct bus *bus)
 {
-    struct timespec deadline;
-
     bus->stopping = true;
     queue_push(bus->outbox, &(struct bus_item){ .kind = BUS_WAKE });
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += STOP_WITHIN_S;
-    if (pthread_timedjoin_np(bus->thread, NULL, &deadline) != 0)
+    if (!thread_join_by(bus->thread, clock_now_ns() + STOP_WITHIN_S * NS_PER_S))
         pthread_detach(bus->thread);
     release(bus);
 }
