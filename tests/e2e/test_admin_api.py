@@ -432,3 +432,15 @@ def test_a_real_client_is_moved(midlane, ddnet19):
     admin.post(f"/v1/sessions/{session}/move", {"destination": "other"})
     events.wait("redirect", session=session, route="main", destination="other", port=port)
     other.wait_joined("alice")
+
+
+def test_a_call_that_waits_survives_its_caller_leaving_and_a_shutdown(midlane, dns):
+    dns.down = True
+    admin = start_admin(midlane)
+    callers = [admin.send("POST", "/v1/routes", {
+        "name": name, "listen": "127.0.0.1:0", "server": f"{name}.test:1"}) for name in "ab"]
+    wait_until(lambda: {"a.test", "b.test"} <= set(dns.queries))
+    callers[0].close()
+    assert admin.get("/v1/routes") == []
+    admin.process.stop()
+    callers[1].close()
