@@ -10,8 +10,8 @@ const DRAW_MS = 250;
 
 /** @type {Record<string, (event: Event, who: string) => [string, string]>} Subject and rest. */
 const SENTENCES = {
-  session_opened: ({ client, route }) => [`${client}`, `connected to ${route}`],
-  session_named: ({ name, session }) => [`${name}`, `is #${session}`],
+  session_opened: ({ client, route }) => [`${client}`, `joined ${route}`],
+  session_named: ({ name }, who) => [who, `is called ${name}`],
   session_closed: ({ reason }, who) => [who, reason ? `left: ${reason}` : "left"],
   redirect: ({ destination }, who) => [who, `was sent to ${destination}`],
   sanction_made: ({ sanction }) =>
@@ -27,12 +27,12 @@ const SENTENCES = {
 };
 
 export class Activity {
-  /** @type {{time: number, words: [string, string], row?: HTMLElement}[]} */
+  /** @type {{event: Event, words: [string, string], row?: HTMLElement}[]} */
   #entries = [];
   #drawSoon = batched(DRAW_MS, () => {
     setChildren(byId("activity"), this.#entries.map((entry) => {
       const [subject, rest] = entry.words.map(visible);
-      entry.row ??= make("li", {}, make("time", {}, clock(entry.time)),
+      entry.row ??= make("li", {}, make("time", {}, clock(entry.event.time)),
         make("span", {}, make("b", {}, make("bdi", {}, subject)), ` ${rest}`));
       return entry.row;
     }));
@@ -46,7 +46,16 @@ export class Activity {
   add(event, name) {
     const words = SENTENCES[event.event]?.(event, name ?? event.client ?? "");
     if (!words) return;
-    if (this.#entries.unshift({ time: event.time, words }) > LISTED_MAX) this.#entries.pop();
+    // A first name completes the line about the arrival, and needs none of its own.
+    const arrival = event.event === "session_named" && this.#entries.find((entry) =>
+      entry.event.event === "session_opened" && entry.event.client === event.client &&
+      entry.words[0] === event.client);
+    if (arrival) {
+      arrival.words[0] = `${event.name}`;
+      arrival.row = undefined;
+    } else if (this.#entries.unshift({ event, words }) > LISTED_MAX) {
+      this.#entries.pop();
+    }
     this.#drawSoon();
   }
 }

@@ -40,7 +40,7 @@ const CHARTS = [
   {
     rate: "delayMs", title: "Added delay", unit: "ms", least: 10,
     remark: ({ up, down }) =>
-      (up.delayMs || down.delayMs ? "mean of the delayed packets" : "nothing is delayed"),
+      (up.delayMs || down.delayMs ? "mean of those delayed" : "nothing is delayed"),
   },
 ];
 

@@ -18,7 +18,7 @@ export function amount(value) {
   if (value === null) return "–";
   if (value >= 10_000) return compact(value);
   if (value >= 10) return count(value);
-  return String(Number(value.toFixed(value < 1 ? 2 : 1)));
+  return String(Number(value.toFixed(value < 0.5 ? 2 : 1)));
 }
 
 /** @param {number} value */
@@ -77,12 +77,19 @@ export function dropReason(reason) {
 }
 
 /**
+ * "delay=60ms,jitter=15ms,loss=5%" becomes "60ms ±15ms, 5% loss".
+ * @param {string} spec
+ */
+function brief(spec) {
+  return spec.replace(/delay=([^,]+),jitter=/, "$1 ±").replace(/(preset|delay|rate)=/g, "")
+    .replace(/(\w+)=([^,]+%)/g, "$2 $1").replaceAll("=", " ").replaceAll(",", ", ");
+}
+
+/**
  * Empty for the clean link.
  * @param {Link} link
  */
 export function linkSummary({ up, down }) {
-  /** @param {string} spec */
-  const brief = (spec) => spec.replace("preset=", "").replaceAll("=", " ").replaceAll(",", ", ");
   if (up === down) return brief(up);
   return [up && `↑ ${brief(up)}`, down && `↓ ${brief(down)}`].filter(Boolean).join(" ");
 }

@@ -15,6 +15,11 @@ const SLIDERS = [
   { key: "dup", title: "Dup", unit: "%", max: 50, step: 0.5, limit: 100 },
 ];
 
+/** @param {HTMLInputElement} range */
+function fillTrack(range) {
+  range.style.setProperty("--filled", `${(100 * range.valueAsNumber) / Number(range.max)}%`);
+}
+
 export class LinkEditor {
   #box = make("fieldset", { class: "link", "aria-label": "Link" });
   #summary = make("span", { class: "hint" });
@@ -124,6 +129,7 @@ export class LinkEditor {
     const number = make("input", { ...shared, type: "number", max: `${limit}`, step: "any" });
     range.addEventListener("input", () => {
       number.value = range.value;
+      fillTrack(range);
     });
     for (const field of [range, number]) {
       field.addEventListener("change", () => {
@@ -189,6 +195,7 @@ export class LinkEditor {
       const values = specs.map((spec) => specValue(spec, key, this.#presets));
       const text = new Set(values).size === 1 ? String(values[0]) : "";
       range.value = String(Math.max(...values));
+      fillTrack(range);
       if (number.value !== text) number.value = text;
       number.placeholder = text ? "" : "mixed";
     }

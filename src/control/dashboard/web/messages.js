@@ -154,6 +154,7 @@ export class Messages {
       span: PLOTTED_S,
       least: 10,
       unit: "ms",
+      end: "latest",
       label,
       series: [
         ...DIRECTIONS.map((name) => ({

@@ -49,7 +49,7 @@ export function kickOrder(session) {
     done: "Kicked",
     effect: session.protocol === "ddnet"
       ? "They are disconnected and shown the reason. They can join again at once."
-      : "Their session ends, but their next packet opens a new one. A ban keeps them out.",
+      : "Their session ends, but their next packet can open a new one. A ban keeps them out.",
     dangerous: true,
     fields: [],
     send: ({ reason }) =>
@@ -65,8 +65,9 @@ export function kickOrder(session) {
 export function moveOrder(session, routes) {
   return {
     verb: "Move",
-    done: "Moved",
-    effect: "Their game is sent to another route, once its server has answered.",
+    done: "Sent the move to",
+    effect: "Their game is redirected once the other server has answered. " +
+      "A client before DDNet 17.2 is only told where to connect.",
     fields: [choiceField("To", "destination", destinationsFor(session, routes).map(
       ({ name, status }) => [name, status.health === "down" ? `${name} (down)` : name]))],
     send: ({ destination, reason }) =>

@@ -113,7 +113,7 @@ export class PlayerPanel {
 
     const offline = !this.#live && "midlane does not answer";
     const gone = this.#gone && "The session has ended";
-    const foreign = session.protocol !== "ddnet" && "Only for DDNet players";
+    const foreign = session.protocol !== "ddnet" && "Only for DDNet 0.6 players";
     const nowhere = destinationsFor(session, this.#routes).length === 0 && "No other route is open";
     const obstacles = {
       move: offline || gone || foreign || nowhere,

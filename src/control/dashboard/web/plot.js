@@ -3,6 +3,8 @@
 import { compact } from "./format.js";
 
 const MARGIN = { left: 34, right: 4, top: 9, bottom: 19 };
+const DOT = "h0";
+const CROSS = "m-2.5-2.5 5 5m0-5-5 5";
 
 /**
  * @typedef {object} Point
@@ -18,6 +20,7 @@ const MARGIN = { left: 34, right: 4, top: 9, bottom: 19 };
  * @property {{shape: "line" | "dots" | "crosses", name: string, points: Point[]}[]} series
  * @property {string} label For a screen reader.
  * @property {string} [unit] Written on the scale.
+ * @property {string} [end] What the right edge is, if not now.
  * @property {number} [cursor] An age to mark.
  */
 
@@ -44,19 +47,7 @@ function roundUp(value) {
 
 /** @param {number} age */
 function ageLabel(age) {
-  if (age === 0) return "now";
   return age > 60 ? `−${age / 60} min` : `−${age} s`;
-}
-
-/** @param {Point[]} points */
-function unbrokenRuns(points) {
-  /** @type {Point[][]} */
-  const runs = [];
-  for (const point of points) {
-    if (point.afterGap || runs.length === 0) runs.push([]);
-    runs[runs.length - 1].push(point);
-  }
-  return runs;
 }
 
 export class Plot {
@@ -109,22 +100,15 @@ export class Plot {
         shape("text", { x: left - 6, y: y(value), dy: 3.5, "text-anchor": "end" }, label));
     }
     for (const [anchor, age] of Object.entries({ start: span, middle: span / 2, end: 0 })) {
-      parts.push(
-        shape("text", { x: x(age), y: bottom + 15, "text-anchor": anchor }, ageLabel(age)));
+      const label = age ? ageLabel(age) : (picture.end ?? "now");
+      parts.push(shape("text", { x: x(age), y: bottom + 15, "text-anchor": anchor }, label));
     }
     for (const { shape: kind, name, points } of series) {
-      if (kind !== "line") {
-        const mark = kind === "dots" ? "h0" : "m-2.5-2.5 5 5m0-5-5 5";
-        const d = points.map((point) => `M${at(point)}${mark}`).join("");
-        parts.push(shape("path", { class: `${kind} ${name}`, d }));
-        continue;
-      }
-      for (const run of unbrokenRuns(points)) {
-        const d = `M${run.map(at).join("L")}h0`;
-        parts.push(
-          shape("path", { class: `area ${name}`, d: `${d}V${bottom}H${x(run[0].age)}Z` }),
-          shape("path", { class: `line ${name}`, d }));
-      }
+      const steps = points.map((point, i) => {
+        const joined = kind === "line" && i > 0 && !point.afterGap;
+        return joined ? `L${at(point)}` : `M${at(point)}${kind === "crosses" ? CROSS : DOT}`;
+      });
+      parts.push(shape("path", { class: `${kind} ${name}`, d: steps.join("") }));
     }
     if (cursor !== undefined) {
       parts.push(shape("path", { class: "cursor", d: `M${x(cursor)} ${MARGIN.top}V${bottom}` }));

@@ -42,6 +42,7 @@ export class EventStream {
       try {
         const query = session === null ? "" : `?session=${session}`;
         await this.#read(await open(`v1/events${query}`, { signal }));
+        this.#listener.broke("the stream has ended");
       } catch (error) {
         if (signal.aborted) return;
         if (statusOf(error) === 404 && session !== null) {
