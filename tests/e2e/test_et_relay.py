@@ -51,6 +51,20 @@ def test_filter_cases(et, server, udp, in_session):
             if (bytes.fromhex(case["hex"]) in passed) != (case["verdict"] == "pass")] == []
 
 
+def test_filter_cases_with_the_cache(et, server, udp):
+    et(server)
+    others = []
+    for number, case in enumerate(filter_cases()):
+        client, data = udp.client(PUBLIC, f"127.1.0.{number + 1}"), bytes.fromhex(case["hex"])
+        if case["verdict"] == "pass" and case["command"] in ("getinfo", "getstatus"):
+            assert client.ask(data).startswith(OOB + case["command"][3:].encode() + b"Response\n")
+        else:
+            client.send(data)
+            others.append((data, case["verdict"] == "pass"))
+    passed = arrived(server, udp)
+    assert [data for data, passes in others if (data in passed) != passes] == []
+
+
 def test_rcon_reaches_a_real_server_only_from_the_allowed_range(et, openarena, udp):
     server = openarena.server(developer=1, rconPassword="secret")
     et(server, "--rcon-from", "127.2.0.0/24")
@@ -189,6 +203,26 @@ def test_forged_traffic_pushes_nobody_out_and_keeps_nobody_out(et, server, udp, 
     relay.wait_log("session closed", reason="evicted")
     assert not relay.log("session closed", client=alice.address)
     assert not relay.log("session closed", client=bob.address)
+
+
+def test_real_client_joins_during_a_flood_of_getchallenge(et, openarena, udp, cleanup):
+    server = openarena.server()
+    relay = et(server, "--game", "openarena", "--source-pool", "off")
+    forgers = [udp.client(PUBLIC, f"127.3.0.{n + 1}") for n in range(100)]
+    stop = threading.Event()
+
+    def flood():
+        for forger in itertools.cycle(forgers):
+            forger.send(OOB + b"getchallenge")
+            if stop.wait(0.005):
+                return
+
+    thread = threading.Thread(target=flood)
+    thread.start()
+    cleanup.callback(thread.join)
+    cleanup.callback(stop.set)
+    relay.wait_log("handshake flood")
+    openarena.client(PUBLIC, "alice", source="127.1.0.1")
 
 
 def test_session_outlives_a_server_restart(et, udp):

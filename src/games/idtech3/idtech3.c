@@ -13,6 +13,7 @@ static void route_close(struct protocol_context *ctx)
         return;
     queries_fini(&route->queries);
     seats_fini(&route->seats);
+    gate_fini(&route->gate);
     limiter_free(route->notice_sources);
     free(route);
     ctx->route->state = NULL;
@@ -29,7 +30,9 @@ static bool route_open(struct protocol_context *ctx)
     route->server = ctx->route->server;
     route->notice_sources = limiter_new(NOTICE_RATE, NOTICE_SOURCES_MAX);
     ok = queries_init(&route->queries, ctx);
-    if (!seats_init(&route->seats) || !ok || !route->notice_sources) {
+    ok &= seats_init(&route->seats);
+    ok &= gate_init(&route->gate, ctx);
+    if (!ok || !route->notice_sources) {
         route_close(ctx);
         return false;
     }
@@ -91,16 +94,6 @@ static void resolved(struct protocol_context *ctx, size_t slot, const struct add
     idtech3_reschedule(ctx);
 }
 
-static bool is_query(enum oob_command command)
-{
-    return command == OOB_GETINFO || command == OOB_GETSTATUS;
-}
-
-static bool is_join(enum oob_command command)
-{
-    return command == OOB_GETCHALLENGE || command == OOB_CONNECT;
-}
-
 /* A player whose router has given them a new port is a newcomer with a seat. */
 static enum drop admit_sequenced(struct protocol_context *ctx, uint16_t qport,
                                  const struct sanction *ban, enum standing *standing)
@@ -127,9 +120,9 @@ static enum drop admit_banned(struct protocol_context *ctx, enum oob_command com
     struct queries *queries = queries_of(ctx);
 
     /* A ban on a range that holds a master must not delist the server. */
-    if (is_query(command) && listing_find_master(&queries->listing, ctx))
+    if (oob_is_query(command) && listing_find_master(&queries->listing, ctx))
         return queries_take(queries, ctx, command, arguments, false);
-    if (is_join(command))
+    if (oob_is_handshake(command))
         notice_show(ctx, notice_of_ban(ban, ctx->unix_ms).text);
     return DROP_BANNED;
 }
@@ -138,19 +131,24 @@ static enum drop admit_banned(struct protocol_context *ctx, enum oob_command com
 static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
                        const struct sanction *ban, enum standing *standing)
 {
+    struct idtech3_route *route = ctx->route->state;
     struct reader arguments = reader_of(data, 0);
     enum oob_command command = oob_command(data, len, &arguments);
     enum drop fate = idtech3_filter(ctx, command, len);
     uint16_t qport;
 
-    *standing = is_join(command) ? STANDING_HANDSHAKE : STANDING_QUERY;
+    *standing = oob_is_handshake(command) ? STANDING_HANDSHAKE : STANDING_QUERY;
     if (sequenced_qport(data, len, &qport))
         return admit_sequenced(ctx, qport, ban, standing);
     if (ban)
         fate = admit_banned(ctx, command, arguments, ban);
-    else if (is_query(command))
-        fate = queries_take(queries_of(ctx), ctx, command, arguments,
+    else if (oob_is_query(command))
+        fate = queries_take(&route->queries, ctx, command, arguments,
                             !ctx->route->spec->idtech3.query_cache);
+    else if (oob_is_handshake(command))
+        fate = gate_check(&route->gate, ctx);
+    else if (command == OOB_COOKIE)
+        fate = gate_take_cookie(&route->gate, ctx, arguments);
     if (fate != DROP_NONE)
         idtech3_log_packet(ctx, UP, command, len, fate);
     idtech3_reschedule(ctx);
@@ -164,7 +162,7 @@ static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len
     enum oob_command command = oob_command(data, len, &arguments);
 
     idtech3_log_packet(ctx, UP, command, len, refusal->reason);
-    if (!is_join(command))
+    if (!oob_is_handshake(command))
         queries_rescue(queries_of(ctx), ctx, command, arguments);
     else if (refusal->reason == DROP_BANNED)
         notice_show(ctx, notice_of_ban(refusal->ban, ctx->unix_ms).text);

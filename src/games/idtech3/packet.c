@@ -21,6 +21,8 @@ static const char *const names[OOB_COMMANDS] = {
     [OOB_PRINT] = "print",
     [OOB_DISCONNECT] = "disconnect",
     [OOB_HEARTBEAT] = "heartbeat",
+    [OOB_ECHO] = "echo",
+    [OOB_COOKIE] = "cookie",
 };
 
 static bool take_word(struct reader *r, enum oob_command command)
@@ -57,6 +59,16 @@ const char *oob_name(enum oob_command command)
     return names[command];
 }
 
+bool oob_is_query(enum oob_command command)
+{
+    return command == OOB_GETINFO || command == OOB_GETSTATUS;
+}
+
+bool oob_is_handshake(enum oob_command command)
+{
+    return command == OOB_GETCHALLENGE || command == OOB_CONNECT;
+}
+
 bool oob_challenge(struct reader arguments, struct challenge *out)
 {
     size_t len = 0;
@@ -68,10 +80,12 @@ bool oob_challenge(struct reader arguments, struct challenge *out)
             break;
         if (byte <= ' ')
             continue;
-        if (len == CHALLENGE_MAX || byte > '~' || strchr("\\;\"%/", byte))
+        if (len == CHALLENGE_MAX || byte > '~' || strchr("\\\"%/", byte))
             return false;
         out->text[len++] = (char)byte;
     }
+    if (strchr(out->text, ';'))
+        *out = (struct challenge){ 0 };
     return true;
 }
 

@@ -34,6 +34,8 @@ enum oob_command {
     OOB_PRINT,
     OOB_DISCONNECT,
     OOB_HEARTBEAT,
+    OOB_ECHO,
+    OOB_COOKIE, /* Our own word, which a client sends back when told to with OOB_ECHO. */
     OOB_COMMANDS
 };
 
@@ -49,7 +51,12 @@ struct challenge {
 enum oob_command oob_command(const uint8_t *data, size_t len, struct reader *arguments);
 /* As the game spells it; "PB_" or "unknown" for those, and never text from the datagram. */
 const char *oob_name(enum oob_command command);
-/* Reads the first argument. Fails if it is not one that every engine would echo unchanged. */
+bool oob_is_query(enum oob_command command);
+bool oob_is_handshake(enum oob_command command);
+/*
+ * Reads the first argument. Fails if it is not one that every engine would echo unchanged, except
+ * that one with a semicolon reads as none: ioquake3 and ET: Legacy answer that without the echo.
+ */
 bool oob_challenge(struct reader arguments, struct challenge *out);
 
 /* Fails unless this is a client's sequenced datagram with a whole header. */

@@ -1,6 +1,7 @@
 /* What the protocol keeps for one public port, shared between its route and session halves. */
 #pragma once
 
+#include "games/idtech3/gate.h"
 #include "games/idtech3/queries.h"
 #include "games/idtech3/seats.h"
 #include "games/protocol.h"
@@ -8,6 +9,7 @@
 struct idtech3_route {
     struct queries queries;
     struct seats seats;
+    struct gate gate;
     struct addr server; /* The one that the cache is of. */
     struct limiter *notice_sources;
     struct bucket notices;

@@ -149,10 +149,15 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
         return pass_sequenced(ctx, player, qport);
     command = oob_command(data, len, &arguments);
     fate = idtech3_filter(ctx, command, len);
-    if (fate == DROP_NONE && command == OOB_CONNECT) {
-        fate = pass_connect(ctx, player, data, len);
-    } else if (fate == DROP_NONE && (command == OOB_GETINFO || command == OOB_GETSTATUS)) {
+    /* The datagram that opened the session has been through the gate. */
+    if (oob_is_handshake(command) && !first)
+        fate = gate_check(&route_of(ctx)->gate, ctx);
+    if (command == OOB_COOKIE) {
+        fate = gate_take_cookie(&route_of(ctx)->gate, ctx, arguments);
+    } else if (oob_is_query(command)) {
         fate = pass_query(ctx, player, command, arguments, first);
+    } else if (fate == DROP_NONE && command == OOB_CONNECT) {
+        fate = pass_connect(ctx, player, data, len);
     } else if (fate == DROP_NONE && command == OOB_GETCHALLENGE) {
         player->join_logged = false;
         raise_standing(ctx, STANDING_HANDSHAKE);
@@ -214,6 +219,7 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
         note_sequenced_reply(ctx, player);
         return DROP_NONE;
     }
+    gate_note_reply(&route_of(ctx)->gate, command);
     if (command == OOB_CHALLENGE_RESPONSE) {
         oob_challenge(arguments, &player->challenge);
         cache_note_challenge(&route_of(ctx)->queries.cache, ctx->now_ns);

@@ -112,7 +112,9 @@ static void challenge_is_the_first_argument_if_it_is_safe(void **state)
     assert_string_equal(challenge.text, "a$#!(");
     assert_true(oob_challenge(text_reader("\nnext"), &challenge));
     assert_string_equal(challenge.text, "");
-    for (const char *bad = "\\;\"%/\x7f\x80"; *bad; bad++)
+    assert_true(oob_challenge(text_reader(" x;rcon"), &challenge));
+    assert_string_equal(challenge.text, "");
+    for (const char *bad = "\\\"%/\x7f\x80"; *bad; bad++)
         assert_false(oob_challenge(reader_of((char[]){ ' ', 'a', *bad }, 3), &challenge));
     snprintf(longest, sizeof longest, " %0*d", CHALLENGE_MAX + 1, 0);
     assert_false(oob_challenge(text_reader(longest), &challenge));
