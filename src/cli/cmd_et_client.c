@@ -222,7 +222,7 @@ static bool key_is_free_for(struct job *job, const struct addr *upstream, bool h
 {
     struct addr named;
 
-    if (!job->key.exists || !call(job, "GET", "/server", NULL) ||
+    if (!call(job, "GET", "/server", NULL) ||
         !addr_parse(show(job->answer.json, "upstream").text, &named, &job->err) ||
         (named.port == upstream->port && (!has_ip || ip_equal(&named.ip, &upstream->ip))))
         return true;
@@ -279,12 +279,15 @@ static int run_register(struct job *job)
     token = et_token_read(&job->err);
     if (!token)
         return EXIT_USAGE;
-    ok = key_is_free_for(job, &upstream, has_ip) && key_file_write(&job->key, &job->err);
+    /* A new key is kept before it is used, but a new --control only once it has worked. */
+    ok = job->key.exists ? key_is_free_for(job, &upstream, has_ip)
+                         : key_file_write(&job->key, &job->err);
     body = json_pack("{s:o, s:i, s:s*, s:i, s:s}", "name", json_text(job->name ? job->name : ""),
                      "port", (int)port, "upstream_ip", has_ip ? ip_text(&upstream.ip).text : NULL,
                      "upstream_port", upstream.port, "key", job->key.key);
     job->client.bearer = token;
     ok = ok && (body ? await_proof(job, body, wait_ns) : error_no_memory(&job->err));
+    ok = ok && (!job->control || key_file_write(&job->key, &job->err));
     json_decref(body);
     free(token);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;

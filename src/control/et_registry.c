@@ -68,6 +68,44 @@ bool et_registry_open_bans(const struct et_registry *registry, const struct et_s
                                err);
 }
 
+static bool save(const struct et_registry *registry, struct et_servers servers, uint16_t stale_bans,
+                 struct error *err)
+{
+    json_t *value;
+    bool ok;
+
+    servers.stale_bans = stale_bans;
+    value = et_servers_to_json(&servers);
+    ok = folder_write_json(store_folder(store_of(registry)), servers_file, value, err);
+    json_decref(value);
+    return ok;
+}
+
+static void warn_of_disk(const struct error *err)
+{
+    log_error("the state folder is out of step", FIELD_TEXT("error", err->text));
+}
+
+/* A stale_bans left in servers.json would remove a file that the operator puts there later. */
+static void save_unmarked(const struct et_registry *registry)
+{
+    struct error err;
+
+    if (!save(registry, registry->servers, 0, &err))
+        warn_of_disk(&err);
+}
+
+static void remove_stale_bans(const struct et_registry *registry, uint16_t port)
+{
+    struct error err;
+
+    if (et_servers_by_port(&registry->servers, port) ||
+        folder_remove(store_folder(store_of(registry)), ban_file_of(port).text, &err))
+        save_unmarked(registry);
+    else
+        warn_of_disk(&err);
+}
+
 static bool has_known_shape(json_t *value, struct error *why)
 {
     struct et_servers servers;
@@ -81,7 +119,6 @@ bool et_registry_open(struct et_registry *registry, struct control *control, str
 {
     struct folder *folder = store_folder(control_store(control));
     struct et_servers *servers = &registry->servers;
-    struct error why;
     json_t *value;
     bool ok;
 
@@ -90,9 +127,8 @@ bool et_registry_open(struct et_registry *registry, struct control *control, str
         return false;
     ok = !value || et_servers_from_json(value, servers, err);
     json_decref(value);
-    if (servers->stale_bans && !et_servers_by_port(servers, servers->stale_bans) &&
-        !folder_remove(folder, ban_file_of(servers->stale_bans).text, &why))
-        log_warn("cannot remove a former server's bans", FIELD_TEXT("error", why.text));
+    if (servers->stale_bans)
+        remove_stale_bans(registry, servers->stale_bans);
     for (size_t i = 0; ok && i < servers->count; i++) {
         struct et_server *server = &servers->items[i];
 
@@ -241,19 +277,6 @@ bool et_registry_start(struct et_registry *registry, bool warns)
     return waits;
 }
 
-static bool save(const struct et_registry *registry, struct et_servers servers, uint16_t stale_bans,
-                 struct error *err)
-{
-    json_t *value;
-    bool ok;
-
-    servers.stale_bans = stale_bans;
-    value = et_servers_to_json(&servers);
-    ok = folder_write_json(store_folder(store_of(registry)), servers_file, value, err);
-    json_decref(value);
-    return ok;
-}
-
 /* The list less `leaving` and with `coming` at its end; either may be NULL. */
 static bool next_list(const struct et_servers *now, const struct et_server *leaving,
                       const struct et_server *coming, struct et_servers *next, struct error *err)
@@ -276,15 +299,18 @@ static bool store_registration(const struct et_registry *registry, const struct 
 {
     if (!before || before->port == server->port)
         return save(registry, *next, 0, err);
-    return save(registry, registry->servers, server->port, err) &&
-           store_copy_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
-                               err) &&
-           save(registry, *next, before->port, err);
-}
-
-static void warn_of_disk(const struct error *err)
-{
-    log_error("the state folder is out of step", FIELD_TEXT("error", err->text));
+    if (!save(registry, registry->servers, server->port, err))
+        return false;
+    if (!store_copy_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
+                             err)) {
+        /* Whatever is under that name is not our copy, and stays. */
+        save_unmarked(registry);
+        return false;
+    }
+    if (save(registry, *next, before->port, err))
+        return true;
+    remove_stale_bans(registry, server->port);
+    return false;
 }
 
 static void undo_registration(const struct et_registry *registry, const struct et_server *before,
@@ -293,10 +319,10 @@ static void undo_registration(const struct et_registry *registry, const struct e
     bool moved = before && before->port != server->port;
     struct error err;
 
-    if (!save(registry, registry->servers, moved ? server->port : 0, &err) ||
-        (moved &&
-         !folder_remove(store_folder(store_of(registry)), ban_file_of(server->port).text, &err)))
+    if (!save(registry, registry->servers, moved ? server->port : 0, &err))
         warn_of_disk(&err);
+    else if (moved)
+        remove_stale_bans(registry, server->port);
 }
 
 /* The route runs, so nothing here can undo the registration. */
@@ -337,14 +363,14 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
 {
     enum change_status status = et_registry_check(registry, wanted, err);
     const struct et_server *before = find_predecessor(registry, wanted);
+    uint16_t freed_port = before && before->port != wanted->port ? before->port : 0;
     struct et_server server = *wanted;
     struct et_servers next;
 
     if (status != CHANGE_DONE)
         return status;
     server.alive = true;
-    server.since_s =
-        before && before->port == server.port ? before->since_s : clock_unix_ms() / MS_PER_S;
+    server.since_s = before && !freed_port ? before->since_s : clock_unix_ms() / MS_PER_S;
     if (before)
         text_copy(server.route, sizeof server.route, before->route);
     else
@@ -364,17 +390,20 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
     et_log_registered(&server.upstream, server.port, server.name, server.route);
     et_servers_fini(&registry->servers);
     registry->servers = next;
+    if (freed_port)
+        remove_stale_bans(registry, freed_port);
     return CHANGE_DONE;
 }
 
 bool et_registry_remove(struct et_registry *registry, struct et_server *server, struct error *err)
 {
     struct route *route = route_named(registry, server->route);
+    uint16_t port = server->port;
     struct et_servers next;
     struct error why;
 
     if (!next_list(&registry->servers, server, NULL, &next, err) ||
-        !save(registry, next, server->port, err)) {
+        !save(registry, next, port, err)) {
         et_servers_fini(&next);
         return false;
     }
@@ -382,8 +411,9 @@ bool et_registry_remove(struct et_registry *registry, struct et_server *server, 
         control_remove_route(registry->control, route);
     if (!store_drop_ban_file(store_of(registry), server->route, &why))
         warn_of_disk(&why);
-    log_info("server left", FIELD_TEXT("name", server->name), FIELD_COUNT("port", server->port));
+    log_info("server left", FIELD_TEXT("name", server->name), FIELD_COUNT("port", port));
     et_servers_fini(&registry->servers);
     registry->servers = next;
+    remove_stale_bans(registry, port);
     return true;
 }

@@ -283,6 +283,7 @@ def test_subcommands(et, midlane, udp, tmp_path):
 
     assert re.search(r"name +a\\x1b\[2Jb\nport +27961\n(.*\n)*alive +yes", run("status"))
     assert "its own --key-file" in run("register", 1, "--port", 27962, status=1)
+    run("register", server.address[1], "--port", 27961, "--control", "127.0.0.1:1", status=1)
     player = udp.client(27961, "127.1.0.1")
     join(player, 7)
     assert format_address(player.address) in run("sessions")

@@ -160,6 +160,31 @@ def test_bans_of_a_server_that_was_leaving_at_a_crash_are_not_inherited(et, rele
     assert banned() == []
 
 
+@pytest.mark.parametrize("moves", [False, True])
+def test_ban_file_restored_for_a_freed_port_is_kept(et, state, server, moves):
+    relay = et()
+    register(server, 27961, KEY)
+    call("PUT", "/bans/192.0.2.1", KEY)
+    backup = (state / "bans-27961.json").read_text()
+    assert (register(server, 27962, KEY) if moves else call("DELETE", "/server", KEY))[0] < 300
+    relay.stop()
+    assert not (state / "bans-27961.json").exists()
+    (state / "bans-27961.json").write_text(backup)
+    et()
+    assert (state / "bans-27961.json").read_text() == backup
+
+
+def test_move_onto_a_file_that_is_not_json_leaves_it_there(et, state, server):
+    relay = et()
+    register(server, 27961, KEY)
+    (state / "bans-27962.json").write_text("oops")
+    status, error = register(server, 27962, KEY)
+    assert status == 500 and "bans-27962.json:1:" in error["message"]
+    relay.stop()
+    et()
+    assert (state / "bans-27962.json").read_text() == "oops"
+
+
 def test_registration_that_cannot_be_relayed_is_kept(et, released_state, server):
     relay = et("--ports", "27965-27969")
     assert "outside" in relay.wait_log("a registered server cannot be relayed")["error"]

@@ -59,7 +59,20 @@ static bool starves_players(const struct gate *gate, const struct protocol_conte
            (gate->answered > 0 || gate->asked > ctx->route->spec->max_sessions);
 }
 
-static void close_window(struct gate *gate, struct protocol_context *ctx)
+/* Not protocol_log(), which would name the sender at hand, who may be anyone. */
+static void log_change(const struct gate *gate, const struct protocol_context *ctx)
+{
+    const char *route = ctx->route->spec->name;
+
+    if (gate->shut)
+        log_warn("handshake flood: joining players must prove their address",
+                 FIELD_COUNT("asked", gate->asked), FIELD_COUNT("answered", gate->answered),
+                 FIELD_TEXT("route", route));
+    else
+        log_info("the handshake flood is over", FIELD_TEXT("route", route));
+}
+
+static void close_window(struct gate *gate, const struct protocol_context *ctx)
 {
     bool flooded =
         gate->asked >= GATE_FLOOD_MIN && ctx->now_ns - gate->window_end_ns < GATE_WINDOW_NS;
@@ -67,11 +80,8 @@ static void close_window(struct gate *gate, struct protocol_context *ctx)
 
     gate->bad_windows = flooded && starves_players(gate, ctx) ? gate->bad_windows + 1 : 0;
     gate->shut = flooded && (was_shut || gate->bad_windows >= GATE_BAD_WINDOWS);
-    if (gate->shut && !was_shut)
-        protocol_log(ctx, LOG_WARN, "handshake flood: joining players must prove their address",
-                     FIELD_COUNT("asked", gate->asked), FIELD_COUNT("answered", gate->answered));
-    else if (was_shut && !gate->shut)
-        protocol_log(ctx, LOG_INFO, "the handshake flood is over");
+    if (gate->shut != was_shut)
+        log_change(gate, ctx);
     gate->window_end_ns = ctx->now_ns + GATE_WINDOW_NS;
     gate->asked = 0;
     gate->answered = 0;

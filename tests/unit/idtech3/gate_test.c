@@ -50,13 +50,11 @@ static void flood_that_starves_players_is_kept_from_the_server(void **state)
     struct fake_host *host = *state;
 
     assert_in_range(flood(host, 3, 100, 1), 200, 202);
-    assert_contains(host->log, "handshake flood");
     assert_int_equal(flood(host, 20, 100, 1), 4);
     assert_int_equal(q3_say(host, BOB, UP, "connect"), DROP_RATE_CAP);
     assert_null(fake_session(host, BOB));
     fake_advance(host, 2 * GATE_WINDOW_NS);
     assert_int_equal(q3_join(host, ALICE, 7), DROP_NONE);
-    assert_contains(host->log, "flood is over");
 }
 
 static void flood_that_outruns_the_session_table_shuts_it_too(void **state)
