@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { SERVER_REFRESH_TICKS = 5, ITEMS_PER_TURN = 256 };
@@ -168,8 +169,11 @@ static bool add_events(struct control *control)
 
 static void on_libevent_log(int severity, const char *message)
 {
-    log_at(severity >= EVENT_LOG_ERR ? LOG_ERROR : LOG_DEBUG, "event loop",
-           FIELD_TEXT("detail", message));
+    /* libevent exits right after an error, before the log's thread would have written it. */
+    if (severity >= EVENT_LOG_ERR)
+        fprintf(stderr, "midlane: the event loop failed: %s\n", message);
+    else
+        log_debug("event loop", FIELD_TEXT("detail", message));
 }
 
 /* Without the precise timer, libevent reads a coarse clock and its timers are 4 ms off. */
