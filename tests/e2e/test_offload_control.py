@@ -1,23 +1,22 @@
 """--offload: user space stays in charge of the sessions that the kernel forwards."""
 
-import signal
 import threading
 
 import pytest
 
 from harness import wait_until
+from harness.admin import ADMIN, TOKEN, Admin
 from harness.offload import offload, start_offloading
 from harness.paths import program
+from harness.reload import reload
 
 CONFIG = 'listen = "127.0.0.1:9001"\nserver = "127.0.0.1:9000"\n'
 WITHOUT_CAPABILITIES = ["--bounding-set=-all", "--inh-caps=-all", "--ambient-caps=-all"]
 
 
-def reload(relay, config):
+def reload_from_mark(relay, config):
     mark = relay.mark()
-    relay.config_path.write_text(config)
-    relay.send_signal(signal.SIGHUP)
-    relay.wait_log("reloaded", after=mark)
+    reload(relay, config)
     return mark
 
 
@@ -56,10 +55,10 @@ def test_a_setting_that_needs_the_packets_takes_them_back_until_it_ends(midlane,
     relay = start_offloading(midlane, config=CONFIG)
     client = udp.client(9001)
     offload(relay, client)
-    mark = reload(relay, CONFIG + setting)
+    mark = reload_from_mark(relay, CONFIG + setting)
     assert client.ask(b"seen") == b"seen"
     relay.wait_log("packet", after=mark, count=2, bytes=4)
-    relay.wait_log("session offloaded", after=reload(relay, CONFIG))
+    relay.wait_log("session offloaded", after=reload_from_mark(relay, CONFIG))
     assert client.ask(b"unseen") == b"unseen"
     assert relay.totals()["offloaded"] == 2
 
@@ -82,7 +81,7 @@ def test_handovers_lose_and_duplicate_nothing(midlane, udp):
     player = threading.Thread(target=play)
     player.start()
     for _ in range(6):
-        relay.wait_log("session offloaded", after=reload(relay, CONFIG))
+        relay.wait_log("session offloaded", after=reload_from_mark(relay, CONFIG))
     done.set()
     player.join()
     totals = relay.totals()
@@ -149,3 +148,36 @@ def test_other_filters_and_instances_are_left_alone(midlane, network, udp, hook)
         assert client.ask(b"hi") == b"hi"
         assert relay.totals()["offloaded"] == 2
     assert filters(network) == theirs != ""
+
+
+def test_the_api_sees_exact_counts_and_takes_one_session_back_at_once(midlane, udp):
+    echo = udp.echo(9000)
+    relay = start_offloading(midlane, "--admin", ADMIN, config=CONFIG,
+                             env={"MIDLANE_ADMIN_TOKEN": TOKEN})
+    relay.wait_log("admin listening")
+    admin = Admin(relay)
+    alice, bob = udp.client(9001, "127.1.0.1"), udp.client(9001, "127.1.0.2")
+    for client in alice, bob:
+        offload(relay, client)
+    for _ in range(10):
+        alice.ask(b"12345")
+    session = admin.session(alice)
+    assert session["offloaded"]
+    assert session["counts"]["down"] == {"received": 11, "received_bytes": 55, "forwarded": 11,
+                                         "queued": 0}
+    assert admin.metrics()("packets_forwarded_total") == 24
+
+    admin.put(f"/v1/sessions/{session['id']}/netem", {"up": "loss=100%"})
+    alice.send(b"lost")
+    admin.wait_dropped("link_loss", 1)
+    assert [each["offloaded"] for each in admin.get("/v1/sessions")] == [False, True]
+    admin.delete(f"/v1/sessions/{session['id']}/netem")
+    wait_until(lambda: admin.session(alice)["offloaded"], "its return to the kernel")
+
+    admin.post("/v1/sanctions", {"kind": "ban", "ip": "127.1.0.1"})
+    alice.send(b"banned")
+    admin.wait_dropped("banned", 1)
+    admin.post(f"/v1/sessions/{admin.session(bob)['id']}/kick")
+    assert bob.ask(b"again") == b"again"
+    assert admin.session(bob)["counts"]["up"]["received"] == 1
+    assert {data for data, _ in echo.received} == {b"hello", b"12345", b"again"}
