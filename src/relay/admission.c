@@ -11,6 +11,9 @@
 #define NO_LONGER_ANSWERED_NS (5 * NS_PER_S)
 #define SURVEY_INTERVAL_NS (200 * NS_PER_MS)
 
+/* No more than this many may well be real players, whom no query is to displace. */
+enum { FEW_HANDSHAKES = 8 };
+
 /* Sessions bound their number. */
 struct household {
     struct table_node node;
@@ -80,17 +83,31 @@ static bool should_count(const struct session *session)
            session->listed_standing != STANDING_QUERY;
 }
 
+static void stop_yielding(struct session *session)
+{
+    if (list_linked(&session->yielding))
+        session->route->yielding_count[session->yields_as]--;
+    list_remove(&session->yielding);
+}
+
+static void start_yielding(struct session *session, enum yielding yielding)
+{
+    session->yields_as = (uint8_t)yielding;
+    session->route->yielding_count[yielding]++;
+    list_append(&session->route->yielding[yielding], &session->yielding);
+}
+
 bool admission_list(struct session *session)
 {
     struct route *route = session->route;
 
-    list_remove(&session->yielding);
+    stop_yielding(session);
     if (session->state != SESSION_LIVE)
-        list_append(&route->yielding[YIELD_ENDED], &session->yielding);
+        start_yielding(session, YIELD_ENDED);
     else if (session->listed_standing == STANDING_QUERY)
-        list_append(&route->yielding[YIELD_QUERY], &session->yielding);
+        start_yielding(session, YIELD_QUERY);
     else if (session->listed_standing == STANDING_HANDSHAKE)
-        list_append(&route->yielding[YIELD_HANDSHAKE], &session->yielding);
+        start_yielding(session, YIELD_HANDSHAKE);
 
     if (!should_count(session))
         count_out(session);
@@ -101,7 +118,7 @@ bool admission_list(struct session *session)
 
 void admission_unlist(struct session *session)
 {
-    list_remove(&session->yielding);
+    stop_yielding(session);
     count_out(session);
 }
 
@@ -153,11 +170,11 @@ static struct session *find_unanswered(struct route *route)
         LIST_EACH (node, &route->by_age) {
             session = CONTAINER_OF(node, struct session, by_age);
             if (!list_linked(&session->yielding) && is_unanswered(session))
-                list_append(&route->yielding[YIELD_UNANSWERED], &session->yielding);
+                start_yielding(session, YIELD_UNANSWERED);
         }
     }
     while ((session = first_yielding(route, YIELD_UNANSWERED)) && !is_unanswered(session))
-        list_remove(&session->yielding);
+        stop_yielding(session);
     return session;
 }
 
@@ -166,6 +183,10 @@ static bool make_room(struct route *route, enum standing newcomer, bool for_sock
 {
     struct session *session = for_socket ? NULL : first_yielding(route, YIELD_ENDED);
 
+    /* Whichever kind has more gives way, so that a flood of one cannot shut out the other. */
+    if (!session && route->yielding_count[YIELD_HANDSHAKE] >
+                        MAX(route->yielding_count[YIELD_QUERY], FEW_HANDSHAKES))
+        session = first_yielding(route, YIELD_HANDSHAKE);
     if (!session)
         session = first_yielding(route, YIELD_QUERY);
     if (!session)

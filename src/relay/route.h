@@ -42,6 +42,7 @@ struct route {
     size_t ended_count;
     uint64_t sessions_opened;
     struct list yielding[YIELDINGS];
+    size_t yielding_count[YIELDINGS];
     uint64_t next_survey_ns;
     struct table households;    /* Only under a cap on sessions per IP. */
     struct list released_flows; /* Of sessions that were offloaded, until their last count. */

@@ -31,6 +31,7 @@ struct session {
     uint32_t read_round;
     uint8_t state;
     uint8_t listed_standing;
+    uint8_t yields_as; /* While `yielding` is linked. */
     bool announced : 1;
     bool findable : 1;
     bool connected : 1;

@@ -205,6 +205,14 @@ def test_forged_traffic_pushes_nobody_out_and_keeps_nobody_out(et, server, udp, 
     assert not relay.log("session closed", client=bob.address)
 
 
+def test_a_table_full_of_handshakes_still_takes_a_browser(et, server, udp):
+    et(server, "--max-sessions", 32, "--no-query-cache")
+    for number in range(1, 41):
+        assert b"challengeResponse" in udp.client(PUBLIC, f"127.1.0.{number}").ask(
+            OOB + b"getchallenge")
+    assert b"infoResponse" in udp.client(PUBLIC, "127.2.0.1").ask(OOB + b"getinfo x")
+
+
 def test_real_client_joins_during_a_flood_of_getchallenge(et, openarena, udp, cleanup):
     server = openarena.server()
     relay = et(server, "--game", "openarena", "--source-pool", "off")
