@@ -178,12 +178,24 @@ static bool read_words(struct parser *p, int argc, char **argv)
     return p->wants_help || p->wants_version || check_argument_count(p);
 }
 
+static void print_version(void)
+{
+    puts("midlane " MIDLANE_VERSION);
+#if !defined(MIDLANE_WITH_NATS) && !defined(MIDLANE_WITH_OFFLOAD)
+    puts("built without: NATS, offload");
+#elif !defined(MIDLANE_WITH_NATS)
+    puts("built without: NATS");
+#elif !defined(MIDLANE_WITH_OFFLOAD)
+    puts("built without: offload");
+#endif
+}
+
 static int answer_request(struct parser *p)
 {
     bool ok = true;
 
     if (p->wants_version)
-        puts("midlane " MIDLANE_VERSION);
+        print_version();
     else
         ok = flags_print_help(p->usage, p->mode) || error_no_memory(&p->err);
     ok = ok && (fflush(stdout) == 0 || error_errno(&p->err, "cannot write to stdout"));

@@ -98,7 +98,7 @@ def test_help_shows_a_commands_own_flags_and_defaults(midlane, command, has, lac
 def test_version(midlane, arguments):
     process = midlane.run(*arguments)
     assert process.returncode == 0
-    assert re.fullmatch(r"midlane \d+\.\d+\.\d+", process.stdout.text.strip())
+    assert re.fullmatch(r"midlane \d+\.\d+\.\d+", process.stdout.lines[0])
 
 
 @pytest.mark.parametrize("start, newline", [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])
