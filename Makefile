@@ -5,6 +5,7 @@ CORES := $(shell nproc)
 # End-to-end tests spend most of their time waiting, so more of them run than there are cores.
 TEST_JOBS ?= $(shell echo $$(($(CORES) < 4 ? 3 * $(CORES) : 12)))
 FUZZ_SECONDS ?= 60
+SOAK_SECONDS ?= 600
 SANITIZE = -DMIDLANE_SANITIZE=address,undefined
 TEST_OPTIONS = -DMIDLANE_TESTS=ON $(SANITIZE)
 STATIC_OPTIONS = -DMIDLANE_STATIC=ON -DMIDLANE_WITH_NATS=OFF
@@ -13,7 +14,7 @@ PREFIX ?= /usr/local
 BUILD = build
 DIST = dist
 
-.PHONY: all run test test-fresh lint format fuzz bench packages clean help
+.PHONY: all run test test-fresh lint format fuzz soak bench packages clean help
 .PHONY: install uninstall build static release deb
 .NOTPARALLEL:
 
@@ -27,6 +28,7 @@ test: ## Run every test under ASan and UBSan (TEST_JOBS at once)
 	@tools/install-packages build test
 	@tools/build build/asan $(TEST_OPTIONS)
 	@tools/build --target midlane build/static $(STATIC_OPTIONS)
+	@tools/build --target midlane build/tsan -DMIDLANE_SANITIZE=thread
 	ctest --test-dir build/asan/tests --parallel $(CORES) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest --quiet --numprocesses $(TEST_JOBS) --durations 10
 
@@ -46,6 +48,12 @@ fuzz: ## Fuzz each parser, or those in FUZZ='…', for FUZZ_SECONDS
 	@tools/install-packages build fuzz
 	@CC=clang tools/build build/fuzz -DMIDLANE_FUZZ=ON $(SANITIZE)
 	@tools/fuzz build/fuzz $(FUZZ_SECONDS) $(FUZZ)
+
+soak: ## Ten minutes of players, floods, reloads and restarts (SOAK_SECONDS)
+	@tools/install-packages build test
+	@tools/build build
+	MIDLANE_BIN=build/midlane SOAK_SECONDS=$(SOAK_SECONDS) \
+		$(PYTHON) -m pytest --quiet --capture=no tests/e2e/test_soak.py
 
 bench: ## Measure against nginx and no proxy; options go in ARGS='…'
 	@tools/install-packages build bench

@@ -130,7 +130,7 @@ def zsh_function(program: Program, command: Command) -> Iterator[str]:
     if command.takes("PROGRAM"):
         specs += ["(-):program:_command_names -e", "*::arguments:_normal"]
     else:
-        specs.append("*:file:_files" if command.takes("FILE") else "*:argument: ")
+        specs.append("*:file:_files" if command.takes("FILE") else "*:argument:()")
     yield f"{function}() {{"
     if command.children:
         listed = " ".join(quote(f"{child.words[-1]}:{child.summary}") for child in command.children)

@@ -110,6 +110,9 @@ def _command(path: str, words: list[str], summary: str) -> Command:
     command = Command(words, summary)
     usage, *paragraphs = _output(path, *words, "--help").rstrip().split("\n\n")
     command.synopses = [line.removeprefix("Usage:").strip() for line in usage.splitlines()]
+    # `midlane help --help` answers for another command.
+    if not command.synopses[0].startswith(command.name):
+        return Command(words, summary, synopses=[command.name])
     for paragraph in paragraphs:
         title, *lines = paragraph.splitlines()
         if title.endswith(COMMAND_LIST):

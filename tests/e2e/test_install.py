@@ -109,7 +109,7 @@ def test_a_program_builds_with_pkg_config(stage, prefix, udp, tmp_path, linking)
 def test_the_installed_run_finds_its_shim(prefix, udp, spawn):
     server = udp.socket(7000)
     send = "import socket; socket.socket(type=2).sendto(b'hi', ('127.0.0.1', 7000))"
-    run = spawn([prefix / "bin/midlane", "run", "--netem", "duplicate=100%", "--",
+    run = spawn([prefix / "bin/midlane", "run", "--netem", "dup=100%", "--",
                  sys.executable, "-c", f"{send}; print(open('/proc/self/maps').read()); input()"])
     assert [server.receive(), server.receive()] == [b"hi", b"hi"]
     run.send("")
@@ -138,6 +138,7 @@ def test_the_man_page_has_every_command_and_flag(prefix):
     assert {"midlane run", "midlane et ban", "midlane ctl"} <= sections.keys()
 
     assert "kick ID [REASON]" in sections["midlane ctl"]
+    del sections["midlane help"]
 
     for command, section in {"midlane": text.partition("\nCOMMANDS")[0], **sections}.items():
         usage = output(str(MIDLANE), *command.split()[1:], "--help")

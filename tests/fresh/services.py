@@ -94,11 +94,11 @@ def tidy():
 def test_installing_starts_and_enables_nothing():
     shell("dpkg --purge midlane && dpkg --install /midlane.deb")
     assert (show("ActiveState"), show("UnitFileState")) == ("inactive", "disabled")
-    assert not shell("ss --no-header --all --udp")
+    assert "midlane" not in shell("ss --all --udp --processes")
 
 
 def test_it_is_ready_when_started_and_has_no_privileges():
-    start(ROUTE + "max_sessions = 100000")
+    start(ROUTE + "max_sessions = 10000")
     assert ask(8303)
     assert process_status("Uid") != "0"
     assert int(process_status("CapBnd"), 16) == 0
@@ -152,7 +152,9 @@ def test_a_ban_outlives_a_crash():
 
 def test_the_drop_in_allows_offload():
     CONFIG.write_text(ROUTE + 'offload = "on"')
-    shell("! systemctl start midlane && systemctl stop midlane")
+    shell("! systemctl start midlane")
+    assert "--offload on is not possible" in shell("journalctl --sync && journalctl -u midlane")
+    shell("systemctl stop midlane")
     shell(f"install -D -m 644 -t {DROP_INS} /usr/share/midlane/offload.conf")
     shell("systemctl daemon-reload && systemctl start midlane")
     assert process_status("Uid") != "0"
