@@ -8,7 +8,7 @@
 
 /* A zeroed one is ready. */
 struct ddnet_ration {
-    struct limiter *sources; /* Made for the first reply. */
+    struct limiter *sources[2]; /* For large and for small replies; made for the first. */
     struct bucket bytes;
 };
 

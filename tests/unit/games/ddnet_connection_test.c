@@ -241,6 +241,20 @@ static void inputs_are_recorded_when_wanted(void **state)
     assert_int_equal(world->changed, 0);
 }
 
+static void replies_to_an_unproven_address_are_rationed_by_size(void **state)
+{
+    static const uint8_t reply[1400] = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xffinf3";
+    struct world *world = *state;
+
+    assert_passes(world, ALICE, UP, BYTES(QUERY));
+    for (int i = 0; i < 1000; i++)
+        fake_deliver(world->host, ALICE, DOWN, reply, sizeof reply);
+    assert_int_equal(fake_drain(world->host, FAKE_DOWN), 16);
+    for (int i = 0; i < 1000; i++)
+        fake_deliver(world->host, ALICE, DOWN, reply, 100);
+    assert_int_equal(fake_drain(world->host, FAKE_DOWN), 256);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -258,6 +272,7 @@ int main(void)
         auto_test(a_banned_newcomer_hears_why_but_a_flood_does_not),
         auto_test(a_probe_tries_again_and_then_reports),
         auto_test(inputs_are_recorded_when_wanted),
+        auto_test(replies_to_an_unproven_address_are_rationed_by_size),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
