@@ -54,7 +54,14 @@ void ddnet_camera_see_flags(struct ddnet_camera *camera, int32_t player_flags)
 
 static bool toggles_pause(const char *text)
 {
-    return text && (strncasecmp(text, "/spec", 5) == 0 || strncasecmp(text, "/pause", 6) == 0);
+    static const char *const commands[] = { "/pause", "/spec", "/pausevoted", "/specvoted" };
+    size_t len = text ? strcspn(text, " ") : 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (strlen(commands[i]) == len && strncasecmp(text, commands[i], len) == 0)
+            return true;
+    }
+    return false;
 }
 
 void ddnet_camera_see_request(struct ddnet_camera *camera, const struct ddnet_message *message)

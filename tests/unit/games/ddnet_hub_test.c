@@ -136,6 +136,7 @@ static void a_request_to_spectate_holds_until_the_snapshots_deny_it(void **state
     pair_send(alice, UP, "CL_SETTEAM -1");
     assert_false(portal_works(alice));
     pair_send(alice, UP, "CL_SETTEAM 0");
+    pair_send(alice, UP, "CL_SAY 0 /specteam");
     assert_true(portal_works(alice));
     pair_send(alice, UP, "CL_SAY 0 /spec");
     assert_false(portal_works(alice));
