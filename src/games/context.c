@@ -59,6 +59,11 @@ bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool 
     return ctx->host->claim_name(ctx, wanted, unconfirmed, granted);
 }
 
+bool protocol_name_is_free(struct protocol_context *ctx, const char *wanted)
+{
+    return ctx->host->name_is_free(ctx, wanted);
+}
+
 void protocol_record_input(struct protocol_context *ctx, struct player_input *input)
 {
     ctx->host->record_input(ctx, input);

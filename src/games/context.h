@@ -70,6 +70,7 @@ struct protocol_host {
     bool (*find_mute)(struct protocol_context *ctx, struct sanction *out);
     bool (*claim_name)(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                        char granted[GAME_NAME_MAX + 1]);
+    bool (*name_is_free)(struct protocol_context *ctx, const char *wanted);
     void (*record_input)(struct protocol_context *ctx, struct player_input *input);
     uint64_t (*random)(struct protocol_context *ctx);
 };
@@ -112,11 +113,13 @@ void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const cha
 void protocol_report_health(struct protocol_context *ctx, bool answers);
 /* `reply` follows if the session still lives. False if the control thread has fallen behind. */
 bool protocol_submit(struct protocol_context *ctx, const struct command *command);
-/* These two take a short mutex, so they are not for every datagram. */
+/* These three take a short mutex, so they are not for every datagram. */
 bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out);
 /* As names_claim(), for this session. */
 bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                          char granted[GAME_NAME_MAX + 1]);
+/* As names_would_grant(), for this session. */
+bool protocol_name_is_free(struct protocol_context *ctx, const char *wanted);
 /* The relay fills in the addresses. */
 void protocol_record_input(struct protocol_context *ctx, struct player_input *input);
 /* Unpredictable, for challenges. */

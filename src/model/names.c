@@ -68,7 +68,8 @@ static bool is_available(const struct names *names, struct name_claim *claim)
     return true;
 }
 
-static void choose_name(const struct names *names, uint64_t session_id, struct name_claim *claim)
+/* What this client was last given for the same request, if that is still to be had. */
+static void choose_first_try(const struct names *names, struct name_claim *claim)
 {
     const struct client *client = table_find(&names->clients, &claim->client);
 
@@ -78,6 +79,11 @@ static void choose_name(const struct names *names, uint64_t session_id, struct n
             return;
     }
     memcpy(claim->name, claim->wanted, sizeof claim->name);
+}
+
+static void choose_name(const struct names *names, uint64_t session_id, struct name_claim *claim)
+{
+    choose_first_try(names, claim);
     for (uint32_t number = 1; !is_available(names, claim); number++) {
         if (number == NUMBERS_IN_ORDER)
             number += (uint32_t)(random_mix(names->sharing.run, session_id) % NUMBERS_AT_RANDOM);
@@ -141,6 +147,19 @@ bool names_claim(struct names *names, const struct name_request *request, uint64
         memcpy(granted, player->current->claim.name, GAME_NAME_MAX + 1);
     pthread_mutex_unlock(&names->lock);
     return ok;
+}
+
+bool names_would_grant(struct names *names, const struct addr *client, const char *wanted)
+{
+    struct name_claim claim = { .client = *client };
+    bool as_sent;
+
+    name_trim(claim.wanted, wanted);
+    pthread_mutex_lock(&names->lock);
+    choose_first_try(names, &claim);
+    as_sent = strcmp(claim.name, wanted) == 0 && is_available(names, &claim);
+    pthread_mutex_unlock(&names->lock);
+    return as_sent;
 }
 
 void names_release(struct names *names, uint64_t session_id, uint64_t now_ns)

@@ -16,7 +16,6 @@ struct names;
 struct name_request {
     uint64_t session_id;
     struct addr client;
-    const char *route;
     const char *wanted; /* As the player sent it. */
     /*
      * A server may ignore a rename. With this set, the name that the session had before stays its
@@ -37,6 +36,8 @@ void names_free(struct names *names);
  */
 bool names_claim(struct names *names, const struct name_request *request, uint64_t now_ns,
                  char granted[GAME_NAME_MAX + 1]);
+/* Whether names_claim() would now grant the name just as it was sent. Claims nothing. */
+bool names_would_grant(struct names *names, const struct addr *client, const char *wanted);
 /* Harmless for a session that holds none. */
 void names_release(struct names *names, uint64_t session_id, uint64_t now_ns);
 /* How many sessions hold a name. */

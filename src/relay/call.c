@@ -127,7 +127,6 @@ static bool host_claim_name(struct protocol_context *ctx, const char *wanted, bo
     struct call *call = call_of(ctx);
     struct name_request request = { .session_id = ctx->session->id,
                                     .client = ctx->peer->addr,
-                                    .route = ctx->route->spec->name,
                                     .wanted = wanted,
                                     .unconfirmed = unconfirmed };
 
@@ -136,6 +135,11 @@ static bool host_claim_name(struct protocol_context *ctx, const char *wanted, bo
         return false;
     call->session->named = true;
     return names_claim(call->route->relay->settings.names, &request, ctx->now_ns, granted);
+}
+
+static bool host_name_is_free(struct protocol_context *ctx, const char *wanted)
+{
+    return names_would_grant(call_of(ctx)->route->relay->settings.names, &ctx->peer->addr, wanted);
 }
 
 static void host_record_input(struct protocol_context *ctx, struct player_input *input)
@@ -167,6 +171,7 @@ static const struct protocol_host host = {
     .submit = host_submit,
     .find_mute = host_find_mute,
     .claim_name = host_claim_name,
+    .name_is_free = host_name_is_free,
     .record_input = host_record_input,
     .random = host_random,
 };

@@ -174,8 +174,7 @@ static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape sha
     return DROP_NONE;
 }
 
-/* Under auto, what is not DDNet's may be another game's, whose clients we cannot tell from forged.
- */
+/* Under auto, the rest may be another game's, whose clients we cannot tell from forged ones. */
 static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape shape, size_t len)
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
@@ -245,9 +244,7 @@ static enum drop see_packet(struct protocol_context *ctx, enum direction directi
     if (packet.token != player->token)
         return see_unreadable(ctx, direction, data, len, DROP_BAD_TOKEN);
 
-    if (direction == UP)
-        player->heard_ns = ctx->now_ns;
-    else if (!player->online && !packet.header.control)
+    if (direction == DOWN && !player->online && !packet.header.control)
         go_online(ctx); /* The server took some form of ACCEPT that we did not. */
     drop = ddnet_forward(ctx, direction, &packet, reading, data, len);
     ddnet_hub_decide(ctx);

@@ -165,6 +165,18 @@ static enum ddnet_turn turn_of(struct ddnet_player *player, enum direction direc
     return turn;
 }
 
+static void see_ahead(struct protocol_context *ctx, enum direction direction,
+                      const struct ddnet_chunk *chunk, bool passes)
+{
+    struct ddnet_stream *stream = &ddnet_player_of(ctx)->streams[direction];
+
+    ddnet_screen_ahead(ctx, direction, chunk);
+    if (passes)
+        ddnet_stream_pin(stream, chunk);
+    else
+        stream->misses_chunks = true;
+}
+
 static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
 {
     struct protocol_context *ctx = p->builder.ctx;
@@ -180,16 +192,50 @@ static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
         passes = ddnet_stream_recall(stream, chunk->sequence, &out);
     } else {
         passes = !stream->shifted && !ddnet_screen_would_change(ctx, direction, chunk);
-        if (turn == DDNET_TURN_AHEAD && passes)
-            ddnet_stream_pin(stream, chunk->sequence);
-        else if (turn == DDNET_TURN_AHEAD)
-            stream->misses_chunks = true;
+        if (turn == DDNET_TURN_AHEAD)
+            see_ahead(ctx, direction, chunk, passes);
     }
     if (passes)
         pass(p, chunk, out);
     else
         begin_rebuilding(p, turn == DDNET_TURN_NEXT || !stream->shifted);
     pass_injected(p, stream);
+}
+
+/*
+ * Reordering beyond midlane lets the receiver take chunks that passed here out of turn. They needed
+ * no change, so it is enough to screen them now for their side effects. One that we never read is
+ * given up, unless something guards the connection.
+ */
+static void catch_up(struct protocol_context *ctx, enum direction direction)
+{
+    struct ddnet_stream *stream = &ddnet_player_of(ctx)->streams[direction];
+    struct ddnet_chunk chunk;
+    struct ddnet_draft draft;
+
+    while (ddnet_stream_lags(stream)) {
+        if (ddnet_early_find(&stream->early, stream->taken + 1, &chunk)) {
+            ddnet_draft_init(&draft, direction, &chunk);
+            ddnet_screen(ctx, &draft);
+        } else if (ddnet_is_guarded(ctx)) {
+            return;
+        }
+        ddnet_stream_catch_up(stream);
+    }
+}
+
+/* Takes in the header of a packet that travels in this direction, and returns the one to send. */
+static struct ddnet_header pass_header(struct protocol_context *ctx, enum direction direction,
+                                       struct ddnet_header header)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_stream *answered = &player->streams[direction_reverse(direction)];
+
+    player->heard_ns[direction] = ctx->now_ns;
+    ddnet_stream_acknowledge(answered, &header, ctx->now_ns);
+    catch_up(ctx, direction_reverse(direction));
+    ddnet_stream_translate(answered, &header);
+    return header;
 }
 
 /* The header is outside the compression, so the rest can stay as it is. */
@@ -222,8 +268,7 @@ bool ddnet_forward_skimmed(struct protocol_context *ctx, const uint8_t *data, si
         is_leftover(player, DOWN, old.ack) ||
         !ddnet_packet_skim(data, len, ddnet_route_of(ctx)->ruled[DOWN]))
         return false;
-    header = old;
-    ddnet_stream_acknowledge(&player->streams[UP], &header, ctx->now_ns);
+    header = pass_header(ctx, DOWN, old);
     replace_header(ctx, &old, &header, data, len);
     return true;
 }
@@ -253,10 +298,9 @@ static void follow_untouched(struct protocol_context *ctx, enum direction direct
                              const struct ddnet_packet *packet)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
-    struct ddnet_header header = packet->header;
     struct ddnet_chunk issued;
 
-    ddnet_stream_acknowledge(&player->streams[direction_reverse(direction)], &header, ctx->now_ns);
+    pass_header(ctx, direction, packet->header);
     for (size_t i = 0; i < packet->chunk_count && !player->streams[direction].shifted; i++) {
         const struct ddnet_chunk *chunk = &packet->chunks[i];
         enum ddnet_turn turn = chunk->vital ? turn_of(player, direction, chunk) : DDNET_TURN_PAST;
@@ -264,7 +308,7 @@ static void follow_untouched(struct protocol_context *ctx, enum direction direct
         if (turn == DDNET_TURN_NEXT)
             take(ctx, direction, chunk, &issued);
         else if (turn == DDNET_TURN_AHEAD)
-            ddnet_stream_pin(&player->streams[direction], chunk->sequence);
+            see_ahead(ctx, direction, chunk, true);
     }
 }
 
@@ -285,7 +329,7 @@ enum drop ddnet_forward(struct protocol_context *ctx, enum direction direction,
         return DROP_NONE;
     }
 
-    ddnet_stream_acknowledge(&player->streams[direction_reverse(direction)], &header, ctx->now_ns);
+    header = pass_header(ctx, direction, header);
     p.packet = packet;
     p.unchanged = 0;
     p.rebuilding = false;

@@ -128,7 +128,7 @@ void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint1
     ddnet_write_id(&w, DDNET_REDIRECT);
     ddnet_write_int(&w, port);
     ddnet_inject(ctx, DOWN, &w);
-    player->heard_ns = ctx->now_ns;
+    player->heard_ns[UP] = ctx->now_ns;
     player->travel.port = port;
     player->travel.leaving_until_ns = ctx->now_ns + LEAVES_WITHIN_NS;
     protocol_log(ctx, LOG_INFO, "redirecting player", FIELD_TEXT("destination", destination),
@@ -149,8 +149,9 @@ void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command
 
 uint64_t ddnet_hub_deadline(const struct ddnet_player *player)
 {
-    return player->heard_ns < player->travel.leaving_until_ns ? player->heard_ns + GONE_AFTER_NS
-                                                              : NEVER;
+    uint64_t heard_ns = player->heard_ns[UP];
+
+    return heard_ns < player->travel.leaving_until_ns ? heard_ns + GONE_AFTER_NS : NEVER;
 }
 
 void ddnet_hub_wake(struct protocol_context *ctx)

@@ -114,14 +114,16 @@ bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
     return true;
 }
 
-bool ddnet_naming_might_change(const struct protocol_context *ctx,
-                               const struct ddnet_message *message)
+bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_message *message)
 {
     const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
     const char *wanted = name_in(message);
 
-    return wanted && ctx->route->spec->ddnet.unique_names &&
-           !(is_answered(naming, wanted) && strcmp(wanted, naming->granted) == 0);
+    if (!wanted || !ctx->route->spec->ddnet.unique_names)
+        return false;
+    if (is_answered(naming, wanted))
+        return strcmp(wanted, naming->granted) != 0;
+    return !protocol_name_is_free(ctx, wanted);
 }
 
 /* Reads the server's "'old' changed name to 'new'". */

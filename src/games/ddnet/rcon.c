@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A server that has restarted, or has timed the player out, ends the login without a word. */
+#define LOGIN_LAPSES_AFTER_NS (100 * NS_PER_S)
+
 /* A route's server may be someone else's, and can call any of its players an admin. */
 static const struct rate command_rate = { 64, 50 * NS_PER_MS };
 
@@ -102,9 +105,11 @@ void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *me
 
 bool ddnet_rcon_is_for_us(const struct protocol_context *ctx, const struct ddnet_message *message)
 {
+    const struct ddnet_player *player = ddnet_player_of(ctx);
     const char *line;
 
-    if (message->kind != DDNET_RCON_CMD || ddnet_player_of(ctx)->staff.login != DDNET_LOGGED_IN)
+    if (message->kind != DDNET_RCON_CMD || player->staff.login != DDNET_LOGGED_IN ||
+        ctx->now_ns > player->heard_ns[DOWN] + LOGIN_LAPSES_AFTER_NS)
         return false;
     line = ddnet_message_text(message);
     return line && ddnet_command_is_ours(line);

@@ -120,6 +120,15 @@ bool ddnet_screen(struct protocol_context *ctx, struct ddnet_draft *draft)
     return draft->direction == UP ? screen_up(ctx, draft) : screen_down(ctx, draft);
 }
 
+/* A client can put off a message's turn by withholding acks, so a logout cannot wait for it. */
+void ddnet_screen_ahead(struct protocol_context *ctx, enum direction direction,
+                        const struct ddnet_chunk *chunk)
+{
+    if (direction == DOWN &&
+        ddnet_message_of(chunk->body, chunk->len).kind == DDNET_RCON_AUTH_STATUS)
+        ddnet_player_of(ctx)->staff.login = DDNET_LOGGED_OUT;
+}
+
 bool ddnet_screen_would_change(struct protocol_context *ctx, enum direction direction,
                                const struct ddnet_chunk *chunk)
 {
@@ -127,7 +136,7 @@ bool ddnet_screen_would_change(struct protocol_context *ctx, enum direction dire
 
     if (direction == UP &&
         (ddnet_rcon_is_for_us(ctx, &message) || ddnet_mute_covers(ctx, &message) ||
-         ddnet_naming_might_change(ctx, &message)))
+         ddnet_naming_would_change(ctx, &message)))
         return true;
     return ddnet_rules_would_change(ctx, direction, &message);
 }

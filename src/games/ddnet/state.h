@@ -71,7 +71,7 @@ struct ddnet_player {
     bool has_offer;
     bool online;
     bool rejoined;
-    uint64_t heard_ns;
+    uint64_t heard_ns[DIRECTIONS]; /* The last packet of the connection that went that way. */
     struct ddnet_stream streams[DIRECTIONS];
 
     int32_t version;

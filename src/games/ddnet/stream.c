@@ -49,6 +49,7 @@ static void free_buffers(struct ddnet_stream *stream)
 void ddnet_stream_reset(struct ddnet_stream *stream)
 {
     free_buffers(stream);
+    ddnet_early_clear(&stream->early);
     ddnet_backlog_clear(&stream->backlog);
     *stream = (struct ddnet_stream){ 0 };
 }
@@ -114,11 +115,16 @@ static void issue(struct ddnet_stream *stream, const uint8_t *body, size_t len, 
     stream->issued++;
 }
 
+static void advance(struct ddnet_stream *stream)
+{
+    ddnet_early_forget(&stream->early, ++stream->taken);
+}
+
 void ddnet_stream_keep(struct ddnet_stream *stream, const uint8_t *body, size_t len,
                        uint64_t now_ns)
 {
     issue(stream, body, len, true, now_ns);
-    stream->taken++;
+    advance(stream);
 }
 
 static bool can_shift(const struct ddnet_stream *stream)
@@ -132,13 +138,28 @@ void ddnet_stream_drop(struct ddnet_stream *stream, uint64_t now_ns)
         stream->shifted = true;
     else
         issue(stream, (const uint8_t *)"", 0, true, now_ns);
-    stream->taken++;
+    advance(stream);
 }
 
-void ddnet_stream_pin(struct ddnet_stream *stream, uint16_t sequence)
+void ddnet_stream_pin(struct ddnet_stream *stream, const struct ddnet_chunk *chunk)
 {
+    uint64_t number = stream->taken + distance(stream->taken, chunk->sequence);
+
     assert(!stream->shifted);
-    stream->pinned = MAX(stream->pinned, stream->taken + distance(stream->taken, sequence));
+    stream->pinned = MAX(stream->pinned, number);
+    ddnet_early_keep(&stream->early, number, chunk);
+}
+
+bool ddnet_stream_lags(const struct ddnet_stream *stream)
+{
+    return stream->acked > stream->issued;
+}
+
+void ddnet_stream_catch_up(struct ddnet_stream *stream)
+{
+    assert(ddnet_stream_lags(stream) && stream->slot_count == 0);
+    stream->sent = ++stream->issued;
+    advance(stream);
 }
 
 void ddnet_stream_inject(struct ddnet_stream *stream, uint64_t now_ns)
@@ -221,7 +242,7 @@ bool ddnet_stream_ack_is_possible(const struct ddnet_stream *stream, uint16_t ac
     return is_current(stream, ack) || distance(ack, stream->acked) <= stream->acked;
 }
 
-void ddnet_stream_acknowledge(struct ddnet_stream *stream, struct ddnet_header *header,
+void ddnet_stream_acknowledge(struct ddnet_stream *stream, const struct ddnet_header *header,
                               uint64_t now_ns)
 {
     uint64_t released = stream->issued - stream->slot_count;
@@ -233,15 +254,15 @@ void ddnet_stream_acknowledge(struct ddnet_stream *stream, struct ddnet_header *
         stream->backoff = 0;
         stream->resend_at_ns = now_ns + RESEND_AFTER_NS;
     }
+    if (stream->shifted && header->resend)
+        stream->resend_at_ns = MIN(stream->resend_at_ns, stream->resent_ns + RESEND_GAP_NS);
+}
 
-    if (stream->shifted) {
-        if (header->resend)
-            stream->resend_at_ns = MIN(stream->resend_at_ns, stream->resent_ns + RESEND_GAP_NS);
-        header->resend = false;
-        header->ack = ddnet_stream_ack(stream);
-    } else if (stream->acked > stream->issued) {
-        /* The receiver took a chunk that passed us out of turn. We need to see it in its turn. */
-        header->resend = true;
+void ddnet_stream_translate(struct ddnet_stream *stream, struct ddnet_header *header)
+{
+    /* A stream that still lags has the sender repeat what the receiver claims to have. */
+    if (stream->shifted || ddnet_stream_lags(stream)) {
+        header->resend = !stream->shifted;
         header->ack = ddnet_stream_ack(stream);
     }
     header->resend |= stream->misses_chunks;

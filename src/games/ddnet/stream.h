@@ -12,6 +12,7 @@
 #pragma once
 
 #include "games/ddnet/backlog.h"
+#include "games/ddnet/early.h"
 #include "games/ddnet/packet.h"
 
 struct ddnet_slot {
@@ -28,6 +29,7 @@ struct ddnet_stream {
     uint64_t acked;
     /* The highest that passed ahead of its turn. The receiver may take it, so it cannot shift. */
     uint64_t pinned;
+    struct ddnet_early early;
     bool shifted;
     bool misses_chunks; /* The sender is to be asked to resend. */
 
@@ -65,7 +67,11 @@ void ddnet_stream_keep(struct ddnet_stream *stream, const uint8_t *body, size_t 
                        uint64_t now_ns);
 void ddnet_stream_drop(struct ddnet_stream *stream, uint64_t now_ns);
 /* Notes that a chunk of DDNET_TURN_AHEAD went on unchanged. Not for a shifted stream. */
-void ddnet_stream_pin(struct ddnet_stream *stream, uint16_t sequence);
+void ddnet_stream_pin(struct ddnet_stream *stream, const struct ddnet_chunk *chunk);
+/* Whether the receiver has acknowledged the next original, which therefore will not come again. */
+bool ddnet_stream_lags(const struct ddnet_stream *stream);
+/* Counts that one as taken, issued and done with. */
+void ddnet_stream_catch_up(struct ddnet_stream *stream);
 /* Issues as much of the backlog as there is room for. */
 void ddnet_stream_inject(struct ddnet_stream *stream, uint64_t now_ns);
 
@@ -81,9 +87,11 @@ struct ddnet_chunk ddnet_stream_outstanding(const struct ddnet_stream *stream, s
 
 /* Whether the receiver could have said this since the stream began. */
 bool ddnet_stream_ack_is_possible(const struct ddnet_stream *stream, uint16_t ack);
-/* Takes in a header from the receiver, and turns it into the one that the sender should get. */
-void ddnet_stream_acknowledge(struct ddnet_stream *stream, struct ddnet_header *header,
+/* Takes in a header from the receiver. */
+void ddnet_stream_acknowledge(struct ddnet_stream *stream, const struct ddnet_header *header,
                               uint64_t now_ns);
+/* Turns that header into the one that the sender should get. */
+void ddnet_stream_translate(struct ddnet_stream *stream, struct ddnet_header *header);
 /* The ack for a packet of our own to the sender. */
 uint16_t ddnet_stream_ack(const struct ddnet_stream *stream);
 

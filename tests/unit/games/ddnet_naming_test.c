@@ -93,6 +93,24 @@ static void a_name_lost_to_another_instance_is_changed_until_it_takes(void **sta
     assert_heard(alice, UP, "");
 }
 
+static void a_name_out_of_turn_is_withheld_only_if_it_has_to_change(void **state)
+{
+    struct world *world = *state;
+
+    start_as(world, ALICE, "a");
+    world_connect(world, BOB);
+    assert_passes(world, BOB, UP,
+                  BYTES("\0\0\1\x40\3\2\x28"
+                        "b\0" TOKEN));
+    fake_deliver(world->host, BOB, UP,
+                 BYTES("\0\0\1\x40\3\2\x28"
+                       "a\0" TOKEN));
+    assert_left(world, FAKE_UP, BYTES("\x10\0\0\0" TOKEN));
+    fake_deliver(world->host, BOB, UP, BYTES("\0\0\1\x40\4\2\x28 b\0" TOKEN));
+    assert_left(world, FAKE_UP, BYTES("\x10\0\0\0" TOKEN));
+    assert_heard(start_as(world, CAROL, "b"), UP, "CL_STARTINFO b" REST "\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +119,7 @@ int main(void)
         auto_test(the_old_name_is_held_until_the_server_confirms_the_new),
         auto_test(the_name_that_the_server_took_is_held_whichever_it_was),
         auto_test(a_name_lost_to_another_instance_is_changed_until_it_takes),
+        auto_test(a_name_out_of_turn_is_withheld_only_if_it_has_to_change),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -238,6 +238,30 @@ static void an_id_is_forgotten_when_it_may_have_changed_hands(void **state)
     assert_id_means(alice, 1, "nobody");
 }
 
+static void a_logout_counts_even_while_it_waits_its_turn(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_as(world, "Admin");
+
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\0\0\1\x40\3\xf0\x15\0\0" TOKEN));
+    assert_null(run(alice, "proxy_status"));
+}
+
+static void a_login_lapses_once_the_server_has_fallen_silent(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_as(world, "Admin");
+
+    for (int minutes = 1; minutes <= 2; minutes++) {
+        fake_advance(world->host, 60 * NS_PER_S);
+        ddnet_peer_queue(&alice->ends[UP], ddnet_body_of("RCON_CMD proxy_status"), true);
+        ddnet_peer_flush(&alice->ends[UP], world->host->now_ns);
+        world_deliver(world);
+        assert_int_equal(world->host->command_count, 1);
+    }
+    assert_heard(alice, UP, "RCON_CMD proxy_status\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +276,8 @@ int main(void)
         auto_test(ids_are_learned_by_port_or_by_name),
         auto_test(nothing_doubtful_teaches_an_id),
         auto_test(an_id_is_forgotten_when_it_may_have_changed_hands),
+        auto_test(a_logout_counts_even_while_it_waits_its_turn),
+        auto_test(a_login_lapses_once_the_server_has_fallen_silent),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -90,13 +90,12 @@ static void the_first_shift_is_safe_amid_reordering(void **state)
     }
 }
 
-static void loss_and_rules_that_never_match_change_no_byte(void **state)
+static void a_bad_network_and_rules_that_never_match_change_no_byte(void **state)
 {
     for (int with_rules = 0; with_rules <= 1; with_rules++) {
         struct chatter chatter = chatter_on_a_bad_network(7, with_rules);
         struct world *world = chatter.pair->world;
 
-        world->jitter_ns = 0;
         talk(&chatter, 3 * LINES / 2, 1);
         assert_true(chatter_settle(&chatter));
         assert_true(chatter_verify(&chatter, true));
@@ -121,7 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_line_arrives_once_and_in_order),
         cmocka_unit_test(the_first_shift_is_safe_amid_reordering),
-        cmocka_unit_test(loss_and_rules_that_never_match_change_no_byte),
+        cmocka_unit_test(a_bad_network_and_rules_that_never_match_change_no_byte),
         cmocka_unit_test(reordering_on_both_legs_does_not_lose_the_count),
     };
 

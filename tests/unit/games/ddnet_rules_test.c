@@ -183,6 +183,37 @@ static void a_pile_of_notices_does_not_block_the_gap_that_holds_it_up(void **sta
     assert_int_equal(alice->ends[UP].taken, 2 + 3 * 12);
 }
 
+static void a_chunk_taken_out_of_turn_is_screened_once_and_changes_no_byte(void **state)
+{
+    struct world *world = *state;
+
+    world_connect(world, ALICE);
+    world_add_rule(world, DDNET_CL_SAY, NULL, RULE_LOG, NULL);
+    world_add_rule(world, DDNET_CL_SAY, "bad", RULE_DROP, NULL);
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\2", "two") TOKEN));
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\1", "one") TOKEN));
+    assert_null(strstr(world->host->log, "text=two"));
+    assert_passes(world, ALICE, DOWN, BYTES("\x10\2\0\0" TOKEN));
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\2", "two") TOKEN));
+    assert_contains(world->host->log, "text=two");
+    assert_null(strstr(strstr(world->host->log, "text=two") + 1, "text=two"));
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\3", "end") TOKEN));
+    assert_contains(world->host->log, "text=end");
+}
+
+static void a_chunk_never_read_is_asked_for_only_under_a_changing_rule(void **state)
+{
+    struct world *world = *state;
+
+    world_connect(world, ALICE);
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\2", "two") TOKEN));
+    assert_passes(world, ALICE, DOWN, BYTES("\x10\2\0\0" TOKEN));
+    world_add_rule(world, DDNET_CL_SAY, "bad", RULE_DROP, NULL);
+    assert_passes(world, ALICE, UP, BYTES("\0\0\1" SAY("\4", "end") TOKEN));
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\x10\4\0\0" TOKEN));
+    assert_left(world, FAKE_DOWN, BYTES("\x50\2\0\0" TOKEN));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +228,8 @@ int main(void)
         auto_test(a_notice_waits_until_the_player_is_in_the_game),
         auto_test(what_is_unacknowledged_stays_within_half_the_circle),
         auto_test(a_pile_of_notices_does_not_block_the_gap_that_holds_it_up),
+        auto_test(a_chunk_taken_out_of_turn_is_screened_once_and_changes_no_byte),
+        auto_test(a_chunk_never_read_is_asked_for_only_under_a_changing_rule),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

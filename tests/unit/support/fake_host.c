@@ -130,11 +130,15 @@ static bool on_claim_name(struct protocol_context *ctx, const char *wanted, bool
 {
     struct name_request request = { .session_id = ctx->session->id,
                                     .client = ctx->session->peer.addr,
-                                    .route = ctx->route->spec->name,
                                     .wanted = wanted,
                                     .unconfirmed = unconfirmed };
 
     return names_claim(host_of(ctx)->names, &request, ctx->now_ns, granted);
+}
+
+static bool on_name_is_free(struct protocol_context *ctx, const char *wanted)
+{
+    return names_would_grant(host_of(ctx)->names, &ctx->session->peer.addr, wanted);
 }
 
 static void on_record_input(struct protocol_context *ctx, struct player_input *input)
@@ -162,6 +166,7 @@ static const struct protocol_host functions = {
     .submit = on_submit,
     .find_mute = on_find_mute,
     .claim_name = on_claim_name,
+    .name_is_free = on_name_is_free,
     .record_input = on_record_input,
     .random = on_random,
 };
