@@ -8,9 +8,8 @@ install(TARGETS midlane_shared midlane_static DESTINATION lib)
 install(TARGETS midlane_preload DESTINATION lib/midlane)
 install(FILES ${top}/include/midlane.h DESTINATION include)
 install(DIRECTORY ${top}/docs ${top}/examples DESTINATION share/doc/midlane)
-install(FILES ${top}/LICENSE-APACHE ${top}/LICENSE-MIT ${top}/LICENSE-UNICODE
+install(FILES ${top}/README.md ${top}/LICENSE-APACHE ${top}/LICENSE-MIT ${top}/LICENSE-UNICODE
   DESTINATION share/doc/midlane)
-install(FILES ${top}/README.md DESTINATION share/doc/midlane OPTIONAL)
 install(FILES systemd/offload.conf DESTINATION share/midlane)
 
 install(CODE "

@@ -203,7 +203,8 @@ def test_systemd_accepts_the_units_and_finds_them_hardened(prefix, tmp_path, tem
         shutil.copy(prefix / "share/midlane/offload.conf", tmp_path / "tried.service.d")
 
 
-def test_the_package_has_everything_and_names_what_it_needs(tmp_path):
+def test_the_package_has_everything_and_names_what_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")
     make("deb", DIST=tmp_path)
     (package,) = tmp_path.glob("midlane_*.deb")
     root = tmp_path / "root"

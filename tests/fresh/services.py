@@ -174,6 +174,15 @@ def test_the_drop_in_allows_offload():
     wait_until(is_answered_while_stopped)
 
 
+def test_a_drop_in_allows_a_low_port():
+    DROP_INS.mkdir()
+    (DROP_INS / "port.conf").write_text("[Service]\nCapabilityBoundingSet=CAP_NET_BIND_SERVICE\n"
+                                        "AmbientCapabilities=CAP_NET_BIND_SERVICE\n")
+    shell("systemctl daemon-reload")
+    start(ROUTE.replace("8303", "443"))
+    assert ask(443)
+
+
 def test_a_config_can_be_kept_secret():
     shell("useradd --system --user-group --shell /usr/sbin/nologin midlane")
     shell(f"touch {CONFIG} && chgrp midlane {CONFIG} && chmod 640 {CONFIG}")
@@ -189,6 +198,8 @@ def start_et(upstream, flags):
 
 def test_et_relays_an_upstream_without_a_token():
     start_et("127.0.0.1:8310", "--no-query-cache")
+    shell("systemctl reload midlane-et")
+    wait_until(lambda: "no config file" in log("midlane-et"))
     assert ask(27960, MARKER + b"getchallenge").startswith("127.")
     assert process_status("Uid", "midlane-et") != "0"
 
