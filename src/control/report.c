@@ -189,12 +189,14 @@ static void report_finish(struct report *report)
 {
     struct error err;
 
-    if (!report_write(report, &err))
-        log_error("report lost", FIELD_TEXT("path", report->path), FIELD_TEXT("error", err.text));
-    else if (report->incomplete)
+    if (!report_write(report, &err)) {
+        error_prefix(&err, "the report \"%s\" is lost: ", report->path);
+        control_fail_at_exit(report->control, &err);
+    } else if (report->incomplete) {
         log_warn("report leaves out some removed routes", FIELD_TEXT("path", report->path));
-    else
+    } else {
         log_info("report written", FIELD_TEXT("path", report->path));
+    }
 }
 
 static void report_close(struct control *control, void *state)

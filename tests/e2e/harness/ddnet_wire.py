@@ -14,6 +14,8 @@ SIXUP_REQUEST = b"\x04\0\0\xff\xff\xff\xff\x05abcd".ljust(520, b"\0")
 INFO_QUERY = b"xe\0\0\0\0\xff\xff\xff\xffgie3\0"
 ACCEPT, CLOSE = 3, 4
 FLAG_CONTROL, FLAG_CONNLESS = 0x10, 0x20
+# A whole chunk. The server answers it at once, and so acknowledges without waiting for a snapshot.
+PING = b"\x02\x01\x01" + bytes.fromhex("bcb43bf5427c36d8b5b87975c8c06aa1") + bytes(16)
 RESEND_S = 0.1
 
 
@@ -52,7 +54,7 @@ class WirePlayer:
             self._control(ACCEPT)
         chunks = [bytes([0x40 | len(body) >> 4, len(body) & 15, number]) + body
                   for number, body in enumerate(self._messages, 1) if number > self._acked]
-        self.client.send(bytes([0, 0, len(chunks)]) + b"".join(chunks) + self.token)
+        self.client.send(bytes([0, 0, len(chunks) + 1]) + b"".join(chunks) + PING + self.token)
 
     def _is_acked(self, data):
         if not data[0] & FLAG_CONNLESS:
