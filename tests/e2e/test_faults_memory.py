@@ -14,7 +14,7 @@ import socket
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, parse_address, wait_until
 from harness.ddnet_wire import INFO_QUERY, WirePlayer
 from harness.faults import FOREVER, Faults
 from harness.idtech3 import CONTROL, OOB, TOKEN, EtServer, call, register, sequenced, start_et
@@ -67,7 +67,7 @@ def admin(method, path, body=None):
     return call(method, path, TOKEN, body, ADMIN)
 
 
-def attempt(faults, method, path, body=None, bearer=TOKEN, address=ADMIN):
+def attempt(faults, method, path, body=None, bearer=TOKEN, address=ADMIN, until=None):
     """The status of a call, or None if its connection was closed. It ends the shortage."""
     text = json.dumps(body) if body else ""
     with socket.create_connection(address, TIMEOUT) as connection:
@@ -75,6 +75,7 @@ def attempt(faults, method, path, body=None, bearer=TOKEN, address=ADMIN):
                            f"Content-Length: {len(text)}\r\n\r\n{text}".encode())
         wait_until(lambda: select.select([connection], [], [], 0.003)[0] or faults.struck,
                    "an answer", interval=0)
+        wait_until(lambda: not until or faults.struck or until(), "its effect", interval=0.003)
         select.select([connection], [], [], 0.003)
         faults.recover()
         try:
@@ -244,6 +245,22 @@ def test_every_acknowledged_ban_and_lift_is_stored(midlane, start, faults, count
     assert {ban["ip"] for ban in admin("GET", "/v1/sanctions")[1]} == before
     assert banned and banned <= before
     assert lifted and not lifted & before
+
+
+def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, count):
+    start("--nats", nats.url)
+    other = midlane.start("--admin", "127.0.0.1:0", "--nats", nats.url, "--instance", "other",
+                          ready="admin listening", env={"MIDLANE_ADMIN_TOKEN": TOKEN})
+    address = parse_address(other.wait_log("admin listening")["listen"])
+
+    def has_arrived(ip):
+        return call("GET", f"/v1/sanctions?ip={ip}", TOKEN, None, address)[1]
+
+    for number in faults.sweep(count, sample(17)):
+        ip = f"10.0.{number // 256}.{number % 256}"
+        status = attempt(faults, "POST", "/v1/sanctions", {"ip": ip}, until=lambda: has_arrived(ip))
+        if status == 201:
+            wait_until(lambda: has_arrived(ip), f"the ban of {ip}")
 
 
 @pytest.mark.parametrize("method, path, body, stride", [
