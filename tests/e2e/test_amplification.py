@@ -89,6 +89,13 @@ def test_ddnet_info_is_rationed_and_a_browser_gets_all_of_it(midlane, full_serve
         assert relay.totals()["dropped_reply_limit"] > 0
 
 
+def test_short_ddnet_info_has_a_larger_ration(midlane, ddnet, forge):
+    relay = midlane.relay(ddnet.server().address)
+    assert forge(relay.address, INFO_QUERY).bytes <= 200
+    one = forge(relay.address, INFO_QUERY, each=2000)
+    assert 16 < len(one.replies) <= one.allowance(256, 25)
+
+
 @pytest.mark.parametrize("protocol", ["auto", "ddnet"])
 def test_a_ddnet_handshake_gains_nothing(midlane, ddnet19, forge, protocol):
     relay = midlane.relay(ddnet19.server().address, "--protocol", protocol)

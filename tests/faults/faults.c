@@ -29,6 +29,7 @@ struct panel {
 
 static struct panel idle_panel;
 static struct panel *panel = &idle_panel;
+__attribute__((tls_model("initial-exec"))) static _Thread_local bool spared;
 
 /* The next definition is the sanitizer's where there is one, and otherwise libc's. */
 #define NEXT(name)                                                                                 \
@@ -54,8 +55,11 @@ __attribute__((constructor)) static void open_panel(void)
 
 static bool fails(void)
 {
-    int64_t number = ++panel->allocations;
+    int64_t number;
 
+    if (spared)
+        return false;
+    number = ++panel->allocations;
     if (number < panel->fail_from || number >= panel->fail_until)
         return false;
     panel->failures++;
@@ -101,6 +105,17 @@ char *strndup(const char *string, size_t n)
 char *strdup(const char *s)
 {
     return strndup(s, strlen(s));
+}
+
+/* ASan calls this for each new thread, and dies if it fails. */
+int pthread_getattr_np(pthread_t th, pthread_attr_t *attr)
+{
+    int result;
+
+    spared = true;
+    result = NEXT(pthread_getattr_np)(th, attr);
+    spared = false;
+    return result;
 }
 
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
