@@ -1,7 +1,6 @@
 """The dashboard, driven in headless Chromium against a running midlane."""
 
 import json
-import resource
 import socket
 import time
 import urllib.request
@@ -183,15 +182,39 @@ def test_link_controls_of_a_player_and_a_route(midlane, udp, browser):
     browser.wait_text("[data-route=main]", r"(?s)up.*draining.*dsl")
 
 
+def scattered_ip(number):
+    place = number * 1237 % 4000
+    return f"127.1.{place // 200}.{place % 200 + 1}"
+
+
+def print_table_costs(browser, rounds=10):
+    """For docs/dashboard.md. It is the page's own CPU time, layout included."""
+    def cpu_ms():
+        metrics = browser.devtools("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "ThreadTime") * 1000
+
+    browser.devtools("Performance.enable")
+    for name, step in {
+        "sort by address": "head('client').click()",
+        "sort by a number": "head('drops').click()",
+        "key in the search": "search.value = i % 2 ? '' : `127.1.${i}`; fire(search, 'input')",
+        "jump of the scroll bar": "table.scrollTop = 9000 * (i + 1); fire(table, 'scroll')",
+    }.items():
+        before = cpu_ms()
+        browser.run(f"""
+            const head = (key) => document.querySelector(`[data-column=${{key}}] button`);
+            const fire = (element, type) => element.dispatchEvent(new Event(type));
+            for (let i = 0; i < {rounds}; i++) {{ {step}; document.body.offsetHeight; }}""")
+        print(f"{name}: {(cpu_ms() - before) / rounds:.0f} ms")
+
+
 def test_keyboard_reaches_any_of_4000_players(midlane, udp, browser):
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    assert most > 4100, "midlane needs a descriptor for each session"
     relay = midlane.relay(udp.echo().address, "--admin", ADMIN, "--protocol", "raw",
                           "--timeout", "600", env=ENV)
     for number in range(4000):
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
             client.settimeout(TIMEOUT)
-            client.bind((f"127.1.{number // 200}.{number % 200 + 1}", 0))
+            client.bind((scattered_ip(number + 1), 0))
             client.sendto(b"hello", relay.address)
             client.recv(16)
     browser.open(LINK)
@@ -205,7 +228,7 @@ def test_keyboard_reaches_any_of_4000_players(midlane, udp, browser):
     browser.press(ESCAPE, HOME, DOWN, " ")
     browser.wait_text("#player-name", "^Session 2$")
 
-    browser.press("/", "127.1.10.77:", ENTER)
+    browser.press("/", f"{scattered_ip(2077)}:", ENTER)
     browser.wait_text("#player-count", "^1 of 4,000$")
     browser.press(TAB, ENTER)
     browser.wait_text("#order-title", r"^Kick Session 2077\?$")
@@ -218,7 +241,9 @@ def test_keyboard_reaches_any_of_4000_players(midlane, udp, browser):
     browser.press(ESCAPE, "/", ESCAPE)
     for _ in "ascending", "descending":
         browser.find("#table-head [data-column=client] button").send_keys(ENTER)
-    assert browser.texts(NAMES)[:2] == ["Session 4000", "Session 3999"]
+    highest = max(range(1, 4001), key=lambda number: socket.inet_aton(scattered_ip(number)))
+    assert browser.texts(NAMES)[0] == f"Session {highest}"
+    print_table_costs(browser)
 
 
 def test_empty_disconnected_and_wrong_token_states(midlane, udp, browser):

@@ -153,7 +153,7 @@ export class Messages {
     this.#plot.draw({
       span: PLOTTED_S,
       least: 10,
-      unit: "ms",
+      withUnit: (ms) => (ms < 1000 ? `${ms} ms` : `${ms / 1000} s`),
       end: "latest",
       label,
       series: [

@@ -19,7 +19,7 @@ const CROSS = "m-2.5-2.5 5 5m0-5-5 5";
  * @property {number} least The smallest top of the scale, so that noise stays flat.
  * @property {{shape: "line" | "dots" | "crosses", name: string, points: Point[]}[]} series
  * @property {string} label For a screen reader.
- * @property {string} [unit] Written on the scale.
+ * @property {(value: number) => string} [withUnit] Writes the scale, in place of bare numbers.
  * @property {string} [end] What the right edge is, if not now.
  * @property {number} [cursor] An age to mark.
  */
@@ -79,8 +79,8 @@ export class Plot {
     this.#svg.setAttribute("aria-label", picture.label);
     if (this.#width === 0) return;
 
-    const { span, series, unit, cursor } = picture;
-    const left = MARGIN.left + (unit ? 12 : 0);
+    const { span, series, withUnit, cursor } = picture;
+    const left = MARGIN.left + (withUnit ? 12 : 0);
     const right = this.#width - MARGIN.right;
     const bottom = this.#height - MARGIN.bottom;
     const top = roundUp(series.flatMap(({ points }) => points)
@@ -94,7 +94,7 @@ export class Plot {
     const parts = [];
 
     for (const value of [0, top / 2, top]) {
-      const label = compact(value) + (unit && value ? ` ${unit}` : "");
+      const label = withUnit && value ? withUnit(value) : compact(value);
       parts.push(
         shape("path", { class: "grid", d: `M${left} ${y(value)}H${right}` }),
         shape("text", { x: left - 6, y: y(value), dy: 3.5, "text-anchor": "end" }, label));

@@ -175,6 +175,10 @@ export class PlayerTable {
     const row = make("div", { role: "row", id: `session-${id}` },
       ...COLUMNS.map(({ key }) => make("div", { role: "gridcell", "data-column": key })));
     row.addEventListener("click", () => this.#choose(id));
+    row.addEventListener("pointerover", ({ target: cell }) => {
+      if (!(cell instanceof HTMLElement)) return;
+      cell.title = cell.scrollWidth > cell.clientWidth ? cell.innerText : "";
+    });
     return row;
   }
 
