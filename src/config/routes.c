@@ -20,8 +20,8 @@ static uint16_t public_port_of(const struct route_spec *route)
 static bool share_redirect_port(const struct route_spec *route, const struct route_spec *earlier)
 {
     bool is_in_hub = is_hub(earlier) || earlier->ddnet.has_portal;
-    bool matters = (route->ddnet.has_portal && is_in_hub) ||
-                   (route->ddnet.public_port && earlier->ddnet.public_port);
+    bool matters = (route->ddnet.has_portal && is_in_hub) || route->ddnet.public_port ||
+                   earlier->ddnet.public_port;
 
     return matters && public_port_of(route) && public_port_of(route) == public_port_of(earlier);
 }

@@ -107,6 +107,7 @@ static void routes_that_collide(void **state)
             ":4:10: listen: \"127.0.0.1:8300-8303\" clashes with the port of the hub");
     refused(HUB NOVICE PORTAL("1") "public_port = 8303",
             ":7:15: public_port: players reach the hub, the route \"main\" on port 8303 too");
+    refused(HUB NOVICE "public_port = 8303", ":6:15: public_port: players reach the hub");
     refused(HUB "record = 'a'\n" NOVICE "record = 'a'",
             ":7:10: record: the route \"main\" records");
 }
