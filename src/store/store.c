@@ -168,11 +168,25 @@ static bool change(struct store *store, struct sanction *sanction, bool lifted, 
     return true;
 }
 
+/* A route's staff may be strangers, and must not use up the room for everyone's sanctions. */
+static bool check_share(const struct sanctions *table, const struct sanction *sanction,
+                        struct error *err)
+{
+    size_t count = sanctions_count(table, SANCTION_BAN) + sanctions_count(table, SANCTION_MUTE);
+
+    return !sanction->route[0] || count < ROUTE_SANCTIONS_MAX ||
+           sanctions_exact(table, sanction->kind, &sanction->range, sanction->route) ||
+           error_set(err,
+                     "past %d bans and mutes, only those for all routes can be added "
+                     "(lift some, or use ranges)",
+                     ROUTE_SANCTIONS_MAX);
+}
+
 bool store_add(struct store *store, struct sanction *sanction, struct error *err)
 {
     if (sanction->until_ms)
         sanction->until_ms = MIN(MAX(sanction->until_ms, MS_PER_S), TIME_MS_MAX);
-    return change(store, sanction, false, err);
+    return check_share(store->sanctions, sanction, err) && change(store, sanction, false, err);
 }
 
 bool store_lift(struct store *store, uint64_t sanction_id, struct error *err)

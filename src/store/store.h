@@ -74,6 +74,9 @@ void store_read_state(struct store *store, struct store_state *out);
 int store_fd(const struct store *store);
 void store_poll(struct store *store);
 
+/* With this many sanctions in force, no further one is taken for a single route. */
+enum { ROUTE_SANCTIONS_MAX = 200000 };
+
 /* These return once the disk has the change. On failure nothing has changed. Sets sanction->id. */
 bool store_add(struct store *store, struct sanction *sanction, struct error *err);
 bool store_lift(struct store *store, uint64_t sanction_id, struct error *err);

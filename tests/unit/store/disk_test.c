@@ -414,6 +414,21 @@ static void expiry_is_reported_once(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static void one_routes_staff_cannot_fill_the_table(void **state)
+{
+    struct rig *rig = *state;
+    struct sanction ban = ban_of("0.0.0.0", "guest", 0);
+
+    rig->store = store_new(&(struct store_settings){ 0 }, &(struct store_hooks){ 0 }, &rig->err);
+    for (uint32_t i = 0; i < ROUTE_SANCTIONS_MAX; i++) {
+        ban.range.ip = ip_from_v4(i);
+        assert_true(store_add(rig->store, &ban, &rig->err));
+    }
+    assert_false(add(rig, "192.0.2.1", "guest"));
+    assert_true(add(rig, "0.0.0.1", "guest"));
+    assert_true(add(rig, "192.0.2.1", ""));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -433,6 +448,7 @@ int main(void)
         TEST(ban_file_of_another_shape_is_set_aside),
         TEST(ban_file_of_release_1_opens),
         TEST(full_ban_file_refuses_only_what_is_new),
+        TEST(one_routes_staff_cannot_fill_the_table),
         TEST(expiry_is_reported_once),
     };
 
