@@ -78,7 +78,9 @@ static void log_match(struct protocol_context *ctx, const struct rule *rule,
     const char *text = log_wants(level) ? ddnet_message_text(&draft->message) : NULL;
     const char *player = ddnet_player_of(ctx)->naming.granted;
 
-    if (text && ddnet_text_is_secret(draft->message.kind, text))
+    /* The console's answer to a setting's name does not say whether that was a password. */
+    if (text && (ddnet_text_is_secret(draft->message.kind, text) ||
+                 (draft->message.kind == DDNET_RCON_LINE && strstr(text, "Value: "))))
         text = "(hidden)";
     protocol_log(ctx, level, "rule matched", FIELD_TEXT("rule", rule->name),
                  FIELD_TEXT("direction", direction_name(draft->direction)),

@@ -214,6 +214,17 @@ static void a_chunk_never_read_is_asked_for_only_under_a_changing_rule(void **st
     assert_left(world, FAKE_DOWN, BYTES("\x50\2\0\0" TOKEN));
 }
 
+static void a_logged_console_line_gives_no_password_away(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    world_add_rule(world, DDNET_RCON_LINE, NULL, RULE_LOG, NULL);
+    pair_send(alice, DOWN, "RCON_LINE 2026-01-02 03:04:05 I console: Value: hunter2");
+    assert_contains(world->host->log, "text=(hidden)");
+    assert_null(strstr(world->host->log, "hunter2"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,6 +241,7 @@ int main(void)
         auto_test(a_pile_of_notices_does_not_block_the_gap_that_holds_it_up),
         auto_test(a_chunk_taken_out_of_turn_is_screened_once_and_changes_no_byte),
         auto_test(a_chunk_never_read_is_asked_for_only_under_a_changing_rule),
+        auto_test(a_logged_console_line_gives_no_password_away),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
