@@ -39,7 +39,8 @@ LEVELS = ["helper", "moderator", "admin"]
 
 @pytest.fixture
 def servers(ddnet):
-    return ddnet.server(8310), ddnet.server(8311)
+    # As in the autoexec_server.cfg that DDNet ships.
+    return ddnet.server(8310, "access_level status 2"), ddnet.server(8311)
 
 
 @pytest.fixture
@@ -59,8 +60,7 @@ def staff(teeworlds, proxy):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_every_command_at_each_level(level, staff, teeworlds, proxy, servers):
-    # On a stock server only an admin may run `status`, but what it shows serves the whole route.
-    admin = staff("admin", source="127.1.0.9", name="owner")
+    teeworlds.player(MAIN, "bystander", source="127.1.0.9")
     member = staff(level)
     bob = None
     allowed = set()
@@ -72,7 +72,7 @@ def test_every_command_at_each_level(level, staff, teeworlds, proxy, servers):
         allowed.add(name)
         if not bob and "unban" not in name:
             bob = teeworlds.player(MAIN, "bob", source=BOB)
-            admin.rcon("status", reply="id=2 addr=XXX name='bob'")
+            member.rcon("status", reply="id=2 addr=XXX name='bob'")
         mark = servers[0].mark()
         member.rcon(command, reply=reply)
         if re.match("proxy_(kick|ban)_", name):
