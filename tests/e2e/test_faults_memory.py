@@ -130,7 +130,7 @@ def test_a_start_succeeds_or_says_why_not(start, faults, count):
             relay.stop()
         else:
             assert relay.wait() > 0
-            assert re.match("midlane: .*(memory|cannot start the .* thread)", relay.stderr.lines[-1])
+            assert re.match("midlane: .*(memory|cannot start .* thread)", relay.stderr.lines[-1])
 
 
 def test_a_stop_writes_the_report_or_says_why_not(start, faults, count):
