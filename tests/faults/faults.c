@@ -38,7 +38,7 @@ __attribute__((tls_model("initial-exec"))) static _Thread_local bool spared;
                                                                                                    \
         if (!next)                                                                                 \
             next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                    \
-        next;                                                                                      \
+        atomic_load(&next);                                                                        \
     })
 
 __attribute__((constructor)) static void open_panel(void)
