@@ -7,12 +7,8 @@
 
 json_t *json_text(const char *text)
 {
-    return json_text_len(text, strlen(text));
-}
-
-json_t *json_text_len(const char *text, size_t len)
-{
     static const char replacement[] = "\xef\xbf\xbd";
+    size_t len = strlen(text);
     size_t size = len * strlen(replacement);
     struct writer w;
     json_t *value;

@@ -7,6 +7,5 @@
 
 /* Unlike json_string(), takes any bytes: those that are not UTF-8 become U+FFFD. */
 json_t *json_text(const char *text);
-json_t *json_text_len(const char *text, size_t len);
 json_t *json_addr(const struct addr *addr);
 json_t *json_count(uint64_t count);

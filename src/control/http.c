@@ -224,7 +224,7 @@ const char *http_query(const struct http_call *call, const char *name)
     return evhttp_find_header(&call->query, name);
 }
 
-const char *http_header(const struct http_call *call, const char *name)
+static const char *header_of(const struct http_call *call, const char *name)
 {
     return call->request ? evhttp_find_header(evhttp_request_get_input_headers(call->request), name)
                          : NULL;
@@ -233,7 +233,7 @@ const char *http_header(const struct http_call *call, const char *name)
 const char *http_bearer(const struct http_call *call)
 {
     static const char scheme[] = "Bearer ";
-    const char *value = http_header(call, "Authorization");
+    const char *value = header_of(call, "Authorization");
 
     if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
         return NULL;

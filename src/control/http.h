@@ -64,8 +64,7 @@ bool http_caller_gone(const struct http_call *call);
 const char *http_param(const struct http_call *call, size_t index);
 /* NULL if it is absent. */
 const char *http_query(const struct http_call *call, const char *name);
-/* These two return NULL if it is absent, or once the caller has gone. */
-const char *http_header(const struct http_call *call, const char *name);
+/* NULL if it is absent, or once the caller has gone. */
 const char *http_bearer(const struct http_call *call);
 /* Compares in constant time. */
 bool http_bearer_is(const struct http_call *call, const char *token);

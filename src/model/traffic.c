@@ -18,7 +18,6 @@ static const char *const drop_names[DROP_REASONS] = {
     [DROP_NO_SOCKET] = "no_socket",
     [DROP_NO_MEMORY] = "no_memory",
     [DROP_BAD_ENVELOPE] = "bad_envelope",
-    [DROP_LOOP] = "loop",
     [DROP_RECEIVE_OVERFLOW] = "receive_overflow",
     [DROP_SEND_BUFFER] = "send_buffer",
     [DROP_TOO_LARGE] = "too_large",

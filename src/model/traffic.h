@@ -24,7 +24,6 @@ enum drop {
     DROP_NO_SOCKET,
     DROP_NO_MEMORY,
     DROP_BAD_ENVELOPE,
-    DROP_LOOP,
     /* By the kernel or the network. */
     DROP_RECEIVE_OVERFLOW,
     DROP_SEND_BUFFER,

@@ -36,11 +36,6 @@ struct ddnet_spec *world_settings(struct world *world)
     return &((struct route_spec *)world->host->route.spec)->ddnet;
 }
 
-void world_reload(struct world *world)
-{
-    world->host->protocol->route_changed(fake_context(world->host, NULL, NULL));
-}
-
 struct rule *world_add_rule(struct world *world, unsigned message, const char *contains,
                             enum rule_action action, const char *argument)
 {
@@ -62,7 +57,7 @@ struct rule *world_add_rule(struct world *world, unsigned message, const char *c
         .action = action,
         .argument = argument ? strdup(argument) : NULL,
     };
-    world_reload(world);
+    world->host->protocol->route_changed(fake_context(world->host, NULL, NULL));
     return rule;
 }
 

@@ -41,9 +41,8 @@ struct world {
 /* Takes over the reference to `spec`; its protocol chooses between auto and strict. */
 struct world *world_new(struct route_spec *spec);
 void world_free(struct world *world);
-/* The route's spec, for the test to change; call world_reload() afterwards. */
+/* The route's spec, for the test to change. */
 struct ddnet_spec *world_settings(struct world *world);
-void world_reload(struct world *world);
 /* Appends a rule for a message in the direction in which it travels. `contains` may be NULL. */
 struct rule *world_add_rule(struct world *world, unsigned message, const char *contains,
                             enum rule_action action, const char *argument);
