@@ -41,3 +41,11 @@ json_t *json_count(uint64_t count)
 {
     return json_integer((json_int_t)MIN(count, (uint64_t)INT64_MAX));
 }
+
+json_t *json_appended(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}

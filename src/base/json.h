@@ -9,3 +9,5 @@
 json_t *json_text(const char *text);
 json_t *json_addr(const struct addr *addr);
 json_t *json_count(uint64_t count);
+/* Takes both references, either of which may be NULL, and returns the array with the item. */
+json_t *json_appended(json_t *array, json_t *item);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/outlet.h"
+#include "base/terminal.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -38,15 +39,6 @@ static struct {
     struct outlet *outlet;
     atomic_uint_fast64_t unreported;
 } logger = { .level = LOG_INFO };
-
-bool color_wanted(int fd, bool no_color)
-{
-    const char *refused = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-
-    return !no_color && isatty(fd) && !(refused && *refused) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
-}
 
 bool log_start(const struct log_settings *settings, struct error *err)
 {

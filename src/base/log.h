@@ -55,6 +55,3 @@ void log_set_level(enum log_level level);
 bool log_wants(enum log_level level);
 void log_line(enum log_level level, const char *message, const struct log_field *fields);
 uint64_t log_dropped(void);
-
-/* Whether output to this descriptor may be coloured: a terminal, and NO_COLOR unset or empty. */
-bool color_wanted(int fd, bool no_color);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/outlet.h"
 #include "base/parse.h"
+#include "base/terminal.h"
 #include "cli/demo_view.h"
 #include "cli/flags.h"
 #include "cli/serve.h"
@@ -181,10 +182,9 @@ static void demo_close(struct control *control, void *state)
 
 static bool terminal_fits_panel(void)
 {
-    const char *term = getenv("TERM");
     struct winsize size;
 
-    if ((term && strcmp(term, "dumb") == 0) || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
+    if (!terminal_is_capable(STDOUT_FILENO) || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
         return false;
     /* Some terminals do not know their size. */
     return size.ws_row == 0 || (size.ws_row >= DEMO_ROWS && size.ws_col >= DEMO_COLUMNS);

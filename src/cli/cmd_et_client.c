@@ -8,14 +8,12 @@
 #include "cli/flags.h"
 #include "cli/http_client.h"
 #include "cli/serve.h"
+#include "store/fields.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The end of the year 9999. */
-#define LAST_TIME_S INT64_C(253402300799)
 
 enum {
     GAME_PORT = 27960,
@@ -62,7 +60,7 @@ static json_int_t number(json_t *object, const char *field)
 
 static struct time_text show_time(json_t *object, const char *field)
 {
-    json_int_t seconds = MAX(0, MIN(number(object, field), LAST_TIME_S));
+    json_int_t seconds = MAX(0, MIN(number(object, field), TIME_MS_MAX / MS_PER_S));
     struct time_text text = time_text(seconds * MS_PER_S);
 
     snprintf(text.text + strcspn(text.text, "."), sizeof "Z", "Z");

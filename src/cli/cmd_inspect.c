@@ -1,4 +1,5 @@
 /* `midlane inspect FILE`: decodes a capture, as --inspect decodes live traffic. */
+#include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/serve.h"

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/outlet.h"
+#include "base/terminal.h"
 #include "base/writer.h"
 
 #include <inttypes.h>
@@ -53,16 +54,14 @@ struct frame {
 
 bool lab_view_is_live(void)
 {
-    const char *terminal = getenv("TERM");
-
-    return isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return terminal_is_capable(STDOUT_FILENO);
 }
 
 static struct row total_row(const struct traffic *total)
 {
-    return (struct row){ "total",
-                         { total->received, total->forwarded, traffic_dropped(total),
-                           total->queued } };
+    return (struct row){
+        "total", { total->received, total->forwarded, traffic_dropped(total), total->queued }
+    };
 }
 
 static struct row flow_row(const struct session_info *session, enum direction direction)

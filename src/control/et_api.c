@@ -230,15 +230,6 @@ static void delete_server(struct http_call *call, void *arg)
         http_fail(call, 500, "%s", err.text);
 }
 
-/* Returns the array, or NULL having freed it. */
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *sessions_to_json(const struct session_list *sessions)
 {
     json_t *array = json_array();
@@ -246,7 +237,8 @@ static json_t *sessions_to_json(const struct session_list *sessions)
     for (size_t i = 0; i < sessions->count; i++) {
         const struct session_info *session = &sessions->items[i];
 
-        array = append(array, json_pack("{s:o, s:i, s:I, s:o}", "client",
+        array = json_appended(array,
+                              json_pack("{s:o, s:i, s:I, s:o}", "client",
                                         json_addr(&session->client), "port", session->source.port,
                                         "since", (json_int_t)(session->since_ms / MS_PER_S),
                                         "source", json_addr(&session->source)));
@@ -261,7 +253,7 @@ static json_t *bans_to_json(const struct command_result *result)
     /* Bans on every route are the operator's, and not this key's to see. */
     for (size_t i = 0; i < result->count; i++)
         if (result->sanctions[i]->kind == SANCTION_BAN && result->sanctions[i]->route[0])
-            array = append(array, ban_to_json(result->sanctions[i]));
+            array = json_appended(array, ban_to_json(result->sanctions[i]));
     return array;
 }
 

@@ -38,22 +38,13 @@ static json_t *json_count_if_set(uint64_t count)
     return count ? json_count(count) : json_null();
 }
 
-/* Frees the array and returns NULL if the item could not be added. */
-static json_t *appended(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *drops_json(const struct link_params *params)
 {
     json_t *ranges = json_array();
 
     for (size_t i = 0; i < params->drop_count; i++)
-        ranges = appended(ranges, json_pack("[II]", (json_int_t)params->drops[i].first,
-                                            (json_int_t)params->drops[i].last));
+        ranges = json_appended(ranges, json_pack("[II]", (json_int_t)params->drops[i].first,
+                                                 (json_int_t)params->drops[i].last));
     return ranges;
 }
 
@@ -160,7 +151,7 @@ json_t *link_scenario_json(const struct scenario *scenario)
         return json_null();
     steps = json_array();
     for (size_t i = 0; i < scenario->count; i++)
-        steps = appended(steps, step_json(&scenario->steps[i]));
+        steps = json_appended(steps, step_json(&scenario->steps[i]));
     return json_pack("{s:o, s:o}", "repeat_ms",
                      scenario->repeat_ns ? json_ms(scenario->repeat_ns) : json_null(), "steps",
                      steps);

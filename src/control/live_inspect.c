@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/outlet.h"
+#include "base/terminal.h"
 #include "inspect/inspector.h"
 
 #include <pthread.h>
