@@ -1,10 +1,10 @@
 /* midlane et: publishes id Tech 3 servers, or with a subcommand talks to a midlane that does. */
-#include "cli/cmd_et_client.h"
 #include "cli/commands.h"
+#include "cli/et_client.h"
 #include "cli/flags.h"
 #include "cli/serve.h"
-#include "control/et_servers.h"
-#include "control/et_service.h"
+#include "control/et/servers.h"
+#include "control/et/service.h"
 
 #include <stdlib.h>
 

@@ -8,7 +8,7 @@
 #include "cli/flags.h"
 #include "cli/run_child.h"
 #include "cli/serve.h"
-#include "relay/lab.h"
+#include "relay/lab/lab.h"
 
 #include <inttypes.h>
 #include <signal.h>

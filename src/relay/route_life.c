@@ -7,7 +7,7 @@
 #include "relay/admission.h"
 #include "relay/call.h"
 #include "relay/descriptors.h"
-#include "relay/lab.h"
+#include "relay/lab/lab.h"
 #include "relay/links.h"
 #include "relay/offload.h"
 

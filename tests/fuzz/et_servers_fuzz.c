@@ -1,5 +1,5 @@
 /* The input is a servers.json. What is accepted must be written and read back unchanged. */
-#include "control/et_servers.h"
+#include "control/et/servers.h"
 #include "fuzz.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "control/et_servers.h"
+#include "control/et/servers.h"
 
 #include "base/json.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "relay/lab_private.h"
+#include "relay/lab/private.h"
 
 #include "base/file.h"
 #include "base/log.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "control/et_servers.h"
+#include "control/et/servers.h"
 
 #include <event2/event.h>
 

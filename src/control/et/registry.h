@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/control.h"
-#include "control/et_servers.h"
+#include "control/et/servers.h"
 
 struct et_registry {
     struct control *control;

@@ -1,5 +1,5 @@
 /* `midlane lab`. A session's peer holds the client as `addr` and the server as `local`. */
-#include "relay/lab.h"
+#include "relay/lab/lab.h"
 
 #include "base/log.h"
 #include "envelope.h"

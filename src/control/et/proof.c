@@ -1,4 +1,4 @@
-#include "control/et_proof.h"
+#include "control/et/proof.h"
 
 #include "base/file.h"
 #include "base/random.h"

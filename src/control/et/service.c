@@ -1,7 +1,7 @@
-#include "control/et_service.h"
+#include "control/et/service.h"
 
 #include "base/log.h"
-#include "control/et_api.h"
+#include "control/et/api.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /*
- * The inside of `midlane run`'s lab. lab_private.c keeps the program's sockets and answers the
- * shim; lab_flows.c takes their datagrams through sessions. All of it runs on the route's worker.
+ * The inside of `midlane run`'s lab. private.c keeps the program's sockets and answers the
+ * shim; flows.c takes their datagrams through sessions. All of it runs on the route's worker.
  */
 #pragma once
 
-#include "relay/lab.h"
+#include "relay/lab/lab.h"
 #include "relay/session.h"
 
 /* The route's `sockets`. */

@@ -1,7 +1,7 @@
 /* The file in which `midlane et register` keeps a server's key and its relay's address. */
 #pragma once
 
-#include "control/et_servers.h"
+#include "control/et/servers.h"
 #include "store/folder.h"
 
 struct key_file {

@@ -3,7 +3,7 @@
  * That session's peer holds the client as `addr`, the server as `local`, and the flow's number as
  * `interface`, since two sockets may share an address.
  */
-#include "relay/lab_private.h"
+#include "relay/lab/private.h"
 
 #include "base/file.h"
 #include "relay/links.h"

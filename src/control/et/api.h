@@ -1,8 +1,8 @@
 /* The control API's calls. */
 #pragma once
 
-#include "control/et_proof.h"
-#include "control/et_registry.h"
+#include "control/et/proof.h"
+#include "control/et/registry.h"
 #include "control/http.h"
 
 struct et_api {

@@ -1,10 +1,10 @@
-#include "cli/cmd_et_client.h"
+#include "cli/et_client.h"
 
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "cli/cmd_et_key.h"
+#include "cli/et_key.h"
 #include "cli/flags.h"
 #include "cli/http_client.h"
 #include "cli/serve.h"

@@ -1,4 +1,4 @@
-#include "cli/cmd_et_key.h"
+#include "cli/et_key.h"
 
 #include "base/file.h"
 #include "base/random.h"

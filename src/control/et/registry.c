@@ -1,4 +1,4 @@
-#include "control/et_registry.h"
+#include "control/et/registry.h"
 
 #include "base/clock.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "control/et_api.h"
+#include "control/et/api.h"
 
 #include "base/json.h"
 #include "base/log.h"
