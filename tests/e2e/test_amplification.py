@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from harness import wait_until
 from harness.crowd import Crowd
 from harness.ddnet_wire import CONNECT, INFO_QUERY, SIXUP_REQUEST, TOKENLESS_CONNECT, WirePlayer
 from harness.idtech3 import OOB, TOKEN, EtServer, call, sequenced
@@ -151,6 +152,15 @@ def test_no_other_idtech3_packet_draws_three_times_its_size(midlane, openarena, 
     for data in OOB + b"connect", sequenced(1, b""):
         assert forge(relay.address, data, answered=False).factor < 3
     assert not forge(relay.address, OOB + b"rcon x status", answered=False).replies
+
+
+def test_the_cookies_of_a_handshake_flood_gain_little(midlane, openarena, forge):
+    relay = midlane.relay(openarena.server().address, *IDTECH3, "--game", "openarena",
+                          ready="ET server .* is up")
+    wait_until(lambda: forge(relay.address, OOB + b"getchallenge", sources=500, answered=False)
+               and relay.log("handshake flood"), "the flood to be noticed", interval=0)
+    flood = forge(relay.address, OOB + b"getchallenge", sources=200)
+    assert any(b"cookie" in reply for reply in flood.replies) and flood.factor < 1.5
 
 
 def test_a_raw_route_passes_what_the_server_sends_within_the_operators_caps(midlane, udp, forge):

@@ -109,9 +109,14 @@ class Traffic:
 
 
 def ask_until(client, request, answer):
+    """As an id Tech 3 client, which also sends back whatever it is told to echo."""
+
     def is_answered():
         client.send(request)
-        return answer in (client.poll(0.2) or [b""])[0]
+        reply = (client.poll(0.2) or [b""])[0]
+        if echo := re.fullmatch(OOB + b'echo "(.*)"', reply):
+            client.send(OOB + echo[1])
+        return answer in reply
 
     wait_until(is_answered, answer, interval=0)
 
@@ -129,8 +134,10 @@ def visit(number):
             player.say("hello")
             player.leave()
     with client(IDTECH3) as socket:
-        assert b"connectResponse" in join(socket, 2 + number % 60000)
-        assert socket.ask(move := sequenced(2 + number % 60000)) == move
+        qport = 2 + number % 60000
+        ask_until(socket, OOB + b"getchallenge", b"challengeResponse")
+        ask_until(socket, OOB + b'Connect "\\qport\\%d"' % qport, b"connectResponse")
+        ask_until(socket, sequenced(qport), sequenced(qport))
     with client(OPENARENA) as socket:
         ask_until(socket, OOB + b"getchallenge", b"challengeResponse")
     with client(LINKED) as socket:
