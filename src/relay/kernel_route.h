@@ -1,4 +1,4 @@
-/* What the kernel's routing tables say. */
+/* What the kernel's routing tables and its connection tracking say. */
 #pragma once
 
 #include "base/addr.h"
@@ -14,6 +14,14 @@ int kernel_route_open(void);
 /* The way that a datagram would take. `from` may be NULL. False if the kernel gave no answer. */
 bool kernel_route_find(int fd, const struct ip *from, const struct ip *to,
                        struct kernel_route *out);
+
+/* Returns a descriptor for kernel_nat_translates(), or -1 on a kernel without netfilter. */
+int kernel_nat_open(void);
+/*
+ * Whether netfilter rewrites an address or a port of the UDP flow between these two, whichever of
+ * them began it. Closes *fd if the kernel turns out to have no way to tell.
+ */
+bool kernel_nat_translates(int *fd, const struct addr *ours, const struct addr *theirs);
 
 /* Returns a descriptor for kernel_route_changed(), or -1. */
 int kernel_route_watch(void);

@@ -11,6 +11,8 @@
 #define CLOCK_LAG_NS (10 * NS_PER_MS)
 /* A path's MTU can shrink with no notice, so a flow of large packets is looked up again. */
 #define MTU_TRUST_NS NS_PER_S
+/* Netfilter forgets a flow after 30 s of silence, and then cannot say that it translates it. */
+#define NAT_MEMORY_NS (20 * NS_PER_S)
 
 struct tally {
     uint64_t packets;
@@ -170,6 +172,8 @@ static bool needs_plan(const struct session *session)
     const struct route *route = session->route;
     const struct session_flows *flows = session->flows;
 
+    if (!offload_holds(session) && route->worker->now_ns > session->active_ns + NAT_MEMORY_NS)
+        return false;
     if (!flows)
         return route->relay->offload->free_count > 0;
     return flows->routing_epoch != route->relay->offload->routing_epoch ||
@@ -267,10 +271,11 @@ void offload_apply(struct session *session, const struct offload_plan *plan)
         (!session->flows && !take_slot(session)))
         return;
     if (plan->possible && install(session, plan, UP) && install(session, plan, DOWN)) {
+        /* The lease comes first, since the kernel forwards nothing without one. */
+        renew(session);
         if (!offload_holds(session))
             note_change(session, "session offloaded");
         session->flows->installed = true;
-        renew(session);
     } else {
         offload_take_back(session);
         remove_flows(session);

@@ -15,6 +15,8 @@ struct offload {
     struct forwarder *forwarder;
     volatile struct flow_meter *meters;
     int routing;
+    int nat;
+    bool told_of_nat;
     int routing_changes;
     uint32_t routing_epoch; /* Counts those changes, from 1. */
     struct planning *planning;

@@ -2,6 +2,7 @@
 #include "relay/offload.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "relay/kernel_route.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ void relay_offload_free(struct offload *offload)
         return;
     forwarder_free(offload->forwarder);
     fd_close(&offload->routing);
+    fd_close(&offload->nat);
     fd_close(&offload->routing_changes);
     free(offload->planning);
     free(offload);
@@ -32,6 +34,7 @@ bool relay_offload_start(struct relay *relay, struct error *err)
 
     if (!offload)
         return error_no_memory(err);
+    offload->nat = kernel_nat_open();
     offload->routing = kernel_route_open();
     offload->routing_changes = kernel_route_watch();
     offload->routing_epoch = 1;
@@ -69,13 +72,27 @@ static void tend_sessions(struct route *route, void *arg)
             planning->plans[planning->count++] = plan;
 }
 
+/* The kernel program runs outside netfilter, so its datagrams would leave untranslated. */
+static bool is_translated(struct offload *offload, const struct addr *ours,
+                          const struct addr *theirs)
+{
+    if (!kernel_nat_translates(&offload->nat, ours, theirs))
+        return false;
+    if (!offload->told_of_nat)
+        log_info("not offloaded: netfilter translates some sessions, and they stay in user space",
+                 FIELD_ADDR("local", ours), FIELD_ADDR("remote", theirs));
+    offload->told_of_nat = true;
+    return true;
+}
+
 static bool plan_side(struct offload *offload, const struct addr *ours, const struct addr *theirs,
                       struct offload_side *side)
 {
     struct kernel_route way;
 
     if (!kernel_route_find(offload->routing, &ours->ip, &theirs->ip, &way) ||
-        (way.kind != ROUTE_LOCAL && way.kind != ROUTE_PLAIN))
+        (way.kind != ROUTE_LOCAL && way.kind != ROUTE_PLAIN) ||
+        is_translated(offload, ours, theirs))
         return false;
     side->local = way.kind == ROUTE_LOCAL;
     side->interface = side->local ? LOOPBACK_INTERFACE : way.interface;

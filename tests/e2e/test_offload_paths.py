@@ -123,6 +123,44 @@ def test_a_session_that_mixes_families_stays_in_user_space(midlane, udp):
     assert relay.totals()["offloaded"] == 0
 
 
+@pytest.mark.parametrize("side", ["public port", "server address", "source address"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_session_that_netfilter_translates_stays_in_user_space(midlane, network, udp, family,
+                                                                 side):
+    ips = FAMILIES[family]
+    player, front, home = three_hosts(network, ips)
+    hook, rule, public_port, server_port = {
+        "public port": ("prerouting", "udp dport 7001 redirect to :9001", 7001, 9000),
+        "server address": ("output", f"udp dport 7000 dnat to {format_address((ips.home, 9000))}",
+                           9001, 7000),
+        "source address": ("postrouting", "udp dport 9000 masquerade to :7002", 9001, 9000),
+    }[side]
+    table = f"{'ip' if family == 4 else 'ip6'} translate"
+    front.run("nft", f"add table {table}; "
+                     f"add chain {table} c {{ type nat hook {hook} priority -100; }}; "
+                     f"add rule {table} c {rule}")
+    with home:
+        udp.echo((ips.home, 9000))
+        udp.echo((ips.home, 9002))
+    with front:
+        relay = start_offloading(midlane, config=f"""
+            listen = "{format_address((ips.any, 9001))}"
+            server = "{format_address((ips.home, server_port))}"
+            [[route]]
+            name = "untouched"
+            listen = "{format_address((ips.any, 9003))}"
+            server = "{format_address((ips.home, 9002))}"
+            """)
+    with player:
+        client, other = (udp.client((ips.public, port), ips.player) for port in (public_port, 9003))
+    assert client.ask(b"hello") == b"hello"
+    offload(relay, other)
+    exchange_all(client)
+    exchange_all(other)
+    assert relay.totals()["offloaded"] == 2 * len(PAYLOADS)
+    assert len(relay.log("not offloaded: netfilter")) == 1
+
+
 def send_raw(source, destination, payload, checksum=0):
     header = struct.pack("!BBHIBBH4s4s", 0x45, 0, 0, 0, 64, socket.IPPROTO_UDP, 0,
                          socket.inet_aton(source[0]), socket.inet_aton(destination[0]))
