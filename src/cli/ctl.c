@@ -1,7 +1,6 @@
 #include "cli/ctl.h"
 
 #include "base/json.h"
-#include "cli/ctl_table.h"
 #include "model/lengths.h"
 
 #include <stdarg.h>
@@ -115,6 +114,23 @@ bool ctl_print_members(struct ctl *ctl)
     if (ctl_printed_json(ctl))
         return true;
     add_members(&table, ctl->answer.json, "");
+    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+}
+
+bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
+                    void (*add_cells)(struct ctl_table *table, const json_t *object))
+{
+    const json_t *answer = ctl->answer.json;
+    bool is_one = json_is_object(answer);
+    struct ctl_table table = { 0 };
+
+    if (ctl_printed_json(ctl))
+        return true;
+    ctl_table_heading(&table, titles);
+    for (size_t i = 0; i < (is_one ? 1 : json_array_size(answer)); i++) {
+        ctl_table_row(&table);
+        add_cells(&table, is_one ? answer : json_array_get(answer, i));
+    }
     return ctl_table_print(&table) || error_no_memory(&ctl->err);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
+#include "cli/ctl_table.h"
 #include "cli/http_client.h"
 #include "netem/spec.h"
 
@@ -52,6 +53,9 @@ bool ctl_printed_json(const struct ctl *ctl);
 void ctl_print_json(const json_t *value);
 /* The last answer, an object, as one line for each value in it; or as JSON with --json. */
 bool ctl_print_members(struct ctl *ctl);
+/* The last answer, one object or an array of them, as a row for each; or as JSON with --json. */
+bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
+                    void (*add_cells)(struct ctl_table *table, const json_t *object));
 /* One defused line on stdout. */
 void ctl_say(const char *format, ...) PRINTF_LIKE(1);
 /* Sets the error and returns false. */

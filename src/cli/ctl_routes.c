@@ -13,7 +13,6 @@ static void add_route(struct ctl_table *table, const json_t *route)
     bool draining = json_is_true(ctl_member(route, "status.draining"));
     char link[CTL_LINK_TEXT_SIZE];
 
-    ctl_table_row(table);
     ctl_table_text(table, ctl_text(route, "name"));
     ctl_table_text(table, ctl_text(route, "listen"));
     ctl_table_text(table, ctl_text(route, "server"));
@@ -24,22 +23,12 @@ static void add_route(struct ctl_table *table, const json_t *route)
     ctl_table_text(table, ctl_link_text(ctl_member(route, "status.link"), link, sizeof link));
 }
 
-/* Of an answer with one route or an array of them. */
 static bool print_routes(struct ctl *ctl)
 {
     static const char *const titles[] = { "NAME",   "LISTEN",   "SERVER", "PROTOCOL", "ORIGIN",
                                           "HEALTH", "SESSIONS", "LINK",   NULL };
-    const json_t *answer = ctl->answer.json;
-    struct ctl_table table = { 0 };
 
-    if (ctl_printed_json(ctl))
-        return true;
-    ctl_table_heading(&table, titles);
-    if (json_is_object(answer))
-        add_route(&table, answer);
-    for (size_t i = 0; i < json_array_size(answer); i++)
-        add_route(&table, json_array_get(answer, i));
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    return ctl_print_rows(ctl, titles, add_route);
 }
 
 bool ctl_routes(struct ctl *ctl)

@@ -12,7 +12,6 @@ static void add_sanction(struct ctl_table *table, const json_t *sanction)
     const char *route = ctl_text(sanction, "route");
     const char *until = ctl_text(sanction, "until");
 
-    ctl_table_row(table);
     ctl_table_value(table, ctl_member(sanction, "id"));
     ctl_table_text(table, ctl_text(sanction, "kind"));
     ctl_table_text(table, ctl_text(sanction, "ip"));
@@ -25,22 +24,12 @@ static void add_sanction(struct ctl_table *table, const json_t *sanction)
     ctl_table_text(table, ctl_text(sanction, "reason"));
 }
 
-/* Of an answer with one sanction or an array of them. */
 static bool print_sanctions(struct ctl *ctl)
 {
     static const char *const titles[] = { "SANCTION", "KIND", "IP",     "ROUTE",
                                           "ENDS",     "BY",   "REASON", NULL };
-    const json_t *answer = ctl->answer.json;
-    struct ctl_table table = { 0 };
 
-    if (ctl_printed_json(ctl))
-        return true;
-    ctl_table_heading(&table, titles);
-    if (json_is_object(answer))
-        add_sanction(&table, answer);
-    for (size_t i = 0; i < json_array_size(answer); i++)
-        add_sanction(&table, json_array_get(answer, i));
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    return ctl_print_rows(ctl, titles, add_sanction);
 }
 
 bool ctl_sanctions(struct ctl *ctl)

@@ -10,7 +10,6 @@ static void add_session(struct ctl_table *table, const json_t *session)
                                                                         : "";
     char link[CTL_LINK_TEXT_SIZE];
 
-    ctl_table_row(table);
     ctl_table_value(table, ctl_member(session, "id"));
     ctl_table_text(table, ctl_text(session, "route"));
     ctl_table_text(table, ctl_text(session, "client"));
@@ -29,14 +28,8 @@ static bool print_sessions(struct ctl *ctl)
 {
     static const char *const titles[] = { "ID", "ROUTE", "CLIENT", "SOURCE", "PROTOCOL", "AGE",
                                           "UP", "DOWN",  "DROPS",  "LINK",   "NAME",     NULL };
-    struct ctl_table table = { 0 };
 
-    if (ctl_printed_json(ctl))
-        return true;
-    ctl_table_heading(&table, titles);
-    for (size_t i = 0; i < json_array_size(ctl->answer.json); i++)
-        add_session(&table, json_array_get(ctl->answer.json, i));
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    return ctl_print_rows(ctl, titles, add_session);
 }
 
 static bool aim_at_session(struct ctl *ctl, const char *id, const char *end)

@@ -185,25 +185,18 @@ bool ctl_metrics(struct ctl *ctl)
     return true;
 }
 
+static void add_preset(struct ctl_table *table, const json_t *preset)
+{
+    ctl_table_text(table, ctl_text(preset, "name"));
+    ctl_table_text(table, ctl_text(preset, "spec"));
+}
+
 bool ctl_presets(struct ctl *ctl)
 {
     static const char *const titles[] = { "PRESET", "SPEC", NULL };
-    struct ctl_table table = { 0 };
 
     ctl_path(ctl, "/v1/presets", NULL, NULL);
-    if (!ctl_call(ctl, "GET"))
-        return false;
-    if (ctl_printed_json(ctl))
-        return true;
-    ctl_table_heading(&table, titles);
-    for (size_t i = 0; i < json_array_size(ctl->answer.json); i++) {
-        const json_t *preset = json_array_get(ctl->answer.json, i);
-
-        ctl_table_row(&table);
-        ctl_table_text(&table, ctl_text(preset, "name"));
-        ctl_table_text(&table, ctl_text(preset, "spec"));
-    }
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    return ctl_call(ctl, "GET") && ctl_print_rows(ctl, titles, add_preset);
 }
 
 bool ctl_health(struct ctl *ctl)
