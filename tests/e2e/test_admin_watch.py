@@ -43,8 +43,20 @@ def test_sessions_sanctions_and_routes_are_events(admin, udp, echo):
     admin.delete("/v1/routes/other")
     events.wait("route_started", route="other")
     of_other.wait("route_stopped", route="other")
-    assert [name for name, _ in of_other.events][:4] == [
+    assert [name for name, _ in of_other.events if name != "server_up"][:4] == [
         "sanction_made", "sanction_lifted", "session_opened", "route_stopped"]
+
+
+def test_a_raw_routes_change_of_health_is_an_event(midlane, udp):
+    admin = relay_with_admin(midlane, ("127.0.0.1", 9000), "--protocol", "raw")
+    events = admin.events()
+    udp.client(admin.process.address).send(b"anyone?")
+    events.wait("server_down", route="main")
+    late = admin.events()
+    udp.echo(9000)
+    assert udp.client(admin.process.address).ask(b"hello") == b"hello"
+    late.wait("server_up", route="main")
+    assert not late.find("server_down") and len(events.find("server_down")) == 1
 
 
 def test_one_sessions_datagrams_come_with_their_fates(admin, udp):

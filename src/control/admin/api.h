@@ -27,7 +27,8 @@ struct admin {
     struct watcher watcher;
     struct list streams;
     size_t stream_count;
-    struct event *keep_alive;
+    struct event *ticker; /* Each second. */
+    unsigned ticks;
     uint64_t events_lost; /* As last told to the streams. */
     uint64_t messages_lost;
 

@@ -78,19 +78,34 @@ static void tell_of_lost_events(struct admin *admin)
     admin->events_lost = lost;
 }
 
-/* Every probe reports, but only a change is an event. */
-static bool is_news(struct admin *admin, const struct relay_event *event)
+static void tell_of_route(struct admin *admin, const struct route *route, const char *name)
 {
-    enum health health = event->kind == EVENT_SERVER_UP ? HEALTH_UP : HEALTH_DOWN;
-    struct route_note *note;
+    char frame[FRAME_MAX];
+    struct writer w = writer_of(frame, sizeof frame);
 
-    if (event->kind != EVENT_SERVER_UP && event->kind != EVENT_SERVER_DOWN)
-        return true;
-    note = admin_note(admin, event->route_id);
-    if (!note || note->announced == health)
-        return false;
-    note->announced = health;
-    return true;
+    begin_event(&w, name, clock_unix_ms());
+    write_text(&w, "route", route_spec_of(route)->name);
+    writer_text(&w, "}\n\n");
+    broadcast(admin, route_spec_of(route)->name, &w);
+}
+
+/* Looked up, not reported: with one port of a range closed, any datagram can change it. */
+static void review_health(struct admin *admin)
+{
+    struct relay *relay = control_relay(admin->control);
+
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));) {
+        struct route_note *note = admin_note(admin, route_id(route));
+        struct route_info info;
+
+        if (!note)
+            continue;
+        route_read(route, &info);
+        if (info.health != note->announced && info.health != HEALTH_UNKNOWN)
+            tell_of_route(admin, route, info.health == HEALTH_UP ? "server_up" : "server_down");
+        note->announced = info.health;
+        route_info_fini(&info);
+    }
 }
 
 void events_on_relay(struct watcher *watcher, const struct relay_event *event)
@@ -103,15 +118,13 @@ void events_on_relay(struct watcher *watcher, const struct relay_event *event)
         [EVENT_SESSION_CLOSED] = { "session_closed", "reason" },
         [EVENT_SESSION_NAMED] = { "session_named", "name" },
         [EVENT_REDIRECT] = { "redirect", "destination" },
-        [EVENT_SERVER_UP] = { "server_up" },
-        [EVENT_SERVER_DOWN] = { "server_down" },
     };
     struct admin *admin = CONTAINER_OF(watcher, struct admin, watcher);
     char frame[FRAME_MAX];
     struct writer w = writer_of(frame, sizeof frame);
 
     tell_of_lost_events(admin);
-    if (!is_news(admin, event))
+    if (event->kind == EVENT_SERVER_UP || event->kind == EVENT_SERVER_DOWN)
         return;
     begin_event(&w, kinds[event->kind].name, event->at_ms);
     write_text(&w, "route", event->route);
@@ -163,13 +176,8 @@ void events_on_route(struct admin *admin, struct route *route, enum route_change
         [ROUTE_CHANGED] = "route_changed",
         [ROUTE_STOPPING] = "route_stopped",
     };
-    char frame[FRAME_MAX];
-    struct writer w = writer_of(frame, sizeof frame);
 
-    begin_event(&w, names[change], clock_unix_ms());
-    write_text(&w, "route", route_spec_of(route)->name);
-    writer_text(&w, "}\n\n");
-    broadcast(admin, route_spec_of(route)->name, &w);
+    tell_of_route(admin, route, names[change]);
 }
 
 static void on_messages_skipped(void *arg, uint64_t count)
@@ -281,7 +289,9 @@ void admin_stream_events(struct http_call *call, void *arg)
         free(stream);
         return;
     }
+    /* What happened before it came is no news to this reader. */
     tell_of_lost_events(admin);
+    review_health(admin);
     list_append(&admin->streams, &stream->node);
     count_streams(admin, admin->stream_count + 1);
     /* Asks a web server in front to pass each event on as it comes. */
@@ -292,32 +302,35 @@ void admin_stream_events(struct http_call *call, void *arg)
         end_stream(stream);
 }
 
-static void on_keep_alive(evutil_socket_t fd, short what, void *arg)
+static void on_tick(evutil_socket_t fd, short what, void *arg)
 {
     static const char comment[] = ": keep-alive\n\n";
     struct admin *admin = arg;
 
     (void)fd;
     (void)what;
+    if (admin->stream_count == 0)
+        return;
+    review_health(admin);
+    if (++admin->ticks % KEEP_ALIVE_S != 0)
+        return;
     LIST_EACH (node, &admin->streams)
         http_stream_write(stream_at(node)->call, comment, strlen(comment));
 }
 
 bool events_open(struct admin *admin, struct error *err)
 {
-    const struct timeval interval = { .tv_sec = KEEP_ALIVE_S };
+    const struct timeval interval = { .tv_sec = 1 };
 
     list_init(&admin->streams);
-    admin->keep_alive =
-        event_new(control_base(admin->control), -1, EV_PERSIST, on_keep_alive, admin);
-    return (admin->keep_alive && event_add(admin->keep_alive, &interval) == 0) ||
-           error_no_memory(err);
+    admin->ticker = event_new(control_base(admin->control), -1, EV_PERSIST, on_tick, admin);
+    return (admin->ticker && event_add(admin->ticker, &interval) == 0) || error_no_memory(err);
 }
 
 void events_close(struct admin *admin)
 {
     LIST_EACH (node, &admin->streams)
         end_stream(stream_at(node));
-    if (admin->keep_alive)
-        event_free(admin->keep_alive);
+    if (admin->ticker)
+        event_free(admin->ticker);
 }
