@@ -53,9 +53,14 @@ enum change_status {
     CHANGE_FAILED,
 };
 
-/* `err` says why, unless CHANGE_DONE. `route` is the one just put, or NULL. */
-typedef void change_done(void *arg, enum change_status status, struct route *route,
-                         const struct error *err);
+struct change_result {
+    enum change_status status;
+    struct route *route; /* The one just put, or NULL. */
+    struct error err;    /* Why, unless CHANGE_DONE. */
+    const char *key;     /* The route's setting at fault, or NULL. */
+};
+
+typedef void change_done(void *arg, const struct change_result *result);
 
 /*
  * Starts a route that a reload leaves alone, taking its own reference to the spec. With `replace`,

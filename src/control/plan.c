@@ -20,10 +20,17 @@ struct plan {
     struct plan_request request;
     struct relay *relay;
     size_t unresolved;
-    enum change_status status;
-    struct error err;
+    struct change_result result;
     struct step steps[];
 };
+
+/* Goes with the text that is in the result. Returns false. */
+static bool refuse(struct plan *plan, enum change_status status, const char *key)
+{
+    plan->result.status = status;
+    plan->result.key = key;
+    return false;
+}
 
 static bool is_leaving(const struct plan *plan, const struct route *route)
 {
@@ -69,7 +76,7 @@ static void find_predecessors(struct plan *plan, bool by_name)
     }
 }
 
-static enum change_status check_against_others(struct plan *plan)
+static bool check_against_others(struct plan *plan)
 {
     size_t total = plan->request.count;
 
@@ -80,20 +87,22 @@ static enum change_status check_against_others(struct plan *plan)
         for (size_t i = 0; i < plan->request.count; i++) {
             const struct route_spec *spec = plan->steps[i].spec;
 
-            if (has_name(other, spec))
-                error_set(&plan->err, "there already is a route \"%s\"", spec->name);
-            else if (shares_port(spec, other))
-                error_set(&plan->err, "cannot listen on \"%s\": the route \"%s\" has that port",
+            if (has_name(other, spec)) {
+                error_set(&plan->result.err, "there already is a route \"%s\"", spec->name);
+                return refuse(plan, CHANGE_CONFLICT, "name");
+            }
+            if (shares_port(spec, other)) {
+                error_set(&plan->result.err,
+                          "cannot listen on \"%s\": the route \"%s\" has that port",
                           addr_text(&spec->listen).text, route_spec_of(other)->name);
-            else
-                continue;
-            return CHANGE_CONFLICT;
+                return refuse(plan, CHANGE_CONFLICT, "listen");
+            }
         }
     }
     if (total <= ROUTES_MAX)
-        return CHANGE_DONE;
-    error_set(&plan->err, "there can be at most %d routes", ROUTES_MAX);
-    return CHANGE_INVALID;
+        return true;
+    error_set(&plan->result.err, "there can be at most %d routes", ROUTES_MAX);
+    return refuse(plan, CHANGE_INVALID, NULL);
 }
 
 static bool leads_to(const struct route *from, const struct route *to)
@@ -120,7 +129,7 @@ static const struct route *next_hop(const struct plan *plan, const struct route 
     return other;
 }
 
-static enum change_status check_for_loops(struct plan *plan)
+static bool check_for_loops(struct plan *plan)
 {
     for (size_t i = 0; i < plan->request.count; i++) {
         const struct step *step = &plan->steps[i];
@@ -130,39 +139,62 @@ static enum change_status check_for_loops(struct plan *plan)
             hop = next_hop(plan, hop);
             if (hop != step->route)
                 continue;
-            error_set(&plan->err,
+            error_set(&plan->result.err,
                       "server \"%s\" leads back to the route \"%s\" itself: name the game "
                       "server's own port",
                       endpoint_text(&step->spec->server).text, step->spec->name);
-            return CHANGE_INVALID;
+            return refuse(plan, CHANGE_INVALID, "server");
         }
     }
-    return CHANGE_DONE;
+    return true;
 }
 
-static enum change_status prepare(struct plan *plan)
+/* A socket passes only to the route that follows its own, so the holder may be midlane itself. */
+static void explain_port_in_use(struct plan *plan, const struct step *step)
 {
-    enum change_status status = check_against_others(plan);
+    for (struct route *old = NULL; (old = relay_next_route(plan->relay, old));)
+        if (old != step->before && shares_port(step->spec, old))
+            error_set(&plan->result.err,
+                      "cannot listen on \"%s\": the route \"%s\" still has that port (split or "
+                      "join port ranges in two reloads: free the port, then use it)",
+                      addr_text(&step->spec->listen).text, route_spec_of(old)->name);
+}
 
+static bool refuse_step(struct plan *plan, const struct step *step, int cause)
+{
+    const struct route_spec *spec = step->spec;
+
+    if (cause == EADDRINUSE)
+        explain_port_in_use(plan, step);
+    if (plan->request.count > 1)
+        error_prefix(&plan->result.err, "route \"%s\": ", spec->name);
+    if (cause == EADDRINUSE)
+        return refuse(plan, CHANGE_CONFLICT, "listen");
+    if (cause == EINVAL &&
+        udp_reaches(&spec->listen, spec->port_count, &step->server, spec->port_count))
+        return refuse(plan, CHANGE_INVALID, "server");
+    if (cause == EINVAL && spec->source_pool.mode == POOL_RANGE)
+        return refuse(plan, CHANGE_INVALID, "source_pool");
+    if (cause == EINVAL || cause == EADDRNOTAVAIL || cause == EACCES)
+        return refuse(plan, CHANGE_INVALID, "listen");
+    return refuse(plan, CHANGE_FAILED, NULL);
+}
+
+static bool prepare(struct plan *plan)
+{
+    if (!check_against_others(plan))
+        return false;
     find_predecessors(plan, true);
     find_predecessors(plan, false);
-    for (size_t i = 0; status == CHANGE_DONE && i < plan->request.count; i++) {
+    for (size_t i = 0; i < plan->request.count; i++) {
         struct step *step = &plan->steps[i];
 
         step->route =
-            relay_prepare(plan->relay, step->spec, &step->server, step->before, &plan->err);
-        if (step->route)
-            continue;
-        if (errno == EADDRINUSE)
-            status = CHANGE_CONFLICT;
-        else if (errno == EINVAL || errno == EADDRNOTAVAIL || errno == EACCES)
-            status = CHANGE_INVALID;
-        else
-            status = CHANGE_FAILED;
-        if (plan->request.count > 1)
-            error_prefix(&plan->err, "route \"%s\": ", step->spec->name);
+            relay_prepare(plan->relay, step->spec, &step->server, step->before, &plan->result.err);
+        if (!step->route)
+            return refuse_step(plan, step, errno);
     }
-    return status == CHANGE_DONE ? check_for_loops(plan) : status;
+    return check_for_loops(plan);
 }
 
 static bool links_differ(const struct route_spec *a, const struct route_spec *b)
@@ -208,19 +240,19 @@ static void conclude(struct plan *plan)
 {
     const struct plan_request *request = &plan->request;
 
-    if (plan->status == CHANGE_DONE && request->still_wanted && !request->still_wanted(request)) {
-        plan->status = CHANGE_CONFLICT;
-        error_set(&plan->err, "a later reload has taken its place");
+    if (plan->result.status == CHANGE_DONE && request->still_wanted &&
+        !request->still_wanted(request)) {
+        error_set(&plan->result.err, "a later reload has taken its place");
+        refuse(plan, CHANGE_CONFLICT, NULL);
     }
-    if (plan->status == CHANGE_DONE)
-        plan->status = prepare(plan);
-    if (plan->status == CHANGE_DONE)
+    if (plan->result.status == CHANGE_DONE && prepare(plan)) {
         commit(plan);
-    for (size_t i = 0; plan->status != CHANGE_DONE && i < request->count; i++) {
-        relay_discard(plan->steps[i].route);
-        plan->steps[i].route = NULL;
+        plan->result.route = request->count ? plan->steps[0].route : NULL;
+    } else {
+        for (size_t i = 0; i < request->count; i++)
+            relay_discard(plan->steps[i].route);
     }
-    request->done(request, plan->status, request->count ? plan->steps[0].route : NULL, &plan->err);
+    request->done(request, &plan->result);
     for (size_t i = 0; i < request->count; i++)
         route_spec_unref(request->specs[i]);
     free(request->specs);
@@ -234,9 +266,9 @@ static void on_resolved(void *arg, const struct addr *addr, const struct error *
 
     if (addr) {
         step->server = *addr;
-    } else if (plan->status == CHANGE_DONE) {
-        plan->status = CHANGE_INVALID;
-        plan->err = *err;
+    } else if (plan->result.status == CHANGE_DONE) {
+        plan->result.err = *err;
+        refuse(plan, CHANGE_INVALID, "server");
     }
     if (--plan->unresolved == 0)
         conclude(plan);
@@ -260,13 +292,14 @@ void plan_run(const struct plan_request *request)
 {
     struct plan *plan = calloc(1, sizeof *plan + request->count * sizeof(struct step));
     struct route_spec **specs = calloc(request->count + 1, sizeof(struct route_spec *));
-    struct error err;
 
     if (!plan || !specs) {
+        struct change_result result = { CHANGE_FAILED };
+
         free(plan);
         free(specs);
-        error_no_memory(&err);
-        request->done(request, CHANGE_FAILED, NULL, &err);
+        error_no_memory(&result.err);
+        request->done(request, &result);
         return;
     }
     plan->request = *request;

@@ -10,9 +10,8 @@ struct plan_request {
     bool (*replaces)(const struct plan_request *request, const struct route *route);
     /* Asked once the names are resolved; may be NULL. */
     bool (*still_wanted)(const struct plan_request *request);
-    /* `route` is the first of the specs' routes. */
-    void (*done)(const struct plan_request *request, enum change_status status, struct route *route,
-                 const struct error *err);
+    /* The result's route is the first of the specs'. */
+    void (*done)(const struct plan_request *request, const struct change_result *result);
 
     /* For the functions above. */
     struct control *control;

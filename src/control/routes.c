@@ -46,34 +46,25 @@ bool control_route_is_configured(const struct control *control, const struct rou
     return false;
 }
 
-static void tell_caller(const struct plan_request *request, enum change_status status,
-                        struct route *route, const struct error *err)
+static void tell_caller(const struct plan_request *request, const struct change_result *result)
 {
     if (request->caller_done)
-        request->caller_done(request->caller_arg, status, route, err);
+        request->caller_done(request->caller_arg, result);
 }
 
 struct start {
     bool finished;
-    enum change_status status;
-    struct error *err;
+    struct change_result result;
 };
 
-static void on_started(void *arg, enum change_status status, struct route *route,
-                       const struct error *err)
+static void on_started(void *start, const struct change_result *result)
 {
-    struct start *start = arg;
-
-    (void)route;
-    start->finished = true;
-    start->status = status;
-    if (status != CHANGE_DONE)
-        *start->err = *err;
+    *(struct start *)start = (struct start){ true, *result };
 }
 
 bool control_start(struct control *control, struct error *err)
 {
-    struct start start = { .err = err };
+    struct start start = { 0 };
 
     plan_run(&(struct plan_request){ .specs = control->config->routes,
                                      .count = control->config->route_count,
@@ -83,8 +74,10 @@ bool control_start(struct control *control, struct error *err)
                                      .caller_arg = &start });
     while (!start.finished && !control->quitting)
         event_base_loop(control->base, EVLOOP_ONCE);
-    if (start.finished)
-        return start.status == CHANGE_DONE;
+    if (start.finished) {
+        *err = start.result.err;
+        return start.result.status == CHANGE_DONE;
+    }
     /* Being told to stop is no failure to start. */
     resolver_stop(&control->resolver);
     return true;
@@ -159,13 +152,11 @@ static bool is_latest_reload(const struct plan_request *request)
     return request->number == request->control->last_reload;
 }
 
-static void on_reloaded(const struct plan_request *request, enum change_status status,
-                        struct route *route, const struct error *err)
+static void on_reloaded(const struct plan_request *request, const struct change_result *result)
 {
     struct control *control = request->control;
 
-    (void)route;
-    if (status == CHANGE_DONE) {
+    if (result->status == CHANGE_DONE) {
         if (control->config != control->first_config)
             config_free(control->config);
         control->config = request->config;
@@ -175,9 +166,9 @@ static void on_reloaded(const struct plan_request *request, enum change_status s
                  FIELD_COUNT("routes", control->config->route_count));
     } else {
         config_free(request->config);
-        log_error("reload failed: the old config stays", FIELD_TEXT("error", err->text));
+        log_error("reload failed: the old config stays", FIELD_TEXT("error", result->err.text));
     }
-    tell_caller(request, status, NULL, err);
+    tell_caller(request, result);
 }
 
 void control_reload(struct control *control, change_done *done, void *arg)
@@ -188,14 +179,15 @@ void control_reload(struct control *control, change_done *done, void *arg)
                                     .control = control,
                                     .caller_done = done,
                                     .caller_arg = arg };
-    struct error err;
+    struct change_result refusal = { CHANGE_INVALID };
 
     if (control->config->path)
-        request.config = config_reload(control->config, &err);
+        request.config = config_reload(control->config, &refusal.err);
     else
-        error_set(&err, "there is no config file to read again (start midlane with --config)");
+        error_set(&refusal.err,
+                  "there is no config file to read again (start midlane with --config)");
     if (!request.config) {
-        on_reloaded(&request, CHANGE_INVALID, NULL, &err);
+        on_reloaded(&request, &refusal);
         return;
     }
     request.specs = request.config->routes;

@@ -228,6 +228,10 @@ def test_errors_name_the_field_and_change_nothing(admin, join, udp, tmp_path):
               ("record", "out.pcap", 400), ("scenario", "steps.toml", 400),
               ("netem", "trace=trace", 400), ("netem_up", "trace=trace", 400),
               ("portal", {"tune": "gravity", "value": 1}, 400)]),
+        ("POST", "/v1/routes", {**route, "listen": "192.0.2.1:99", "server": "192.0.2.1:9"},
+         400, "listen"),
+        ("POST", "/v1/routes", {**route, "listen": "127.0.0.1:9"}, 400, "server"),
+        ("POST", "/v1/routes", {**route, "source_pool": "198.51.100.0/24"}, 400, "source_pool"),
         *(("PUT", f"{path}/netem", body, 400, field)
           for path in ("/v1/routes/main", session)
           for body, field in [({}, "up"), ({"up": 5}, "up"), ({"upp": ""}, "upp"),

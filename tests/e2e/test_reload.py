@@ -156,6 +156,17 @@ def test_a_fault_leaves_the_old_config_whole_and_says_why(dns, admin, udp, echo,
     udp.socket(SIDE)
 
 
+def test_a_range_that_is_split_names_the_route_that_has_the_port(midlane, echo):
+    admin = start_admin(midlane, config='listen = "127.0.0.1:8303-8304"\n'
+                                        'server = "127.0.0.1:9000-9001"')
+    split = main(echo.address) + route("side", SIDE, echo.address)
+    write(admin, split)
+    status, body = admin.call("POST", "/v1/reload")
+    assert status == 409 and '"main" still has that port' in body["error"]
+    reload(admin, main(echo.address))
+    assert reload(admin, split) == ["main", "side"]
+
+
 def test_routes_made_through_the_api_are_untouched(admin, udp, echo):
     listen = admin.add_route("made", echo.address)
     client = udp.client(listen)

@@ -8,7 +8,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum origin { ORIGIN_CONFIG, ORIGIN_API, ORIGIN_CONTROL };
 
@@ -23,7 +22,6 @@ static const int change_statuses[] = {
 struct pending {
     struct admin *admin;
     struct http_call *call;
-    struct route_spec *spec;
 };
 
 static enum origin origin_of(struct admin *admin, const struct route *route)
@@ -114,45 +112,24 @@ static struct pending *pending_new(struct admin *admin, struct http_call *call)
     return pending;
 }
 
-/* Starting a route fails with one text, which quotes the value at fault. */
-static const char *field_at_fault(const struct pending *pending, enum change_status status,
-                                  const struct error *err)
-{
-    const struct route_spec *spec = pending->spec;
-
-    if (status == CHANGE_CONFLICT)
-        return relay_find_route(control_relay(pending->admin->control), spec->name) ? "name"
-                                                                                    : "listen";
-    if (strstr(err->text,
-               spec->server.host[0] ? spec->server.host : endpoint_text(&spec->server).text))
-        return "server";
-    if (strstr(err->text, addr_text(&spec->listen).text))
-        return "listen";
-    return strstr(err->text, cidr_text(&spec->source_pool.range).text) &&
-                   spec->source_pool.mode == POOL_RANGE
-               ? "source_pool"
-               : NULL;
-}
-
-static void on_added(void *arg, enum change_status status, struct route *route,
-                     const struct error *err)
+static void on_added(void *arg, const struct change_result *result)
 {
     struct pending *pending = arg;
+    struct route *route = result->route;
 
-    if (status == CHANGE_DONE) {
+    if (route) {
         struct route_note *note = admin_note(pending->admin, route_id(route));
         char location[sizeof "/v1/routes/" + ROUTE_NAME_MAX];
 
         if (note)
             note->made_here = true;
-        snprintf(location, sizeof location, "/v1/routes/%s", pending->spec->name);
+        snprintf(location, sizeof location, "/v1/routes/%s", route_spec_of(route)->name);
         http_set_header(pending->call, "Location", location);
         http_reply(pending->call, 201, route_json(pending->admin, route));
     } else {
-        http_fail_field(pending->call, change_statuses[status],
-                        field_at_fault(pending, status, err), "%s", err->text);
+        http_fail_field(pending->call, change_statuses[result->status], result->key, "%s",
+                        result->err.text);
     }
-    route_spec_unref(pending->spec);
     free(pending);
 }
 
@@ -186,12 +163,9 @@ void admin_add_route(struct http_call *call, void *arg)
     struct route_spec *spec = read_route(admin, call);
     struct pending *pending = spec ? pending_new(admin, call) : NULL;
 
-    if (!pending) {
-        route_spec_unref(spec);
-        return;
-    }
-    pending->spec = spec;
-    control_put_route(admin->control, spec, false, on_added, pending);
+    if (pending)
+        control_put_route(admin->control, spec, false, on_added, pending);
+    route_spec_unref(spec);
 }
 
 void admin_remove_route(struct http_call *call, void *arg)
@@ -261,17 +235,15 @@ void admin_undrain(struct http_call *call, void *arg)
     set_draining(arg, call, false);
 }
 
-static void on_reloaded(void *arg, enum change_status status, struct route *route,
-                        const struct error *err)
+static void on_reloaded(void *arg, const struct change_result *result)
 {
     struct pending *pending = arg;
 
-    (void)route;
-    if (status == CHANGE_DONE)
+    if (result->status == CHANGE_DONE)
         http_reply(pending->call, 200,
                    json_pack("{s:o}", "routes", each_route(pending->admin, name_json)));
     else
-        http_fail(pending->call, change_statuses[status], "%s", err->text);
+        http_fail(pending->call, change_statuses[result->status], "%s", result->err.text);
     free(pending);
 }
 

@@ -212,27 +212,16 @@ enum change_status et_registry_check(const struct et_registry *registry,
     return CHANGE_CONFLICT;
 }
 
-struct outcome {
-    enum change_status status;
-    struct error *err;
-};
-
-static void on_route_put(void *arg, enum change_status status, struct route *route,
-                         const struct error *err)
+static void on_route_put(void *kept, const struct change_result *result)
 {
-    struct outcome *outcome = arg;
-
-    (void)route;
-    outcome->status = status;
-    if (status != CHANGE_DONE)
-        *outcome->err = *err;
+    *(struct change_result *)kept = *result;
 }
 
 static enum change_status put_route(const struct et_registry *registry,
                                     const struct et_server *server, struct error *err)
 {
     struct route_spec *spec = config_inherit(control_config(registry->control));
-    struct outcome outcome = { CHANGE_FAILED, err };
+    struct change_result result = { CHANGE_FAILED };
 
     if (!spec) {
         error_no_memory(err);
@@ -241,9 +230,11 @@ static enum change_status put_route(const struct et_registry *registry,
     text_copy(spec->name, sizeof spec->name, server->route);
     spec->listen.port = server->port;
     spec->server = (struct endpoint){ .addr = server->upstream };
-    control_put_route(registry->control, spec, true, on_route_put, &outcome);
+    control_put_route(registry->control, spec, true, on_route_put, &result);
     route_spec_unref(spec);
-    return outcome.status;
+    if (result.status != CHANGE_DONE)
+        *err = result.err;
+    return result.status;
 }
 
 void et_log_registered(const struct addr *upstream, uint16_t port, const char *name,
