@@ -84,11 +84,7 @@ void admin_presets(struct http_call *call, void *arg)
     json_t *array = json_array();
 
     (void)arg;
-    for (size_t i = 0; array && i < PRESETS; i++) {
-        if (json_array_append_new(array, preset_json(&presets[i])) != 0) {
-            json_decref(array);
-            array = NULL;
-        }
-    }
+    for (size_t i = 0; i < PRESETS; i++)
+        array = json_appended(array, preset_json(&presets[i]));
     http_reply(call, 200, array);
 }

@@ -74,12 +74,8 @@ static json_t *each_route(struct admin *admin, json_t *(*show)(struct admin *, s
     json_t *array = json_array();
     struct route *route = NULL;
 
-    while ((route = relay_next_route(control_relay(admin->control), route))) {
-        if (json_array_append_new(array, show(admin, route)) != 0) {
-            json_decref(array);
-            return NULL;
-        }
-    }
+    while ((route = relay_next_route(control_relay(admin->control), route)))
+        array = json_appended(array, show(admin, route));
     return array;
 }
 
