@@ -6,10 +6,12 @@ import os
 import pytest
 
 from harness import downloads, namespace
+from harness.admin import relay_with_admin
 from harness.ddnet import Ddnet, Display
 from harness.dns import Dns
 from harness.midlane import Launcher
 from harness.nats import Nats
+from harness.nats_client import NatsClient
 from harness.openarena import OpenArena
 from harness.paths import unavailable
 from harness.process import Spawner
@@ -82,6 +84,16 @@ def udp(cleanup):
 
 
 @pytest.fixture
+def echo(udp):
+    return udp.echo()
+
+
+@pytest.fixture
+def admin(midlane, echo):
+    return relay_with_admin(midlane, echo.address)
+
+
+@pytest.fixture
 def network(cleanup):
     return namespace.Network(cleanup)
 
@@ -121,3 +133,8 @@ def nats(spawn):
     server = Nats(spawn)
     server.start()
     return server
+
+
+@pytest.fixture
+def bus(nats):
+    return NatsClient(nats.address)

@@ -14,16 +14,6 @@ DASHBOARD = {("GET", "/"), ("GET", "/{file}")}
 
 
 @pytest.fixture
-def echo(udp):
-    return udp.echo()
-
-
-@pytest.fixture
-def admin(midlane, echo):
-    return relay_with_admin(midlane, echo.address)
-
-
-@pytest.fixture
 def join(admin, udp):
     def join(source="127.1.0.1", route=None):
         client = udp.client(route or admin.process.address, source)

@@ -4,22 +4,10 @@ import itertools
 import json
 import subprocess
 
-import pytest
-
 from harness import format_address, wait_until
 from harness.admin import relay_with_admin, start_admin
 from harness.ddnet import PASSWORDS
 from harness.paths import program
-
-
-@pytest.fixture
-def echo(udp):
-    return udp.echo()
-
-
-@pytest.fixture
-def admin(midlane, echo):
-    return relay_with_admin(midlane, echo.address)
 
 
 def test_sessions_sanctions_and_routes_are_events(admin, udp, echo):

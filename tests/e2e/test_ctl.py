@@ -47,16 +47,6 @@ def ctl(midlane):
 
 
 @pytest.fixture
-def echo(udp):
-    return udp.echo()
-
-
-@pytest.fixture
-def admin(midlane, echo):
-    return relay_with_admin(midlane, echo.address)
-
-
-@pytest.fixture
 def client(admin, udp):
     client = udp.client(admin.process.address, "127.1.0.1")
     client.ask(b"hello")

@@ -10,11 +10,6 @@ from harness import wait_until
 from harness.admin import relay_with_admin, start_admin
 
 
-@pytest.fixture
-def echo(udp):
-    return udp.echo()
-
-
 def test_a_port_range_maps_port_to_port(midlane, udp):
     for offset in range(20):
         udp.server(lambda data, sender, offset=offset: bytes([offset]), 28000 + offset)

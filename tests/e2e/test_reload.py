@@ -41,11 +41,6 @@ def hang_up(admin, outcome="reloaded"):
 
 
 @pytest.fixture
-def echo(udp):
-    return udp.echo()
-
-
-@pytest.fixture
 def admin(midlane, echo):
     return start_admin(midlane, config=main(echo.address))
 

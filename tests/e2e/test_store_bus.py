@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import DATA, wait_until
-from harness.nats_client import INPUTS, NAMES, SANCTIONS, NatsClient
+from harness.nats_client import INPUTS, NAMES, SANCTIONS
 from harness.paths import program
 
 RELEASE_1 = DATA / "store" / "v1"
@@ -16,11 +16,6 @@ CONNECTED = "connected to NATS"
 UNREACHABLE = "NATS is unreachable"
 SECRET = "s3cr@t/,%"
 SECRET_IN_URL = "s3cr%40t%2F,%25"
-
-
-@pytest.fixture
-def bus(nats):
-    return NatsClient(nats.address)
 
 
 @pytest.fixture

@@ -7,15 +7,10 @@ import pytest
 
 from harness import DATA, format_address, wait_until
 from harness.ddnet import PASSWORDS
-from harness.nats_client import NAMES, SANCTIONS, NatsClient
+from harness.nats_client import NAMES, SANCTIONS
 
 CONNECTED = "connected to NATS"
 UNREACHABLE = "NATS is unreachable"
-
-
-@pytest.fixture
-def bus(nats):
-    return NatsClient(nats.address)
 
 
 @pytest.fixture
