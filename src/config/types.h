@@ -30,5 +30,3 @@ bool parse_name(const char *text, const char *marks, size_t max, char *out, stru
 bool parse_local_addr(const char *text, struct addr *out, struct error *err);
 /* "27000" or "27000-27019". */
 bool parse_ports(const char *text, uint16_t *first, uint16_t *last, struct error *err);
-/* Appends the item. On failure it frees both and returns NULL, which it also accepts. */
-json_t *json_array_with(json_t *array, json_t *item);

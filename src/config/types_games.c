@@ -144,7 +144,7 @@ static json_t *show_rights(unsigned rights)
 
     for (size_t i = 0; i < ARRAY_LEN(right_names); i++)
         if (rights & 1U << i)
-            array = json_array_with(array, json_text(right_names[i]));
+            array = json_appended(array, json_text(right_names[i]));
     return array;
 }
 
@@ -214,7 +214,7 @@ static json_t *show_masters(const void *field)
         return json_null();
     array = json_array();
     for (size_t i = 0; i < idtech3->master_count; i++)
-        array = json_array_with(array, json_text(endpoint_text(&idtech3->masters[i]).text));
+        array = json_appended(array, json_text(endpoint_text(&idtech3->masters[i]).text));
     return array;
 }
 

@@ -41,14 +41,6 @@ bool parse_name(const char *text, const char *marks, size_t max, char *out, stru
     return true;
 }
 
-json_t *json_array_with(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static bool parse_switch(struct draft *draft, void *field, const char *text, struct error *err)
 {
     (void)draft;

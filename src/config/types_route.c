@@ -216,7 +216,7 @@ static json_t *show_ranges(const void *field)
     json_t *array = json_array();
 
     for (size_t i = 0; i < list->count; i++)
-        array = json_array_with(array, json_text(cidr_text(&list->items[i]).text));
+        array = json_appended(array, json_text(cidr_text(&list->items[i]).text));
     return array;
 }
 

@@ -21,9 +21,8 @@ struct fate {
     bool duplicated;
     bool corrupted;
     bool reordered;
-    bool renumbered; /* The protocol sent the same messages with other sequence numbers. */
-    bool rewritten;  /* The protocol sent something else in its place. */
-    bool made;       /* midlane's own: it stands for no datagram that was received. */
+    bool rewritten; /* The protocol sent something else in its place. */
+    bool made;      /* midlane's own: it stands for no datagram that was received. */
 };
 
 /* Valid only during the call that hands it over. */

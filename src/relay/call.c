@@ -26,7 +26,6 @@ static void host_replace(struct protocol_context *ctx, const uint8_t *data, size
     struct call *call = call_of(ctx);
 
     call->judged->fate.rewritten = rewritten;
-    call->judged->fate.renumbered = !rewritten;
     path_pass(call->session, call->judged, data, len);
     call->judged = NULL;
 }
