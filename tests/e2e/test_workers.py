@@ -52,7 +52,7 @@ def sockets_by_worker(process):
     proc = Path(f"/proc/{process.pid}")
     udp = {line.split()[9] for line in (proc / "net/udp").read_text().splitlines()[1:]}
     counts = [sum(str(int(inode, 16)) in udp
-                  for inode in re.findall(r"^tfd:.* ino:(\w+) sdev", info.read_text(), re.MULTILINE))
+                  for inode in re.findall(r"^tfd:.* ino:(\w+) sdev", info.read_text(), re.M))
               for info in (proc / "fdinfo").iterdir() if is_epoll(proc / "fd" / info.name)]
     return [count for count in counts if count]
 
