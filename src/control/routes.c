@@ -179,15 +179,14 @@ void control_reload(struct control *control, change_done *done, void *arg)
                                     .control = control,
                                     .caller_done = done,
                                     .caller_arg = arg };
-    struct change_result refusal = { CHANGE_INVALID };
+    struct error err;
 
     if (control->config->path)
-        request.config = config_reload(control->config, &refusal.err);
+        request.config = config_reload(control->config, &err);
     else
-        error_set(&refusal.err,
-                  "there is no config file to read again (start midlane with --config)");
+        error_set(&err, "there is no config file to read again (start midlane with --config)");
     if (!request.config) {
-        on_reloaded(&request, &refusal);
+        on_reloaded(&request, &(struct change_result){ .status = CHANGE_INVALID, .err = err });
         return;
     }
     request.specs = request.config->routes;

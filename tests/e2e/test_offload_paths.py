@@ -209,8 +209,8 @@ def test_an_interface_that_comes_late_and_comes_again(midlane, network, udp):
     assert relay.totals()["offloaded"] >= 4 * len(PAYLOADS)
 
 
-def test_openarena_plays_through_the_wireguard_tunnel(midlane, openarena, network, spawn):
-    tunnel = Tunnel(network, spawn)
+def test_openarena_plays_through_the_wireguard_tunnel(midlane, openarena, network, spawn, cleanup):
+    tunnel = Tunnel(network, spawn, cleanup)
     public = tunnel.PUBLIC, 27960
     with tunnel.home:
         server = openarena.server((tunnel.HOME, 27960))
