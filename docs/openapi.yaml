@@ -320,7 +320,7 @@ components:
     RouteFilter:
       name: route
       in: query
-      description: Only this route. One that does not exist answers 404.
+      description: Only this route. One that does not exist has no sessions, and elsewhere answers 404.
       schema: {type: string}
   requestBodies:
     LinkChange:

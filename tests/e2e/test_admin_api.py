@@ -245,7 +245,7 @@ def test_errors_name_the_field_and_change_nothing(admin, join, udp, tmp_path):
         ("DELETE", "/v1/sanctions/0", None, 404, "id"),
         ("DELETE", "/v1/sanctions/7", None, 404, None),
         ("PUT", "/v1/routes/main/drain", {"on": False}, 400, "on"),
-        ("GET", "/v1/sessions?route=mian", None, 404, "route"),
+        ("GET", "/v1/stats?route=mian", None, 404, "route"),
         ("GET", "/v1/sanctions?kind=kick", None, 400, "kind"),
         ("GET", "/v1/events?session=999", None, 404, "session"),
         ("GET", "/v1/events?session=1&only=nothing", None, 400, "only"),
@@ -284,7 +284,7 @@ def test_a_session_shows_what_the_client_and_the_server_see(admin, join, echo):
         "counts": {"up": counts, "down": counts}, "drops": {"up": 0, "down": 0},
         "link": {"up": "", "down": "", "own": False}}
     for query, ids in [("", [client.id, other.id]), ("?route=other", [other.id]),
-                       ("?ip=127.1.0.0/24", [client.id])]:
+                       ("?ip=127.1.0.0/24", [client.id]), ("?route=removed", [])]:
         assert [session["id"] for session in admin.get(f"/v1/sessions{query}")] == ids
 
 

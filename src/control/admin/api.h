@@ -54,6 +54,8 @@ bool admin_parse_id(struct http_call *call, const char *text, const char *field,
 bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id, const char *field,
                         struct session_list *found);
 /* From the query's `route` and `ip`. */
+bool admin_read_selector(struct http_call *call, struct selector *filter);
+/* The same, where the route must exist. */
 bool admin_read_filter(struct admin *admin, struct http_call *call, struct selector *filter);
 void admin_complain(struct http_call *call, const struct complaint *complaint);
 /* For a call that takes no fields. */

@@ -54,7 +54,7 @@ bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id
     return false;
 }
 
-bool admin_read_filter(struct admin *admin, struct http_call *call, struct selector *filter)
+bool admin_read_selector(struct http_call *call, struct selector *filter)
 {
     const char *route = http_query(call, "route");
     const char *ip = http_query(call, "ip");
@@ -65,10 +65,14 @@ bool admin_read_filter(struct admin *admin, struct http_call *call, struct selec
         http_fail_field(call, 400, "ip", "ip: %s", err.text);
         return false;
     }
-    if (!route || !*route)
-        return true;
-    text_copy(filter->route, sizeof filter->route, route);
-    return admin_find_route(admin, call, route, "route") != NULL;
+    text_copy(filter->route, sizeof filter->route, route ? route : "");
+    return true;
+}
+
+bool admin_read_filter(struct admin *admin, struct http_call *call, struct selector *filter)
+{
+    return admin_read_selector(call, filter) &&
+           (!filter->route[0] || admin_find_route(admin, call, filter->route, "route"));
 }
 
 void admin_complain(struct http_call *call, const struct complaint *complaint)

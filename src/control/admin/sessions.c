@@ -103,7 +103,7 @@ void admin_list_sessions(struct http_call *call, void *arg)
     struct admin *admin = arg;
     struct command command = admin_command(call, COMMAND_SESSIONS);
 
-    if (admin_read_filter(admin, call, &command.target))
+    if (admin_read_selector(call, &command.target))
         control_submit(admin->control, &command, on_listed, call);
 }
 
