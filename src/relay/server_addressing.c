@@ -3,18 +3,12 @@
 
 #include "base/file.h"
 #include "relay/call.h"
+#include "relay/listener.h"
 #include "relay/upstream.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-
-struct listener {
-    struct watch watch;
-    struct udp_socket socket;
-    struct route *route;
-    uint32_t overflow;
-};
 
 struct server_sockets {
     struct route *route;
@@ -36,18 +30,9 @@ static struct listener *listener_at(const struct route *route, uint16_t port)
 static void on_listener(struct watch *watch)
 {
     struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
-    struct worker *worker = listener->route->worker;
-    struct inbox *inbox = &worker->inbox;
-    int count = inbox_read(inbox, &listener->socket);
 
-    worker_read_clock(worker);
-    for (int slot = 0; slot < count; slot++) {
-        struct peer peer = inbox_peer(inbox, &listener->socket, slot);
-
-        route_receive(listener->route, &peer, inbox->slots[slot], inbox->lengths[slot]);
-    }
-    if (count == INBOX_SLOTS)
-        worker_note_backlog(worker, watch);
+    if (listener_read(listener, route_receive))
+        worker_note_backlog(listener->route->worker, watch);
 }
 
 static bool open_listener(struct listener *listener, const struct addr *addr,
@@ -133,11 +118,8 @@ static void count_overflow(struct route *route)
 {
     struct server_sockets *sockets = route->sockets;
 
-    for (size_t i = 0; i < sockets->count; i++) {
-        struct listener *listener = &sockets->listeners[i];
-
-        route_count_overflow(route, UP, udp_take_overflow(listener->watch.fd, &listener->overflow));
-    }
+    for (size_t i = 0; i < sockets->count; i++)
+        listener_count_overflow(&sockets->listeners[i]);
     LIST_EACH (node, &route->by_age)
         upstream_count_overflow(CONTAINER_OF(node, struct session, by_age));
 }

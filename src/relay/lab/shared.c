@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "envelope.h"
+#include "relay/listener.h"
 #include "relay/path.h"
 
 #include <errno.h>
@@ -13,13 +14,6 @@
 enum { MAIN, TWIN, LISTENERS };
 /* A full table forgets whoever was heard from longest ago. */
 enum { SENDERS_MAX = 16384 };
-
-struct listener {
-    struct watch watch;
-    struct udp_socket socket;
-    struct route *route;
-    uint32_t overflow;
-};
 
 /* libmidlane believes an envelope only from the address that it writes to, so a lab on a wildcard
  * remembers which that is. */
@@ -149,17 +143,7 @@ static void take(struct route *route, const struct peer *sender, const uint8_t *
 
 static void on_listener(struct watch *watch)
 {
-    struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
-    struct worker *worker = listener->route->worker;
-    struct inbox *inbox = &worker->inbox;
-    int count = inbox_read(inbox, &listener->socket);
-
-    worker_read_clock(worker);
-    for (int slot = 0; slot < count; slot++) {
-        struct peer sender = inbox_peer(inbox, &listener->socket, slot);
-
-        take(listener->route, &sender, inbox->slots[slot], inbox->lengths[slot]);
-    }
+    listener_read(CONTAINER_OF(watch, struct listener, watch), take);
 }
 
 static bool open_listener(struct route *route, const struct route *before, size_t which,
@@ -306,7 +290,7 @@ static void count_overflow(struct route *route)
     struct shared_lab *lab = route->sockets;
 
     for (struct listener *at = lab->listeners; at < lab->listeners + LISTENERS; at++)
-        route_count_overflow(route, UP, udp_take_overflow(at->watch.fd, &at->overflow));
+        listener_count_overflow(at);
 }
 
 const struct addressing lab_addressing = {
