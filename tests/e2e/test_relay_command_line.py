@@ -188,7 +188,9 @@ def test_a_terminal_gets_colour_unless_it_is_declined(midlane, flags, env, colou
 
 def test_sighup_from_a_closed_terminal_stops_it_and_any_other_does_not(midlane):
     screen, terminal = os.openpty()
-    relay = midlane.start(*SERVER, stderr=terminal, ready=None)
+    # Under nohup it would inherit an ignored SIGHUP, and rightly outlive its terminal.
+    relay = midlane.start(*SERVER, stderr=terminal, ready=None,
+                          prefix=["env", "--default-signal=HUP"])
     os.close(terminal)
     with open(screen, "rb") as lines:
         next(line for line in lines if b"listening" in line)
