@@ -172,6 +172,7 @@ static bool run(struct server *server, const struct serve_options *options, stru
         if (running->service->close)
             running->service->close(server->control, running->state);
     }
+    store_stop(control_store(server->control));
     if (started)
         log_totals(server->control);
     release_signals(server);

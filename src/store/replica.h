@@ -1,6 +1,6 @@
 /*
  * Keeps the ledger and the name table in step with other instances over NATS. It belongs to the
- * control thread, and never waits for the bus but in replica_new() and replica_free(). Only in a
+ * control thread, and never waits for the bus but in replica_new() and replica_stop(). Only in a
  * build with NATS.
  */
 #pragma once
@@ -15,6 +15,8 @@ struct replica;
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
                             struct journal *journal, struct names *names, struct error *err);
 /* Gives the bus about a second to take what is still unsent. */
+void replica_stop(struct replica *replica);
+/* After replica_stop(). */
 void replica_free(struct replica *replica);
 
 /* Readable when replica_poll() has work, which it also has once a second. */

@@ -70,11 +70,18 @@ struct store *store_new(const struct store_settings *settings, const struct stor
     return store;
 }
 
+void store_stop(struct store *store)
+{
+    store->hooks = (struct store_hooks){ 0 };
+    if (HAS_NATS && store->replica)
+        replica_stop(store->replica);
+}
+
 void store_free(struct store *store)
 {
     if (!store)
         return;
-    store->hooks = (struct store_hooks){ 0 };
+    store_stop(store);
     if (HAS_NATS && store->replica)
         replica_free(store->replica);
     journal_close(store->journal);

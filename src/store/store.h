@@ -62,6 +62,8 @@ struct store_state {
  */
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err);
+/* Sends what is left, so that store_read_state() has the final counts. Nothing changes after it. */
+void store_stop(struct store *store);
 void store_free(struct store *store);
 
 struct sanctions *store_sanctions(struct store *store);

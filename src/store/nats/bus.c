@@ -112,5 +112,9 @@ void bus_stop(struct bus *bus)
     queue_push(bus->outbox, &(struct bus_item){ .kind = BUS_WAKE });
     if (!thread_join_by(bus->thread, clock_now_ns() + STOP_WITHIN_S * NS_PER_S))
         pthread_detach(bus->thread);
+}
+
+void bus_free(struct bus *bus)
+{
     release(bus);
 }

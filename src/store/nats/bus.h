@@ -66,6 +66,8 @@ struct bus *bus_start(const char *url, const struct bus_identity *self, bool rec
                       struct error *err);
 /* Sends what is in the outbox. A thread that is stuck after a second is left to free itself. */
 void bus_stop(struct bus *bus);
+/* After bus_stop(). */
+void bus_free(struct bus *bus);
 
 /* These are for the bus thread. */
 void bus_deliver(struct bus *bus, const struct bus_item *item);

@@ -256,14 +256,21 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
     return replica;
 }
 
-void replica_free(struct replica *replica)
+void replica_stop(struct replica *replica)
 {
+    if (replica->bus->stopping)
+        return;
     poll_until(replica, has_sent_all, SEND_WITHIN_MS);
     if (replica->rulings.unsent_count > 0 && !replica->rulings.journal)
         log_warn("stopping with changes to sanctions that NATS has not confirmed",
                  FIELD_COUNT("changes", replica->rulings.unsent_count));
     rulings_stop(&replica->rulings);
     bus_stop(replica->bus);
+}
+
+void replica_free(struct replica *replica)
+{
+    bus_free(replica->bus);
     free(replica);
 }
 
