@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     RECORD_MAX_BYTES = 16 << 20,
@@ -35,7 +34,8 @@ struct capture {
     bool any_link_known;
     size_t interface_count;
     struct interface interfaces[INTERFACES_MAX];
-    uint8_t buffer[RECORD_MAX_BYTES];
+    uint8_t *buffer;
+    size_t buffer_size;
 };
 
 /* A missing number reads as 0; the lengths around it were checked. */
@@ -65,14 +65,23 @@ static bool damaged(const struct capture *capture, const char *what)
 /* The reader is valid until the next call. */
 static bool fetch(struct capture *capture, size_t len, struct reader *out)
 {
-    size_t got = len <= RECORD_MAX_BYTES ? fread(capture->buffer, 1, len, capture->file) : 0;
+    size_t got;
 
+    *out = reader_of(NULL, 0);
+    if (len > RECORD_MAX_BYTES)
+        return damaged(capture, "a record is longer than the limit of 16 MiB");
+    if (len > capture->buffer_size) {
+        free(capture->buffer);
+        capture->buffer = malloc(len);
+        if (!capture->buffer)
+            return error_no_memory(capture->err);
+        capture->buffer_size = len;
+    }
+    got = fread(capture->buffer, 1, len, capture->file);
     *out = reader_of(capture->buffer, got);
     capture->offset += got;
     if (got == len)
         return true;
-    if (len > RECORD_MAX_BYTES)
-        return damaged(capture, "a record is longer than the limit of 16 MiB");
     if (ferror(capture->file))
         return error_errno(capture->err, "cannot read it");
     return error_set(capture->err,
@@ -253,18 +262,9 @@ static bool read_any(struct capture *capture)
 
 bool pcap_read(FILE *file, pcap_visit *visit, void *arg, struct error *err)
 {
-    struct capture *capture = malloc(sizeof *capture);
-    bool ok;
+    struct capture capture = { file, visit, arg, err };
+    bool ok = read_any(&capture);
 
-    if (!capture)
-        return error_no_memory(err);
-    /* The buffer is left untouched, and so takes only the memory that the records need. */
-    memset(capture, 0, offsetof(struct capture, interfaces));
-    capture->file = file;
-    capture->visit = visit;
-    capture->arg = arg;
-    capture->err = err;
-    ok = read_any(capture);
-    free(capture);
+    free(capture.buffer);
     return ok;
 }
