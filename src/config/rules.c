@@ -205,7 +205,7 @@ bool rules_read(struct config *config, const struct source *file, const struct t
     if (!set)
         return error_no_memory(file->fault->err);
     config->defaults->ddnet.rules = set;
-    TOML_EACH(table, tables) {
+    TOML_EACH (table, tables) {
         const struct reading r = { config, file, table, &set->rules[index], file->fault->err };
 
         if (!source_expect_table(file, table, keys, ARRAY_LEN(keys)) ||

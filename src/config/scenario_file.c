@@ -106,7 +106,7 @@ static bool read_scenario(const struct source *file, const struct toml_value *ro
     if (!*out)
         return error_no_memory(file->fault->err);
     step = (*out)->steps;
-    TOML_EACH(table, steps) {
+    TOML_EACH (table, steps) {
         if (!read_step(file, table, last_ns, step))
             return false;
         last_ns = step++->at_ns;

@@ -169,7 +169,7 @@ static void run_round(struct worker *worker)
     for (int i = 0; i < count; i++) {
         struct watch *watch = events[i].data.ptr;
 
-        if (watch == backlogged)
+        if (backlogged && watch == backlogged)
             backlogged = NULL;
         if (watch->fd >= 0)
             watch->ready(watch);

@@ -105,7 +105,7 @@ static bool copy_into(struct toml_value *to, const struct toml_value *from)
     to->integer = from->integer;
     to->real = from->real;
     to->boolean = from->boolean;
-    TOML_EACH(member, from)
+    TOML_EACH (member, from)
         if (!copy_into(member->key ? toml_put(to, member->key, member->key_len) : toml_append(to),
                        member))
             return false;
@@ -138,16 +138,11 @@ struct toml_value *toml_get(const struct toml_value *table, const char *key)
 const char *toml_type_name(enum toml_type type)
 {
     static const char *const names[] = {
-        [TOML_TABLE] = "a table",
-        [TOML_ARRAY] = "an array",
-        [TOML_STRING] = "a string",
-        [TOML_INTEGER] = "a number",
-        [TOML_FLOAT] = "a number",
-        [TOML_BOOLEAN] = "a boolean",
-        [TOML_DATE_TIME] = "a date",
-        [TOML_LOCAL_DATE_TIME] = "a date",
-        [TOML_LOCAL_DATE] = "a date",
-        [TOML_LOCAL_TIME] = "a time of day",
+        [TOML_TABLE] = "a table",     [TOML_ARRAY] = "an array",
+        [TOML_STRING] = "a string",   [TOML_INTEGER] = "a number",
+        [TOML_FLOAT] = "a number",    [TOML_BOOLEAN] = "a boolean",
+        [TOML_DATE_TIME] = "a date",  [TOML_LOCAL_DATE_TIME] = "a date",
+        [TOML_LOCAL_DATE] = "a date", [TOML_LOCAL_TIME] = "a time of day",
     };
 
     return names[type];
