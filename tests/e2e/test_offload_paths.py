@@ -172,7 +172,8 @@ def send_raw(source, destination, payload, checksum=0):
 def test_what_the_socket_path_refuses_does_not_get_through(midlane, network, udp):
     ips = FAMILIES[4]
     player, front, home = three_hosts(network, ips)
-    front.sysctl("net.ipv4.conf.all.rp_filter", 1)
+    for device in "all", "to-player":
+        front.sysctl(f"net.ipv4.conf.{device}.rp_filter", 1)
     player.ip(f"route add default via {ips.public}")
     with home:
         echo = udp.echo((ips.home, 9000))
