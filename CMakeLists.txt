@@ -38,8 +38,6 @@ if(MIDLANE_STATIC)
   # An archive does not name the libraries that it needs. -static-pie goes here, not among the link
   # options, because a later -pie would cancel it.
   target_link_libraries(midlane_core PUBLIC ${LIBBPF_STATIC_LIBRARIES} -static-pie)
-  # jansson's archive has an internal function of this name.
-  target_compile_definitions(midlane_core PUBLIC utf8_encode=midlane_utf8_encode)
 endif()
 
 foreach(part lib examples/treasure-hunt bench tests packaging)

@@ -32,7 +32,7 @@ size_t utf8_decode(const char *text, size_t len, uint32_t *code)
     return n;
 }
 
-size_t utf8_encode(uint32_t code, char out[4])
+size_t utf8_write(uint32_t code, char out[4])
 {
     static const uint8_t lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
     size_t n = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;

@@ -7,7 +7,7 @@
 /* Decodes one character. Returns its length in bytes, or 0 if the bytes there are not UTF-8. */
 size_t utf8_decode(const char *text, size_t len, uint32_t *code);
 /* Returns the length written to out. */
-size_t utf8_encode(uint32_t code, char out[4]);
+size_t utf8_write(uint32_t code, char out[4]);
 bool utf8_valid(const char *text, size_t len);
 /* The longest length up to max that splits no character. */
 size_t utf8_cut(const char *text, size_t len, size_t max);

@@ -162,7 +162,7 @@ static bool read_code_point(struct scanner *s, struct writer *w, size_t digits)
     }
     if (code > UNICODE_LAST || (code >= SURROGATE_FIRST && code <= SURROGATE_LAST))
         return error_set(s->err, "U+%04X is not a Unicode character", code);
-    writer_bytes(w, bytes, utf8_encode(code, bytes));
+    writer_bytes(w, bytes, utf8_write(code, bytes));
     scan_skip(s, 2 + digits);
     return true;
 }

@@ -12,7 +12,7 @@ static void every_character_survives_encoding(void **state)
     for (uint32_t code = 0; code <= 0x10ffff; code += code < 0x11000 ? 1 : 257) {
         bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
         char bytes[4];
-        size_t len = utf8_encode(code, bytes);
+        size_t len = utf8_write(code, bytes);
         uint32_t back;
 
         assert_int_equal(utf8_decode(bytes, len, &back), is_surrogate ? 0 : len);
