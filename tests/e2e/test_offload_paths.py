@@ -172,6 +172,8 @@ def send_raw(source, destination, payload, checksum=0):
 def test_what_the_socket_path_refuses_does_not_get_through(midlane, network, udp):
     ips = FAMILIES[4]
     player, front, home = three_hosts(network, ips)
+    # With early demux, a connected socket skips the reverse-path check and takes the forgery too.
+    front.sysctl("net.ipv4.udp_early_demux", 0)
     for device in "all", "to-player":
         front.sysctl(f"net.ipv4.conf.{device}.rp_filter", 1)
     player.ip(f"route add default via {ips.public}")
