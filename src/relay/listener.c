@@ -1,6 +1,6 @@
 #include "relay/listener.h"
 
-bool listener_read(struct listener *listener, listener_take *take)
+static bool read_batch(struct listener *listener, listener_take *take)
 {
     struct worker *worker = listener->route->worker;
     struct inbox *inbox = &worker->inbox;
@@ -13,6 +13,15 @@ bool listener_read(struct listener *listener, listener_take *take)
         take(listener->route, &sender, inbox->slots[slot], inbox->lengths[slot]);
     }
     return count == INBOX_SLOTS;
+}
+
+/* Under load, the more is read before sending, the more datagrams share a socket and a call. */
+bool listener_read(struct listener *listener, listener_take *take)
+{
+    for (int batch = 0; batch < OUTBOX_SLOTS / INBOX_SLOTS; batch++)
+        if (!read_batch(listener, take))
+            return false;
+    return true;
 }
 
 void listener_count_overflow(struct listener *listener)

@@ -5,11 +5,27 @@
 #include <errno.h>
 #include <string.h>
 
+static struct outgoing **last_of(struct outbox *outbox, int fd)
+{
+    return &outbox->last_by_fd[(unsigned)fd % ARRAY_LEN(outbox->last_by_fd)];
+}
+
+static void chain(struct outbox *outbox, struct outgoing *entry, int fd)
+{
+    struct outgoing **last = last_of(outbox, fd);
+
+    entry->fd = fd;
+    entry->next = NULL;
+    entry->is_first = !*last || (*last)->fd != fd;
+    if (!entry->is_first)
+        (*last)->next = entry;
+    *last = entry;
+}
+
 static struct msghdr *add(struct outbox *outbox, int fd, const struct parcel *parcel)
 {
     size_t len = parcel->header_len + parcel->len;
     struct outgoing *entry;
-    struct msghdr *message;
     struct writer w;
 
     if (outbox->count == OUTBOX_SLOTS || len > OUTBOX_BYTES - outbox->used)
@@ -19,15 +35,14 @@ static struct msghdr *add(struct outbox *outbox, int fd, const struct parcel *pa
     writer_bytes(&w, parcel->data, parcel->len);
     outbox->used += w.len;
 
-    entry = &outbox->entries[outbox->count];
-    entry->fd = fd;
+    entry = &outbox->entries[outbox->count++];
+    chain(outbox, entry, fd);
     entry->counted_len = parcel->len;
     entry->traffic = parcel->traffic;
     entry->counts = parcel->counts;
     entry->vector = (struct iovec){ w.data, w.len };
-    message = &outbox->messages[outbox->count++].msg_hdr;
-    *message = (struct msghdr){ .msg_iov = &entry->vector, .msg_iovlen = 1 };
-    return message;
+    entry->message = (struct msghdr){ .msg_iov = &entry->vector, .msg_iovlen = 1 };
+    return &entry->message;
 }
 
 void outbox_add_connected(struct outbox *outbox, int fd, const struct parcel *parcel)
@@ -120,34 +135,38 @@ static int transmit(int fd, struct mmsghdr *messages, unsigned count)
                : 1;
 }
 
-/* Sends some of a run of datagrams that share a socket, and returns how many it has dealt with. */
-static unsigned send_run(struct outbox *outbox, unsigned first, unsigned count)
+static void send_chain(struct outbox *outbox, const struct outgoing *entry)
 {
-    const struct outgoing *entry = &outbox->entries[first];
-    struct mmsghdr *messages = &outbox->messages[first];
-    int sent = transmit(entry->fd, messages, count);
+    struct mmsghdr *messages = outbox->sending;
+    unsigned count = 0;
 
-    /* A connected socket fails a send with the ICMP error of an earlier one, and so forgets it. */
-    if (sent < 0 && !messages->msg_hdr.msg_name && reason_for(errno) != DROP_SEND_BUFFER) {
-        sent = transmit(entry->fd, messages, count);
-        entry->traffic->bounced += sent > 0;
+    for (const struct outgoing *each = entry; each; each = each->next)
+        messages[count++].msg_hdr = each->message;
+    for (unsigned done = 0; entry;) {
+        int sent = transmit(entry->fd, messages + done, count - done);
+
+        /* A connected socket fails a send with an earlier one's ICMP error, and so forgets it. */
+        if (sent < 0 && !entry->message.msg_name && reason_for(errno) != DROP_SEND_BUFFER) {
+            sent = transmit(entry->fd, messages + done, count - done);
+            entry->traffic->bounced += sent > 0;
+        }
+        for (int i = 0; i < MAX(sent, 1) && entry; i++, done++, entry = entry->next) {
+            if (sent > 0)
+                count_sent(entry);
+            else
+                count_failed(entry, errno);
+        }
     }
-    if (sent <= 0) {
-        count_failed(entry, errno);
-        return 1;
-    }
-    for (int i = 0; i < sent; i++)
-        count_sent(entry + i);
-    return (unsigned)sent;
 }
 
 void outbox_flush(struct outbox *outbox)
 {
-    for (unsigned first = 0, end; first < outbox->count;) {
-        for (end = first + 1; end < outbox->count; end++)
-            if (outbox->entries[end].fd != outbox->entries[first].fd)
-                break;
-        first += send_run(outbox, first, end - first);
+    for (unsigned i = 0; i < outbox->count; i++) {
+        const struct outgoing *entry = &outbox->entries[i];
+
+        *last_of(outbox, entry->fd) = NULL;
+        if (entry->is_first)
+            send_chain(outbox, entry);
     }
     outbox->count = 0;
     outbox->used = 0;

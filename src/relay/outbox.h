@@ -1,6 +1,6 @@
 /*
- * The datagrams that a worker is about to send. They leave in order, in as few system calls as
- * their sockets allow, and each is then counted as forwarded or dropped.
+ * The datagrams that a worker is about to send. Those of one socket leave in order and in one
+ * system call, and each is then counted as forwarded or dropped.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "model/traffic.h"
 #include "relay/udp.h"
 
-enum { OUTBOX_SLOTS = 64, OUTBOX_BYTES = 256 << 10 };
+enum { OUTBOX_SLOTS = 256, OUTBOX_BYTES = 256 << 10 };
 
 /* The bytes are copied. The socket and the counts must last until the next flush. */
 struct parcel {
@@ -23,6 +23,9 @@ struct parcel {
 
 struct outgoing {
     int fd;
+    struct outgoing *next; /* On the same socket. */
+    bool is_first;
+    struct msghdr message;
     size_t counted_len;
     struct traffic *traffic;
     struct session_counts *counts;
@@ -35,8 +38,9 @@ struct outgoing {
 struct outbox {
     unsigned count;
     size_t used;
-    struct mmsghdr messages[OUTBOX_SLOTS];
+    struct outgoing *last_by_fd[OUTBOX_SLOTS * 4]; /* A clash only starts another chain. */
     struct outgoing entries[OUTBOX_SLOTS];
+    struct mmsghdr sending[OUTBOX_SLOTS];
     uint8_t bytes[OUTBOX_BYTES];
 };
 

@@ -39,7 +39,8 @@ struct session {
     bool named : 1;
     bool banned : 1;
     bool keeps_port : 1;
-    bool had_burst : 1;
+    bool in_burst : 1;
+    bool had_burst : 1; /* Since the kernel's drops were last counted. */
     struct session_counts counts[DIRECTIONS];
 
     struct bucket rate;

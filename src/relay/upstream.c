@@ -14,6 +14,7 @@ enum {
     /* Other programs hold some of the ports. */
     BIND_TRIES = 128,
     READ_BURST = 32,
+    BACKLOG_CHECK_INTERVAL = 8,
     /* What a socket that is about to close may still hold. */
     LAST_READS = 64,
 };
@@ -52,16 +53,27 @@ static void on_refused(struct session *session)
         session_end(session, END_REFUSED, NULL);
 }
 
+/* Mostly one datagram waits, and asking for more would cost a failed read each time. */
+static bool expects_burst(const struct session *session)
+{
+    const struct worker *worker = session->route->worker;
+
+    /* In an overloaded loop a backlog does not show in the next round, so look now and then. */
+    return session->in_burst || session->read_round + 1 == worker->round ||
+           (worker->overloaded && session->counts[DOWN].received % BACKLOG_CHECK_INTERVAL == 0);
+}
+
 static void on_readable(struct watch *watch)
 {
     struct session *session = CONTAINER_OF(watch, struct session, upstream);
-    const struct worker *worker = session->route->worker;
-    /* Mostly one datagram waits, and asking for more would cost a failed read each time. */
-    bool burst = worker->overloaded || session->read_round + 1 == worker->round;
+    bool burst = expects_burst(session);
+    int count;
 
-    session->read_round = worker->round;
+    session->read_round = session->route->worker->round;
     session->had_burst |= burst;
-    if (read_replies(session, burst ? READ_BURST : 1) >= 0 || errno == EAGAIN)
+    count = read_replies(session, burst ? READ_BURST : 1);
+    session->in_burst = count > 1;
+    if (count >= 0 || errno == EAGAIN)
         return;
     session->route->traffic[UP].bounced++;
     if (errno == ECONNREFUSED)
