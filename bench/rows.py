@@ -30,10 +30,12 @@ def cpu(wiring: Wiring, field: dict[str, Proxy]) -> Row:
         for limit in ((0.90, 0.85) if wiring is loopback else (0.85,))])
 
 
-def saturation(wiring: Wiring, field: dict[str, Proxy]) -> Row:
-    return placed("saturation", "256 requests always in flight", trials.saturation, wiring, field, [
+def saturation(wiring: Wiring) -> Row:
+    targets = [
         Target("rate, midlane / nginx", "datagrams_per_s", "midlane", "nginx", "at least", limit)
-        for limit in ((1.25, 1.35) if wiring is loopback else (1.35,))])
+        for limit in ((1.25, 1.35) if wiring is loopback else (1.35,))]
+    return placed("saturation", "256 requests always in flight", trials.saturation, wiring,
+                  USER_SPACE, targets)
 
 
 def one_core(wiring: Wiring, offloaded_limit: float) -> Row:
@@ -62,8 +64,8 @@ def sessions(name: str, condition: str, proxy: Proxy) -> Row:
 ROWS = [
     cpu(loopback, USER_SPACE),
     cpu(veth, RELAYS),
-    saturation(loopback, USER_SPACE),
-    saturation(veth, RELAYS),
+    saturation(loopback),
+    saturation(veth),
     one_core(loopback, 0.10),
     one_core(veth, 0.15),
     round_trip(loopback),

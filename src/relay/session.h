@@ -40,7 +40,7 @@ struct session {
     bool banned : 1;
     bool keeps_port : 1;
     bool in_burst : 1;
-    bool had_burst : 1; /* Since the kernel's drops were last counted. */
+    bool may_have_overflowed : 1; /* Since the kernel's drops were last counted. */
     struct session_counts counts[DIRECTIONS];
 
     struct bucket rate;

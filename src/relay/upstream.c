@@ -66,11 +66,12 @@ static bool expects_burst(const struct session *session)
 static void on_readable(struct watch *watch)
 {
     struct session *session = CONTAINER_OF(watch, struct session, upstream);
+    const struct worker *worker = session->route->worker;
     bool burst = expects_burst(session);
     int count;
 
-    session->read_round = session->route->worker->round;
-    session->had_burst |= burst;
+    session->read_round = worker->round;
+    session->may_have_overflowed |= burst || worker->overloaded;
     count = read_replies(session, burst ? READ_BURST : 1);
     session->in_burst = count > 1;
     if (count >= 0 || errno == EAGAIN)
@@ -84,10 +85,10 @@ void upstream_count_overflow(struct session *session)
 {
     uint32_t count;
 
-    /* A buffer that overflowed was full, and so was read as a burst. */
-    if (!session->had_burst || session->upstream.fd < 0)
+    /* A buffer that overflowed was full, so it was read as a burst or by an overloaded loop. */
+    if (!session->may_have_overflowed || session->upstream.fd < 0)
         return;
-    session->had_burst = false;
+    session->may_have_overflowed = false;
     count = udp_take_overflow(session->upstream.fd, &session->overflow);
     route_count_overflow(session->route, DOWN, count);
     session->counts[DOWN].received += count;
