@@ -1,5 +1,8 @@
 """--offload: user space stays in charge of the sessions that the kernel forwards."""
 
+import re
+import struct
+import subprocess
 import threading
 
 import pytest
@@ -7,7 +10,7 @@ import pytest
 from harness import wait_until
 from harness.admin import ADMIN, TOKEN, Admin
 from harness.offload import offload, start_offloading
-from harness.paths import program
+from harness.paths import BUILD, program, unavailable
 from harness.reload import reload
 
 CONFIG = 'listen = "127.0.0.1:9001"\nserver = "127.0.0.1:9000"\n'
@@ -41,6 +44,19 @@ def test_the_two_capabilities_are_enough(midlane, udp):
     start_offloading(midlane, config=CONFIG).stop()
     offload(midlane.start("--protocol=raw", "--offload=on", "--log-level=debug", config=CONFIG,
                           prefix=prefix), udp.client(9001))
+
+
+def test_the_program_writes_whole_stack_slots():
+    """Linux 6.1 refuses anything else from those two capabilities; later kernels do not tell."""
+    stores, stack_pointer, eight_bytes = (0x02, 0x03), 10, 0x18
+    if not (BUILD / "forward.bpf.o").exists():
+        unavailable("this build has no kernel program")
+    dump = subprocess.check_output([program("readelf"), "--hex-dump=tc", BUILD / "forward.bpf.o"],
+                                   text=True)
+    code = bytes.fromhex("".join(re.findall(r"^  0x\w{8} (.{35})", dump, re.M)))
+    sizes = {opcode & 0x18 for opcode, registers in struct.iter_unpack("BB6x", code)
+             if opcode & 0x07 in stores and registers & 0x0f == stack_pointer}
+    assert sizes == {eight_bytes}
 
 
 def test_a_game_aware_route_says_that_it_stays(midlane):

@@ -56,6 +56,27 @@ struct headers {
     };
 };
 
+/*
+ * Without CAP_PERFMON, Linux 6.1 refuses a program that writes an 8-byte slot of its stack in
+ * parts. So fields are set in a copy that stays in registers, and helpers get whole slots.
+ */
+struct slots {
+    __u64 each[sizeof(struct headers) / sizeof(__u64)];
+};
+_Static_assert(sizeof(struct flow_key) <= sizeof(struct slots), "a key must fit");
+
+static __always_inline void *fill(struct slots *slots, const void *from, size_t len)
+{
+#pragma unroll
+    for (size_t i = 0; i * sizeof(__u64) < len; i++) {
+        __u64 slot;
+
+        __builtin_memcpy(&slot, (const char *)from + i * sizeof slot, sizeof slot);
+        *(volatile __u64 *)&slots->each[i] = slot;
+    }
+    return slots;
+}
+
 static __always_inline __u16 ipv4_header_sum(const struct headers *h)
 {
     __u64 sum = (__u64)h->words[0] + h->words[1] + h->words[2] + h->words[3] + h->words[4];
@@ -104,6 +125,8 @@ static __always_inline __u32 read_ipv6(const struct headers *h, struct flow_ends
 static __always_inline long write_ipv4(struct __sk_buff *skb, __u32 at, struct headers *h,
                                        const struct flow_ends *ends)
 {
+    struct slots out;
+
     h->v4.ip.saddr = ends->from[3];
     h->v4.ip.daddr = ends->to[3];
     h->v4.ip.tos = 0;
@@ -112,21 +135,25 @@ static __always_inline long write_ipv4(struct __sk_buff *skb, __u32 at, struct h
     h->v4.ip.check = (__u16)~ipv4_header_sum(h);
     h->v4.udp.source = ends->from_port;
     h->v4.udp.dest = ends->to_port;
-    return bpf_skb_store_bytes(skb, at, h, sizeof h->v4, 0);
+    return bpf_skb_store_bytes(skb, at, fill(&out, h, sizeof h->v4), sizeof h->v4, 0);
 }
 
 static __always_inline long write_ipv6(struct __sk_buff *skb, __u32 at, struct headers *h,
                                        const struct flow_ends *ends)
 {
+    struct slots out;
+    const struct headers *filled;
+
     h->words[0] = bpf_htonl(6u << 28);
     h->v6.ip.hop_limit = HOP_LIMIT;
     __builtin_memcpy(&h->v6.ip.saddr, ends->from, sizeof ends->from);
     __builtin_memcpy(&h->v6.ip.daddr, ends->to, sizeof ends->to);
     h->v6.udp.source = ends->from_port;
     h->v6.udp.dest = ends->to_port;
+    filled = fill(&out, h, sizeof h->v6);
     /* No header checksum makes up for this change in the sum that a network card reported. */
-    return bpf_skb_store_bytes(skb, at, &h->v6.ip, sizeof h->v6.ip, BPF_F_RECOMPUTE_CSUM) |
-           bpf_skb_store_bytes(skb, at + sizeof h->v6.ip, &h->v6.udp, sizeof h->v6.udp, 0);
+    return bpf_skb_store_bytes(skb, at, &filled->v6.ip, sizeof h->v6.ip, BPF_F_RECOMPUTE_CSUM) |
+           bpf_skb_store_bytes(skb, at + sizeof h->v6.ip, &filled->v6.udp, sizeof h->v6.udp, 0);
 }
 
 /* By difference, so that a datagram that came with a bad checksum leaves with one. */
@@ -147,16 +174,18 @@ static __always_inline int forward(struct __sk_buff *skb, __u32 at, bool v4)
     struct flow_key key = { .interface = skb->ifindex };
     const struct flow_rewrite *rewrite;
     struct flow_meter *meter;
-    struct headers h = { 0 };
+    struct slots read = { 0 }, key_slots;
+    struct headers h;
     __u64 now_ns;
     __u32 len;
 
-    if (bpf_skb_load_bytes(skb, at, &h, header_bytes) != 0)
+    if (bpf_skb_load_bytes(skb, at, &read, header_bytes) != 0)
         return GO_ON;
+    __builtin_memcpy(&h, &read, sizeof h);
     len = v4 ? read_ipv4(&h, &key.ends) : read_ipv6(&h, &key.ends);
     if (len == 0 || at + len > skb->len)
         return GO_ON;
-    rewrite = bpf_map_lookup_elem(&flows, &key);
+    rewrite = bpf_map_lookup_elem(&flows, fill(&key_slots, &key, sizeof key));
     if (!rewrite || skb->len - at > rewrite->mtu)
         return GO_ON;
     meter = bpf_map_lookup_elem(&meters, &rewrite->meter);
