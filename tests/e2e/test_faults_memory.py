@@ -247,7 +247,10 @@ def test_every_acknowledged_ban_and_lift_is_stored(midlane, start, faults, count
     assert lifted and not lifted & before
 
 
-def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, count):
+def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, tmp_path, count):
+    # libnats leaks on its own ways out of a failed allocation. Other tests judge our use of it.
+    (tmp_path / "leaks").write_text("leak:libnats.so\n")
+    faults.env["LSAN_OPTIONS"] = f"suppressions={tmp_path}/leaks:print_suppressions=0"
     start("--nats", nats.url)
     other = midlane.start("--admin", "127.0.0.1:0", "--nats", nats.url, "--instance", "other",
                           ready="admin listening", env={"MIDLANE_ADMIN_TOKEN": TOKEN})
