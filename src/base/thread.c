@@ -3,18 +3,27 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <signal.h>
+
+sigset_t thread_block_signals(void)
+{
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL };
+    sigset_t blocked;
+    sigset_t before;
+
+    sigfillset(&blocked);
+    /* A blocked fault kills the process before a sanitizer can say where it was. */
+    for (size_t i = 0; i < ARRAY_LEN(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    return before;
+}
 
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg,
                   struct error *err)
 {
-    sigset_t all;
-    sigset_t before;
-    int failure;
+    sigset_t before = thread_block_signals();
+    int failure = pthread_create(thread, NULL, run, arg);
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    failure = pthread_create(thread, NULL, run, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure) {
         errno = failure;

@@ -4,6 +4,10 @@
 #include "base/error.h"
 
 #include <pthread.h>
+#include <signal.h>
+
+/* For the caller, and so for the threads that it starts. Returns the mask to restore. */
+sigset_t thread_block_signals(void);
 
 /* The thread takes no signals: they belong to the control thread. name has 15 bytes at most. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg,
