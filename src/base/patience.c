@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/imports.h"
 #include "base/log.h"
 
 #include <event2/event.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -52,4 +54,34 @@ void patience_install(void)
 {
     event_set_mem_functions(patient_malloc, patient_realloc, free);
     json_set_alloc_funcs(patient_malloc, free);
+}
+
+static void *patient_calloc(size_t count, size_t size)
+{
+    void *block = calloc(count, size);
+    size_t total;
+
+    if (block || __builtin_mul_overflow(count, size, &total) || total > SMALL_BYTES_MAX)
+        return block;
+    return memset(wait_for_memory(NULL, MAX(total, 1)), 0, total);
+}
+
+static char *patient_strdup(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = patient_malloc(size);
+
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void patience_impose(const char *library)
+{
+    static const struct import imports[] = {
+        { "malloc", (void (*)(void))patient_malloc },
+        { "calloc", (void (*)(void))patient_calloc },
+        { "realloc", (void (*)(void))patient_realloc },
+        { "strdup", (void (*)(void))patient_strdup },
+    };
+
+    imports_replace(library, imports, ARRAY_LEN(imports));
 }

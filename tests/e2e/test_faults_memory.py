@@ -247,10 +247,7 @@ def test_every_acknowledged_ban_and_lift_is_stored(midlane, start, faults, count
     assert lifted and not lifted & before
 
 
-def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, tmp_path, count):
-    # libnats leaks on its own ways out of a failed allocation. Other tests judge our use of it.
-    (tmp_path / "leaks").write_text("leak:libnats.so\n")
-    faults.env["LSAN_OPTIONS"] = f"suppressions={tmp_path}/leaks:print_suppressions=0"
+def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, count):
     start("--nats", nats.url)
     other = midlane.start("--admin", "127.0.0.1:0", "--nats", nats.url, "--instance", "other",
                           ready="admin listening", env={"MIDLANE_ADMIN_TOKEN": TOKEN})
@@ -264,6 +261,19 @@ def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, tmp_path, c
         status = attempt(faults, "POST", "/v1/sanctions", {"ip": ip}, until=lambda: has_arrived(ip))
         if status == 201:
             wait_until(lambda: has_arrived(ip), f"the ban of {ip}")
+
+
+def test_a_start_with_nats_connects_or_says_why_not(start, faults, nats, count):
+    for _ in faults.sweep(count, sample(307)):
+        relay = start("--nats", nats.url, ready=None)
+        see_through(faults, relay, lambda: relay.log("admin listening"))
+        if relay.log("admin listening"):
+            relay.wait_log("connected to NATS")
+            relay.stop()
+        else:
+            assert relay.wait() > 0
+            assert re.match("(?i)midlane: .*(memory|cannot start .* thread)",
+                            relay.stderr.lines[-1])
 
 
 @pytest.mark.parametrize("method, path, body, stride", [

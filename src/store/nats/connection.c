@@ -1,10 +1,11 @@
 #include "store/nats/connection.h"
 
 #include "base/addr.h"
+#include "base/patience.h"
+#include "base/thread.h"
 #include "base/writer.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -185,12 +186,11 @@ static void ignore_error(natsConnection *nats, natsSubscription *subscription, n
 /* The first call starts libnats' own threads, which must take no signals. */
 static natsStatus create_options(natsOptions **options)
 {
+    sigset_t before = thread_block_signals();
     natsStatus status;
-    sigset_t all;
-    sigset_t before;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    patience_impose("libnats.so");
+    patience_impose("libcrypto.so");
     status = natsOptions_Create(options);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
