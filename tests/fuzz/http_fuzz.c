@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,8 +55,12 @@ static int connect_to(const struct http_server *server)
     socklen_t len = addr_to_socket(&listen, AF_INET, &address);
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (connect(fd, &address.any, len) != 0)
-        abort();
+    /* libFuzzer's timer may cut a connect short. */
+    while (connect(fd, &address.any, len) != 0 && errno != EISCONN)
+        if (errno != EINTR) {
+            perror("connect");
+            abort();
+        }
     return fd;
 }
 
