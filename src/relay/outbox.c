@@ -5,6 +5,11 @@
 #include <errno.h>
 #include <string.h>
 
+void outbox_init(struct outbox *outbox)
+{
+    outbox->can_bundle = bundle_is_supported();
+}
+
 static struct outgoing **last_of(struct outbox *outbox, int fd)
 {
     return &outbox->last_by_fd[(unsigned)fd % ARRAY_LEN(outbox->last_by_fd)];
@@ -135,22 +140,72 @@ static int transmit(int fd, struct mmsghdr *messages, unsigned count)
                : 1;
 }
 
-static void send_chain(struct outbox *outbox, const struct outgoing *entry)
+static bool go_the_same_way(const struct msghdr *a, const struct msghdr *b)
 {
-    struct mmsghdr *messages = outbox->sending;
+    const struct cmsghdr *source = a->msg_control;
+
+    return a->msg_namelen == b->msg_namelen && a->msg_controllen == b->msg_controllen &&
+           (!a->msg_name || memcmp(a->msg_name, b->msg_name, a->msg_namelen) == 0) &&
+           (!source || memcmp(source, b->msg_control, source->cmsg_len) == 0);
+}
+
+/* Lays out the chain from this entry on as messages, and returns how many they are. */
+static unsigned pack(struct outbox *outbox, struct outgoing *entry)
+{
+    struct iovec *vectors = outbox->sending_vectors;
     unsigned count = 0;
 
-    for (const struct outgoing *each = entry; each; each = each->next)
-        messages[count++].msg_hdr = each->message;
-    for (unsigned done = 0; entry;) {
-        int sent = transmit(entry->fd, messages + done, count - done);
+    while (entry) {
+        struct outgoing *first = entry;
+        struct msghdr *message = &outbox->sending[count++].msg_hdr;
 
-        /* A connected socket fails a send with an earlier one's ICMP error, and so forgets it. */
-        if (sent < 0 && !entry->message.msg_name && reason_for(errno) != DROP_SEND_BUFFER) {
-            sent = transmit(entry->fd, messages + done, count - done);
-            entry->traffic->bounced += sent > 0;
+        *message = first->message;
+        message->msg_iov = vectors;
+        message->msg_iovlen = 0;
+        do {
+            message->msg_iov[message->msg_iovlen++] = entry->vector;
+            entry = entry->next;
+        } while (entry && outbox->bundling && bundle_accepts(message, entry->vector.iov_len) &&
+                 go_the_same_way(&first->message, &entry->message));
+        if (message->msg_iovlen > 1)
+            bundle_seal(message, first->control);
+        vectors += message->msg_iovlen;
+    }
+    return count;
+}
+
+static int transmit_past_old_error(const struct outgoing *first, struct mmsghdr *messages,
+                                   unsigned count)
+{
+    int sent = transmit(first->fd, messages, count);
+
+    /* A connected socket fails a send with an earlier one's ICMP error, and so forgets it. */
+    if (sent < 0 && !first->message.msg_name && reason_for(errno) != DROP_SEND_BUFFER) {
+        sent = transmit(first->fd, messages, count);
+        first->traffic->bounced += sent > 0;
+    }
+    return sent;
+}
+
+static void send_chain(struct outbox *outbox, struct outgoing *entry)
+{
+    unsigned count = pack(outbox, entry);
+
+    for (unsigned done = 0; entry;) {
+        struct mmsghdr *messages = outbox->sending + done;
+        int sent = transmit_past_old_error(entry, messages, count - done);
+        size_t datagrams = 0;
+
+        for (int i = 0; i < MAX(sent, 1); i++, done++)
+            datagrams += messages[i].msg_hdr.msg_iovlen;
+        /* A way that needs fragments, IPsec or a computed checksum may still take them singly. */
+        if (sent < 0 && datagrams > 1) {
+            outbox->bundling = false;
+            count = pack(outbox, entry);
+            done = 0;
+            continue;
         }
-        for (int i = 0; i < MAX(sent, 1) && entry; i++, done++, entry = entry->next) {
+        for (; datagrams > 0 && entry; datagrams--, entry = entry->next) {
             if (sent > 0)
                 count_sent(entry);
             else
@@ -161,8 +216,9 @@ static void send_chain(struct outbox *outbox, const struct outgoing *entry)
 
 void outbox_flush(struct outbox *outbox)
 {
+    outbox->bundling = outbox->can_bundle && outbox->count >= OUTBOX_BACKLOG;
     for (unsigned i = 0; i < outbox->count; i++) {
-        const struct outgoing *entry = &outbox->entries[i];
+        struct outgoing *entry = &outbox->entries[i];
 
         *last_of(outbox, entry->fd) = NULL;
         if (entry->is_first)

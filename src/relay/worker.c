@@ -220,6 +220,7 @@ struct worker *worker_new(struct error *err)
         return NULL;
     }
     inbox_init(&worker->inbox);
+    outbox_init(&worker->outbox);
     sem_init(&worker->call_done, 0, 0);
     worker->running = true;
     if (!open_descriptors(worker))
