@@ -4,7 +4,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(bench_peers STATIC
   peers/channel.c peers/compress.c peers/ddnet_player.c peers/ddnet_server.c peers/dialect.c
-  peers/plain.c peers/port.c peers/samples.c)
+  peers/frames.c peers/plain.c peers/port.c peers/samples.c)
 target_include_directories(bench_peers PUBLIC .)
 target_link_libraries(bench_peers PUBLIC midlane_core)
 midlane_optimise(bench_peers)

@@ -9,6 +9,8 @@ from .system import Host, wait_until
 PROXY_PORT = 8303
 SERVER_PORT = 8310
 CLIENT_PORT = 20000
+# Both ends of a veth have this, so that a peer's ready-made frames need no look-up.
+HARDWARE = "address 02:00:00:00:00:01"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Network:
     first_client_ip: str
     proxy_ip: str
     server_ip: str
+    peers_device: str
 
     @property
     def is_loopback(self) -> bool:
@@ -36,21 +39,23 @@ class Network:
 def loopback(cleanup: contextlib.ExitStack) -> Network:
     host = Host(cleanup)
     host.ip("link set lo up")
-    return Network(host, host, host, "127.1.0.1", "127.0.0.1", "127.0.0.1")
+    # A ready-made frame is routed as if from outside, where these addresses would be refused.
+    host.enable("conf/lo/route_localnet", "conf/lo/accept_local")
+    return Network(host, host, host, "127.1.0.1", "127.0.0.1", "127.0.0.1", "lo")
 
 
 def veth(cleanup: contextlib.ExitStack) -> Network:
     """Clients, proxy and server in a row. The middle one routes, for the trials with no relay."""
     clients, proxy, server = Host(cleanup), Host(cleanup), Host(cleanup)
     proxy.ip("link set lo up",
-             f"link add public type veth peer name wire netns {clients.path}",
-             f"link add private type veth peer name wire netns {server.path}",
+             f"link add public {HARDWARE} type veth peer wire {HARDWARE} netns {clients.path}",
+             f"link add private {HARDWARE} type veth peer wire {HARDWARE} netns {server.path}",
              "address add 198.18.1.1/24 dev public",
              "address add 198.18.2.1/24 dev private",
              "link set public up",
              "link set private up",
              "route add 198.19.0.0/16 via 198.18.1.2")
-    proxy.enable_forwarding()
+    proxy.enable("ip_forward")
     for host, subnet in (clients, "198.18.1"), (server, "198.18.2"):
         host.ip("link set lo up",
                 f"address add {subnet}.2/24 dev wire",
@@ -62,4 +67,4 @@ def veth(cleanup: contextlib.ExitStack) -> Network:
     if not wait_until(lambda: all("state UP" in host.ip(f"link show dev {device}")
                                   for host, device in ends)):
         raise Broken("the veth links did not come up")
-    return Network(clients, proxy, server, "198.19.0.1", "198.18.1.1", "198.18.2.2")
+    return Network(clients, proxy, server, "198.19.0.1", "198.18.1.1", "198.18.2.2", "wire")

@@ -45,7 +45,7 @@ class Window:
 
 class Rig:
     def __init__(self, settings: Settings, network: Network, dialect: str, one_core: bool,
-                 cleanup: contextlib.ExitStack) -> None:
+                 frames: bool, cleanup: contextlib.ExitStack) -> None:
         self.settings = settings
         self.network = network
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="midlane-")))
@@ -54,10 +54,12 @@ class Rig:
         self.target = network.proxy_address
         self.proxy: Process | None = None
         self._dialect = dialect
+        self._device = [network.peers_device] if frames else []
         self._cleanup = cleanup
         self._load: Process | None = None
-        self._echo = self.spawn([self.built("bench/echo"), dialect, network.server_address],
-                                network.server, {self.load_core})
+        self._echo = self.spawn(
+            [self.built("bench/echo"), dialect, network.server_address, *self._device],
+            network.server, {self.load_core})
         self._await_port(self._echo, network.server, SERVER_PORT)
 
     def built(self, name: str) -> Path:
@@ -88,8 +90,9 @@ class Rig:
         """Has the clients do something, and judges nothing."""
         if not self._load:
             first = f"{self.network.first_client_ip}:{CLIENT_PORT}"
-            self._load = self.spawn([self.built("bench/load"), self._dialect, first, self.target],
-                                    self.network.clients, {self.load_core})
+            self._load = self.spawn(
+                [self.built("bench/load"), self._dialect, first, self.target, *self._device],
+                self.network.clients, {self.load_core})
         before = self._counters(self._load)
         line = self._load.ask(f"{name} {amount} {max(round(seconds * 1000), 1)}", seconds)
         proxy_ns, all_ns, read = (new - old for old, new in zip(before, self._counters(self._load)))
@@ -128,10 +131,10 @@ class Rig:
 
 @contextlib.contextmanager
 def rig_for(settings: Settings, wiring: Callable[[contextlib.ExitStack], Network] = loopback,
-            dialect: str = "plain", one_core: bool = False) -> Iterator[Rig]:
+            dialect: str = "plain", one_core: bool = False, frames: bool = False) -> Iterator[Rig]:
     """Figures count only if the proxy then stops cleanly."""
     with contextlib.ExitStack() as cleanup:
-        rig = Rig(settings, wiring(cleanup), dialect, one_core, cleanup)
+        rig = Rig(settings, wiring(cleanup), dialect, one_core, frames, cleanup)
         yield rig
         if rig.proxy:
             rig.proxy.stop()

@@ -91,9 +91,10 @@ class Host:
     def ip(self, *commands: str) -> str:
         return self.run("ip", "-batch", "-", script="\n".join(commands) + "\n")
 
-    def enable_forwarding(self) -> None:
+    def enable(self, *ipv4_settings: str) -> None:
         with self.entered():
-            Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+            for setting in ipv4_settings:
+                Path("/proc/sys/net/ipv4", setting).write_text("1")
 
     def _table(self, name: str) -> list[list[str]]:
         with self.entered():

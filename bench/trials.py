@@ -73,8 +73,8 @@ def cpu(proxy: Proxy, wiring: Wiring, settings: Settings, clients: int = CROWD) 
         return cpu_figures(rig, window)
 
 
-def saturation(proxy: Proxy, wiring: Wiring, settings: Settings) -> Figures:
-    with rig_for(settings, wiring) as rig:
+def saturation(proxy: Proxy, wiring: Wiring, settings: Settings, dialect: str = "plain") -> Figures:
+    with rig_for(settings, wiring, dialect, frames=True) as rig:
         window = steady(rig, proxy, FULL_SERVER, lambda: rig.flood(IN_FLIGHT, settings.seconds))
         return {"datagrams_per_s": window.datagrams * 1e9 / window.elapsed_ns,
                 **cpu_figures(rig, window)}

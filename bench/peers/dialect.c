@@ -2,7 +2,7 @@
 
 #include "base/parse.h"
 
-static const struct dialect *const dialects[] = { &dialect_plain, &dialect_stamped,
+static const struct dialect *const dialects[] = { &dialect_plain, &dialect_stamped, &dialect_mixed,
                                                   &dialect_ddnet };
 
 const struct dialect *dialect_find(const char *name, struct error *err)

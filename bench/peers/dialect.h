@@ -29,6 +29,8 @@ struct dialect {
 extern const struct dialect dialect_plain;
 /* The same, and the server writes in when each arrived. */
 extern const struct dialect dialect_stamped;
+/* Like plain, but each request has a length from 40 to 160, at random. */
+extern const struct dialect dialect_mixed;
 extern const struct dialect dialect_ddnet;
 
 const struct dialect *dialect_find(const char *name, struct error *err);

@@ -1,4 +1,4 @@
-/* The server: `echo DIALECT ADDRESS` answers each datagram until a signal ends it. */
+/* The server: `echo DIALECT ADDRESS [DEVICE]` answers each datagram until a signal ends it. */
 #include "base/table.h"
 #include "peers/dialect.h"
 
@@ -48,14 +48,15 @@ static _Noreturn void serve(struct port *port, const struct dialect *dialect, st
 
 int main(int argc, char **argv)
 {
-    struct error err = { "usage: echo DIALECT ADDRESS:PORT" };
+    struct error err = { "usage: echo DIALECT ADDRESS:PORT [DEVICE]" };
     const struct dialect *dialect = NULL;
     struct port *port = NULL;
     struct table senders;
     struct addr local;
 
-    if (argc == 3 && (dialect = dialect_find(argv[1], &err)) && addr_parse(argv[2], &local, &err) &&
-        (port = port_new(&local, dialect->server_options, &err))) {
+    if ((argc == 3 || argc == 4) && (dialect = dialect_find(argv[1], &err)) &&
+        addr_parse(argv[2], &local, &err) &&
+        (port = port_new(&local, argv[3], dialect->server_options, &err))) {
         if (TABLE_INIT(&senders, struct sender, node, addr))
             serve(port, dialect, &senders);
         error_no_memory(&err);

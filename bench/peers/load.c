@@ -1,7 +1,7 @@
 /*
- * The clients: `load DIALECT FIRST_CLIENT TARGET`. Each has the address after the one before.
- * It obeys one line of its standard input at a time, and answers with a line of JSON once the last
- * reply is in. Between commands nothing is in flight, so counters read then are exact.
+ * The clients: `load DIALECT FIRST_CLIENT TARGET [DEVICE]`. Each has the address after the one
+ * before. It obeys one line of its standard input at a time, and answers with a line of JSON once
+ * the last reply is in. Between commands nothing is in flight, so counters read then are exact.
  *
  *     open COUNT MS    adds clients, and gives up after MS without a welcome
  *     pace RATE MS     sends RATE requests a second in all, whatever comes back
@@ -258,7 +258,7 @@ static bool run(struct load *load, char **argv, struct error *err)
         return false;
     load->first_address = ip_to_v4(&local.ip);
     local.ip = ip_from_v4(INADDR_ANY);
-    if (!(load->port = port_new(&local, PORT_ADDRESSES, err)))
+    if (!(load->port = port_new(&local, argv[4], PORT_ADDRESSES, err)))
         return false;
     if (!(load->states = calloc(CLIENTS_MAX, load->dialect->state_size)))
         return error_no_memory(err);
@@ -275,8 +275,8 @@ static bool run(struct load *load, char **argv, struct error *err)
 int main(int argc, char **argv)
 {
     static struct load load;
-    struct error err = { "usage: load DIALECT FIRST_CLIENT:PORT TARGET:PORT" };
-    bool ok = argc == 4 && run(&load, argv, &err);
+    struct error err = { "usage: load DIALECT FIRST_CLIENT:PORT TARGET:PORT [DEVICE]" };
+    bool ok = (argc == 4 || argc == 5) && run(&load, argv, &err);
 
     if (!ok)
         fprintf(stderr, "load: %s\n", err.text);

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "peers/frames.h"
 
 #include <poll.h>
 #include <stdalign.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +17,13 @@ struct slot {
     union socket_addr peer;
     alignas(struct cmsghdr) uint8_t
         control[CMSG_SPACE(sizeof(struct in_pktinfo)) + CMSG_SPACE(sizeof(struct timespec))];
+    uint8_t frame_header[FRAME_HEADER_BYTES];
     uint8_t data[PORT_DATAGRAM_MAX];
 };
+
+_Static_assert(offsetof(struct slot, data) - offsetof(struct slot, frame_header) ==
+                   FRAME_HEADER_BYTES,
+               "a frame is sent in one piece");
 
 struct batch {
     struct mmsghdr messages[PORT_BATCH];
@@ -26,6 +33,9 @@ struct batch {
 
 struct port {
     int fd;
+    struct addr local;
+    int frames_fd; /* -1 if datagrams leave by fd. */
+    struct sockaddr_ll device;
     struct batch in;
     struct batch out;
     struct writer draft;
@@ -63,7 +73,8 @@ static struct msghdr *slot_prepare(struct batch *batch, size_t index, size_t len
     return &batch->messages[index].msg_hdr;
 }
 
-struct port *port_new(const struct addr *local, unsigned options, struct error *err)
+struct port *port_new(const struct addr *local, const char *device, unsigned options,
+                      struct error *err)
 {
     struct port *port = calloc(1, sizeof(*port));
     union socket_addr name;
@@ -74,9 +85,17 @@ struct port *port_new(const struct addr *local, unsigned options, struct error *
         return NULL;
     }
     port->in.count = PORT_BATCH;
+    port->local = *local;
+    port->frames_fd = -1;
     port->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (port->fd < 0 || !configure(port->fd, options) || bind(port->fd, &name.any, name_len) != 0) {
         error_errno(err, "cannot open %s", addr_text(local).text);
+        port_free(port);
+        return NULL;
+    }
+    if (device && ((port->frames_fd = frames_open(device, &port->device)) < 0 ||
+                   !set_option(port->frames_fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_BYTES))) {
+        error_errno(err, "cannot send frames on \"%s\"", device);
         port_free(port);
         return NULL;
     }
@@ -85,8 +104,10 @@ struct port *port_new(const struct addr *local, unsigned options, struct error *
 
 void port_free(struct port *port)
 {
-    if (port)
-        fd_close(&port->fd);
+    if (!port)
+        return;
+    fd_close(&port->fd);
+    fd_close(&port->frames_fd);
     free(port);
 }
 
@@ -155,13 +176,36 @@ static void write_source(struct msghdr *header, uint32_t source)
 static void send_batch(struct port *port)
 {
     struct batch *out = &port->out;
+    int fd = port->frames_fd >= 0 ? port->frames_fd : port->fd;
 
     for (size_t done = 0; done < out->count;) {
-        int sent = sendmmsg(port->fd, &out->messages[done], (unsigned)(out->count - done), 0);
+        int sent = sendmmsg(fd, &out->messages[done], (unsigned)(out->count - done), 0);
 
         done += (size_t)MAX(sent, 1);
     }
     out->count = 0;
+}
+
+static void address_datagram(struct port *port)
+{
+    struct batch *out = &port->out;
+
+    write_source(slot_prepare(out, out->count, port->draft.len), port->draft_path.source);
+    addr_to_socket(&port->draft_path.to, AF_INET, &out->slots[out->count].peer);
+}
+
+static void address_frame(struct port *port)
+{
+    struct batch *out = &port->out;
+    struct slot *slot = &out->slots[out->count];
+    struct writer header = writer_of(slot->frame_header, FRAME_HEADER_BYTES);
+    struct addr from = port->local;
+
+    if (port->draft_path.source)
+        from.ip = ip_from_v4(port->draft_path.source);
+    frames_write_header(&header, &port->device, &from, &port->draft_path.to, port->draft.len);
+    slot->span = (struct iovec){ slot->frame_header, FRAME_HEADER_BYTES + port->draft.len };
+    out->messages[out->count].msg_hdr = (struct msghdr){ .msg_iov = &slot->span, .msg_iovlen = 1 };
 }
 
 static void queue_draft(struct port *port)
@@ -170,8 +214,10 @@ static void queue_draft(struct port *port)
 
     if (port->draft.len == 0)
         return;
-    write_source(slot_prepare(out, out->count, port->draft.len), port->draft_path.source);
-    addr_to_socket(&port->draft_path.to, AF_INET, &out->slots[out->count].peer);
+    if (port->frames_fd >= 0)
+        address_frame(port);
+    else
+        address_datagram(port);
     port->bytes_sent += port->draft.len;
     port->draft.len = 0;
     if (++out->count == PORT_BATCH)

@@ -29,7 +29,9 @@ struct path {
     struct addr to;
 };
 
-struct port *port_new(const struct addr *local, unsigned options, struct error *err);
+/* With a device, which may be NULL, it sends ready-made frames there (frames.h). */
+struct port *port_new(const struct addr *local, const char *device, unsigned options,
+                      struct error *err);
 void port_free(struct port *port);
 
 /* Returns once there is something to receive, or the steady clock reaches the deadline. */
