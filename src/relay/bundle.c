@@ -18,13 +18,17 @@ bool bundle_is_supported(void)
     return supported;
 }
 
-/* The kernel cuts at even steps, so only the last may be shorter, and an empty one would vanish. */
+/*
+ * The kernel cuts at even steps, so only the last may be shorter, and an empty one would vanish.
+ * A shorter one joins only a run: else half of all pairs would be bundles, for little gain.
+ */
 bool bundle_accepts(const struct msghdr *message, size_t len)
 {
     size_t count = message->msg_iovlen;
     size_t step = message->msg_iov[0].iov_len;
+    bool fits = len == step || (len < step && count > 1);
 
-    return len > 0 && len <= step && message->msg_iov[count - 1].iov_len == step &&
+    return len > 0 && fits && message->msg_iov[count - 1].iov_len == step &&
            count < BUNDLE_DATAGRAMS_MAX && count * step + len <= BUNDLE_BYTES_MAX;
 }
 

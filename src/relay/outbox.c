@@ -150,7 +150,7 @@ static bool go_the_same_way(const struct msghdr *a, const struct msghdr *b)
 }
 
 /* Lays out the chain from this entry on as messages, and returns how many they are. */
-static unsigned pack(struct outbox *outbox, struct outgoing *entry)
+static unsigned pack(struct outbox *outbox, struct outgoing *entry, bool bundling)
 {
     struct iovec *vectors = outbox->sending_vectors;
     unsigned count = 0;
@@ -165,7 +165,7 @@ static unsigned pack(struct outbox *outbox, struct outgoing *entry)
         do {
             message->msg_iov[message->msg_iovlen++] = entry->vector;
             entry = entry->next;
-        } while (entry && outbox->bundling && bundle_accepts(message, entry->vector.iov_len) &&
+        } while (entry && bundling && bundle_accepts(message, entry->vector.iov_len) &&
                  go_the_same_way(&first->message, &entry->message));
         if (message->msg_iovlen > 1)
             bundle_seal(message, first->control);
@@ -178,18 +178,19 @@ static int transmit_past_old_error(const struct outgoing *first, struct mmsghdr 
                                    unsigned count)
 {
     int sent = transmit(first->fd, messages, count);
+    int cause = errno;
 
     /* A connected socket fails a send with an earlier one's ICMP error, and so forgets it. */
-    if (sent < 0 && !first->message.msg_name && reason_for(errno) != DROP_SEND_BUFFER) {
+    if (sent < 0 && !first->message.msg_name && reason_for(cause) != DROP_SEND_BUFFER) {
         sent = transmit(first->fd, messages, count);
-        first->traffic->bounced += sent > 0;
+        first->traffic->bounced += sent > 0 || errno != cause;
     }
     return sent;
 }
 
-static void send_chain(struct outbox *outbox, struct outgoing *entry)
+static void send_chain(struct outbox *outbox, struct outgoing *entry, bool bundling)
 {
-    unsigned count = pack(outbox, entry);
+    unsigned count = pack(outbox, entry, bundling);
 
     for (unsigned done = 0; entry;) {
         struct mmsghdr *messages = outbox->sending + done;
@@ -200,8 +201,7 @@ static void send_chain(struct outbox *outbox, struct outgoing *entry)
             datagrams += messages[i].msg_hdr.msg_iovlen;
         /* A way that needs fragments, IPsec or a computed checksum may still take them singly. */
         if (sent < 0 && datagrams > 1) {
-            outbox->bundling = false;
-            count = pack(outbox, entry);
+            count = pack(outbox, entry, false);
             done = 0;
             continue;
         }
@@ -216,13 +216,14 @@ static void send_chain(struct outbox *outbox, struct outgoing *entry)
 
 void outbox_flush(struct outbox *outbox)
 {
-    outbox->bundling = outbox->can_bundle && outbox->count >= OUTBOX_BACKLOG;
+    bool bundling = outbox->can_bundle && outbox->count >= OUTBOX_BACKLOG;
+
     for (unsigned i = 0; i < outbox->count; i++) {
         struct outgoing *entry = &outbox->entries[i];
 
         *last_of(outbox, entry->fd) = NULL;
         if (entry->is_first)
-            send_chain(outbox, entry);
+            send_chain(outbox, entry, bundling);
     }
     outbox->count = 0;
     outbox->used = 0;

@@ -40,7 +40,6 @@ struct outgoing {
 
 struct outbox {
     bool can_bundle;
-    bool bundling; /* In this flush. */
     unsigned count;
     size_t used;
     struct outgoing *last_by_fd[OUTBOX_SLOTS * 4]; /* A clash only starts another chain. */

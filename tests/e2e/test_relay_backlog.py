@@ -13,13 +13,13 @@ EACH_WAY = CLIENTS * BURST
 FAMILIES = {4: ("192.0.2.1", "192.0.2.2", 24), 6: ("2001:db8::1", "2001:db8::2", 64)}
 
 
-def pass_backlog(midlane, udp, front, far, near_ip, far_ip, size):
+def pass_backlog(midlane, udp, front, far, near_ip, far_ip, size, listen="::"):
     """Clients and server are all on the far host. Returns how many sends the backlog took."""
     with far:
         server = udp.socket((far_ip, 9000))
         clients = [udp.client((near_ip, 9001), far_ip) for _ in range(CLIENTS)]
     with front:
-        relay = midlane.relay(server.address, listen="[::]:9001")
+        relay = midlane.relay(server.address, listen=(listen, 9001))
         witness = udp.socket((near_ip, 9002))
     chance = random.Random(size)
     bursts = []
@@ -58,6 +58,12 @@ def wired(request, network):
 def test_ethernet(midlane, udp, wired, cuts):
     wired[0].run("ethtool", "-K", "to-far", "tx-udp-segmentation", cuts)
     assert pass_backlog(midlane, udp, *wired, size=100) < EACH_WAY
+
+
+@pytest.mark.parametrize("wired, listen", [(4, "0.0.0.0"), (4, "192.0.2.1"), (6, "2001:db8::1")],
+                         indirect=["wired"])
+def test_other_kinds_of_listener(midlane, udp, wired, listen):
+    assert pass_backlog(midlane, udp, *wired, size=100, listen=listen) < EACH_WAY
 
 
 def test_a_device_that_computes_no_checksums(midlane, udp, wired):

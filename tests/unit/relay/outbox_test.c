@@ -173,6 +173,23 @@ static void only_a_backlog_is_bundled(void **state)
     assert_int_equal(lane->traffic.forwarded, 2 * OUTBOX_BACKLOG - 1);
 }
 
+static void a_shorter_datagram_joins_only_a_run(void **state)
+{
+    static const uint8_t zeros[100];
+    static const size_t added[] = { 30, 20, 10, 30, 30, 20, 20 }, sent[] = { 30, 20, 10, 80, 20 };
+    struct rig *rig = *state;
+    struct lane *lane = &rig->lanes[0];
+
+    show_bundles(lane);
+    for (size_t i = 0; i < ARRAY_LEN(added); i++)
+        outbox_add_connected(
+            &rig->outbox, lane->fd,
+            &(struct parcel){ .data = zeros, .len = added[i], .traffic = &lane->traffic });
+    send_numbers(rig, &rig->lanes[1], OUTBOX_BACKLOG);
+    for (size_t i = 0; i < ARRAY_LEN(sent); i++)
+        expect_bytes(lane, zeros, sent[i]);
+}
+
 static void a_bundle_stays_within_the_kernels_limits(void **state)
 {
     static const uint8_t zeros[65536];
@@ -259,24 +276,26 @@ static void a_bundle_has_one_peer_and_one_source(void **state)
     close(listener.fd);
 }
 
-static void a_refused_bundle_goes_as_single_datagrams(void **state)
+static void a_refused_bundle_goes_singly_and_other_sockets_keep_theirs(void **state)
 {
     struct rig *rig = *state;
-    struct lane *lane = &rig->lanes[0];
+    struct lane *lane = &rig->lanes[0], *other = &rig->lanes[1];
 
     show_bundles(lane);
+    show_bundles(other);
     switch_on(lane->fd, SOL_SOCKET, SO_NO_CHECK);
-    send_numbers(rig, lane, OUTBOX_BACKLOG + 10);
+    for (uint32_t i = 0; i < OUTBOX_BACKLOG + 10; i++)
+        add_number(rig, lane, i);
+    send_numbers(rig, other, 2);
     expect_numbers(lane, OUTBOX_BACKLOG + 10);
+    expect_bytes(other, (uint32_t[]){ 0, 1 }, 2 * sizeof(uint32_t));
     assert_int_equal(lane->traffic.forwarded, OUTBOX_BACKLOG + 10);
     assert_int_equal(lane->traffic.bounced, 0);
     assert_int_equal(traffic_dropped(&lane->traffic), 0);
 }
 
-static void an_old_error_does_not_eat_a_bundle(void **state)
+static void send_a_backlog_after_a_bounce(struct rig *rig, struct lane *lane)
 {
-    struct rig *rig = *state;
-    struct lane *lane = &rig->lanes[0];
     const struct addr server = lane->receiver.bound;
     struct error err;
 
@@ -290,6 +309,15 @@ static void an_old_error_does_not_eat_a_bundle(void **state)
     assert_int_equal(traffic_dropped(&lane->traffic), 0);
 }
 
+static void an_old_error_is_counted_and_eats_no_backlog(void **state)
+{
+    struct rig *rig = *state;
+
+    send_a_backlog_after_a_bounce(rig, &rig->lanes[0]);
+    switch_on(rig->lanes[1].fd, SOL_SOCKET, SO_NO_CHECK);
+    send_a_backlog_after_a_bounce(rig, &rig->lanes[1]);
+}
+
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -299,11 +327,12 @@ int main(void)
         RIG_TEST(sockets_that_share_a_table_entry_keep_their_order),
         RIG_TEST(a_refused_datagram_is_counted_and_those_around_it_go),
         RIG_TEST(only_a_backlog_is_bundled),
+        RIG_TEST(a_shorter_datagram_joins_only_a_run),
         RIG_TEST(a_bundle_stays_within_the_kernels_limits),
         RIG_TEST(a_backlog_of_any_lengths_arrives_as_it_was_added),
         RIG_TEST(a_bundle_has_one_peer_and_one_source),
-        RIG_TEST(a_refused_bundle_goes_as_single_datagrams),
-        RIG_TEST(an_old_error_does_not_eat_a_bundle),
+        RIG_TEST(a_refused_bundle_goes_singly_and_other_sockets_keep_theirs),
+        RIG_TEST(an_old_error_is_counted_and_eats_no_backlog),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
