@@ -5,9 +5,10 @@ from .errors import Broken
 from .model import Figures
 from .rig import Rig, Settings, rig_for
 from .system import wait_until
-from .trials import CROWD, TICK_RATE, cpu_figures, round_trip_figures
+from .trials import TICK_RATE, cpu_figures, round_trip_figures
 
-RECORDED_PLAYERS = 500
+# Compressing for many more would overload a slow core, and the server would drop requests.
+PLAYERS = 500
 # Longer than other trials, so that no queue can hide a recorder that is too slow.
 RECORDING_FACTOR = 3
 STORING_PATIENCE_SECONDS = 2
@@ -64,8 +65,8 @@ def join_under_rules(rig: Rig, players: int) -> None:
 
 
 def play(rig: Rig) -> Figures:
-    rig.warm_up(CROWD * TICK_RATE)
-    window = rig.pace(CROWD * TICK_RATE, rig.settings.seconds)
+    rig.warm_up(PLAYERS * TICK_RATE)
+    window = rig.pace(PLAYERS * TICK_RATE, rig.settings.seconds)
     return {"request_bytes": window.counts["bytes_sent"] / window.counts["sent"],
             "reply_bytes": window.counts["bytes_received"] / window.counts["answered"],
             **cpu_figures(rig, window)}
@@ -73,31 +74,31 @@ def play(rig: Rig) -> Figures:
 
 def cpu_raw(settings: Settings) -> Figures:
     with rig_for(settings, dialect="ddnet") as rig:
-        proxies.midlane(rig, CROWD)
-        rig.open(CROWD)
+        proxies.midlane(rig, PLAYERS)
+        rig.open(PLAYERS)
         return play(rig)
 
 
 def cpu_with_rules(settings: Settings) -> Figures:
     with rig_for(settings, dialect="ddnet") as rig:
-        start_with_rules(rig, CROWD)
-        join_under_rules(rig, CROWD)
+        start_with_rules(rig, PLAYERS)
+        join_under_rules(rig, PLAYERS)
         return play(rig)
 
 
 def start_recording(rig: Rig) -> nats.Nats:
     bus = nats.Nats(rig)
-    start_with_rules(rig, RECORDED_PLAYERS, "--nats", nats.URL)
+    start_with_rules(rig, PLAYERS, "--nats", nats.URL)
     if not wait_until(lambda: bus.inputs_stored() is not None):
         raise Broken(f"midlane did not make the stream {nats.INPUT_STREAM}")
-    join_under_rules(rig, RECORDED_PLAYERS)
+    join_under_rules(rig, PLAYERS)
     return bus
 
 
 def recording(settings: Settings) -> Figures:
     with rig_for(settings, dialect="ddnet") as rig:
         bus = start_recording(rig)
-        window = rig.pace(RECORDED_PLAYERS * TICK_RATE, RECORDING_FACTOR * settings.seconds)
+        window = rig.pace(PLAYERS * TICK_RATE, RECORDING_FACTOR * settings.seconds)
         sent = window.counts["sent"]
         wait_until(lambda: (bus.inputs_stored() or 0) >= sent, STORING_PATIENCE_SECONDS)
         stored = bus.inputs_stored() or 0
@@ -107,14 +108,14 @@ def recording(settings: Settings) -> Figures:
 
 
 def players_round_trip(rig: Rig) -> Figures:
-    rig.warm_up(RECORDED_PLAYERS * TICK_RATE)
-    return round_trip_figures(rig.pace(RECORDED_PLAYERS * TICK_RATE, rig.settings.seconds))
+    rig.warm_up(PLAYERS * TICK_RATE)
+    return round_trip_figures(rig.pace(PLAYERS * TICK_RATE, rig.settings.seconds))
 
 
 def round_trip_without_nats(settings: Settings) -> Figures:
     with rig_for(settings, dialect="ddnet") as rig:
-        start_with_rules(rig, RECORDED_PLAYERS)
-        join_under_rules(rig, RECORDED_PLAYERS)
+        start_with_rules(rig, PLAYERS)
+        join_under_rules(rig, PLAYERS)
         return players_round_trip(rig)
 
 
