@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "peers/frames.h"
+#include "relay/udp.h"
 
 #include <poll.h>
 #include <stdalign.h>
@@ -162,15 +163,10 @@ size_t port_receive(struct port *port, bool block, struct arrival out[PORT_BATCH
 static void write_source(struct msghdr *header, uint32_t source)
 {
     struct in_pktinfo info = { .ipi_spec_dst.s_addr = htonl(source) };
-    struct cmsghdr *item = header->msg_control;
 
-    *item = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(info)),
-        .cmsg_level = IPPROTO_IP,
-        .cmsg_type = IP_PKTINFO,
-    };
-    memcpy(CMSG_DATA(item), &info, sizeof(info));
-    header->msg_controllen = source ? CMSG_SPACE(sizeof(info)) : 0;
+    header->msg_controllen = 0;
+    if (source)
+        udp_add_control(header, IPPROTO_IP, IP_PKTINFO, &info, sizeof(info));
 }
 
 static void send_batch(struct port *port)

@@ -1,9 +1,9 @@
 #include "relay/bundle.h"
 
 #include "base/file.h"
+#include "relay/udp.h"
 
 #include <netinet/udp.h>
-#include <string.h>
 
 /* The kernel's limits: so many pieces, and no more in all than one IPv4 datagram holds. */
 enum { BUNDLE_DATAGRAMS_MAX = 64, BUNDLE_BYTES_MAX = 65507 };
@@ -32,16 +32,9 @@ bool bundle_accepts(const struct msghdr *message, size_t len)
            count < BUNDLE_DATAGRAMS_MAX && count * step + len <= BUNDLE_BYTES_MAX;
 }
 
-void bundle_seal(struct msghdr *message, uint8_t *control)
+void bundle_seal(struct msghdr *message)
 {
     uint16_t step = (uint16_t)message->msg_iov[0].iov_len;
-    const struct cmsghdr header = { .cmsg_len = CMSG_LEN(sizeof step),
-                                    .cmsg_level = SOL_UDP,
-                                    .cmsg_type = UDP_SEGMENT };
-    uint8_t *end = control + message->msg_controllen;
 
-    memcpy(end, &header, sizeof header);
-    memcpy(end + CMSG_LEN(0), &step, sizeof step);
-    message->msg_control = control;
-    message->msg_controllen += BUNDLE_CONTROL_BYTES;
+    udp_add_control(message, SOL_UDP, UDP_SEGMENT, &step, sizeof step);
 }

@@ -16,5 +16,5 @@ bool bundle_is_supported(void);
 
 /* Whether a datagram of this length may follow those in the message, which has at least one. */
 bool bundle_accepts(const struct msghdr *message, size_t len);
-/* `control` starts with the message's control data, if any, and has BUNDLE_CONTROL_BYTES more. */
-void bundle_seal(struct msghdr *message, uint8_t *control);
+/* The message's control buffer must have BUNDLE_CONTROL_BYTES to spare. */
+void bundle_seal(struct msghdr *message);

@@ -46,7 +46,9 @@ static struct msghdr *add(struct outbox *outbox, int fd, const struct parcel *pa
     entry->traffic = parcel->traffic;
     entry->counts = parcel->counts;
     entry->vector = (struct iovec){ w.data, w.len };
-    entry->message = (struct msghdr){ .msg_iov = &entry->vector, .msg_iovlen = 1 };
+    entry->message = (struct msghdr){ .msg_iov = &entry->vector,
+                                      .msg_iovlen = 1,
+                                      .msg_control = entry->control };
     return &entry->message;
 }
 
@@ -55,26 +57,17 @@ void outbox_add_connected(struct outbox *outbox, int fd, const struct parcel *pa
     add(outbox, fd, parcel);
 }
 
-static void set_control(struct msghdr *message, int level, int type, const void *data, size_t len)
-{
-    struct cmsghdr *header = message->msg_control;
-
-    *header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(len), .cmsg_level = level, .cmsg_type = type };
-    memcpy(CMSG_DATA(header), data, len);
-    message->msg_controllen = CMSG_SPACE(len);
-}
-
 static void set_source(struct msghdr *message, const struct peer *to)
 {
     if (ip_is_v4(&to->local.ip)) {
         struct in_pktinfo info = { .ipi_spec_dst.s_addr = htonl(ip_to_v4(&to->local.ip)) };
 
-        set_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
+        udp_add_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
     } else {
         struct in6_pktinfo info = { .ipi6_ifindex = to->interface };
 
         memcpy(&info.ipi6_addr, to->local.ip.bytes, sizeof info.ipi6_addr);
-        set_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
+        udp_add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
     }
 }
 
@@ -90,10 +83,8 @@ void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const st
     message->msg_namelen = addr_to_socket(&to->addr, family, &entry->to);
     if (family == AF_INET6)
         entry->to.v6.sin6_scope_id = to->interface;
-    if (ip_is_any(&socket->bound.ip) && !ip_is_any(&to->local.ip)) {
-        message->msg_control = entry->control;
+    if (ip_is_any(&socket->bound.ip) && !ip_is_any(&to->local.ip))
         set_source(message, to);
-    }
 }
 
 static enum drop reason_for(int cause)
@@ -132,7 +123,7 @@ static int transmit(int fd, struct mmsghdr *messages, unsigned count)
 {
     const struct msghdr *first = &messages->msg_hdr;
 
-    if (count > 1 || first->msg_control)
+    if (count > 1 || first->msg_controllen > 0)
         return sendmmsg(fd, messages, count, MSG_DONTWAIT);
     return sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, MSG_DONTWAIT,
                   (const struct sockaddr *)first->msg_name, first->msg_namelen) < 0
@@ -142,33 +133,30 @@ static int transmit(int fd, struct mmsghdr *messages, unsigned count)
 
 static bool go_the_same_way(const struct msghdr *a, const struct msghdr *b)
 {
-    const struct cmsghdr *source = a->msg_control;
-
     return a->msg_namelen == b->msg_namelen && a->msg_controllen == b->msg_controllen &&
            (!a->msg_name || memcmp(a->msg_name, b->msg_name, a->msg_namelen) == 0) &&
-           (!source || memcmp(source, b->msg_control, source->cmsg_len) == 0);
+           memcmp(a->msg_control, b->msg_control, a->msg_controllen) == 0;
 }
 
 /* Lays out the chain from this entry on as messages, and returns how many they are. */
-static unsigned pack(struct outbox *outbox, struct outgoing *entry, bool bundling)
+static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool bundling)
 {
     struct iovec *vectors = outbox->sending_vectors;
     unsigned count = 0;
 
     while (entry) {
-        struct outgoing *first = entry;
         struct msghdr *message = &outbox->sending[count++].msg_hdr;
 
-        *message = first->message;
+        *message = entry->message;
         message->msg_iov = vectors;
         message->msg_iovlen = 0;
         do {
             message->msg_iov[message->msg_iovlen++] = entry->vector;
             entry = entry->next;
         } while (entry && bundling && bundle_accepts(message, entry->vector.iov_len) &&
-                 go_the_same_way(&first->message, &entry->message));
+                 go_the_same_way(message, &entry->message));
         if (message->msg_iovlen > 1)
-            bundle_seal(message, first->control);
+            bundle_seal(message);
         vectors += message->msg_iovlen;
     }
     return count;
@@ -188,7 +176,7 @@ static int transmit_past_old_error(const struct outgoing *first, struct mmsghdr 
     return sent;
 }
 
-static void send_chain(struct outbox *outbox, struct outgoing *entry, bool bundling)
+static void send_chain(struct outbox *outbox, const struct outgoing *entry, bool bundling)
 {
     unsigned count = pack(outbox, entry, bundling);
 
@@ -219,7 +207,7 @@ void outbox_flush(struct outbox *outbox)
     bool bundling = outbox->can_bundle && outbox->count >= OUTBOX_BACKLOG;
 
     for (unsigned i = 0; i < outbox->count; i++) {
-        struct outgoing *entry = &outbox->entries[i];
+        const struct outgoing *entry = &outbox->entries[i];
 
         *last_of(outbox, entry->fd) = NULL;
         if (entry->is_first)

@@ -124,6 +124,20 @@ struct addr udp_local_addr(int fd)
 }
 
 /* The count that SO_RXQ_OVFL reports, but without waiting for a later datagram to carry it. */
+void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len)
+{
+    const struct cmsghdr header = { .cmsg_len = CMSG_LEN(len),
+                                    .cmsg_level = level,
+                                    .cmsg_type = type };
+    uint8_t *end = (uint8_t *)message->msg_control + message->msg_controllen;
+
+    /* The padding too, so that equal control data compares equal. */
+    memset(end, 0, CMSG_SPACE(len));
+    memcpy(end, &header, sizeof header);
+    memcpy(end + CMSG_LEN(0), data, len);
+    message->msg_controllen += CMSG_SPACE(len);
+}
+
 uint32_t udp_take_overflow(int fd, uint32_t *seen)
 {
     uint32_t memory[SK_MEMINFO_VARS] = { 0 };

@@ -23,6 +23,9 @@ bool udp_bind(int fd, const struct addr *addr, bool any_ip);
 bool udp_connect(int fd, const struct addr *addr);
 struct addr udp_local_addr(int fd);
 
+/* Appends to the message's control data, whose buffer must have CMSG_SPACE(len) bytes more. */
+void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len);
+
 /* How many datagrams the kernel has dropped at this socket since *seen, which it updates. */
 uint32_t udp_take_overflow(int fd, uint32_t *seen);
 /* Whether what is sent to this address stays on this machine. */
