@@ -161,7 +161,7 @@ size_t frame_size(const struct frame *frame)
     return frame->len + (is_ipv4(frame) ? IPV4_HEADER_BYTES + UDP_HEADER_BYTES : FRAME_HEADERS_MAX);
 }
 
-void frame_write(struct writer *w, const struct frame *frame)
+void frame_write_headers(struct writer *w, const struct frame *frame, bool udp_checksum)
 {
     bool v4 = is_ipv4(frame);
     size_t ip_bytes = v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
@@ -181,8 +181,17 @@ void frame_write(struct writer *w, const struct frame *frame)
     writer_be16(w, frame->from.port);
     writer_be16(w, frame->to.port);
     writer_be16(w, udp_bytes);
+    if (!udp_checksum) {
+        writer_be16(w, 0);
+        return;
+    }
     writer_be16(w, checksum_of(sum_words(from, ip_bytes) + sum_words(to, ip_bytes) + IPPROTO_UDP +
                                UINT64_C(2) * udp_bytes + frame->from.port + frame->to.port +
                                sum_words(frame->data, frame->len)));
+}
+
+void frame_write(struct writer *w, const struct frame *frame)
+{
+    frame_write_headers(w, frame, true);
     writer_bytes(w, frame->data, frame->len);
 }

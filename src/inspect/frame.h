@@ -22,3 +22,5 @@ bool frame_read(uint32_t link_type, struct reader r, struct frame *out);
 void frame_write(struct writer *w, const struct frame *frame);
 /* How many bytes that writes. */
 size_t frame_size(const struct frame *frame);
+/* Only what goes before the data. IPv4 may do without the UDP checksum, which alone reads it. */
+void frame_write_headers(struct writer *w, const struct frame *frame, bool udp_checksum);
