@@ -1,6 +1,7 @@
 """What a session carries, and how it begins and ends."""
 
 import random
+import socket
 import time
 
 import pytest
@@ -162,6 +163,30 @@ def test_a_session_outlasts_a_missing_route(midlane, udp, network):
     assert source_of(client, server) == source
     assert not relay.log("session closed")
     assert relay.totals()["dropped_unreachable"] == 2
+
+
+def test_a_session_outlasts_a_full_send_buffer(midlane, udp, network):
+    home = network.host("home")
+    network.link(network.local, "192.0.2.1/24", home, "192.0.2.2/24")
+    with home:
+        server = udp.socket("192.0.2.2:8310")
+    relay = midlane.relay(server.address, "--log-level", "debug")
+    client = udp.client(relay.address)
+    source = source_of(client, server)
+    # What this queue holds stays charged to the session's socket.
+    network.local.run("tc", *"qdisc add dev to-home root tbf rate 8bit burst 2k limit 50m".split())
+    room = client.socket.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+    for number in range(room // 1400 + 10):
+        client.send(bytes(1400))
+        relay.wait_log("packet", count=number + 2)
+    network.local.run("tc", *"qdisc delete dev to-home root".split())
+    client.send(b"through")
+    assert next(sender for data, sender in iter(server.receive_from, None)
+                if data == b"through") == source
+    assert not relay.log("session closed")
+    totals = relay.totals()
+    assert totals["dropped"] == totals["dropped_send_buffer"] > 0
+    assert totals["received"] == totals["forwarded"] + totals["dropped"]
 
 
 def test_new_sessions_follow_the_servers_name_and_an_outage_keeps_the_last_answer(midlane, udp,
