@@ -226,6 +226,7 @@ const struct option_type type_ranges = { SHAPE_LIST, add_range, .clear = clear_r
 static bool parse_link(struct draft *draft, void *field, const char *text, struct error *err)
 {
     (void)err;
+    draft->route->has_link_spec |= strchr(text, '=') != NULL;
     return source_link(draft->source, text, field);
 }
 
@@ -242,6 +243,7 @@ static bool parse_links(struct draft *draft, void *field, const char *text, stru
 {
     struct link_spec **links = field;
 
+    draft->route->has_link_spec = false;
     if (!parse_link(draft, &links[UP], text, err))
         return false;
     link_spec_unref(links[DOWN]);

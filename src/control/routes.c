@@ -5,17 +5,22 @@
 
 #include <string.h>
 
-void control_log_link(struct route *route)
+static void log_link(struct route *route, bool even_if_clean)
 {
     struct route_info info;
 
     route_read(route, &info);
-    if (info.netem[UP] || info.netem[DOWN] || info.spec->scenario)
+    if (even_if_clean || info.netem[UP] || info.netem[DOWN] || info.spec->scenario)
         log_info("netem active",
                  FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
                  FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
                  FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
     route_info_fini(&info);
+}
+
+void control_log_link(struct route *route)
+{
+    log_link(route, false);
 }
 
 void control_log_route(struct route *route)
@@ -25,7 +30,7 @@ void control_log_route(struct route *route)
     struct addr listen = route_listen(route);
     struct addr server = route_server(route);
 
-    control_log_link(route);
+    log_link(route, spec->has_link_spec);
     if (spec->ddnet.has_portal)
         log_info("destination ready", FIELD_TEXT("name", spec->name), FIELD_ADDR("listen", &listen),
                  FIELD_TEXT("server", endpoint_text(&spec->server).text));

@@ -94,6 +94,7 @@ struct route_spec {
     bool proxy_protocol;
 
     struct link_spec *netem[DIRECTIONS];
+    bool has_link_spec; /* Also one that has no effect, such as "loss=0", and so is NULL above. */
     bool has_seed;
     uint64_t seed;
     struct scenario *scenario;

@@ -129,6 +129,17 @@ def test_any_link_spec_is_announced(midlane, flag):
     assert "delay=5ms" in record.fields.values() and record["seed"] == "42"
 
 
+@pytest.mark.parametrize("flags, announced", [
+    (["--netem", "loss=0"], True),
+    (["--netem-down", "limit=5"], True),
+    (["--netem-up", "delay=0", "--netem", "off"], True),
+    (["--netem", "off"], False),
+])
+def test_a_spec_with_no_effect_is_announced_too(midlane, flags, announced):
+    records = midlane.relay(8310, *flags).log("netem active")
+    assert [(record["up"], record["down"]) for record in records] == [("off", "off")] * announced
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_prints_totals_and_exits_cleanly(midlane, udp, number):
     relay = midlane.relay(udp.echo().address)
