@@ -38,6 +38,13 @@ struct endpoint {
     struct addr addr;
 };
 
+enum { FAMILY_V4, FAMILY_V6, FAMILIES };
+
+/* A host's address in each family. Port 0 stands for none. */
+struct host_addrs {
+    struct addr of[FAMILIES];
+};
+
 union socket_addr {
     struct sockaddr any;
     struct sockaddr_in v4;

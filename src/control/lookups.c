@@ -103,18 +103,17 @@ struct inquiry {
     size_t slot;
 };
 
-static void answer(const struct inquiry *inquiry, const struct addr *addr)
+static void answer(const struct inquiry *inquiry, const struct host_addrs *addrs)
 {
     struct route *route = relay_route_by_id(inquiry->control->relay, inquiry->route_id);
 
     if (route && !inquiry->control->quitting)
-        route_resolved(route, inquiry->slot, addr);
+        route_resolved(route, inquiry->slot, addrs);
 }
 
-static void on_inquiry(void *arg, const struct addr *addr, const struct error *err)
+static void on_inquiry(void *arg, const struct host_addrs *addrs)
 {
-    (void)err;
-    answer(arg, addr);
+    answer(arg, addrs);
     free(arg);
 }
 
@@ -128,5 +127,5 @@ void lookups_serve(struct control *control, const struct relay_request *request)
         return;
     }
     *kept = inquiry;
-    resolver_lookup(&control->resolver, &request->endpoint, NULL, on_inquiry, kept);
+    resolver_lookup_families(&control->resolver, &request->endpoint, on_inquiry, kept);
 }

@@ -7,6 +7,15 @@
 
 enum { LOOKUPS_MAX = 4096 };
 
+struct question {
+    struct endpoint endpoint;
+    struct addr current;
+    /* One of these two is set. */
+    lookup_done *done;
+    families_done *families_done;
+    void *arg;
+};
+
 /* Each has a DNS base of its own, so that changes to resolv.conf and hosts are followed. */
 struct lookup {
     struct list node;
@@ -14,10 +23,7 @@ struct lookup {
     struct evdns_base *dns;
     struct evdns_getaddrinfo_request *request;
     struct event *cleanup;
-    struct endpoint endpoint;
-    struct addr current;
-    lookup_done *done;
-    void *arg;
+    struct question question;
 };
 
 static void on_dns_log(int is_warning, const char *message)
@@ -67,40 +73,54 @@ static void on_cleanup(evutil_socket_t fd, short what, void *arg)
     free_lookup(arg);
 }
 
-static bool choose(const struct lookup *lookup, const struct evutil_addrinfo *answers,
-                   struct addr *out)
+static struct host_addrs choose(const struct question *question,
+                                const struct evutil_addrinfo *answers)
 {
-    for (const struct evutil_addrinfo *answer = answers; answer; answer = answer->ai_next) {
-        struct addr addr = addr_from_socket(answer->ai_addr);
+    struct host_addrs addrs = { 0 };
 
-        addr.port = lookup->endpoint.addr.port;
-        if (answer == answers || addr_equal(&addr, &lookup->current) ||
-            (ip_is_v4(&addr.ip) && !ip_is_v4(&out->ip)))
-            *out = addr;
-        if (addr_equal(&addr, &lookup->current))
-            break;
+    for (const struct evutil_addrinfo *one = answers; one; one = one->ai_next) {
+        struct addr addr = addr_from_socket(one->ai_addr);
+        struct addr *kept = &addrs.of[ip_is_v4(&addr.ip) ? FAMILY_V4 : FAMILY_V6];
+
+        addr.port = question->endpoint.addr.port;
+        if (!kept->port || addr_equal(&addr, &question->current))
+            *kept = addr;
     }
-    return answers != NULL;
+    return addrs;
+}
+
+static void answer(const struct question *question, const struct evutil_addrinfo *answers,
+                   const struct error *err)
+{
+    struct host_addrs addrs = choose(question, answers);
+    const struct addr *v4 = &addrs.of[FAMILY_V4];
+    const struct addr *v6 = &addrs.of[FAMILY_V6];
+    bool takes_v6 = v6->port && (!v4->port || addr_equal(v6, &question->current));
+
+    if (question->families_done)
+        question->families_done(question->arg, answers ? &addrs : NULL);
+    else if (answers)
+        question->done(question->arg, takes_v6 ? v6 : v4, err);
+    else
+        question->done(question->arg, NULL, err);
 }
 
 static void on_answers(int result, struct evutil_addrinfo *answers, void *arg)
 {
     struct lookup *lookup = arg;
-    struct addr addr = { 0 };
-    bool found = choose(lookup, result == 0 ? answers : NULL, &addr);
     struct error err;
 
-    if (answers)
-        evutil_freeaddrinfo(answers);
     error_set(&err, "cannot resolve \"%s\": %s (check the name, or use an IP address)",
-              lookup->endpoint.host,
+              lookup->question.endpoint.host,
               result == EVUTIL_EAI_NONAME || result == EVUTIL_EAI_NODATA
                   ? "no such host"
                   : "no answer from the DNS");
     lookup->request = NULL;
     /* Callbacks that evdns has already queued still use the base. */
     evtimer_add(lookup->cleanup, &(struct timeval){ 0 });
-    lookup->done(lookup->arg, found ? &addr : NULL, &err);
+    answer(&lookup->question, result == 0 ? answers : NULL, &err);
+    if (answers)
+        evutil_freeaddrinfo(answers);
 }
 
 static struct lookup *new_lookup(struct resolver *resolver)
@@ -126,31 +146,24 @@ static struct lookup *new_lookup(struct resolver *resolver)
     return lookup;
 }
 
-void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
-                     const struct addr *current, lookup_done *done, void *arg)
+static void ask(struct resolver *resolver, const struct question *question)
 {
+    const struct endpoint *endpoint = &question->endpoint;
     const struct evutil_addrinfo hints = { .ai_family = AF_UNSPEC,
                                            .ai_socktype = SOCK_DGRAM,
                                            .ai_protocol = IPPROTO_UDP };
     struct lookup *lookup = NULL;
     struct error err;
 
-    if (!endpoint->host[0]) {
-        done(arg, &endpoint->addr, NULL);
-        return;
-    }
     if (!resolver->stopped && resolver->count < LOOKUPS_MAX)
         lookup = new_lookup(resolver);
     if (!lookup) {
         error_set(&err, "cannot resolve \"%s\": %s", endpoint->host,
                   resolver->stopped ? "midlane is stopping" : "out of memory");
-        done(arg, NULL, &err);
+        answer(question, NULL, &err);
         return;
     }
-    lookup->endpoint = *endpoint;
-    lookup->current = current ? *current : (struct addr){ 0 };
-    lookup->done = done;
-    lookup->arg = arg;
+    lookup->question = *question;
     lookup->request =
         evdns_getaddrinfo(lookup->dns, endpoint->host, NULL, &hints, on_answers, lookup);
     /* Without a socket to any name server, evdns would wait for ever. */
@@ -158,4 +171,23 @@ void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
         evdns_getaddrinfo_cancel(lookup->request);
         lookup->request = NULL;
     }
+}
+
+void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
+                     const struct addr *current, lookup_done *done, void *arg)
+{
+    struct question question = { .endpoint = *endpoint, .done = done, .arg = arg };
+
+    if (current)
+        question.current = *current;
+    if (endpoint->host[0])
+        ask(resolver, &question);
+    else
+        done(arg, &endpoint->addr, NULL);
+}
+
+void resolver_lookup_families(struct resolver *resolver, const struct endpoint *endpoint,
+                              families_done *done, void *arg)
+{
+    ask(resolver, &(struct question){ .endpoint = *endpoint, .families_done = done, .arg = arg });
 }

@@ -16,6 +16,8 @@ struct resolver {
 
 /* addr is NULL on failure, and `err` then says why. */
 typedef void lookup_done(void *arg, const struct addr *addr, const struct error *err);
+/* addrs is NULL on failure. */
+typedef void families_done(void *arg, const struct host_addrs *addrs);
 
 void resolver_init(struct resolver *resolver, struct event_base *base);
 /* Fails every lookup under way, and all later ones. Not from inside the event loop. */
@@ -28,3 +30,6 @@ void resolver_stop(struct resolver *resolver);
  */
 void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
                      const struct addr *current, lookup_done *done, void *arg);
+/* The same, but it takes the first answer of each family. The endpoint must have a name. */
+void resolver_lookup_families(struct resolver *resolver, const struct endpoint *endpoint,
+                              families_done *done, void *arg);

@@ -57,8 +57,8 @@ struct protocol {
     void (*probe)(struct protocol_context *ctx);
     /* The server's answer to protocol_ask_server(). */
     void (*answer)(struct protocol_context *ctx, const uint8_t *data, size_t len);
-    /* The result of protocol_resolve(); addr is NULL if the name did not resolve. */
-    void (*resolved)(struct protocol_context *ctx, size_t slot, const struct addr *addr);
+    /* The result of protocol_resolve(); addrs is NULL if the name did not resolve. */
+    void (*resolved)(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
 
     /*
      * A datagram from ctx->peer, who has no session. DROP_NONE opens one with *standing (preset to

@@ -93,7 +93,7 @@ void route_set_link(struct route *route, const struct link_change *change);
 void route_rebind(struct route *route);
 /* False if its protocol has no probe. Otherwise EVENT_SERVER_UP or EVENT_SERVER_DOWN follows. */
 bool route_probe(struct route *route);
-void route_resolved(struct route *route, size_t slot, const struct addr *addr);
+void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs);
 void route_reply(struct route *route, uint64_t session_id, const struct command *command,
                  const struct command_result *result);
 

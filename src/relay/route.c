@@ -227,7 +227,7 @@ bool route_probe(struct route *route)
 
 struct resolution {
     size_t slot;
-    const struct addr *addr;
+    const struct host_addrs *addrs;
 };
 
 static void pass_resolution(struct route *route, void *arg)
@@ -236,11 +236,11 @@ static void pass_resolution(struct route *route, void *arg)
     struct call call = call_for_route(route, NULL);
 
     if (route->protocol->resolved && !route->stopping)
-        route->protocol->resolved(&call.ctx, resolution->slot, resolution->addr);
+        route->protocol->resolved(&call.ctx, resolution->slot, resolution->addrs);
     call_finish(&call);
 }
 
-void route_resolved(struct route *route, size_t slot, const struct addr *addr)
+void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs)
 {
-    route_call(route, pass_resolution, &(struct resolution){ slot, addr });
+    route_call(route, pass_resolution, &(struct resolution){ slot, addrs });
 }

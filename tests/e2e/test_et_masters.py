@@ -86,6 +86,34 @@ def test_masters_name_is_resolved_each_round(et, server, udp, dns):
     second.wait_listed(PUBLIC)
 
 
+@pytest.mark.parametrize("listen, sources", [
+    ("[::]", ["127.0.0.1", "::1"]), ("[::1]", ["::1"]), ("0.0.0.0", ["127.0.0.1"])])
+def test_master_of_both_families_hears_in_each_that_the_listener_has(et, server, udp, dns, listen,
+                                                                     sources):
+    masters = {host: Master(udp, (host, 27951)) for host in ("127.0.0.1", "::1")}
+    dns.records["master.test"] = list(masters)
+    relay = et(server, "--listen", f"{listen}:27960", master="master.test:27951")
+    for host in sources:
+        masters[host].wait_listed((host, 27960))
+    relay.wait_log("master checked the server", master="master.test:27951", count=len(sources))
+    relay.stop()
+    for host, master in masters.items():
+        udp.client(master.address).ask(OOB + b"heartbeat QuakeArena-1\n")
+        assert master.heartbeats[:-1] == [
+            (tag, (host, 27960)) for tag in ("EnemyTerritory-1", "ETFlatline-1") if host in sources]
+    assert not relay.log("a master has no address")
+
+
+@pytest.mark.parametrize("listen, name", [("[::1]", "master.test"), ("0.0.0.0", "[::1]")])
+def test_master_of_the_other_family_is_warned_of_once(et, server, dns, listen, name):
+    dns.records["master.test"] = "127.0.0.1"
+    relay = et(server, "--listen", f"{listen}:27960", "--heartbeat-interval", "1", "--debug",
+               master=f"{name}:27951")
+    relay.wait_log("a master has no address of the listener's family", master=f"{name}:27951")
+    relay.wait_log("probe$", count=len(relay.log("probe$")) + 2)
+    assert len(relay.log("a master has no address")) == 1 and not relay.log("heartbeat")
+
+
 def test_real_openarena_server_is_listed(et, openarena, master):
     et(openarena.server(), "--game", "openarena")
     assert master.wait_listed(PUBLIC)["mapname"] == "oa_dm1"

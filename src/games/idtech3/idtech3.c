@@ -88,9 +88,9 @@ static void answer(struct protocol_context *ctx, const uint8_t *data, size_t len
     idtech3_reschedule(ctx);
 }
 
-static void resolved(struct protocol_context *ctx, size_t slot, const struct addr *addr)
+static void resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs)
 {
-    listing_resolved(&queries_of(ctx)->listing, ctx, slot, addr);
+    listing_resolved(&queries_of(ctx)->listing, ctx, slot, addrs);
     idtech3_reschedule(ctx);
 }
 

@@ -15,13 +15,18 @@ enum {
     STAGGER_FRACTION = 50,
 };
 
+static size_t family_of(const struct addr *addr)
+{
+    return ip_is_v4(&addr->ip) ? FAMILY_V4 : FAMILY_V6;
+}
+
 static void add_master(struct listing *listing, const struct endpoint *endpoint)
 {
     struct master *master = &listing->masters[listing->master_count++];
 
     *master = (struct master){ .endpoint = *endpoint };
     if (!endpoint->host[0])
-        master->addr = endpoint->addr;
+        master->addrs.of[family_of(&endpoint->addr)] = endpoint->addr;
 }
 
 void listing_init(struct listing *listing, struct query_cache *cache,
@@ -53,30 +58,65 @@ static void send_heartbeat(struct protocol_context *ctx, const struct addr *mast
 
 static struct master *master_told_at(struct listing *listing, const struct addr *addr)
 {
-    for (size_t i = 0; i < listing->master_count; i++)
-        if (listing->masters[i].told.port && addr_equal(&listing->masters[i].told, addr))
+    for (size_t i = 0; addr->port && i < listing->master_count; i++)
+        if (addr_equal(&listing->masters[i].contacts[family_of(addr)].told, addr))
             return &listing->masters[i];
+    return NULL;
+}
+
+/* A master lists the heartbeat's source, so only the listener can send it. [::] is dual stack. */
+static bool listener_reaches(const struct protocol_context *ctx, const struct addr *addr)
+{
+    const struct addr *listen = &ctx->route->listen;
+
+    return addr->port &&
+           (family_of(listen) == family_of(addr) || ip_covers(&listen->ip, &addr->ip));
+}
+
+static void tell(struct listing *listing, struct protocol_context *ctx, struct contact *contact,
+                 const struct addr *addr)
+{
+    const struct master *twin = master_told_at(listing, addr);
+
+    /* Two names for one master: it gets one heartbeat, and one flatline. */
+    if (twin && addr_equal(&twin->addrs.of[family_of(addr)], addr))
+        return;
+    send_heartbeat(ctx, addr, game_profile(listing->game)->heartbeat_tag);
+    contact->told = *addr;
+    contact->told_ns = ctx->now_ns;
+    contact->checked = false;
+    contact->reserve = MASTER_RESERVE;
+}
+
+static const struct addr *any_address(const struct master *master)
+{
+    for (size_t family = 0; family < FAMILIES; family++)
+        if (master->addrs.of[family].port)
+            return &master->addrs.of[family];
     return NULL;
 }
 
 static void pay_heartbeat(struct listing *listing, struct protocol_context *ctx,
                           struct master *master)
 {
-    struct master *twin;
+    bool unreachable = any_address(master) != NULL;
 
     if (!master->owed || master->resolving)
         return;
     master->owed = false;
-    master->told.port = 0;
-    twin = master_told_at(listing, &master->addr);
-    /* Two names for one master: it gets one heartbeat, and one flatline. */
-    if (!master->addr.port || (twin && addr_equal(&twin->addr, &master->addr)))
-        return;
-    send_heartbeat(ctx, &master->addr, game_profile(listing->game)->heartbeat_tag);
-    master->told = master->addr;
-    master->told_ns = ctx->now_ns;
-    master->checked = false;
-    master->reserve = MASTER_RESERVE;
+    for (size_t family = 0; family < FAMILIES; family++) {
+        master->contacts[family].told.port = 0;
+        if (listener_reaches(ctx, &master->addrs.of[family])) {
+            tell(listing, ctx, &master->contacts[family], &master->addrs.of[family]);
+            unreachable = false;
+        }
+    }
+    if (unreachable && !master->unreachable)
+        protocol_log(ctx, LOG_WARN, "a master has no address of the listener's family",
+                     FIELD_TEXT("master", endpoint_text(&master->endpoint).text),
+                     FIELD_ADDR("listen", &ctx->route->listen),
+                     FIELD_TEXT("hint", "listen on [::] for both IPv4 and IPv6"));
+    master->unreachable = unreachable;
 }
 
 static void send_flatline(const struct listing *listing, struct protocol_context *ctx,
@@ -84,12 +124,14 @@ static void send_flatline(const struct listing *listing, struct protocol_context
 {
     const struct game_profile *profile = game_profile(listing->game);
 
-    for (unsigned i = 0; master->told.port && i < profile->flatline_count; i++)
-        send_heartbeat(ctx, &master->told, profile->flatline_tag);
-    master->told.port = 0;
+    for (size_t family = 0; family < FAMILIES; family++) {
+        struct contact *contact = &master->contacts[family];
+
+        for (unsigned i = 0; contact->told.port && i < profile->flatline_count; i++)
+            send_heartbeat(ctx, &contact->told, profile->flatline_tag);
+        *contact = (struct contact){ .queries = contact->queries };
+    }
     master->owed = false;
-    master->has_checked = false;
-    master->reserve = 0;
 }
 
 static void withdraw(struct listing *listing, struct protocol_context *ctx)
@@ -201,20 +243,20 @@ static void start_round(struct listing *listing, struct protocol_context *ctx)
 }
 
 void listing_resolved(struct listing *listing, struct protocol_context *ctx, size_t slot,
-                      const struct addr *addr)
+                      const struct host_addrs *addrs)
 {
     struct master *master = slot < listing->master_count ? &listing->masters[slot] : NULL;
 
     if (!master || !master->resolving)
         return;
-    if (addr)
-        master->addr = (struct addr){ addr->ip, master->endpoint.addr.port };
+    if (addrs)
+        master->addrs = *addrs;
     else if (!master->unresolved)
         protocol_log(ctx, LOG_WARN, "cannot resolve a master",
                      FIELD_TEXT("master", master->endpoint.host),
-                     FIELD_ADDR("using", master->addr.port ? &master->addr : NULL));
+                     FIELD_ADDR("using", any_address(master)));
     master->resolving = false;
-    master->unresolved = !addr;
+    master->unresolved = !addrs;
     pay_heartbeat(listing, ctx, master);
 }
 
@@ -237,11 +279,11 @@ static bool follow_masters(struct listing *listing, struct protocol_context *ctx
     for (size_t i = 0; i < count; i++) {
         add_master(listing, &endpoints[i]);
         for (size_t old = 0; spec->game == listing->game && old < before_count; old++) {
-            if (!before[old].told.port || !endpoint_equal(&before[old].endpoint, &endpoints[i]))
+            if (!endpoint_equal(&before[old].endpoint, &endpoints[i]))
                 continue;
             listing->masters[i] = before[old];
             listing->masters[i].resolving = false;
-            before[old].told.port = 0;
+            memset(before[old].contacts, 0, sizeof before[old].contacts);
         }
     }
     for (size_t old = 0; old < before_count; old++)
@@ -264,29 +306,33 @@ void listing_update(struct listing *listing, struct protocol_context *ctx, bool 
     }
 }
 
-struct master *listing_find_master(struct listing *listing, const struct protocol_context *ctx)
+struct contact *listing_find_master(struct listing *listing, const struct protocol_context *ctx)
 {
-    return master_told_at(listing, &ctx->peer->addr);
+    struct master *master = master_told_at(listing, &ctx->peer->addr);
+
+    return master ? &master->contacts[family_of(&ctx->peer->addr)] : NULL;
 }
 
 void listing_heard_master(struct listing *listing, struct protocol_context *ctx,
-                          struct master *master)
+                          struct contact *contact)
 {
-    if (master->checked || ctx->now_ns - master->told_ns >= CHECK_WINDOW_NS)
+    if (contact->checked || ctx->now_ns - contact->told_ns >= CHECK_WINDOW_NS)
         return;
-    protocol_log(ctx, master->has_checked ? LOG_DEBUG : LOG_INFO, "master checked the server",
-                 FIELD_TEXT("master", endpoint_text(&master->endpoint).text));
-    master->checked = true;
-    master->has_checked = true;
+    protocol_log(
+        ctx, contact->has_checked ? LOG_DEBUG : LOG_INFO, "master checked the server",
+        FIELD_TEXT("master",
+                   endpoint_text(&master_told_at(listing, &contact->told)->endpoint).text));
+    contact->checked = true;
+    contact->has_checked = true;
     listing->review_ns = NEVER;
     listing->warned = false;
 }
 
-bool master_take_reserve(struct master *master, uint64_t now_ns)
+bool contact_take_reserve(struct contact *contact, uint64_t now_ns)
 {
-    if (master->reserve == 0 || now_ns - master->told_ns >= CHECK_WINDOW_NS)
+    if (contact->reserve == 0 || now_ns - contact->told_ns >= CHECK_WINDOW_NS)
         return false;
-    master->reserve--;
+    contact->reserve--;
     return true;
 }
 
@@ -294,7 +340,8 @@ static void warn_unchecked(struct listing *listing, struct protocol_context *ctx
 {
     listing->review_ns = NEVER;
     for (size_t i = 0; i < listing->master_count; i++)
-        listing->masters[i].has_checked = false;
+        for (size_t family = 0; family < FAMILIES; family++)
+            listing->masters[i].contacts[family].has_checked = false;
     if (!listing->warned)
         protocol_log(ctx, LOG_WARN, "no master has checked the server, so it may not be listed",
                      FIELD_COUNT("port", ctx->route->listen.port),

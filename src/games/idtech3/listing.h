@@ -12,18 +12,24 @@ enum { PROBE_TRIES = 5 };
 /* A server that is down is probed at least this often. */
 #define DOWN_ROUND_NS (30 * NS_PER_S)
 
-struct master {
-    struct endpoint endpoint;
-    struct addr addr; /* Port 0 until its name has resolved. */
-    bool resolving;
-    bool unresolved;  /* The last look-up failed. */
-    bool owed;        /* A heartbeat, as soon as its name has resolved. */
+/* A master in one family. It checks and lists a server in each family apart. */
+struct contact {
     struct addr told; /* Where its last heartbeat went; port 0 if it needs no flatline. */
     uint64_t told_ns;
     bool checked;          /* Since that heartbeat. */
     bool has_checked;      /* Since the server came up or a warning was given. */
     uint32_t reserve;      /* Answers left in this window for queries that are over a limit. */
     struct bucket queries; /* Its own, so that other senders at its address do not count. */
+};
+
+struct master {
+    struct endpoint endpoint;
+    struct host_addrs addrs; /* None until its name has resolved. */
+    bool resolving;
+    bool unresolved;  /* The last look-up failed. */
+    bool unreachable; /* It has no address of the listener's family. */
+    bool owed;        /* A heartbeat, as soon as its name has resolved. */
+    struct contact contacts[FAMILIES];
 };
 
 struct listing {
@@ -56,14 +62,14 @@ void listing_probe(struct listing *listing, struct protocol_context *ctx);
 /* The server has answered a getinfo, whoever wanted it. */
 void listing_heard_server(struct listing *listing, struct protocol_context *ctx);
 void listing_resolved(struct listing *listing, struct protocol_context *ctx, size_t slot,
-                      const struct addr *addr);
+                      const struct host_addrs *addrs);
 
 /* The master that ctx->peer claims to be, or NULL. */
-struct master *listing_find_master(struct listing *listing, const struct protocol_context *ctx);
+struct contact *listing_find_master(struct listing *listing, const struct protocol_context *ctx);
 void listing_heard_master(struct listing *listing, struct protocol_context *ctx,
-                          struct master *master);
+                          struct contact *contact);
 /* Whether a getinfo in this master's name is to be answered although it is over a limit. */
-bool master_take_reserve(struct master *master, uint64_t now_ns);
+bool contact_take_reserve(struct contact *contact, uint64_t now_ns);
 
 uint64_t listing_deadline(const struct listing *listing);
 void listing_wake(struct listing *listing, struct protocol_context *ctx);

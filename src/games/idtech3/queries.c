@@ -19,11 +19,11 @@ void queries_fini(struct queries *queries)
 bool queries_rescue(struct queries *queries, struct protocol_context *ctx, enum oob_command command,
                     struct reader arguments)
 {
-    struct master *master = listing_find_master(&queries->listing, ctx);
+    struct contact *master = listing_find_master(&queries->listing, ctx);
     struct challenge challenge;
 
     if (!master || command != OOB_GETINFO || !oob_challenge(arguments, &challenge) ||
-        !master_take_reserve(master, ctx->now_ns))
+        !contact_take_reserve(master, ctx->now_ns))
         return false;
     listing_heard_master(&queries->listing, ctx, master);
     return cache_answer_now(&queries->cache, ctx, QUERY_INFO, &challenge);
@@ -46,7 +46,7 @@ enum drop queries_take(struct queries *queries, struct protocol_context *ctx,
                        enum oob_command command, struct reader arguments, bool forward)
 {
     enum query_kind kind = command == OOB_GETINFO ? QUERY_INFO : QUERY_STATUS;
-    struct master *master = listing_find_master(&queries->listing, ctx);
+    struct contact *master = listing_find_master(&queries->listing, ctx);
     enum drop fate = DROP_NONE;
 
     if (master)

@@ -25,11 +25,11 @@ static void stop(struct fake_host *host)
 
 static void resolve(struct fake_host *host, size_t slot, const char *text)
 {
-    struct addr addr;
+    struct host_addrs addrs = { 0 };
     struct error err;
 
-    assert_true(!text || addr_parse(text, &addr, &err));
-    host->protocol->resolved(fake_context(host, NULL, NULL), slot, text ? &addr : NULL);
+    assert_true(!text || addr_parse(text, &addrs.of[FAMILY_V4], &err));
+    host->protocol->resolved(fake_context(host, NULL, NULL), slot, text ? &addrs : NULL);
 }
 
 static void heartbeat_follows_each_answered_probe(void **state)
