@@ -60,26 +60,41 @@ static bool read_ban(json_t *object, struct sanction *out, struct error *err)
            error_set(err, "it has members besides ip, reason, at and until");
 }
 
+static bool read_entry(json_t *bans, size_t index, struct sanction *out, struct error *why)
+{
+    json_t *entry = json_array_get(bans, index);
+    const char *ip = json_string_value(json_object_get(entry, "ip"));
+
+    if (read_ban(entry, out, why))
+        return true;
+    return ip && !strstr(why->text, ip) ? error_prefix(why, "ban %zu (%.64s): ", index + 1, ip)
+                                        : error_prefix(why, "ban %zu: ", index + 1);
+}
+
 bool ban_file_check(json_t *value, struct error *why)
 {
     struct sanction ban;
 
     if (!json_is_array(value))
         return error_set(why, "not an array of bans");
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (!read_ban(json_array_get(value, i), &ban, why))
-            return error_prefix(why, "ban %zu: ", i + 1);
-    return true;
+    /* Backward, so that the error that is left is the first entry's. */
+    for (size_t i = json_array_size(value); i-- > 0;)
+        if (read_entry(value, i, &ban, why))
+            return true;
+    return json_array_size(value) == 0;
 }
 
 bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
-                   struct error *err)
+                   struct bad_entries *bad, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(bans); i++) {
         struct sanction ban;
+        struct error why;
 
-        if (!read_ban(json_array_get(bans, i), &ban, err))
-            return false;
+        if (!read_entry(bans, i, &ban, &why)) {
+            bad_entries_add(bad, &why);
+            continue;
+        }
         memcpy(ban.route, file->route, sizeof ban.route);
         if (sanction_is_over(&ban, now_ms) || !ban_file_takes(file, ledger, &ban))
             continue;

@@ -16,10 +16,14 @@ struct ban_file {
 /* Whether this sanction, in the table or about to be, belongs in the file. */
 bool ban_file_takes(const struct ban_file *file, const struct ledger *ledger,
                     const struct sanction *sanction);
+/* An array is one of bans if it is empty or any entry is a ban. */
 json_check ban_file_check;
-/* Puts a checked array's bans in the table, without the hook. On failure some may be there. */
+/*
+ * Puts a checked array's bans in the table, without the hook, and adds its other entries to `bad`.
+ * On failure some may be there.
+ */
 bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
-                   struct error *err);
+                   struct bad_entries *bad, struct error *err);
 /* Saves the bans as they will be once `change`, which may be NULL, is made or lifted. */
 bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
                    const struct sanction *change, bool lifted, struct error *err);

@@ -122,6 +122,24 @@ void folder_close(struct folder *folder)
     free(folder);
 }
 
+bool folder_check_writable(const struct folder *folder, struct error *err)
+{
+    struct path copy;
+    char *nearest = copy.text;
+    struct path inside;
+
+    if (!folder)
+        return true;
+    if (folder->shut_out)
+        return refuse_as_taken(folder, err);
+    text_copy(copy.text, sizeof copy.text, folder->path);
+    while (strcmp(nearest, ".") != 0 && access(nearest, F_OK) != 0 && errno == ENOENT)
+        nearest = dirname(nearest);
+    snprintf(inside.text, sizeof inside.text, "%.*s/.", PATH_ROOM, nearest);
+    return access(inside.text, W_OK | X_OK) == 0 ||
+           error_errno(err, "cannot write to the state folder \"%s\"", folder->path);
+}
+
 struct path folder_path(const struct folder *folder, const char *name)
 {
     struct path path;
@@ -161,20 +179,26 @@ bool folder_remove(struct folder *folder, const char *name, struct error *err)
 }
 
 /* An earlier NAME.old stays too: the next is NAME.old.2. */
+static bool name_old_copy(const struct path *path, struct path *old, struct error *err)
+{
+    snprintf(old->text, sizeof old->text, "%.*s.old", PATH_ROOM + FILE_NAME_MAX + 1, path->text);
+    for (int copy = 2; access(old->text, F_OK) == 0; copy++) {
+        if (copy > OLD_COPIES_MAX)
+            return error_set(err, "cannot set \"%s\" aside (remove its .old copies)", path->text);
+        snprintf(old->text, sizeof old->text, "%.*s.old.%d", PATH_ROOM + FILE_NAME_MAX + 1,
+                 path->text, copy);
+    }
+    return true;
+}
+
 static bool set_aside(struct folder *folder, const char *name, const struct error *why,
                       struct error *err)
 {
     struct path path = folder_path(folder, name);
     struct path old;
 
-    if (!own_folder(folder, err))
+    if (!own_folder(folder, err) || !name_old_copy(&path, &old, err))
         return false;
-    snprintf(old.text, sizeof old.text, "%s.old", path.text);
-    for (int copy = 2; access(old.text, F_OK) == 0; copy++) {
-        if (copy > OLD_COPIES_MAX)
-            return error_set(err, "cannot set \"%s\" aside (remove its .old copies)", path.text);
-        snprintf(old.text, sizeof old.text, "%s.old.%d", path.text, copy);
-    }
     if (rename(path.text, old.text) != 0 || fsync(folder->lock) != 0)
         return error_errno(err, "cannot rename \"%s\" to \"%s\"", path.text, old.text);
     log_warn("state file of an unknown shape set aside", FIELD_TEXT("file", path.text),
@@ -226,4 +250,35 @@ bool folder_write_json(struct folder *folder, const char *name, const json_t *va
     ok = folder_write(folder, name, text, len, err);
     free(text);
     return ok;
+}
+
+void bad_entries_add(struct bad_entries *bad, const struct error *why)
+{
+    if (bad->count < BAD_ENTRIES_NAMED)
+        bad->why[bad->count] = *why;
+    bad->count++;
+}
+
+bool folder_keep_original(struct folder *folder, const char *name, const struct bad_entries *bad,
+                          struct error *err)
+{
+    struct path path = folder_path(folder, name);
+    struct path old;
+    char *text = NULL;
+    size_t len;
+    bool ok;
+
+    for (size_t i = 0; i < MIN(bad->count, BAD_ENTRIES_NAMED); i++)
+        log_warn("bad entry skipped", FIELD_TEXT("file", path.text),
+                 FIELD_TEXT("why", bad->why[i].text));
+    ok = own_folder(folder, err) && name_old_copy(&path, &old, err) &&
+         (text = file_read(path.text, FILE_BYTES_MAX, &len, err)) &&
+         file_replace(old.text, text, len, err);
+    free(text);
+    if (!ok)
+        return error_prefix(
+            err, "\"%s\" has bad entries (repair them), and no copy can be kept: ", path.text);
+    log_warn("state file with bad entries copied", FIELD_TEXT("file", path.text),
+             FIELD_TEXT("as", old.text), FIELD_COUNT("skipped", bad->count));
+    return true;
 }

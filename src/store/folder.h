@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <limits.h>
 
-enum { FILE_NAME_MAX = 63 };
+enum { FILE_NAME_MAX = 63, BAD_ENTRIES_NAMED = 16 };
 
 struct folder;
 
@@ -20,6 +20,8 @@ struct path {
 /* Makes the folder and locks it. With `lazy`, failing to matters only at the first write. */
 struct folder *folder_open(const char *path, bool lazy, struct error *err);
 void folder_close(struct folder *folder);
+/* Whether a first write could make the folder and a file in it. Makes neither. */
+bool folder_check_writable(const struct folder *folder, struct error *err);
 struct path folder_path(const struct folder *folder, const char *name);
 
 /* *text is for the caller to free, and NULL if there is no such file. */
@@ -42,3 +44,14 @@ bool folder_read_json(struct folder *folder, const char *name, json_check *check
                       struct error *err);
 bool folder_write_json(struct folder *folder, const char *name, const json_t *value,
                        struct error *err);
+
+/* The entries of a list that could not be read, and why the first few could not. */
+struct bad_entries {
+    size_t count;
+    struct error why[BAD_ENTRIES_NAMED];
+};
+
+void bad_entries_add(struct bad_entries *bad, const struct error *why);
+/* Warns of each, and keeps the file as NAME.old too, so that NAME can be written without them. */
+bool folder_keep_original(struct folder *folder, const char *name, const struct bad_entries *bad,
+                          struct error *err);

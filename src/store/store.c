@@ -246,24 +246,16 @@ bool store_copy_ban_file(struct store *store, const char *route, const char *fil
     return ban_file_save(&copy, &store->ledger, store->folder, NULL, false, err);
 }
 
-static bool move_file(struct store *store, struct ban_file *file, const char *name,
-                      struct error *err)
-{
-    if (strcmp(file->name, name) == 0)
-        return true;
-    if (!store_copy_ban_file(store, file->route, name, err) ||
-        !folder_remove(store->folder, file->name, err))
-        return false;
-    text_copy(file->name, sizeof file->name, name);
-    return true;
-}
-
 static bool load_file(struct store *store, const struct ban_file *file, struct error *err)
 {
+    struct bad_entries bad = { 0 };
     json_t *bans;
     bool ok = folder_read_json(store->folder, file->name, ban_file_check, &bans, err) &&
-              ban_file_load(file, &store->ledger, bans, clock_unix_ms(), err);
+              ban_file_load(file, &store->ledger, bans, clock_unix_ms(), &bad, err);
 
+    if (ok && bad.count)
+        ok = folder_keep_original(store->folder, file->name, &bad, err) &&
+             ban_file_save(file, &store->ledger, store->folder, NULL, false, err);
     if (bans && !ok)
         ban_file_unload(file, &store->ledger, false);
     json_decref(bans);
@@ -273,11 +265,8 @@ static bool load_file(struct store *store, const struct ban_file *file, struct e
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err)
 {
-    struct ban_file *file = file_of(store, route);
+    struct ban_file *file = malloc(sizeof *file);
 
-    if (file)
-        return move_file(store, file, file_name, err);
-    file = malloc(sizeof *file);
     if (!file)
         return error_no_memory(err);
     if (!name_file(file, route, file_name, err) || !load_file(store, file, err)) {
@@ -288,6 +277,21 @@ bool store_open_ban_file(struct store *store, const char *route, const char *fil
     return true;
 }
 
+static void close_file(struct store *store, struct ban_file *file, bool call_hook)
+{
+    ban_file_unload(file, &store->ledger, call_hook);
+    list_remove(&file->node);
+    free(file);
+}
+
+void store_close_ban_file(struct store *store, const char *route)
+{
+    struct ban_file *file = file_of(store, route);
+
+    if (file)
+        close_file(store, file, false);
+}
+
 bool store_drop_ban_file(struct store *store, const char *route, struct error *err)
 {
     struct ban_file *file = file_of(store, route);
@@ -296,8 +300,6 @@ bool store_drop_ban_file(struct store *store, const char *route, struct error *e
         return true;
     if (!folder_remove(store->folder, file->name, err))
         return false;
-    ban_file_unload(file, &store->ledger, true);
-    list_remove(&file->node);
-    free(file);
+    close_file(store, file, true);
     return true;
 }

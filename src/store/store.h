@@ -91,11 +91,13 @@ bool store_records_inputs(const struct store *store);
 
 /*
  * A route's bans can live in a file of their own in the state folder, as the JSON array of
- * {"ip", "reason", "at", "until"}, and are then not shared. Opening loads it; opening it again
- * under another name moves it; dropping lifts its bans and removes it.
+ * {"ip", "reason", "at", "until"}, and are then not shared. Opening loads it, for a route that
+ * has none open, and closing undoes that; neither calls the hook. Dropping lifts its bans and
+ * removes it.
  */
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err);
+void store_close_ban_file(struct store *store, const char *route);
 bool store_drop_ban_file(struct store *store, const char *route, struct error *err);
 /*
  * Saves the bans under another name as well. A caller that records the file's name elsewhere does

@@ -4,6 +4,7 @@ import http.client
 import itertools
 import json
 import random
+import re
 import resource
 import shutil
 import threading
@@ -11,7 +12,10 @@ import threading
 import pytest
 
 from harness import DATA
+from harness.admin import ADMIN, TOKEN, Admin
 from harness.idtech3 import CONTROL, OOB, EtServer, call, fingerprint, join, register, start_et
+from harness.idtech3 import TOKEN as CONTROL_TOKEN
+from harness.paths import program
 
 KEY = "k" * 32
 
@@ -128,9 +132,100 @@ def test_full_disk_is_an_error_and_changes_nothing(et, server, udp):
 
 def test_missing_folder_matters_only_when_there_is_something_to_store(midlane, server, tmp_path):
     (tmp_path / "file").touch()
-    start_et(midlane, tmp_path / "file/state", control=CONTROL)
+    relay = start_et(midlane, tmp_path / "file/state", control=CONTROL)
+    assert "file/state" in relay.log("registrations and bans will fail")[0]["error"]
     status, error = register(server, 27961, KEY)
     assert status == 500 and "file/state" in error["message"]
+
+
+@pytest.mark.parametrize("folder", ["lib", "lib/etrelay/state"])
+@pytest.mark.parametrize("mode, status", [(0o555, 500), (0o755, 200)])
+def test_folder_that_this_user_cannot_write_is_named_at_the_start(midlane, server, tmp_path, folder,
+                                                                  mode, status):
+    (tmp_path / "lib").mkdir(mode)
+    relay = start_et(midlane, folder, control=CONTROL,
+                     prefix=[program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"])
+    assert [(record.level, f'"{folder}": permission denied' in record["error"].lower())
+            for record in relay.log("registrations and bans will fail")] == (
+        [("WARN", True)] if status == 500 else [])
+    assert not list((tmp_path / "lib").iterdir())
+    assert register(server, 27961, KEY)[0] == status
+
+
+@pytest.mark.parametrize("name, port", [("bans-27961.json", 27961), ("bans.json", 27960)])
+def test_bad_bans_are_named_and_kept_in_a_copy_and_the_rest_hold(et, released_state, server, udp,
+                                                                 name, port):
+    text = json.dumps([{"ip": "127.1.0.5", "reason": "first"}, {"ip": "127.1.0.300"},
+                       {"ip": "127.1.0.6", "until": "soon"}, 7,
+                       {"ip": "127.1.0.7", "reason": "last"}])
+    (released_state / name).write_text(text)
+    own = EtServer(udp)
+    for named in (["ban 2: .*127.1.0.300", r"ban 3 \(127.1.0.6\): .*until", "ban 4: "], []):
+        relay = et(own.address)
+        warnings = relay.log("bad entry skipped", file=str(released_state / name))
+        assert len(warnings) == len(named)
+        assert all(re.match(pattern, record["why"]) for pattern, record in zip(named, warnings))
+        for source, reply in [("127.1.0.5", b"first"), ("127.1.0.6", b"challengeResponse"),
+                              ("127.1.0.7", b"last")]:
+            assert reply in udp.client(port, source).ask(OOB + b"getchallenge")
+        assert [path.read_text() for path in released_state.glob("*.old*")] == [text]
+        relay.stop()
+
+
+def test_bad_registration_is_named_and_the_rest_are_relayed(et, released_state, server):
+    stored = json.loads((released_state / "servers.json").read_text())
+    (good,) = stored["servers"]
+    stored["servers"] = [{**good, "port": 27962, "upstream": "10.66.0:27960"}, good, good]
+    (released_state / "servers.json").write_text(text := json.dumps(stored))
+    relay = et()
+    first, second = (record["why"] for record in relay.log("bad entry skipped"))
+    assert re.match("server 1: .*10.66.0:27960", first) and second.startswith("server 3: ")
+    assert banned() == ["127.1.0.1", "2001:db8::1"]
+    assert (released_state / "servers.json.old").read_text() == text
+    assert json.loads((released_state / "servers.json").read_text())["servers"] == [good]
+
+
+def test_route_is_named_after_the_port_that_its_server_has_moved_to(et, server, udp):
+    def start():
+        return Admin(et("--admin", ADMIN, env={"ETRELAY_CONTROL_TOKEN": CONTROL_TOKEN,
+                                               "MIDLANE_ADMIN_TOKEN": TOKEN}))
+
+    other = EtServer(udp)
+    other.show("o" * 32)
+    admin = start()
+    admin.process.wait_log("admin listening")
+    register(server, 27961, KEY)
+    call("PUT", "/bans/127.1.0.1", KEY)
+    assert register(server, 27962, KEY)[0] == register(other, 27961, "o" * 32)[0] == 200
+    admin.post("/v1/sanctions", {"kind": "ban", "ip": "127.1.0.2", "route": "et-27961"})
+    for restarted in False, True:
+        if restarted:
+            admin.process.stop()
+            admin = start()
+            admin.process.wait_log("admin listening")
+        assert {route["name"]: route["listen"] for route in admin.get("/v1/routes")} == {
+            "et-27961": "0.0.0.0:27961", "et-27962": "0.0.0.0:27962"}
+        assert {ban["ip"]: ban["route"] for ban in admin.get("/v1/sanctions")} == {
+            "127.1.0.1": "et-27962", "127.1.0.2": "et-27961"}
+        assert [b"banned" in udp.client(port, source).ask(OOB + b"getchallenge")
+                for port in (27961, 27962) for source in ("127.1.0.1", "127.1.0.2")] == [
+            False, True, True, False]
+
+
+def test_move_to_a_port_that_is_taken_changes_nothing(et, state, server, udp):
+    et()
+    register(server, 27961, KEY)
+    call("PUT", "/bans/192.0.2.1", KEY)
+    join(udp.client(27961), 7)
+    holder = udp.socket(27962)
+    assert register(server, 27962, KEY)[0] == 409
+    assert banned() == ["192.0.2.1"] and len(call("GET", "/sessions", KEY)[1]) == 1
+    assert not (state / "bans-27962.json").exists()
+    holder.close()
+    other = EtServer(udp)
+    other.show("o" * 32)
+    assert register(other, 27962, "o" * 32)[0] == 200
+    assert call("GET", "/bans", "o" * 32) == (200, [])
 
 
 @pytest.mark.parametrize("name", ["servers.json", "bans-27961.json", "bans.json"])

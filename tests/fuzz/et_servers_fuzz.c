@@ -7,16 +7,17 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     json_t *value = json_loadb((const char *)data, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    struct bad_entries bad = { 0 };
     struct et_servers servers;
     struct error why;
 
-    if (value && et_servers_from_json(value, &servers, &why)) {
+    if (value && et_servers_from_json(value, &servers, &bad, &why)) {
         json_t *written = et_servers_to_json(&servers);
         struct et_servers again;
         json_t *rewritten;
 
-        if (!written || !et_servers_from_json(written, &again, &why) ||
-            again.count != json_array_size(json_object_get(value, "servers")))
+        if (!written || !et_servers_from_json(written, &again, &bad, &why) ||
+            again.count + bad.count != json_array_size(json_object_get(value, "servers")))
             abort();
         rewritten = et_servers_to_json(&again);
         if (!json_equal(written, rewritten))

@@ -1,4 +1,4 @@
-/* A route's ban file. One that passes the check loads, and its bans pass the check again. */
+/* A route's ban file. One that passes the check loads, and its bans all load again. */
 #include "fuzz.h"
 #include "store/ban_file.h"
 
@@ -10,16 +10,20 @@ static void load(json_t *bans)
     struct sanctions *sanctions = sanctions_new();
     struct store_hooks hooks = { 0 };
     json_t *again = json_array();
+    struct bad_entries bad = { 0 };
     struct ledger ledger;
     struct error err;
 
     if (!sanctions || !ledger_init(&ledger, sanctions, &hooks) ||
-        !ban_file_load(&file, &ledger, bans, 1000000, &err))
+        !ban_file_load(&file, &ledger, bans, 1000000, &bad, &err) ||
+        (bad.count && bad.count == json_array_size(bans)))
         abort();
     for (const struct sanction *ban = NULL; (ban = sanctions_next(sanctions, ban));)
         json_array_append_new(again, ban_to_json(ban));
     ban_file_unload(&file, &ledger, false);
-    if (!ban_file_check(again, &err) || sanctions_next(sanctions, NULL))
+    bad.count = 0;
+    if (sanctions_next(sanctions, NULL) ||
+        !ban_file_load(&file, &ledger, again, 1000000, &bad, &err) || bad.count)
         abort();
     json_decref(again);
     ledger_fini(&ledger);

@@ -280,13 +280,7 @@ static void reply_result(void *arg, const struct command *command,
 static void submit(struct http_call *call, struct et_api *api, struct command *command)
 {
     const struct et_server *server = server_of(call, api);
-    bool writes = command->kind == COMMAND_BAN || command->kind == COMMAND_UNBAN;
-    struct error err;
 
-    if (writes && !et_registry_open_bans(&api->registry, server, &err)) {
-        http_fail(call, 500, "%s", err.text);
-        return;
-    }
     text_copy(command->target.route, sizeof command->target.route, server->route);
     snprintf(command->by, sizeof command->by, "key of port %u", server->port);
     control_submit(api->registry.control, command, reply_result, call);

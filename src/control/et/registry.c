@@ -33,7 +33,7 @@ static struct route *route_named(const struct et_registry *registry, const char 
     return relay_find_route(control_relay(registry->control), name);
 }
 
-/* Bans hang on a route's name, so a server keeps it when it moves to another port. */
+/* After its port, with a number added if the operator has a route of that name. */
 static void name_route(const struct et_registry *registry, struct et_server *server)
 {
     char name[ROUTE_NAME_MAX + 1];
@@ -61,8 +61,8 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
         server->alive = event->kind == EVENT_SERVER_UP;
 }
 
-bool et_registry_open_bans(const struct et_registry *registry, const struct et_server *server,
-                           struct error *err)
+static bool open_bans(const struct et_registry *registry, const struct et_server *server,
+                      struct error *err)
 {
     return store_open_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
                                err);
@@ -106,35 +106,37 @@ static void remove_stale_bans(const struct et_registry *registry, uint16_t port)
         warn_of_disk(&err);
 }
 
-static bool has_known_shape(json_t *value, struct error *why)
+static bool load(struct et_registry *registry, struct error *err)
 {
-    struct et_servers servers;
-    bool known = et_servers_from_json(value, &servers, why);
+    struct folder *folder = store_folder(store_of(registry));
+    struct et_servers *servers = &registry->servers;
+    struct bad_entries bad = { 0 };
+    json_t *value;
+    bool ok = folder_read_json(folder, servers_file, et_servers_check, &value, err) &&
+              (!value || et_servers_from_json(value, servers, &bad, err));
 
-    et_servers_fini(&servers);
-    return known;
+    json_decref(value);
+    if (ok && bad.count)
+        ok = folder_keep_original(folder, servers_file, &bad, err) &&
+             save(registry, *servers, servers->stale_bans, err);
+    return ok;
 }
 
 bool et_registry_open(struct et_registry *registry, struct control *control, struct error *err)
 {
-    struct folder *folder = store_folder(control_store(control));
     struct et_servers *servers = &registry->servers;
-    json_t *value;
     bool ok;
 
     *registry = (struct et_registry){ .control = control, .watcher.event = on_event };
-    if (!folder_read_json(folder, servers_file, has_known_shape, &value, err))
-        return false;
-    ok = !value || et_servers_from_json(value, servers, err);
-    json_decref(value);
-    if (servers->stale_bans)
+    ok = load(registry, err);
+    if (ok && servers->stale_bans)
         remove_stale_bans(registry, servers->stale_bans);
     for (size_t i = 0; ok && i < servers->count; i++) {
         struct et_server *server = &servers->items[i];
 
         name_route(registry, server);
         server->waiting = true;
-        ok = et_registry_open_bans(registry, server, err);
+        ok = open_bans(registry, server, err);
     }
     if (ok)
         control_watch(control, &registry->watcher);
@@ -292,7 +294,7 @@ static bool store_registration(const struct et_registry *registry, const struct 
         return save(registry, *next, 0, err);
     if (!save(registry, registry->servers, server->port, err))
         return false;
-    if (!store_copy_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
+    if (!store_copy_ban_file(store_of(registry), before->route, ban_file_of(server->port).text,
                              err)) {
         /* Whatever is under that name is not our copy, and stays. */
         save_unmarked(registry);
@@ -316,17 +318,15 @@ static void undo_registration(const struct et_registry *registry, const struct e
         remove_stale_bans(registry, server->port);
 }
 
-/* The route runs, so nothing here can undo the registration. */
-static void settle(const struct et_registry *registry, const struct et_server *before,
-                   const struct et_server *server)
+/* For a server that keeps its port, and so its route. */
+static enum change_status update(const struct et_registry *registry, const struct et_server *before,
+                                 const struct et_server *server, struct error *err)
 {
+    enum change_status status = put_route(registry, server, err);
     struct selector players = { 0 };
-    struct error err;
 
-    if (!before)
-        return;
-    if (!et_registry_open_bans(registry, server, &err))
-        warn_of_disk(&err);
+    if (status != CHANGE_DONE)
+        return status;
     if (!addr_equal(&before->upstream, &server->upstream)) {
         /* Their sockets lead to where the server no longer is. */
         text_copy(players.route, sizeof players.route, server->route);
@@ -335,18 +335,29 @@ static void settle(const struct et_registry *registry, const struct et_server *b
     } else if (!before->alive) {
         route_probe(route_named(registry, server->route));
     }
+    return CHANGE_DONE;
 }
 
-/* A file that is there already, as after a change from etrelay, holds this server's bans. */
+/* A file that is there already, as after a move or a change from etrelay, holds its bans. */
 static enum change_status start_new(const struct et_registry *registry,
                                     const struct et_server *server, struct error *err)
 {
-    enum change_status status = put_route(registry, server, err);
+    enum change_status status;
 
-    if (status != CHANGE_DONE || et_registry_open_bans(registry, server, err))
-        return status;
-    control_remove_route(registry->control, route_named(registry, server->route));
-    return CHANGE_FAILED;
+    if (!open_bans(registry, server, err))
+        return CHANGE_FAILED;
+    status = put_route(registry, server, err);
+    if (status != CHANGE_DONE)
+        store_close_ban_file(store_of(registry), server->route);
+    return status;
+}
+
+static void stop_route(const struct et_registry *registry, const struct et_server *server)
+{
+    struct route *route = route_named(registry, server->route);
+
+    if (route)
+        control_remove_route(registry->control, route);
 }
 
 enum change_status et_registry_put(struct et_registry *registry, const struct et_server *wanted,
@@ -355,14 +366,15 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
     enum change_status status = et_registry_check(registry, wanted, err);
     const struct et_server *before = find_predecessor(registry, wanted);
     uint16_t freed_port = before && before->port != wanted->port ? before->port : 0;
+    bool keeps_route = before && !freed_port;
     struct et_server server = *wanted;
     struct et_servers next;
 
     if (status != CHANGE_DONE)
         return status;
     server.alive = true;
-    server.since_s = before && !freed_port ? before->since_s : clock_unix_ms() / MS_PER_S;
-    if (before)
+    server.since_s = keeps_route ? before->since_s : clock_unix_ms() / MS_PER_S;
+    if (keeps_route)
         text_copy(server.route, sizeof server.route, before->route);
     else
         name_route(registry, &server);
@@ -371,13 +383,17 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
         et_servers_fini(&next);
         return CHANGE_FAILED;
     }
-    status = before ? put_route(registry, &server, err) : start_new(registry, &server, err);
+    status =
+        keeps_route ? update(registry, before, &server, err) : start_new(registry, &server, err);
     if (status != CHANGE_DONE) {
         undo_registration(registry, before, &server);
         et_servers_fini(&next);
         return status;
     }
-    settle(registry, before, &server);
+    if (freed_port) {
+        stop_route(registry, before);
+        store_close_ban_file(store_of(registry), before->route);
+    }
     et_log_registered(&server.upstream, server.port, server.name, server.route);
     et_servers_fini(&registry->servers);
     registry->servers = next;
@@ -388,7 +404,6 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
 
 bool et_registry_remove(struct et_registry *registry, struct et_server *server, struct error *err)
 {
-    struct route *route = route_named(registry, server->route);
     uint16_t port = server->port;
     struct et_servers next;
     struct error why;
@@ -398,10 +413,11 @@ bool et_registry_remove(struct et_registry *registry, struct et_server *server, 
         et_servers_fini(&next);
         return false;
     }
-    if (route)
-        control_remove_route(registry->control, route);
-    if (!store_drop_ban_file(store_of(registry), server->route, &why))
+    stop_route(registry, server);
+    if (!store_drop_ban_file(store_of(registry), server->route, &why)) {
         warn_of_disk(&why);
+        store_close_ban_file(store_of(registry), server->route);
+    }
     log_info("server left", FIELD_TEXT("name", server->name), FIELD_COUNT("port", port));
     et_servers_fini(&registry->servers);
     registry->servers = next;

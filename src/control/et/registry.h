@@ -29,9 +29,6 @@ enum change_status et_registry_check(const struct et_registry *registry,
 enum change_status et_registry_put(struct et_registry *registry, const struct et_server *wanted,
                                    struct error *err);
 bool et_registry_remove(struct et_registry *registry, struct et_server *server, struct error *err);
-/* Call it before changing a server's bans: it finishes a move of their file that has failed. */
-bool et_registry_open_bans(const struct et_registry *registry, const struct et_server *server,
-                           struct error *err);
 
 void et_log_registered(const struct addr *upstream, uint16_t port, const char *name,
                        const char *route);

@@ -107,41 +107,55 @@ static bool read_server(json_t *object, struct et_server *out, struct error *why
     return true;
 }
 
-static bool read_servers(json_t *list, struct et_servers *out, struct error *why)
+static bool check_unique(const struct et_servers *earlier, const struct et_server *server,
+                         struct error *why)
 {
-    if (!json_is_array(list) || json_array_size(list) > ET_SERVERS_MAX)
-        return error_set(why, "\"servers\" is not an array of at most %d", ET_SERVERS_MAX);
-    out->items = calloc(json_array_size(list) + 1, sizeof *out->items);
-    if (!out->items)
-        return error_no_memory(why);
-    for (; out->count < json_array_size(list); out->count++) {
-        struct et_server *server = &out->items[out->count];
-
-        if (!read_server(json_array_get(list, out->count), server, why))
-            return error_prefix(why, "server %zu: ", out->count + 1);
-        if (et_servers_by_port(out, server->port) || et_servers_by_key(out, &server->key) ||
-            et_servers_by_upstream(out, &server->upstream))
-            return error_set(why, "server %zu has an earlier one's port, key or upstream",
-                             out->count + 1);
-    }
+    if (et_servers_by_port(earlier, server->port) || et_servers_by_key(earlier, &server->key) ||
+        et_servers_by_upstream(earlier, &server->upstream))
+        return error_set(why, "it has an earlier one's port, key or upstream");
     return true;
 }
 
-bool et_servers_from_json(json_t *value, struct et_servers *out, struct error *why)
+bool et_servers_check(json_t *value, struct error *why)
 {
     const char *format = json_string_value(json_object_get(value, "format"));
-    json_int_t stale = json_integer_value(json_object_get(value, "stale_bans"));
+    json_t *list = json_object_get(value, "servers");
 
-    *out = (struct et_servers){ 0 };
     if (!format || strcmp(format, format_name) != 0 ||
         json_integer_value(json_object_get(value, "version")) != FORMAT_VERSION)
         return error_set(why, "it is not version %d of \"%s\"", FORMAT_VERSION, format_name);
+    if (!json_is_array(list) || json_array_size(list) > ET_SERVERS_MAX)
+        return error_set(why, "\"servers\" is not an array of at most %d", ET_SERVERS_MAX);
+    return true;
+}
+
+bool et_servers_from_json(json_t *value, struct et_servers *out, struct bad_entries *bad,
+                          struct error *why)
+{
+    json_int_t stale = json_integer_value(json_object_get(value, "stale_bans"));
+    json_t *list = json_object_get(value, "servers");
+
+    *out = (struct et_servers){ 0 };
+    if (!et_servers_check(value, why))
+        return false;
+    out->items = calloc(json_array_size(list) + 1, sizeof *out->items);
+    if (!out->items)
+        return error_no_memory(why);
     if (stale > 0 && stale <= UINT16_MAX)
         out->stale_bans = (uint16_t)stale;
-    if (read_servers(json_object_get(value, "servers"), out, why))
-        return true;
-    et_servers_fini(out);
-    return false;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct et_server server = { 0 };
+        struct error fault;
+
+        if (read_server(json_array_get(list, i), &server, &fault) &&
+            check_unique(out, &server, &fault)) {
+            out->items[out->count++] = server;
+        } else {
+            error_prefix(&fault, "server %zu: ", i + 1);
+            bad_entries_add(bad, &fault);
+        }
+    }
+    return true;
 }
 
 static json_t *server_to_json(const struct et_server *server)

@@ -3,6 +3,7 @@
 
 #include "base/addr.h"
 #include "model/lengths.h"
+#include "store/folder.h"
 
 #include <jansson.h>
 
@@ -58,8 +59,10 @@ bool et_secret_check(const char *secret, struct error *err);
 char *et_token_read(struct error *err);
 
 void et_servers_fini(struct et_servers *servers);
-/* Fails, leaving `out` empty, on any shape but this release's. */
-bool et_servers_from_json(json_t *value, struct et_servers *out, struct error *why);
+json_check et_servers_check;
+/* Adds the entries that it cannot take to `bad`. Failure leaves `out` empty. */
+bool et_servers_from_json(json_t *value, struct et_servers *out, struct bad_entries *bad,
+                          struct error *why);
 /* NULL without memory. */
 json_t *et_servers_to_json(const struct et_servers *servers);
 

@@ -46,11 +46,24 @@ static void on_retry(evutil_socket_t fd, short what, void *arg)
         event_add(et->retry, &retry_interval);
 }
 
+/* A warning only: what is stored already can still be relayed, and the folder can be mended. */
+static void warn_of_folder(struct control *control)
+{
+    const struct config *config = control_config(control);
+    struct error err;
+
+    if ((config->et.has_control || config->has_admin) &&
+        !folder_check_writable(store_folder(control_store(control)), &err))
+        log_warn("registrations and bans will fail", FIELD_TEXT("error", err.text),
+                 FIELD_TEXT("hint", "give --state-dir a folder that this user can write to"));
+}
+
 static bool open_service(struct control *control, void **state, struct error *err)
 {
     const struct config *config = control_config(control);
     struct et_control *et;
 
+    warn_of_folder(control);
     if (config->route_count &&
         !store_open_ban_file(control_store(control), own_route, "bans.json", err))
         return false;
