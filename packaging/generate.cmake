@@ -6,8 +6,8 @@ set(here "${CMAKE_CURRENT_LIST_DIR}")
 
 function(install_template path template)
   file(READ "${here}/${template}" text)
-  file(READ "${here}/systemd/sandbox.conf" sandbox)
-  string(REPLACE "@SANDBOX@\n" "${sandbox}" text "${text}")
+  # The units work as they are in a clone, for a binary in /usr/local/bin.
+  string(REPLACE "=/usr/local/bin/" "=@PREFIX@/bin/" text "${text}")
   string(REPLACE "@PREFIX@" "${prefix}" text "${text}")
   string(REPLACE "@VERSION@" "${version}" text "${text}")
   message(STATUS "Installing: ${root}/${path}")
@@ -32,7 +32,7 @@ function(install_link path target)
 endfunction()
 
 install_template(lib/pkgconfig/midlane.pc midlane.pc.in)
-install_template(lib/systemd/system/midlane.service systemd/midlane.service.in)
+install_template(lib/systemd/system/midlane.service systemd/midlane.service)
 install_template(share/midlane/midlane-et.service.in systemd/midlane-et.service.in)
 execute_process(COMMAND python3 -B "${here}/manual/from_help.py" "${program}" "${prefix}" "${root}"
   COMMAND_ERROR_IS_FATAL ANY)

@@ -203,6 +203,31 @@ def test_systemd_accepts_the_units_and_finds_them_hardened(prefix, tmp_path, tem
         shutil.copy(prefix / "share/midlane/offload.conf", tmp_path / "tried.service.d")
 
 
+@pytest.mark.parametrize("folder", ["packaging/systemd", "dist"])
+def test_the_manuals_sed_makes_a_whole_unit_of_a_clones_or_a_releases_template(prefix, tmp_path,
+                                                                               folder):
+    shutil.copytree(ROOT / "packaging/systemd", tmp_path / "packaging/systemd")
+    make("build", DIST=tmp_path / "dist")
+    output("sh", "-c", "sha256sum --check *.sha256", cwd=tmp_path / "dist")
+    sed = re.search(r"^(sed .*) \\$", (ROOT / "docs/install.md").read_text(), re.MULTILINE)[1]
+
+    def filled(template):
+        return output("sh", "-c", f'{sed} "$0"', template).replace("/opt/games/", "/usr/local/")
+
+    unit = filled(tmp_path / folder / "midlane-et.service.in")
+    assert "\nExecStart=/usr/local/bin/midlane et " in unit and not re.search("@[A-Z]+@", unit)
+    assert unit == filled(prefix / "share/midlane/midlane-et.service.in")
+    assert (tmp_path / folder / "midlane.service").read_text() == filled(
+        prefix / "lib/systemd/system/midlane.service")
+    assert (tmp_path / folder / "offload.conf").exists()
+
+
+def test_both_units_have_the_same_sandbox():
+    first, second = ((ROOT / "packaging/systemd" / name).read_text().split("\nRestart=")[1]
+                     for name in ("midlane.service", "midlane-et.service.in"))
+    assert first == second
+
+
 def test_the_package_has_everything_and_names_what_it_needs(tmp_path, monkeypatch):
     monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")
     make("deb", DIST=tmp_path)
