@@ -22,13 +22,19 @@ static enum log_level level_for(const struct session *session)
     return session->announced && !session->route->protocol->quiet_sessions ? LOG_INFO : LOG_DEBUG;
 }
 
+static size_t open_sessions(const struct route *route)
+{
+    return route->session_count - route->ended_count;
+}
+
 /* Queries and handshakes can be forged by the million, so they are no news until they are more. */
 static void announce(struct session *session)
 {
     session->announced = session->listed_standing >= STANDING_UNKNOWN;
     log_at(level_for(session), "session opened", FIELD_ADDR("client", &session->view.peer.addr),
            FIELD_ADDR("source", &session->view.source), FIELD_ADDR("server", &session->server),
-           FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id));
+           FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id),
+           FIELD_COUNT("sessions", open_sessions(session->route)));
     if (session->announced)
         observe_event(session->route, session, EVENT_SESSION_OPENED, "", 0);
 }
@@ -43,7 +49,8 @@ static void announce_end(struct session *session, const char *reason)
            FIELD_COUNT("packets_down", counts[DOWN].received),
            FIELD_COUNT("dropped", counts[UP].dropped + counts[DOWN].dropped),
            FIELD_COUNT("seconds", (session->route->worker->now_ns - session->born_ns) / NS_PER_S),
-           FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id));
+           FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id),
+           FIELD_COUNT("sessions", open_sessions(session->route)));
     if (session->announced)
         observe_event(session->route, session, EVENT_SESSION_CLOSED, reason, 0);
 }

@@ -271,6 +271,19 @@ def test_debug_log_shows_commands_but_no_userinfo(et, server, udp):
     assert "hunter2" not in relay.stderr.text
 
 
+def test_debug_log_has_each_probes_result_and_the_number_of_sessions(et, server, udp):
+    relay = et(server, "--debug", "--heartbeat-interval", "1")
+    relay.wait_log("probe result", server=server.address, result="answered")
+    for qport in 1, 2:
+        join(udp.client(PUBLIC), qport)
+    server.silent = True
+    relay.wait_log("probe result", server=server.address, result="silent")
+    relay.stop()
+    assert list({record["id"]: record["sessions"]
+                 for record in relay.log("session opened")}.values()) == ["1", "2"]
+    assert [record["sessions"] for record in relay.log("session closed")] == ["1", "0"]
+
+
 def test_config_file_route_speaks_the_protocol(midlane, server, udp):
     relay = midlane.start("--master", "none", config=f"""
         [[route]]

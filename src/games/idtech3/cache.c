@@ -12,11 +12,17 @@
 #define REVIEW_NS (100 * NS_PER_MS)
 /* Beyond twice the round trip, before an older copy stands in. */
 #define PATIENCE_NS (200 * NS_PER_MS)
+/* A joining client repeats its step every 3 s, so a server that is up answers one in this time. */
+#define JOIN_ANSWER_NS (5 * NS_PER_S)
 
+/* On ET: Legacy with sv_protect 1: getchallenge, getinfo and connect. */
+enum { JOIN_TOKENS = 3 };
 enum { STAMP_DIGITS = 8, TYPICAL_ANSWER = 1024, ANSWER_HEADER_MAX = 32 + CHALLENGE_MAX };
 
 static const char challenge_pair[] = "\\challenge\\";
 
+/* What ioquake3 and a protected ET: Legacy answer from one address. */
+static const struct rate server_rate = { 10, NS_PER_S };
 /* For each kind, so that both together stay under the server's one a second. */
 static const struct rate fetch_rate = { 3, 2500 * NS_PER_MS };
 
@@ -99,6 +105,27 @@ bool cache_covers_busy_server(const struct query_cache *cache, enum query_kind k
     return cache->copies[kind].text && now_ns < cache->busy_until_ns;
 }
 
+void cache_note_join_step(struct query_cache *cache, const struct protocol_context *ctx)
+{
+    if (!ctx->route->pooled)
+        bucket_take(&cache->allowance, server_rate, 1, ctx->now_ns);
+}
+
+void cache_note_join_answer(struct query_cache *cache, uint64_t now_ns)
+{
+    cache->admits_until_ns = now_ns + JOIN_ANSWER_NS;
+}
+
+bool cache_yields(const struct query_cache *cache, enum query_kind kind, uint64_t now_ns)
+{
+    const struct cache_copy *copy = &cache->copies[kind];
+    struct bucket trial = cache->allowance;
+
+    return copy->text && now_ns < cache->admits_until_ns &&
+           now_ns - copy->asked_ns < CACHE_YIELD_NS &&
+           !bucket_take(&trial, server_rate, 1 + JOIN_TOKENS, now_ns);
+}
+
 static bool stands_in(const struct query_cache *cache, enum query_kind kind, uint64_t now_ns)
 {
     const struct cache_copy *copy = &cache->copies[kind];
@@ -106,7 +133,8 @@ static bool stands_in(const struct query_cache *cache, enum query_kind kind, uin
         copy->unanswered == 1 && now_ns - copy->asked_ns < 2 * round_trip_ns(cache) + PATIENCE_NS;
 
     return !hopeful &&
-           (younger(copy, CACHE_STALE_NS, now_ns) || cache_covers_busy_server(cache, kind, now_ns));
+           (younger(copy, CACHE_STALE_NS, now_ns) ||
+            cache_covers_busy_server(cache, kind, now_ns) || cache_yields(cache, kind, now_ns));
 }
 
 size_t cache_answer_size(const struct query_cache *cache, enum query_kind kind)
@@ -155,8 +183,10 @@ void cache_fetch(struct query_cache *cache, struct protocol_context *ctx, enum q
     struct writer w = writer_of(question, sizeof question);
 
     if ((copy->unanswered && ctx->now_ns - copy->asked_ns < CACHE_RETRY_NS) ||
+        cache_yields(cache, kind, ctx->now_ns) ||
         !bucket_take(&copy->budget, fetch_rate, 1, ctx->now_ns))
         return;
+    bucket_take(&cache->allowance, server_rate, 1, ctx->now_ns);
     copy->asked_ns = ctx->now_ns;
     copy->unanswered++;
     writer_printf(&w, OOB_MARKER "%s %0*" PRIx32, oob_name(commands[kind].question), STAMP_DIGITS,

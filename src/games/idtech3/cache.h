@@ -17,6 +17,8 @@ enum query_kind { QUERY_INFO, QUERY_STATUS, QUERY_KINDS };
 #define CACHE_STALE_NS (6 * NS_PER_S)
 /* How long a question to the server counts as under way. */
 #define CACHE_RETRY_NS NS_PER_S
+/* However many players join, the server is asked this often. */
+#define CACHE_YIELD_NS (30 * NS_PER_S)
 
 enum {
     /* Queries beyond this are dropped. */
@@ -46,6 +48,8 @@ struct query_cache {
     size_t rtt_count;
     uint32_t stamp_mask;
     uint64_t busy_until_ns;
+    struct bucket allowance;  /* Follows the server's rate limit on our address. */
+    uint64_t admits_until_ns; /* Until then, the server counts as answering joins. */
 };
 
 bool cache_init(struct query_cache *cache, uint64_t secret);
@@ -76,7 +80,16 @@ void cache_note_challenge(struct query_cache *cache, uint64_t now_ns);
 bool cache_covers_busy_server(const struct query_cache *cache, enum query_kind kind,
                               uint64_t now_ns);
 
-/* Asks the server, unless a question is under way or it was asked too often. */
+/*
+ * Without a source pool, joins and our questions draw on the server's limit for one address. These
+ * two report each step of a join that goes to the server, and each answer to one.
+ */
+void cache_note_join_step(struct query_cache *cache, const struct protocol_context *ctx);
+void cache_note_join_answer(struct query_cache *cache, uint64_t now_ns);
+/* Whether a question would leave too little for a join. The copy then stands in. */
+bool cache_yields(const struct query_cache *cache, enum query_kind kind, uint64_t now_ns);
+
+/* Asks the server, unless a question is under way, it was asked too often, or the cache yields. */
 void cache_fetch(struct query_cache *cache, struct protocol_context *ctx, enum query_kind kind);
 /* Takes a datagram from the server. Returns what it answered, or QUERY_KINDS for nothing. */
 enum query_kind cache_learn(struct query_cache *cache, struct protocol_context *ctx,

@@ -15,6 +15,14 @@ enum {
     STAGGER_FRACTION = 50,
 };
 
+enum finding { FOUND_ANSWERING, FOUND_BUSY, FOUND_SILENT };
+
+static const char *const finding_names[] = {
+    [FOUND_ANSWERING] = "answered",
+    [FOUND_BUSY] = "busy",
+    [FOUND_SILENT] = "silent",
+};
+
 static size_t family_of(const struct addr *addr)
 {
     return ip_is_v4(&addr->ip) ? FAMILY_V4 : FAMILY_V6;
@@ -159,12 +167,16 @@ static void schedule_round(struct listing *listing, struct protocol_context *ctx
         ctx->now_ns + interval_ns - protocol_random(ctx) % (interval_ns / STAGGER_FRACTION + 1);
 }
 
-static void conclude(struct listing *listing, struct protocol_context *ctx, enum health health)
+static void conclude(struct listing *listing, struct protocol_context *ctx, enum finding finding)
 {
+    enum health health = finding == FOUND_SILENT ? HEALTH_DOWN : HEALTH_UP;
     bool news = health != listing->health;
     bool announces = listing->announces || news;
     char message[96];
 
+    if (listing->probing)
+        protocol_log(ctx, LOG_DEBUG, "probe result", FIELD_ADDR("server", &ctx->route->server),
+                     FIELD_TEXT("result", finding_names[finding]));
     listing->health = health;
     listing->probing = false;
     listing->announces = false;
@@ -190,6 +202,10 @@ static void conclude(struct listing *listing, struct protocol_context *ctx, enum
 
 static void step_probe(struct listing *listing, struct protocol_context *ctx)
 {
+    if (cache_yields(listing->cache, QUERY_INFO, ctx->now_ns)) {
+        conclude(listing, ctx, FOUND_BUSY);
+        return;
+    }
     if (listing->last_try) {
         bool busy = cache_covers_busy_server(listing->cache, QUERY_INFO, ctx->now_ns);
 
@@ -197,7 +213,7 @@ static void step_probe(struct listing *listing, struct protocol_context *ctx)
             protocol_log(ctx, LOG_WARN,
                          "the server answers challenges but no probe: a flood may be spending its "
                          "rate limit");
-        conclude(listing, ctx, busy ? HEALTH_UP : HEALTH_DOWN);
+        conclude(listing, ctx, busy ? FOUND_BUSY : FOUND_SILENT);
         return;
     }
     cache_fetch(listing->cache, ctx, QUERY_INFO);
@@ -211,12 +227,12 @@ void listing_probe(struct listing *listing, struct protocol_context *ctx)
     if (listing->probing)
         return;
     protocol_log(ctx, LOG_DEBUG, "probe", FIELD_ADDR("server", &ctx->route->server));
+    listing->probing = true;
     /* Asking again would only spend the server's allowance. */
     if (cache_is_fresh(listing->cache, QUERY_INFO, ctx->now_ns)) {
-        conclude(listing, ctx, HEALTH_UP);
+        conclude(listing, ctx, FOUND_ANSWERING);
         return;
     }
-    listing->probing = true;
     listing->last_try = false;
     listing->first_try = listing->cache->copies[QUERY_INFO].unanswered;
     step_probe(listing, ctx);
@@ -225,7 +241,7 @@ void listing_probe(struct listing *listing, struct protocol_context *ctx)
 void listing_heard_server(struct listing *listing, struct protocol_context *ctx)
 {
     if (listing->probing || listing->health != HEALTH_UP)
-        conclude(listing, ctx, HEALTH_UP);
+        conclude(listing, ctx, FOUND_ANSWERING);
 }
 
 static void start_round(struct listing *listing, struct protocol_context *ctx)

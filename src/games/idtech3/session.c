@@ -133,6 +133,8 @@ static enum drop pass_query(struct protocol_context *ctx, struct player *player,
         return DROP_NONE;
     fate = queries_take(&route_of(ctx)->queries, ctx, command, arguments, joining || !caches);
     player->awaits_info |= joining;
+    if (joining && fate == DROP_NONE)
+        cache_note_join_step(&route_of(ctx)->queries.cache, ctx);
     idtech3_reschedule(ctx);
     return fate;
 }
@@ -162,6 +164,8 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
         player->join_logged = false;
         raise_standing(ctx, STANDING_HANDSHAKE);
     }
+    if (fate == DROP_NONE && oob_is_handshake(command))
+        cache_note_join_step(&route_of(ctx)->queries.cache, ctx);
     idtech3_log_packet(ctx, UP, command, len, fate);
     return fate;
 }
@@ -220,6 +224,9 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
         return DROP_NONE;
     }
     gate_note_reply(&route_of(ctx)->gate, command);
+    if (command == OOB_CHALLENGE_RESPONSE || command == OOB_CONNECT_RESPONSE ||
+        (command == OOB_INFO_RESPONSE && player->awaits_info))
+        cache_note_join_answer(&route_of(ctx)->queries.cache, ctx->now_ns);
     if (command == OOB_CHALLENGE_RESPONSE) {
         oob_challenge(arguments, &player->challenge);
         cache_note_challenge(&route_of(ctx)->queries.cache, ctx->now_ns);

@@ -188,6 +188,20 @@ static void server_that_is_busy_with_challenges_stays_listed(void **state)
     assert_string_equal(q3_take(host, FAKE_PUBLIC), FLATLINE);
 }
 
+static void round_during_a_rush_of_joins_takes_no_token_and_still_announces(void **state)
+{
+    struct fake_host *host = *state;
+
+    fake_advance(host, 10 * NS_PER_S);
+    for (int i = 0; i < 4; i++)
+        q3_join(host, "192.0.2.1:1", 1);
+    ((struct route_spec *)host->route.spec)->idtech3.heartbeat_ns /= 2;
+    host->protocol->route_changed(fake_context(host, NULL, NULL));
+    fake_advance(host, 0);
+    assert_int_equal(fake_drain(host, FAKE_ASKED), 0);
+    assert_string_equal(q3_take(host, FAKE_PUBLIC), HEARTBEAT);
+}
+
 static void masters_name_is_limited_between_checks(void **state)
 {
     struct fake_host *host = *state;
@@ -225,6 +239,7 @@ int main(void)
         ROUTE_TEST(changed_masters_get_a_flatline_or_a_heartbeat),
         ROUTE_TEST(check_is_answered_through_forgeries_and_a_ban),
         ROUTE_TEST(server_that_is_busy_with_challenges_stays_listed),
+        ROUTE_TEST(round_during_a_rush_of_joins_takes_no_token_and_still_announces),
         ROUTE_TEST(masters_name_is_limited_between_checks),
         ROUTE_TEST(check_is_logged_and_its_absence_warned_of),
     };

@@ -179,6 +179,107 @@ static void joining_clients_getinfo_goes_through_its_own_socket(void **state)
     assert_int_equal(q3_say(host, BROWSER, UP, "getinfo xxx"), DROP_ANSWERED);
 }
 
+/* A server with sv_protect 1, polled for both answers ten times a second. */
+struct rush {
+    struct fake_host *host;
+    struct bucket limit;
+    unsigned polls;
+    size_t questions;
+    size_t answers;
+};
+
+static bool server_takes(struct rush *rush)
+{
+    return bucket_take(&rush->limit, (struct rate){ 10, NS_PER_S }, 1, rush->host->now_ns);
+}
+
+static void poll_for(struct rush *rush, unsigned seconds)
+{
+    struct fake_host *host = rush->host;
+
+    for (unsigned tick = 0; tick < 10 * seconds; tick++) {
+        q3_say(host, source(rush->polls++), UP, "getinfo");
+        q3_say(host, source(rush->polls++), UP, "getstatus");
+        for (; host->first[FAKE_ASKED]; rush->questions++) {
+            if (server_takes(rush))
+                q3_serve(host, Q3_INFO);
+            else
+                fake_take(host, FAKE_ASKED);
+        }
+        fake_advance(host, 100 * NS_PER_MS);
+        rush->answers += fake_drain(host, FAKE_PUBLIC);
+    }
+}
+
+/* As an ET: Legacy client does. Returns how many of its steps the server's limit has refused. */
+static unsigned join(struct rush *rush, unsigned number)
+{
+    static const char *const steps[][2] = {
+        { "getchallenge", "challengeResponse 7" },
+        { "getinfo 7", "infoResponse\n" Q3_INFO },
+        { "Connect \"\\challenge\\7\\qport\\1\"", "connectResponse" },
+    };
+    unsigned refused = 0;
+    char client[32];
+
+    snprintf(client, sizeof client, "192.0.2.1:%u", 1 + number % FAKE_SESSIONS_MAX);
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        assert_int_equal(q3_say(rush->host, client, UP, "%s", steps[i][0]), DROP_NONE);
+        refused += !server_takes(rush);
+        q3_say(rush->host, client, DOWN, "%s", steps[i][1]);
+    }
+    return refused;
+}
+
+static void joins_at_the_servers_full_rate_lose_no_token_to_the_cache(void **state)
+{
+    struct rush rush = { .host = *state };
+
+    poll_for(&rush, 10);
+    for (unsigned i = 0; i < 10; i++) {
+        assert_int_equal(join(&rush, i), 0);
+        poll_for(&rush, 3);
+    }
+    rush.questions = 0;
+    poll_for(&rush, 10);
+    assert_in_range(rush.questions, 5, 8);
+    assert_int_equal(rush.answers, rush.polls);
+}
+
+static void endless_joins_do_not_freeze_the_answers(void **state)
+{
+    for (int pooled = 0; pooled < 2; pooled++) {
+        struct rush rush = { .host = q3_start(q3_spec(), 1) };
+
+        rush.host->route.pooled = pooled;
+        for (unsigned i = 0; i < 50; i++) {
+            if (i == 20)
+                rush.questions = 0;
+            join(&rush, i);
+            rush.limit = (struct bucket){ 0 };
+            poll_for(&rush, 2);
+        }
+        assert_in_range(rush.questions, pooled ? 38 : 4, pooled ? 42 : 4);
+        fake_host_free(rush.host);
+    }
+}
+
+static void joins_that_a_dead_server_ignores_do_not_keep_it_answered(void **state)
+{
+    struct fake_host *host = *state;
+
+    q3_join(host, BROWSER, 1);
+    for (unsigned i = 0; i < 15; i++) {
+        q3_say(host, BROWSER, UP, "getchallenge");
+        q3_say(host, BROWSER, UP, "getchallenge");
+        fake_advance(host, NS_PER_S);
+    }
+    q3_say(host, source(1), UP, "getinfo");
+    fake_advance(host, 5 * NS_PER_S);
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 0);
+    assert_true(fake_drain(host, FAKE_ASKED) > 0);
+}
+
 #define ROUTE_TEST(name) cmocka_unit_test_setup_teardown(name, q3_setup, q3_teardown)
 
 int main(void)
@@ -195,6 +296,9 @@ int main(void)
         ROUTE_TEST(reply_bytes_are_capped_for_each_kind),
         ROUTE_TEST(forwarded_replies_are_capped_too),
         ROUTE_TEST(joining_clients_getinfo_goes_through_its_own_socket),
+        ROUTE_TEST(joins_at_the_servers_full_rate_lose_no_token_to_the_cache),
+        cmocka_unit_test(endless_joins_do_not_freeze_the_answers),
+        ROUTE_TEST(joins_that_a_dead_server_ignores_do_not_keep_it_answered),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
