@@ -46,6 +46,15 @@ static int check_choices(const struct choices *choices, struct offline *offline)
     return EXIT_SUCCESS;
 }
 
+static void tell_skips(const struct skips *skips)
+{
+    char text[SKIPS_TEXT_MAX];
+    struct writer w = writer_of(text, sizeof text);
+
+    skips_write(&w, skips);
+    fprintf(stderr, "midlane: skipped what it cannot read as UDP: %s\n", writer_finish(&w));
+}
+
 static bool inspect_file(const char *path, struct offline *offline, struct error *err)
 {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
@@ -61,12 +70,14 @@ static bool inspect_file(const char *path, struct offline *offline, struct error
     fclose(file);
     if (fflush(stdout) != 0 || ferror(stdout))
         return error_errno(err, "cannot write the output");
+    if (offline->not_udp.kind_count > 0)
+        tell_skips(&offline->not_udp);
     if (offline->skipped > 0 && (offline->shown == 0 || !offline->port))
         fprintf(stderr,
                 "midlane: skipped %" PRIu64 " datagrams with no handshake in the capture (--port N "
                 "decodes a connection begun midway)\n",
                 offline->skipped);
-    else if (ok && offline->shown == 0)
+    else if (ok && offline->shown == 0 && offline->not_udp.kind_count == 0)
         fprintf(stderr, "midlane: the capture holds no UDP datagrams\n");
     return ok;
 }

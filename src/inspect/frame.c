@@ -7,6 +7,14 @@ enum {
     IPV4_HEADER_BYTES = 20,
     UDP_HEADER_BYTES = 8,
     ETHERTYPE_QINQ = 0x88a8,
+    ETHERTYPE_PPPOE = 0x8864,
+    ETHERTYPE_MIN = 0x0600, /* A lower number is a length. */
+    PPPOE_HEADER_BYTES = 6,
+    PPP_IPV4 = 0x21,
+    PPP_IPV6 = 0x57,
+    LINK_TYPE_PKTAP = 258,
+    LINK_TYPE_APPLE_PKTAP = 149, /* As macOS's own tcpdump numbers it. */
+    PKTAP_HOLDS_PACKET = 1,
     FRAGMENT_OFFSET_V4 = 0x1fff,
     FRAGMENT_OFFSET_V6 = 0xfff8,
     HOP_LIMIT = 64,
@@ -37,17 +45,65 @@ static const struct link_layer *link_layer_of(uint32_t type)
     return NULL;
 }
 
-bool frame_link_type_is_known(uint32_t link_type)
+static bool is_pktap(uint32_t link_type)
 {
-    return link_layer_of(link_type) != NULL;
+    return link_type == LINK_TYPE_PKTAP || link_type == LINK_TYPE_APPLE_PKTAP;
 }
 
-static bool skip_link_header(const struct link_layer *layer, struct reader *r)
+bool frame_link_type_is_known(uint32_t link_type)
 {
+    return is_pktap(link_type) || link_layer_of(link_type) != NULL;
+}
+
+static bool pass_over(struct skip *why, enum skip_kind kind, uint32_t number)
+{
+    *why = (struct skip){ kind, number };
+    return false;
+}
+
+/* macOS puts this before a frame of any other link type. It is little-endian in any file. */
+static bool read_pktap(struct reader *r, uint32_t *link_type, struct skip *why)
+{
+    struct reader header = *r;
+    uint32_t header_bytes;
+    uint32_t record_type;
+
+    if (!reader_le32(&header, &header_bytes) || !reader_le32(&header, &record_type) ||
+        !reader_le32(&header, link_type) || header_bytes < 3 * sizeof(uint32_t) ||
+        !reader_skip(r, header_bytes))
+        return false;
+    return record_type == PKTAP_HOLDS_PACKET || pass_over(why, SKIP_NOT_IP, 0);
+}
+
+static bool skip_pppoe_header(struct reader *r, struct skip *why)
+{
+    uint8_t high = 0;
+    uint8_t low;
+
+    if (!reader_skip(r, PPPOE_HEADER_BYTES) || !reader_u8(r, &low))
+        return false;
+    /* A protocol's number ends with its one odd byte, so a leading zero may be left out. */
+    if (low % 2 == 0) {
+        high = low;
+        if (!reader_u8(r, &low))
+            return false;
+    }
+    return (high == 0 && (low == PPP_IPV4 || low == PPP_IPV6)) ||
+           pass_over(why, SKIP_PPP_PROTOCOL, (uint32_t)high << 8 | low);
+}
+
+static bool skip_link_header(uint32_t link_type, struct reader *r, struct skip *why)
+{
+    const struct link_layer *layer;
     struct reader header;
     uint16_t ethertype;
 
-    if (!layer || !reader_part(r, layer->header_bytes, &header))
+    if (is_pktap(link_type) && !read_pktap(r, &link_type, why))
+        return false;
+    layer = link_layer_of(link_type);
+    if (!layer)
+        return pass_over(why, SKIP_LINK_TYPE, link_type);
+    if (!reader_part(r, layer->header_bytes, &header))
         return false;
     if (layer->ethertype_at == NO_ETHERTYPE)
         return true;
@@ -56,10 +112,15 @@ static bool skip_link_header(const struct link_layer *layer, struct reader *r)
     while (ethertype == ETHERTYPE_VLAN || ethertype == ETHERTYPE_QINQ)
         if (!reader_skip(r, 2) || !reader_be16(r, &ethertype))
             return false;
-    return ethertype == ETHERTYPE_IP || ethertype == ETHERTYPE_IPV6;
+    if (ethertype == ETHERTYPE_PPPOE)
+        return skip_pppoe_header(r, why);
+    if (ethertype < ETHERTYPE_MIN)
+        return pass_over(why, SKIP_NOT_IP, 0);
+    return ethertype == ETHERTYPE_IP || ethertype == ETHERTYPE_IPV6 ||
+           pass_over(why, SKIP_ETHERTYPE, ethertype);
 }
 
-static bool read_ipv4(struct reader *r, size_t header_bytes, struct frame *out)
+static bool read_ipv4(struct reader *r, size_t header_bytes, struct frame *out, struct skip *why)
 {
     struct reader header;
     uint16_t fragment;
@@ -74,10 +135,12 @@ static bool read_ipv4(struct reader *r, size_t header_bytes, struct frame *out)
         return false;
     out->from.ip = ip_from_v4(from);
     out->to.ip = ip_from_v4(to);
-    return protocol == IPPROTO_UDP && (fragment & FRAGMENT_OFFSET_V4) == 0;
+    if (protocol != IPPROTO_UDP)
+        return pass_over(why, SKIP_IP_PROTOCOL, protocol);
+    return (fragment & FRAGMENT_OFFSET_V4) == 0 || pass_over(why, SKIP_FRAGMENT, 0);
 }
 
-static bool read_ipv6(struct reader *r, struct frame *out)
+static bool read_ipv6(struct reader *r, struct frame *out, struct skip *why)
 {
     const uint8_t *from;
     const uint8_t *to;
@@ -95,23 +158,28 @@ static bool read_ipv6(struct reader *r, struct frame *out)
         uint8_t extra;
 
         if (!reader_u8(r, &next) || !reader_u8(r, &extra) || !reader_be16(r, &offset) ||
-            !reader_skip(r, 4 + (is_fragment ? 0 : 8u * extra)) ||
-            (is_fragment && (offset & FRAGMENT_OFFSET_V6)))
+            !reader_skip(r, 4 + (is_fragment ? 0 : 8u * extra)))
             return false;
+        if (is_fragment && (offset & FRAGMENT_OFFSET_V6))
+            return pass_over(why, SKIP_FRAGMENT, 0);
     }
-    return next == IPPROTO_UDP;
+    return next == IPPROTO_UDP || pass_over(why, SKIP_IP_PROTOCOL, next);
 }
 
-bool frame_read(uint32_t link_type, struct reader r, struct frame *out)
+bool frame_read(uint32_t link_type, struct reader r, struct frame *out, struct skip *why)
 {
     uint16_t udp_bytes;
     uint8_t first;
     bool is_udp;
 
-    if (!skip_link_header(link_layer_of(link_type), &r) || !reader_peek(&r, &first))
+    /* Unless something below knows better. */
+    *why = (struct skip){ SKIP_BROKEN };
+    if (!skip_link_header(link_type, &r, why) || !reader_peek(&r, &first))
         return false;
-    is_udp = first >> 4 == 4 ? read_ipv4(&r, (size_t)(first & 0x0f) * 4, out)
-                             : first >> 4 == 6 && read_ipv6(&r, out);
+    if (first >> 4 != 4 && first >> 4 != 6)
+        return pass_over(why, SKIP_NOT_IP, 0);
+    is_udp = first >> 4 == 4 ? read_ipv4(&r, (size_t)(first & 0x0f) * 4, out, why)
+                             : read_ipv6(&r, out, why);
     if (!is_udp || !reader_be16(&r, &out->from.port) || !reader_be16(&r, &out->to.port) ||
         !reader_be16(&r, &udp_bytes) || !reader_skip(&r, 2) || udp_bytes < UDP_HEADER_BYTES)
         return false;

@@ -4,6 +4,7 @@
 #include "base/addr.h"
 #include "base/reader.h"
 #include "base/writer.h"
+#include "inspect/skips.h"
 
 enum { LINK_TYPE_RAW_IP = 101, FRAME_HEADERS_MAX = 48 };
 
@@ -16,8 +17,9 @@ struct frame {
 };
 
 bool frame_link_type_is_known(uint32_t link_type);
-/* False if it holds no start of a UDP datagram. `out` points into the reader's bytes. */
-bool frame_read(uint32_t link_type, struct reader r, struct frame *out);
+/* False, with `why`, if it holds no start of a UDP datagram. `out` points into the reader's bytes.
+ */
+bool frame_read(uint32_t link_type, struct reader r, struct frame *out, struct skip *why);
 /* As LINK_TYPE_RAW_IP. The two addresses are of one family, or the frame is IPv6. */
 void frame_write(struct writer *w, const struct frame *frame);
 /* How many bytes that writes. */

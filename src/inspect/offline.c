@@ -28,5 +28,5 @@ static void on_frame(void *arg, uint64_t unix_ns, const struct frame *frame)
 
 bool offline_read(struct offline *offline, FILE *file, struct error *err)
 {
-    return pcap_read(file, on_frame, offline, err);
+    return pcap_read(file, on_frame, offline, &offline->not_udp, err);
 }

@@ -9,7 +9,8 @@ struct offline {
     enum protocol_id protocol;
     uint16_t port; /* The server's, for connections that began before the capture; or 0. */
     uint64_t shown;
-    uint64_t skipped;
+    uint64_t skipped; /* Datagrams of no known connection. */
+    struct skips not_udp;
 };
 
 bool offline_read(struct offline *offline, FILE *file, struct error *err);

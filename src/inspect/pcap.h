@@ -13,9 +13,9 @@ typedef void pcap_visit(void *arg, uint64_t unix_ns, const struct frame *frame);
 
 /*
  * Hands over each UDP datagram as soon as it is read, so a pipe works too. On failure, all that
- * came before the fault has been handed over.
+ * came before the fault has been handed over. All else is added to `skips`.
  */
-bool pcap_read(FILE *file, pcap_visit *visit, void *arg, struct error *err);
+bool pcap_read(FILE *file, pcap_visit *visit, void *arg, struct skips *skips, struct error *err);
 
 void pcap_write_header(struct writer *w);
 void pcap_write_record(struct writer *w, uint64_t unix_ns, const struct frame *frame);

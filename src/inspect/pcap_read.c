@@ -8,25 +8,33 @@ enum {
     INTERFACES_MAX = 1024,
     BLOCK_SECTION = 0x0a0d0d0a,
     BLOCK_INTERFACE = 1,
+    BLOCK_OLD_PACKET = 2,
     BLOCK_SIMPLE_PACKET = 3,
+    BLOCK_NAMES = 4,
+    BLOCK_STATISTICS = 5,
     BLOCK_PACKET = 6,
+    BLOCK_SECRETS = 10,
     BLOCK_FRAME_BYTES = 12,
     BYTE_ORDER_MAGIC = 0x1a2b3c4d,
     OPTION_RESOLUTION = 9,
+    OPTION_TIME_OFFSET = 14,
     GZIP_MAGIC = 0x8b1f,
 };
+#define BLOCK_APPLE_PROCESS UINT32_C(0x80000001)
 #define MAGIC_MICROSECONDS UINT32_C(0xa1b2c3d4)
 #define MAGIC_NANOSECONDS UINT32_C(0xa1b23c4d)
 
 struct interface {
     uint32_t link_type;
     uint64_t ticks_per_s;
+    uint64_t offset_s; /* Signed in the file; adding wraps round to the same. */
 };
 
 struct capture {
     FILE *file;
     pcap_visit *visit;
     void *arg;
+    struct skips *skips;
     struct error *err;
     bool big_endian;
     uint64_t offset;
@@ -53,6 +61,14 @@ static uint16_t take_u16(const struct capture *capture, struct reader *r)
 
     (capture->big_endian ? reader_be16 : reader_le16)(r, &value);
     return value;
+}
+
+static uint64_t take_u64(const struct capture *capture, struct reader *r)
+{
+    uint64_t first = take_u32(capture, r);
+    uint64_t second = take_u32(capture, r);
+
+    return capture->big_endian ? first << 32 | second : second << 32 | first;
 }
 
 static bool damaged(const struct capture *capture, const char *what)
@@ -100,13 +116,16 @@ static void hand_over(struct capture *capture, const struct interface *interface
                       struct reader bytes)
 {
     uint64_t fraction = ticks % interface->ticks_per_s;
-    uint64_t unix_ns = ticks / interface->ticks_per_s * NS_PER_S +
+    uint64_t unix_ns = (ticks / interface->ticks_per_s + interface->offset_s) * NS_PER_S +
                        (uint64_t)((double)fraction * (1e9 / (double)interface->ticks_per_s));
     struct frame frame;
+    struct skip why;
 
     capture->packets++;
-    if (frame_read(interface->link_type, bytes, &frame))
+    if (frame_read(interface->link_type, bytes, &frame, &why))
         capture->visit(capture->arg, unix_ns, &frame);
+    else
+        skips_add(capture->skips, why);
 }
 
 static bool refuse_link_type(const struct capture *capture, uint32_t link_type)
@@ -168,15 +187,29 @@ static bool read_interface(struct capture *capture, struct reader r)
             break;
         if (option == OPTION_RESOLUTION && reader_u8(&value, &resolution))
             interface.ticks_per_s = ticks_per_s(resolution);
+        if (option == OPTION_TIME_OFFSET && len == sizeof(uint64_t))
+            interface.offset_s = take_u64(capture, &value);
     }
     capture->any_link_known |= frame_link_type_is_known(interface.link_type);
     capture->interfaces[capture->interface_count++] = interface;
     return true;
 }
 
-static bool read_packet(struct capture *capture, struct reader r, bool simple)
+static uint32_t take_interface(const struct capture *capture, struct reader *r, uint32_t type)
 {
-    uint32_t interface = simple ? 0 : take_u32(capture, &r);
+    uint16_t interface;
+
+    if (type != BLOCK_OLD_PACKET)
+        return type == BLOCK_PACKET ? take_u32(capture, r) : 0;
+    interface = take_u16(capture, r);
+    reader_skip(r, 2); /* A count of drops. */
+    return interface;
+}
+
+static bool read_packet(struct capture *capture, struct reader r, uint32_t type)
+{
+    bool simple = type == BLOCK_SIMPLE_PACKET;
+    uint32_t interface = take_interface(capture, &r, type);
     uint64_t ticks = simple ? 0 : (uint64_t)take_u32(capture, &r) << 32;
     size_t len;
     struct reader bytes;
@@ -218,10 +251,24 @@ static bool read_block(struct capture *capture, uint32_t type)
     reader_part(&r, reader_left(&r) - 4, &body);
     if (take_u32(capture, &r) != len)
         return damaged(capture, "a block's two lengths differ");
-    if (type == BLOCK_INTERFACE)
+    switch (type) {
+    case BLOCK_INTERFACE:
         return read_interface(capture, body);
-    return (type != BLOCK_PACKET && type != BLOCK_SIMPLE_PACKET) ||
-           read_packet(capture, body, type == BLOCK_SIMPLE_PACKET);
+    case BLOCK_PACKET:
+    case BLOCK_OLD_PACKET:
+    case BLOCK_SIMPLE_PACKET:
+        return read_packet(capture, body, type);
+    /* These hold no traffic. */
+    case BLOCK_SECTION:
+    case BLOCK_NAMES:
+    case BLOCK_STATISTICS:
+    case BLOCK_SECRETS:
+    case BLOCK_APPLE_PROCESS:
+        return true;
+    default:
+        skips_add(capture->skips, (struct skip){ SKIP_BLOCK, type });
+        return true;
+    }
 }
 
 static bool read_blocks(struct capture *capture)
@@ -260,9 +307,9 @@ static bool read_any(struct capture *capture)
     return error_set(capture->err, "it is not a capture (save one as pcap or pcapng)");
 }
 
-bool pcap_read(FILE *file, pcap_visit *visit, void *arg, struct error *err)
+bool pcap_read(FILE *file, pcap_visit *visit, void *arg, struct skips *skips, struct error *err)
 {
-    struct capture capture = { file, visit, arg, err };
+    struct capture capture = { file, visit, arg, skips, err };
     bool ok = read_any(&capture);
 
     free(capture.buffer);

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import captures
-from harness import DATA
+from harness import DATA, ROOT
 
 PLAY = DATA / "ddnet/play_19.pcap"
 SECRETS = ["adminpw", b"adminpw".hex()]
@@ -114,6 +114,19 @@ CONTAINERS = {
     "pcapng": lambda p: captures.pcapng(p, captures.ETHERNET),
     "big-endian pcapng": lambda p: captures.pcapng(p, captures.COOKED, ">"),
     "ipv6": lambda p: captures.pcapng([(t, captures.as_ipv6(ip)) for t, ip in p], captures.RAW_IP),
+    "time offset": lambda p: captures.pcapng(p, captures.RAW_IP, offset_s=10**9),
+    "negative time offset": lambda p: captures.pcapng(p, captures.RAW_IP, ">", offset_s=-3600),
+    "old blocks": lambda p: captures.pcapng(p, captures.ETHERNET, old_blocks=True),
+    "big-endian old blocks": lambda p: captures.pcapng(p, captures.RAW_IP, ">", old_blocks=True),
+    "pppoe in a vlan": lambda p: captures.pcap(
+        p, captures.ETHERNET, wrap=lambda ip: captures.pppoe(b"\0\x21", ip, vlan=True)),
+    "ipv6 in short pppoe": lambda p: captures.pcap(
+        p, captures.ETHERNET, wrap=lambda ip: captures.pppoe(b"\x57", captures.as_ipv6(ip))),
+    "pktap": lambda p: captures.pcap(p, captures.PKTAP, ">", wrap=lambda ip: captures.pktap(
+        captures.ETHERNET, captures.framed(ip, captures.ETHERNET))),
+    "apple's pktap": lambda p: captures.pcap(
+        p, captures.APPLE_PKTAP, wrap=lambda ip: captures.pktap(
+            captures.LOOPBACK, captures.framed(ip, captures.LOOPBACK), header_bytes=156)),
 }
 
 
@@ -125,6 +138,54 @@ def test_every_container_reads_alike(midlane, tmp_path, container):
     found = messages(midlane, path, "--secrets")
     assert events(found) == expected("play_19")
     assert round(found[0]["time"] * 10**6) == packets[0][0]
+
+
+@pytest.mark.parametrize("name, time", [("tsoffset.pcapng", 1700000001.5),
+                                        ("pppoe.pcap", 1700000000.000005),
+                                        ("old-packet-block.pcapng", 1.5)])
+def test_samples_read_as_tcpdump_reads_them(midlane, name, time):
+    (found,) = messages(midlane, ROOT / "tests/fuzz/corpus/pcap" / name)
+    assert (found["time"], found["message"], found["client"], found["server"]) == (
+        time, "connect", "192.0.2.1:5000", "192.0.2.2:8303")
+
+
+def skipped(midlane, path, content):
+    """How many lines are shown, and what is named as skipped."""
+    path.write_bytes(content)
+    done = midlane.run("inspect", path)
+    assert done.returncode == 0
+    (line,) = done.stderr.lines
+    return len(done.stdout.lines), line.removeprefix(
+        "midlane: skipped what it cannot read as UDP: ")
+
+
+def test_what_is_skipped_is_named(midlane, tmp_path):
+    def of_frames(link_type, *frames):
+        return skipped(midlane, tmp_path / "capture",
+                       captures.pcap([(0, frame) for frame in frames], link_type, wrap=bytes))
+
+    def ipv4(packet):
+        return captures.ethernet(0x0800, packet)
+
+    udp = captures.ip_packets(PLAY)[0][1]
+    tcp = udp[:9] + b"\6" + udp[10:]
+    assert of_frames(captures.ETHERNET, captures.ethernet(0x8847, udp)) == (
+        0, "EtherType 0x8847 (1)")
+    assert of_frames(
+        captures.ETHERNET, ipv4(tcp), ipv4(udp), ipv4(tcp), ipv4(udp[:9] + b"\4" + udp[10:]),
+        ipv4(udp[:6] + b"\0\1" + udp[8:]), ipv4(udp)[:36], captures.pppoe(b"\xc0\x21", udp)) == (
+        1, "TCP (2), IP protocol 4 (1), later IP fragments (1), cut or damaged headers (1), "
+           "PPP protocol 0xc021 (1)")
+    assert of_frames(
+        captures.PKTAP, captures.pktap(127, udp), captures.pktap(12, udp, record_type=0),
+        captures.pktap(12, udp)[:50], captures.pktap(12, udp, header_bytes=0)) == (
+        0, "link type 127 (1), packets that are not IP (1), cut or damaged headers (2)")
+    many = (captures.ethernet(0x9000 + i, b"") for i in range(20))
+    assert of_frames(captures.ETHERNET, *many)[1].endswith("0x900b (1), other kinds (8)")
+    blocks = [captures.pcapng([(0, udp)], captures.RAW_IP), captures.block(6, bytes(20)),
+              captures.block(5, bytes(12)), captures.block(0xbad, bytes(4))]
+    assert skipped(midlane, tmp_path / "capture", b"".join(blocks)) == (
+        1, "link type 147 (1), pcapng block type 0xbad (1)")
 
 
 def test_a_connection_begun_midway_needs_its_port(midlane, tmp_path):

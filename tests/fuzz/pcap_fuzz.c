@@ -34,10 +34,15 @@ static void inspect(const uint8_t *data, size_t size, bool json)
                                                  .write = json ? check_json : check_text };
     struct offline offline = { .inspector = inspector_new(&settings), .port = json ? 8303 : 0 };
     FILE *file = fmemopen((void *)data, size, "rb");
+    char text[SKIPS_TEXT_MAX];
+    struct writer skips = writer_of(text, sizeof text);
     struct error err;
 
     if (file && offline.inspector)
         offline_read(&offline, file, &err);
+    skips_write(&skips, &offline.not_udp);
+    if (skips.len + 1 >= sizeof text)
+        abort();
     if (file)
         fclose(file);
     inspector_free(offline.inspector);

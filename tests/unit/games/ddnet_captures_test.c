@@ -32,7 +32,7 @@ static struct replay replay(const char *name, pcap_visit *visit)
     snprintf(path, sizeof path, "%s/ddnet/%s.pcap", TEST_DATA_DIR, name);
     file = fopen(path, "rb");
     assert_non_null(file);
-    assert_true(pcap_read(file, visit, &replay, &err));
+    assert_true(pcap_read(file, visit, &replay, &(struct skips){ 0 }, &err));
     fclose(file);
     world_free(replay.world);
     return replay;
