@@ -8,7 +8,9 @@ import time
 import pytest
 
 from harness import DATA, wait_until
+from harness.admin import relay_with_admin
 from harness.nats_client import INPUTS, NAMES, SANCTIONS
+from harness.nats_credentials import Operator
 from harness.paths import program
 
 RELEASE_1 = DATA / "store" / "v1"
@@ -54,6 +56,7 @@ def test_buckets_and_stream_are_made_as_documented(relay, nats, bus):
     assert names["max_age"] == 300e9
     assert (inputs["max_age"], inputs["max_bytes"]) == (3600e9, 512 << 20)
     assert inputs["subjects"] == ["ddnet.proxy.inputs.>"]
+    assert [config["num_replicas"] for config in (sanctions, names, inputs)] == [1, 1, 1]
 
 
 def test_no_stream_is_made_when_inputs_are_not_recorded(relay, nats, bus):
@@ -133,6 +136,52 @@ def test_thousands_of_bans_refill_a_bucket_that_was_deleted(relay, nats, bus, tm
     assert not late.admits("127.2.11.183") and late.admits("127.2.11.184")
 
 
+@pytest.mark.parametrize("purge", [{}, {"keep": 100}, {"filter": f"$KV.{SANCTIONS}.ban.127_2_0_9"}],
+                         ids=["all", "the oldest", "one key"])
+def test_purged_bans_are_put_back(relay, nats, bus, purge):
+    ips = [f"127.2.{i // 256}.{i % 256}" for i in range(297)]
+    proxy = relay("--nats", nats.url)
+    proxy.wait_log(CONNECTED)
+    for ip in ips:
+        bus.put(SANCTIONS, "ban." + ip.replace(".", "_"), ban(ip))
+    proxy.wait_log("sanction received", count=len(ips))
+    assert bus.request(f"$JS.API.STREAM.PURGE.KV_{SANCTIONS}", purge)["purged"] > 0
+    wait_until(lambda: bus.stream(f"KV_{SANCTIONS}")["state"]["messages"] == len(ips), "the bans")
+    assert sorted(entry["ip"] for entry in bus.entries(SANCTIONS).values()) == sorted(ips)
+    assert not relay("--nats", nats.url, "--instance", "late").admits("127.2.0.9")
+
+
+def test_expiry_markers_are_no_malformed_entries_and_lift_nothing(relay, midlane, nats, bus):
+    def expire(subject):
+        assert "error" not in bus.request(subject, header="Nats-Marker-Reason: MaxAge")
+
+    proxy = relay("--nats", nats.url)
+    proxy.wait_log(CONNECTED)
+    bus.put(SANCTIONS, "ban.127_1_0_1", ban("127.1.0.1"))
+    expire(f"$KV.{NAMES}.{'ab' * 16}.{'cd' * 8}")
+    expire("ddnet.proxy.inputs.one.x")
+    for key in "other", "ban.127_1_0_2", "ban.127_1_0_1":
+        expire(f"$KV.{SANCTIONS}.{key}")
+    entries = wait_until(lambda: bus.entries(SANCTIONS), "the ban's return")
+    assert list(entries) == ["ban.127_1_0_1"] and not entries["ban.127_1_0_1"].get("lifted")
+    assert not proxy.admits("127.1.0.1")
+    bus.put(NAMES, "last", b"")
+    assert f"{NAMES}.last" in proxy.wait_log("NATS entry skipped")["error"]
+    assert midlane.run("inputs", "--nats", nats.url).stderr.text == ""
+
+
+@pytest.mark.parametrize("code", [10071, 10164])
+def test_a_write_that_lost_a_race_is_no_trouble(midlane, nats, bus, code):
+    """Only clusters of newer servers give the second code, and only by chance."""
+    admin = relay_with_admin(midlane, ("127.0.0.1", 9), "--nats", nats.url)
+    with bus.serving(f"$KV.{SANCTIONS}.>") as next_request:
+        admin.post("/v1/sanctions", {"ip": "192.0.2.1"})
+        reply = next_request()
+    bus.publish(reply, {"error": {"err_code": code, "description": "wrong last sequence"}})
+    bus.publish(reply, {"error": {"err_code": 10077, "description": "no room"}})
+    assert admin.process.wait_log("NATS refused a request")["error"].endswith("no room")
+
+
 def test_frozen_server_holds_up_neither_start_nor_stop(relay, nats):
     running = relay("--nats", nats.url)
     running.wait_log(CONNECTED)
@@ -165,6 +214,36 @@ def test_credentials_work_and_are_never_logged(relay, nats, server_flags, url, e
     assert "s3cr" not in proxy.stderr.text
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["LF", "CRLF"])
+def test_credentials_file_works_and_is_never_logged(midlane, relay, nats, tmp_path, newline):
+    operator = Operator()
+    (tmp_path / "nats.conf").write_text(operator.config)
+    nats.restart("--config", tmp_path / "nats.conf")
+    path = tmp_path / "user.creds"
+    env = {"NATS_CREDS": path}
+    missing = midlane.run("inputs", "--nats", nats.url, env=env)
+    assert missing.returncode == 1 and "NATS_CREDS" in missing.stderr.text
+
+    stranger, user = Operator().new_user(), operator.new_user()
+    for text, lack in (("", "JWT"), (user.split("\n\n")[0], "seed")):
+        path.write_text(text)
+        assert f"holds no user {lack}" in midlane.run("inputs", "--nats", nats.url,
+                                                      env=env).stderr.text
+    path.write_text(stranger)
+    proxy = relay("--nats", nats.url, "--log-level", "debug", env=env)
+    assert "authorization" in proxy.wait_log(UNREACHABLE)["error"].lower()
+    path.write_text(user, newline=newline)
+    proxy.wait_log(CONNECTED)
+    other = relay_with_admin(midlane, ("127.0.0.1", 9), "--nats", nats.url, "--instance", "other",
+                             env=env)
+    other.post("/v1/sanctions", {"ip": "127.1.0.1"})
+    proxy.wait_log("sanction received", ip="127.1.0.1")
+    assert midlane.run("inputs", "--nats", nats.url, env=env).returncode == 0
+    proxy.stop()
+    secrets = [line for line in (stranger + user).splitlines() if line and line[0] != "-"]
+    assert len(secrets) == 4 and not any(secret[-40:] in proxy.stderr.text for secret in secrets)
+
+
 @pytest.mark.parametrize("url", ["nats://ops:s3cret@host:port", "http://ops:s3cret@host",
                                  "nats://ops:s3cret"])
 def test_bad_url_is_refused_without_being_shown(midlane, url):
@@ -193,6 +272,7 @@ def test_full_disk_loses_no_shared_ban(relay, nats, bus, tmp_path):
     proxy.wait_log(CONNECTED)
     bus.put(SANCTIONS, "ban.127_1_0_1", ban("127.1.0.1"))
     proxy.wait_log("cannot save shared sanctions")
+    proxy.wait_log("sanction received")
     assert not proxy.admits("127.1.0.1")
     subprocess.run(["prlimit", "--pid", str(proxy.pid), "--fsize=unlimited"], check=True)
     proxy.stop()

@@ -244,3 +244,15 @@ def test_players_notice_no_fault_of_nats(instance, admin, teeworlds, udp, nats, 
         lost = {key: count for key, count in proxy.totals().items()
                 if key.startswith("dropped_") and key not in ("dropped_banned",)}
         assert not lost
+
+
+def test_purged_names_are_put_back(instance, teeworlds, bus):
+    one = instance("one")
+    teeworlds.player(one.address, "alice")
+    wait_names(bus, "alice")
+    with bus.serving(f"$JS.API.STREAM.INFO.KV_{NAMES}") as next_request:
+        # By the second look at the bucket, the first has seen the name there.
+        next_request()
+        next_request()
+    assert bus.request(f"$JS.API.STREAM.PURGE.KV_{NAMES}")["purged"] == 1
+    wait_names(bus, "alice")

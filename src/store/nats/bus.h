@@ -25,11 +25,20 @@ enum bus_item_kind {
     /* From the bus. */
     BUS_CONNECTED,
     BUS_LOADED,
-    BUS_LOST,     /* With `error`; also when an attempt to connect fails. */
-    BUS_TROUBLE,  /* With `error`; the connection goes on. */
-    BUS_SKIPPED,  /* With `error`, about a malformed entry. */
-    BUS_DELETED,  /* Someone deleted the key of the ruling's kind, range and route. */
-    BUS_NO_RULING /* That key holds nothing that can be used. */
+    BUS_LOST,      /* With `error`; also when an attempt to connect fails. */
+    BUS_TROUBLE,   /* With `error`; the connection goes on. */
+    BUS_SKIPPED,   /* With `error`, about a malformed entry. */
+    BUS_DELETED,   /* Someone deleted the key of the ruling's kind, range and route. */
+    BUS_EXPIRED,   /* The server dropped that key, by a limit of the bucket's. */
+    BUS_NO_RULING, /* That key holds nothing that can be used. */
+    BUS_EXTENT,    /* Of the sanctions bucket, after all the entries that it takes in. */
+    BUS_NAMES_LOST /* The names bucket may lack what was written to it. */
+};
+
+struct bucket_extent {
+    uint64_t first; /* Revisions. */
+    uint64_t last;
+    uint64_t entries;
 };
 
 struct bus_item {
@@ -41,6 +50,7 @@ struct bus_item {
         struct ruling ruling;
         struct name_claim claim;
         struct command command;
+        struct bucket_extent extent;
         struct error error;
     };
 };
@@ -56,6 +66,8 @@ struct bus {
     struct queue *purges; /* Sent a few at a time, as each is slow. */
 
     pthread_t thread;
+    bool ever_loaded;
+    atomic_bool reload; /* Set from any thread, to have both buckets delivered again. */
     atomic_bool stopping;
     atomic_int owners;
 };
@@ -69,6 +81,6 @@ void bus_stop(struct bus *bus);
 /* After bus_stop(). */
 void bus_free(struct bus *bus);
 
-/* These are for the bus thread. */
+/* These are for the bus thread and the recording thread. */
 void bus_deliver(struct bus *bus, const struct bus_item *item);
 void bus_report(struct bus *bus, enum bus_item_kind kind, const struct error *error);

@@ -2,8 +2,10 @@
 
 #include "base/addr.h"
 #include "base/patience.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "base/writer.h"
+#include "store/nats/credentials.h"
 
 #include <pthread.h>
 #include <sodium.h>
@@ -13,14 +15,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { SERVERS_MAX = 16, DEFAULT_PORT = 4222, WRITE_BUFFER_BYTES = 64 * 1024 };
+enum { DEFAULT_PORT = 4222, WRITE_BUFFER_BYTES = 64 * 1024 };
 
 #define PLAIN "nats://"
 #define SECURE "tls://"
 
 struct urls {
-    char servers[SERVERS_MAX][sizeof SECURE + sizeof(struct endpoint_text)];
-    int count;
+    struct nats_servers servers;
     bool secure;
     const char *user; /* Or a token, if there is no password. */
     const char *password;
@@ -37,10 +38,19 @@ bool nats_check(natsStatus status, const char *doing, struct error *err)
     if (status == NATS_TIMEOUT)
         return error_set(err, "%s: no answer within %d ms", doing, NATS_WAIT_MS);
     if (status == NATS_NO_RESPONDERS)
-        return error_set(err, "%s: JetStream does not answer (run nats-server with -js)", doing);
+        return error_set(
+            err, "%s: no server answers for the stream (it was removed, or its node is down)",
+            doing);
     return error_set(err, "%s: %s", doing,
                      last == status && after_place ? after_place + strlen("): ")
                                                    : natsStatus_GetText(status));
+}
+
+bool nats_check_api(natsStatus status, const char *doing, struct error *err)
+{
+    if (status == NATS_NO_RESPONDERS)
+        return error_set(err, "%s: JetStream does not answer (run nats-server with -js)", doing);
+    return nats_check(status, doing, err);
 }
 
 static const char *setting(const char *name)
@@ -85,7 +95,7 @@ static bool read_url(char *url, struct urls *urls)
     struct endpoint endpoint;
     struct error ignored;
 
-    if (urls->count == SERVERS_MAX || (rest == url && strstr(url, "://")))
+    if (urls->servers.count == NATS_SERVERS_MAX || (rest == url && strstr(url, "://")))
         return false;
     if (len > 0 && host[len - 1] == '/')
         host[len - 1] = 0;
@@ -104,8 +114,8 @@ static bool read_url(char *url, struct urls *urls)
         urls->password = colon ? percent_decode(colon + 1) : NULL;
     }
     urls->secure |= secure;
-    snprintf(urls->servers[urls->count++], sizeof urls->servers[0], "%s%s", secure ? SECURE : PLAIN,
-             endpoint_text(&endpoint).text);
+    snprintf(urls->servers.urls[urls->servers.count++], sizeof urls->servers.urls[0], "%s%s",
+             secure ? SECURE : PLAIN, endpoint_text(&endpoint).text);
     return true;
 }
 
@@ -128,7 +138,7 @@ static bool read_urls(char *text, struct urls *urls, struct error *err)
                              "the NATS URL is not nats://[USER:PASSWORD@]HOST[:PORT] or the same "
                              "with tls://, or up to %d of them with commas between (it is not "
                              "shown, as it may hold a password)",
-                             SERVERS_MAX);
+                             NATS_SERVERS_MAX);
     }
     return true;
 }
@@ -154,7 +164,7 @@ static bool set_credentials(natsOptions *options, const struct urls *urls, struc
     else if (token)
         status = natsOptions_SetToken(options, token);
     if (status == NATS_OK && file)
-        status = natsOptions_SetUserCredentialsFromFiles(options, file, NULL);
+        status = credentials_use(options, file);
     return check_file("NATS_CREDS", err) && nats_check(status, "NATS credentials", err);
 }
 
@@ -201,19 +211,16 @@ static bool set_servers(struct nats_target *target, const struct urls *urls,
 {
     struct writer shown = writer_of(target->shown, sizeof target->shown);
     const char *doing = "cannot set up NATS";
-    const char *servers[SERVERS_MAX];
     natsOptions *options;
 
-    for (int i = 0; i < urls->count; i++) {
-        servers[i] = urls->servers[i];
-        writer_printf(&shown, "%s%s", i ? "," : "", servers[i]);
-    }
+    target->named = urls->servers;
+    for (int i = 0; i < target->named.count; i++)
+        writer_printf(&shown, "%s%s", i ? "," : "", target->named.urls[i]);
     writer_finish(&shown);
     if (!nats_check(create_options(&target->options), doing, err))
         return false;
     options = target->options;
-    return nats_check(natsOptions_SetServers(options, servers, urls->count), doing, err) &&
-           nats_check(natsOptions_SetName(options, client_name), doing, err) &&
+    return nats_check(natsOptions_SetName(options, client_name), doing, err) &&
            nats_check(natsOptions_SetAllowReconnect(options, false), doing, err) &&
            nats_check(natsOptions_SetTimeout(options, NATS_WAIT_MS), doing, err) &&
            nats_check(natsOptions_SetWriteDeadline(options, NATS_WAIT_MS), doing, err) &&
@@ -244,7 +251,19 @@ void nats_target_fini(struct nats_target *target)
     target->options = NULL;
 }
 
-bool connection_open(struct nats_connection *connection, const struct nats_target *target,
+static natsStatus connect_to(struct nats_connection *connection, natsOptions *options,
+                             const struct nats_servers *servers)
+{
+    const char *urls[NATS_SERVERS_MAX];
+    natsStatus status;
+
+    for (int i = 0; i < servers->count; i++)
+        urls[i] = servers->urls[i];
+    status = natsOptions_SetServers(options, urls, servers->count);
+    return status == NATS_OK ? natsConnection_Connect(&connection->nats, options) : status;
+}
+
+bool connection_open(struct nats_connection *connection, struct nats_target *target,
                      struct error *err)
 {
     jsOptions options;
@@ -252,10 +271,37 @@ bool connection_open(struct nats_connection *connection, const struct nats_targe
     *connection = (struct nats_connection){ 0 };
     jsOptions_Init(&options);
     options.Wait = NATS_WAIT_MS;
-    return nats_check(natsConnection_Connect(&connection->nats, target->options), "cannot connect",
-                      err) &&
+    return (nats_check(connect_to(connection, target->options, &target->named), "cannot connect",
+                       err) ||
+            (target->learned.count > 0 &&
+             connect_to(connection, target->options, &target->learned) == NATS_OK)) &&
            nats_check(natsConnection_JetStream(&connection->js, connection->nats, &options),
                       "cannot use JetStream", err);
+}
+
+static bool is_named(const struct nats_target *target, const char *url)
+{
+    for (int i = 0; i < target->named.count; i++)
+        if (strcmp(target->named.urls[i], url) == 0)
+            return true;
+    return false;
+}
+
+void connection_learn(const struct nats_connection *connection, struct nats_target *target)
+{
+    struct nats_servers *learned = &target->learned;
+    char **urls = NULL;
+    int count = 0;
+
+    if (natsConnection_GetServers(connection->nats, &urls, &count) != NATS_OK)
+        return;
+    learned->count = 0;
+    for (int i = 0; i < count; i++) {
+        if (learned->count < NATS_SERVERS_MAX && !is_named(target, urls[i]))
+            text_copy(learned->urls[learned->count++], sizeof learned->urls[0], urls[i]);
+        free(urls[i]);
+    }
+    free((void *)urls);
 }
 
 void connection_close(struct nats_connection *connection)

@@ -1,6 +1,8 @@
 #include "store/nats/exchange.h"
 
 #include "base/clock.h"
+#include "store/nats/recording.h"
+#include "store/nats/survey.h"
 #include "store/nats/translate.h"
 
 #include <inttypes.h>
@@ -14,6 +16,8 @@ enum {
     /* Of one kind before the others get a turn. */
     TURN_MAX = 1024,
     LAST_FLUSH_MS = 500,
+    /* A cluster's "wrong last sequence" while another write to the key is under way. */
+    WRITE_UNDER_WAY_ERR = 10164,
 };
 
 #define CHECK_EVERY_NS (2 * NS_PER_S)
@@ -23,14 +27,16 @@ struct exchange {
     struct nats_connection connection;
     struct watch sanctions;
     struct watch names;
+    struct survey sanctions_survey;
+    struct survey names_survey;
+    struct recording recording;
     natsSubscription *commands;
     natsSubscription *answers;
     char answer_prefix[sizeof "_INBOX.0123456789abcdef."];
     bool loaded;
-    bool has_stream;
     bool busy; /* Something was left for the next turn. */
     uint64_t check_ns;
-    uint64_t record_ns;
+    uint64_t purge_ns;
 };
 
 static bool make_bucket(jsCtx *js, const char *name, uint64_t ttl_ns, struct error *err)
@@ -44,10 +50,14 @@ static bool make_bucket(jsCtx *js, const char *name, uint64_t ttl_ns, struct err
         config.Bucket = name;
         config.History = 1;
         config.TTL = (int64_t)ttl_ns;
-        status = js_CreateKeyValue(&bucket, js, &config);
+        config.Replicas = NATS_REPLICAS;
+        /* Only the server knows how many nodes have room, and it tells by refusing. */
+        do
+            status = js_CreateKeyValue(&bucket, js, &config);
+        while (status == NATS_ERR && --config.Replicas > 0);
     }
     kvStore_Destroy(bucket);
-    return nats_check(status, name, err);
+    return nats_check_api(status, name, err);
 }
 
 static bool subscribe(struct exchange *x, struct error *err)
@@ -58,6 +68,8 @@ static bool subscribe(struct exchange *x, struct error *err)
 
     snprintf(x->answer_prefix, sizeof x->answer_prefix, "_INBOX.%016" PRIx64 ".", x->bus->self.run);
     snprintf(answers, sizeof answers, "%s>", x->answer_prefix);
+    x->sanctions_survey = (struct survey){ x->bus, nats, x->answer_prefix, SANCTIONS_BUCKET };
+    x->names_survey = (struct survey){ x->bus, nats, x->answer_prefix, NAMES_BUCKET };
     return nats_check(natsConnection_SubscribeSync(&x->commands, nats, COMMANDS_SUBJECT),
                       COMMANDS_SUBJECT, err) &&
            nats_check(natsConnection_SubscribeSync(&x->answers, nats, answers), answers, err) &&
@@ -119,19 +131,30 @@ static bool fetch_ruling(struct exchange *x, const char *key, struct error *err)
 }
 
 /* A write that worked comes back through the watch, so only refusals matter here. */
-static bool read_answer(struct exchange *x, const struct stream_entry *entry, struct error *err)
+static bool read_write_answer(struct exchange *x, const char *key, const json_t *answer,
+                              struct error *err)
 {
-    json_t *answer = json_loadb(entry->data, entry->len, 0, NULL);
     const json_t *refusal = json_object_get(answer, "error");
     const char *why = json_string_value(json_object_get(refusal, "description"));
-    bool ok = true;
+    json_int_t code = json_integer_value(json_object_get(refusal, "err_code"));
 
-    if (json_integer_value(json_object_get(refusal, "err_code")) == JSStreamWrongLastSequenceErr) {
-        ok = fetch_ruling(x, entry->subject + strlen(x->answer_prefix), err);
-    } else if (why) {
+    if (code == JSStreamWrongLastSequenceErr || code == WRITE_UNDER_WAY_ERR)
+        return fetch_ruling(x, key, err);
+    if (why) {
         error_set(err, "cannot write to " SANCTIONS_BUCKET ": %s", why);
         bus_report(x->bus, BUS_TROUBLE, err);
     }
+    return true;
+}
+
+static bool read_answer(struct exchange *x, const struct stream_entry *entry, struct error *err)
+{
+    const char *topic = entry->subject + strlen(x->answer_prefix);
+    json_t *answer = json_loadb(entry->data, entry->len, 0, NULL);
+    bool ok = survey_read(&x->sanctions_survey, topic, answer) ||
+              survey_read(&x->names_survey, topic, answer) ||
+              read_write_answer(x, topic, answer, err);
+
     json_decref(answer);
     return ok;
 }
@@ -161,14 +184,37 @@ static bool read_subscription(struct exchange *x, natsSubscription *subscription
     return true;
 }
 
+static void deliver_surveys(struct exchange *x)
+{
+    struct survey *sanctions = &x->sanctions_survey;
+
+    /* Any sooner, an entry that was only replaced would look purged. */
+    if (sanctions->shrank && x->sanctions.revision >= sanctions->extent.last) {
+        sanctions->shrank = false;
+        bus_deliver(x->bus, &(struct bus_item){ .kind = BUS_EXTENT, .extent = sanctions->extent });
+    }
+    if (x->names_survey.emptied) {
+        x->names_survey.emptied = false;
+        bus_deliver(x->bus, &(struct bus_item){ .kind = BUS_NAMES_LOST });
+    }
+}
+
+/* Whoever waited for the start may count on the inputs stream. A reconnection does not wait. */
+static bool has_loaded(const struct exchange *x)
+{
+    return x->sanctions.caught_up && x->names.caught_up &&
+           (x->bus->ever_loaded || !x->recording.running || x->recording.has_tried);
+}
+
 static bool read_all(struct exchange *x, struct error *err)
 {
     if (!read_watch(x, &x->sanctions, translate_ruling, err) ||
         !read_watch(x, &x->names, translate_claim, err) ||
         !read_subscription(x, x->commands, err) || !read_subscription(x, x->answers, err))
         return false;
-    if (!x->loaded && x->sanctions.caught_up && x->names.caught_up) {
-        x->loaded = true;
+    deliver_surveys(x);
+    if (!x->loaded && has_loaded(x)) {
+        x->loaded = x->bus->ever_loaded = true;
         bus_deliver(x->bus, &(struct bus_item){ .kind = BUS_LOADED });
     }
     return true;
@@ -201,37 +247,22 @@ static bool send_purge(struct exchange *x, struct error *err)
                     "cannot remove what has run out from " SANCTIONS_BUCKET, err);
 }
 
-static bool send_inputs(struct exchange *x, struct error *err)
-{
-    natsStatus status;
-
-    if (!x->has_stream)
-        return true;
-    status = recorder_send(&x->bus->recorder, &x->connection);
-    x->has_stream = status == NATS_OK;
-    x->busy |= recorder_is_behind(&x->bus->recorder);
-    return status == NATS_NO_RESPONDERS || tolerate(x, status, "cannot record inputs", err);
-}
-
-/* Also what notices a server that is frozen. Bans must not depend on there being room for inputs.
- */
+/* Also what notices a server that is frozen. */
 static bool check(struct exchange *x, struct error *err)
 {
-    if (!watch_check(&x->sanctions, err) || !watch_check(&x->names, err))
-        return false;
-    if (x->bus->records_inputs && !x->has_stream) {
-        x->has_stream = recorder_prepare(&x->connection, err);
-        if (!x->has_stream)
-            bus_report(x->bus, BUS_TROUBLE, err);
-    }
-    return true;
+    connection_learn(&x->connection, &x->bus->target);
+    return watch_check(&x->sanctions, x->sanctions_survey.extent.last, err) &&
+           watch_check(&x->names, 0, err) &&
+           nats_check(survey_ask(&x->sanctions_survey), "cannot write", err) &&
+           nats_check(survey_ask(&x->names_survey), "cannot write", err);
 }
 
 static bool take_turn(struct exchange *x, struct error *err)
 {
     uint64_t now_ns = clock_now_ns();
-    bool was_busy = x->busy;
 
+    if (x->bus->reload)
+        return error_set(err, "entries were purged from " SANCTIONS_BUCKET);
     x->busy = false;
     if (now_ns >= x->check_ns) {
         x->check_ns = now_ns + CHECK_EVERY_NS;
@@ -240,16 +271,19 @@ static bool take_turn(struct exchange *x, struct error *err)
     }
     if (!send_outbox(x, err) || !read_all(x, err))
         return false;
-    if (!was_busy && now_ns < x->record_ns)
+    if (x->busy || now_ns < x->purge_ns)
         return true;
-    x->record_ns = now_ns + TICK_MS * NS_PER_MS;
-    return send_inputs(x, err) && (x->busy || send_purge(x, err));
+    x->purge_ns = now_ns + TICK_MS * NS_PER_MS;
+    return send_purge(x, err);
 }
 
 static bool serve(struct exchange *x, struct error *err)
 {
     struct bus *bus = x->bus;
 
+    if (bus->records_inputs && !recording_start(&x->recording, bus, &x->connection, err))
+        return false;
+    bus->reload = false;
     bus_deliver(bus, &(struct bus_item){ .kind = BUS_CONNECTED });
     while (!bus->stopping) {
         if (!take_turn(x, err))
@@ -260,8 +294,9 @@ static bool serve(struct exchange *x, struct error *err)
              : x->loaded ? TICK_MS
                          : 1);
     }
-    if (send_outbox(x, err) && send_inputs(x, err))
+    if (send_outbox(x, err))
         natsConnection_FlushTimeout(x->connection.nats, LAST_FLUSH_MS);
+    recording_stop(&x->recording);
     return true;
 }
 
@@ -273,6 +308,7 @@ bool exchange_run(struct bus *bus, struct error *err)
 
     /* First, so that nothing below tries to tell a server that may be frozen. */
     natsConnection_Close(x.connection.nats);
+    recording_stop(&x.recording);
     watch_stop(&x.sanctions);
     watch_stop(&x.names);
     natsSubscription_Destroy(x.commands);

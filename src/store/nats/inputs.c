@@ -15,7 +15,7 @@ static bool find_end(jsCtx *js, uint64_t *last_revision, struct error *err)
     if (status == NATS_NOT_FOUND)
         return error_set(err, "there is no stream " INPUTS_STREAM
                               " (a midlane run with --nats makes it)");
-    if (!nats_check(status, INPUTS_STREAM, err))
+    if (!nats_check_api(status, INPUTS_STREAM, err))
         return false;
     *last_revision = info->State.LastSeq;
     jsStreamInfo_Destroy(info);
@@ -47,9 +47,12 @@ static bool hand_over(const struct inputs_query *query, const struct inputs_sink
 {
     struct addr client;
     struct error why;
-    json_t *input = bus_read_input(entry->data, entry->len, &client, &why);
+    json_t *input;
     bool go_on = true;
 
+    if (entry->expired)
+        return true;
+    input = bus_read_input(entry->data, entry->len, &client, &why);
     if (!input)
         log_warn("NATS entry skipped", FIELD_TEXT("subject", entry->subject),
                  FIELD_TEXT("error", why.text));
@@ -75,7 +78,7 @@ static bool read_stream(struct watch *watch, uint64_t last_revision,
         if (!entry.message && !watch_next(watch, PAUSE_AFTER_MS, &entry, err))
             return false;
         if (!entry.message) {
-            if (++pauses % PAUSES_PER_CHECK == 0 && !watch_check(watch, err))
+            if (++pauses % PAUSES_PER_CHECK == 0 && !watch_check(watch, 0, err))
                 return false;
             continue;
         }

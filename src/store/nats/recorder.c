@@ -15,15 +15,18 @@ bool recorder_prepare(const struct nats_connection *connection, struct error *er
     jsStreamConfig config;
 
     jsStreamInfo_Destroy(info);
-    if (status == NATS_NOT_FOUND) {
-        jsStreamConfig_Init(&config);
-        config.Name = INPUTS_STREAM;
-        config.Subjects = subjects;
-        config.SubjectsLen = ARRAY_LEN(subjects);
-        config.MaxAge = (int64_t)STREAM_AGE_NS;
-        config.MaxBytes = STREAM_BYTES;
+    if (status != NATS_NOT_FOUND)
+        return nats_check(status, "cannot reach the stream " INPUTS_STREAM, err);
+    jsStreamConfig_Init(&config);
+    config.Name = INPUTS_STREAM;
+    config.Subjects = subjects;
+    config.SubjectsLen = ARRAY_LEN(subjects);
+    config.MaxAge = (int64_t)STREAM_AGE_NS;
+    config.MaxBytes = STREAM_BYTES;
+    config.Replicas = NATS_REPLICAS;
+    do
         status = js_AddStream(NULL, connection->js, &config, NULL, NULL);
-    }
+    while (status == NATS_ERR && --config.Replicas > 0);
     return nats_check(status, "cannot make the stream " INPUTS_STREAM, err);
 }
 

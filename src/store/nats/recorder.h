@@ -1,4 +1,4 @@
-/* Takes players' inputs from a queue to their stream, in batches. For the bus thread. */
+/* Takes players' inputs from a queue to their stream, in batches. For the recording thread. */
 #pragma once
 
 #include "base/queue.h"

@@ -138,11 +138,16 @@ static void take_item(struct replica *replica, struct bus_item *item, uint64_t n
     switch (item->kind) {
     case BUS_RULING:
     case BUS_DELETED:
+    case BUS_EXPIRED:
     case BUS_NO_RULING:
+    case BUS_EXTENT:
         rulings_take(&replica->rulings, item);
         break;
     case BUS_CLAIM:
         take_claim(replica, item, now_ns);
+        break;
+    case BUS_NAMES_LOST:
+        replica->refresh_ns = now_ns;
         break;
     case BUS_COMMAND:
         if (hooks->command)

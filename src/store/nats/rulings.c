@@ -4,6 +4,9 @@
 
 #define RESEND_AFTER_NS (5 * NS_PER_S)
 
+/* An instance whose clock is ahead purges a ruling that has not quite run out here. */
+enum { CLOCKS_DIFFER_MS = 60000 };
+
 static struct record *record_of(struct list *node)
 {
     return CONTAINER_OF(node, struct record, unsent);
@@ -129,6 +132,38 @@ static void take_deletion(struct rulings *rulings, const struct bus_item *item)
     take_no_ruling(rulings, item);
 }
 
+/* Nobody lifted it, so it is written again. */
+static void take_expiry(struct rulings *rulings, const struct bus_item *item)
+{
+    struct record *record = ledger_find(rulings->ledger, &item->ruling.sanction);
+
+    if (!record || record->revision > item->revision)
+        return;
+    record->revision = item->revision;
+    mark_unsent(rulings, record);
+}
+
+/* A purge leaves no mark. What lay before the first entry is gone; other gaps show in the count. */
+static void take_extent(struct rulings *rulings, const struct bucket_extent *extent)
+{
+    int64_t soon_ms = clock_unix_ms() + CLOCKS_DIFFER_MS;
+    uint64_t expected = 0;
+
+    for (struct record *record = NULL; (record = table_next(&rulings->ledger->records, record));) {
+        if (!record->revision || record->revision > extent->last ||
+            record->keep_until_ms <= soon_ms)
+            continue;
+        if (record->revision >= extent->first) {
+            expected++;
+        } else {
+            record->revision = 0;
+            mark_unsent(rulings, record);
+        }
+    }
+    if (expected > extent->entries)
+        rulings->bus->reload = true;
+}
+
 void rulings_distrust(struct rulings *rulings)
 {
     for (struct record *record = NULL; (record = table_next(&rulings->ledger->records, record));) {
@@ -143,6 +178,10 @@ void rulings_take(struct rulings *rulings, struct bus_item *item)
         take_ruling(rulings, item);
     else if (item->kind == BUS_DELETED)
         take_deletion(rulings, item);
+    else if (item->kind == BUS_EXPIRED)
+        take_expiry(rulings, item);
+    else if (item->kind == BUS_EXTENT)
+        take_extent(rulings, &item->extent);
     else
         take_no_ruling(rulings, item);
 }

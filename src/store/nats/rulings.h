@@ -31,7 +31,7 @@ void rulings_stop(struct rulings *rulings);
 void rulings_changed(struct rulings *rulings, const struct sanction *sanction);
 /* For a new connection. The server may have been wiped, so all is unsent until it is seen there. */
 void rulings_distrust(struct rulings *rulings);
-/* BUS_RULING, BUS_DELETED or BUS_NO_RULING. */
+/* BUS_RULING, BUS_DELETED, BUS_EXPIRED, BUS_NO_RULING or BUS_EXTENT. */
 void rulings_take(struct rulings *rulings, struct bus_item *item);
 /* Only once the bucket has been loaded. */
 void rulings_send(struct rulings *rulings, uint64_t now_ns);

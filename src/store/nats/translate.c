@@ -25,7 +25,7 @@ void translate_ruling(struct bus *bus, const struct stream_entry *entry)
     struct error why;
 
     if (!bus_read_ruling_key(key_of(entry, SANCTIONS_PREFIX), &target, item.instance, &why)) {
-        if (!entry->removed)
+        if (!entry->removed && !entry->expired)
             skip(bus, entry, &why);
         return;
     }
@@ -33,6 +33,8 @@ void translate_ruling(struct bus *bus, const struct stream_entry *entry)
         return;
     if (entry->removed) {
         item.kind = BUS_DELETED;
+    } else if (entry->expired) {
+        item.kind = BUS_EXPIRED;
     } else if (bus_read_ruling(entry->data, entry->len, &target, &item.ruling, &why)) {
         item.kind = BUS_RULING;
     } else {
@@ -56,13 +58,13 @@ void translate_absence(struct bus *bus, const char *key)
 void translate_claim(struct bus *bus, const struct stream_entry *entry)
 {
     struct bus_item item = { .kind = BUS_CLAIM, .time_ms = entry->time_ms };
+    bool gone = entry->removed || entry->expired;
     struct error why;
 
     if (bus_read_claim_key(key_of(entry, NAMES_PREFIX), &item.claim, &why) &&
-        (entry->removed ||
-         bus_read_claim(entry->data, entry->len, &item.claim, item.instance, &why)))
+        (gone || bus_read_claim(entry->data, entry->len, &item.claim, item.instance, &why)))
         bus_deliver(bus, &item);
-    else if (!entry->removed)
+    else if (!gone)
         skip(bus, entry, &why);
 }
 

@@ -12,6 +12,7 @@ struct stream_entry stream_entry_of(natsMsg *message, uint64_t revision, int64_t
 {
     const char *data = natsMsg_GetData(message);
     const char *operation;
+    const char *reason;
 
     return (struct stream_entry){
         .message = message,
@@ -20,6 +21,7 @@ struct stream_entry stream_entry_of(natsMsg *message, uint64_t revision, int64_t
         .len = (size_t)natsMsg_GetDataLength(message),
         .removed = natsMsgHeader_Get(message, "KV-Operation", &operation) == NATS_OK &&
                    (strcmp(operation, "DEL") == 0 || strcmp(operation, "PURGE") == 0),
+        .expired = natsMsgHeader_Get(message, "Nats-Marker-Reason", &reason) == NATS_OK,
         .revision = revision,
         .time_ms = time_ns / (int64_t)NS_PER_MS,
     };
@@ -45,7 +47,7 @@ bool watch_start(struct watch *watch, jsCtx *js, const char *stream, const char 
                       stream, err) &&
            nats_check(natsSubscription_SetPendingLimits(watch->subscription, -1, PENDING_BYTES_MAX),
                       stream, err) &&
-           watch_check(watch, err);
+           watch_check(watch, 0, err);
 }
 
 void watch_stop(struct watch *watch)
@@ -69,6 +71,7 @@ bool watch_next(struct watch *watch, int64_t wait_ms, struct stream_entry *out, 
          (about->Sequence.Consumer == ++watch->received || error_set(err, "a message was missed"));
     if (ok) {
         *out = stream_entry_of(message, about->Sequence.Stream, about->Timestamp);
+        watch->revision = about->Sequence.Stream;
         watch->caught_up |= about->NumPending == 0;
     } else {
         natsMsg_Destroy(message);
@@ -77,7 +80,7 @@ bool watch_next(struct watch *watch, int64_t wait_ms, struct stream_entry *out, 
     return ok;
 }
 
-bool watch_check(struct watch *watch, struct error *err)
+bool watch_check(struct watch *watch, uint64_t reached, struct error *err)
 {
     jsConsumerInfo *info = NULL;
     natsStatus status = natsSubscription_GetConsumerInfo(&info, watch->subscription, NULL, NULL);
@@ -86,7 +89,10 @@ bool watch_check(struct watch *watch, struct error *err)
         return error_set(err, "a bucket or stream was removed");
     if (!nats_check(status, "cannot read", err))
         return false;
-    watch->caught_up |= info->NumPending == 0 && info->Delivered.Consumer == watch->received;
+    if (info->NumPending == 0 && info->Delivered.Consumer == watch->received) {
+        watch->caught_up = true;
+        watch->revision = MAX(watch->revision, reached);
+    }
     jsConsumerInfo_Destroy(info);
     return true;
 }

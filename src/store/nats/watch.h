@@ -6,7 +6,8 @@
 struct watch {
     natsSubscription *subscription;
     uint64_t received;
-    bool caught_up; /* It has reached the end at least once. */
+    uint64_t revision; /* It has had all that is left of the stream up to this one. */
+    bool caught_up;    /* It has reached the end at least once. */
 };
 
 /* A message of a stream. What it points to belongs to `message`. */
@@ -16,6 +17,7 @@ struct stream_entry {
     const char *data;
     size_t len;
     bool removed; /* A bucket's mark for a key that was deleted. */
+    bool expired; /* The mark that a server of 2.11 or later leaves for what it dropped itself. */
     uint64_t revision;
     int64_t time_ms; /* By the server's clock. */
 };
@@ -28,5 +30,8 @@ bool watch_start(struct watch *watch, jsCtx *js, const char *stream, const char 
 void watch_stop(struct watch *watch);
 /* out->message is NULL if none came in time, and otherwise the caller's to destroy. */
 bool watch_next(struct watch *watch, int64_t wait_ms, struct stream_entry *out, struct error *err);
-/* Asks the server whether it still serves the watch, which it does not once the stream is gone. */
-bool watch_check(struct watch *watch, struct error *err);
+/*
+ * Asks the server whether it still serves the watch, which it does not once the stream is gone.
+ * `reached` is a revision that the stream is known to have got to, or 0.
+ */
+bool watch_check(struct watch *watch, uint64_t reached, struct error *err);

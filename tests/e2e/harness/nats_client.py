@@ -1,6 +1,7 @@
 """Just enough of the NATS protocol to look at and change what midlane keeps there."""
 
 import base64
+import contextlib
 import json
 import socket
 
@@ -14,14 +15,15 @@ INPUTS = "ddnet_proxy_inputs"
 class NatsClient:
     """Connects anew for each call, so it outlasts the server's restarts."""
 
-    def __init__(self, address):
-        self._address = address
+    def __init__(self, address, timeout=TIMEOUT):
+        self._address, self._timeout = address, timeout
 
     def _send(self, subject, data, header, reply):
         data = data if isinstance(data, bytes) else json.dumps(data).encode()
         header = f"NATS/1.0\r\n{header}\r\n\r\n".encode() if header else b""
         verb, sizes = ("HPUB", f"{len(header)} ") if header else ("PUB", "")
-        with socket.create_connection(self._address, TIMEOUT) as link, link.makefile("rb") as lines:
+        link = socket.create_connection(self._address, self._timeout)
+        with link, link.makefile("rb") as lines:
             link.sendall(b'CONNECT {"verbose":false,"headers":true}\r\nSUB answer 1\r\n'
                          + f"{verb} {subject} {reply} {sizes}{len(header + data)}\r\n".encode()
                          + header + data + b"\r\nPING\r\n")
@@ -38,6 +40,23 @@ class NatsClient:
 
     def request(self, subject, data=b"", header=""):
         return self._send(subject, data, header, "answer")
+
+    @contextlib.contextmanager
+    def serving(self, subject):
+        """Gives a function that waits for the next request there, and returns where to reply."""
+        link = socket.create_connection(self._address, self._timeout)
+        with link, link.makefile("rb") as lines:
+            def next_line(verb):
+                for line in lines:
+                    if line.startswith(b"PING"):
+                        link.sendall(b"PONG\r\n")
+                    elif line.startswith(verb):
+                        return line.decode().split()
+                raise ConnectionError(f"NATS hung up on {subject}")
+
+            link.sendall(f'CONNECT {{"verbose":false}}\r\nSUB {subject} 1\r\nPING\r\n'.encode())
+            next_line(b"PONG")
+            yield lambda: next_line(b"MSG")[3]
 
     def stream(self, name):
         """Its "config" and "state", or an "error"."""
