@@ -216,7 +216,8 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
         mark = tees[1].mark()
         tees[0].say(f"line {rounds}")
         tees[1].wait_chat(f"^line {rounds}$", after=mark)
-        third = min(3 * traffic.sources // (SECONDS * SOURCES_PER_S), 2)
+        # However slow a round is, no third goes without a sample.
+        third = min(3 * traffic.sources // (SECONDS * SOURCES_PER_S), 2, sum(map(bool, thirds)))
         thirds[third].append((resident_kib(relay), descriptor_count(relay)))
         rounds += 1
         time.sleep(max(start + 2 * rounds - time.monotonic(), 0))
@@ -231,8 +232,8 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
     bans = [ban for ban in admin("GET", "/v1/sanctions") if ban["until"] is None]
     assert len(bans) == upheavals.counts["ban"]
 
-    memory = [max((kib for kib, _ in third), default=None) for third in thirds]
-    descriptors = [max((count for _, count in third), default=None) for third in thirds]
+    memory = [max(kib for kib, _ in third) for third in thirds]
+    descriptors = [max(count for _, count in third) for third in thirds]
     for passers_by in Crowd.RANGE, "127.2.0.0/15":
         admin("POST", "/v1/sanctions", {"ip": passers_by})
     print(f"\n{time.monotonic() - start:.0f} s, {traffic.sources} sources, {traffic.echoes} steady"
@@ -241,5 +242,5 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
           f"descriptors before the flood and after: {idle_descriptors}, {descriptor_count(relay)}")
     # A route opens a socket of its own when it first probes its server.
     wait_until(lambda: descriptor_count(relay) <= idle_descriptors + 2, "the sockets to close")
-    assert memory[2] - (memory[1] or memory[2]) <= GROWTH_KIB
+    assert memory[2] - memory[1] <= GROWTH_KIB
     print(dict(relay.totals()))

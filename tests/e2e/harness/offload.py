@@ -1,21 +1,20 @@
 """Starting midlane with --offload, in the test's own namespaces, where BPF is permitted."""
 
-import pytest
-
 from .namespace import is_real_root
+from .paths import unavailable
 
 FLAGS = ["--protocol", "raw", "--offload", "on", "--log-level", "debug"]
 
 
 def start_offloading(midlane, *arguments, hook="tcx", **options):
     if not is_real_root():
-        pytest.skip("BPF is not permitted in a user namespace; run the tests as root")
+        unavailable("BPF is not permitted in a user namespace; run the tests as root")
     env = {"MIDLANE_OFFLOAD_HOOK": hook, **options.pop("env", {})}
     relay = midlane.start(*FLAGS, *arguments, env=env, ready=None, **options)
     if "not permitted" in relay.stderr.wait_for("INFO listening|^midlane: .*")[0] or (
             relay.stderr.find("it needs CAP_")):
         relay.wait()
-        pytest.skip("BPF is not permitted here: " + relay.stderr.lines[-1])
+        unavailable("BPF is not permitted here: " + relay.stderr.lines[-1])
     relay.wait_log("listening")
     return relay
 
