@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SERVER_REFRESH_TICKS = 5, ITEMS_PER_TURN = 256 };
+enum { SERVER_REFRESH_TICKS = 5, ITEMS_PER_TURN = 256, REAP_INTERVAL_US = 100000 };
 
 static struct watcher *watcher_at(struct list *node)
 {
@@ -150,6 +150,22 @@ static void on_tick(evutil_socket_t fd, short what, void *arg)
         lookups_refresh_servers(control);
 }
 
+static void on_reaper(evutil_socket_t fd, short what, void *arg)
+{
+    struct control *control = arg;
+
+    (void)fd;
+    (void)what;
+    if (relay_reap(control->relay))
+        control_reap_soon(control);
+}
+
+void control_reap_soon(struct control *control)
+{
+    if (!evtimer_pending(control->reaper, NULL))
+        evtimer_add(control->reaper, &(struct timeval){ .tv_usec = REAP_INTERVAL_US });
+}
+
 static bool add_events(struct control *control)
 {
     const int fds[] = { queue_fd(relay_events(control->relay)),
@@ -164,7 +180,8 @@ static bool add_events(struct control *control)
             return false;
     }
     *event = event_new(control->base, -1, EV_PERSIST, on_tick, control);
-    return *event && event_add(*event, &(struct timeval){ .tv_sec = 1 }) == 0;
+    control->reaper = evtimer_new(control->base, on_reaper, control);
+    return control->reaper && *event && event_add(*event, &(struct timeval){ .tv_sec = 1 }) == 0;
 }
 
 static void on_libevent_log(int severity, const char *message)
@@ -288,6 +305,8 @@ void control_free(struct control *control)
     for (size_t i = 0; i < CONTROL_EVENTS; i++)
         if (control->events[i])
             event_free(control->events[i]);
+    if (control->reaper)
+        event_free(control->reaper);
     lookups_forget(control);
     relay_free(control->relay);
     store_free(control->store);

@@ -14,6 +14,7 @@ struct control {
     struct relay *relay;
     struct resolver resolver;
     struct event *events[CONTROL_EVENTS];
+    struct event *reaper; /* Pending while removed routes drain. */
     struct list watchers;
     bool quitting;
     struct error failure; /* Empty unless the process is to exit with it. */
@@ -28,6 +29,8 @@ struct control {
 };
 
 void control_announce_route(struct control *control, struct route *route, enum route_change change);
+/* After a route was removed or replaced. */
+void control_reap_soon(struct control *control);
 
 /* routes.c */
 void control_log_route(struct route *route);

@@ -222,6 +222,7 @@ static void commit(struct plan *plan)
             control_announce_route(control, step->before, ROUTE_STOPPING);
         step->route = relay_commit(plan->relay, step->route);
     }
+    control_reap_soon(control);
     for (size_t i = 0; i < plan->request.count; i++) {
         const struct step *step = &plan->steps[i];
 

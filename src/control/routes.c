@@ -113,6 +113,7 @@ void control_remove_route(struct control *control, struct route *route)
     log_info("route removed", FIELD_TEXT("route", route_spec_of(route)->name),
              FIELD_ADDR("listen", &listen));
     relay_remove(control->relay, route);
+    control_reap_soon(control);
 }
 
 static bool same_text(const char *a, const char *b)

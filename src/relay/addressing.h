@@ -33,6 +33,10 @@ struct addressing {
     /* The rest may be NULL. */
 
     void (*rebind)(struct session *session);
+    /* Every second while the route has sessions: mends those whose way has broken. */
+    void (*review)(struct route *route);
+    /* Stops reading from clients, whose sockets another route has taken over. */
+    void (*pause)(struct route *route);
     /* Brings the count of what the kernel dropped up to date. */
     void (*count_overflow)(struct route *route);
     /* For protocols: see protocol_send_public() and protocol_ask_server(). */

@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-/* A server that has answered before may only be loading a map, so its players get longer. */
-#define NEVER_ANSWERED_NS (2 * NS_PER_S)
-#define NO_LONGER_ANSWERED_NS (5 * NS_PER_S)
 #define SURVEY_INTERVAL_NS (200 * NS_PER_MS)
 
 /* No more than this many may well be real players, whom no query is to displace. */
@@ -146,11 +143,7 @@ void admission_review(struct route *route)
 
 static bool is_unanswered(const struct session *session)
 {
-    uint64_t patience_ns =
-        session->counts[DOWN].received ? NO_LONGER_ANSWERED_NS : NEVER_ANSWERED_NS;
-
-    return session->view.standing == STANDING_UNKNOWN && session->waiting_ns &&
-           session->route->worker->now_ns - session->waiting_ns >= patience_ns;
+    return session->view.standing == STANDING_UNKNOWN && session_is_unanswered(session);
 }
 
 static struct session *first_yielding(const struct route *route, enum yielding yielding)

@@ -27,6 +27,8 @@ struct relay {
 
     /* For the control thread. */
     struct list routes;
+    struct list retiring; /* Removed routes whose links still hold a goodbye. */
+    size_t retiring_count;
     uint64_t last_route_id;
     uint64_t descriptors_wanted;
     bool warned_of_descriptors;

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-enum { MESSAGE_BYTES = 2048, TUPLE_BYTES = 128, NOTICES_MAX = 4096 };
+enum { MESSAGE_BYTES = 2048, DUMP_BYTES = 8192, TUPLE_BYTES = 128, NOTICES_MAX = 4096 };
 
 int kernel_route_open(void)
 {
@@ -111,6 +111,43 @@ bool kernel_route_find(int fd, const struct ip *from, const struct ip *to, struc
     if (find_attribute(r, RTA_METRICS, &value) && find_attribute(value, RTAX_MTU, &value))
         take_copy(&value, &out->mtu, sizeof out->mtu);
     return true;
+}
+
+static void read_neighbour(struct reader r, neighbour_visit *visit, void *arg)
+{
+    struct ip ip = ip_from_v4(0);
+    struct ndmsg entry;
+    struct reader value;
+
+    if (!take_copy(&r, &entry, sizeof entry) ||
+        !(entry.ndm_state & (NUD_INCOMPLETE | NUD_FAILED)) || !find_attribute(r, NDA_DST, &value))
+        return;
+    if (entry.ndm_family == AF_INET6)
+        ip = (struct ip){ 0 };
+    if (take_copy(&value, ip.bytes + sizeof ip.bytes - wire_size(&ip), wire_size(&ip)))
+        visit(arg, &ip, entry.ndm_state & NUD_FAILED);
+}
+
+void kernel_unresolved_neighbours(neighbour_visit *visit, void *arg)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct ndmsg all;
+    } question = { { sizeof question, RTM_GETNEIGH, NLM_F_REQUEST | NLM_F_DUMP } };
+    uint8_t part[DUMP_BYTES];
+    int fd = kernel_route_open();
+    ssize_t len = send(fd, &question, sizeof question, 0);
+
+    while (len > 0 && (len = recv(fd, part, sizeof part, 0)) > 0) {
+        struct reader r = reader_of(part, (size_t)len);
+        struct nlmsghdr header;
+        struct reader body;
+
+        while (take_copy(&r, &header, sizeof header) && header.nlmsg_type == RTM_NEWNEIGH &&
+               reader_part(&r, NLMSG_ALIGN(header.nlmsg_len) - sizeof header, &body))
+            read_neighbour(body, visit, arg);
+    }
+    fd_close(&fd);
 }
 
 int kernel_nat_open(void)

@@ -15,6 +15,11 @@ int kernel_route_open(void);
 bool kernel_route_find(int fd, const struct ip *from, const struct ip *to,
                        struct kernel_route *out);
 
+/* `given_up` says that the kernel will ask for it again only when something is sent to it. */
+typedef void neighbour_visit(void *arg, const struct ip *ip, bool given_up);
+/* Visits each neighbour whose link address the kernel lacks; none where netlink is forbidden. */
+void kernel_unresolved_neighbours(neighbour_visit *visit, void *arg);
+
 /* Returns a descriptor for kernel_nat_translates(), or -1 on a kernel without netfilter. */
 int kernel_nat_open(void);
 /*

@@ -1,5 +1,8 @@
 #include "relay/listener.h"
 
+/* About what the kernel charges for a datagram beyond its bytes. */
+enum { DATAGRAM_OVERHEAD = 900, CHECKS_PER_BUFFER = 16 };
+
 static bool read_batch(struct listener *listener, listener_take *take)
 {
     struct worker *worker = listener->route->worker;
@@ -28,4 +31,33 @@ void listener_count_overflow(struct listener *listener)
 {
     route_count_overflow(listener->route, UP,
                          udp_take_overflow(listener->watch.fd, &listener->overflow));
+}
+
+/* The neighbours are looked at only when the buffer has grown by a step. */
+static void check_send_buffer(struct listener *listener)
+{
+    struct worker *worker = listener->route->worker;
+    struct udp_send_buffer buffer = udp_send_buffer(listener->socket.fd);
+
+    listener->unchecked = 0;
+    listener->checked_round = worker->round;
+    listener->check_step = buffer.size / CHECKS_PER_BUFFER;
+    listener->usual_queued = MIN(listener->usual_queued, buffer.queued);
+    if (buffer.queued > listener->usual_queued + listener->check_step) {
+        listener->usual_queued = buffer.queued;
+        neighbours_read(&worker->neighbours, worker->now_ns);
+    }
+}
+
+enum drop listener_send(struct listener *listener, const struct peer *to, struct parcel *parcel)
+{
+    struct worker *worker = listener->route->worker;
+
+    if (listener->unchecked >= listener->check_step && listener->checked_round != worker->round)
+        check_send_buffer(listener);
+    if (!neighbours_allow(&worker->neighbours, &to->addr.ip, worker->now_ns))
+        return DROP_UNREACHABLE;
+    listener->unchecked += (uint32_t)parcel->len + DATAGRAM_OVERHEAD;
+    outbox_add(&worker->outbox, &listener->socket, to, parcel);
+    return DROP_NONE;
 }

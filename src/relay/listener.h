@@ -10,6 +10,11 @@ struct listener {
     struct udp_socket socket;
     struct route *route;
     uint32_t overflow;
+    /* The watch on its send buffer, in the kernel's bytes. */
+    uint32_t unchecked;
+    uint32_t check_step;
+    uint32_t checked_round;
+    uint32_t usual_queued;
 };
 
 /* The data is valid only during the call. */
@@ -20,3 +25,5 @@ typedef void listener_take(struct route *route, const struct peer *sender, const
 bool listener_read(struct listener *listener, listener_take *take);
 /* Counts on the route what the kernel has dropped at this socket since the last call. */
 void listener_count_overflow(struct listener *listener);
+/* Puts a datagram in the worker's outbox, unless it would only use up the send buffer. */
+enum drop listener_send(struct listener *listener, const struct peer *to, struct parcel *parcel);

@@ -82,8 +82,8 @@ void offload_collect(struct session *session)
         route_observe_health(route, HEALTH_UP);
     if (active_ns[DOWN])
         session->waiting_ns = 0;
-    if (active_ns[UP] > active_ns[DOWN] && !session->waiting_ns)
-        session->waiting_ns = active_ns[UP];
+    if (active_ns[UP] > active_ns[DOWN])
+        session_await_answer(session, active_ns[UP]);
 }
 
 bool offload_holds(const struct session *session)

@@ -39,8 +39,8 @@ static void transmit(struct session *session, enum direction direction, const ui
 
     if (direction == DOWN)
         observe_wire(route, session, &session->view.peer, DOWN, data, len);
-    else if (!session->waiting_ns)
-        session->waiting_ns = route->worker->now_ns;
+    else
+        session_await_answer(session, route->worker->now_ns);
     if (direction == DOWN || session->connected)
         why = route->addressing->transmit(session, direction, &parcel);
     if (why != DROP_NONE)

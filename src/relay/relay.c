@@ -33,6 +33,7 @@ struct relay *relay_new(const struct relay_settings *settings, struct error *err
     relay->settings = *settings;
     relay->budget.max = settings->netem_max_bytes;
     list_init(&relay->routes);
+    list_init(&relay->retiring);
     pool_machine_key(relay->machine_key);
     if (equip(relay, err))
         return relay;
@@ -48,6 +49,8 @@ void relay_stop(struct relay *relay)
         route_stop(CONTAINER_OF(node, struct route, node));
     LIST_EACH (node, &relay->routes)
         route_await_drain(CONTAINER_OF(node, struct route, node), limit_ns);
+    LIST_EACH (node, &relay->retiring)
+        route_await_drain(CONTAINER_OF(node, struct route, node), limit_ns);
 }
 
 void relay_free(struct relay *relay)
@@ -56,6 +59,8 @@ void relay_free(struct relay *relay)
         return;
     LIST_EACH (node, &relay->routes)
         relay_remove(relay, CONTAINER_OF(node, struct route, node));
+    LIST_EACH (node, &relay->retiring)
+        route_reap(CONTAINER_OF(node, struct route, node));
     for (unsigned i = 0; i < relay->settings.workers; i++)
         worker_free(relay->workers[i]);
     relay_offload_free(relay->offload);
@@ -106,11 +111,10 @@ struct route *relay_route_by_id(const struct relay *relay, uint64_t id)
     return route;
 }
 
-void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint64_t *sessions)
+static void add_totals(const struct list *routes, struct traffic traffic[DIRECTIONS],
+                       uint64_t *sessions)
 {
-    memcpy(traffic, relay->retired, sizeof relay->retired);
-    *sessions = relay->retired_sessions;
-    LIST_EACH (node, &relay->routes) {
+    LIST_EACH (node, routes) {
         struct route_info info;
 
         route_read(CONTAINER_OF(node, struct route, node), &info);
@@ -119,6 +123,14 @@ void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint6
         *sessions += info.sessions_opened;
         route_info_fini(&info);
     }
+}
+
+void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint64_t *sessions)
+{
+    memcpy(traffic, relay->retired, sizeof relay->retired);
+    *sessions = relay->retired_sessions;
+    add_totals(&relay->routes, traffic, sessions);
+    add_totals(&relay->retiring, traffic, sessions);
 }
 
 struct retapping {

@@ -67,8 +67,13 @@ void route_start(struct route *route);
 /* Whether committing it will update the route that it follows. */
 bool route_is_update(const struct route *prepared);
 void relay_discard(struct route *prepared);
-/* Says goodbye to its sessions, frees its port and frees it. */
+/*
+ * Says goodbye to its sessions, and is no running route any more. What its links hold has a second
+ * to leave, unless a new route wants the port.
+ */
 void relay_remove(struct relay *relay, struct route *route);
+/* Frees the removed routes that are done. Returns whether it is to be called again. */
+bool relay_reap(struct relay *relay);
 
 /* Running routes, oldest first; start with NULL. */
 struct route *relay_next_route(const struct relay *relay, const struct route *after);

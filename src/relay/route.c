@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#define REVIEW_INTERVAL_NS NS_PER_S
+
 struct errand {
     struct route *route;
     void (*run)(struct route *route, void *arg);
@@ -53,6 +55,51 @@ void route_observe_health(struct route *route, enum health health)
 {
     if (!route->protocol->outlives_refusal)
         route->health = health;
+}
+
+struct addr route_server_for(const struct route *route, const struct peer *peer)
+{
+    struct addr server = route->view.server;
+
+    server.port += (uint16_t)(peer->local.port - route->view.listen.port);
+    return server;
+}
+
+void route_keep_reviewing(struct route *route)
+{
+    if (route->reviewing || !route->addressing->review)
+        return;
+    route->reviewing = true;
+    worker_set_alarm(route->worker, &route->review, route->worker->now_ns + REVIEW_INTERVAL_NS);
+}
+
+/* The client's next datagram opens a session with the server that the route has now. */
+static void end_superseded(struct route *route)
+{
+    route->may_have_superseded = false;
+    LIST_EACH (node, &route->by_age) {
+        struct session *session = CONTAINER_OF(node, struct session, by_age);
+
+        if (session->state != SESSION_LIVE || !session_is_superseded(session))
+            continue;
+        route->may_have_superseded = true;
+        offload_collect(session);
+        if (session_retries_in_vain(session))
+            session_end(session, END_SUPERSEDED, NULL);
+    }
+}
+
+void route_review(struct alarm *alarm)
+{
+    struct route *route = CONTAINER_OF(alarm, struct route, review);
+
+    route->reviewing = false;
+    if (route->session_count == 0 || route->stopping)
+        return;
+    if (route->may_have_superseded)
+        end_superseded(route);
+    route->addressing->review(route);
+    route_keep_reviewing(route);
 }
 
 uint64_t route_id(const struct route *route)
@@ -137,6 +184,7 @@ static void set_server(struct route *route, void *arg)
     route->view.pooled = server->pool.enabled;
     route->pool = server->pool;
     route->health = HEALTH_UNKNOWN;
+    route->may_have_superseded = true;
     if (route->protocol->route_changed)
         route->protocol->route_changed(&call.ctx);
     call_finish(&call);

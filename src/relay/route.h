@@ -27,6 +27,10 @@ struct route {
     bool protocol_open;
     struct alarm alarm;
     uint64_t alarm_ns;
+    struct alarm review;
+    bool reviewing;
+    bool may_have_superseded; /* Sessions, since its server or its pool changed. */
+    uint64_t retired_until_ns;
     void *sockets; /* The addressing's. */
     struct pool pool;
     struct link_spec *netem[DIRECTIONS];
@@ -63,6 +67,13 @@ bool route_may_complain(struct route *route);
 /* What the traffic itself shows of the server. A protocol that keeps probing knows better. */
 void route_observe_health(struct route *route, enum health health);
 
+/* The port of the server's range that this client's port leads to. */
+struct addr route_server_for(const struct route *route, const struct peer *peer);
+/* Has route_review() run within a second. */
+void route_keep_reviewing(struct route *route);
+/* Finds the sessions that cannot work any more, which their own retries would keep alive. */
+void route_review(struct alarm *alarm);
+
 /* NULL restores the spec's link. */
 void route_apply_link(struct route *route, const struct link_change *change);
 /* Whether the route can serve this server, and from which pool. For the control thread. */
@@ -74,3 +85,5 @@ void route_call(struct route *route, void (*run)(struct route *route, void *arg)
 /* For the control thread: says goodbye, then waits until this time at most for the links. */
 void route_stop(struct route *route);
 void route_await_drain(struct route *route, uint64_t limit_ns);
+/* Frees a removed route at once. */
+void route_reap(struct route *route);

@@ -49,7 +49,8 @@ static void open_route(struct route *route, void *arg)
 
     opening->ok =
         (TABLE_INIT(&route->sessions, struct session, node, view.peer) && admission_init(route) &&
-         worker_add_alarm(route->worker, &route->alarm, on_alarm)) ||
+         worker_add_alarm(route->worker, &route->alarm, on_alarm) &&
+         worker_add_alarm(route->worker, &route->review, route_review)) ||
         error_no_memory(opening->err);
     opening->ok = opening->ok && route->addressing->open(route, route->before, opening->err);
     opening->cause = errno;
@@ -71,13 +72,15 @@ static void close_route(struct route *route, void *arg)
         route->protocol->route_close(&call.ctx);
     route->addressing->close(route);
     worker_remove_alarm(route->worker, &route->alarm);
+    worker_remove_alarm(route->worker, &route->review);
     admission_fini(route);
     table_fini(&route->sessions);
 }
 
 static void free_route(struct route *route)
 {
-    descriptors_release(route->relay, route->spec);
+    if (!route->retired_until_ns)
+        descriptors_release(route->relay, route->spec);
     link_spec_unref(route->netem[UP]);
     link_spec_unref(route->netem[DOWN]);
     route_spec_unref(route->spec);
@@ -154,6 +157,18 @@ static struct route *new_route(struct relay *relay, struct route_spec *spec,
     return route;
 }
 
+static void free_ports_for(struct relay *relay, const struct route_spec *spec)
+{
+    LIST_EACH (node, &relay->retiring) {
+        struct route *old = CONTAINER_OF(node, struct route, node);
+        struct route_spec bound = { .listen = old->view.listen,
+                                    .port_count = old->spec->port_count };
+
+        if (route_specs_clash(spec, &bound))
+            route_reap(old);
+    }
+}
+
 struct route *relay_prepare(struct relay *relay, struct route_spec *spec, const struct addr *server,
                             struct route *before, struct error *err)
 {
@@ -166,8 +181,10 @@ struct route *relay_prepare(struct relay *relay, struct route_spec *spec, const 
     }
     if (route_check_server(route, &route->view.listen, server, &route->pool, err)) {
         route->view.pooled = route->pool.enabled;
-        if (!route->updates_before)
+        if (!route->updates_before) {
+            free_ports_for(relay, spec);
             route_call(route, open_route, &opening);
+        }
     } else {
         opening = (struct opening){ .cause = EINVAL };
     }
@@ -214,6 +231,7 @@ static void update_route(struct route *route, void *arg)
     route->view.server = prepared->view.server;
     route->view.pooled = prepared->view.pooled;
     route->pool = prepared->pool;
+    route->may_have_superseded = true;
     if (spec->has_seed)
         route->seed = spec->seed;
     /* A link that was set live stays, unless the file has something new to say about it. */
@@ -241,6 +259,13 @@ static void warn_of_small_pool(const struct route *route)
                  FIELD_TEXT("route", route->spec->name));
 }
 
+static void pause_route(struct route *route, void *arg)
+{
+    (void)arg;
+    if (route->addressing->pause)
+        route->addressing->pause(route);
+}
+
 struct route *relay_commit(struct relay *relay, struct route *prepared)
 {
     struct route *before = prepared->before;
@@ -253,8 +278,10 @@ struct route *relay_commit(struct relay *relay, struct route *prepared)
         descriptors_check(relay);
         return before;
     }
-    if (before)
+    if (before) {
+        route_call(before, pause_route, NULL);
         relay_remove(relay, before);
+    }
     prepared->before = NULL;
     list_append(&relay->routes, &prepared->node);
     warn_of_small_pool(prepared);
@@ -326,17 +353,47 @@ void route_await_drain(struct route *route, uint64_t limit_ns)
         clock_sleep_until(draining.next_ns + NS_PER_MS);
 }
 
-void relay_remove(struct relay *relay, struct route *route)
+void route_reap(struct route *route)
 {
+    struct relay *relay = route->relay;
     struct route_info last;
 
-    route_stop(route);
-    route_await_drain(route, clock_now_ns() + REMOVAL_GRACE_NS);
+    route_call(route, drop_the_late, &(struct draining){ .limit_ns = 0 });
     route_read(route, &last);
     traffic_add(&relay->retired[UP], &last.traffic[UP]);
     traffic_add(&relay->retired[DOWN], &last.traffic[DOWN]);
     relay->retired_sessions += last.sessions_opened;
     route_info_fini(&last);
     list_remove(&route->node);
+    relay->retiring_count--;
     relay_discard(route);
+}
+
+static void reap_if_drained(struct route *route)
+{
+    struct draining draining = { .limit_ns = route->retired_until_ns };
+
+    route_call(route, drop_the_late, &draining);
+    if (draining.next_ns == NEVER)
+        route_reap(route);
+}
+
+void relay_remove(struct relay *relay, struct route *route)
+{
+    if (relay->retiring_count == ROUTES_MAX)
+        route_reap(CONTAINER_OF(list_first(&relay->retiring), struct route, node));
+    route_stop(route);
+    descriptors_release(relay, route->spec);
+    route->retired_until_ns = clock_now_ns() + REMOVAL_GRACE_NS;
+    list_remove(&route->node);
+    list_append(&relay->retiring, &route->node);
+    relay->retiring_count++;
+    reap_if_drained(route);
+}
+
+bool relay_reap(struct relay *relay)
+{
+    LIST_EACH (node, &relay->retiring)
+        reap_if_drained(CONTAINER_OF(node, struct route, node));
+    return relay->retiring_count > 0;
 }

@@ -2,19 +2,25 @@
 #include "relay/addressing.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "relay/call.h"
 #include "relay/listener.h"
+#include "relay/offload.h"
 #include "relay/upstream.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
+#define ASKER_REVIEW_NS (250 * NS_PER_MS)
+
 struct server_sockets {
     struct route *route;
     /* The route's own way to its server, opened when a protocol first asks. */
     struct watch asker;
     struct addr asked;
+    uint64_t unanswered_since_ns; /* Of the asker's questions; 0 if the last was answered. */
+    bool cut_off;                 /* The kernel has no route to the server. */
     size_t count;
     struct listener listeners[];
 };
@@ -83,6 +89,14 @@ static void start_sockets(struct route *route)
         worker_resume(route->worker, &sockets->listeners[i].watch);
 }
 
+static void pause_sockets(struct route *route)
+{
+    struct server_sockets *sockets = route->sockets;
+
+    for (size_t i = 0; i < sockets->count; i++)
+        worker_pause(route->worker, &sockets->listeners[i].watch);
+}
+
 static void close_sockets(struct route *route)
 {
     struct server_sockets *sockets = route->sockets;
@@ -98,12 +112,9 @@ static void close_sockets(struct route *route)
 
 static enum drop send_public(struct route *route, const struct peer *to, struct parcel *parcel)
 {
-    const struct listener *listener = listener_at(route, to->local.port);
+    struct listener *listener = listener_at(route, to->local.port);
 
-    if (!listener)
-        return DROP_NO_SOCKET;
-    outbox_add(&route->worker->outbox, &listener->socket, to, parcel);
-    return DROP_NONE;
+    return listener ? listener_send(listener, to, parcel) : DROP_NO_SOCKET;
 }
 
 static enum drop transmit(struct session *session, enum direction direction, struct parcel *parcel)
@@ -126,7 +137,8 @@ static void count_overflow(struct route *route)
 
 static void on_answer(struct watch *watch)
 {
-    struct route *route = CONTAINER_OF(watch, struct server_sockets, asker)->route;
+    struct server_sockets *sockets = CONTAINER_OF(watch, struct server_sockets, asker);
+    struct route *route = sockets->route;
     struct inbox *inbox = &route->worker->inbox;
     struct call call;
 
@@ -135,6 +147,7 @@ static void on_answer(struct watch *watch)
         return;
     }
     worker_read_clock(route->worker);
+    sockets->unanswered_since_ns = 0;
     route->traffic[DOWN].received++;
     route->traffic[DOWN].received_bytes += inbox->lengths[0];
     route->traffic[DOWN].dropped[DROP_ABSORBED]++;
@@ -144,12 +157,92 @@ static void on_answer(struct watch *watch)
     call_finish(&call);
 }
 
+/* False if it is not known, or cannot have changed. */
+static bool find_own_address(struct route *route, struct ip *own)
+{
+    struct server_sockets *sockets = route->sockets;
+    bool was_cut_off = sockets->cut_off;
+    bool found;
+
+    if (ip_is_loopback(&route->view.server.ip))
+        return false;
+    found = udp_source_toward(&route->view.server, own);
+    sockets->cut_off =
+        !found && (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL);
+    if (sockets->cut_off)
+        route_observe_health(route, HEALTH_DOWN);
+    if (sockets->cut_off && !was_cut_off)
+        log_warn("there is no route to the server", FIELD_ADDR("server", &route->view.server),
+                 FIELD_TEXT("route", route->spec->name));
+    return found;
+}
+
+static void warn_of_own_address(struct route *route, const struct ip *was, const struct ip *own)
+{
+    if (route_may_complain(route))
+        log_warn("own address toward the server changed: dialling again",
+                 FIELD_TEXT("source", ip_text(own).text), FIELD_TEXT("was", ip_text(was).text),
+                 FIELD_ADDR("server", &route->view.server), FIELD_TEXT("route", route->spec->name));
+}
+
+/* A connected socket keeps the address that it was dialled from, even one that is gone. */
+static void review_sessions(struct route *route)
+{
+    struct ip own;
+    struct ip was = { 0 };
+    bool is_gone = false;
+    bool dialled = false;
+
+    if (route->pool.enabled || !find_own_address(route, &own))
+        return;
+    LIST_EACH (node, &route->by_age) {
+        struct session *session = CONTAINER_OF(node, struct session, by_age);
+
+        if (session->state != SESSION_LIVE || ip_equal(&session->view.source.ip, &own) ||
+            session_is_superseded(session))
+            continue;
+        if (!ip_equal(&was, &session->view.source.ip)) {
+            was = session->view.source.ip;
+            is_gone = !udp_is_local(&was);
+        }
+        offload_collect(session);
+        if (!is_gone && !session_retries_in_vain(session))
+            continue;
+        if (!dialled)
+            warn_of_own_address(route, &was, &own);
+        dialled = true;
+        offload_take_back(session);
+        upstream_rebind(session);
+    }
+}
+
+static bool asker_is_stale(struct route *route)
+{
+    struct server_sockets *sockets = route->sockets;
+    uint64_t now_ns = route->worker->now_ns;
+    struct ip was;
+    struct ip own;
+
+    if (!addr_equal(&sockets->asked, &route->view.server))
+        return true;
+    if (!sockets->unanswered_since_ns)
+        sockets->unanswered_since_ns = now_ns;
+    if (now_ns - sockets->unanswered_since_ns < ASKER_REVIEW_NS)
+        return false;
+    sockets->unanswered_since_ns = now_ns;
+    was = udp_local_addr(sockets->asker.fd).ip;
+    if (!find_own_address(route, &own) || ip_equal(&was, &own))
+        return false;
+    warn_of_own_address(route, &was, &own);
+    return true;
+}
+
 static enum drop ask_server(struct route *route, struct parcel *parcel)
 {
     struct server_sockets *sockets = route->sockets;
     struct watch *asker = &sockets->asker;
 
-    if (!addr_equal(&sockets->asked, &route->view.server))
+    if (asker->fd >= 0 && asker_is_stale(route))
         worker_close(route->worker, asker);
     if (asker->fd < 0) {
         sockets->asked = route->view.server;
@@ -173,6 +266,8 @@ const struct addressing server_addressing = {
     .hang_up = upstream_hang_up,
     .transmit = transmit,
     .rebind = upstream_rebind,
+    .review = review_sessions,
+    .pause = pause_sockets,
     .count_overflow = count_overflow,
     .send_public = send_public,
     .ask_server = ask_server,

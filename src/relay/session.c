@@ -11,10 +11,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A server that has answered before may only be loading a map, so its players get longer. */
+#define NEVER_ANSWERED_NS (2 * NS_PER_S)
+#define NO_LONGER_ANSWERED_NS (5 * NS_PER_S)
+#define RETRY_ANSWER_NS NS_PER_S
+
 static const char *const ending_names[] = {
-    [END_TIMEOUT] = "timeout",    [END_REFUSED] = "refused", [END_EVICTED] = "evicted",
-    [END_KICKED] = "kicked",      [END_BANNED] = "banned",   [END_STOPPED] = "shutdown",
-    [END_BY_PROTOCOL] = "closed",
+    [END_TIMEOUT] = "timeout",    [END_REFUSED] = "refused",
+    [END_EVICTED] = "evicted",    [END_KICKED] = "kicked",
+    [END_BANNED] = "banned",      [END_STOPPED] = "shutdown",
+    [END_BY_PROTOCOL] = "closed", [END_SUPERSEDED] = "server_changed",
 };
 
 static enum log_level level_for(const struct session *session)
@@ -195,6 +201,7 @@ struct session *session_open(struct route *route, const struct peer *peer, enum 
     table_insert(&route->sessions, session);
     list_append(&route->by_age, &session->by_age);
     announce(session);
+    route_keep_reviewing(route);
     return session;
 }
 
@@ -228,7 +235,7 @@ void session_end(struct session *session, enum ending ending, const char *detail
     route->ended_count++;
     admission_list(session);
     if (session->view.linger_ms == 0 || ending == END_TIMEOUT || ending == END_REFUSED ||
-        ending == END_STOPPED)
+        ending == END_SUPERSEDED || ending == END_STOPPED)
         unindex(session);
     /* After a protocol's goodbye, or a ban, the server is to hear no more. */
     if (followed || session->banned)
@@ -259,6 +266,39 @@ void session_discard(struct session *session)
     route->ended_count--;
     session->state = SESSION_GONE;
     worker_bury(route->worker, &session->grave, session);
+}
+
+void session_await_answer(struct session *session, uint64_t sent_ns)
+{
+    /* What is sent in one breath is no retry. */
+    if (!session->waiting_ns)
+        session->waiting_ns = sent_ns;
+    else if (session->retried_ns <= session->waiting_ns &&
+             sent_ns >= session->waiting_ns + RETRY_ANSWER_NS / 2)
+        session->retried_ns = sent_ns;
+}
+
+bool session_is_unanswered(const struct session *session)
+{
+    uint64_t limit_ns = session->counts[DOWN].received ? NO_LONGER_ANSWERED_NS : NEVER_ANSWERED_NS;
+
+    return session->waiting_ns && session->route->worker->now_ns - session->waiting_ns >= limit_ns;
+}
+
+bool session_retries_in_vain(const struct session *session)
+{
+    return session_is_unanswered(session) && session->retried_ns > session->waiting_ns &&
+           session->route->worker->now_ns - session->retried_ns >= RETRY_ANSWER_NS;
+}
+
+bool session_is_superseded(const struct session *session)
+{
+    const struct route *route = session->route;
+    struct addr server = route_server_for(route, &session->view.peer);
+
+    return !addr_equal(&session->server, &server) ||
+           route->pool.enabled != (session->lease != NULL) ||
+           (session->lease && !cidr_contains(&route->pool.range, &session->lease->source));
 }
 
 bool session_obey(struct session *session, const struct order *order)

@@ -27,6 +27,7 @@ struct session {
     struct session_links *links;
     uint64_t active_ns;
     uint64_t waiting_ns; /* Since when the server owes an answer, or 0. */
+    uint64_t retried_ns; /* When the client first sent again after that; older if it has not. */
     uint64_t alarm_ns;
     uint32_t read_round;
     uint8_t state;
@@ -61,6 +62,7 @@ struct session {
 enum ending {
     END_TIMEOUT,
     END_REFUSED,
+    END_SUPERSEDED,
     END_EVICTED,
     END_KICKED,
     END_BANNED,
@@ -82,6 +84,15 @@ void session_discard(struct session *session);
 void session_forget(struct session *session);
 /* Call it after anything that may have changed a deadline, the standing or what is queued. */
 void session_settle(struct session *session);
+
+/* Notes that a datagram went up at this time. */
+void session_await_answer(struct session *session, uint64_t sent_ns);
+/* Whether the server has owed it an answer for seconds. */
+bool session_is_unanswered(const struct session *session);
+/* The same, although its client has asked again: a last acknowledgement needs no answer. */
+bool session_retries_in_vain(const struct session *session);
+/* Whether a new session would go to another server, or draw from another pool. */
+bool session_is_superseded(const struct session *session);
 
 bool session_obey(struct session *session, const struct order *order);
 /* `out` must be zeroed. */

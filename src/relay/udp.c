@@ -123,7 +123,6 @@ struct addr udp_local_addr(int fd)
     return addr_from_socket(&where.any);
 }
 
-/* The count that SO_RXQ_OVFL reports, but without waiting for a later datagram to carry it. */
 void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len)
 {
     const struct cmsghdr header = { .cmsg_len = CMSG_LEN(len),
@@ -138,15 +137,43 @@ void udp_add_control(struct msghdr *message, int level, int type, const void *da
     message->msg_controllen += CMSG_SPACE(len);
 }
 
+static bool read_memory(int fd, uint32_t memory[SK_MEMINFO_VARS])
+{
+    socklen_t len = SK_MEMINFO_VARS * sizeof *memory;
+
+    return getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &len) == 0;
+}
+
+/* The count that SO_RXQ_OVFL reports, but without waiting for a later datagram to carry it. */
 uint32_t udp_take_overflow(int fd, uint32_t *seen)
 {
     uint32_t memory[SK_MEMINFO_VARS] = { 0 };
-    socklen_t len = sizeof memory;
     uint32_t before = *seen;
 
-    if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &len) == 0)
+    if (read_memory(fd, memory))
         *seen = memory[SK_MEMINFO_DROPS];
     return *seen - before;
+}
+
+struct udp_send_buffer udp_send_buffer(int fd)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+
+    read_memory(fd, memory);
+    return (struct udp_send_buffer){ memory[SK_MEMINFO_WMEM_ALLOC], memory[SK_MEMINFO_SNDBUF] };
+}
+
+bool udp_source_toward(const struct addr *server, struct ip *source)
+{
+    int fd = new_socket(addr_family(server));
+    bool found = fd >= 0 && udp_connect(fd, server);
+    int cause = errno;
+
+    if (found)
+        *source = udp_local_addr(fd).ip;
+    fd_close(&fd);
+    errno = cause;
+    return found;
 }
 
 bool udp_is_local(const struct ip *ip)

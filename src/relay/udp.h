@@ -28,6 +28,15 @@ void udp_add_control(struct msghdr *message, int level, int type, const void *da
 
 /* How many datagrams the kernel has dropped at this socket since *seen, which it updates. */
 uint32_t udp_take_overflow(int fd, uint32_t *seen);
+
+struct udp_send_buffer {
+    uint32_t queued;
+    uint32_t size;
+};
+
+struct udp_send_buffer udp_send_buffer(int fd);
+/* The address that a new socket would send from. False, with errno set, if there is no way. */
+bool udp_source_toward(const struct addr *server, struct ip *source);
 /* Whether what is sent to this address stays on this machine. */
 bool udp_is_local(const struct ip *ip);
 /* Whether a datagram sent to any port of the second range would arrive at one of the first. */

@@ -170,8 +170,7 @@ enum drop upstream_connect(struct session *session)
     struct route *route = session->route;
     enum drop why;
 
-    session->server = route->view.server;
-    session->server.port += (uint16_t)(session->view.peer.local.port - route->view.listen.port);
+    session->server = route_server_for(route, &session->view.peer);
     session->upstream.ready = on_readable;
     if (route->pool.enabled && !take_lease(session))
         return DROP_NO_MEMORY;
@@ -212,6 +211,7 @@ void upstream_rebind(struct session *session)
     session->upstream.fd = fd;
     session->view.source = source;
     session->overflow = 0;
+    session->waiting_ns = 0;
     log_info("session rebound", FIELD_ADDR("client", &session->view.peer.addr),
              FIELD_ADDR("source", &source), FIELD_TEXT("route", route->spec->name),
              FIELD_COUNT("id", session->view.id));

@@ -35,6 +35,13 @@ void worker_resume(struct worker *worker, struct watch *watch)
     control_epoll(worker, EPOLL_CTL_MOD, watch, EPOLLIN);
 }
 
+void worker_pause(struct worker *worker, struct watch *watch)
+{
+    if (worker->backlogged == watch)
+        worker->backlogged = NULL;
+    control_epoll(worker, EPOLL_CTL_MOD, watch, 0);
+}
+
 void worker_close(struct worker *worker, struct watch *watch)
 {
     if (watch->fd < 0)

@@ -6,6 +6,7 @@
 #include "base/timers.h"
 #include "model/tap.h"
 #include "relay/inbox.h"
+#include "relay/neighbours.h"
 #include "relay/outbox.h"
 
 #include <pthread.h>
@@ -63,6 +64,7 @@ struct worker {
     _Atomic(const struct worker_call *) call;
     sem_t call_done;
 
+    struct neighbours neighbours;
     struct outbox outbox;
     struct inbox inbox;
 };
@@ -78,6 +80,7 @@ void worker_call(struct worker *worker, void (*run)(void *arg), void *arg);
 bool worker_watch(struct worker *worker, struct watch *watch);
 bool worker_watch_paused(struct worker *worker, struct watch *watch);
 void worker_resume(struct worker *worker, struct watch *watch);
+void worker_pause(struct worker *worker, struct watch *watch);
 /* Sends what is waiting, then closes the descriptor. `ready` is not called again. */
 void worker_close(struct worker *worker, struct watch *watch);
 /* For a socket that serves many sessions: it gets a turn in each round, not one among thousands. */
