@@ -330,6 +330,18 @@ void http_reply_empty(struct http_call *call)
     http_reply_bytes(call, 204, NULL, NULL, 0);
 }
 
+/* Whatever reads a request tells of this as it does of bad input, but the caller is not to blame.
+ */
+static bool is_shortage(const char *text)
+{
+    size_t len = strlen(text);
+    struct error shortage;
+
+    error_no_memory(&shortage);
+    return len >= strlen(shortage.text) &&
+           strcmp(text + len - strlen(shortage.text), shortage.text) == 0;
+}
+
 static void fail_with(struct http_call *call, int status, const char *field, const char *text)
 {
     json_t *body = json_pack("{s:o, s:o}", "error", json_text(text), "message", json_text(text));
@@ -338,7 +350,7 @@ static void fail_with(struct http_call *call, int status, const char *field, con
         json_object_set_new(body, "field", json_text(field));
     if (status == 401)
         http_set_header(call, "WWW-Authenticate", "Bearer");
-    http_reply(call, status, body);
+    http_reply(call, status == 400 && is_shortage(text) ? 500 : status, body);
 }
 
 void http_fail(struct http_call *call, int status, const char *format, ...)

@@ -4,6 +4,8 @@ The sanitizers judge crashes and leaks. FAULTS_EVERY=1 tries every allocation of
 operations too, in place of a sample.
 """
 
+import contextlib
+import http.client
 import itertools
 import json
 import os
@@ -67,8 +69,9 @@ def admin(method, path, body=None):
     return call(method, path, TOKEN, body, ADMIN)
 
 
-def attempt(faults, method, path, body=None, bearer=TOKEN, address=ADMIN, until=None):
-    """The status of a call, or None if its connection was closed. It ends the shortage."""
+@contextlib.contextmanager
+def starved_call(faults, method, path, body=None, bearer=TOKEN, address=ADMIN, until=None):
+    """Makes a call, ends the shortage, and gives the connection to read the answer from."""
     text = json.dumps(body) if body else ""
     with socket.create_connection(address, TIMEOUT) as connection:
         connection.sendall(f"{method} {path} HTTP/1.1\r\nAuthorization: Bearer {bearer}\r\n"
@@ -78,11 +81,37 @@ def attempt(faults, method, path, body=None, bearer=TOKEN, address=ADMIN, until=
         wait_until(lambda: not until or faults.struck or until(), "its effect", interval=0.003)
         select.select([connection], [], [], 0.003)
         faults.recover()
+        yield connection
+
+
+def attempt(faults, *request, **options):
+    """The status of a call, or None if its connection was closed."""
+    with starved_call(faults, *request, **options) as connection:
         try:
             answer = connection.recv(65536)
         except ConnectionResetError:
             return None
     return int(answer.split()[1]) if answer else None
+
+
+def outline(connection):
+    """An answer's status and the names in its body, or None if it was seen to break off."""
+
+    def names(value):
+        if isinstance(value, dict):
+            return {name: names(member) for name, member in value.items()}
+        return [names(item) for item in value] if isinstance(value, list) else None
+
+    with http.client.HTTPResponse(connection) as response:
+        try:
+            response.begin()
+            kind = response.headers["Content-Type"] or ""
+            text = response.readline() if "event-stream" in kind else response.read()
+        except (ConnectionResetError, http.client.IncompleteRead):
+            return None, None
+    if "json" in kind:
+        return response.status, names(json.loads(text))
+    return response.status, {re.split(b"[{ ]", line)[0] for line in text.splitlines()}
 
 
 def see_through(faults, relay, is_done):
@@ -290,11 +319,26 @@ def test_the_admin_api_serves_on(start, faults, udp, count, method, path, body, 
     start()
     player = udp.client(7000)
     player.ask(b"hello")
+
+    def undo():
+        """Returns whether the call has had its effect."""
+        delayed = "2ms" in json.dumps(admin("GET", "/v1/sessions/1")[1])
+        assert admin("PUT", "/v1/sessions/1/netem", {"up": "delay=1ms"})[0] == 200
+        return admin("DELETE", "/v1/routes/new")[0] == 204 or delayed
+
+    answers = []
     for _ in faults.sweep(count, sample(stride)):
-        status = attempt(faults, method, path, body)
-        assert admin("DELETE", "/v1/routes/new")[0] == 204 or status != 201
-    assert status in (200, 201)
-    assert player.ask(b"still here") == b"still here"
+        with starved_call(faults, method, path, body) as connection:
+            status, content = outline(connection)
+        answers.append((status, content))
+        took_effect = undo()
+        assert took_effect or method == "GET" or status not in (200, 201)
+        assert player.ask(b"still here") == b"still here"
+    # The last round met no fault. Each other gives as much, or owns up to having failed.
+    *starved, whole = answers
+    assert whole[0] in (200, 201)
+    for status, content in starved:
+        assert (status, content) == whole or status in (None, 500, 503)
 
 
 def test_every_acknowledged_registration_is_stored(midlane, faults, udp, tmp_path, cleanup, count):
