@@ -15,6 +15,7 @@
 enum {
     BUFFER_BYTES = 2 << 20,
     VALUE_MAX_BYTES = 2048,
+    USUAL_LINE_BYTES = 4096,
     /* Room for the largest datagram in hex, and for the other fields beside it. */
     LINE_MAX_BYTES = 2 * DATAGRAM_MAX + 16384,
 };
@@ -142,11 +143,13 @@ static void write_head(struct writer *w, enum log_level level, const char *messa
     writer_text(w, safe);
 }
 
-static bool emit(enum log_level level, const char *message, const struct log_field *fields)
+/* Returns the line's length, or 0 if it does not fit. With `may_cut`, fields are left out instead.
+ */
+static size_t format_line(char *line, size_t size, bool may_cut, enum log_level level,
+                          const char *message, const struct log_field *fields)
 {
     bool json = logger.format == LOG_JSON;
-    char line[LINE_MAX_BYTES];
-    struct writer w = writer_of(line, sizeof line - 2);
+    struct writer w = writer_of(line, size - 2);
     size_t whole;
 
     writer_text(&w, logger.erase_below ? "\033[J" : "");
@@ -161,11 +164,34 @@ static bool emit(enum log_level level, const char *message, const struct log_fie
         write_value(&w, field);
         whole = w.full ? whole : w.len;
     }
+    if (w.full && !may_cut)
+        return 0;
     if (json)
         line[whole++] = '}';
     line[whole++] = '\n';
-    return logger.outlet ? outlet_write(logger.outlet, line, whole)
-                         : file_write_all(STDERR_FILENO, line, whole);
+    return whole;
+}
+
+static bool write_line(const char *line, size_t len)
+{
+    return logger.outlet ? outlet_write(logger.outlet, line, len)
+                         : file_write_all(STDERR_FILENO, line, len);
+}
+
+/* The rare long line is on the heap: a lack of memory is logged when the stack cannot grow. */
+static bool emit(enum log_level level, const char *message, const struct log_field *fields)
+{
+    char usual[USUAL_LINE_BYTES];
+    size_t len = format_line(usual, sizeof usual, false, level, message, fields);
+    char *line;
+    bool ok;
+
+    if (len)
+        return write_line(usual, len);
+    line = malloc(LINE_MAX_BYTES);
+    ok = line && write_line(line, format_line(line, LINE_MAX_BYTES, true, level, message, fields));
+    free(line);
+    return ok;
 }
 
 void log_line(enum log_level level, const char *message, const struct log_field *fields)

@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 
+#include <alloca.h>
 #include <errno.h>
+
+enum { STACK_RESERVE_BYTES = 256 * 1024 };
 
 sigset_t thread_block_signals(void)
 {
@@ -42,4 +45,11 @@ bool thread_join_by(pthread_t thread, uint64_t limit_ns)
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
     }
     return true;
+}
+
+__attribute__((noinline)) void thread_reserve_stack(void)
+{
+    volatile char *lowest = alloca(STACK_RESERVE_BYTES);
+
+    *lowest = 0;
 }

@@ -14,3 +14,9 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
                   struct error *err);
 /* Returns false if it still runs at this time of the steady clock. */
 bool thread_join_by(pthread_t thread, uint64_t limit_ns);
+
+/*
+ * For the main thread, whose stack grows on demand: once the address space has run out, growing is
+ * a crash and not an error. This grows it now, past what the deepest call needs.
+ */
+void thread_reserve_stack(void);

@@ -1,6 +1,7 @@
 #include "cli/serve.h"
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "cli/systemd.h"
 #include "control/admin/admin.h"
 #include "control/live_inspect.h"
@@ -188,6 +189,7 @@ int serve(struct config *config, const struct serve_options *options)
     /* A reader that went away, or a file past its size limit, is an error to handle, not an end. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    thread_reserve_stack();
     if (!log_start(&config->log, &err)) {
         config_free(config);
         return fail(EXIT_FAILURE, &err);
