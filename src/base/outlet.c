@@ -20,6 +20,9 @@ struct outlet {
     struct writer filling;
     uint8_t *spare;
     bool closing;
+    bool joined;
+    uint64_t slices_seen;
+    uint64_t give_up_ns;
     atomic_int failure;
     atomic_uint_fast64_t dropped;
     atomic_uint_fast64_t slices;
@@ -87,28 +90,38 @@ struct outlet *outlet_new(int fd, size_t capacity, struct error *err)
     return NULL;
 }
 
-int outlet_free(struct outlet *outlet)
+bool outlet_wind_down(struct outlet *outlet)
 {
-    uint64_t slices;
+    uint64_t slices = outlet->slices;
 
-    if (!outlet)
-        return 0;
+    if (!outlet->closing || slices != outlet->slices_seen) {
+        outlet->slices_seen = slices;
+        outlet->give_up_ns = clock_now_ns() + NS_PER_S;
+    }
     pthread_mutex_lock(&outlet->lock);
     outlet->closing = true;
     pthread_cond_signal(&outlet->wake);
     pthread_mutex_unlock(&outlet->lock);
-    do {
-        slices = outlet->slices;
-        if (thread_join_by(outlet->thread, clock_now_ns() + NS_PER_S)) {
-            int failure = outlet->failure;
+    outlet->joined = outlet->joined || pthread_tryjoin_np(outlet->thread, NULL) == 0;
+    return outlet->joined || clock_now_ns() >= outlet->give_up_ns;
+}
 
-            release(outlet);
-            return failure;
-        }
-    } while (outlet->slices != slices);
-    /* Stuck in write(): the thread keeps the memory until the process ends. */
-    pthread_detach(outlet->thread);
-    return ETIMEDOUT;
+int outlet_free(struct outlet *outlet)
+{
+    int failure;
+
+    if (!outlet)
+        return 0;
+    while (!outlet_wind_down(outlet))
+        clock_sleep_until(clock_now_ns() + NS_PER_MS);
+    if (!outlet->joined) {
+        /* Stuck in write(): the thread keeps the memory until the process ends. */
+        pthread_detach(outlet->thread);
+        return ETIMEDOUT;
+    }
+    failure = outlet->failure;
+    release(outlet);
+    return failure;
 }
 
 bool outlet_write(struct outlet *outlet, const void *data, size_t len)

@@ -13,9 +13,11 @@ struct outlet;
 struct outlet *outlet_new(int fd, size_t capacity, struct error *err);
 /*
  * Writes what is left, giving up on a reader that has taken nothing for a second. Returns the errno
- * of the last write that failed, or 0.
+ * of the last write that failed, or 0. After ETIMEDOUT the descriptor is still being written to.
  */
 int outlet_free(struct outlet *outlet);
+/* For a caller that must not wait: after the last write, ask until true, and only then free it. */
+bool outlet_wind_down(struct outlet *outlet);
 
 /* Takes all of it, or drops all of it and returns false. Never waits for the descriptor. */
 bool outlet_write(struct outlet *outlet, const void *data, size_t len);

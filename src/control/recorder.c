@@ -5,6 +5,7 @@
 #include "base/outlet.h"
 #include "inspect/pcap.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 8 << 20 };
+enum { BUFFER_BYTES = 8 << 20, WIND_DOWN_POLL_US = 5000 };
 
 /* While it taps, `written`, `stopped` and `record` are the route's worker's. */
 struct recording {
@@ -31,6 +32,8 @@ struct recorder {
     struct watcher watcher;
     struct control *control;
     struct list recordings;
+    struct list ending; /* Recordings whose file has yet to take the rest. */
+    struct event *timer;
 };
 
 static void warn_of_failure(const struct recording *recording, int failure)
@@ -73,25 +76,30 @@ static int open_file(const char *path, struct error *err)
 }
 
 /* Passwords are in it, so a file that was there already is made private too. */
-static bool begin_file(const struct recording *recording, struct error *err)
+static bool begin_file(struct recording *recording, struct error *err)
 {
     uint8_t header[PCAP_HEADER_BYTES];
     struct writer w = writer_of(header, sizeof header);
     struct stat status;
 
     pcap_write_header(&w);
-    return (fstat(recording->fd, &status) == 0 &&
-            (!S_ISREG(status.st_mode) ||
-             (fchmod(recording->fd, 0600) == 0 && ftruncate(recording->fd, 0) == 0)) &&
-            file_write_all(recording->fd, header, sizeof header)) ||
-           error_errno(err, "cannot record to \"%s\"", recording->path);
+    if (fstat(recording->fd, &status) != 0 ||
+        (S_ISREG(status.st_mode) &&
+         (fchmod(recording->fd, 0600) != 0 || ftruncate(recording->fd, 0) != 0)) ||
+        (!S_ISFIFO(status.st_mode) && !file_write_all(recording->fd, header, sizeof header)))
+        return error_errno(err, "cannot record to \"%s\"", recording->path);
+    recording->outlet = outlet_new(recording->fd, BUFFER_BYTES, err);
+    /* A pipe may be full already. */
+    if (recording->outlet && S_ISFIFO(status.st_mode))
+        outlet_write(recording->outlet, header, sizeof header);
+    return recording->outlet != NULL;
 }
 
-static void end_recording(struct recorder *recorder, struct recording *recording)
+/* Waits for its file, unless outlet_wind_down() has said yes. */
+static void free_recording(struct recording *recording)
 {
     int failure;
 
-    relay_untap(control_relay(recorder->control), &recording->tap);
     if (recording->outlet && outlet_dropped(recording->outlet))
         log_warn("the recording misses datagrams: the disk fell behind",
                  FIELD_TEXT("file", recording->path),
@@ -99,10 +107,51 @@ static void end_recording(struct recorder *recorder, struct recording *recording
     failure = outlet_free(recording->outlet);
     if (failure && !recording->stopped)
         warn_of_failure(recording, failure);
-    fd_close(&recording->fd);
+    /* If its number were used again, the outlet would write the rest to that file or socket. */
+    if (failure != ETIMEDOUT)
+        fd_close(&recording->fd);
     list_remove(&recording->node);
     free(recording->path);
     free(recording);
+}
+
+static void tend_endings(evutil_socket_t fd, short what, void *arg)
+{
+    struct recorder *recorder = arg;
+
+    (void)fd;
+    (void)what;
+    LIST_EACH (node, &recorder->ending) {
+        struct recording *recording = CONTAINER_OF(node, struct recording, node);
+
+        if (outlet_wind_down(recording->outlet))
+            free_recording(recording);
+    }
+    if (!list_empty(&recorder->ending))
+        event_add(recorder->timer, &(struct timeval){ .tv_usec = WIND_DOWN_POLL_US });
+}
+
+static void end_recording(struct recorder *recorder, struct recording *recording)
+{
+    relay_untap(control_relay(recorder->control), &recording->tap);
+    list_remove(&recording->node);
+    list_append(&recorder->ending, &recording->node);
+    event_active(recorder->timer, EV_TIMEOUT, 0);
+}
+
+/* Two writers would garble the file, so here alone a recording that is ending is waited for. */
+static void take_over_file(struct recorder *recorder, int fd)
+{
+    struct stat ours;
+    struct stat theirs;
+
+    LIST_EACH (node, &recorder->ending) {
+        struct recording *recording = CONTAINER_OF(node, struct recording, node);
+
+        if (fstat(fd, &ours) == 0 && fstat(recording->fd, &theirs) == 0 &&
+            ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+            free_recording(recording);
+    }
 }
 
 static bool begin_recording(struct recorder *recorder, const struct route *route, struct error *err)
@@ -117,15 +166,15 @@ static bool begin_recording(struct recorder *recorder, const struct route *route
     recording->fd = open_file(spec->record_path, err);
     recording->max_bytes = spec->record_max_bytes;
     recording->written = PCAP_HEADER_BYTES;
+    take_over_file(recorder, recording->fd);
     if (recording->fd >= 0 && (recording->path || error_no_memory(err)) &&
         begin_file(recording, err) &&
-        (recording->outlet = outlet_new(recording->fd, BUFFER_BYTES, err)) &&
         relay_tap(control_relay(recorder->control), &recording->tap, err)) {
         list_append(&recorder->recordings, &recording->node);
         log_info("recording", FIELD_TEXT("file", recording->path), FIELD_TEXT("route", spec->name));
         return true;
     }
-    end_recording(recorder, recording);
+    free_recording(recording);
     return false;
 }
 
@@ -169,11 +218,15 @@ static bool open_recorder(struct control *control, void **state, struct error *e
         fd_close(&fd);
     }
     recorder = calloc(1, sizeof *recorder);
-    if (!recorder)
+    if (!recorder ||
+        !(recorder->timer = evtimer_new(control_base(control), tend_endings, recorder))) {
+        free(recorder);
         return error_no_memory(err);
+    }
     recorder->watcher.route = on_route;
     recorder->control = control;
     list_init(&recorder->recordings);
+    list_init(&recorder->ending);
     control_watch(control, &recorder->watcher);
     *state = recorder;
     return true;
@@ -186,6 +239,9 @@ static void close_recorder(struct control *control, void *state)
     control_unwatch(control, &recorder->watcher);
     LIST_EACH (node, &recorder->recordings)
         end_recording(recorder, CONTAINER_OF(node, struct recording, node));
+    LIST_EACH (node, &recorder->ending)
+        free_recording(CONTAINER_OF(node, struct recording, node));
+    event_free(recorder->timer);
     free(recorder);
 }
 
