@@ -1,11 +1,14 @@
 #include "control/core.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SERVER_REFRESH_TICKS = 5, ITEMS_PER_TURN = 256, REAP_INTERVAL_US = 100000 };
+enum { SERVER_REFRESH_TICKS = 5, EVENTS_PER_TURN = 256, REAP_INTERVAL_US = 100000 };
+/* By time, since a command may wait for the disk or go through every ban. */
+#define REQUESTS_TURN_NS (5 * NS_PER_MS)
 
 static struct watcher *watcher_at(struct list *node)
 {
@@ -70,7 +73,7 @@ static void take_events(struct control *control)
 {
     struct relay_event event;
 
-    for (int i = 0; i < ITEMS_PER_TURN && queue_pop(relay_events(control->relay), &event); i++) {
+    for (int i = 0; i < EVENTS_PER_TURN && queue_pop(relay_events(control->relay), &event); i++) {
         if (event.kind == EVENT_SERVER_UP || event.kind == EVENT_SERVER_DOWN)
             moves_on_probe(control, event.route_id, event.kind == EVENT_SERVER_UP);
         LIST_EACH (node, &control->watchers)
@@ -114,15 +117,28 @@ static void submit_request(struct control *control, const struct relay_request *
 
 static void take_requests(struct control *control)
 {
+    uint64_t limit_ns = clock_now_ns() + REQUESTS_TURN_NS;
     struct relay_request request;
 
-    for (int i = 0; i < ITEMS_PER_TURN && queue_pop(relay_requests(control->relay), &request);
-         i++) {
+    while (queue_pop(relay_requests(control->relay), &request)) {
         if (request.kind == REQUEST_COMMAND)
             submit_request(control, &request);
         else
             lookups_serve(control, &request);
+        if (clock_now_ns() >= limit_ns)
+            break;
     }
+}
+
+/* Only those that are there already, so that a busy console cannot put a stop off. */
+static void take_last_commands(struct control *control)
+{
+    struct queue *requests = relay_requests(control->relay);
+    struct relay_request request;
+
+    for (size_t left = queue_depth(requests); left > 0 && queue_pop(requests, &request); left--)
+        if (request.kind == REQUEST_COMMAND)
+            submit_request(control, &request);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
@@ -292,10 +308,14 @@ void control_stop(struct control *control)
     control->quitting = true;
     resolver_stop(&control->resolver);
     /* What staff asked for a moment ago is carried out, not lost. */
-    take_requests(control);
+    take_last_commands(control);
     moves_expire(control, true);
     relay_stop(control->relay);
-    take_events(control);
+    /* The workers took commands until their sessions ended. */
+    take_last_commands(control);
+    for (size_t left = queue_depth(relay_events(control->relay)); left > 0;
+         left -= MIN(left, EVENTS_PER_TURN))
+        take_events(control);
 }
 
 void control_free(struct control *control)
