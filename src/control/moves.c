@@ -4,6 +4,7 @@
 #include "base/clock.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOVES_MAX = 4096 };
 /* A probe gives up sooner by itself; this is for when its result was dropped. */
@@ -27,6 +28,53 @@ static void finish(const struct move *move, struct command_result *result)
         move->done(move->arg, &move->command, result);
 }
 
+/* Why the player would be turned away there, and so lose the game that they have; or NULL. */
+static const char *obstacle_for(struct control *control, const struct route *destination,
+                                const struct ip *client)
+{
+    const struct route_spec *spec = route_spec_of(destination);
+    struct addr listen = route_listen(destination);
+    bool dual_stack = ip_is_any(&listen.ip) && !ip_is_v4(&listen.ip);
+    struct sanction ban;
+
+    if (!route_spec_allows(spec, client))
+        return "does not allow the player's address";
+    if (sanctions_find(store_sanctions(control->store), SANCTION_BAN, client, spec->name,
+                       clock_unix_ms(), &ban))
+        return "has a ban on the player";
+    /* A redirect changes only the port. Behind a port forward, any address may be the right one. */
+    if (!spec->ddnet.public_port && !dual_stack &&
+        (ip_is_v4(&listen.ip) != ip_is_v4(client) ||
+         (ip_is_loopback(&listen.ip) && !ip_is_loopback(client))))
+        return "does not listen on an address that the player can reach";
+    return NULL;
+}
+
+static const char *first_obstacle(struct control *control, const struct route *destination,
+                                  const struct session_list *players)
+{
+    const char *why = NULL;
+
+    for (size_t i = 0; i < players->count && !why; i++)
+        why = obstacle_for(control, destination, &players->items[i].client.ip);
+    return why;
+}
+
+static size_t send_unhindered(struct control *control, const struct route *destination,
+                              const struct session_list *players, const struct order *order)
+{
+    size_t sent = 0;
+
+    for (size_t i = 0; i < players->count; i++) {
+        struct selector player = { .session_id = players->items[i].id };
+
+        memcpy(player.route, players->items[i].route, sizeof player.route);
+        if (!obstacle_for(control, destination, &players->items[i].client.ip))
+            sent += relay_order(control->relay, &player, order).obeyed;
+    }
+    return sent;
+}
+
 static void send_players(struct control *control, const struct move *move,
                          const struct route *destination, struct command_result *result)
 {
@@ -37,13 +85,24 @@ static void send_players(struct control *control, const struct move *move,
         .destination = spec->name,
         .port = spec->ddnet.public_port ? spec->ddnet.public_port : route_listen(destination).port,
     };
-    struct order_tally tally = relay_order(control->relay, &move->command.target, &order);
+    struct session_list players = { 0 };
+    bool listed = relay_list_sessions(control->relay, &move->command.target, &players);
+    const char *why = first_obstacle(control, destination, &players);
 
-    result->count = tally.obeyed;
-    if (tally.found == 0 && !move->shared)
+    if (listed && why)
+        result->count = send_unhindered(control, destination, &players, &order);
+    else if (listed)
+        result->count = relay_order(control->relay, &move->command.target, &order).obeyed;
+
+    if (!listed)
+        commands_fail(result, COMMAND_FAILED, "out of memory");
+    else if (players.count == 0 && !move->shared)
         commands_fail_no_session(result, &move->command.target);
-    else if (tally.found > 0 && tally.obeyed == 0)
+    else if (result->count == 0 && why)
+        commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" %s", spec->name, why);
+    else if (result->count == 0 && players.count > 0)
         commands_fail(result, COMMAND_UNSUPPORTED, "only a DDNet 0.6 player can be moved");
+    session_list_fini(&players);
 }
 
 static void conclude(struct control *control, const struct move *move, bool answers)
@@ -76,10 +135,15 @@ static bool check(struct control *control, const struct move *move, struct route
     relay_list_sessions(control->relay, &command->target, &players);
     if (players.count == 0 && !move->shared)
         commands_fail_no_session(result, &command->target);
+    else if (info.spec->protocol == PROTOCOL_IDTECH3 || info.spec->addressing != ADDRESSING_SERVER)
+        commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" does not lead to a DDNet server",
+                      command->destination);
     else if (info.draining)
         commands_fail(result, COMMAND_UNREACHABLE, "\"%s\" takes no new players",
                       command->destination);
-    else if (control->move_count == MOVES_MAX || control->quitting)
+    else if (control->quitting)
+        commands_fail(result, COMMAND_FAILED, "midlane is stopping");
+    else if (control->move_count == MOVES_MAX)
         commands_fail(result, COMMAND_FAILED, "too many moves are under way");
     session_list_fini(&players);
     route_info_fini(&info);

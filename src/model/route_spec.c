@@ -127,3 +127,9 @@ bool route_specs_clash(const struct route_spec *a, const struct route_spec *b)
            b->listen.port < a->listen.port + a->port_count &&
            (ip_covers(&a->listen.ip, &b->listen.ip) || ip_covers(&b->listen.ip, &a->listen.ip));
 }
+
+bool route_spec_allows(const struct route_spec *spec, const struct ip *ip)
+{
+    return !cidr_list_contains(&spec->deny, ip) &&
+           (spec->allow.count == 0 || cidr_list_contains(&spec->allow, ip));
+}

@@ -120,3 +120,6 @@ void route_spec_unref(struct route_spec *spec);
 
 /* Whether the two cannot both be bound. Port 0 clashes with nothing. */
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b);
+
+/* Whether `allow` and `deny` let this client in. */
+bool route_spec_allows(const struct route_spec *spec, const struct ip *ip);

@@ -119,12 +119,6 @@ void admission_unlist(struct session *session)
     count_out(session);
 }
 
-static bool is_allowed(const struct route_spec *spec, const struct ip *ip)
-{
-    return !cidr_list_contains(&spec->deny, ip) &&
-           (spec->allow.count == 0 || cidr_list_contains(&spec->allow, ip));
-}
-
 void admission_review(struct route *route)
 {
     LIST_EACH (node, &route->by_age) {
@@ -135,7 +129,7 @@ void admission_review(struct route *route)
         /* A lower cap holds for newcomers; those playing stay. */
         if (should_count(session) && !session->counted)
             count_in(session);
-        if (!is_allowed(route->spec, &session->view.peer.addr.ip))
+        if (!route_spec_allows(route->spec, &session->view.peer.addr.ip))
             session_obey(session, &(struct order){ .kind = ORDER_KICK,
                                                    .reason = "Your address is not allowed here" });
     }
@@ -248,7 +242,7 @@ static struct session *admit(struct route *route, const struct peer *peer, const
     struct refusal refusal = { DROP_NONE };
     struct sanction ban;
 
-    if (!is_allowed(route->spec, &peer->addr.ip))
+    if (!route_spec_allows(route->spec, &peer->addr.ip))
         refusal.reason = DROP_NOT_ALLOWED;
     else if (sanctions_find(route->relay->settings.sanctions, SANCTION_BAN, &peer->addr.ip,
                             route->spec->name, route->worker->unix_ms, &ban))
