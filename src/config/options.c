@@ -15,9 +15,16 @@ enum {
     IN_ALL = IN_REAL | 1 << MODE_DEMO,
 };
 
-#define ROUTE(member) SCOPE_ROUTE, offsetof(struct route_spec, member)
-#define FURTHER_ROUTE(member) SCOPE_FURTHER_ROUTE, offsetof(struct route_spec, member)
-#define PROCESS(member) SCOPE_PROCESS, offsetof(struct config, member)
+/* clang-format off */
+#define ROUTE(member) SCOPE_ROUTE, offsetof(struct route_spec, member), { 0 }
+#define FURTHER_ROUTE(member) SCOPE_FURTHER_ROUTE, offsetof(struct route_spec, member), { 0 }
+#define ONLY_FLAG SCOPE_FLAG, 0, { 0 }
+/* A setting of the process needs a restart, unless its row says that a reload applies it. */
+#define MEMBER(member) (((struct config *)NULL)->member)
+#define PROCESS(member) SCOPE_PROCESS, offsetof(struct config, member), \
+    { sizeof MEMBER(member), _Generic(&MEMBER(member), char **: true, default: false) }
+#define PROCESS_RELOADED(member) SCOPE_PROCESS, offsetof(struct config, member), { 0 }
+/* clang-format on */
 
 const char *const option_group_titles[GROUPS] = {
     [GROUP_ROUTE] = "Route",         [GROUP_LIMITS] = "Limits",
@@ -35,7 +42,7 @@ const struct option_row option_rows[] = {
       "Where clients connect. [::] is dual stack, and port 0 picks a port" },
     { "server", 's', "HOST:PORT", GROUP_ROUTE, IN_SERVERS, ROUTE(server), &type_server,
       "The game server. It and --listen may be equal port ranges, such as 10.0.0.2:27000-27019" },
-    { "config", 'c', "FILE", GROUP_ROUTE, IN_SERVERS, SCOPE_FLAG, 0, &type_config,
+    { "config", 'c', "FILE", GROUP_ROUTE, IN_SERVERS, ONLY_FLAG, &type_config,
       "A TOML file with these settings, more routes and rules. Flags override it" },
     { "protocol", 0, "NAME", GROUP_ROUTE, IN_RELAY, ROUTE(protocol), &type_protocol,
       "auto, raw, ddnet or idtech3. raw never looks inside a datagram" },
@@ -120,7 +127,7 @@ const struct option_row option_rows[] = {
       &type_negated, "Forward getinfo and getstatus instead of answering them" },
     { "control", 0, "ADDR", GROUP_IDTECH3, IN_ET, PROCESS(et.control), &type_control,
       "Serve the control API here, with the token in ETRELAY_CONTROL_TOKEN" },
-    { "ports", 0, "FIRST-LAST", GROUP_IDTECH3, IN_ET, PROCESS(et), &type_control_ports,
+    { "ports", 0, "FIRST-LAST", GROUP_IDTECH3, IN_ET, PROCESS_RELOADED(et), &type_control_ports,
       "The public ports that servers may register" },
 
     { "state_dir", 0, "DIR", GROUP_STORE, IN_SERVERS, PROCESS(state_dir), &type_path,
@@ -139,9 +146,9 @@ const struct option_row option_rows[] = {
     { "offload", 0, "WHEN", GROUP_PROCESS, IN_SERVERS, PROCESS(offload), &type_offload,
       "Forward raw routes in the kernel: off, auto or on" },
 
-    { "log_level", 0, "LEVEL", GROUP_LOG, IN_ALL, PROCESS(log.level), &type_log_level,
+    { "log_level", 0, "LEVEL", GROUP_LOG, IN_ALL, PROCESS_RELOADED(log.level), &type_log_level,
       "off, error, warn, info or debug. Without it, MIDLANE_LOG or else RUST_LOG decides" },
-    { "debug", 0, NULL, GROUP_LOG, IN_ALL, PROCESS(log.level), &type_debug,
+    { "debug", 0, NULL, GROUP_LOG, IN_ALL, PROCESS_RELOADED(log.level), &type_debug,
       "The same as --log-level debug" },
     { "log_format", 0, "FORMAT", GROUP_LOG, IN_ALL, PROCESS(log.format), &type_log_format,
       "text or json" },
@@ -175,6 +182,28 @@ const struct option_row *option_find(const char *key)
 bool option_is_flag(const struct option_row *option, enum config_mode mode)
 {
     return option->modes & 1U << mode;
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool option_needs_restart(const struct option_row *option, const struct config *running,
+                          const struct config *next)
+{
+    const void *before;
+    const void *after;
+
+    if (option->restart.size == 0)
+        return false;
+    before = (const char *)running + option->offset;
+    after = (const char *)next + option->offset;
+    if (option->type->same)
+        return !option->type->same(before, after);
+    if (option->restart.is_text)
+        return !same_text(*(char *const *)before, *(char *const *)after);
+    return memcmp(before, after, option->restart.size) != 0;
 }
 
 json_t *option_show(const struct option_row *option, const struct config *config,

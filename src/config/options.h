@@ -45,6 +45,14 @@ struct option_type {
     void (*clear)(void *field);
     /* As the file would have it, null if not set, NULL without memory. Secrets have none. */
     json_t *(*show)(const void *field);
+    /* For a setting that needs a restart, if the field's bytes do not tell. */
+    bool (*same)(const void *field, const void *other);
+};
+
+/* How to see that a setting has changed which a reload cannot apply. Zeroed if it can. */
+struct option_restart {
+    size_t size;  /* Of the field. */
+    bool is_text; /* The field is a pointer to a string, or NULL. */
 };
 
 struct option_row {
@@ -55,6 +63,7 @@ struct option_row {
     unsigned modes; /* Where it is a flag: bits 1 << MODE_…. */
     enum option_scope scope;
     size_t offset;
+    struct option_restart restart;
     const struct option_type *type;
     const char *help;
 };
@@ -72,6 +81,9 @@ struct flag_name {
 struct flag_name flag_name_of(const char *key);
 const struct option_row *option_find(const char *key);
 bool option_is_flag(const struct option_row *option, enum config_mode mode);
+/* Whether `next` changes it, and only a restart can put that in force. */
+bool option_needs_restart(const struct option_row *option, const struct config *running,
+                          const struct config *next);
 /* Its value as `show` gives it, or null for one that is never shown. NULL without memory. */
 json_t *option_show(const struct option_row *option, const struct config *config,
                     const struct route_spec *route);

@@ -24,7 +24,14 @@ static bool parse_control(struct draft *draft, void *field, const char *text, st
     return parse_local_addr(text, field, err);
 }
 
-const struct option_type type_control = { SHAPE_TEXT, parse_control };
+static bool same_control(const void *field, const void *other)
+{
+    return addr_equal(field, other) &&
+           CONTAINER_OF(field, struct et_config, control)->has_control ==
+               CONTAINER_OF(other, struct et_config, control)->has_control;
+}
+
+const struct option_type type_control = { SHAPE_TEXT, parse_control, .same = same_control };
 
 static bool parse_admin(struct draft *draft, void *field, const char *text, struct error *err)
 {
@@ -32,7 +39,13 @@ static bool parse_admin(struct draft *draft, void *field, const char *text, stru
     return parse_local_addr(text, field, err);
 }
 
-const struct option_type type_admin = { SHAPE_TEXT, parse_admin };
+static bool same_admin(const void *field, const void *other)
+{
+    return addr_equal(field, other) && CONTAINER_OF(field, struct config, admin)->has_admin ==
+                                           CONTAINER_OF(other, struct config, admin)->has_admin;
+}
+
+const struct option_type type_admin = { SHAPE_TEXT, parse_admin, .same = same_admin };
 
 static bool parse_control_ports(struct draft *draft, void *field, const char *text,
                                 struct error *err)
@@ -81,7 +94,13 @@ static json_t *show_instance(const void *field)
     return json_text(field);
 }
 
-const struct option_type type_instance = { SHAPE_TEXT, parse_instance, .show = show_instance };
+static bool same_instance(const void *field, const void *other)
+{
+    return strcmp(field, other) == 0;
+}
+
+const struct option_type type_instance = { SHAPE_TEXT, parse_instance, .show = show_instance,
+                                           .same = same_instance };
 
 static uint64_t usable_cores(void)
 {

@@ -73,6 +73,8 @@ void control_remove_route(struct control *control, struct route *route);
 bool control_route_is_configured(const struct control *control, const struct route *route);
 /* Reads the config again and applies the difference, whole or not at all. `done` may be NULL. */
 void control_reload(struct control *control, change_done *done, void *arg);
+/* The keys whose reloaded value is not in force until a restart, then NULL. Start *row at 0. */
+const char *control_next_restart_key(const struct control *control, size_t *row);
 
 enum route_change { ROUTE_STARTED, ROUTE_CHANGED, ROUTE_STOPPING };
 

@@ -2,6 +2,7 @@
 #include "control/plan.h"
 
 #include "base/log.h"
+#include "config/options.h"
 
 #include <string.h>
 
@@ -116,36 +117,23 @@ void control_remove_route(struct control *control, struct route *route)
     control_reap_soon(control);
 }
 
-static bool same_text(const char *a, const char *b)
+const char *control_next_restart_key(const struct control *control, size_t *row)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
+    while (*row < option_count) {
+        const struct option_row *option = &option_rows[(*row)++];
+
+        if (option_needs_restart(option, control->first_config, control->config))
+            return option->key;
+    }
+    return NULL;
 }
 
-static void warn_of_fixed_settings(const struct config *running, const struct config *next)
+static void warn_of_restart_keys(const struct control *control)
 {
-    const struct {
-        const char *key;
-        bool same;
-    } settings[] = {
-        { "workers", running->workers == next->workers },
-        { "log_format", running->log.format == next->log.format },
-        { "log_payload", running->log_payload == next->log_payload },
-        { "netem_max_bytes", running->netem_max_bytes == next->netem_max_bytes },
-        { "report", same_text(running->report_path, next->report_path) },
-        { "inspect", running->inspect.enabled == next->inspect.enabled },
-        { "state_dir", same_text(running->state_dir, next->state_dir) },
-        { "nats", same_text(running->nats_url, next->nats_url) },
-        { "instance", same_text(running->instance, next->instance) },
-        { "no_record_inputs", running->record_inputs == next->record_inputs },
-        { "admin",
-          running->has_admin == next->has_admin && addr_equal(&running->admin, &next->admin) },
-        { "offload", running->offload == next->offload },
-    };
+    const char *key;
 
-    for (size_t i = 0; i < ARRAY_LEN(settings); i++)
-        if (!settings[i].same)
-            log_warn("this setting changes only with a restart",
-                     FIELD_TEXT("key", settings[i].key));
+    for (size_t row = 0; (key = control_next_restart_key(control, &row));)
+        log_warn("this setting changes only with a restart", FIELD_TEXT("key", key));
 }
 
 static bool is_configured(const struct plan_request *request, const struct route *route)
@@ -167,7 +155,7 @@ static void on_reloaded(const struct plan_request *request, const struct change_
             config_free(control->config);
         control->config = request->config;
         log_set_level(control->config->log.level);
-        warn_of_fixed_settings(control->first_config, control->config);
+        warn_of_restart_keys(control);
         log_info("reloaded", FIELD_TEXT("config", control->config->path),
                  FIELD_COUNT("routes", control->config->route_count));
     } else {
