@@ -192,8 +192,9 @@ paths:
       summary: Redirect a DDNet player to another route
       description: >
         It waits for the destination's server to answer a probe. It answers 409 for a session that
-        cannot be moved, and 502 for a destination that is silent or draining. A client older than
-        DDNet 17.2 is told in chat where to connect, and there is no `redirect` event.
+        cannot be moved or could not play there, and 502 for a destination that is silent or
+        draining. A client older than DDNet 17.2 is told in chat where to connect, and there is no
+        `redirect` event.
       requestBody:
         required: true
         content:
@@ -221,6 +222,10 @@ paths:
         - name: ip
           in: query
           description: Only those on exactly this address or range.
+          schema: {type: string}
+        - name: overlaps
+          in: query
+          description: Only those that cover this address or range, or lie inside it.
           schema: {type: string}
       responses:
         "200":
@@ -302,8 +307,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [routes]
+                required: [routes, needs_restart]
                 properties:
+                  needs_restart:
+                    description: The keys whose value in the file takes effect only at a restart.
+                    type: array
+                    items: {type: string}
                   routes:
                     type: array
                     items: {type: string}

@@ -57,7 +57,7 @@ static const struct subcommand {
 
 static const struct flag command_flags[CTL_FLAGS] = {
     [CTL_ROUTE] = { "route", 0, "NAME", "Only this route. Without it, a sanction holds on all" },
-    [CTL_IP] = { "ip", 0, "CIDR", "Only this address or range" },
+    [CTL_IP] = { "ip", 0, "CIDR", "Only what concerns this address or range" },
     [CTL_SESSION] = { "session", 0, "ID", "For events: add this session's decoded messages" },
     [CTL_REASON] = { "reason", 0, "TEXT", "What the player is told" },
     [CTL_FOR] = { "for", 0, "TIME", "How long a sanction lasts: 30s, 10m, 7d; bare, in minutes" },

@@ -122,13 +122,19 @@ bool ctl_undrain(struct ctl *ctl)
 
 bool ctl_reload(struct ctl *ctl)
 {
+    const json_t *keys;
     size_t count;
 
     ctl_path(ctl, "/v1/reload", NULL, NULL);
     if (!ctl_call(ctl, "POST"))
         return error_prefix(&ctl->err, "reload failed: ");
     count = json_array_size(ctl_member(ctl->answer.json, "routes"));
-    if (!ctl_printed_json(ctl))
-        ctl_say("reloaded; %zu %s", count, count == 1 ? "route runs" : "routes run");
+    keys = ctl_member(ctl->answer.json, "needs_restart");
+    if (ctl_printed_json(ctl))
+        return true;
+    ctl_say("reloaded; %zu %s", count, count == 1 ? "route runs" : "routes run");
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (json_is_string(json_array_get(keys, i)))
+            ctl_say("%s changes only with a restart", json_string_value(json_array_get(keys, i)));
     return true;
 }

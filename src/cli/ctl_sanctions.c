@@ -36,7 +36,7 @@ bool ctl_sanctions(struct ctl *ctl)
 {
     ctl_path(ctl, "/v1/sanctions", NULL, NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
-    ctl_query(ctl, "ip", ctl->flags[CTL_IP]);
+    ctl_query(ctl, "overlaps", ctl->flags[CTL_IP]);
     return ctl_call(ctl, "GET") && print_sanctions(ctl);
 }
 

@@ -15,8 +15,8 @@
 enum {
     DEFAULT_TIMEOUT_S = 30,
     HEADERS_MAX = 64 * 1024,
-    /* Of a whole body, or of one line of a stream. */
-    BODY_MAX = 64 * 1024 * 1024,
+    /* Of a whole body, such as a full table of bans with long reasons, or of a stream's line. */
+    BODY_MAX = 256 * 1024 * 1024,
 };
 
 struct exchange {

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "control/http_door.h"
 
-#include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
 #include <sodium.h>
 #include <stdarg.h>
@@ -22,6 +21,7 @@ struct http_server {
 struct http_call {
     struct evhttp_request *request; /* Both NULL once the caller has gone. */
     struct http_connection *connection;
+    struct event_base *base;
     struct addr peer;
     char *params[HTTP_PARAMS_MAX];
     struct evkeyvalq query;
@@ -30,6 +30,7 @@ struct http_call {
     bool overflowed;
     size_t max_backlog;
     void (*gone)(void *arg);
+    void (*taken)(void *arg);
     void *arg;
 };
 
@@ -169,6 +170,7 @@ static void on_request(struct evhttp_request *request, void *arg)
         return;
     }
     call->request = request;
+    call->base = evhttp_connection_get_base(evhttp_request_get_connection(request));
     call->peer = addr_from_socket(peer);
     TAILQ_INIT(&call->query);
     dispatch(&server->settings, call);
@@ -202,6 +204,11 @@ void http_server_free(struct http_server *server)
 struct addr http_server_address(const struct http_server *server)
 {
     return http_door_address(server->door);
+}
+
+struct event_base *http_base(const struct http_call *call)
+{
+    return call->base;
 }
 
 struct addr http_peer(const struct http_call *call)
@@ -375,19 +382,62 @@ void http_fail_field(struct http_call *call, int status, const char *field, cons
     fail_with(call, status, field, err.text);
 }
 
-bool http_stream_start(struct http_call *call, const char *content_type, size_t max_backlog,
-                       void (*gone)(void *arg), void *arg)
+void http_pace(struct http_call *call, void (*gone)(void *arg), void *arg)
 {
+    http_connection_pace(call->connection);
+    call->gone = gone;
+    call->arg = arg;
+}
+
+static bool begin_body(struct http_call *call, const char *content_type)
+{
+    const char *wish = header_of(call, "Connection");
+
     if (!call->request)
         return false;
     set_content_type(call, content_type);
     if (wants_no_body(call))
         return false;
+    /* HTTP/1.0 has no chunks, so only closing can end the body. HTTP/1.1 stays open unasked. */
+    if (wish && strcasestr(wish, "keep-alive"))
+        evhttp_remove_header(evhttp_request_get_input_headers(call->request), "Connection");
     call->streams = true;
+    evhttp_send_reply_start(call->request, 200, http_status_phrase(200));
+    return true;
+}
+
+static void on_part_taken(struct evhttp_connection *connection, void *arg)
+{
+    struct http_call *call = arg;
+
+    (void)connection;
+    call->taken(call->arg);
+}
+
+bool http_send_part(struct http_call *call, const char *content_type, struct evbuffer *part,
+                    void (*taken)(void *arg))
+{
+    if (!call->streams && !begin_body(call, content_type))
+        return false;
+    call->taken = taken;
+    evhttp_send_reply_chunk_with_cb(call->request, part, on_part_taken, call);
+    http_connection_pace(call->connection);
+    return true;
+}
+
+void http_break_off(struct http_call *call)
+{
+    http_connection_abandon(call->connection);
+}
+
+bool http_stream_start(struct http_call *call, const char *content_type, size_t max_backlog,
+                       void (*gone)(void *arg), void *arg)
+{
+    if (!begin_body(call, content_type))
+        return false;
     call->max_backlog = max_backlog;
     call->gone = gone;
     call->arg = arg;
-    evhttp_send_reply_start(call->request, 200, http_status_phrase(200));
     http_connection_watch(call->connection);
     return true;
 }

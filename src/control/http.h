@@ -10,6 +10,7 @@
 #include "base/addr.h"
 #include "base/error.h"
 
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <jansson.h>
 
@@ -58,6 +59,7 @@ struct addr http_server_address(const struct http_server *server);
 
 /* What these return belongs to the call. */
 
+struct event_base *http_base(const struct http_call *call);
 struct addr http_peer(const struct http_call *call);
 bool http_caller_gone(const struct http_call *call);
 /* The segment that matched the pattern's nth pair of braces, decoded. */
@@ -97,3 +99,20 @@ bool http_stream_start(struct http_call *call, const char *content_type, size_t 
                        void (*gone)(void *arg), void *arg);
 void http_stream_write(struct http_call *call, const void *data, size_t len);
 void http_stream_end(struct http_call *call);
+
+/* For control/reply.h, which sends a long body as fast as it is read. */
+
+/*
+ * Comes first, while the caller is there. `gone` runs once if the caller leaves or is cut off for
+ * taking nothing, and should call http_stream_end().
+ */
+void http_pace(struct http_call *call, void (*gone)(void *arg), void *arg);
+/*
+ * Answers 200 with the first part or adds a further one, and empties `part`, which must hold
+ * something. `taken` runs, with the argument of http_pace(), once the socket has it all. Returns
+ * false if no body is wanted. Either way http_stream_end() is still due.
+ */
+bool http_send_part(struct http_call *call, const char *content_type, struct evbuffer *part,
+                    void (*taken)(void *arg));
+/* Closes the connection, so that half a body does not pass for a whole one. `gone` follows. */
+void http_break_off(struct http_call *call);

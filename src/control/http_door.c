@@ -21,6 +21,8 @@ enum {
     INPUT_SLACK = 32 * 1024,
     /* Where the code starts in "HTTP/1.1 400 Bad Request". */
     STATUS_OFFSET = 9,
+    /* Left alone, the kernel takes megabytes of a long reply that nobody reads. */
+    UNSENT_BYTES_MAX = 64 * 1024,
 };
 
 struct http_door {
@@ -40,7 +42,7 @@ struct http_connection {
     struct bufferevent *buffers;
     struct evhttp_connection *http; /* NULL until adopted. */
     struct event *tend;             /* Its timeout, and work that must wait for evhttp to return. */
-    enum { READING, HELD, REPLYING, MISREAD, REFUSED, ABANDONED } phase;
+    enum { READING, HELD, PACED, REPLYING, MISREAD, REFUSED, ABANDONED } phase;
     void (*closed)(void *arg);
     void *arg;
 };
@@ -186,7 +188,7 @@ static void make_room(struct http_door *door)
 
         if (door->count <= door->settings.max_connections)
             return;
-        if (connection->phase != HELD && !connection->closed)
+        if (connection->phase == PACED || (connection->phase != HELD && !connection->closed))
             close_connection(connection);
     }
 }
@@ -303,15 +305,33 @@ struct http_connection *http_door_hold(struct http_door *door, struct evhttp_req
     return NULL;
 }
 
+static void note_progress(struct http_connection *connection)
+{
+    list_remove(&connection->node);
+    list_append(&connection->door->connections, &connection->node);
+    restart_clock(connection);
+}
+
 void http_connection_release(struct http_connection *connection)
 {
     connection->closed = NULL;
     if (connection->phase == ABANDONED)
         return;
     connection->phase = REPLYING;
-    list_remove(&connection->node);
-    list_append(&connection->door->connections, &connection->node);
-    restart_clock(connection);
+    note_progress(connection);
+}
+
+void http_connection_pace(struct http_connection *connection)
+{
+    if (connection->phase == ABANDONED)
+        return;
+    if (connection->phase != PACED)
+        setsockopt(bufferevent_getfd(connection->buffers), IPPROTO_TCP, TCP_NOTSENT_LOWAT,
+                   &(int){ UNSENT_BYTES_MAX }, sizeof(int));
+    /* A caller that has only finished sending has not left. One that has left fails a write. */
+    bufferevent_disable(connection->buffers, EV_READ);
+    connection->phase = PACED;
+    note_progress(connection);
 }
 
 size_t http_connection_backlog(const struct http_connection *connection)

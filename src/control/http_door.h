@@ -30,6 +30,11 @@ void http_connection_release(struct http_connection *connection);
 void http_connection_abandon(struct http_connection *connection);
 /* Bytes that its reader has yet to take. */
 size_t http_connection_backlog(const struct http_connection *connection);
+/*
+ * For a held connection whose reply comes in parts: it times out when its reader takes nothing, and
+ * gives way like an idle one. Call it at the start and after each part.
+ */
+void http_connection_pace(struct http_connection *connection);
 /* Keeps reading during a long reply, which is the only way to see the reader leave. */
 void http_connection_watch(struct http_connection *connection);
 

@@ -22,6 +22,20 @@ struct session_info *session_list_add(struct session_list *list)
     return &list->items[list->count++];
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    uint64_t left = ((const struct session_info *)a)->id;
+    uint64_t right = ((const struct session_info *)b)->id;
+
+    return (left > right) - (left < right);
+}
+
+void session_list_sort(struct session_list *list)
+{
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, compare_ids);
+}
+
 void session_list_fini(struct session_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {

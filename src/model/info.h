@@ -61,6 +61,8 @@ const char *health_name(enum health health);
 
 /* A zeroed entry at the end of a list that started out zeroed. NULL without memory. */
 struct session_info *session_list_add(struct session_list *list);
+/* Oldest first. */
+void session_list_sort(struct session_list *list);
 /* These let go of the references that a snapshot holds. */
 void session_list_fini(struct session_list *list);
 void route_info_fini(struct route_info *info);

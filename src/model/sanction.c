@@ -1,6 +1,5 @@
 #include "model/sanction.h"
 
-#include "base/list.h"
 #include "base/random.h"
 #include "base/table.h"
 #include "base/timers.h"
@@ -37,6 +36,7 @@ struct sanctions {
     atomic_size_t counts[KIND_COUNT];
     struct table by_id;
     struct list by_age;
+    struct list cursors;
     struct timers expiries;
     struct entry *spare;
 };
@@ -65,6 +65,7 @@ struct sanctions *sanctions_new(void)
         return NULL;
     pthread_mutex_init(&table->lock, NULL);
     list_init(&table->by_age);
+    list_init(&table->cursors);
     ok = TABLE_INIT(&table->by_id, struct entry, by_id, sanction.id);
     for (size_t i = 0; ok && i < SHARD_COUNT; i++)
         ok = TABLE_INIT(&table->by_range[i], struct entry, by_range, key);
@@ -180,6 +181,25 @@ size_t sanctions_count(const struct sanctions *table, enum sanction_kind kind)
     return table->counts[kind];
 }
 
+void sanction_cursor_init(struct sanction_cursor *cursor, struct sanctions *table)
+{
+    *cursor = (struct sanction_cursor){ .table = table, .last = &table->by_age };
+    list_append(&table->cursors, &cursor->node);
+}
+
+void sanction_cursor_fini(struct sanction_cursor *cursor)
+{
+    list_remove(&cursor->node);
+}
+
+const struct sanction *sanction_cursor_next(struct sanction_cursor *cursor)
+{
+    if (cursor->last->next == &cursor->table->by_age)
+        return NULL;
+    cursor->last = cursor->last->next;
+    return &CONTAINER_OF(cursor->last, struct entry, by_age)->sanction;
+}
+
 bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err)
 {
     if (table->by_id.count >= SANCTIONS_MAX &&
@@ -232,6 +252,12 @@ static void add_entry(struct sanctions *table, struct entry *entry)
 
 static void unlist(struct sanctions *table, struct entry *entry)
 {
+    LIST_EACH (node, &table->cursors) {
+        struct sanction_cursor *cursor = CONTAINER_OF(node, struct sanction_cursor, node);
+
+        if (cursor->last == &entry->by_age)
+            cursor->last = entry->by_age.prev;
+    }
     table_remove(&table->by_id, entry);
     list_remove(&entry->by_age);
     timers_set(&table->expiries, &entry->expiry, NEVER);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/addr.h"
+#include "base/list.h"
 #include "model/lengths.h"
 
 enum sanction_kind { SANCTION_BAN, SANCTION_MUTE };
@@ -49,6 +50,19 @@ const struct sanction *sanctions_on_range(const struct sanctions *table, enum sa
 /* Oldest first; start with NULL. May include some that have just run out. */
 const struct sanction *sanctions_next(const struct sanctions *table, const struct sanction *after);
 size_t sanctions_count(const struct sanctions *table, enum sanction_kind kind);
+
+/* A place in the table that holds while the table changes. Its members are the table's. */
+struct sanction_cursor {
+    struct list node;
+    const struct sanctions *table;
+    const struct list *last;
+};
+
+/* It must not move, and must be ended before the table is freed. */
+void sanction_cursor_init(struct sanction_cursor *cursor, struct sanctions *table);
+void sanction_cursor_fini(struct sanction_cursor *cursor);
+/* As sanctions_next(). One that replaces another counts as new, and so comes last. */
+const struct sanction *sanction_cursor_next(struct sanction_cursor *cursor);
 
 /* The rest is for the store. */
 

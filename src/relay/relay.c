@@ -93,6 +93,15 @@ struct route *relay_next_route(const struct relay *relay, const struct route *af
     return node == &relay->routes ? NULL : CONTAINER_OF(node, struct route, node);
 }
 
+size_t relay_route_count(const struct relay *relay)
+{
+    size_t count = 0;
+
+    for (const struct route *route = NULL; (route = relay_next_route(relay, route));)
+        count++;
+    return count;
+}
+
 struct route *relay_find_route(const struct relay *relay, const char *name)
 {
     struct route *route = NULL;

@@ -77,6 +77,7 @@ bool relay_reap(struct relay *relay);
 
 /* Running routes, oldest first; start with NULL. */
 struct route *relay_next_route(const struct relay *relay, const struct route *after);
+size_t relay_route_count(const struct relay *relay);
 struct route *relay_find_route(const struct relay *relay, const char *name);
 struct route *relay_route_by_id(const struct relay *relay, uint64_t id);
 uint64_t route_id(const struct route *route);

@@ -3,7 +3,6 @@
 #include "relay/links.h"
 #include "relay/offload.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct visit {
@@ -62,22 +61,13 @@ static void list_session(struct session *session, void *arg)
         session_describe(session, info);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    uint64_t left = ((const struct session_info *)a)->id;
-    uint64_t right = ((const struct session_info *)b)->id;
-
-    return (left > right) - (left < right);
-}
-
 bool relay_list_sessions(struct relay *relay, const struct selector *selector,
                          struct session_list *out)
 {
     size_t before = out->count;
     size_t found = visit_selected(relay, selector, list_session, out);
 
-    if (out->count > before)
-        qsort(out->items + before, out->count - before, sizeof *out->items, compare_ids);
+    session_list_sort(out);
     return out->count - before == found;
 }
 

@@ -52,7 +52,7 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     sanction = admin.post("/v1/sanctions", {"ip": "192.0.2.1"})
     assert admin.get("/v1/sanctions") == [sanction]
     admin.delete(f"/v1/sanctions/{sanction['id']}")
-    assert admin.post("/v1/reload") == {"routes": ["main", "other"]}
+    assert admin.post("/v1/reload") == {"routes": ["main", "other"], "needs_restart": []}
     assert admin.post(f"{session}/move", {"destination": "other"}) == {"sessions": 1}
     alice.wait_chat(f"connect to port {other[1]}")
     bob = teeworlds.player(other, "bob", source="127.1.0.2")
@@ -246,6 +246,7 @@ def test_errors_name_the_field_and_change_nothing(admin, join, udp, tmp_path):
         ("DELETE", "/v1/sanctions/7", None, 404, None),
         ("PUT", "/v1/routes/main/drain", {"on": False}, 400, "on"),
         ("GET", "/v1/stats?route=mian", None, 404, "route"),
+        ("GET", "/v1/sanctions?overlaps=bob", None, 400, "overlaps"),
         ("GET", "/v1/sanctions?kind=kick", None, 400, "kind"),
         ("GET", "/v1/events?session=999", None, 404, "session"),
         ("GET", "/v1/events?session=1&only=nothing", None, 400, "only"),
@@ -379,7 +380,11 @@ def test_bans_hold_on_raw_routes_globally_or_on_one(midlane, udp, echo):
     admin.wait_dropped("banned", 2)
     assert innocent.ask(b"hi") == b"hi"
     for query, listed in [("", [local, everywhere]), ("?route=other", [everywhere]),
-                          ("?kind=mute", []), ("?ip=127.1.0.1", [local])]:
+                          ("?kind=mute", []), ("?ip=127.1.0.1", [local]),
+                          ("?overlaps=127.1.0.1", [local, everywhere]),
+                          ("?overlaps=127.1.0.9", [everywhere]),
+                          ("?overlaps=127.0.0.0/8", [local, everywhere]),
+                          ("?overlaps=127.1.1.0/24", []), ("?overlaps=::/0", [])]:
         assert admin.get(f"/v1/sanctions{query}") == listed
 
     for sanction in local, everywhere:
@@ -414,6 +419,26 @@ def test_a_ddnet_player_is_named_muted_and_banned(midlane, ddnet, teeworlds):
 
     admin.post("/v1/sanctions", {"session": session["id"], "reason": "cheating"})
     assert "cheating" in player.wait_disconnect()
+
+
+def test_nobody_is_moved_to_where_they_cannot_play(midlane, ddnet, teeworlds):
+    server = ddnet.server()
+    admin = relay_with_admin(midlane, server.address)
+    alice = teeworlds.player(admin.process.address, "alice", source="127.1.0.1")
+    move = f"/v1/sessions/{admin.session(alice)['id']}/move"
+    admin.add_route("quake", server.address, protocol="idtech3", master="none")
+    admin.add_route("closed", server.address, allow="192.0.2.0/24")
+    admin.add_route("banning", server.address)
+    admin.post("/v1/sanctions", {"ip": "127.1.0.0/24", "route": "banning"})
+    admin.post("/v1/routes", {"name": "six", "listen": "[::1]:0",
+                              "server": format_address(server.address)})
+    for name, why in [("quake", "DDNet server"), ("closed", "does not allow"),
+                      ("banning", "has a ban"), ("six", "can reach")]:
+        status, body = admin.call("POST", move, {"destination": name})
+        assert status == 409 and why in body["error"], body
+    port = admin.add_route("plain", server.address, protocol="raw")[1]
+    assert admin.post(move, {"destination": "plain"}) == {"sessions": 1}
+    alice.wait_chat(f"connect to port {port}")
 
 
 def test_a_real_client_is_moved(midlane, ddnet19):

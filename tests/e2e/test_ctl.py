@@ -65,6 +65,8 @@ def test_routes_are_added_listed_reloaded_and_removed(midlane, ctl, udp, echo):
     assert re.search(r"^max_sessions +3$", ctl("routes", "7"), re.M)
     assert ctl("netem", "--route", "7", "loss=1%") == "route 7: loss=1%\n"
     assert ctl("reload") == "reloaded; 1 route runs\n"
+    admin.process.config_path.write_text("workers = 2")
+    assert ctl("reload") == "reloaded; 1 route runs\nworkers changes only with a restart\n"
     admin.process.config_path.write_text("timeuot = 30")
     status, line = ctl.failure("reload")
     assert status == 1 and 'midlane.toml:1:1: unknown key "timeuot"' in line
@@ -92,6 +94,7 @@ def test_sanctions_are_made_listed_and_lifted(ctl, admin, client):
     (mute,) = ctl.table("mute", client.id, "--route", "main")
     assert (mute["IP"], mute["ROUTE"], mute["ENDS"]) == ("127.1.0.1", "main", "never")
     assert ctl.table("sanctions") == [ban, mute] and ban["ENDS"] != "never"
+    assert ctl.table("sanctions", "--ip", "192.0.2.9") == [ban]
     for arguments in (["192.0.2.0/24", "--route", "main"], ["192.0.2.1"], [mute["SANCTION"]]):
         assert ctl.failure("unban", *arguments)[0] == 1
     assert ctl("unban", "192.0.2.0/24") == "lifted the ban on 192.0.2.0/24\n"

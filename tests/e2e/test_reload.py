@@ -1,5 +1,6 @@
 """Reading the config again, by SIGHUP and through the API."""
 
+import os
 import signal
 import struct
 import threading
@@ -114,7 +115,7 @@ def test_routes_come_move_and_go(admin, udp, echo):
     udp.socket(moved)
     events.wait("route_stopped", route="side")
     admin.delete("/v1/routes/main")
-    assert admin.post("/v1/reload") == {"routes": ["main"]}
+    assert admin.post("/v1/reload") == {"routes": ["main"], "needs_restart": []}
 
 
 def test_a_changed_server_applies_to_new_sessions(admin, udp):
@@ -195,6 +196,48 @@ def test_limits_reach_those_who_play(admin, udp, echo):
     udp.client(MAIN).send(b"")
     admin.wait_dropped("session_cap", 1)
     assert stays.ask(b"still") == b"still"
+
+
+def test_caller_and_log_are_told_each_key_that_needs_a_restart(admin, echo):
+    fixed = {"netem_max_bytes": '"1MiB"', "report": '"r.json"', "inspect": "true",
+             "inspect_raw": "true", "inspect_json": "true", "inspect_only": '"cl_say"',
+             "inspect_hide": '"sv_chat"', "inspect_secrets": "true", "state_dir": '"state"',
+             "instance": '"berlin"', "no_record_inputs": "true", "workers": "3",
+             "offload": '"auto"', "log_payload": "true", "no_color": "true"}
+    write(admin, main(echo.address, "".join(f"{key} = {value}\n" for key, value in fixed.items())))
+    for _ in range(2):
+        assert admin.post("/v1/reload")["needs_restart"] == list(fixed)
+    for key in fixed:
+        admin.process.wait_log(".*only with a restart", key=key)
+    # A default that is spelt out, a key that applies at once, and one that a flag overrides.
+    write(admin, main(echo.address, 'workers = 1\ninstance = "proxy"\nlog_level = "debug"\n'
+                                    'admin = "127.0.0.1:1"'))
+    assert admin.post("/v1/reload")["needs_restart"] == []
+
+
+def test_a_recording_that_is_read_slowly_does_not_hold_up_a_reload(midlane, udp, echo, tmp_path):
+    pipe_path = tmp_path / "live.pcap"
+    os.mkfifo(pipe_path)
+    with open(os.open(pipe_path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as pipe:
+        admin = start_admin(midlane, config=main(echo.address, f'record = "{pipe_path}"'))
+        client = udp.client(MAIN)
+        for _ in range(50):
+            client.ask(bytes(50000))
+        os.set_blocking(pipe.fileno(), True)
+        answered = threading.Event()
+        sizes = []
+
+        def sip():
+            while not answered.wait(0.05):
+                sizes.append(len(pipe.read(16384)))
+
+        reader = threading.Thread(target=sip)
+        reader.start()
+        reload(admin, main(echo.address))
+        answered.set()
+        reader.join()
+        rest = len(pipe.readall())
+    assert rest > 1000000 and sum(sizes) + rest > 100 * 50000
 
 
 def test_a_new_rule_applies_to_a_player_who_stays_connected(midlane, ddnet, teeworlds):

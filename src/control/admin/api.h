@@ -4,9 +4,7 @@
 #include "control/admin/bodies.h"
 #include "control/admin/token.h"
 #include "control/control.h"
-#include "control/http.h"
-
-#include <event2/buffer.h>
+#include "control/listing.h"
 
 /* What the relay does not know about a running route. */
 struct route_note {
@@ -53,6 +51,8 @@ bool admin_parse_id(struct http_call *call, const char *text, const char *field,
 /* On success the caller ends `found`, which has exactly one item, with session_list_fini(). */
 bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id, const char *field,
                         struct session_list *found);
+/* From the query's `field`. */
+bool admin_read_range(struct http_call *call, const char *field, bool *given, struct cidr *range);
 /* From the query's `route` and `ip`. */
 bool admin_read_selector(struct http_call *call, struct selector *filter);
 /* The same, where the route must exist. */
@@ -68,17 +68,6 @@ bool admin_run(struct admin *admin, struct http_call *call, const struct command
 /* Submits COMMAND_SET_LINK with the body's links, or COMMAND_RESTORE_LINK. */
 bool admin_change_link(struct admin *admin, struct http_call *call, enum command_kind kind,
                        const struct selector *target);
-
-/* A long reply, gathered piece by piece. One that ran out of memory on the way answers 500. */
-struct reply {
-    struct evbuffer *text;
-    bool failed;
-};
-
-struct reply reply_begin(void);
-void reply_add(struct reply *reply, const void *data, size_t len);
-void reply_printf(struct reply *reply, const char *format, ...) PRINTF_LIKE(2);
-void reply_send(struct reply *reply, struct http_call *call, const char *content_type);
 
 /* NULL without memory. */
 json_t *admin_sanction_json(const struct sanction *sanction);

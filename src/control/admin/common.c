@@ -1,11 +1,10 @@
-/* What the handlers share: finding what a call names, running commands, and long replies. */
+/* What the handlers share: finding what a call names, and running commands. */
 #include "control/admin/api.h"
 
 #include "base/parse.h"
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 struct route *admin_find_route(struct admin *admin, struct http_call *call, const char *name,
@@ -54,19 +53,25 @@ bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id
     return false;
 }
 
+bool admin_read_range(struct http_call *call, const char *field, bool *given, struct cidr *range)
+{
+    const char *text = http_query(call, field);
+    struct error err;
+
+    *given = text != NULL;
+    if (!text || admin_parse_range(text, range, &err))
+        return true;
+    http_fail_field(call, 400, field, "%s: %s", field, err.text);
+    return false;
+}
+
 bool admin_read_selector(struct http_call *call, struct selector *filter)
 {
     const char *route = http_query(call, "route");
-    const char *ip = http_query(call, "ip");
-    struct error err;
 
-    *filter = (struct selector){ .has_range = ip != NULL };
-    if (ip && !admin_parse_range(ip, &filter->range, &err)) {
-        http_fail_field(call, 400, "ip", "ip: %s", err.text);
-        return false;
-    }
+    *filter = (struct selector){ 0 };
     text_copy(filter->route, sizeof filter->route, route ? route : "");
-    return true;
+    return admin_read_range(call, "ip", &filter->has_range, &filter->range);
 }
 
 bool admin_read_filter(struct admin *admin, struct http_call *call, struct selector *filter)
@@ -162,37 +167,4 @@ bool admin_change_link(struct admin *admin, struct http_call *call, enum command
     link_spec_unref(command.link.netem[UP]);
     link_spec_unref(command.link.netem[DOWN]);
     return ok;
-}
-
-struct reply reply_begin(void)
-{
-    struct evbuffer *text = evbuffer_new();
-
-    return (struct reply){ text, text == NULL };
-}
-
-void reply_add(struct reply *reply, const void *data, size_t len)
-{
-    reply->failed = reply->failed || evbuffer_add(reply->text, data, len) != 0;
-}
-
-void reply_printf(struct reply *reply, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    reply->failed = reply->failed || evbuffer_add_vprintf(reply->text, format, args) < 0;
-    va_end(args);
-}
-
-void reply_send(struct reply *reply, struct http_call *call, const char *content_type)
-{
-    const void *data = reply->failed ? NULL : evbuffer_pullup(reply->text, -1);
-
-    if (data)
-        http_reply_bytes(call, 200, content_type, data, evbuffer_get_length(reply->text));
-    else
-        http_fail(call, 500, "out of memory");
-    if (reply->text)
-        evbuffer_free(reply->text);
 }

@@ -47,7 +47,7 @@ static json_t *status_json(const struct route_info *info, enum origin origin)
         json_text(link_spec_text(info->netem[DOWN])));
 }
 
-static json_t *route_json(struct admin *admin, struct route *route)
+static json_t *route_json(void *admin, struct route *route)
 {
     json_t *object = config_route_to_json(route_spec_of(route));
     struct route_info info;
@@ -63,22 +63,6 @@ static json_t *route_json(struct admin *admin, struct route *route)
     return object;
 }
 
-static json_t *name_json(struct admin *admin, struct route *route)
-{
-    (void)admin;
-    return json_text(route_spec_of(route)->name);
-}
-
-static json_t *each_route(struct admin *admin, json_t *(*show)(struct admin *, struct route *))
-{
-    json_t *array = json_array();
-    struct route *route = NULL;
-
-    while ((route = relay_next_route(control_relay(admin->control), route)))
-        array = json_appended(array, show(admin, route));
-    return array;
-}
-
 static struct route *route_in_path(struct admin *admin, struct http_call *call)
 {
     return admin_find_route(admin, call, http_param(call, 0), "name");
@@ -86,7 +70,9 @@ static struct route *route_in_path(struct admin *admin, struct http_call *call)
 
 void admin_list_routes(struct http_call *call, void *arg)
 {
-    http_reply(call, 200, each_route(arg, route_json));
+    struct admin *admin = arg;
+
+    listing_of_routes(admin->control, call, route_json, admin);
 }
 
 void admin_show_route(struct http_call *call, void *arg)
@@ -231,13 +217,25 @@ void admin_undrain(struct http_call *call, void *arg)
     set_draining(arg, call, false);
 }
 
+static json_t *reload_json(struct control *control)
+{
+    json_t *names = json_array();
+    json_t *keys = json_array();
+    const char *key;
+
+    for (struct route *route = NULL; (route = relay_next_route(control_relay(control), route));)
+        names = json_appended(names, json_text(route_spec_of(route)->name));
+    for (size_t row = 0; (key = control_next_restart_key(control, &row));)
+        keys = json_appended(keys, json_text(key));
+    return json_pack("{s:o, s:o}", "routes", names, "needs_restart", keys);
+}
+
 static void on_reloaded(void *arg, const struct change_result *result)
 {
     struct pending *pending = arg;
 
     if (result->status == CHANGE_DONE)
-        http_reply(pending->call, 200,
-                   json_pack("{s:o}", "routes", each_route(pending->admin, name_json)));
+        http_reply(pending->call, 200, reload_json(pending->admin->control));
     else
         http_fail(pending->call, change_statuses[result->status], "%s", result->err.text);
     free(pending);

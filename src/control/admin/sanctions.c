@@ -4,15 +4,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-struct listing {
-    struct http_call *call;
-    bool has_kind;
-    enum sanction_kind kind;
-};
 
 json_t *admin_sanction_json(const struct sanction *sanction)
 {
@@ -25,53 +17,18 @@ json_t *admin_sanction_json(const struct sanction *sanction)
         sanction->until_ms ? json_text(time_text(sanction->until_ms).text) : json_null());
 }
 
-static void add_sanction(struct reply *reply, const char *before, const struct sanction *sanction)
-{
-    json_t *value = admin_sanction_json(sanction);
-    char *text = value ? json_dumps(value, JSON_COMPACT) : NULL;
-
-    if (text)
-        reply_printf(reply, "%s%s", before, text);
-    else
-        reply->failed = true;
-    free(text);
-    json_decref(value);
-}
-
-static void on_listed(void *arg, const struct command *command, const struct command_result *result)
-{
-    const struct selector *filter = &command->target;
-    const struct listing *listing = arg;
-    struct reply reply;
-    size_t shown = 0;
-
-    if (!admin_succeeded(listing->call, result))
-        return;
-    reply = reply_begin();
-    reply_printf(&reply, "[");
-    for (size_t i = 0; i < result->count; i++) {
-        const struct sanction *sanction = result->sanctions[i];
-
-        if ((!listing->has_kind || sanction->kind == listing->kind) &&
-            (!filter->has_range || cidr_equal(&sanction->range, &filter->range)))
-            add_sanction(&reply, shown++ ? "," : "", sanction);
-    }
-    reply_printf(&reply, "]\n");
-    reply_send(&reply, listing->call, "application/json");
-}
-
 void admin_list_sanctions(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
-    struct command command = admin_command(call, COMMAND_SANCTIONS);
     const char *kind = http_query(call, "kind");
-    struct listing listing = { call, kind != NULL };
+    struct sanction_filter filter = { .has_kind = kind != NULL };
     struct error err;
 
-    if (kind && !admin_parse_sanction_kind(kind, &listing.kind, &err))
+    if (kind && !admin_parse_sanction_kind(kind, &filter.kind, &err))
         http_fail_field(call, 400, "kind", "kind: %s", err.text);
-    else if (admin_read_filter(admin, call, &command.target))
-        control_submit(admin->control, &command, on_listed, &listing);
+    else if (admin_read_filter(admin, call, &filter.target) &&
+             admin_read_range(call, "overlaps", &filter.has_overlap, &filter.overlap))
+        listing_of_sanctions(admin->control, call, &filter, admin_sanction_json);
 }
 
 static bool aim_at_address(struct admin *admin, struct http_call *call, struct selector *target)

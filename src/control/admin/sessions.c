@@ -48,63 +48,49 @@ static void write_counts(struct writer *w, const char *before, const struct sess
     writer_u8(w, '}');
 }
 
+static void write_session(struct writer *w, const struct session_info *session)
+{
+    write_count(w, "{\"id\":", session->id);
+    write_text(w, ",\"route\":", session->route);
+    write_text(w, ",\"client\":", addr_text(&session->client).text);
+    write_text(w, ",\"source\":", addr_text(&session->source).text);
+    write_text(w, ",\"server\":", addr_text(&session->server).text);
+    write_text(w, ",\"protocol\":", session->protocol);
+    if (session->name[0])
+        write_text(w, ",\"name\":", session->name);
+    else
+        writer_text(w, ",\"name\":null");
+    write_flag(w, ",\"passing\":", session->passing);
+    write_flag(w, ",\"offloaded\":", session->offloaded);
+    write_seconds(w, ",\"age_s\":", session->age_ns);
+    write_seconds(w, ",\"idle_s\":", session->idle_ns);
+    write_counts(w, ",\"counts\":{\"up\":", session, UP);
+    write_counts(w, ",\"down\":", session, DOWN);
+    write_count(w, "},\"drops\":{\"up\":", session->counts[UP].dropped);
+    write_count(w, ",\"down\":", session->counts[DOWN].dropped);
+    write_text(w, "},\"link\":{\"up\":", link_spec_text(session->netem[UP]));
+    write_text(w, ",\"down\":", link_spec_text(session->netem[DOWN]));
+    write_flag(w, ",\"own\":", session->own_netem);
+    writer_text(w, "}}");
+}
+
 static void add_session(struct reply *reply, const struct session_info *session)
 {
     char buffer[SESSION_JSON_MAX];
     struct writer w = writer_of(buffer, sizeof buffer);
 
-    write_count(&w, "{\"id\":", session->id);
-    write_text(&w, ",\"route\":", session->route);
-    write_text(&w, ",\"client\":", addr_text(&session->client).text);
-    write_text(&w, ",\"source\":", addr_text(&session->source).text);
-    write_text(&w, ",\"server\":", addr_text(&session->server).text);
-    write_text(&w, ",\"protocol\":", session->protocol);
-    if (session->name[0])
-        write_text(&w, ",\"name\":", session->name);
-    else
-        writer_text(&w, ",\"name\":null");
-    write_flag(&w, ",\"passing\":", session->passing);
-    write_flag(&w, ",\"offloaded\":", session->offloaded);
-    write_seconds(&w, ",\"age_s\":", session->age_ns);
-    write_seconds(&w, ",\"idle_s\":", session->idle_ns);
-    write_counts(&w, ",\"counts\":{\"up\":", session, UP);
-    write_counts(&w, ",\"down\":", session, DOWN);
-    write_count(&w, "},\"drops\":{\"up\":", session->counts[UP].dropped);
-    write_count(&w, ",\"down\":", session->counts[DOWN].dropped);
-    write_text(&w, "},\"link\":{\"up\":", link_spec_text(session->netem[UP]));
-    write_text(&w, ",\"down\":", link_spec_text(session->netem[DOWN]));
-    write_flag(&w, ",\"own\":", session->own_netem);
-    writer_text(&w, "}}");
+    write_session(&w, session);
     reply->failed |= w.full;
     reply_add(reply, buffer, w.len);
-}
-
-static void on_listed(void *call, const struct command *command,
-                      const struct command_result *result)
-{
-    struct reply reply;
-
-    (void)command;
-    if (!admin_succeeded(call, result))
-        return;
-    reply = reply_begin();
-    reply_printf(&reply, "[");
-    for (size_t i = 0; i < result->sessions.count; i++) {
-        if (i > 0)
-            reply_add(&reply, ",", 1);
-        add_session(&reply, &result->sessions.items[i]);
-    }
-    reply_printf(&reply, "]\n");
-    reply_send(&reply, call, "application/json");
 }
 
 void admin_list_sessions(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
-    struct command command = admin_command(call, COMMAND_SESSIONS);
+    struct selector filter;
 
-    if (admin_read_selector(call, &command.target))
-        control_submit(admin->control, &command, on_listed, call);
+    if (admin_read_selector(call, &filter))
+        listing_of_sessions(admin->control, call, &filter, add_session);
 }
 
 static bool id_in_path(struct http_call *call, uint64_t *id)
@@ -114,16 +100,16 @@ static bool id_in_path(struct http_call *call, uint64_t *id)
 
 void admin_show_session(struct http_call *call, void *arg)
 {
+    char buffer[SESSION_JSON_MAX];
+    struct writer w = writer_of(buffer, sizeof buffer);
     struct session_list found;
-    struct reply reply;
     uint64_t id;
 
     if (!id_in_path(call, &id) || !admin_find_session(arg, call, id, NULL, &found))
         return;
-    reply = reply_begin();
-    add_session(&reply, &found.items[0]);
-    reply_printf(&reply, "\n");
-    reply_send(&reply, call, "application/json");
+    write_session(&w, &found.items[0]);
+    writer_u8(&w, '\n');
+    http_reply_bytes(call, 200, "application/json", buffer, w.len);
     session_list_fini(&found);
 }
 

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "control/listing.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -230,33 +231,6 @@ static void delete_server(struct http_call *call, void *arg)
         http_fail(call, 500, "%s", err.text);
 }
 
-static json_t *sessions_to_json(const struct session_list *sessions)
-{
-    json_t *array = json_array();
-
-    for (size_t i = 0; i < sessions->count; i++) {
-        const struct session_info *session = &sessions->items[i];
-
-        array = json_appended(array,
-                              json_pack("{s:o, s:i, s:I, s:o}", "client",
-                                        json_addr(&session->client), "port", session->source.port,
-                                        "since", (json_int_t)(session->since_ms / MS_PER_S),
-                                        "source", json_addr(&session->source)));
-    }
-    return array;
-}
-
-static json_t *bans_to_json(const struct command_result *result)
-{
-    json_t *array = json_array();
-
-    /* Bans on every route are the operator's, and not this key's to see. */
-    for (size_t i = 0; i < result->count; i++)
-        if (result->sanctions[i]->kind == SANCTION_BAN && result->sanctions[i]->route[0])
-            array = json_appended(array, ban_to_json(result->sanctions[i]));
-    return array;
-}
-
 static void reply_result(void *arg, const struct command *command,
                          const struct command_result *result)
 {
@@ -266,10 +240,6 @@ static void reply_result(void *arg, const struct command *command,
         http_fail(call, 404, "%s is not banned", cidr_text(&command->target.range).text);
     else if (result->status != COMMAND_DONE)
         http_fail(call, 500, "%s", result->error.text);
-    else if (command->kind == COMMAND_SESSIONS)
-        http_reply(call, 200, sessions_to_json(&result->sessions));
-    else if (command->kind == COMMAND_SANCTIONS)
-        http_reply(call, 200, bans_to_json(result));
     else if (command->kind == COMMAND_BAN)
         http_reply(call, 200, ban_to_json(&result->sanction));
     else
@@ -286,14 +256,38 @@ static void submit(struct http_call *call, struct et_api *api, struct command *c
     control_submit(api->registry.control, command, reply_result, call);
 }
 
+static struct selector own_route(const struct http_call *call, const struct et_api *api)
+{
+    struct selector own = { 0 };
+
+    text_copy(own.route, sizeof own.route, server_of(call, api)->route);
+    return own;
+}
+
+static void add_session(struct reply *reply, const struct session_info *session)
+{
+    reply_json(reply,
+               json_pack("{s:o, s:i, s:I, s:o}", "client", json_addr(&session->client), "port",
+                         session->source.port, "since", (json_int_t)(session->since_ms / MS_PER_S),
+                         "source", json_addr(&session->source)));
+}
+
 static void get_sessions(struct http_call *call, void *arg)
 {
-    submit(call, arg, &(struct command){ .kind = COMMAND_SESSIONS });
+    const struct et_api *api = arg;
+    const struct selector own = own_route(call, api);
+
+    listing_of_sessions(api->registry.control, call, &own, add_session);
 }
 
 static void get_bans(struct http_call *call, void *arg)
 {
-    submit(call, arg, &(struct command){ .kind = COMMAND_SANCTIONS });
+    const struct et_api *api = arg;
+    /* Bans on every route are the operator's, and not this key's to see. */
+    const struct sanction_filter own = { own_route(call, api), .without_global = true,
+                                         .has_kind = true, .kind = SANCTION_BAN };
+
+    listing_of_sanctions(api->registry.control, call, &own, ban_to_json);
 }
 
 static bool read_target(struct http_call *call, struct selector *target)

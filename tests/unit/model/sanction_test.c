@@ -147,6 +147,25 @@ static void lookup_agrees_with_a_scan(void **state)
     }
 }
 
+static void cursor_outlasts_the_entry_that_it_is_on(void **state)
+{
+    uint64_t first = ban(*state, "192.0.2.1", "", 0);
+    uint64_t second = ban(*state, "192.0.2.2", "", 0);
+    uint64_t third = ban(*state, "192.0.2.3", "", 0);
+    struct sanction_cursor cursor;
+    uint64_t replacement;
+
+    sanction_cursor_init(&cursor, *state);
+    assert_int_equal(sanction_cursor_next(&cursor)->id, first);
+    sanctions_remove(*state, sanctions_by_id(*state, first));
+    assert_int_equal(sanction_cursor_next(&cursor)->id, second);
+    replacement = ban(*state, "192.0.2.2", "", 5000);
+    assert_int_equal(sanction_cursor_next(&cursor)->id, third);
+    assert_int_equal(sanction_cursor_next(&cursor)->id, replacement);
+    assert_null(sanction_cursor_next(&cursor));
+    sanction_cursor_fini(&cursor);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -158,6 +177,7 @@ int main(void)
         TEST(newer_replaces_older_and_its_expiry),
         TEST(full_table_refuses_only_what_is_new),
         TEST(lookup_agrees_with_a_scan),
+        TEST(cursor_outlasts_the_entry_that_it_is_on),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
