@@ -1,12 +1,17 @@
 #!/usr/bin/python3
-"""Prints src/model/confusable_table.c, from the Unicode data in the machine's ICU (libicu-dev)."""
+"""Prints src/model/confusable_table.c, from the Unicode data in ICU.
+
+Usage: generate_confusables.py PATH/libicui18n.so.78
+
+ICU 78 has Unicode 17, as DDNet 20.1 does. Debian unstable's libicu78 and conda-forge's icu hold it.
+"""
 
 import ctypes
-import ctypes.util
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 
 # What DDNet adds to Unicode's list.
 ADDED = {"l": "i", "\u00a1": "i", "\u2800": "", "\ufffc": ""}
@@ -18,6 +23,7 @@ ADDED |= {chr(code): "o'" if code % 2 else "O'" for code in range(0x1eda, 0x1ee4
 PRIVATE_USE_ENDS = {0xe000, 0xf8ff, 0xf0000, 0xffffd, 0x100000, 0x10fffd}
 HANGUL_SYLLABLES = range(0xac00, 0xd7a4)
 HANGUL_IN_PARENTHESES = range(0x320e, 0x321f)
+FILLERS = {"\u3164": "\u1160"}
 SURROGATES = range(0xd800, 0xe000)
 # ICU's numbers for the categories Mn, Me, Mc, Zs, Zl, Zp, Cc and Cf.
 UNSEEN_CATEGORIES = {6, 7, 8, 12, 13, 14, 15, 16}
@@ -26,12 +32,9 @@ RANGES_PER_LINE = 4
 
 
 class Icu:
-    def __init__(self) -> None:
-        name = ctypes.util.find_library("icui18n")
-        if not name:
-            sys.exit("ICU is not installed (install libicu-dev)")
-        library = ctypes.CDLL(name)
-        suffix = "_" + name.split(".so.")[1].split(".")[0]
+    def __init__(self, path: Path) -> None:
+        library = ctypes.CDLL(str(path))
+        suffix = "_" + path.name.split(".so.")[1].split(".")[0]
         self._category = library["u_charType" + suffix]
         self._category.restype = ctypes.c_int8
         self._skeleton = library["uspoof_getSkeletonUTF8" + suffix]
@@ -56,6 +59,9 @@ class Icu:
                                 ctypes.byref(status))
         if status.value > 0:
             sys.exit(f"ICU failed on U+{ord(character):04X} with error {status.value}")
+        # ICU leaves out all that is ignorable by default, and DDNet goes by the category alone.
+        if length == 0:
+            return FILLERS.get(character, character)
         return out.raw[:length].decode()
 
 
@@ -83,7 +89,9 @@ def string_lines(words: Iterable[str]) -> Iterator[str]:
 
 
 def main() -> None:
-    icu = Icu()
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    icu = Icu(Path(sys.argv[1]).resolve(strict=True))
     characters = (chr(code) for code in range(1, sys.maxunicode + 1) if code not in SURROGATES)
     looks = {c: look for c in characters if (look := look_of(icu, c)) != c}
     unseen = list(ranges([ord(c) for c, look in looks.items() if not look]))

@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* Equal for two texts exactly if DDNet finds them confusable. It is the same on every machine. */
+/* Equal for two texts exactly if DDNet 20.1 finds them confusable, on every machine. */
 struct look {
     uint8_t bytes[16];
 };

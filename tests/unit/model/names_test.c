@@ -94,6 +94,8 @@ static void look_alikes_are_judged_as_ddnet_judges_them(void **state)
     }
     assert_int_equal(pairs, 24);
     assert_true(alike("\"", "''"));
+    assert_true(alike("wolf", "\u0448olf"));
+    assert_true(alike("\u3164", "\u1160") && !alike("a\u3164", "a"));
     assert_true(alike("\U0002fa1d", "\U0002a600"));
     free(text);
 }
