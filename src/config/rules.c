@@ -105,12 +105,8 @@ static bool read_contains(const struct reading *r)
 
 static bool read_matches(const struct reading *r)
 {
-    /* Players' text need not be UTF-8, and \C could stop a match inside a character. */
-    const uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C;
     const struct toml_value *value = toml_get(r->table, "matches");
-    PCRE2_UCHAR reason[128];
-    PCRE2_SIZE offset;
-    int code;
+    struct error reason;
 
     if (!value)
         return true;
@@ -119,13 +115,9 @@ static bool read_matches(const struct reading *r)
     if (value->len > PATTERN_MAX_BYTES)
         return source_refuse(r->file, value, "the pattern is longer than the limit of %d bytes",
                              PATTERN_MAX_BYTES);
-    r->rule->matches =
-        pcre2_compile((PCRE2_SPTR)value->text, value->len, options, &code, &offset, NULL);
-    if (r->rule->matches)
-        return true;
-    pcre2_get_error_message(code, reason, sizeof reason);
-    return source_refuse(r->file, value, "\"%.100s\" is not a regular expression (%s, at byte %zu)",
-                         value->text, (const char *)reason, offset);
+    return rule_compile(r->rule, value->text, value->len, &reason) ||
+           source_refuse(r->file, value, "\"%.100s\" is not a regular expression (%s)", value->text,
+                         reason.text);
 }
 
 static bool read_routes(const struct reading *r)

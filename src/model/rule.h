@@ -1,7 +1,7 @@
 /* Rules that act on a game's messages. A set is immutable once built, so threads may share it. */
 #pragma once
 
-#include "base/common.h"
+#include "base/error.h"
 #include "model/lengths.h"
 #include "model/traffic.h"
 
@@ -37,4 +37,6 @@ struct rule_set *rule_set_new(size_t count);
 struct rule_set *rule_set_ref(struct rule_set *set);
 void rule_set_unref(struct rule_set *set);
 
+/* Sets rule->matches. On failure, `err` is PCRE2's reason and the place. */
+bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct error *err);
 bool rule_covers_route(const struct rule *rule, const char *route);

@@ -1,24 +1,10 @@
 #include "games/ddnet/mute.h"
 
 #include "base/clock.h"
+#include "games/ddnet/chat.h"
 #include "games/ddnet/inject.h"
 
-#include <string.h>
-
 static const struct rate reminder_rate = { 3, NS_PER_S };
-
-/*
- * The chat commands that show nobody else any text of the player's choosing. Mods add ways to talk,
- * so a list of those to block would never be complete.
- */
-static const char *const silent_commands[] = {
-    "timeout",    "pause",    "spec",         "pausevoted", "specvoted", "kill",     "team",
-    "lock",       "unlock",   "join",         "swap",       "practice",  "r",        "rescue",
-    "tp",         "teleport", "emote",        "eyeemote",   "dnd",       "whispers", "showall",
-    "showothers", "specteam", "ninjajetpack", "timer",      "time",      "top5",     "top",
-    "top5team",   "teamtop5", "info",         "help",       "cmdlist",   "rules",    "settings",
-    "list",       "credits",
-};
 
 bool ddnet_is_muted(const struct protocol_context *ctx)
 {
@@ -73,60 +59,27 @@ void ddnet_mute_remind(struct protocol_context *ctx)
         announce(ctx, &mute);
 }
 
-static bool is_silent_command(const char *command)
-{
-    size_t len;
-
-    command += strspn(command, " ");
-    len = strcspn(command, " ;");
-    for (size_t i = 0; i < ARRAY_LEN(silent_commands); i++) {
-        if (strlen(silent_commands[i]) == len && strncasecmp(command, silent_commands[i], len) == 0)
-            return true;
-    }
-    return *command == 0 || *command == ';';
-}
-
-/* "/mc;a;b" runs a and b. Splitting at every semicolon, quoted or not, errs on the safe side. */
-static bool is_silent(const char *text)
-{
-    if (!text || text[0] != '/')
-        return false;
-    if (strncmp(text, "/mc;", 4) == 0)
-        text += 3;
-    for (; text; text = strchr(text + 1, ';')) {
-        if (!is_silent_command(text + 1))
-            return false;
-    }
-    return true;
-}
-
 /* A client chains its timeout code with whatever its player wants run on joining. */
 static bool keep_silent_commands(struct ddnet_draft *draft, const char *text)
 {
     char kept[DDNET_BODY_MAX];
     struct writer w = writer_of(kept, sizeof kept);
-    bool any = false;
 
-    if (!text || strncmp(text, "/mc;", 4) != 0)
+    if (!text || !ddnet_chat_keep_silent(&w, text))
         return false;
-    writer_text(&w, "/mc");
-    for (const char *next = text + 3; next; next = strchr(next + 1, ';')) {
-        if (is_silent_command(next + 1)) {
-            writer_bytes(&w, next, 1 + strcspn(next + 1, ";"));
-            any = true;
-        }
-    }
-    if (any)
-        ddnet_draft_replace(draft, text, writer_finish(&w));
-    return any;
+    ddnet_draft_replace(draft, text, writer_finish(&w));
+    return true;
 }
 
 bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message)
 {
     if (!ddnet_is_muted(ctx))
         return false;
-    if (message->kind == DDNET_CL_SAY)
-        return !is_silent(ddnet_message_text(message));
+    if (message->kind == DDNET_CL_SAY) {
+        const char *text = ddnet_message_text(message);
+
+        return !text || !ddnet_chat_is_silent(text);
+    }
     return message->kind == DDNET_CL_CHANGEINFO || message->kind == DDNET_CL_CALLVOTE;
 }
 

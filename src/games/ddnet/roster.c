@@ -70,6 +70,17 @@ struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t 
     return NULL;
 }
 
+bool ddnet_roster_has_name(struct ddnet_route *route, const char *name, size_t len)
+{
+    LIST_EACH (node, &route->players) {
+        const char *shown = player_at(node)->naming.shown;
+
+        if (strlen(shown) == len && memcmp(shown, name, len) == 0)
+            return true;
+    }
+    return false;
+}
+
 struct ddnet_player *ddnet_roster_by_session(struct ddnet_route *route, uint64_t session_id)
 {
     LIST_EACH (node, &route->players) {

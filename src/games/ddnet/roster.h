@@ -9,3 +9,5 @@ void ddnet_roster_learn(struct ddnet_route *route, const struct ddnet_status *st
 /* NULL if no player is known to have it. */
 struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t game_id);
 struct ddnet_player *ddnet_roster_by_session(struct ddnet_route *route, uint64_t session_id);
+/* Whether the server knows one of the route's players by these `len` bytes. */
+bool ddnet_roster_has_name(struct ddnet_route *route, const char *name, size_t len);

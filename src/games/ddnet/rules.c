@@ -1,5 +1,6 @@
 #include "games/ddnet/rules.h"
 
+#include "games/ddnet/chat.h"
 #include "games/ddnet/hub.h"
 #include "games/ddnet/inject.h"
 
@@ -88,15 +89,27 @@ static void log_match(struct protocol_context *ctx, const struct rule *rule,
                  FIELD_TEXT("text", text), FIELD_TEXT("player", *player ? player : NULL));
 }
 
+static void replace(struct protocol_context *ctx, struct ddnet_draft *draft, const char *words)
+{
+    const char *text = ddnet_message_text(&draft->message);
+    /* Longer than a message, so that the one cut that counts is on a character boundary. */
+    char line[2 * DDNET_BODY_MAX];
+    struct writer w = writer_of(line, sizeof line);
+
+    if (!text)
+        return;
+    if (draft->message.kind == DDNET_CL_SAY) {
+        ddnet_chat_reword(&w, ddnet_route_of(ctx), text, words);
+        words = writer_finish(&w);
+    }
+    ddnet_draft_replace(draft, text, words);
+}
+
 static void act(struct protocol_context *ctx, const struct rule *rule, struct ddnet_draft *draft)
 {
-    const char *text;
-
     switch (rule->action) {
     case RULE_REPLACE:
-        text = ddnet_message_text(&draft->message);
-        if (text)
-            ddnet_draft_replace(draft, text, rule->argument);
+        replace(ctx, draft, rule->argument);
         break;
     case RULE_REDIRECT:
         ddnet_hub_ask_move(ctx, rule->argument, rule->name ? rule->name : "rule");

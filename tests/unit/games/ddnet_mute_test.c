@@ -54,6 +54,8 @@ static void the_ways_round_a_mute_are_closed(void **state)
         "/mc;mc;w bob hi",
         "/timeoutx",
         "/save hi",
+        "/rank hi",
+        "/points\thi",
         " /timeout x",
         "/\tw bob hi",
     };
@@ -91,6 +93,21 @@ static void a_muted_player_cannot_hide_chat_in_a_broken_packet(void **state)
                      DROP_MALFORMED);
 }
 
+static void practice_and_team_commands_still_work(void **state)
+{
+    static const char *const texts[] = {
+        "/tc",        "/lasttp",   "/back", "/unpractice", "/cancelswap", "/rescuemode manual",
+        "/team0mode", "/tpxy 1 2", "/rank", "/save ",
+    };
+    struct pair *alice = world_join(*state, ALICE, "alice", 19010);
+
+    mute(alice, 0);
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        pair_send(alice, UP, "CL_SAY 0 %s", texts[i]);
+        assert_contains(pair_heard(alice, UP), texts[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +116,7 @@ int main(void)
         auto_test(the_ways_round_a_mute_are_closed),
         auto_test(commands_that_say_nothing_still_work),
         auto_test(a_muted_player_cannot_hide_chat_in_a_broken_packet),
+        auto_test(practice_and_team_commands_still_work),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

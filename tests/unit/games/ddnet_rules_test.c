@@ -1,5 +1,6 @@
 #include "support/ddnet_fixture.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,12 +9,9 @@
 
 static void set_pattern(struct rule *rule, const char *pattern)
 {
-    PCRE2_SIZE offset;
-    int code;
+    struct error err;
 
-    rule->matches =
-        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
-    assert_non_null(rule->matches);
+    assert_true(rule_compile(rule, pattern, strlen(pattern), &err));
 }
 
 static void rules_run_in_order_until_one_drops(void **state)
@@ -225,6 +223,68 @@ static void a_logged_console_line_gives_no_password_away(void **state)
     assert_null(strstr(world->host->log, "hunter2"));
 }
 
+static void assert_becomes(struct pair *pair, const char *said, const char *heard)
+{
+    char line[128];
+
+    snprintf(line, sizeof line, "CL_SAY 0 %s\n", heard);
+    pair_send(pair, UP, "CL_SAY 0 %s", said);
+    assert_heard(pair, UP, line);
+}
+
+static void join_with_a_space(struct world *world, const char *address, const char *name)
+{
+    struct ddnet_body body = ddnet_body_of("CL_STARTINFO %s clan -1 default 0 0 0", name);
+
+    *(uint8_t *)memchr(body.bytes, '_', body.len) = ' ';
+    pair_send_body(world_connect(world, address), UP, body);
+}
+
+static void a_replacement_keeps_a_whisper_and_a_command_what_they_are(void **state)
+{
+    static const char *const cases[][2] = {
+        { "darn it", "oh; \"no\"" },
+        { "/w bob darn it", "/w bob oh; \"no\"" },
+        { "/WHISPER  bob darn it", "/WHISPER  bob oh; \"no\"" },
+        { "/w big bob darn it", "/w big bob oh; \"no\"" },
+        { "/w \"a \\\" b\" darn it", "/w \"a \\\" b\" oh; \"no\"" },
+        { "/w darn", "/w darn" },
+        { "/c darn it", "/c oh; \"no\"" },
+        { "/me darn it", "/me oh; \"no\"" },
+        { "/darn", "/darn" },
+        { "/timeout darn", "/timeout darn" },
+        { "/mc;timeout a;me darn;kill", "/mc;timeout a;me \"oh; \\\"no\\\"\";kill" },
+        { "/hub now", "/spec" },
+        { "/c hub", "/c /spec" },
+    };
+    struct world *world = *state;
+    struct pair *alice = world_join(world, ALICE, "alice", 19010);
+
+    join_with_a_space(world, BOB, "big_bob");
+    world_add_rule(world, DDNET_CL_SAY, "darn", RULE_REPLACE, "oh; \"no\"");
+    world_add_rule(world, DDNET_CL_SAY, "hub", RULE_REPLACE, "/spec");
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_becomes(alice, cases[i][0], cases[i][1]);
+    world_settings(world)->unique_names = false;
+    join_with_a_space(world, CAROL, "old_carol");
+    assert_becomes(alice, "/w old carol darn", "/w old carol oh; \"no\"");
+}
+
+static void a_pattern_knows_the_letters_of_every_script(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    set_pattern(world_add_rule(world, DDNET_CL_SAY, NULL, RULE_REPLACE, "hit"),
+                "(?i)\\bдурак\\b|\\bass\\b|^\\w+!$");
+    assert_becomes(alice, "ты ДУРАК", "hit");
+    assert_becomes(alice, "\xff дурак", "hit");
+    assert_becomes(alice, "дураки", "дураки");
+    assert_becomes(alice, "ça assèche", "ça assèche");
+    assert_becomes(alice, "an ass", "hit");
+    assert_becomes(alice, "été!", "hit");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +302,8 @@ int main(void)
         auto_test(a_chunk_taken_out_of_turn_is_screened_once_and_changes_no_byte),
         auto_test(a_chunk_never_read_is_asked_for_only_under_a_changing_rule),
         auto_test(a_logged_console_line_gives_no_password_away),
+        auto_test(a_replacement_keeps_a_whisper_and_a_command_what_they_are),
+        auto_test(a_pattern_knows_the_letters_of_every_script),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
