@@ -110,8 +110,8 @@ const struct option_row option_rows[] = {
       "Keep players' names unique across routes and instances" },
     { "rcon_scope", 0, "SCOPE", GROUP_DDNET, IN_RELAY, ROUTE(ddnet.rcon_scope), &type_rcon_scope,
       "How far the proxy_* commands of the server's staff reach: all, route or none" },
-    { "rcon_levels", 0, NULL, GROUP_DDNET, 0, ROUTE(ddnet.rcon_rights), &type_rcon_levels,
-      "What helpers, moderators and admins may do" },
+    { "rcon_levels", 0, NULL, GROUP_DDNET, 0, ROUTE(ddnet.rcon_roles), &type_rcon_levels,
+      "What helpers, moderators, admins and other roles may do" },
 
     { "game", 0, "NAME", GROUP_IDTECH3, IN_SERVERS, ROUTE(idtech3.game), &type_game,
       "Picks the heartbeat and the masters: et, quake3, openarena, rtcw or urbanterror" },

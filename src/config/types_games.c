@@ -2,6 +2,7 @@
 #include "config/types.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "config/draft.h"
 #include "games/ddnet/vocabulary.h"
 
@@ -12,12 +13,6 @@ static const char *const scope_names[] = {
     [RCON_SCOPE_NONE] = "none",
     [RCON_SCOPE_ROUTE] = "route",
     [RCON_SCOPE_ALL] = "all",
-};
-
-static const char *const level_names[RCON_LEVELS] = {
-    [RCON_HELPER] = "helper",
-    [RCON_MODERATOR] = "moderator",
-    [RCON_ADMIN] = "admin",
 };
 
 /* In the order of enum rcon_right's bits. */
@@ -122,17 +117,47 @@ static void clear_rights(void *field)
     *(unsigned *)field = 0;
 }
 
+static bool add_role(const struct source *source, struct rcon_roles *roles,
+                     const struct toml_value *member)
+{
+    struct nearest nearest = { .typed = member->key };
+
+    /* Taken for a new role, a misspelling would leave the real one all its rights. */
+    for (size_t i = 0; i < RCON_STOCK_ROLES; i++)
+        nearest_offer(&nearest, roles->items[i].name);
+    if (nearest.distance > 1) /* "operator" is two letters from "moderator". */
+        nearest.best = NULL;
+    if (nearest.best || !*member->key ||
+        (member->type != TOML_ARRAY && member->type != TOML_STRING))
+        return source_refuse_key(source, member, &nearest,
+                                 "use helper, moderator, admin or another role, with its rights");
+    if (roles->count == RCON_ROLES_MAX)
+        return source_refuse(source, member, "this is one role more than the limit of %d",
+                             RCON_ROLES_MAX);
+    if (!text_copy(roles->items[roles->count].name, RCON_ROLE_NAME_MAX + 1, member->key))
+        return source_refuse(source, member, "the name is longer than the limit of %d bytes",
+                             RCON_ROLE_NAME_MAX);
+    roles->count++;
+    return true;
+}
+
 static bool read_levels(struct draft *draft, void *field, const struct toml_value *table)
 {
     static const struct option_type type_rights = { SHAPE_LIST, add_right, .clear = clear_rights };
-    unsigned *rights = field;
+    struct rcon_roles *roles = field;
+    bool seen[RCON_ROLES_MAX] = { false };
 
-    if (!source_expect_table(draft->source, table, level_names, RCON_LEVELS))
+    if (!source_expect(draft->source, table, TOML_TABLE))
         return false;
-    for (size_t level = 0; level < RCON_LEVELS; level++) {
-        const struct toml_value *list = toml_get(table, level_names[level]);
+    TOML_EACH (member, table) {
+        size_t place = rcon_roles_find(roles, member->key);
 
-        if (list && !draft_set(draft, &type_rights, &rights[level], list))
+        if (place == roles->count && !add_role(draft->source, roles, member))
+            return false;
+        if (seen[place])
+            return source_refuse(draft->source, member, "this role is named twice");
+        seen[place] = true;
+        if (!draft_set(draft, &type_rights, &roles->items[place].rights, member))
             return false;
     }
     return true;
@@ -150,11 +175,16 @@ static json_t *show_rights(unsigned rights)
 
 static json_t *show_levels(const void *field)
 {
-    const unsigned *rights = field;
+    const struct rcon_roles *roles = field;
+    json_t *object = json_object();
 
-    return json_pack("{so so so}", level_names[RCON_HELPER], show_rights(rights[RCON_HELPER]),
-                     level_names[RCON_MODERATOR], show_rights(rights[RCON_MODERATOR]),
-                     level_names[RCON_ADMIN], show_rights(rights[RCON_ADMIN]));
+    for (const struct rcon_role *role = roles->items; role < roles->items + roles->count; role++) {
+        if (json_object_set_new(object, role->name, show_rights(role->rights)) != 0) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
 }
 
 const struct option_type type_rcon_levels = { SHAPE_TABLE, .read = read_levels,

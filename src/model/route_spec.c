@@ -20,6 +20,13 @@ enum {
         RIGHT_STATUS | RIGHT_ADDRESSES | RIGHT_KICK | RIGHT_MOVE | RIGHT_MUTE | RIGHT_BANS,
 };
 
+static const struct rcon_roles stock_roles = {
+    .items = { [RCON_HELPER] = { "helper", RIGHT_STATUS },
+               [RCON_MODERATOR] = { "moderator", MODERATOR_RIGHTS },
+               [RCON_ADMIN] = { "admin", MODERATOR_RIGHTS | RIGHT_BAN } },
+    .count = RCON_STOCK_ROLES,
+};
+
 struct route_spec *route_spec_new(enum protocol_id protocol)
 {
     bool idtech3 = protocol == PROTOCOL_IDTECH3;
@@ -36,11 +43,7 @@ struct route_spec *route_spec_new(enum protocol_id protocol)
         .timeout_ns = (idtech3 ? 120 : 60) * NS_PER_S,
         .max_sessions = idtech3 ? 2048 : 4096,
         .record_max_bytes = UINT64_C(1) << 30,
-        .ddnet = { .rcon_scope = RCON_SCOPE_ALL,
-                   .rcon_rights = { [RCON_HELPER] = RIGHT_STATUS,
-                                    [RCON_MODERATOR] = MODERATOR_RIGHTS,
-                                    [RCON_ADMIN] = MODERATOR_RIGHTS | RIGHT_BAN },
-                   .unique_names = true },
+        .ddnet = { .rcon_scope = RCON_SCOPE_ALL, .rcon_roles = stock_roles, .unique_names = true },
         .idtech3 = { .default_masters = true,
                      .heartbeat_ns = 300 * NS_PER_S,
                      .punkbuster = true,
@@ -119,6 +122,15 @@ void route_spec_unref(struct route_spec *spec)
     free(spec->ddnet.portals);
     free(spec->record_path);
     free(spec);
+}
+
+size_t rcon_roles_find(const struct rcon_roles *roles, const char *name)
+{
+    size_t i = 0;
+
+    while (i < roles->count && strcasecmp(roles->items[i].name, name) != 0)
+        i++;
+    return i;
 }
 
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b)

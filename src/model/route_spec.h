@@ -35,8 +35,7 @@ struct portal {
 };
 
 enum rcon_scope { RCON_SCOPE_NONE, RCON_SCOPE_ROUTE, RCON_SCOPE_ALL };
-enum rcon_level { RCON_HELPER, RCON_MODERATOR, RCON_ADMIN, RCON_LEVELS };
-/* What a level may do. The reverse of a right (unban, unmute) comes with it. */
+/* What a role may do. The reverse of a right (unban, unmute) comes with it. */
 enum rcon_right {
     RIGHT_STATUS = 1 << 0,
     RIGHT_ADDRESSES = 1 << 1,
@@ -47,6 +46,20 @@ enum rcon_right {
     RIGHT_BANS = 1 << 6, /* To list bans and mutes. */
 };
 
+enum { RCON_ROLE_NAME_MAX = 63, RCON_ROLES_MAX = 16 };
+/* The roles that every server has, which come first. */
+enum { RCON_HELPER, RCON_MODERATOR, RCON_ADMIN, RCON_STOCK_ROLES };
+
+struct rcon_role {
+    char name[RCON_ROLE_NAME_MAX + 1];
+    unsigned rights;
+};
+
+struct rcon_roles {
+    struct rcon_role items[RCON_ROLES_MAX];
+    size_t count;
+};
+
 struct ddnet_spec {
     uint16_t public_port; /* Where players are redirected to; 0 for the listening port. */
     bool has_portal;
@@ -55,7 +68,7 @@ struct ddnet_spec {
     size_t portal_count;
     struct rule_set *rules;
     enum rcon_scope rcon_scope;
-    unsigned rcon_rights[RCON_LEVELS];
+    struct rcon_roles rcon_roles;
     bool unique_names;
 };
 
@@ -117,6 +130,9 @@ struct route_spec *route_spec_copy(const struct route_spec *spec);
 /* Both accept NULL. */
 struct route_spec *route_spec_ref(struct route_spec *spec);
 void route_spec_unref(struct route_spec *spec);
+
+/* The place of the role with this name, in any letter case, or roles->count. */
+size_t rcon_roles_find(const struct rcon_roles *roles, const char *name);
 
 /* Whether the two cannot both be bound. Port 0 clashes with nothing. */
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b);

@@ -34,12 +34,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *line = strndup(size ? (const char *)data : "", size);
     struct ddnet_status status;
-    enum rcon_level level;
+    char role[RCON_ROLE_NAME_MAX + 1];
 
     require(line);
     check_command(line);
-    if (ddnet_login_parse(line, &level))
-        require(level < RCON_LEVELS);
+    if (ddnet_login_parse(line, role))
+        require(*role && strcasestr(line, role));
+    else
+        require(!*role);
     if (ddnet_status_parse(line, &status))
         require(status.game_id <= DDNET_GAME_ID_MAX && strlen(status.name) <= GAME_NAME_MAX);
     free(line);

@@ -5,6 +5,7 @@
 #include "games/ddnet/hub.h"
 #include "games/ddnet/mute.h"
 #include "games/ddnet/naming.h"
+#include "games/ddnet/takeover.h"
 
 #include <stdlib.h>
 
@@ -89,6 +90,7 @@ static void restart(struct ddnet_player *player, enum ddnet_dialect dialect)
     player->dialect = dialect;
     player->token = player->offered_token;
     player->online = false;
+    player->takeover = (struct ddnet_takeover){ 0 };
     player->version = 0;
     player->loading = false;
     player->game_id = -1;
@@ -139,18 +141,26 @@ static enum drop see_offer(struct protocol_context *ctx, const uint8_t *data, si
     return DROP_NONE;
 }
 
-/* A server that holds a 0.6 connection for an address answers no other dialect from there. */
-static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dialect dialect)
+static void change_dialect(struct protocol_context *ctx, enum ddnet_dialect dialect)
+{
+    if (ddnet_player_of(ctx)->dialect == dialect)
+        return;
+    restart(ddnet_player_of(ctx), dialect);
+    log_dialect(ctx, dialect);
+    raise_standing(ctx->session, STANDING_UNKNOWN);
+}
+
+static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dialect dialect,
+                                    const uint8_t *data, size_t len)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
 
     if (ddnet_route_of(ctx)->strict)
         return DROP_UNSUPPORTED;
-    if (player && player->dialect != dialect) {
-        restart(player, dialect);
-        log_dialect(ctx, dialect);
-        raise_standing(ctx->session, STANDING_UNKNOWN);
-    }
+    if (player && player->online)
+        ddnet_takeover_see_answer(player, data, len);
+    else if (player)
+        change_dialect(ctx, dialect);
     return DROP_NONE;
 }
 
@@ -192,7 +202,7 @@ static bool is_control(const struct ddnet_packet *packet, enum ddnet_control con
     return packet->header.control && packet->control == control;
 }
 
-/* Exactly the packets on which a server starts the connection afresh. */
+/* The one packet on which every server starts the connection afresh. */
 static bool accepts_offer(const struct ddnet_player *player, const struct ddnet_packet *packet)
 {
     return is_control(packet, DDNET_ACCEPT) && packet->control_data.len == 0 && player->has_offer &&
@@ -237,6 +247,10 @@ static enum drop see_packet(struct protocol_context *ctx, enum direction directi
         go_online(ctx);
         return DROP_NONE;
     }
+    /* Some servers would start afresh on this and some would not, and we could not tell which. */
+    if (direction == UP && (player->online || player->dialect != DDNET_DIALECT_TOKEN) &&
+        ddnet_could_accept(data, len, player->offered_token))
+        return DROP_MALFORMED;
     if (player->dialect != DDNET_DIALECT_TOKEN)
         return DROP_NONE;
     if (reading == DDNET_UNREADABLE)
@@ -274,14 +288,17 @@ enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
     if (direction == DOWN && shape == DDNET_SHAPE_CONNECTACCEPT)
         return see_offer(ctx, data, len);
     if (direction == DOWN && shape == DDNET_SHAPE_TOKENLESS_CONNECTACCEPT)
-        return see_foreign_answer(ctx, DDNET_DIALECT_TOKENLESS);
+        return see_foreign_answer(ctx, DDNET_DIALECT_TOKENLESS, data, len);
     if (direction == DOWN && shape == DDNET_SHAPE_SIXUP_ANSWER)
-        return see_foreign_answer(ctx, DDNET_DIALECT_SIXUP);
+        return see_foreign_answer(ctx, DDNET_DIALECT_SIXUP, data, len);
     if (!player || !player->has_offer || shape != DDNET_SHAPE_OTHER)
         return direction == UP ? see_stranger(ctx, shape, data, len)
                                : pass_to_stranger(ctx, shape, len);
 
-    if (direction == UP || !ddnet_forward_skimmed(ctx, data, len))
+    change_dialect(ctx, ddnet_takeover_dialect(ctx, direction, data, len));
+    /* Skimming checks no token, so it would take tokenless snapshots for signs of life. */
+    if (direction == UP || player->takeover.tokenless_answered ||
+        !ddnet_forward_skimmed(ctx, data, len))
         drop = see_packet(ctx, direction, data, len);
     ddnet_finish_call(ctx);
     return drop;

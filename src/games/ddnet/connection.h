@@ -1,6 +1,7 @@
 /*
  * A session's life: which dialect it speaks, its handshake, and its end. Anyone can forge a
- * client's address, so an open connection changes only on the server's word or with the token.
+ * client's address, so an open connection changes only with the token, or once the server has
+ * replaced it.
  */
 #pragma once
 

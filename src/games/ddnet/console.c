@@ -207,25 +207,6 @@ static bool match_text(struct reader *r, const char *text)
     return reader_match(r, text, strlen(text));
 }
 
-bool ddnet_login_parse(const char *line, enum rcon_level *level)
-{
-    static const char *const titles[RCON_LEVELS] = {
-        [RCON_HELPER] = "Helper",
-        [RCON_MODERATOR] = "Moderator",
-        [RCON_ADMIN] = "Admin",
-    };
-
-    for (enum rcon_level candidate = 0; candidate < RCON_LEVELS; candidate++) {
-        struct reader r = reader_of(line, strlen(line));
-
-        if (match_text(&r, titles[candidate]) && match_text(&r, " authentication successful")) {
-            *level = candidate;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* In the pattern, '9' stands for any digit. */
 static bool match_pattern(struct reader *r, const char *pattern)
 {
@@ -262,6 +243,41 @@ static bool copy_out(struct reader part, char *out, size_t size)
     writer_bytes(&w, bytes, len);
     writer_finish(&w);
     return !w.full;
+}
+
+/* A role's name may hold full stops, but the sentence ends at the first that ends a word. */
+static bool read_role(struct reader r, char role[RCON_ROLE_NAME_MAX + 1])
+{
+    for (size_t len = 1; len <= RCON_ROLE_NAME_MAX; len++) {
+        struct reader rest = r;
+        struct reader name;
+
+        if (reader_part(&rest, len, &name) && match_text(&rest, ".") &&
+            (reader_left(&rest) == 0 || match_text(&rest, " ")))
+            return copy_out(name, role, RCON_ROLE_NAME_MAX + 1);
+    }
+    return false;
+}
+
+bool ddnet_login_parse(const char *line, char role[RCON_ROLE_NAME_MAX + 1])
+{
+    /* Before DDNet 20.1, there were these three and no other. */
+    static const struct {
+        const char *title;
+        const char *role;
+    } levels[] = { { "Helper", "helper" }, { "Moderator", "moderator" }, { "Admin", "admin" } };
+    struct reader r = reader_of(line, strlen(line));
+
+    role[0] = 0;
+    if (match_text(&r, "Successfully authenticated as "))
+        return read_role(r, role);
+    for (size_t i = 0; i < ARRAY_LEN(levels); i++) {
+        struct reader rest = r;
+
+        if (match_text(&rest, levels[i].title) && match_text(&rest, " authentication successful"))
+            return text_copy(role, RCON_ROLE_NAME_MAX + 1, levels[i].role);
+    }
+    return false;
 }
 
 static void read_status_addr(struct reader field, struct ddnet_status *out)

@@ -40,8 +40,8 @@ bool ddnet_command_is_ours(const char *line);
 /* On failure, out->type is NULL if there is no such command. */
 bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct error *err);
 
-/* The line that follows a login. */
-bool ddnet_login_parse(const char *line, enum rcon_level *level);
+/* The line that follows a login. On failure the role is empty. */
+bool ddnet_login_parse(const char *line, char role[RCON_ROLE_NAME_MAX + 1]);
 
 /* One player in the output of `status`. */
 struct ddnet_status {

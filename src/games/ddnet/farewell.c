@@ -23,7 +23,9 @@ struct reason {
 static const struct {
     const char *word;
     size_t hyphen_at;
-} reconnect_words[] = { { "full", 3 }, { "reserved", 2 }, { "timeout", 4 } };
+} reconnect_words[] = {
+    { "full", 3 }, { "reserved", 2 }, { "timeout", 4 }, { "too weak connection", 12 }
+};
 
 static struct reason break_reconnect_words(struct reason reason)
 {

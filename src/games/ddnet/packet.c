@@ -86,6 +86,39 @@ enum ddnet_shape ddnet_shape_of(const uint8_t *data, size_t len)
     return DDNET_SHAPE_OTHER;
 }
 
+bool ddnet_could_accept(const uint8_t *data, size_t len, uint32_t token)
+{
+    struct reader r = reader_of(data, len);
+    uint8_t flags;
+    uint8_t type;
+    uint32_t echoed;
+
+    return reader_u8(&r, &flags) && (flags & (FLAG_CONTROL | FLAG_CONNLESS)) == FLAG_CONTROL &&
+           reader_skip(&r, DDNET_HEADER_BYTES - 1) && reader_u8(&r, &type) &&
+           type == DDNET_ACCEPT && reader_be32(&r, &echoed) && echoed == token;
+}
+
+bool ddnet_sixup_token_read(const uint8_t *data, size_t len, uint32_t *token)
+{
+    struct reader r = reader_of(data, len);
+
+    return reader_skip(&r, DDNET_HEADER_BYTES) && reader_be32(&r, token);
+}
+
+bool ddnet_sixup_is_traffic(const uint8_t *data, size_t len)
+{
+    struct reader r = reader_of(data, len);
+    uint8_t flags;
+    uint8_t chunk_count;
+    uint8_t type;
+
+    if (!reader_u8(&r, &flags) || (flags & FLAG_CONNLESS) || !reader_skip(&r, 1) ||
+        !reader_u8(&r, &chunk_count) || !reader_skip(&r, DDNET_TOKEN_BYTES) ||
+        !reader_u8(&r, &type))
+        return false;
+    return flags & FLAG_SIXUP_CONTROL ? type == DDNET_KEEPALIVE : chunk_count > 0;
+}
+
 bool ddnet_header_read(struct ddnet_header *header, const uint8_t *data, size_t len)
 {
     if (len < DDNET_HEADER_BYTES || len > DDNET_DATAGRAM_MAX ||

@@ -72,6 +72,13 @@ enum ddnet_reading {
 
 enum ddnet_shape ddnet_shape_of(const uint8_t *data, size_t len);
 
+/* Whether any server could take it for an ACCEPT with this token, however it is padded or flagged.
+ */
+bool ddnet_could_accept(const uint8_t *data, size_t len, uint32_t token);
+/* Both read it as 0.7: the receiver's token, and whether only an open connection sends the like. */
+bool ddnet_sixup_token_read(const uint8_t *data, size_t len, uint32_t *token);
+bool ddnet_sixup_is_traffic(const uint8_t *data, size_t len);
+
 /* False if the datagram cannot be one within a 0.6 connection. */
 bool ddnet_header_read(struct ddnet_header *header, const uint8_t *data, size_t len);
 void ddnet_header_write(const struct ddnet_header *header, uint8_t out[DDNET_HEADER_BYTES]);

@@ -14,12 +14,6 @@
 /* A route's server may be someone else's, and can call any of its players an admin. */
 static const struct rate command_rate = { 64, 50 * NS_PER_MS };
 
-static const char *const level_names[RCON_LEVELS] = {
-    [RCON_HELPER] = "helper",
-    [RCON_MODERATOR] = "moderator",
-    [RCON_ADMIN] = "admin",
-};
-
 /* What a reply needs to know of its request. `submitted` sets it apart from DDNET_HUB_TAG. */
 union tag {
     struct {
@@ -31,11 +25,20 @@ union tag {
     uint64_t bits;
 };
 
+/* NULL if the route's settings do not name it. A reload may change that. */
+static const struct rcon_role *role_of(const struct protocol_context *ctx)
+{
+    const struct rcon_roles *roles = &ctx->route->spec->ddnet.rcon_roles;
+    size_t place = rcon_roles_find(roles, ddnet_player_of(ctx)->staff.role);
+
+    return place < roles->count ? &roles->items[place] : NULL;
+}
+
 static bool has_right(const struct protocol_context *ctx, unsigned right)
 {
-    enum rcon_level level = ddnet_player_of(ctx)->staff.level;
+    const struct rcon_role *role = role_of(ctx);
 
-    return (ctx->route->spec->ddnet.rcon_rights[level] & right) == right;
+    return role && (role->rights & right) == right;
 }
 
 static bool has_reach(const struct protocol_context *ctx)
@@ -84,6 +87,37 @@ static void see_auth_status(struct ddnet_staff *staff, struct reader r)
         staff->offered = 0;
 }
 
+static void explain_no_rights(struct protocol_context *ctx)
+{
+    const char *role = ddnet_player_of(ctx)->staff.role;
+
+    if (*role)
+        ddnet_console_print(ctx,
+                            "proxy: the role \"%s\" may not use the proxy's commands, because "
+                            "[rcon_levels] does not name it",
+                            role);
+    else
+        ddnet_console_print(ctx, "proxy: the server's login line was not understood, so your role "
+                                 "is not known and you may not use the proxy's commands");
+}
+
+static void see_login_line(struct protocol_context *ctx, const char *line)
+{
+    struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
+    struct ddnet_route *route = ddnet_route_of(ctx);
+
+    staff->login = DDNET_LOGGED_IN;
+    if (!ddnet_login_parse(line, staff->role) && !route->warned_of_login) {
+        route->warned_of_login = true;
+        protocol_log(
+            ctx, LOG_WARN, "rcon login not understood, so proxy_* commands are refused",
+            FIELD_TEXT("line", ddnet_text_is_secret(DDNET_RCON_LINE, line) ? "(hidden)" : line));
+    }
+    if (has_reach(ctx) && !role_of(ctx))
+        explain_no_rights(ctx);
+    offer_completions(ctx);
+}
+
 void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *message)
 {
     struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
@@ -93,11 +127,7 @@ void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *me
     if (message->kind == DDNET_RCON_AUTH_STATUS) {
         see_auth_status(staff, message->fields);
     } else if (staff->login == DDNET_LEVEL_COMES_NEXT) {
-        staff->login = DDNET_LOGGED_OUT;
-        if (line && ddnet_login_parse(line, &staff->level)) {
-            staff->login = DDNET_LOGGED_IN;
-            offer_completions(ctx);
-        }
+        see_login_line(ctx, line ? line : "");
     } else if (staff->login == DDNET_LOGGED_IN && line && ddnet_status_parse(line, &status)) {
         ddnet_roster_learn(ddnet_route_of(ctx), &status);
     }
@@ -118,7 +148,7 @@ bool ddnet_rcon_is_for_us(const struct protocol_context *ctx, const struct ddnet
 static void print_help(struct protocol_context *ctx)
 {
     ddnet_console_print(ctx, "proxy: commands at the %s level (%s)",
-                        level_names[ddnet_player_of(ctx)->staff.level], ddnet_scope_text(ctx).text);
+                        ddnet_player_of(ctx)->staff.role, ddnet_scope_text(ctx).text);
     for (size_t i = 0; i < DDNET_COMMAND_TYPES; i++) {
         const struct ddnet_command_type *type = &ddnet_command_types[i];
 
@@ -156,8 +186,8 @@ static void submit(struct protocol_context *ctx, struct ddnet_request *request)
     command->tag = tag.bits;
     if (spec->ddnet.rcon_scope == RCON_SCOPE_ROUTE)
         text_copy(command->target.route, sizeof command->target.route, spec->name);
-    snprintf(by, sizeof by, "%s '%s' at %s on %s", level_names[player->staff.level],
-             player->naming.shown, addr_text(&ctx->session->peer.addr).text, spec->name);
+    snprintf(by, sizeof by, "%s '%s' at %s on %s", player->staff.role, player->naming.shown,
+             addr_text(&ctx->session->peer.addr).text, spec->name);
     text_copy(command->by, sizeof command->by, by);
     if (!bucket_take(&player->staff.commands, command_rate, 1, ctx->now_ns) ||
         !protocol_submit(ctx, command))
@@ -173,11 +203,13 @@ void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
     if (!has_reach(ctx)) {
         ddnet_console_print(ctx, "proxy: this server's staff may not use the proxy's commands (%s)",
                             ddnet_scope_text(ctx).text);
+    } else if (!role_of(ctx)) {
+        explain_no_rights(ctx);
     } else if (!request.type) {
         ddnet_console_print(ctx, "proxy: %s", err.text);
     } else if (!has_right(ctx, request.type->right)) {
         ddnet_console_print(ctx, "proxy: access denied: %s is not allowed at the %s level",
-                            request.type->name, level_names[ddnet_player_of(ctx)->staff.level]);
+                            request.type->name, ddnet_player_of(ctx)->staff.role);
     } else if (!parsed) {
         ddnet_console_print(ctx, "proxy: %s", err.text);
         ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(request.type).text);

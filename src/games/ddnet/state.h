@@ -22,6 +22,7 @@ struct ddnet_route {
     struct bucket refusals_in_all;
     struct ddnet_ration ration;
     unsigned probes_left;
+    bool warned_of_login;
 };
 
 enum ddnet_dialect {
@@ -45,9 +46,9 @@ struct ddnet_naming {
 
 struct ddnet_staff {
     enum { DDNET_LOGGED_OUT, DDNET_LEVEL_COMES_NEXT, DDNET_LOGGED_IN } login;
-    enum rcon_level level;
-    uint16_t logins;  /* Tells a reply that is meant for an earlier login. */
-    uint32_t offered; /* A bit for each command that the client completes. */
+    char role[RCON_ROLE_NAME_MAX + 1]; /* Empty if the server's line was not understood. */
+    uint16_t logins;                   /* Tells a reply that is meant for an earlier login. */
+    uint32_t offered;                  /* A bit for each command that the client completes. */
     struct bucket commands;
 };
 
@@ -58,6 +59,13 @@ struct ddnet_travel {
     struct bucket moves;
     uint16_t port; /* Of the last redirect. */
     uint64_t leaving_until_ns;
+};
+
+/* Which foreign handshakes the server has answered while the connection was open. */
+struct ddnet_takeover {
+    bool tokenless_answered;
+    bool sixup_answered;
+    uint32_t sixup_token; /* The client's, which the server puts on all that it sends over 0.7. */
 };
 
 /* Another game's session has none. */
@@ -71,6 +79,7 @@ struct ddnet_player {
     bool has_offer;
     bool online;
     bool rejoined;
+    struct ddnet_takeover takeover;
     uint64_t heard_ns[DIRECTIONS]; /* The last packet of the connection that went that way. */
     struct ddnet_stream streams[DIRECTIONS];
 

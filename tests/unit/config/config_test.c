@@ -124,9 +124,9 @@ static void a_route_inherits_all_but_addresses_recording_and_scope(void **state)
     assert_false(route->ddnet.unique_names);
     assert_true(route->source_pool.has_key);
     assert_int_equal(route->source_pool.mode, POOL_RANGE);
-    assert_int_equal(route->ddnet.rcon_rights[RCON_HELPER], RIGHT_STATUS | RIGHT_KICK);
-    assert_int_equal(route->ddnet.rcon_rights[RCON_ADMIN], 0);
-    assert_true(config->routes[0]->ddnet.rcon_rights[RCON_ADMIN] & RIGHT_BAN);
+    assert_int_equal(route->ddnet.rcon_roles.items[RCON_HELPER].rights, RIGHT_STATUS | RIGHT_KICK);
+    assert_int_equal(route->ddnet.rcon_roles.items[RCON_ADMIN].rights, 0);
+    assert_true(config->routes[0]->ddnet.rcon_roles.items[RCON_ADMIN].rights & RIGHT_BAN);
     config_free(config);
 }
 

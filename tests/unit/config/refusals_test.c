@@ -35,7 +35,11 @@ static void unknown_and_misplaced_keys(void **state)
     refused(HUB NOVICE " potral = 1", ":6:2: unknown key \"potral\" (did you mean \"portal\"?)");
     refused(HUB "\"timeout\\u0000\" = 1", ":2:1: unknown key");
     refused(HUB "[rcon_levels]\nmoderators = []", ":3:1: unknown key \"moderators\" (did you");
-    refused(HUB "[rcon_levels]\ntimeout = 1", "\"timeout\" (use helper, moderator or admin)");
+    refused(HUB "[rcon_levels]\ntimeout = 1", "\"timeout\" (use helper, moderator, admin or");
+    refused(HUB "[rcon_levels]\nvip = []\nVIP = []", "this role is named twice");
+    refused(HUB
+            "rcon_levels = {a=[],b=[],c=[],d=[],e=[],f=[],g=[],h=[],i=[],j=[],k=[],l=[],m=[],n=[]}",
+            "one role more than the limit of 16");
     refused(HUB NOVICE "workers = 2", ":6:1: \"workers\" is not a route's own (move it to the top");
     refused(HUB PORTAL("1"), ":2:1: \"portal\" belongs in a [[route]]");
     refused(HUB "config = 'b.toml'", ":2:1: \"config\" is only a flag");

@@ -47,7 +47,8 @@ static void every_key_comes_back_as_it_was_given(void **state)
               "'netem_seed': '18446744073709551615', 'record_max_size': '5MiB', "
               "'portal': {'tune': 'gravity', 'value': 12.34}, 'public_port': 99, "
               "'unique_names': false, 'rcon_scope': 'none', "
-              "'rcon_levels': {'helper': [], 'moderator': ['kick'], 'admin': ['status', 'bans']}"),
+              "'rcon_levels': {'helper': [], 'moderator': ['kick'], 'admin': ['status', 'bans'], "
+              "'operator': ['mute']}"),
         ROUTE("'protocol': 'idtech3', 'game': 'rtcw', 'master': ['m.test:1', '[::1]:2'], "
               "'heartbeat_interval': 30, 'rcon_from': ['::/0'], 'no_punkbuster': true, "
               "'no_query_cache': true, 'netem': 'loss=2%', 'netem_seed': 0, 'source_pool': 'off'"),

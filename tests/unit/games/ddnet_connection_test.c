@@ -6,6 +6,7 @@
 #define CONNECT "\x10\0\0\1TKEN\xff\xff\xff\xff"
 #define QUERY "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xffgie3\1"
 #define SIXUP_ANSWER "\4\0\0abcd\5efgh"
+#define SIXUP_ACCEPT "\4\0\0abcd\2hgfe"
 /* Claims two chunks and holds one: CL_SAY "bad", number 1. */
 #define CUT_SHORT "\0\0\2\x40\6\1\x22\0bad\0" TOKEN
 
@@ -83,12 +84,73 @@ static void each_handshake_decides_afresh(void **state)
     world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL);
     assert_passes(world, ALICE, UP, sixup_request, sizeof sixup_request);
     assert_passes(world, ALICE, DOWN, BYTES(SIXUP_ANSWER));
+    assert_passes(world, ALICE, DOWN, BYTES(SIXUP_ACCEPT));
+    assert_passes(world, ALICE, DOWN, BYTES("\4\0\0abcd\0"));
     assert_passes(world, ALICE, UP, BYTES(CUT_SHORT));
     assert_string_equal(describe_client(world, ALICE).protocol, "ddnet-0.7");
     pair_rejoin(alice);
     pair_send(alice, UP, "CL_SAY 0 bad");
     assert_heard(alice, UP, "");
     assert_string_equal(describe_client(world, ALICE).protocol, "ddnet");
+}
+
+static void assert_still_read(struct pair *pair)
+{
+    pair_send(pair, UP, "CL_SAY 0 bad");
+    pair_send(pair, UP, "CL_SAY 0 good");
+    assert_heard(pair, UP, "CL_SAY 0 good\n");
+    assert_string_equal(describe_client(pair->world, pair->address).protocol, "ddnet");
+}
+
+static void answers_to_other_dialects_change_no_open_connection(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_join(world, ALICE, "alice", 19010);
+
+    world_add_rule(world, DDNET_CL_SAY, "bad", RULE_DROP, NULL);
+    assert_passes(world, ALICE, UP, sixup_request, sizeof sixup_request);
+    assert_passes(world, ALICE, DOWN, BYTES(SIXUP_ANSWER));
+    assert_passes(world, ALICE, DOWN, BYTES(SIXUP_ACCEPT));
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\4\0\0abcd\4no 0.7 here\0"));
+    assert_still_read(alice);
+
+    /* Tokens that the client chose to match a query's answer, and a snapshot. */
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\4\0\0\xff\xff\xff\xff\2hgfe"));
+    fake_deliver(world->host, ALICE, DOWN, BYTES(QUERY));
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\4\0\0\0\3\x0d\1\2hgfe"));
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\0\0\1\0\3\x0d\1\1" TOKEN));
+    fake_deliver(world->host, ALICE, DOWN, BYTES("\x10\0\0\2"));
+    fake_drain(world->host, FAKE_DOWN);
+    assert_still_read(alice);
+    world_run(world, 5000);
+    assert_still_read(alice);
+}
+
+static void a_tokenless_connection_follows_one_that_the_server_gave_up(void **state)
+{
+    struct world *world = *state;
+
+    world_join(world, ALICE, "alice", 19010);
+    world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL);
+    assert_passes(world, ALICE, DOWN, BYTES("\x10\0\0\2"));
+    assert_int_not_equal(fake_deliver(world->host, ALICE, UP, BYTES(CUT_SHORT)), DROP_NONE);
+    fake_advance(world->host, 4 * NS_PER_S);
+    assert_passes(world, ALICE, UP, BYTES(CUT_SHORT));
+    assert_string_equal(describe_client(world, ALICE).protocol, "ddnet-tokenless");
+}
+
+static void an_accept_on_which_servers_differ_reaches_none(void **state)
+{
+    struct world *world = *state;
+    struct fake_host *host = world->host;
+
+    world_connect(world, ALICE);
+    assert_int_equal(fake_deliver(host, ALICE, UP, BYTES("\x10\0\0\3" TOKEN "x")), DROP_MALFORMED);
+    assert_int_equal(fake_deliver(host, ALICE, UP, BYTES("\x10\0\0\3" TOKEN TOKEN)),
+                     DROP_MALFORMED);
+    assert_int_equal(fake_deliver(host, ALICE, UP, BYTES("\x10\0\1\3" TOKEN)), DROP_MALFORMED);
+    assert_int_equal(fake_deliver(host, ALICE, UP, BYTES("\x18\0\0\3" TOKEN)), DROP_MALFORMED);
+    assert_passes(world, ALICE, UP, BYTES("\x10\0\0\3" TOKEN));
 }
 
 static void forged_datagrams_change_nothing(void **state)
@@ -176,10 +238,12 @@ static void a_kick_is_repeated_and_invites_no_reconnect(void **state)
     struct pair *alice = world_join(world, ALICE, "alice", 19010);
 
     world->loss_percent = 100;
-    pair_order(alice, (struct order){ ORDER_KICK, "awFULLy reserved Timeout" });
+    pair_order(alice,
+               (struct order){ ORDER_KICK, "awFULLy reserved Timeout, too WEAK connection" });
     world->loss_percent = 0;
     world_run(world, 20);
-    assert_heard(alice, DOWN, "CLOSE You were kicked: awFUL-Ly re-served Time-out\n");
+    assert_heard(alice, DOWN,
+                 "CLOSE You were kicked: awFUL-Ly re-served Time-out, too WEAK con-nection\n");
     assert_passes(world, ALICE, UP, BYTES(CONNECT));
 }
 
@@ -263,6 +327,9 @@ int main(void)
         auto_test(nothing_is_injected_before_the_handshake_ends),
         auto_test(other_dialects_are_labelled_and_untouched),
         auto_test(each_handshake_decides_afresh),
+        auto_test(answers_to_other_dialects_change_no_open_connection),
+        auto_test(a_tokenless_connection_follows_one_that_the_server_gave_up),
+        auto_test(an_accept_on_which_servers_differ_reaches_none),
         auto_test(forged_datagrams_change_nothing),
         strict_test(strict_turns_away_what_would_evade_it),
         auto_test(a_partly_read_packet_passes_only_while_nothing_guards),

@@ -159,7 +159,7 @@ static void a_level_without_addresses_never_sees_one(void **state)
     struct session_info bob = { .client = { ban.range.ip }, .protocol = "ddnet", .name = "b\nob" };
     const char *heard;
 
-    world_settings(*state)->rcon_rights[RCON_HELPER] |= RIGHT_KICK | RIGHT_BANS;
+    world_settings(*state)->rcon_roles.items[RCON_HELPER].rights |= RIGHT_KICK | RIGHT_BANS;
     pair_send(alice, DOWN, LOG "server: id=0 addr=XXX name='alice' " REST);
     run(alice, "proxy_status");
     pair_reply(alice, (struct command_result){ .sessions = { &bob, 1 } });
@@ -262,6 +262,56 @@ static void a_login_lapses_once_the_server_has_fallen_silent(void **state)
     assert_heard(alice, UP, "RCON_CMD proxy_status\n");
 }
 
+static const char *log_in_with(struct pair *pair, const char *line)
+{
+    pair_send(pair, DOWN, "RCON_AUTH_STATUS 1 1");
+    pair_send(pair, DOWN, "RCON_LINE %s", line);
+    return pair_heard(pair, DOWN);
+}
+
+static void the_login_line_that_names_a_role_is_known_too(void **state)
+{
+    struct pair *alice = world_join(*state, ALICE, "alice", 20010);
+
+    log_in_with(alice, "Successfully authenticated as admin. Full remote console access granted.");
+    assert_contains(run(alice, "proxy_ban_ip 192.0.2.9 5")->by, "admin 'alice'");
+    log_in_with(alice, "Successfully authenticated as moderator.");
+    assert_null(run(alice, "proxy_ban_ip 192.0.2.9 5"));
+    assert_non_null(run(alice, "proxy_kick_ip 192.0.2.9"));
+}
+
+static void another_role_has_only_the_rights_that_it_is_given(void **state)
+{
+    struct pair *alice = join_as(*state, "Admin");
+    struct rcon_roles *roles = &world_settings(*state)->rcon_roles;
+    const char *heard = log_in_with(alice, "Successfully authenticated as admin.jr. Limited.");
+
+    assert_contains(heard, "the role \"admin.jr\" may not use");
+    assert_contains(heard, "RCON_CMD_REM proxy_status");
+    assert_null(run(alice, "proxy_status"));
+    assert_contains(pair_heard(alice, DOWN), "[rcon_levels] does not name it");
+    roles->items[roles->count++] = (struct rcon_role){ "Admin.Jr", RIGHT_KICK };
+    assert_null(run(alice, "proxy_status"));
+    assert_contains(run(alice, "proxy_kick_ip 192.0.2.9")->by, "admin.jr 'alice'");
+    assert_heard(alice, UP, "");
+}
+
+static void a_login_that_is_not_understood_is_reported(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_as(world, "Admin");
+    const char *warning;
+
+    assert_contains(log_in_with(alice, "Welcome, boss."), "login line was not understood");
+    assert_contains(log_in_with(alice, "Successfully authenticated as "), "was not understood");
+    assert_null(run(alice, "proxy_status"));
+    assert_contains(pair_heard(alice, DOWN), "was not understood");
+    warning = strstr(world->host->log, "rcon login not understood");
+    assert_non_null(warning);
+    assert_contains(warning, "Welcome, boss.");
+    assert_null(strstr(warning + 1, "rcon login not understood"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -278,6 +328,9 @@ int main(void)
         auto_test(an_id_is_forgotten_when_it_may_have_changed_hands),
         auto_test(a_logout_counts_even_while_it_waits_its_turn),
         auto_test(a_login_lapses_once_the_server_has_fallen_silent),
+        auto_test(the_login_line_that_names_a_role_is_known_too),
+        auto_test(another_role_has_only_the_rights_that_it_is_given),
+        auto_test(a_login_that_is_not_understood_is_reported),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
