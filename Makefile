@@ -14,7 +14,7 @@ PREFIX ?= /usr/local
 BUILD = build
 DIST = dist
 
-.PHONY: all run test test-fresh lint format fuzz soak bench packages clean help
+.PHONY: all run test test-newest test-fresh lint format fuzz soak bench packages clean help
 .PHONY: install uninstall build static release deb
 .NOTPARALLEL:
 
@@ -31,6 +31,11 @@ test: ## Run every test under ASan and UBSan (TEST_JOBS at once)
 	@tools/build --target midlane build/tsan -DMIDLANE_SANITIZE=thread
 	ctest --test-dir build/asan/tests --parallel $(CORES) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest --quiet --numprocesses $(TEST_JOBS) --durations 10
+
+test-newest: ## Run the tests that depend on DDNet's version against Debian unstable's
+	@tools/install-packages build test
+	@tools/build --target midlane build/asan $(TEST_OPTIONS)
+	DDNET_NEWEST=1 $(PYTHON) -m pytest --quiet --numprocesses $(TEST_JOBS) -m newest tests/e2e
 
 test-fresh: deb ## As root: try the package and a clone in fresh Debian 12 roots (PARTS='…')
 	@tools/install-packages fresh
@@ -86,4 +91,4 @@ clean: ## Remove all that was built
 	rm -rf build dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

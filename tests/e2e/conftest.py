@@ -7,7 +7,7 @@ import pytest
 
 from harness import downloads, namespace
 from harness.admin import relay_with_admin
-from harness.ddnet import Ddnet, Display
+from harness.ddnet import NEWEST, Ddnet, Display
 from harness.dns import Dns
 from harness.midlane import Launcher
 from harness.nats import Nats
@@ -19,6 +19,8 @@ from harness.teeworlds import Teeworlds
 from harness.udp import Udp
 
 DOWNLOADS = {"ddnet19": downloads.DDNET19, "teeworlds": downloads.TEEWORLDS}
+if NEWEST:
+    DOWNLOADS |= {"ddnet": downloads.DDNET_NEWEST, "ddnet19": downloads.DDNET_NEWEST}
 SPAWNER = pytest.StashKey[Spawner]()
 
 
@@ -110,12 +112,12 @@ def display(spawn):
 
 @pytest.fixture
 def ddnet(spawn, display):
-    return Ddnet(spawn, display)
+    return Ddnet(spawn, display, DOWNLOADS["ddnet"].folder() if NEWEST else None)
 
 
 @pytest.fixture
 def ddnet19(spawn, display):
-    return Ddnet(spawn, display, downloads.DDNET19.folder())
+    return Ddnet(spawn, display, DOWNLOADS["ddnet19"].folder())
 
 
 @pytest.fixture

@@ -98,6 +98,7 @@ def test_short_ddnet_info_has_a_larger_ration(midlane, ddnet, forge):
 
 
 @pytest.mark.parametrize("protocol", ["auto", "ddnet"])
+@pytest.mark.newest
 def test_a_ddnet_handshake_gains_nothing(midlane, ddnet19, forge, protocol):
     relay = midlane.relay(ddnet19.server().address, "--protocol", protocol)
     assert 0 < forge(relay.address, CONNECT, sources=200).factor <= 1

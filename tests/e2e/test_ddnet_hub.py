@@ -26,6 +26,7 @@ def enter_portal(server):
     server.console("tune ground_control_speed 10", "tune ground_control_speed 12.34")
 
 
+@pytest.mark.newest
 def test_a_player_walks_through_the_portal_and_keeps_their_name(
         midlane, ddnet19, teeworlds, walk_right):
     hub, novice = ddnet19.server(8310), ddnet19.server(8311)
@@ -57,13 +58,14 @@ def test_a_lost_redirect_to_the_public_port_is_sent_again(midlane, ddnet19):
     novice.wait_joined("alice")
 
 
+@pytest.mark.newest
 def test_a_spectator_stays_and_so_does_a_player_whose_destination_is_down(
         midlane, ddnet19, walk_right):
     hub, novice = ddnet19.server(8310), ddnet19.server(8311)
     proxy = midlane.start(config=EXAMPLE)
     alice = ddnet19.client(HUB, "alice")
     hub.console("set_team 0 -1")
-    hub.wait_for("moved client 0 to team -1")
+    hub.wait_for("moved client 0 to (team -1|the spectators)")
     alice.say("watching")
     alice.wait_for("alice: watching")
     enter_portal(hub)
@@ -75,7 +77,7 @@ def test_a_spectator_stays_and_so_does_a_player_whose_destination_is_down(
 
     novice.kill()
     hub.console("set_team 0 0")
-    hub.wait_for("moved client 0 to team 0")
+    hub.wait_for("moved client 0 to (team 0|the game)")
     walk_right()
     alice.wait_for("The server novice is not answering")
     alice.say("still here")
@@ -101,6 +103,7 @@ def test_an_old_client_is_told_where_to_connect_unless_it_only_looks(midlane, dd
     assert not proxy.log("redirecting player")
 
 
+@pytest.mark.newest
 def test_a_stop_closes_both_sides(midlane, ddnet, teeworlds):
     server = ddnet.server()
     proxy = midlane.relay(server.address)
@@ -122,6 +125,7 @@ def test_queries_and_half_open_handshakes_never_keep_a_player_out(midlane, ddnet
     server.wait_joined("alice")
 
 
+@pytest.mark.newest
 def test_strict_ddnet_tells_a_07_client_why_it_is_refused(midlane, ddnet19):
     server = ddnet19.server()
     midlane.relay(server.address, "--protocol", "ddnet", listen=HUB)

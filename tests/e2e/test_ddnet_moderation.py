@@ -6,6 +6,8 @@ import pytest
 
 from harness.ddnet import PASSWORDS
 
+pytestmark = pytest.mark.newest
+
 MAIN = ("127.0.0.1", 8303)
 NOVICE = ("127.0.0.1", 8304)
 CONFIG = """
@@ -107,11 +109,12 @@ def test_without_a_login_commands_are_the_servers(staff, teeworlds, proxy):
 def test_a_banned_player_sees_why_and_for_how_long(staff, ddnet):
     admin = staff("admin")
     bob = ddnet.client(MAIN, "bob")
-    admin.rcon("proxy_ban_ip 127.0.0.1 10 awful full stop", reply="banned")
-    assert bob.wait_disconnect() == "You are banned for 10 minutes: awful ful-l stop"
+    admin.rcon("proxy_ban_ip 127.0.0.1 10 awful full stop, too weak connection", reply="banned")
+    reason = "awful ful-l stop, too weak con-nection"
+    assert bob.wait_disconnect() == f"You are banned for 10 minutes: {reason}"
     mark = bob.mark()
     bob.console("connect 127.0.0.1:8303")
-    assert re.fullmatch(r"You are banned for \d+ minutes: awful ful-l stop",
+    assert re.fullmatch(rf"You are banned for \d+ minutes: {reason}",
                         bob.wait_disconnect(after=mark))
     admin.rcon("proxy_unban_ip 127.0.0.1", reply="unbanned")
     mark = bob.mark()
@@ -136,6 +139,35 @@ def test_a_muted_player_stays_but_reaches_nobody(staff, teeworlds):
     bob.say("/w admin free")
     admin.wait_chat("free")
     assert "leak" not in admin.stdout.text
+
+
+def test_a_mute_passes_every_stock_command_that_shows_no_text(staff, teeworlds, servers):
+    admin = staff("admin")
+    bob = teeworlds.player(MAIN, "bob", source=BOB)
+    mark = bob.mark()
+    for text in "/cmdlist", "/practicecmdlist", "listed":
+        bob.say(text)
+    bob.wait_chat("listed")
+    commands = {name for line in bob.chat(after=mark) if line.count(", ") > 1
+                for name in re.findall(r"(\w+)(?:,|$)", line)}
+    assert {"w", "team", "rescue"} <= commands
+
+    admin.rcon(f"proxy_mute_ip {BOB} 600", reply="muted")
+    bob.wait_chat("You are muted")
+    servers[0].console("stdout_output_level 2", "loglevel 4", "echo verbose")
+    servers[0].wait_for("verbose")
+    # The light client miscounts the chunks when they outgrow a packet.
+    for start in range(0, len(commands), 20):
+        for name in sorted(commands)[start:start + 20]:
+            bob.say(f"/{name} leak")
+        bob.say(f"/info {start}")
+        servers[0].wait_for(f"used /info {start}", timeout=15)
+    passed = set(re.findall(r"used /(\w+) leak", servers[0].stdout.text))
+    assert commands - passed == commands & {"w", "whisper", "c", "converse", "me", "save", "rank",
+                                            "rankteam", "teamrank", "points"}
+    servers[0].console("say the end")
+    admin.wait_chat("the end")
+    assert not [line for line in admin.chat() if "leak" in line]
 
 
 def test_a_routes_staff_reach_only_that_route(staff, teeworlds):
@@ -181,6 +213,12 @@ def test_names_are_unique_across_routes(teeworlds, proxy, servers):
     proxy.wait_log("session closed", client=first.address)
     teeworlds.player(NOVICE, "Il", source="127.1.0.4")
     novice.wait_joined("Il")
+
+
+def test_names_look_alike_by_unicode_17(teeworlds, proxy, servers):
+    teeworlds.player(MAIN, "wolf", source="127.1.0.1")
+    teeworlds.player(NOVICE, "\u0448olf", source="127.1.0.2")
+    servers[1].wait_joined("(1)\u0448olf")
 
 
 def test_a_name_outlasts_a_map_change_and_a_reconnect(ddnet, teeworlds, proxy, servers):

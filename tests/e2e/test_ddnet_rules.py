@@ -1,6 +1,8 @@
-"""Rules on a bad link, between the real client and the real server."""
+"""Rules between real clients and the real server."""
 
 import re
+
+import pytest
 
 from harness.reload import reload
 
@@ -54,3 +56,25 @@ def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet):
     assert alice.stdout.text.count("seen going up") == LINES // len(KINDS)
     assert alice.stdout.text.count("seen down") == LINES // len(KINDS)
     assert proxy.totals()["dropped_link_loss"] > 0
+
+
+@pytest.mark.newest
+def test_a_reworded_whisper_reaches_its_addressee_alone(midlane, ddnet, teeworlds):
+    server = ddnet.server(8310)
+    proxy = midlane.start(config=r"""
+        listen = "127.0.0.1:8303"
+        server = "127.0.0.1:8310"
+        [[rule]]
+        message = "cl_say"
+        matches = '(?i)\b(дурак|ass)\b'
+        action = { replace = { text = "(removed)" } }
+    """)
+    alice, bob, carol = (teeworlds.player(proxy.address, name, source=f"127.1.0.{number}")
+                         for number, name in enumerate(["alice", "big bob", "carol"], 1))
+    server.wait_joined("carol")
+    for text in "/w big bob ты дурак", '/w "big bob" ass', "/c ass", "ça assèche":
+        alice.say(text)
+    for player in bob, carol:
+        player.wait_chat("ça assèche")
+    assert sum("(removed)" in line for line in bob.chat()) == 3
+    assert "(removed)" not in carol.stdout.text

@@ -1,4 +1,4 @@
-"""The real DDNet server and client: Debian 12's 16.4, or Debian 13's 19.1 from the cache."""
+"""The real DDNet server and client: Debian 12's 16.4, or a later one from the cache."""
 
 import fcntl
 import os
@@ -14,6 +14,8 @@ from .paths import DATA, program
 from .process import Game
 from .wait import wait_until
 
+# Set by `make test-newest`: both fixtures are then Debian unstable's DDNet.
+NEWEST = bool(os.environ.get("DDNET_NEWEST"))
 PASSWORDS = {"admin": "adminpw", "moderator": "modpw", "helper": "helperpw"}
 NOWHERE = "https://127.0.0.1:9"
 # DDNet cuts a command in two if more than this waits on its console.
@@ -131,12 +133,16 @@ class Ddnet:
         return self._spawn([*prefix, *command, *arguments], kind=kind, name=name, cwd=folder,
                            env=env)
 
-    def server(self, port=8310, *settings, prefix=()):
-        """Starts a server on hub.map. Settings are console commands, and override ours."""
+    def server(self, port=8310, *settings, prefix=(), sixup=False):
+        """Starts a server on hub.map. Settings are console commands, and override ours.
+
+        With `sixup` it has the map for Teeworlds 0.7 too, without which it refuses that dialect.
+        """
         __tracebackhide__ = True
         folder = self._spawn.new_folder("ddnet-server")
-        (folder / "maps").mkdir()
-        shutil.copy(DATA / "ddnet/hub.map", folder / "maps")
+        for maps in ["maps", "maps7"] if sixup else ["maps"]:
+            (folder / maps).mkdir()
+            shutil.copy(DATA / "ddnet/hub.map", folder / maps)
         (folder / "autoexec_server.cfg").touch()
         server = self._start(Server, prefix, "DDNet-Server", folder,
                              [*SERVER_SETTINGS, f"sv_port {port}", *settings],

@@ -1,13 +1,17 @@
 """Peers that Debian 12 does not package, fetched once into the user's cache."""
 
 import fcntl
+import functools
+import math
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 from .paths import CACHE, unavailable
 
 NPM_PROJECT = Path(__file__).parent / "npm"
+WEEK_S = 7 * 24 * 60 * 60
 
 
 def _run(*argv):
@@ -24,15 +28,15 @@ def _debian_mirror():
     return mirrors[0]
 
 
-def _unpack_ddnet19(folder):
-    """Unpacks Debian 13's DDNet and all that it needs, with an apt state of its own."""
+def _unpack_ddnet(suite, folder):
+    """Unpacks a Debian suite's DDNet and all that it needs, with an apt state of its own."""
     state = folder / "apt"
     for name in "lists/partial", "archives/partial", "none":
         (state / name).mkdir(parents=True)
     (state / "status").touch()
     (state / "sources.list").write_text(
         "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
-        f"{_debian_mirror()} trixie main\n")
+        f"{_debian_mirror()} {suite} main\n")
     # The machine's apt settings say how to reach the mirror, but their hooks must not run.
     (state / "apt.conf").write_text(f"""
         #clear APT::Update;
@@ -64,12 +68,17 @@ def _install_teeworlds(folder):
 
 
 class Download:
-    """A folder in the cache. Its name must change when its contents should."""
+    """A folder in the cache. Its name must change when its contents should, unless they age."""
 
-    def __init__(self, name, fill):
+    def __init__(self, name, fill, max_age_s=math.inf):
+        self._max_age_s = max_age_s
         self._folder = CACHE / name
         self._fill = fill
         self._failure = "the test does not name its fixture as an argument"
+
+    def _is_fresh(self):
+        return (self._folder.exists()
+                and time.time() - self._folder.stat().st_mtime < self._max_age_s)
 
     def fetch(self):
         """Needs the real network, so it runs before any test. A failure waits for folder()."""
@@ -78,11 +87,13 @@ class Download:
             CACHE.mkdir(parents=True, exist_ok=True)
             with open(f"{self._folder}.lock", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if not self._folder.exists():
+                if not self._is_fresh():
+                    shutil.rmtree(self._folder, ignore_errors=True)
                     shutil.rmtree(partial, ignore_errors=True)
                     partial.mkdir()
                     self._fill(partial)
                     partial.rename(self._folder)
+                    self._folder.touch()
         except OSError as error:
             self._failure = str(error)
 
@@ -92,5 +103,6 @@ class Download:
         return self._folder
 
 
-DDNET19 = Download("ddnet-trixie", _unpack_ddnet19)
+DDNET19 = Download("ddnet-trixie", functools.partial(_unpack_ddnet, "trixie"))
+DDNET_NEWEST = Download("ddnet-sid", functools.partial(_unpack_ddnet, "sid"), max_age_s=WEEK_S)
 TEEWORLDS = Download("teeworlds-2.6.1", _install_teeworlds)

@@ -92,7 +92,7 @@ class Player(Process):
         __tracebackhide__ = True
         mark = self.mark()
         self.call("rcon.auth", password)
-        self.wait_rcon("authentication successful", after=mark)
+        self.wait_rcon("authentication successful|Successfully authenticated", after=mark)
 
     def rcon(self, command, reply=None):
         """Sends a command. With `reply`, waits for a later rcon line that matches it."""
