@@ -18,7 +18,7 @@ pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
 # Everything but main(), so that tests and fuzz targets link what the program runs. A folder
 # that needs an optional library is added by that library's file in cmake/features.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli/main\\.c$|store/nats/|relay/offload/)")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli/main\\.c$|store/nats/|offload/kernel/)")
 add_library(midlane_core STATIC ${core_sources})
 target_include_directories(midlane_core PUBLIC src lib)
 target_compile_definitions(midlane_core PUBLIC MIDLANE_VERSION="${PROJECT_VERSION}")

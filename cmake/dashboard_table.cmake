@@ -14,6 +14,6 @@ foreach(path ${paths})
   string(APPEND arrays "static const unsigned char ${name}[] = { ${bytes} };\n")
   string(APPEND rows "    { \"/${path}\", \"${type${suffix}}\", ${name}, sizeof ${name} },\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"control/dashboard/files.h\"
+file(WRITE ${OUTPUT} "#include \"services/dashboard/files.h\"
 ${arrays}const struct dashboard_file dashboard_files[] = {\n${rows}    { 0 },\n};
 ")

@@ -1,7 +1,7 @@
 /* One end of a DDNet connection. It never resends: a trial that loses packets does not count. */
 #pragma once
 
-#include "games/ddnet/packet.h"
+#include "games/ddnet/wire/packet.h"
 
 struct channel {
     uint32_t token;

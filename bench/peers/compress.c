@@ -1,6 +1,6 @@
 #include "peers/compress.h"
 
-#include "games/ddnet/huffman.h"
+#include "games/ddnet/wire/huffman.h"
 
 enum { END_MARKER = 256, SYMBOLS = 257, PATTERN_BITS = 16 };
 

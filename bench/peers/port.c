@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "io/udp.h"
 #include "peers/frames.h"
-#include "relay/udp.h"
 
 #include <poll.h>
 #include <stdalign.h>

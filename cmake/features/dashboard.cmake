@@ -1,5 +1,5 @@
 # Builds the dashboard's files into the program.
-set(web ${PROJECT_SOURCE_DIR}/src/control/dashboard/web)
+set(web ${PROJECT_SOURCE_DIR}/src/services/dashboard/web)
 set(web_script ${PROJECT_SOURCE_DIR}/cmake/dashboard_table.cmake)
 set(web_table ${PROJECT_BINARY_DIR}/dashboard_files.c)
 

@@ -1,7 +1,7 @@
 # --offload needs libbpf, and clang to compile the kernel program.
 option(MIDLANE_WITH_OFFLOAD "Build --offload, if libbpf and clang are there" ON)
 
-set(offload_dir ${PROJECT_SOURCE_DIR}/src/relay/offload)
+set(offload_dir ${PROJECT_SOURCE_DIR}/src/offload/kernel)
 if(MIDLANE_WITH_OFFLOAD)
   pkg_check_modules(LIBBPF IMPORTED_TARGET libbpf>=1.0)
   find_program(BPF_COMPILER clang)

@@ -1,8 +1,8 @@
 #include "base/log.h"
 
+#include "base/async_writer.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/outlet.h"
 #include "base/terminal.h"
 #include "base/text.h"
 

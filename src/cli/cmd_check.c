@@ -1,9 +1,9 @@
 /* `midlane check FILE`: reads a config as a start would, and binds nothing. */
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 #include "base/text.h"
-#include "games/ddnet/vocabulary.h"
+#include "games/ddnet/wire/message_table.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 #include "store/inputs.h"
 #include "store/store.h"
 

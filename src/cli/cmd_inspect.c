@@ -1,7 +1,7 @@
 /* `midlane inspect FILE`: decodes a capture, as --inspect decodes live traffic. */
 #include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 #include "cli/serve.h"
 
 #include "base/parse.h"

@@ -1,6 +1,6 @@
 /* midlane without a command: the relay, from flags or a config file. */
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 #include "cli/serve.h"
 
 int cmd_relay(int argc, char **argv)

@@ -3,12 +3,12 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "cli/systemd.h"
-#include "control/admin/admin.h"
-#include "control/live_inspect.h"
-#include "control/offloading.h"
-#include "control/recorder.h"
-#include "control/report.h"
-#include "control/scenario_player.h"
+#include "offload/service.h"
+#include "services/admin/admin.h"
+#include "services/inspect.h"
+#include "services/record.h"
+#include "services/report.h"
+#include "services/scenario.h"
 
 #include <signal.h>
 #include <stdio.h>

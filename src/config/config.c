@@ -1,7 +1,7 @@
 #include "config/config.h"
 
-#include "config/draft.h"
 #include "config/log_level.h"
+#include "config/route_builder.h"
 #include "config/routes.h"
 #include "config/rules.h"
 #include "config/toml/parse.h"

@@ -2,7 +2,7 @@
 #include "config/config.h"
 
 #include "base/text.h"
-#include "config/draft.h"
+#include "config/route_builder.h"
 #include "config/toml/parse.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "config/routes.h"
 
-#include "config/draft.h"
-#include "games/ddnet/vocabulary.h"
+#include "config/route_builder.h"
+#include "games/ddnet/wire/message_table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "config/rules.h"
 
 #include "config/routes.h"
-#include "games/ddnet/vocabulary.h"
+#include "games/ddnet/wire/message_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>

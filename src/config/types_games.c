@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "config/draft.h"
-#include "games/ddnet/vocabulary.h"
+#include "config/route_builder.h"
+#include "games/ddnet/wire/message_table.h"
 
 #include <math.h>
 #include <strings.h>

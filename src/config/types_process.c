@@ -2,8 +2,8 @@
 #include "config/types.h"
 
 #include "base/json.h"
-#include "config/draft.h"
 #include "config/log_level.h"
+#include "config/route_builder.h"
 
 #include <sched.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "config/types.h"
 
 #include "base/json.h"
-#include "config/draft.h"
+#include "config/route_builder.h"
 #include "config/scenario_file.h"
 
 #include <inttypes.h>

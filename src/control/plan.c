@@ -1,6 +1,6 @@
 #include "control/plan.h"
 
-#include "relay/udp.h"
+#include "io/udp.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -6,9 +6,9 @@
 #include "model/command.h"
 #include "model/event.h"
 #include "model/input.h"
-#include "model/names.h"
 #include "model/route_spec.h"
-#include "model/sanction.h"
+#include "moderation/names.h"
+#include "moderation/sanction.h"
 
 /* How firmly a session holds its place when the route is full. */
 enum standing {

@@ -10,7 +10,7 @@
 #include "model/command.h"
 #include "model/info.h"
 #include "model/route_spec.h"
-#include "model/sanction.h"
+#include "moderation/sanction.h"
 
 /* Why the relay turns a newcomer away. */
 struct refusal {

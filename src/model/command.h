@@ -4,10 +4,10 @@
 
 #include "base/addr.h"
 #include "base/error.h"
+#include "base/lengths.h"
 #include "model/info.h"
-#include "model/lengths.h"
-#include "model/sanction.h"
 #include "model/scenario.h"
+#include "moderation/sanction.h"
 
 enum command_kind {
     COMMAND_SESSIONS,

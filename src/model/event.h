@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/addr.h"
-#include "model/lengths.h"
+#include "base/lengths.h"
 
 enum event_kind {
     EVENT_SESSION_OPENED,

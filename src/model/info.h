@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/addr.h"
-#include "model/lengths.h"
+#include "base/lengths.h"
 #include "model/route_spec.h"
 #include "model/traffic.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/addr.h"
-#include "model/lengths.h"
+#include "base/lengths.h"
 #include "model/rule.h"
 #include "model/scenario.h"
 #include "model/traffic.h"

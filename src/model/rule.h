@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/lengths.h"
+#include "base/lengths.h"
 #include "model/traffic.h"
 
 #include <stdatomic.h>

@@ -3,11 +3,11 @@
 
 #include "base/list.h"
 #include "base/queue.h"
+#include "io/worker.h"
 #include "netem/link.h"
 #include "relay/pool.h"
-#include "relay/ports.h"
 #include "relay/relay.h"
-#include "relay/worker.h"
+#include "transports/server/ports.h"
 
 #include <stdatomic.h>
 

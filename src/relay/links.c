@@ -1,7 +1,7 @@
 #include "relay/links.h"
 
 #include "base/random.h"
-#include "relay/offload.h"
+#include "offload/sessions.h"
 
 #include <stdlib.h>
 

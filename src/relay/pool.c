@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/reader.h"
-#include "relay/udp.h"
+#include "io/udp.h"
 
 #include <sodium.h>
 #include <stdlib.h>

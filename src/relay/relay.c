@@ -1,7 +1,7 @@
 #include "relay/relay.h"
 
 #include "base/clock.h"
-#include "relay/offload.h"
+#include "offload/sessions.h"
 
 #include <stdlib.h>
 #include <string.h>

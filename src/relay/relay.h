@@ -11,10 +11,10 @@
 #include "model/event.h"
 #include "model/info.h"
 #include "model/input.h"
-#include "model/names.h"
 #include "model/route_spec.h"
-#include "model/sanction.h"
 #include "model/tap.h"
+#include "moderation/names.h"
+#include "moderation/sanction.h"
 
 struct relay;
 struct route;

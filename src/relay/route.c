@@ -1,10 +1,10 @@
 #include "relay/route.h"
 
 #include "base/log.h"
+#include "offload/sessions.h"
 #include "relay/call.h"
 #include "relay/links.h"
 #include "relay/observe.h"
-#include "relay/offload.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "games/protocol.h"
-#include "relay/addressing.h"
 #include "relay/engine.h"
+#include "relay/transport.h"
 
 /* The sessions that a newcomer may displace, in the order in which they give way. */
 enum yielding { YIELD_ENDED, YIELD_QUERY, YIELD_UNANSWERED, YIELD_HANDSHAKE, YIELDINGS };

@@ -4,12 +4,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "offload/sessions.h"
 #include "relay/admission.h"
 #include "relay/call.h"
 #include "relay/descriptors.h"
-#include "relay/lab/lab.h"
 #include "relay/links.h"
-#include "relay/offload.h"
+#include "transports/lab/lab.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Doing something to the sessions that a selector picks, on whichever workers they live. */
+#include "offload/sessions.h"
 #include "relay/call.h"
 #include "relay/links.h"
-#include "relay/offload.h"
 
 #include <string.h>
 

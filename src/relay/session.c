@@ -1,11 +1,11 @@
 #include "relay/session.h"
 
 #include "base/log.h"
+#include "offload/sessions.h"
 #include "relay/admission.h"
 #include "relay/call.h"
 #include "relay/links.h"
 #include "relay/observe.h"
-#include "relay/offload.h"
 #include "relay/path.h"
 
 #include <stdlib.h>

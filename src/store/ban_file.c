@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "store/draft.h"
 #include "store/fields.h"
+#include "store/text_buffer.h"
 
 #include <string.h>
 

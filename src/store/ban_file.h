@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/folder.h"
-#include "store/ledger.h"
+#include "store/sanction_history.h"
 
 /* Each change rewrites the file, and one server's admin must not fill the table for the rest. */
 enum { BAN_FILE_MAX = 20000 };

@@ -4,8 +4,8 @@
 #include "base/writer.h"
 #include "model/command.h"
 #include "model/input.h"
-#include "model/names.h"
-#include "store/ruling.h"
+#include "moderation/names.h"
+#include "store/sanction_version.h"
 
 #define SANCTIONS_BUCKET "ddnet_proxy_sanctions"
 #define NAMES_BUCKET "ddnet_proxy_names"

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/reader.h"
 #include "base/text.h"
-#include "store/draft.h"
 #include "store/fields.h"
+#include "store/text_buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>

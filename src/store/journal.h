@@ -5,7 +5,7 @@
 #pragma once
 
 #include "store/folder.h"
-#include "store/ledger.h"
+#include "store/sanction_history.h"
 
 struct journal;
 

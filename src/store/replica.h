@@ -6,7 +6,7 @@
 #pragma once
 
 #include "store/journal.h"
-#include "store/ledger.h"
+#include "store/sanction_history.h"
 #include "store/store.h"
 
 struct replica;

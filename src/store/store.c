@@ -5,8 +5,8 @@
 #include "store/ban_file.h"
 #include "store/fields.h"
 #include "store/journal.h"
-#include "store/ledger.h"
 #include "store/replica.h"
+#include "store/sanction_history.h"
 
 #include <stdlib.h>
 #include <string.h>

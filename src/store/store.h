@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "model/command.h"
 #include "model/input.h"
-#include "model/names.h"
-#include "model/sanction.h"
+#include "moderation/names.h"
+#include "moderation/sanction.h"
 #include "store/folder.h"
 
 /* A constant, so that a build without NATS drops the calls along with the branches. */

@@ -26,7 +26,7 @@ def join(admin, udp):
 
 def test_the_description_lists_exactly_the_calls_that_exist():
     table = re.findall(r'\{ "([A-Z]+)", "(.*?)", \w+(, ACCESS_PUBLIC)? \}',
-                       (ROOT / "src/control/admin/calls.c").read_text())
+                       (ROOT / "src/services/admin/calls.c").read_text())
     assert {(method, path): bool(public) for method, path, public in table
             if (method, path) not in DASHBOARD} == {
         key: operation.get("security") == [] for key, operation in operations().items()}

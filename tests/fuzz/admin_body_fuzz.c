@@ -2,7 +2,7 @@
  */
 #include "fuzz.h"
 
-#include "control/admin/bodies.h"
+#include "services/admin/bodies.h"
 
 #include <stdlib.h>
 

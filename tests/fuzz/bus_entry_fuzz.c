@@ -2,7 +2,7 @@
  */
 #include "base/reader.h"
 #include "fuzz.h"
-#include "model/names_rule.h"
+#include "moderation/names_rule.h"
 #include "store/bus_format.h"
 
 #include <stdlib.h>

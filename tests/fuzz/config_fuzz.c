@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/file.h"
-#include "cli/flags_arguments.h"
+#include "cli/flags/arguments.h"
 #include "config/scenario_file.h"
 #include "config/toml/parse.h"
 

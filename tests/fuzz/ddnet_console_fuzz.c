@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "games/ddnet/console.h"
-#include "model/names.h"
+#include "games/ddnet/rcon/rcon/console.h"
+#include "moderation/names.h"
 
 #include <stdlib.h>
 #include <string.h>

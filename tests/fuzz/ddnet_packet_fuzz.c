@@ -1,7 +1,7 @@
 /* Any datagram: what is read can be written back, and a skim never misses what a reading finds. */
 #include "fuzz.h"
 
-#include "games/ddnet/packet.h"
+#include "games/ddnet/wire/packet.h"
 
 #include <stdlib.h>
 #include <string.h>

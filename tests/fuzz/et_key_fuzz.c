@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/file.h"
-#include "cli/et_key.h"
+#include "cli/et/key.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The input is a servers.json. What is accepted must be written and read back unchanged. */
-#include "control/et/servers.h"
 #include "fuzz.h"
+#include "services/et/servers.h"
 
 #include <stdlib.h>
 

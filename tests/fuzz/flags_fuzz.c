@@ -1,7 +1,7 @@
 /* The input is MIDLANE_LOG and then a command line, an argument a line, for every mode. */
 #include "fuzz.h"
 
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 #include <stdio.h>
 #include <stdlib.h>

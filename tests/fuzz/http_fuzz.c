@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "control/http.h"
+#include "http/server.h"
 
 #include <errno.h>
 #include <signal.h>

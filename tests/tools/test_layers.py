@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 LAYERS = Path(__file__).resolve().parents[2] / "tools/lint.d/layers.py"
-HEADERS = ["src/base/log.h", "src/relay/route.h", "src/games/protocol.h", "src/games/ddnet/hub.h",
+HEADERS = ["src/base/log.h", "src/relay/route.h", "src/games/protocol.h", "src/games/ddnet/hub/hub.h",
            "src/games/idtech3/filter.h", "lib/envelope.h", "include/midlane.h", "tests/support.h"]
 
 
@@ -19,13 +19,13 @@ def check(root, source, include):
 
 
 @pytest.mark.parametrize("source, include", [
-    ("src/relay/worker.c", '"base/log.h"'),
-    ("src/relay/worker.c", '"relay/route.h"'),
-    ("src/relay/worker.c", '"games/protocol.h"'),
-    ("src/relay/worker.c", '"envelope.h"'),
-    ("src/relay/worker.c", '"generated.h"'),
-    ("src/games/protocols.c", '"games/ddnet/hub.h"'),
-    ("src/games/ddnet/hub.c", '"games/ddnet/hub.h"'),
+    ("src/io/worker.c", '"base/log.h"'),
+    ("src/io/worker.c", '"relay/route.h"'),
+    ("src/io/worker.c", '"games/protocol.h"'),
+    ("src/io/worker.c", '"envelope.h"'),
+    ("src/io/worker.c", '"generated.h"'),
+    ("src/games/protocols.c", '"games/ddnet/hub/hub.h"'),
+    ("src/games/ddnet/hub/hub.c", '"games/ddnet/hub/hub.h"'),
     ("lib/wrappers.c", "<midlane.h>"),
 ])
 def test_includes_may_point_down_or_sideways(tmp_path, source, include):
@@ -38,8 +38,8 @@ def test_includes_may_point_down_or_sideways(tmp_path, source, include):
     ("src/base/log.c", "<relay/route.h>"),
     ("src/base/log.c", '"../relay/route.h"'),
     ("src/base/log.c", '"../../tests/support.h"'),
-    ("src/games/ddnet/hub.c", '"games/idtech3/filter.h"'),
-    ("src/relay/worker.c", '"games/ddnet/hub.h"'),
+    ("src/games/ddnet/hub/hub.c", '"games/idtech3/filter.h"'),
+    ("src/io/worker.c", '"games/ddnet/hub/hub.h"'),
     ("lib/wrappers.c", '"base/log.h"'),
 ])
 def test_other_includes_are_refused_by_file_and_line(tmp_path, source, include):

@@ -1,10 +1,10 @@
 #include "games/ddnet/connection.h"
 
-#include "games/ddnet/farewell.h"
-#include "games/ddnet/forward.h"
-#include "games/ddnet/hub.h"
-#include "games/ddnet/mute.h"
-#include "games/ddnet/naming.h"
+#include "games/ddnet/disconnect.h"
+#include "games/ddnet/hub/hub.h"
+#include "games/ddnet/moderation/mute.h"
+#include "games/ddnet/moderation/naming.h"
+#include "games/ddnet/stream/forward.h"
 #include "games/ddnet/takeover.h"
 
 #include <stdlib.h>

@@ -2,13 +2,13 @@
 
 #include "base/text.h"
 #include "games/ddnet/connection.h"
-#include "games/ddnet/farewell.h"
-#include "games/ddnet/hub.h"
-#include "games/ddnet/mute.h"
-#include "games/ddnet/naming.h"
+#include "games/ddnet/disconnect.h"
+#include "games/ddnet/hub/hub.h"
+#include "games/ddnet/moderation/mute.h"
+#include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/probe.h"
 #include "games/ddnet/rcon.h"
-#include "games/ddnet/rules.h"
+#include "games/ddnet/rules/rules.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 #include "games/ddnet/rcon.h"
 
 #include "base/text.h"
-#include "games/ddnet/inject.h"
-#include "games/ddnet/rcon_report.h"
-#include "games/ddnet/roster.h"
+#include "games/ddnet/moderation/roster.h"
+#include "games/ddnet/rcon/report.h"
+#include "games/ddnet/stream/inject.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -4,9 +4,9 @@
 #include "base/limiter.h"
 #include "base/list.h"
 #include "games/context.h"
-#include "games/ddnet/camera.h"
-#include "games/ddnet/ration.h"
-#include "games/ddnet/stream.h"
+#include "games/ddnet/hub/spectator.h"
+#include "games/ddnet/reply_limit.h"
+#include "games/ddnet/stream/stream.h"
 
 struct ddnet_route {
     bool strict; /* Whatever is not DDNet 0.6 with a token is turned away. */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "games/idtech3/listing.h"
+#include "games/idtech3/heartbeat.h"
 
 enum {
     QUERY_BURST = 5,

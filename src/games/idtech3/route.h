@@ -1,9 +1,9 @@
 /* What the protocol keeps for one public port, shared between its route and session halves. */
 #pragma once
 
-#include "games/idtech3/gate.h"
+#include "games/idtech3/cookie.h"
+#include "games/idtech3/qports.h"
 #include "games/idtech3/queries.h"
-#include "games/idtech3/seats.h"
 #include "games/protocol.h"
 
 struct idtech3_route {

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "store/nats/rulings.h"
+#include "store/nats/sanctions.h"
 
 #include <poll.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 #include "cli/serve.h"
 #include "support/config_files.h"

@@ -1,6 +1,6 @@
 #include "config/config.h"
 
-#include "games/ddnet/vocabulary.h"
+#include "games/ddnet/wire/message_table.h"
 #include "support/config_files.h"
 #include "support/test.h"
 

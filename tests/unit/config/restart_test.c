@@ -1,5 +1,5 @@
-#include "config/draft.h"
 #include "config/options.h"
+#include "config/route_builder.h"
 #include "support/test.h"
 
 /* The one key that needs a restart once the value is set, or NULL. */

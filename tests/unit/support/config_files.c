@@ -1,6 +1,6 @@
 #include "support/config_files.h"
 
-#include "cli/flags_arguments.h"
+#include "cli/flags/arguments.h"
 #include "support/test.h"
 
 #include <ftw.h>

@@ -1,7 +1,7 @@
 /* One end of a DDNet connection, with the game's own rules for sequences, acks and resends. */
 #pragma once
 
-#include "games/ddnet/packet.h"
+#include "games/ddnet/wire/packet.h"
 
 enum { DDNET_PEER_TOKEN = 0x5e71a0c3, DDNET_PEER_WINDOW = 256 };
 

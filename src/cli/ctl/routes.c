@@ -1,0 +1,140 @@
+/* `midlane ctl`: the commands about routes. */
+#include "base/json.h"
+#include "cli/ctl/ctl.h"
+#include "cli/ctl/table.h"
+#include "config/options.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+static void add_route(struct ctl_table *table, const json_t *route)
+{
+    bool draining = json_is_true(ctl_member(route, "status.draining"));
+    char link[CTL_LINK_TEXT_SIZE];
+
+    ctl_table_text(table, ctl_text(route, "name"));
+    ctl_table_text(table, ctl_text(route, "listen"));
+    ctl_table_text(table, ctl_text(route, "server"));
+    ctl_table_text(table, ctl_text(route, "protocol"));
+    ctl_table_text(table, ctl_text(route, "status.origin"));
+    ctl_table_printf(table, "%s%s", ctl_text(route, "status.health"), draining ? ",draining" : "");
+    ctl_table_value(table, ctl_member(route, "status.sessions"));
+    ctl_table_text(table, ctl_link_text(ctl_member(route, "status.link"), link, sizeof link));
+}
+
+static bool print_routes(struct ctl *ctl)
+{
+    static const char *const titles[] = { "NAME",   "LISTEN",   "SERVER", "PROTOCOL", "ORIGIN",
+                                          "HEALTH", "SESSIONS", "LINK",   NULL };
+
+    return ctl_print_rows(ctl, titles, add_route);
+}
+
+bool ctl_routes(struct ctl *ctl)
+{
+    const char *name = ctl->argument_count ? ctl->arguments[0] : NULL;
+
+    ctl_path(ctl, "/v1/routes", name, NULL);
+    return ctl_call(ctl, "GET") && (name ? ctl_print_members(ctl) : print_routes(ctl));
+}
+
+/* The API takes text for numbers and lists too, and says what is wrong with any value. */
+static json_t *value_for(const char *key, const char *text)
+{
+    const struct option_row *option = option_find(key);
+    enum option_shape shape = option ? option->type->shape : SHAPE_TEXT;
+    json_t *value = NULL;
+
+    if (shape == SHAPE_BOOLEAN || shape == SHAPE_TABLE)
+        value = json_loads(text, JSON_DECODE_ANY, NULL);
+    return value ? value : json_text(text);
+}
+
+static bool add_setting(struct ctl *ctl, json_t *route, const char *setting)
+{
+    size_t len = strcspn(setting, "=");
+    char key[CONFIG_FIELD_SIZE];
+
+    if (!setting[len] || len >= sizeof key)
+        return ctl_misused(ctl, "\"%.100s\" is not KEY=VALUE (such as max_sessions=64)", setting);
+    snprintf(key, sizeof key, "%.*s", (int)len, setting);
+    for (char *dash = strchr(key, '-'); dash; dash = strchr(dash, '-'))
+        *dash = '_';
+    if (json_object_get(route, key))
+        return ctl_misused(ctl, "%s is given twice (put commas between the items of a list)", key);
+    return json_object_set_new(route, key, value_for(key, &setting[len + 1])) == 0 ||
+           ctl_misused(ctl, "\"%s\" is not a key", key);
+}
+
+bool ctl_add_route(struct ctl *ctl)
+{
+    json_t *route = json_pack("{s:o, s:o, s:o}", "name", json_text(ctl->arguments[0]), "listen",
+                              json_text(ctl->arguments[1]), "server", json_text(ctl->arguments[2]));
+
+    for (size_t i = 3; route && i < ctl->argument_count; i++) {
+        if (!add_setting(ctl, route, ctl->arguments[i])) {
+            json_decref(route);
+            return false;
+        }
+    }
+    ctl_path(ctl, "/v1/routes", NULL, NULL);
+    return ctl_send(ctl, "POST", route) && print_routes(ctl);
+}
+
+bool ctl_remove_route(struct ctl *ctl)
+{
+    ctl_path(ctl, "/v1/routes", ctl->arguments[0], NULL);
+    if (!ctl_call(ctl, "DELETE"))
+        return false;
+    if (!ctl_printed_json(ctl))
+        ctl_say("removed the route %s", ctl->arguments[0]);
+    return true;
+}
+
+static bool await_last_session(struct ctl *ctl)
+{
+    const struct timespec pause = { .tv_nsec = 250 * NS_PER_MS };
+
+    ctl_path(ctl, "/v1/routes", ctl->arguments[0], NULL);
+    while (ctl_count(ctl->answer.json, "status.sessions") > 0) {
+        nanosleep(&pause, NULL);
+        if (!ctl_call(ctl, "GET"))
+            return false;
+        if (!json_is_true(ctl_member(ctl->answer.json, "status.draining")))
+            return error_set(&ctl->err, "\"%s\" takes newcomers again", ctl->arguments[0]);
+    }
+    return true;
+}
+
+bool ctl_drain(struct ctl *ctl)
+{
+    ctl_path(ctl, "/v1/routes", ctl->arguments[0], "/drain");
+    return ctl_call(ctl, "PUT") && (!ctl->given[CTL_WAIT] || await_last_session(ctl)) &&
+           print_routes(ctl);
+}
+
+bool ctl_undrain(struct ctl *ctl)
+{
+    ctl_path(ctl, "/v1/routes", ctl->arguments[0], "/drain");
+    return ctl_call(ctl, "DELETE") && print_routes(ctl);
+}
+
+bool ctl_reload(struct ctl *ctl)
+{
+    const json_t *keys;
+    size_t count;
+
+    ctl_path(ctl, "/v1/reload", NULL, NULL);
+    if (!ctl_call(ctl, "POST"))
+        return error_prefix(&ctl->err, "reload failed: ");
+    count = json_array_size(ctl_member(ctl->answer.json, "routes"));
+    keys = ctl_member(ctl->answer.json, "needs_restart");
+    if (ctl_printed_json(ctl))
+        return true;
+    ctl_say("reloaded; %zu %s", count, count == 1 ? "route runs" : "routes run");
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (json_is_string(json_array_get(keys, i)))
+            ctl_say("%s changes only with a restart", json_string_value(json_array_get(keys, i)));
+    return true;
+}

@@ -1,0 +1,153 @@
+/* `midlane ctl`: bans and mutes. */
+#include "base/json.h"
+#include "base/parse.h"
+#include "cli/ctl/ctl.h"
+#include "cli/ctl/table.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void add_sanction(struct ctl_table *table, const json_t *sanction)
+{
+    const char *route = ctl_text(sanction, "route");
+    const char *until = ctl_text(sanction, "until");
+
+    ctl_table_value(table, ctl_member(sanction, "id"));
+    ctl_table_text(table, ctl_text(sanction, "kind"));
+    ctl_table_text(table, ctl_text(sanction, "ip"));
+    ctl_table_text(table, *route ? route : "(all)");
+    if (*until)
+        ctl_table_printf(table, "%.19sZ", until); /* Without the milliseconds. */
+    else
+        ctl_table_text(table, "never");
+    ctl_table_text(table, ctl_text(sanction, "by"));
+    ctl_table_text(table, ctl_text(sanction, "reason"));
+}
+
+static bool print_sanctions(struct ctl *ctl)
+{
+    static const char *const titles[] = { "SANCTION", "KIND", "IP",     "ROUTE",
+                                          "ENDS",     "BY",   "REASON", NULL };
+
+    return ctl_print_rows(ctl, titles, add_sanction);
+}
+
+bool ctl_sanctions(struct ctl *ctl)
+{
+    ctl_path(ctl, "/v1/sanctions", NULL, NULL);
+    ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
+    ctl_query(ctl, "overlaps", ctl->flags[CTL_IP]);
+    return ctl_call(ctl, "GET") && print_sanctions(ctl);
+}
+
+static bool impose(struct ctl *ctl, const char *kind)
+{
+    const char *target = ctl->arguments[0];
+    const char *route = ctl->flags[CTL_ROUTE];
+    uint64_t duration_ns = 0;
+    uint64_t session = 0;
+
+    if (ctl->flags[CTL_FOR] &&
+        !parse_duration(ctl->flags[CTL_FOR], 60 * NS_PER_S, &duration_ns, &ctl->err))
+        return ctl_misused(ctl, "--for %s", ctl->err.text);
+    if (ctl_is_id(target) && !parse_number(target, 1, INT64_MAX, &session, &ctl->err))
+        return ctl_misused(ctl, "session %s", ctl->err.text);
+    ctl_path(ctl, "/v1/sanctions", NULL, NULL);
+    return ctl_send(ctl, "POST",
+                    json_pack("{s:s, s:o, s:o, s:o, s:f}", "kind", kind, session ? "session" : "ip",
+                              session ? json_count(session) : json_text(target), "route",
+                              route ? json_text(route) : json_null(), "reason", ctl_reason(ctl),
+                              "seconds", (double)duration_ns / NS_PER_S)) &&
+           print_sanctions(ctl);
+}
+
+bool ctl_ban(struct ctl *ctl)
+{
+    return impose(ctl, "ban");
+}
+
+bool ctl_mute(struct ctl *ctl)
+{
+    return impose(ctl, "mute");
+}
+
+static struct ctl_text id_text(const json_t *sanction)
+{
+    struct ctl_text id;
+
+    snprintf(id.text, sizeof id.text, "%lld", ctl_count(sanction, "id"));
+    return id;
+}
+
+/* With --route a global one stays, since lifting it would reach past that route. */
+static bool is_meant(const struct ctl *ctl, const json_t *sanction)
+{
+    const char *target = ctl->arguments[0];
+    const char *route = ctl->flags[CTL_ROUTE];
+
+    return (!ctl_is_id(target) || strcmp(id_text(sanction).text, target) == 0) &&
+           (!route || strcmp(ctl_text(sanction, "route"), route) == 0);
+}
+
+static bool lift_each(struct ctl *ctl, const json_t *listed, json_t *lifted)
+{
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        json_t *sanction = json_array_get(listed, i);
+        const char *route = ctl_text(sanction, "route");
+
+        if (!is_meant(ctl, sanction))
+            continue;
+        ctl_path(ctl, "/v1/sanctions", id_text(sanction).text, NULL);
+        if (!ctl_call(ctl, "DELETE"))
+            return false;
+        if (json_array_append(lifted, sanction) != 0)
+            return error_no_memory(&ctl->err);
+        if (!ctl->json)
+            ctl_say("lifted the %s on %s%s%s", ctl_text(sanction, "kind"), ctl_text(sanction, "ip"),
+                    *route ? " for " : "", route);
+    }
+    return true;
+}
+
+static bool explain_not_lifted(struct ctl *ctl, const char *kind)
+{
+    const char *target = ctl->arguments[0];
+    const char *route = ctl->flags[CTL_ROUTE];
+
+    return error_set(&ctl->err,
+                     "there is no %s %s%.100s%s%.100s (midlane ctl sanctions lists them)", kind,
+                     ctl_is_id(target) ? "" : "on exactly ", target, route ? " for the route " : "",
+                     route ? route : "");
+}
+
+static bool lift(struct ctl *ctl, const char *kind)
+{
+    json_t *listed;
+    json_t *lifted;
+    bool ok;
+
+    ctl_path(ctl, "/v1/sanctions", NULL, NULL);
+    ctl_query(ctl, "kind", kind);
+    ctl_query(ctl, "ip", ctl_is_id(ctl->arguments[0]) ? NULL : ctl->arguments[0]);
+    if (!ctl_call(ctl, "GET"))
+        return false;
+    listed = json_incref(ctl->answer.json);
+    lifted = json_array();
+    ok = lift_each(ctl, listed, lifted) &&
+         (json_array_size(lifted) > 0 || explain_not_lifted(ctl, kind));
+    if (ok && ctl->json)
+        ctl_print_json(lifted);
+    json_decref(lifted);
+    json_decref(listed);
+    return ok;
+}
+
+bool ctl_unban(struct ctl *ctl)
+{
+    return lift(ctl, "ban");
+}
+
+bool ctl_unmute(struct ctl *ctl)
+{
+    return lift(ctl, "mute");
+}

@@ -1,0 +1,180 @@
+#include "cli/lab/child.h"
+
+#include "preload/handover.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SHIM_NAME "libmidlane-preload.so"
+
+/* From the program's own folder: in the build tree, then when installed. */
+static const char *const shim_folders[] = { ".", "../lib/midlane" };
+
+static bool find_shim(char path[PATH_MAX], struct error *err)
+{
+    char folder[PATH_MAX];
+    char candidate[PATH_MAX + 64];
+
+    if (!realpath("/proc/self/exe", folder))
+        return error_errno(err, "cannot find midlane's own folder through /proc/self/exe");
+    *strrchr(folder, '/') = '\0';
+    for (size_t i = 0; i < ARRAY_LEN(shim_folders); i++) {
+        snprintf(candidate, sizeof candidate, "%s/%s/" SHIM_NAME, folder, shim_folders[i]);
+        if (realpath(candidate, path) && access(path, R_OK) == 0)
+            return true;
+    }
+    return error_set(err,
+                     "cannot find " SHIM_NAME " in \"%s\" or \"%s/../lib/midlane\" "
+                     "(`make` builds it and `make install` installs it)",
+                     folder, folder);
+}
+
+/* LD_PRELOAD cannot quote a space or a colon, so such a path goes by a descriptor of ours. */
+static bool make_preloadable(char path[PATH_MAX], struct error *err)
+{
+    int kept_open;
+
+    if (!strpbrk(path, " :$"))
+        return true;
+    kept_open = open(path, O_RDONLY | O_CLOEXEC);
+    if (kept_open < 0)
+        return error_errno(err, "cannot open \"%s\"", path);
+    snprintf(path, PATH_MAX, "/proc/%d/fd/%d", getpid(), kept_open);
+    return true;
+}
+
+static bool append_variable(const char *name, const char *item)
+{
+    const char *old = getenv(name);
+    char *joined;
+    bool ok;
+
+    if (!old || !*old)
+        return setenv(name, item, 1) == 0;
+    if (asprintf(&joined, "%s:%s", old, item) < 0)
+        return false;
+    ok = setenv(name, joined, 1) == 0;
+    free(joined);
+    return ok;
+}
+
+static bool set_environment(const char *shim, const char *setting)
+{
+    /* AddressSanitizer refuses to start behind a preloaded library unless told that it is fine.
+     * A program on libmidlane needs no second lab, unless the user names one. */
+    return append_variable("LD_PRELOAD", shim) &&
+           append_variable("ASAN_OPTIONS", "verify_asan_link_order=0") &&
+           setenv("MIDLANE_PROXY", "off", 0) == 0 && setenv(HANDOVER_VARIABLE, setting, 1) == 0;
+}
+
+_Noreturn static void become(int gate, char **argv, const char *shim, const char *setting)
+{
+    char go;
+    int error;
+
+    /* Without the lab its sockets are dead, and this is how SIGKILL is passed on. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (read(gate, &go, sizeof go) != sizeof go)
+        _exit(EXIT_FAILURE);
+    if (set_environment(shim, setting))
+        execvp(argv[0], argv);
+    error = errno;
+    (void)send(gate, &error, sizeof error, MSG_NOSIGNAL);
+    _exit(EXIT_CANNOT_RUN);
+}
+
+static bool has_children(void)
+{
+    siginfo_t unused;
+
+    return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+bool child_fork(struct child *child, char **argv, const char *setting, struct error *err)
+{
+    char shim[PATH_MAX];
+    int gate[2];
+    bool adopts_orphans;
+    pid_t pid;
+
+    if (!find_shim(shim, err) || !make_preloadable(shim, err))
+        return false;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0)
+        return error_errno(err, "cannot start \"%s\"", argv[0]);
+    /* Children from before our own exec, such as a shell's `2> >(tee)`, would pass for orphans. */
+    adopts_orphans = !has_children() && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    pid = fork();
+    if (pid == 0) {
+        close(gate[0]);
+        become(gate[1], argv, shim, setting);
+    }
+    if (pid < 0) {
+        error_errno(err, "cannot start \"%s\"", argv[0]);
+        close(gate[0]);
+    }
+    close(gate[1]);
+    /* If our caller ignores SIGCHLD, the kernel would throw the exit status away. */
+    signal(SIGCHLD, SIG_DFL);
+    *child = (struct child){ argv[0], pid, gate[0], EXIT_FAILURE, 0, adopts_orphans };
+    return pid > 0;
+}
+
+bool child_release(struct child *child, struct error *err)
+{
+    int error = 0;
+
+    /* A successful exec closes the other end, and nothing is read. */
+    if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
+        (void)TEMP_FAILURE_RETRY(recv(child->gate, &error, sizeof error, 0));
+    close(child->gate);
+    child->gate = -1;
+    if (error == 0)
+        return true;
+    child_fini(child);
+    child->status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    if (error == ENOENT && !strchr(child->name, '/'))
+        return error_set(err, "cannot run \"%s\": not found on PATH (for a file here, use ./%s)",
+                         child->name, child->name);
+    errno = error;
+    return error_errno(err, "cannot run \"%s\"", child->name);
+}
+
+bool child_reap(struct child *child)
+{
+    int status;
+
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (ended != child->pid)
+            continue;
+        child->pid = 0;
+        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->status = child->signal ? EXIT_SIGNAL_BASE + child->signal : WEXITSTATUS(status);
+    }
+    return child->pid == 0;
+}
+
+bool child_has_orphans(struct child *child)
+{
+    return child_reap(child) && child->adopts_orphans && has_children();
+}
+
+void child_fini(struct child *child)
+{
+    if (child->gate >= 0)
+        close(child->gate);
+    child->gate = -1;
+    if (child->pid > 0) {
+        kill(child->pid, SIGKILL);
+        (void)TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+    }
+    child->pid = 0;
+}

@@ -1,0 +1,153 @@
+#include "games/ddnet/disconnect.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LINGER_MS = 5000, REFUSED_SOURCES_MAX = 4096, TEXT_MAX = 2 * DDNET_REASON_MAX };
+
+/* A client asks twice a second, so it hears the reason soon even when the bucket is empty. */
+static const struct rate refusals_per_source = { 8, NS_PER_S };
+static const struct rate refusals_per_route = { 100, 20 * NS_PER_MS };
+static const struct rate repeat_rate = { 2, 200 * NS_PER_MS };
+
+/* Returned by value, like addr_text(). */
+struct reason {
+    char text[TEXT_MAX];
+};
+
+/* A client reconnects by itself if the reason holds one of these, even inside another word. */
+static const struct {
+    const char *word;
+    size_t hyphen_at;
+} reconnect_words[] = {
+    { "full", 3 }, { "reserved", 2 }, { "timeout", 4 }, { "too weak connection", 12 }
+};
+
+static struct reason break_reconnect_words(struct reason reason)
+{
+    for (size_t i = 0; i < ARRAY_LEN(reconnect_words); i++) {
+        for (char *found; (found = strcasestr(reason.text, reconnect_words[i].word));) {
+            char *at = found + reconnect_words[i].hyphen_at;
+
+            memmove(at + 1, at, (size_t)(reason.text + TEXT_MAX - 1 - at));
+            *at = '-';
+            reason.text[TEXT_MAX - 1] = 0;
+        }
+    }
+    return reason;
+}
+
+static struct reason reason_of(const char *lead, const char *detail)
+{
+    struct reason reason = { "" };
+
+    snprintf(reason.text, sizeof reason.text, "%s%s%s", lead, *detail ? ": " : "", detail);
+    return break_reconnect_words(reason);
+}
+
+/* The time comes first, where a long reason cannot push it out. */
+static struct reason ban_reason(const struct sanction *ban, int64_t now_ms)
+{
+    char lead[64] = "You are banned";
+
+    if (ban->until_ms)
+        snprintf(lead, sizeof lead, "You are banned for %s",
+                 time_left_text(ban->until_ms - now_ms).text);
+    return reason_of(lead, ban->reason);
+}
+
+static void send_close(struct protocol_context *ctx, enum direction direction, const char *reason)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    uint16_t ack = ddnet_stream_ack(&player->streams[direction_reverse(direction)]);
+    uint8_t data[DDNET_CONTROL_MAX];
+    struct writer w = writer_of(data, sizeof data);
+
+    ddnet_control_write(&w, DDNET_CLOSE, ack, reason, player->token);
+    protocol_send(ctx, direction, data, w.len);
+}
+
+void ddnet_close_both(struct protocol_context *ctx, const char *reason)
+{
+    send_close(ctx, DOWN, reason);
+    send_close(ctx, UP, reason);
+}
+
+void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct reason reason;
+
+    if (order->kind == ORDER_STOP) {
+        ddnet_close_both(ctx, *order->reason ? order->reason : "Server shutdown");
+        return;
+    }
+    reason = order->kind == ORDER_BAN ? ban_reason(order->ban, ctx->unix_ms)
+                                      : reason_of("You were kicked", order->reason);
+    send_close(ctx, DOWN, reason.text);
+    /* A stock server discards this, but another may show it to the other players. */
+    send_close(ctx, UP, order->kind == ORDER_BAN ? "Banned" : "Kicked");
+    free(player->farewell);
+    player->farewell = strdup(reason.text);
+    player->reminders = (struct bucket){ 0 };
+    ctx->session->linger_ms = LINGER_MS;
+}
+
+void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_packet packet;
+
+    if (player->farewell && ddnet_packet_read(&packet, data, len) == DDNET_READ &&
+        packet.token == player->token &&
+        bucket_take(&player->reminders, repeat_rate, 1, ctx->now_ns))
+        send_close(ctx, DOWN, player->farewell);
+}
+
+static bool may_answer(struct protocol_context *ctx)
+{
+    struct ddnet_route *route = ddnet_route_of(ctx);
+
+    if (!route->refusals)
+        route->refusals = limiter_new(refusals_per_source, REFUSED_SOURCES_MAX);
+    return route->refusals && limiter_take(route->refusals, &ctx->peer->addr.ip, ctx->now_ns) &&
+           bucket_take(&route->refusals_in_all, refusals_per_route, 1, ctx->now_ns);
+}
+
+static void send_refusal(struct protocol_context *ctx, const uint8_t *request, size_t len,
+                         const char *reason)
+{
+    uint8_t data[DDNET_CONTROL_MAX];
+    struct writer w = writer_of(data, sizeof data);
+
+    ddnet_refusal_write(&w, request, len, reason);
+    protocol_send_public(ctx, ctx->peer, data, w.len);
+}
+
+void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t len,
+                  const struct refusal *refusal)
+{
+    if (!may_answer(ctx))
+        return;
+    if (refusal->reason == DROP_BANNED)
+        send_refusal(ctx, request, len, ban_reason(refusal->ban, ctx->unix_ms).text);
+    else if (refusal->reason == DROP_IP_CAP)
+        send_refusal(ctx, request, len, "Too many players from your address");
+    else if (refusal->reason == DROP_DRAINING)
+        send_refusal(ctx, request, len, "This server is closing");
+    else /* These words make the client try again, which is right here. */
+        send_refusal(ctx, request, len, "This server is full");
+}
+
+void ddnet_refuse_dialect(struct protocol_context *ctx, const uint8_t *request, size_t len)
+{
+    if (may_answer(ctx))
+        send_refusal(ctx, request, len,
+                     ddnet_shape_of(request, len) == DDNET_SHAPE_SIXUP_REQUEST
+                         ? "This server does not take 0.7. Connect with DDNet over 0.6."
+                         : "Please use the DDNet client");
+}

@@ -1,0 +1,166 @@
+#include "games/ddnet/hub/hub.h"
+
+#include "base/text.h"
+#include "games/ddnet/disconnect.h"
+#include "games/ddnet/stream/inject.h"
+
+#include <stdio.h>
+
+/* A client says CLOSE once as it leaves. If that is lost, its silence has to tell. */
+#define GONE_AFTER_NS (5 * NS_PER_S)
+#define LEAVES_WITHIN_NS (30 * NS_PER_S)
+
+enum { FIRST_VERSION_WITH_REDIRECT = 17020 };
+
+/* A rule lets a player's chat cause moves, and each one takes the control thread's time. */
+static const struct rate move_rate = { 4, NS_PER_S };
+
+/* One more than the index of the first portal that this tuning marks, or 0. */
+static size_t marked_portal(const struct ddnet_spec *spec, struct reader r)
+{
+    int32_t values[DDNET_TUNINGS];
+    size_t count = 0;
+
+    while (count < DDNET_TUNINGS && ddnet_read_int(&r, &values[count]))
+        count++;
+    for (size_t i = 0; i < spec->portal_count; i++) {
+        const struct portal *portal = &spec->portals[i];
+
+        if (portal->tune < count && values[portal->tune] == portal->marker)
+            return i + 1;
+    }
+    return 0;
+}
+
+static void see_tuning(struct ddnet_travel *travel, size_t portal)
+{
+    /* The same tuning often comes twice. */
+    if (portal == travel->portal)
+        return;
+    travel->portal = portal;
+    travel->arrived = portal != 0;
+    if (travel->arrived)
+        ddnet_camera_check(&travel->camera);
+}
+
+void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    const struct ddnet_spec *spec = &ctx->route->spec->ddnet;
+    struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
+
+    if (spec->portal_count == 0)
+        return;
+    switch (message->kind) {
+    case DDNET_SV_TUNEPARAMS:
+        see_tuning(travel, marked_portal(spec, message->fields));
+        break;
+    case DDNET_SV_KILLMSG: /* The only sign when the server makes a player a spectator. */
+        ddnet_camera_check(&travel->camera);
+        break;
+    case DDNET_MAP_CHANGE:
+        see_tuning(travel, 0);
+        ddnet_camera_reset(&travel->camera);
+        break;
+    case DDNET_SNAP:
+    case DDNET_SNAPSINGLE:
+    case DDNET_SNAPEMPTY:
+        if (ddnet_camera_is_reading(&travel->camera))
+            ddnet_camera_see_snapshot(&travel->camera, message);
+        break;
+    default:
+        break;
+    }
+}
+
+/* The snapshot that follows the tuning in its packet may yet show that only the camera moved. */
+void ddnet_hub_decide(struct protocol_context *ctx)
+{
+    const struct ddnet_spec *spec = &ctx->route->spec->ddnet;
+    struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
+
+    if (!travel->arrived)
+        return;
+    travel->arrived = false;
+    if (ddnet_camera_is_spectating(&travel->camera))
+        travel->portal = 0;
+    else
+        ddnet_hub_ask_move(ctx, spec->portals[travel->portal - 1].destination, "portal");
+}
+
+bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
+{
+    return ctx->route->spec->ddnet.portal_count > 0 &&
+           ddnet_camera_is_reading(&ddnet_player_of(ctx)->travel.camera);
+}
+
+void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by)
+{
+    struct command command = {
+        .kind = COMMAND_MOVE,
+        .target.session_id = ctx->session->id,
+        .tag = DDNET_HUB_TAG,
+    };
+
+    if (!bucket_take(&ddnet_player_of(ctx)->travel.moves, move_rate, 1, ctx->now_ns))
+        return;
+    text_copy(command.destination, sizeof command.destination, destination);
+    text_copy(command.by, sizeof command.by, by);
+    if (!protocol_submit(ctx, &command))
+        ddnet_tell(ctx, "The way to %s is busy. Try again in a moment.", destination);
+}
+
+void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint16_t port)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    uint8_t body[DDNET_MESSAGE_ID_MAX + DDNET_VARINT_MAX];
+    struct writer w = writer_of(body, sizeof body);
+
+    if (player->version < FIRST_VERSION_WITH_REDIRECT) {
+        ddnet_tell(ctx,
+                   "To play on %s, connect to port %u at this address. "
+                   "DDNet 17.2 or newer takes you there by itself.",
+                   destination, port);
+        protocol_log(ctx, LOG_INFO, "client too old to redirect, told where to connect",
+                     FIELD_TEXT("destination", destination), FIELD_COUNT("port", port),
+                     FIELD_INT("version", player->version));
+        return;
+    }
+    ddnet_write_id(&w, DDNET_REDIRECT);
+    ddnet_write_int(&w, port);
+    ddnet_inject(ctx, DOWN, &w);
+    player->heard_ns[UP] = ctx->now_ns;
+    player->travel.port = port;
+    player->travel.leaving_until_ns = ctx->now_ns + LEAVES_WITHIN_NS;
+    protocol_log(ctx, LOG_INFO, "redirecting player", FIELD_TEXT("destination", destination),
+                 FIELD_COUNT("port", port));
+    protocol_emit(ctx, EVENT_REDIRECT, destination, port);
+}
+
+void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
+                     const struct command_result *result)
+{
+    /* The error may name the destination's own address, which players are not to learn. */
+    if (result->status == COMMAND_UNREACHABLE)
+        ddnet_tell(ctx, "The server %s is not answering, so you stay here. Try again later.",
+                   command->destination);
+    else if (result->status != COMMAND_DONE)
+        ddnet_tell(ctx, "The server %s is not available, so you stay here.", command->destination);
+}
+
+uint64_t ddnet_hub_deadline(const struct ddnet_player *player)
+{
+    uint64_t heard_ns = player->heard_ns[UP];
+
+    return heard_ns < player->travel.leaving_until_ns ? heard_ns + GONE_AFTER_NS : NEVER;
+}
+
+void ddnet_hub_wake(struct protocol_context *ctx)
+{
+    char reason[DDNET_REASON_MAX + 1];
+
+    if (ddnet_hub_deadline(ddnet_player_of(ctx)) > ctx->now_ns)
+        return;
+    snprintf(reason, sizeof reason, "Moved to port %u", ddnet_player_of(ctx)->travel.port);
+    ddnet_close_both(ctx, reason);
+    protocol_end(ctx, "redirected");
+}

@@ -1,0 +1,102 @@
+#include "games/ddnet/moderation/mute.h"
+
+#include "base/clock.h"
+#include "games/ddnet/stream/inject.h"
+#include "games/ddnet/wire/chat.h"
+
+static const struct rate reminder_rate = { 3, NS_PER_S };
+
+bool ddnet_is_muted(const struct protocol_context *ctx)
+{
+    return ddnet_player_of(ctx)->muted_until_ms > ctx->unix_ms;
+}
+
+bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    bool found = protocol_find_mute(ctx, mute);
+
+    player->muted_until_ms = 0;
+    if (found)
+        player->muted_until_ms = mute->until_ms ? mute->until_ms : INT64_MAX;
+    return found;
+}
+
+static void announce(struct protocol_context *ctx, const struct sanction *mute)
+{
+    const char *colon = *mute->reason ? ": " : ".";
+
+    if (mute->until_ms)
+        ddnet_tell(ctx, "You are muted for %s%s%s",
+                   time_left_text(mute->until_ms - ctx->unix_ms).text, colon, mute->reason);
+    else
+        ddnet_tell(ctx, "You are muted until further notice%s%s", colon, mute->reason);
+}
+
+void ddnet_mute_check(struct protocol_context *ctx)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    int64_t before_ms = ddnet_is_muted(ctx) ? player->muted_until_ms : 0;
+    struct sanction mute;
+    bool muted = ddnet_mute_look_up(ctx, &mute);
+
+    /* A player who is still loading is told on entering the game. */
+    if (player->muted_until_ms == before_ms || !player->online || player->loading)
+        return;
+    if (muted)
+        announce(ctx, &mute);
+    else
+        ddnet_tell(ctx, "You are no longer muted.");
+}
+
+void ddnet_mute_remind(struct protocol_context *ctx)
+{
+    struct sanction mute;
+
+    if (ddnet_is_muted(ctx) &&
+        bucket_take(&ddnet_player_of(ctx)->reminders, reminder_rate, 1, ctx->now_ns) &&
+        ddnet_mute_look_up(ctx, &mute))
+        announce(ctx, &mute);
+}
+
+/* A client chains its timeout code with whatever its player wants run on joining. */
+static bool keep_silent_commands(struct ddnet_draft *draft, const char *text)
+{
+    char kept[DDNET_BODY_MAX];
+    struct writer w = writer_of(kept, sizeof kept);
+
+    if (!text || !ddnet_chat_keep_silent(&w, text))
+        return false;
+    ddnet_draft_replace(draft, text, writer_finish(&w));
+    return true;
+}
+
+bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    if (!ddnet_is_muted(ctx))
+        return false;
+    if (message->kind == DDNET_CL_SAY) {
+        const char *text = ddnet_message_text(message);
+
+        return !text || !ddnet_chat_is_silent(text);
+    }
+    return message->kind == DDNET_CL_CHANGEINFO || message->kind == DDNET_CL_CALLVOTE;
+}
+
+bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    const char *text;
+
+    if (!ddnet_mute_covers(ctx, &draft->message))
+        return true;
+    text = ddnet_message_text(&draft->message);
+    if (draft->message.kind == DDNET_CL_CALLVOTE && text) {
+        ddnet_draft_replace(draft, text, "");
+        return true;
+    }
+    /* A client repeats a rename every second, so a reminder for that would never stop. */
+    if (draft->message.kind != DDNET_CL_SAY)
+        return false;
+    ddnet_mute_remind(ctx);
+    return keep_silent_commands(draft, text);
+}

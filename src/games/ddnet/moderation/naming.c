@@ -1,0 +1,217 @@
+#include "games/ddnet/moderation/naming.h"
+
+#include "base/text.h"
+#include "games/ddnet/stream/inject.h"
+#include "moderation/names_rule.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A stock server ignores a rename for 5 s after the last one, and says nothing. */
+#define ATTEMPT_INTERVAL_NS (2 * NS_PER_S)
+
+enum { ATTEMPTS = 15 };
+
+/* Each new name takes a mutex and, with a shared store, a write. */
+static const struct rate rename_rate = { 32, 250 * NS_PER_MS };
+
+void ddnet_naming_fini(struct ddnet_naming *naming)
+{
+    free(naming->request);
+}
+
+/* NULL unless the message sets a name, and the server would read it. */
+static const char *name_in(const struct ddnet_message *message)
+{
+    struct reader r = message->fields;
+    const char *name;
+
+    if ((message->kind != DDNET_CL_STARTINFO && message->kind != DDNET_CL_CHANGEINFO) ||
+        !reader_string(&r, &name) || !utf8_valid(name, strlen(name)))
+        return NULL;
+    return name;
+}
+
+static struct ddnet_message last_request(const struct ddnet_naming *naming)
+{
+    return ddnet_message_of(naming->request, naming->request_len);
+}
+
+static const char *last_wanted(const struct ddnet_naming *naming)
+{
+    struct ddnet_message request = last_request(naming);
+
+    return name_in(&request);
+}
+
+static bool is_answered(const struct ddnet_naming *naming, const char *wanted)
+{
+    return naming->claimed && strcmp(last_wanted(naming), wanted) == 0;
+}
+
+static bool keep_request(struct ddnet_naming *naming, const struct reader *body)
+{
+    uint8_t *copy = realloc(naming->request, body->len);
+
+    if (!copy)
+        return false;
+    naming->request = memcpy(copy, body->data, body->len);
+    naming->request_len = body->len;
+    return true;
+}
+
+/* While a rename is unconfirmed, the name before it stays the player's too. */
+static void grant(struct protocol_context *ctx, bool unconfirmed)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    char granted[GAME_NAME_MAX + 1];
+
+    naming->claimed = ctx->route->spec->ddnet.unique_names &&
+                      protocol_claim_name(ctx, last_wanted(naming), unconfirmed, granted);
+    if (!naming->claimed)
+        name_trim(granted, last_wanted(naming));
+    if (strcmp(granted, naming->granted) != 0) {
+        protocol_log(ctx, LOG_INFO, "player named", FIELD_TEXT("name", granted));
+        protocol_emit(ctx, EVENT_SESSION_NAMED, granted, 0);
+    }
+    memcpy(naming->granted, granted, sizeof granted);
+    if (!unconfirmed)
+        memcpy(naming->shown, granted, sizeof granted);
+}
+
+/* False if the player asks too often. */
+static bool take_request(struct protocol_context *ctx, const struct ddnet_message *message,
+                         const char *wanted)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    bool joining = message->kind == DDNET_CL_STARTINFO;
+    bool answered = ctx->route->spec->ddnet.unique_names && is_answered(naming, wanted) &&
+                    (!joining || strcmp(naming->shown, naming->granted) == 0);
+
+    /* The server takes one of them, and we cannot know which, so all get the first one's name. */
+    if (joining && naming->started)
+        return true;
+    if (!answered && !bucket_take(&naming->renames, rename_rate, 1, ctx->now_ns))
+        return false;
+    naming->started |= joining;
+    if (keep_request(naming, &message->fields) && !answered)
+        grant(ctx, !joining);
+    return true;
+}
+
+bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    const char *wanted = name_in(&draft->message);
+
+    if (!wanted)
+        return true;
+    if (!take_request(ctx, &draft->message, wanted))
+        return !ctx->route->spec->ddnet.unique_names;
+    if (naming->claimed && strcmp(wanted, naming->granted) != 0)
+        ddnet_draft_replace(draft, wanted, naming->granted);
+    return true;
+}
+
+bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    const char *wanted = name_in(message);
+
+    if (!wanted || !ctx->route->spec->ddnet.unique_names)
+        return false;
+    if (is_answered(naming, wanted))
+        return strcmp(wanted, naming->granted) != 0;
+    return !protocol_name_is_free(ctx, wanted);
+}
+
+/* Reads the server's "'old' changed name to 'new'". */
+static bool read_rename(struct reader r, const char *old, char taken[GAME_NAME_MAX + 1])
+{
+    char opening[64];
+    int32_t team;
+    int32_t sender;
+    const char *rest;
+    size_t len;
+
+    snprintf(opening, sizeof opening, "'%s' changed name to '", old);
+    if (!ddnet_read_int(&r, &team) || !ddnet_read_int(&r, &sender) || sender >= 0 ||
+        !reader_match(&r, opening, strlen(opening)) || !reader_string(&r, &rest))
+        return false;
+    len = strlen(rest);
+    if (len < 2 || len > GAME_NAME_MAX + 1 || rest[len - 1] != '\'')
+        return false;
+    snprintf(taken, len, "%s", rest);
+    return true;
+}
+
+void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+    char taken[GAME_NAME_MAX + 1];
+    char ignored[GAME_NAME_MAX + 1];
+
+    if (strcmp(naming->shown, naming->granted) == 0 ||
+        !read_rename(message->fields, naming->shown, taken))
+        return;
+    if (strcmp(taken, naming->granted) == 0) {
+        grant(ctx, false);
+        return;
+    }
+    /* It took an earlier request, so that is the name to hold while the latest is pending. */
+    memcpy(naming->shown, taken, sizeof taken);
+    if (naming->claimed && protocol_claim_name(ctx, taken, false, ignored))
+        grant(ctx, true);
+}
+
+bool ddnet_naming_reclaim(struct protocol_context *ctx)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+
+    if (!naming->claimed)
+        return false;
+    grant(ctx, true);
+    naming->attempts_left = ATTEMPTS;
+    naming->attempt_ns = ctx->now_ns;
+    ddnet_naming_wake(ctx);
+    return true;
+}
+
+uint64_t ddnet_naming_deadline(const struct ddnet_naming *naming)
+{
+    return naming->attempts_left > 0 ? naming->attempt_ns : NEVER;
+}
+
+static void send_rename(struct protocol_context *ctx, const struct ddnet_naming *naming)
+{
+    struct reader r = last_request(naming).fields;
+    uint8_t body[DDNET_BODY_MAX];
+    struct writer w = writer_of(body, sizeof body);
+    const char *wanted;
+    const uint8_t *rest;
+    size_t rest_len;
+
+    reader_string(&r, &wanted);
+    rest_len = reader_rest(&r, &rest);
+    ddnet_write_id(&w, DDNET_CL_CHANGEINFO);
+    ddnet_write_string(&w, naming->granted, GAME_NAME_MAX);
+    writer_bytes(&w, rest, rest_len);
+    ddnet_inject(ctx, UP, &w);
+}
+
+void ddnet_naming_wake(struct protocol_context *ctx)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct ddnet_naming *naming = &player->naming;
+
+    if (ddnet_naming_deadline(naming) > ctx->now_ns)
+        return;
+    naming->attempt_ns = ctx->now_ns + ATTEMPT_INTERVAL_NS;
+    if (strcmp(naming->shown, naming->granted) == 0) {
+        naming->attempts_left = 0;
+    } else if (!player->loading) {
+        naming->attempts_left--;
+        send_rename(ctx, naming);
+    }
+}

@@ -1,0 +1,18 @@
+/* Following a player's name, and making it unique before the server sees it. */
+#pragma once
+
+#include "games/ddnet/state.h"
+#include "games/ddnet/wire/message_edit.h"
+
+void ddnet_naming_fini(struct ddnet_naming *naming);
+
+/* For any vital message from the client. False drops it. */
+bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft);
+bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_message *message);
+/* The server's chat is the only sign that it has taken a new name. */
+void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_message *message);
+
+/* Claims again, and renames the player without the client's asking. */
+bool ddnet_naming_reclaim(struct protocol_context *ctx);
+uint64_t ddnet_naming_deadline(const struct ddnet_naming *naming);
+void ddnet_naming_wake(struct protocol_context *ctx);

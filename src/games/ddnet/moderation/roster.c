@@ -1,0 +1,91 @@
+#include "games/ddnet/moderation/roster.h"
+
+#include <string.h>
+
+typedef bool fit_function(const struct ddnet_player *player, const struct ddnet_status *status);
+
+static struct ddnet_player *player_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct ddnet_player, node);
+}
+
+static bool fits_addr(const struct ddnet_player *player, const struct ddnet_status *status)
+{
+    return addr_equal(&player->session->source, &status->addr);
+}
+
+/* Behind NAT the server sees another address than ours, but as a rule the same port. */
+static bool fits_port(const struct ddnet_player *player, const struct ddnet_status *status)
+{
+    return player->session->source.port == status->addr.port;
+}
+
+/* While a rename is unconfirmed, the server may have either name. */
+static bool fits_name(const struct ddnet_player *player, const struct ddnet_status *status)
+{
+    return player->dialect == DDNET_DIALECT_TOKEN &&
+           (strcmp(player->naming.shown, status->name) == 0 ||
+            strcmp(player->naming.granted, status->name) == 0);
+}
+
+static struct ddnet_player *only_fit(struct ddnet_route *route, const struct ddnet_status *status,
+                                     fit_function *fits)
+{
+    struct ddnet_player *found = NULL;
+
+    LIST_EACH (node, &route->players) {
+        if (!fits(player_at(node), status))
+            continue;
+        if (found)
+            return NULL;
+        found = player_at(node);
+    }
+    return found;
+}
+
+void ddnet_roster_learn(struct ddnet_route *route, const struct ddnet_status *status)
+{
+    struct ddnet_player *former = ddnet_roster_by_game_id(route, status->game_id);
+    struct ddnet_player *player = NULL;
+
+    if (status->has_addr) {
+        player = only_fit(route, status, fits_addr);
+        if (!player)
+            player = only_fit(route, status, fits_port);
+    } else if (status->has_name && !status->is_sixup) {
+        player = only_fit(route, status, fits_name);
+    }
+    if (former)
+        former->game_id = -1;
+    if (player)
+        player->game_id = status->game_id;
+}
+
+struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t game_id)
+{
+    LIST_EACH (node, &route->players) {
+        if (player_at(node)->game_id == game_id)
+            return player_at(node);
+    }
+    return NULL;
+}
+
+bool ddnet_roster_has_name(struct ddnet_route *route, const char *name, size_t len)
+{
+    LIST_EACH (node, &route->players) {
+        const char *shown = player_at(node)->naming.shown;
+
+        if (strlen(shown) == len && memcmp(shown, name, len) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct ddnet_player *ddnet_roster_by_session(struct ddnet_route *route, uint64_t session_id)
+{
+    LIST_EACH (node, &route->players) {
+        if (player_at(node)->session->id == session_id)
+            return player_at(node);
+    }
+    return NULL;
+}

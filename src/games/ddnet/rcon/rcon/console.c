@@ -1,0 +1,331 @@
+#include "games/ddnet/rcon/rcon/console.h"
+
+#include "base/parse.h"
+#include "base/reader.h"
+#include "base/text.h"
+#include "moderation/names.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { WORD_MAX = 127, DURATION_MAX_S = 10 * 365 * 24 * 60 * 60 };
+
+static const char prefix[] = "proxy_";
+static const char blanks[] = " \t\r\n";
+
+/* clang-format off */
+const struct ddnet_command_type ddnet_command_types[DDNET_COMMAND_TYPES] = {
+    { "proxy_help", "List the proxy's commands" },
+    { "proxy_status", "List the players", COMMAND_SESSIONS, RIGHT_STATUS },
+    { "proxy_bans", "List the bans and mutes in force", COMMAND_SANCTIONS, RIGHT_BANS },
+    { "proxy_kick_ip", "Disconnect the players at an address or range",
+      COMMAND_KICK, RIGHT_KICK, DDNET_AT_IP, DDNET_NO_MORE, true },
+    { "proxy_kick_id", "Disconnect the players at this player's address",
+      COMMAND_KICK, RIGHT_KICK, DDNET_AT_ID, DDNET_NO_MORE, true },
+    { "proxy_move_ip", "Send the players at an address or range to another server",
+      COMMAND_MOVE, RIGHT_MOVE, DDNET_AT_IP, DDNET_DESTINATION },
+    { "proxy_move_id", "Send the players at this player's address to another server",
+      COMMAND_MOVE, RIGHT_MOVE, DDNET_AT_ID, DDNET_DESTINATION },
+    { "proxy_ban_ip", "Ban an address or range (0 minutes: until lifted)",
+      COMMAND_BAN, RIGHT_BAN, DDNET_AT_IP, DDNET_MINUTES, true },
+    { "proxy_ban_id", "Ban this player's address (0 minutes: until lifted)",
+      COMMAND_BAN, RIGHT_BAN, DDNET_AT_ID, DDNET_MINUTES, true },
+    { "proxy_unban_ip", "Lift a ban", COMMAND_UNBAN, RIGHT_BAN, DDNET_AT_IP },
+    { "proxy_mute_ip", "Mute an address or range (0 seconds: until lifted)",
+      COMMAND_MUTE, RIGHT_MUTE, DDNET_AT_IP, DDNET_SECONDS, true },
+    { "proxy_mute_id", "Mute this player's address (0 seconds: until lifted)",
+      COMMAND_MUTE, RIGHT_MUTE, DDNET_AT_ID, DDNET_SECONDS, true },
+    { "proxy_unmute_ip", "Lift a mute", COMMAND_UNMUTE, RIGHT_MUTE, DDNET_AT_IP },
+};
+/* clang-format on */
+
+static const char *const target_names[] = { [DDNET_AT_IP] = "ip", [DDNET_AT_ID] = "id" };
+static const char *const argument_names[] = {
+    [DDNET_MINUTES] = "minutes",
+    [DDNET_SECONDS] = "seconds",
+    [DDNET_DESTINATION] = "destination",
+};
+
+struct ddnet_usage ddnet_command_usage(const struct ddnet_command_type *type)
+{
+    struct ddnet_usage usage;
+    struct writer w = writer_of(usage.text, sizeof usage.text);
+
+    writer_text(&w, type->name);
+    if (type->target)
+        writer_printf(&w, " <%s>", target_names[type->target]);
+    if (type->argument)
+        writer_printf(&w, " <%s>", argument_names[type->argument]);
+    if (type->takes_reason)
+        writer_text(&w, " [reason]");
+    writer_finish(&w);
+    return usage;
+}
+
+struct ddnet_usage ddnet_command_parameters(const struct ddnet_command_type *type)
+{
+    struct ddnet_usage usage;
+    struct writer w = writer_of(usage.text, sizeof usage.text);
+
+    if (type->target)
+        writer_printf(&w, "%c[%s]", type->target == DDNET_AT_ID ? 'i' : 's',
+                      target_names[type->target]);
+    if (type->argument)
+        writer_printf(&w, " %c[%s]", type->argument == DDNET_DESTINATION ? 's' : 'i',
+                      argument_names[type->argument]);
+    if (type->takes_reason)
+        writer_text(&w, " ?r[reason]");
+    writer_finish(&w);
+    return usage;
+}
+
+bool ddnet_command_is_ours(const char *line)
+{
+    return strncasecmp(line + strspn(line, blanks), prefix, strlen(prefix)) == 0;
+}
+
+/* Copies text that may stand in quotes, as the game's console allows. False if it was cut. */
+static bool unquote(char *out, size_t size, const char *text, size_t len)
+{
+    bool quoted = len >= 2 && text[0] == '"' && text[len - 1] == '"';
+    const char *end = text + len - quoted;
+    struct writer w = writer_of(out, size);
+    uint32_t code;
+
+    for (text += quoted; text < end; text += len) {
+        if (quoted && text[0] == '\\' && end - text > 1 && strchr("\"\\", text[1]))
+            text++;
+        len = utf8_decode(text, (size_t)(end - text), &code);
+        if (len == 0 || code < ' ' || code == 0x7f) {
+            len = 1;
+            writer_u8(&w, ' ');
+        } else if (len < writer_left(&w)) {
+            writer_bytes(&w, text, len);
+        } else {
+            break;
+        }
+    }
+    writer_finish(&w);
+    return text == end;
+}
+
+static bool next_word(const char **line, const char *what, char word[WORD_MAX + 1],
+                      struct error *err)
+{
+    const char *start = *line + strspn(*line, blanks);
+    const char *closing = *start == '"' ? strchr(start + 1, '"') : NULL;
+    size_t len = closing ? (size_t)(closing + 1 - start) : strcspn(start, blanks);
+
+    *line = start + len;
+    if (!unquote(word, WORD_MAX + 1, start, len))
+        return error_set(err, "<%s> is too long", what);
+    return *word || error_set(err, "<%s> is missing", what);
+}
+
+static bool find_type(const char **line, struct ddnet_request *out, struct error *err)
+{
+    char name[WORD_MAX + 1];
+    struct nearest nearest = { .typed = name };
+
+    next_word(line, "command", name, err);
+    for (size_t i = 0; i < DDNET_COMMAND_TYPES; i++) {
+        if (strcasecmp(name, ddnet_command_types[i].name) == 0) {
+            out->type = &ddnet_command_types[i];
+            return true;
+        }
+        nearest_offer(&nearest, ddnet_command_types[i].name);
+    }
+    if (nearest.best)
+        return error_set(err, "unknown command \"%s\" (did you mean %s? proxy_help lists all)",
+                         name, nearest.best);
+    return error_set(err, "unknown command \"%s\" (proxy_help lists all)", name);
+}
+
+static bool parse_target(const char **line, struct ddnet_request *out, struct error *err)
+{
+    struct selector *target = &out->command.target;
+    char word[WORD_MAX + 1];
+    struct addr addr;
+    uint64_t id;
+
+    if (!next_word(line, target_names[out->type->target], word, err))
+        return false;
+    target->has_range = true;
+    if (out->type->target == DDNET_AT_ID) {
+        if (!parse_number(word, 0, DDNET_GAME_ID_MAX, &id, err))
+            return error_prefix(err, "<id>: ");
+        out->game_id = (int32_t)id;
+        return true;
+    }
+    /* As proxy_status prints it, with a port. */
+    if (addr_parse(word, &addr, err)) {
+        target->range = cidr_of(&addr.ip, IP_BITS);
+        return true;
+    }
+    return cidr_parse(word, &target->range, err);
+}
+
+static bool parse_argument(const char **line, struct ddnet_request *out, struct error *err)
+{
+    const char *what = argument_names[out->type->argument];
+    uint64_t unit_s = out->type->argument == DDNET_MINUTES ? 60 : 1;
+    char word[WORD_MAX + 1];
+    uint64_t count;
+
+    if (!next_word(line, what, word, err))
+        return false;
+    if (out->type->argument == DDNET_DESTINATION)
+        return text_copy(out->command.destination, sizeof out->command.destination, word) ||
+               error_set(err, "<%s> is too long", what);
+    if (!parse_number(word, 0, DURATION_MAX_S / unit_s, &count, err))
+        return error_prefix(err, "<%s>: ", what);
+    out->command.duration_ms = (int64_t)(count * unit_s) * MS_PER_S;
+    return true;
+}
+
+bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct error *err)
+{
+    size_t len;
+
+    *out = (struct ddnet_request){ 0 };
+    if (!find_type(&line, out, err) || (out->type->target && !parse_target(&line, out, err)) ||
+        (out->type->argument && !parse_argument(&line, out, err)))
+        return false;
+    out->command.kind = out->type->kind;
+
+    line += strspn(line, blanks);
+    for (len = strlen(line); len > 0 && strchr(blanks, line[len - 1]);)
+        len--;
+    if (len > 0 && !out->type->takes_reason)
+        return error_set(err, "\"%.100s\" is one argument too many", line);
+    unquote(out->command.reason, sizeof out->command.reason, line, len);
+    return true;
+}
+
+static bool match_text(struct reader *r, const char *text)
+{
+    return reader_match(r, text, strlen(text));
+}
+
+/* In the pattern, '9' stands for any digit. */
+static bool match_pattern(struct reader *r, const char *pattern)
+{
+    struct reader rest = *r;
+    uint8_t c;
+
+    for (; *pattern; pattern++) {
+        if (!reader_u8(&rest, &c) || (*pattern == '9' ? !isdigit(c) : c != (uint8_t)*pattern))
+            return false;
+    }
+    *r = rest;
+    return true;
+}
+
+static void skip_log_prefix(struct reader *r)
+{
+    static const char *const prefixes[] = {
+        "9999-99-99 99:99:99 I server: ",
+        "[9999-99-99 99:99:99][server]: ",
+        "[99:99:99][server]: ",
+        "[server]: ",
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(prefixes) && !match_pattern(r, prefixes[i]); i++)
+        continue;
+}
+
+static bool copy_out(struct reader part, char *out, size_t size)
+{
+    struct writer w = writer_of(out, size);
+    const uint8_t *bytes;
+    size_t len = reader_rest(&part, &bytes);
+
+    writer_bytes(&w, bytes, len);
+    writer_finish(&w);
+    return !w.full;
+}
+
+/* A role's name may hold full stops, but the sentence ends at the first that ends a word. */
+static bool read_role(struct reader r, char role[RCON_ROLE_NAME_MAX + 1])
+{
+    for (size_t len = 1; len <= RCON_ROLE_NAME_MAX; len++) {
+        struct reader rest = r;
+        struct reader name;
+
+        if (reader_part(&rest, len, &name) && match_text(&rest, ".") &&
+            (reader_left(&rest) == 0 || match_text(&rest, " ")))
+            return copy_out(name, role, RCON_ROLE_NAME_MAX + 1);
+    }
+    return false;
+}
+
+bool ddnet_login_parse(const char *line, char role[RCON_ROLE_NAME_MAX + 1])
+{
+    /* Before DDNet 20.1, there were these three and no other. */
+    static const struct {
+        const char *title;
+        const char *role;
+    } levels[] = { { "Helper", "helper" }, { "Moderator", "moderator" }, { "Admin", "admin" } };
+    struct reader r = reader_of(line, strlen(line));
+
+    role[0] = 0;
+    if (match_text(&r, "Successfully authenticated as "))
+        return read_role(r, role);
+    for (size_t i = 0; i < ARRAY_LEN(levels); i++) {
+        struct reader rest = r;
+
+        if (match_text(&rest, levels[i].title) && match_text(&rest, " authentication successful"))
+            return text_copy(role, RCON_ROLE_NAME_MAX + 1, levels[i].role);
+    }
+    return false;
+}
+
+static void read_status_addr(struct reader field, struct ddnet_status *out)
+{
+    char text[WORD_MAX + 1];
+    struct error ignored;
+
+    if (match_text(&field, "<{")) {
+        struct reader wrapped = field;
+
+        reader_until(&wrapped, '}', &field);
+    }
+    out->has_addr = copy_out(field, text, sizeof text) && addr_parse(text, &out->addr, &ignored);
+}
+
+/* A name may hold quotes, and even what ends it, so the end is the last that is within reach. */
+static void read_status_name(struct reader r, struct ddnet_status *out)
+{
+    if (!match_text(&r, "name='"))
+        return;
+    for (size_t len = 1; len <= GAME_NAME_MAX; len++) {
+        struct reader rest = r;
+        struct reader name;
+
+        if (reader_part(&rest, len, &name) && match_text(&rest, "' client=")) {
+            out->has_name = copy_out(name, out->name, sizeof out->name);
+            out->is_sixup = match_text(&rest, "0.7");
+        }
+    }
+}
+
+bool ddnet_status_parse(const char *line, struct ddnet_status *out)
+{
+    struct reader r = reader_of(line, strlen(line));
+    struct reader field;
+    char digits[8];
+    struct error ignored;
+    uint64_t id;
+
+    *out = (struct ddnet_status){ 0 };
+    skip_log_prefix(&r);
+    if (!match_text(&r, "id=") || !reader_until(&r, ' ', &field) ||
+        !copy_out(field, digits, sizeof digits) ||
+        !parse_number(digits, 0, DDNET_GAME_ID_MAX, &id, &ignored) || !match_text(&r, "addr=") ||
+        !reader_until(&r, ' ', &field))
+        return false;
+    out->game_id = (int32_t)id;
+    read_status_addr(field, out);
+    read_status_name(r, out);
+    return true;
+}

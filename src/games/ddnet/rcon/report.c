@@ -1,0 +1,201 @@
+#include "games/ddnet/rcon/report.h"
+
+#include "base/clock.h"
+#include "games/ddnet/moderation/roster.h"
+#include "games/ddnet/stream/inject.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A list ends early once this much waits to be sent, so that there is room to say so. */
+enum { LIST_BYTES_MAX = DDNET_BACKLOG_BYTES_MAX / 2 };
+
+/* Returned by value, like addr_text(). */
+struct phrase {
+    char text[96];
+};
+
+struct ddnet_scope_text ddnet_scope_text(const struct protocol_context *ctx)
+{
+    const struct route_spec *spec = ctx->route->spec;
+    struct ddnet_scope_text scope;
+
+    if (spec->ddnet.rcon_scope == RCON_SCOPE_ROUTE)
+        snprintf(scope.text, sizeof scope.text, "scope: route %s", spec->name);
+    else
+        snprintf(scope.text, sizeof scope.text, "scope: %s",
+                 spec->ddnet.rcon_scope == RCON_SCOPE_ALL ? "all" : "none");
+    return scope;
+}
+
+static struct phrase count_of(size_t count, const char *noun)
+{
+    struct phrase phrase;
+
+    snprintf(phrase.text, sizeof phrase.text, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+    return phrase;
+}
+
+static struct phrase term_of(int64_t ms, bool ends)
+{
+    struct phrase phrase = { "until lifted" };
+
+    if (ends)
+        snprintf(phrase.text, sizeof phrase.text, "for %s", time_left_text(ms).text);
+    return phrase;
+}
+
+static struct phrase target_of(const struct ddnet_request *request, bool show_addresses)
+{
+    struct addr_text range = cidr_text(&request->command.target.range);
+    struct phrase phrase;
+
+    if (request->type->target == DDNET_AT_IP)
+        snprintf(phrase.text, sizeof phrase.text, "%s", range.text);
+    else if (show_addresses)
+        snprintf(phrase.text, sizeof phrase.text, "%s (id %d)", range.text, request->game_id);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "the address of id %d", request->game_id);
+    return phrase;
+}
+
+static bool has_room(const struct protocol_context *ctx)
+{
+    return ddnet_player_of(ctx)->streams[DOWN].backlog.bytes < LIST_BYTES_MAX;
+}
+
+static void print_left_out(struct protocol_context *ctx, size_t count)
+{
+    if (count > 0)
+        ddnet_console_print(ctx, "proxy:   and %zu more, which `midlane ctl` lists", count);
+}
+
+static void print_session(struct protocol_context *ctx, const struct session_info *info,
+                          bool show_addresses)
+{
+    const struct ddnet_player *player = ddnet_roster_by_session(ddnet_route_of(ctx), info->id);
+    char id[16] = "";
+
+    if (player && player->game_id >= 0)
+        snprintf(id, sizeof id, " id=%d", player->game_id);
+    ddnet_console_print(ctx, "proxy:   route=%s%s addr=%s protocol=%s name='%s'", info->route, id,
+                        show_addresses ? addr_text(&info->client).text : "hidden", info->protocol,
+                        info->name);
+}
+
+static void print_sessions(struct protocol_context *ctx, const struct session_list *list,
+                           bool show_addresses)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        count += !list->items[i].passing;
+    ddnet_console_print(ctx, "proxy: %s on this instance (%s)", count_of(count, "player").text,
+                        ddnet_scope_text(ctx).text);
+    for (size_t i = 0; i < list->count && has_room(ctx); i++) {
+        if (!list->items[i].passing) {
+            print_session(ctx, &list->items[i], show_addresses);
+            count--;
+        }
+    }
+    print_left_out(ctx, count);
+}
+
+static bool is_listed(const struct protocol_context *ctx, const struct sanction *sanction)
+{
+    const struct route_spec *spec = ctx->route->spec;
+
+    return (sanction->until_ms == 0 || sanction->until_ms > ctx->unix_ms) &&
+           (spec->ddnet.rcon_scope == RCON_SCOPE_ALL || strcmp(sanction->route, spec->name) == 0);
+}
+
+static void print_sanction(struct protocol_context *ctx, const struct sanction *sanction,
+                           bool show_addresses)
+{
+    /* `by` holds an address too. */
+    ddnet_console_print(ctx, "proxy:   %s %s %s on %s%s%s%s%s", sanction_kind_name(sanction->kind),
+                        show_addresses ? cidr_text(&sanction->range).text : "(address hidden)",
+                        term_of(sanction->until_ms - ctx->unix_ms, sanction->until_ms).text,
+                        *sanction->route ? sanction->route : "all routes",
+                        show_addresses ? ", by " : "", show_addresses ? sanction->by : "",
+                        *sanction->reason ? ": " : "", sanction->reason);
+}
+
+static void print_sanctions(struct protocol_context *ctx, const struct command_result *result,
+                            bool show_addresses)
+{
+    size_t count = 0;
+    size_t bans = 0;
+
+    for (size_t i = 0; i < result->count; i++) {
+        if (is_listed(ctx, result->sanctions[i])) {
+            count++;
+            bans += result->sanctions[i]->kind == SANCTION_BAN;
+        }
+    }
+    ddnet_console_print(ctx, "proxy: %s and %s in force (%s)", count_of(bans, "ban").text,
+                        count_of(count - bans, "mute").text, ddnet_scope_text(ctx).text);
+    for (size_t i = 0; i < result->count && has_room(ctx); i++) {
+        if (is_listed(ctx, result->sanctions[i])) {
+            print_sanction(ctx, result->sanctions[i], show_addresses);
+            count--;
+        }
+    }
+    print_left_out(ctx, count);
+}
+
+static void print_action(struct protocol_context *ctx, const struct ddnet_request *request,
+                         const struct command_result *result, bool show_addresses)
+{
+    const struct command *command = &request->command;
+    struct phrase target = target_of(request, show_addresses);
+    struct phrase players = count_of(result->count, "player");
+    struct phrase term = term_of(command->duration_ms, command->duration_ms);
+    struct ddnet_scope_text scope = ddnet_scope_text(ctx);
+    const char *elsewhere = result->shared ? "; the other instances were told" : "";
+
+    switch (command->kind) {
+    case COMMAND_KICK:
+        ddnet_console_print(ctx, "proxy: kicked %s at %s%s (%s)", players.text, target.text,
+                            elsewhere, scope.text);
+        break;
+    case COMMAND_MOVE:
+        ddnet_console_print(ctx, "proxy: sent %s at %s to %s%s (%s)", players.text, target.text,
+                            command->destination, elsewhere, scope.text);
+        break;
+    case COMMAND_BAN:
+    case COMMAND_MUTE:
+        ddnet_console_print(ctx, "proxy: %s %s %s, %s affected%s (%s)",
+                            command->kind == COMMAND_BAN ? "banned" : "muted", target.text,
+                            term.text, players.text, elsewhere, scope.text);
+        break;
+    default:
+        ddnet_console_print(ctx, "proxy: %s %s%s (%s)",
+                            command->kind == COMMAND_UNBAN ? "unbanned" : "unmuted", target.text,
+                            elsewhere, scope.text);
+        break;
+    }
+}
+
+void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request *request,
+                       const struct command_result *result, bool show_addresses)
+{
+    static const char *const failures[] = {
+        [COMMAND_NOT_FOUND] = "no such player, destination or sanction",
+        [COMMAND_UNSUPPORTED] = "not possible for that player",
+        [COMMAND_UNREACHABLE] = "the destination is not answering",
+        [COMMAND_FAILED] = "see the proxy's log",
+    };
+
+    /* An error's own text may hold an address. */
+    if (result->status != COMMAND_DONE)
+        ddnet_console_print(ctx, "proxy: %s failed: %s (%s)", request->type->name,
+                            show_addresses ? result->error.text : failures[result->status],
+                            ddnet_scope_text(ctx).text);
+    else if (request->command.kind == COMMAND_SESSIONS)
+        print_sessions(ctx, &result->sessions, show_addresses);
+    else if (request->command.kind == COMMAND_SANCTIONS)
+        print_sanctions(ctx, result, show_addresses);
+    else
+        print_action(ctx, request, result, show_addresses);
+}

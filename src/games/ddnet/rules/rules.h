@@ -1,0 +1,17 @@
+/* Running a route's rules on messages. */
+#pragma once
+
+#include "games/ddnet/state.h"
+#include "games/ddnet/wire/message_edit.h"
+
+/* Fails only for lack of memory; call ddnet_rules_fini() either way. */
+bool ddnet_rules_init(struct ddnet_route *route);
+void ddnet_rules_fini(struct ddnet_route *route);
+/* Notes which messages the spec's rules are about. */
+void ddnet_rules_index(struct ddnet_route *route, const struct route_spec *spec);
+
+/* Runs every rule that matches, each on what the last one left. False once one drops. */
+bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_draft *draft);
+/* Whether a rule would drop or rewrite it. */
+bool ddnet_rules_would_change(struct protocol_context *ctx, enum direction direction,
+                              const struct ddnet_message *message);

@@ -1,0 +1,142 @@
+#include "games/ddnet/stream/dispatch.h"
+
+#include "games/ddnet/hub/hub.h"
+#include "games/ddnet/moderation/mute.h"
+#include "games/ddnet/moderation/naming.h"
+#include "games/ddnet/rcon.h"
+#include "games/ddnet/rules/rules.h"
+
+#include <string.h>
+
+enum { INPUT_PLAYER_FLAGS = 6 };
+
+static void see_input(struct protocol_context *ctx, struct reader r)
+{
+    struct player_input input = { 0 };
+    int32_t bytes;
+
+    if (!ddnet_read_int(&r, &input.acked) || !ddnet_read_int(&r, &input.tick) ||
+        !ddnet_read_int(&r, &bytes) || bytes < 0)
+        return;
+    for (; input.count < MIN((uint32_t)bytes / 4, INPUT_VALUES_MAX); input.count++) {
+        if (!ddnet_read_int(&r, &input.values[input.count]))
+            return;
+    }
+    ddnet_camera_see_flags(&ddnet_player_of(ctx)->travel.camera, input.values[INPUT_PLAYER_FLAGS]);
+    if (ctx->route->records_inputs)
+        protocol_record_input(ctx, &input);
+}
+
+static void see_from_client(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct reader r = message->fields;
+    const char *text;
+
+    switch (message->kind) {
+    case DDNET_CLIENTVER:
+        if (reader_skip(&r, DDNET_UUID_BYTES))
+            ddnet_read_int(&r, &player->version);
+        break;
+    case DDNET_CL_ISDDNETLEGACY:
+        if (player->version == 0)
+            ddnet_read_int(&r, &player->version);
+        break;
+    case DDNET_INFO:
+        player->loading = true;
+        break;
+    case DDNET_ENTERGAME:
+        player->loading = false;
+        ddnet_mute_remind(ctx);
+        break;
+    case DDNET_CL_SAY:
+        player->loading = false;
+        text = ddnet_message_text(message);
+        /* With a timeout code the player may take over an older slot, and that slot's id. */
+        if (text && text[0] == '/' && strcasestr(text, "timeout"))
+            player->game_id = -1;
+        break;
+    default:
+        break;
+    }
+}
+
+static void see_from_server(struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    switch (message->kind) {
+    case DDNET_MAP_CHANGE:
+        ddnet_player_of(ctx)->loading = true;
+        ddnet_player_of(ctx)->naming.started = false;
+        break;
+    case DDNET_SV_CHAT:
+        ddnet_player_of(ctx)->loading = false;
+        ddnet_naming_see_chat(ctx, message);
+        break;
+    case DDNET_RCON_AUTH_STATUS:
+    case DDNET_RCON_LINE:
+        ddnet_rcon_see(ctx, message);
+        break;
+    default:
+        break;
+    }
+}
+
+static bool screen_up(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    const struct ddnet_message *message = &draft->message;
+    bool is_hub = ctx->route->spec->ddnet.portal_count > 0;
+
+    if (message->kind == DDNET_INPUT) {
+        if (is_hub || ctx->route->records_inputs)
+            see_input(ctx, message->fields);
+        return ddnet_rules_apply(ctx, draft);
+    }
+    /* A server ignores these unless they are vital. */
+    if (draft->vital) {
+        see_from_client(ctx, message);
+        if (ddnet_rcon_is_for_us(ctx, message)) {
+            ddnet_rcon_run(ctx, ddnet_message_text(message));
+            return false;
+        }
+    }
+    if (!ddnet_mute_apply(ctx, draft) || !ddnet_rules_apply(ctx, draft))
+        return false;
+    if (is_hub && draft->vital)
+        ddnet_camera_see_request(&ddnet_player_of(ctx)->travel.camera, message);
+    return !draft->vital || ddnet_naming_apply(ctx, draft);
+}
+
+/* We look before the rules do: what they hide from the player has still happened. */
+static bool screen_down(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    if (draft->vital)
+        see_from_server(ctx, &draft->message);
+    ddnet_hub_see(ctx, &draft->message);
+    return ddnet_rules_apply(ctx, draft);
+}
+
+bool ddnet_screen(struct protocol_context *ctx, struct ddnet_draft *draft)
+{
+    return draft->direction == UP ? screen_up(ctx, draft) : screen_down(ctx, draft);
+}
+
+/* A client can put off a message's turn by withholding acks, so a logout cannot wait for it. */
+void ddnet_screen_ahead(struct protocol_context *ctx, enum direction direction,
+                        const struct ddnet_chunk *chunk)
+{
+    if (direction == DOWN &&
+        ddnet_message_of(chunk->body, chunk->len).kind == DDNET_RCON_AUTH_STATUS)
+        ddnet_player_of(ctx)->staff.login = DDNET_LOGGED_OUT;
+}
+
+bool ddnet_screen_would_change(struct protocol_context *ctx, enum direction direction,
+                               const struct ddnet_chunk *chunk)
+{
+    struct ddnet_message message = ddnet_message_of(chunk->body, chunk->len);
+
+    if (direction == UP &&
+        (ddnet_rcon_is_for_us(ctx, &message) || ddnet_mute_covers(ctx, &message) ||
+         ddnet_naming_would_change(ctx, &message)))
+        return true;
+    return ddnet_rules_would_change(ctx, direction, &message);
+}

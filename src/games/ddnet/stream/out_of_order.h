@@ -1,0 +1,20 @@
+/*
+ * Copies of vital chunks that passed ahead of their turn. The receiver nearly always discards such
+ * a chunk, and it comes again; the copy is for when it does not. Start it zeroed.
+ */
+#pragma once
+
+#include "games/ddnet/wire/packet.h"
+
+struct ddnet_early {
+    struct ddnet_copy **copies; /* By number; NULL while there are none. */
+    size_t count;
+    size_t bytes;
+};
+
+void ddnet_early_clear(struct ddnet_early *early);
+/* Numbers kept at once must lie within half the circle. Keeps nothing if there is no room. */
+void ddnet_early_keep(struct ddnet_early *early, uint64_t number, const struct ddnet_chunk *chunk);
+/* The body is valid until that number is kept again or forgotten. */
+bool ddnet_early_find(const struct ddnet_early *early, uint64_t number, struct ddnet_chunk *out);
+void ddnet_early_forget(struct ddnet_early *early, uint64_t number);

@@ -1,0 +1,287 @@
+#include "games/ddnet/stream/stream.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RESEND_AFTER_NS (500 * NS_PER_MS)
+/* A receiver with a gap asks in every packet, until the answer to the first request arrives. */
+#define RESEND_GAP_NS (100 * NS_PER_MS)
+
+enum {
+    HALF_CIRCLE = DDNET_SEQUENCES / 2,
+    /* A full window takes no more, and asks for the rest again later. */
+    SHIFTED_WINDOW = 448,
+    /* A sender may burst past its own resend buffer, and could not repeat what we had refused. */
+    UNSHIFTED_WINDOW = 960,
+    WINDOW_BYTES = 131072,
+    /* Buffers that grew beyond this, as in a map download, are given back when they empty. */
+    IDLE_BYTES_MAX = 8192,
+    BACKOFF_MAX = 3,
+};
+
+/* How far `to` lies ahead of `from` on the wire's circle. */
+static uint64_t distance(uint64_t from, uint64_t to)
+{
+    return (to - from) % DDNET_SEQUENCES;
+}
+
+static uint16_t on_wire(uint64_t number)
+{
+    return (uint16_t)(number % DDNET_SEQUENCES);
+}
+
+static uint64_t settled(const struct ddnet_stream *stream)
+{
+    return stream->slot_count ? stream->slots[0].settled : stream->taken;
+}
+
+static void free_buffers(struct ddnet_stream *stream)
+{
+    free(stream->slots);
+    free(stream->bodies);
+    stream->slots = NULL;
+    stream->bodies = NULL;
+    stream->slot_capacity = 0;
+    stream->bodies_capacity = 0;
+}
+
+void ddnet_stream_reset(struct ddnet_stream *stream)
+{
+    free_buffers(stream);
+    ddnet_early_clear(&stream->early);
+    ddnet_backlog_clear(&stream->backlog);
+    *stream = (struct ddnet_stream){ 0 };
+}
+
+enum ddnet_turn ddnet_stream_turn(const struct ddnet_stream *stream, uint16_t sequence)
+{
+    uint64_t behind = distance(sequence, stream->taken);
+
+    if (distance(stream->taken, sequence) == 1)
+        return DDNET_TURN_NEXT;
+    if (behind < stream->taken - settled(stream))
+        return DDNET_TURN_REPEATED;
+    return behind <= HALF_CIRCLE ? DDNET_TURN_PAST : DDNET_TURN_AHEAD;
+}
+
+static bool make_room(struct ddnet_stream *stream, size_t window)
+{
+    if (stream->slot_count >= window || stream->bodies_len >= WINDOW_BYTES)
+        return false;
+    if (stream->slot_count == stream->slot_capacity) {
+        size_t capacity = MAX(2 * stream->slot_capacity, 16);
+        struct ddnet_slot *slots = reallocarray(stream->slots, capacity, sizeof *slots);
+
+        if (!slots)
+            return false;
+        stream->slots = slots;
+        stream->slot_capacity = capacity;
+    }
+    if (stream->bodies_capacity - stream->bodies_len < DDNET_BODY_MAX) {
+        size_t capacity = 2 * MAX(stream->bodies_capacity, DDNET_BODY_MAX + 1);
+        uint8_t *bodies = realloc(stream->bodies, capacity);
+
+        if (!bodies)
+            return false;
+        stream->bodies = bodies;
+        stream->bodies_capacity = capacity;
+    }
+    return true;
+}
+
+bool ddnet_stream_reserve(struct ddnet_stream *stream)
+{
+    /* Drops take no slot, but the sender's window must not lap the circle either. */
+    return stream->taken - settled(stream) < UNSHIFTED_WINDOW &&
+           make_room(stream, stream->shifted ? SHIFTED_WINDOW : UNSHIFTED_WINDOW);
+}
+
+static void issue(struct ddnet_stream *stream, const uint8_t *body, size_t len, bool is_original,
+                  uint64_t now_ns)
+{
+    assert(stream->slot_count < stream->slot_capacity);
+    assert(len <= stream->bodies_capacity - stream->bodies_len);
+    if (stream->slot_count == 0)
+        stream->resend_at_ns = now_ns + RESEND_AFTER_NS;
+    stream->slots[stream->slot_count++] = (struct ddnet_slot){
+        .settled = stream->taken,
+        .offset = (uint32_t)stream->bodies_len,
+        .len = (uint16_t)len,
+        .is_original = is_original,
+    };
+    memcpy(stream->bodies + stream->bodies_len, body, len);
+    stream->bodies_len += len;
+    stream->issued++;
+}
+
+static void advance(struct ddnet_stream *stream)
+{
+    ddnet_early_forget(&stream->early, ++stream->taken);
+}
+
+void ddnet_stream_keep(struct ddnet_stream *stream, const uint8_t *body, size_t len,
+                       uint64_t now_ns)
+{
+    issue(stream, body, len, true, now_ns);
+    advance(stream);
+}
+
+static bool can_shift(const struct ddnet_stream *stream)
+{
+    return stream->pinned <= stream->taken;
+}
+
+void ddnet_stream_drop(struct ddnet_stream *stream, uint64_t now_ns)
+{
+    if (can_shift(stream))
+        stream->shifted = true;
+    else
+        issue(stream, (const uint8_t *)"", 0, true, now_ns);
+    advance(stream);
+}
+
+void ddnet_stream_pin(struct ddnet_stream *stream, const struct ddnet_chunk *chunk)
+{
+    uint64_t number = stream->taken + distance(stream->taken, chunk->sequence);
+
+    assert(!stream->shifted);
+    stream->pinned = MAX(stream->pinned, number);
+    ddnet_early_keep(&stream->early, number, chunk);
+}
+
+bool ddnet_stream_lags(const struct ddnet_stream *stream)
+{
+    return stream->acked > stream->issued;
+}
+
+void ddnet_stream_catch_up(struct ddnet_stream *stream)
+{
+    assert(ddnet_stream_lags(stream) && stream->slot_count == 0);
+    stream->sent = ++stream->issued;
+    advance(stream);
+}
+
+void ddnet_stream_inject(struct ddnet_stream *stream, uint64_t now_ns)
+{
+    while (stream->backlog.first && can_shift(stream) && make_room(stream, SHIFTED_WINDOW)) {
+        stream->shifted = true;
+        issue(stream, stream->backlog.first->body, stream->backlog.first->len, false, now_ns);
+        ddnet_backlog_remove_first(&stream->backlog);
+    }
+}
+
+struct ddnet_chunk ddnet_stream_outstanding(const struct ddnet_stream *stream, size_t index)
+{
+    assert(index < stream->slot_count);
+    return (struct ddnet_chunk){
+        .body = stream->bodies + stream->slots[index].offset,
+        .len = stream->slots[index].len,
+        .sequence = on_wire(stream->issued - stream->slot_count + index + 1),
+        .vital = true,
+        .resent = true,
+    };
+}
+
+bool ddnet_stream_next_unsent(struct ddnet_stream *stream, struct ddnet_chunk *out)
+{
+    if (stream->sent == stream->issued)
+        return false;
+    *out = ddnet_stream_outstanding(stream, stream->slot_count - (stream->issued - stream->sent));
+    out->resent = false;
+    stream->sent++;
+    return true;
+}
+
+bool ddnet_stream_recall(const struct ddnet_stream *stream, uint16_t sequence,
+                         struct ddnet_chunk *out)
+{
+    uint64_t number = stream->taken - distance(sequence, stream->taken);
+    size_t low = 0;
+    size_t high = stream->slot_count;
+
+    /* Its slot, if it has one, is the last that was issued before it counted as taken. */
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (stream->slots[middle].settled < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0 || !stream->slots[low - 1].is_original ||
+        stream->slots[low - 1].settled + 1 != number)
+        return false;
+    *out = ddnet_stream_outstanding(stream, low - 1);
+    return true;
+}
+
+static void release(struct ddnet_stream *stream, size_t count)
+{
+    size_t bytes = count < stream->slot_count ? stream->slots[count].offset : stream->bodies_len;
+
+    stream->slot_count -= count;
+    stream->bodies_len -= bytes;
+    memmove(stream->slots, stream->slots + count, stream->slot_count * sizeof *stream->slots);
+    memmove(stream->bodies, stream->bodies + bytes, stream->bodies_len);
+    for (size_t i = 0; i < stream->slot_count; i++)
+        stream->slots[i].offset -= (uint32_t)bytes;
+    if (stream->slot_count == 0 && stream->bodies_capacity > IDLE_BYTES_MAX)
+        free_buffers(stream);
+}
+
+static bool is_current(const struct ddnet_stream *stream, uint16_t ack)
+{
+    uint64_t highest = stream->shifted ? stream->sent : MAX(stream->sent, stream->pinned);
+
+    return distance(stream->acked, ack) <= highest - stream->acked;
+}
+
+bool ddnet_stream_ack_is_possible(const struct ddnet_stream *stream, uint16_t ack)
+{
+    return is_current(stream, ack) || distance(ack, stream->acked) <= stream->acked;
+}
+
+void ddnet_stream_acknowledge(struct ddnet_stream *stream, const struct ddnet_header *header,
+                              uint64_t now_ns)
+{
+    uint64_t released = stream->issued - stream->slot_count;
+
+    if (is_current(stream, header->ack))
+        stream->acked += distance(stream->acked, header->ack);
+    if (MIN(stream->acked, stream->sent) > released) {
+        release(stream, MIN(stream->acked, stream->sent) - released);
+        stream->backoff = 0;
+        stream->resend_at_ns = now_ns + RESEND_AFTER_NS;
+    }
+    if (stream->shifted && header->resend)
+        stream->resend_at_ns = MIN(stream->resend_at_ns, stream->resent_ns + RESEND_GAP_NS);
+}
+
+void ddnet_stream_translate(struct ddnet_stream *stream, struct ddnet_header *header)
+{
+    /* A stream that still lags has the sender repeat what the receiver claims to have. */
+    if (stream->shifted || ddnet_stream_lags(stream)) {
+        header->resend = !stream->shifted;
+        header->ack = ddnet_stream_ack(stream);
+    }
+    header->resend |= stream->misses_chunks;
+    stream->misses_chunks = false;
+}
+
+uint16_t ddnet_stream_ack(const struct ddnet_stream *stream)
+{
+    return on_wire(settled(stream));
+}
+
+uint64_t ddnet_stream_deadline(const struct ddnet_stream *stream)
+{
+    return stream->shifted && stream->slot_count > 0 ? stream->resend_at_ns : NEVER;
+}
+
+void ddnet_stream_note_resend(struct ddnet_stream *stream, uint64_t now_ns)
+{
+    stream->resent_ns = now_ns;
+    stream->resend_at_ns = now_ns + (RESEND_AFTER_NS << stream->backoff);
+    stream->backoff = MIN(stream->backoff + 1, BACKOFF_MAX);
+}

@@ -1,0 +1,52 @@
+/* What a chunk's body holds: a message id, then integers and strings. */
+#pragma once
+
+#include "base/reader.h"
+#include "base/writer.h"
+#include "games/ddnet/wire/message_table.h"
+
+enum {
+    DDNET_BODY_MAX = 1023,
+    DDNET_UUID_BYTES = 16,
+    DDNET_VARINT_MAX = 5,
+    DDNET_MESSAGE_ID_MAX = DDNET_VARINT_MAX + DDNET_UUID_BYTES,
+};
+
+/* Points into the body that it was read from. */
+struct ddnet_message {
+    unsigned kind; /* DDNET_UNKNOWN if the id is not one of ours, or cannot be read. */
+    bool system;
+    int32_t wire_id;      /* Negative if it cannot be read. */
+    const uint8_t *uuid;  /* NULL unless the message is an extended one. */
+    struct reader fields; /* Spans the whole body, and stands at the first field. */
+};
+
+/* One field's value. A string is followed by its NUL; DDNET_FIELD_INTS are left packed. */
+struct ddnet_value {
+    int32_t number;
+    const uint8_t *bytes;
+    size_t len;
+};
+
+/* On failure it consumes nothing, like every other read. */
+bool ddnet_read_int(struct reader *r, int32_t *out);
+void ddnet_write_int(struct writer *w, int32_t value);
+/* With its NUL; cut on a character boundary to at most max_len bytes. */
+void ddnet_write_string(struct writer *w, const char *text, size_t max_len);
+
+struct ddnet_message ddnet_message_of(const uint8_t *body, size_t len);
+/* Begins a body. The kind must not be DDNET_UNKNOWN. */
+void ddnet_write_id(struct writer *w, unsigned kind);
+/* Reads the next field, of the type that ddnet_message_type() gives for it. */
+bool ddnet_read_field(struct reader *r, enum ddnet_field_type type, struct ddnet_value *out);
+/* The field of type DDNET_FIELD_TEXT; NULL if there is none, or the body ends before it does. */
+const char *ddnet_message_text(const struct ddnet_message *message);
+/* Whether this text of such a message may hold a password, a timeout code or a save code. */
+bool ddnet_text_is_secret(unsigned kind, const char *text);
+
+/*
+ * Writes the body with `text` in place of `old`, which is one of its strings, and everything else
+ * as it was. The text is cut so that the body fits. Returns the new length.
+ */
+size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *old, const char *text,
+                             uint8_t out[DDNET_BODY_MAX]);

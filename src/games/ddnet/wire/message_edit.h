@@ -1,0 +1,17 @@
+/* A message that is being screened, and that may be rewritten on the way. */
+#pragma once
+
+#include "games/ddnet/wire/packet.h"
+
+/* Points into the chunk or into itself, so it is not to be copied. */
+struct ddnet_draft {
+    enum direction direction;
+    bool vital;
+    struct ddnet_message message;
+    uint8_t rewritten[DDNET_BODY_MAX];
+};
+
+void ddnet_draft_init(struct ddnet_draft *draft, enum direction direction,
+                      const struct ddnet_chunk *chunk);
+/* Replaces `old`, one of the message's strings. Pointers into the message go stale. */
+void ddnet_draft_replace(struct ddnet_draft *draft, const char *old, const char *text);

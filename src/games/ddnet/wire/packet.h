@@ -1,0 +1,101 @@
+/* Datagrams of DDNet 0.6: telling them from others, taking them apart and putting them together. */
+#pragma once
+
+#include "games/ddnet/wire/message.h"
+
+enum {
+    DDNET_HEADER_BYTES = 3,
+    DDNET_TOKEN_BYTES = 4,
+    DDNET_DATAGRAM_MAX = 1400,
+    /* Token included. Old peers take three bytes less than new ones send. */
+    DDNET_PAYLOAD_READ_MAX = 1397,
+    DDNET_PAYLOAD_WRITE_MAX = 1394,
+    DDNET_CHUNKS_MAX = 255,
+    DDNET_SEQUENCES = 1024,
+    DDNET_REASON_MAX = 255,
+    DDNET_CONTROL_MAX = DDNET_HEADER_BYTES + 1 + DDNET_REASON_MAX + 1 + DDNET_TOKEN_BYTES,
+};
+
+/* What a datagram is, where that shows without knowing its connection. */
+enum ddnet_shape {
+    DDNET_SHAPE_OTHER,    /* Within a connection, or another game's. */
+    DDNET_SHAPE_CONNLESS, /* The server browser's and the master's. */
+    DDNET_SHAPE_CONNECT,
+    DDNET_SHAPE_CONNECTACCEPT,
+    DDNET_SHAPE_TOKENLESS_CONNECT,
+    DDNET_SHAPE_TOKENLESS_CONNECTACCEPT,
+    DDNET_SHAPE_SIXUP_REQUEST, /* 0.7: asks for a token, or connects with one. */
+    DDNET_SHAPE_SIXUP_ANSWER,
+};
+
+enum ddnet_control {
+    DDNET_KEEPALIVE,
+    DDNET_CONNECT,
+    DDNET_CONNECTACCEPT,
+    DDNET_ACCEPT,
+    DDNET_CLOSE,
+};
+
+struct ddnet_header {
+    bool compressed;
+    bool resend; /* Asks the other side to send again all that is not acknowledged. */
+    bool control;
+    uint16_t ack;
+    uint8_t chunk_count;
+};
+
+struct ddnet_chunk {
+    const uint8_t *body;
+    uint16_t len;
+    uint16_t sequence; /* If vital. */
+    bool vital;
+    bool resent;
+};
+
+/* Points into the datagram and into itself, so it is not to be copied. */
+struct ddnet_packet {
+    struct ddnet_header header;
+    uint32_t token;             /* The payload's last four bytes, whatever they are. */
+    uint8_t control;            /* An enum ddnet_control, if header.control is set. */
+    struct reader control_data; /* What lies between that and the token. */
+    size_t chunk_count;         /* How many could be read. */
+    struct ddnet_chunk chunks[DDNET_CHUNKS_MAX];
+    uint8_t decompressed[DDNET_PAYLOAD_READ_MAX];
+};
+
+enum ddnet_reading {
+    DDNET_UNREADABLE,
+    /* It has a token and a peer would take the chunks listed, but the rest does not add up. */
+    DDNET_PARTLY_READ,
+    DDNET_READ,
+};
+
+enum ddnet_shape ddnet_shape_of(const uint8_t *data, size_t len);
+
+/* Whether any server could take it for an ACCEPT with this token, however it is padded or flagged.
+ */
+bool ddnet_could_accept(const uint8_t *data, size_t len, uint32_t token);
+/* Both read it as 0.7: the receiver's token, and whether only an open connection sends the like. */
+bool ddnet_sixup_token_read(const uint8_t *data, size_t len, uint32_t *token);
+bool ddnet_sixup_is_traffic(const uint8_t *data, size_t len);
+
+/* False if the datagram cannot be one within a 0.6 connection. */
+bool ddnet_header_read(struct ddnet_header *header, const uint8_t *data, size_t len);
+void ddnet_header_write(const struct ddnet_header *header, uint8_t out[DDNET_HEADER_BYTES]);
+
+/* For a connection with a token. 0.7 data can pass for 0.6, so know the connection first. */
+enum ddnet_reading ddnet_packet_read(struct ddnet_packet *packet, const uint8_t *data, size_t len);
+/*
+ * Whether it holds only chunks that are neither vital nor of a wanted kind. This spares decoding
+ * the last chunk, as a rule a snapshot, and so vouches neither for that nor for the token.
+ */
+bool ddnet_packet_skim(const uint8_t *data, size_t len, const bool wanted[DDNET_KINDS_MAX]);
+
+/* How many bytes ddnet_chunk_write() writes. */
+size_t ddnet_chunk_size(const struct ddnet_chunk *chunk);
+void ddnet_chunk_write(struct writer *w, const struct ddnet_chunk *chunk);
+/* A whole datagram. `reason` is for DDNET_CLOSE, and may be NULL. */
+void ddnet_control_write(struct writer *w, enum ddnet_control control, uint16_t ack,
+                         const char *reason, uint32_t token);
+/* Turns away a request of one of the three connecting shapes, in the dialect that it speaks. */
+void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason);

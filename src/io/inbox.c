@@ -1,0 +1,85 @@
+#include "io/inbox.h"
+
+#include <string.h>
+
+static void prime(struct inbox *inbox, int slot)
+{
+    inbox->messages[slot].msg_hdr.msg_namelen = sizeof inbox->senders[slot];
+    inbox->messages[slot].msg_hdr.msg_controllen = sizeof inbox->controls[slot];
+}
+
+void inbox_init(struct inbox *inbox)
+{
+    for (int slot = 0; slot < INBOX_SLOTS; slot++) {
+        inbox->vectors[slot] = (struct iovec){ inbox->slots[slot], INBOX_SLOT_BYTES };
+        inbox->bare[slot].msg_hdr =
+            (struct msghdr){ .msg_iov = &inbox->vectors[slot], .msg_iovlen = 1 };
+        inbox->messages[slot] = inbox->bare[slot];
+        inbox->messages[slot].msg_hdr.msg_name = &inbox->senders[slot];
+        inbox->messages[slot].msg_hdr.msg_control = inbox->controls[slot];
+        prime(inbox, slot);
+    }
+}
+
+int inbox_read(struct inbox *inbox, const struct udp_socket *socket)
+{
+    int count;
+
+    /* The kernel overwrote these lengths in the slots that the last read filled. */
+    for (int slot = 0; slot < inbox->filled; slot++)
+        prime(inbox, slot);
+    count = recvmmsg(socket->fd, inbox->messages, INBOX_SLOTS, MSG_DONTWAIT, NULL);
+    inbox->filled = count;
+    for (int slot = 0; slot < count; slot++)
+        inbox->lengths[slot] = inbox->messages[slot].msg_len;
+    return count;
+}
+
+int inbox_read_connected(struct inbox *inbox, int fd, unsigned most)
+{
+    int count;
+
+    if (most == 1) {
+        ssize_t len = recv(fd, inbox->slots[0], INBOX_SLOT_BYTES, MSG_DONTWAIT);
+
+        inbox->lengths[0] = (size_t)len;
+        return len < 0 ? -1 : 1;
+    }
+    count = recvmmsg(fd, inbox->bare, most, MSG_DONTWAIT, NULL);
+    for (int slot = 0; slot < count; slot++)
+        inbox->lengths[slot] = inbox->bare[slot].msg_len;
+    return count;
+}
+
+/* A broadcast or multicast destination is no address to reply from. */
+static void read_destination(struct msghdr *message, struct peer *peer)
+{
+    for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c; c = CMSG_NXTHDR(message, c)) {
+        if (c->cmsg_level == IPPROTO_IP && c->cmsg_type == IP_PKTINFO) {
+            struct in_pktinfo info;
+
+            memcpy(&info, CMSG_DATA(c), sizeof info);
+            peer->local.ip = ip_from_v4(ntohl(info.ipi_spec_dst.s_addr));
+        } else if (c->cmsg_level == IPPROTO_IPV6 && c->cmsg_type == IPV6_PKTINFO &&
+                   !ip_is_v4(&peer->addr.ip)) {
+            struct in6_pktinfo info;
+
+            memcpy(&info, CMSG_DATA(c), sizeof info);
+            if (!IN6_IS_ADDR_MULTICAST(&info.ipi6_addr))
+                memcpy(peer->local.ip.bytes, &info.ipi6_addr, sizeof info.ipi6_addr);
+            if (IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr))
+                peer->interface = info.ipi6_ifindex;
+        }
+    }
+}
+
+struct peer inbox_peer(struct inbox *inbox, const struct udp_socket *socket, int slot)
+{
+    const union socket_addr *sender = &inbox->senders[slot];
+    struct peer peer = { .addr = addr_from_socket(&sender->any),
+                         .local = socket->bound,
+                         .interface = socket->family == AF_INET6 ? sender->v6.sin6_scope_id : 0 };
+
+    read_destination(&inbox->messages[slot].msg_hdr, &peer);
+    return peer;
+}

@@ -1,0 +1,232 @@
+#include "io/netlink.h"
+
+#include "base/file.h"
+#include "base/reader.h"
+#include "base/writer.h"
+
+#include <errno.h>
+#include <linux/netfilter/nf_conntrack_common.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_conntrack.h>
+#include <linux/rtnetlink.h>
+#include <string.h>
+#include <sys/uio.h>
+
+enum { MESSAGE_BYTES = 2048, DUMP_BYTES = 8192, TUPLE_BYTES = 128, NOTICES_MAX = 4096 };
+
+int kernel_route_open(void)
+{
+    return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+}
+
+static size_t wire_size(const struct ip *ip)
+{
+    return ip_is_v4(ip) ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+}
+
+static void write_attribute(struct writer *w, uint16_t type, const void *value, size_t len)
+{
+    static const uint8_t padding[RTA_ALIGNTO];
+    const struct rtattr attribute = { (uint16_t)RTA_LENGTH(len), type };
+
+    writer_bytes(w, &attribute, sizeof attribute);
+    writer_bytes(w, value, len);
+    writer_bytes(w, padding, RTA_ALIGN(len) - len);
+}
+
+static void write_address(struct writer *w, uint16_t type, const struct ip *ip)
+{
+    write_attribute(w, type, ip->bytes + sizeof ip->bytes - wire_size(ip), wire_size(ip));
+}
+
+/* Returns the answer, which the kernel gives at once and which replaces the question in `w`. */
+static struct reader ask(int fd, uint16_t type, const struct writer *w)
+{
+    struct nlmsghdr header = { .nlmsg_len = (uint32_t)NLMSG_LENGTH(w->len),
+                               .nlmsg_type = type,
+                               .nlmsg_flags = NLM_F_REQUEST };
+    const struct iovec parts[] = { { &header, sizeof header }, { w->data, w->len } };
+    ssize_t len = writev(fd, parts, ARRAY_LEN(parts)) > 0 ? recv(fd, w->data, w->size, 0) : -1;
+
+    return reader_of(w->data, (size_t)MAX(len, 0));
+}
+
+static void write_route_question(struct writer *w, const struct ip *from, const struct ip *to)
+{
+    uint8_t bits = (uint8_t)(wire_size(to) * 8);
+    const struct rtmsg question = { .rtm_family = ip_is_v4(to) ? AF_INET : AF_INET6,
+                                    .rtm_dst_len = bits,
+                                    .rtm_src_len = from ? bits : 0 };
+
+    writer_bytes(w, &question, sizeof question);
+    write_address(w, RTA_DST, to);
+    if (from)
+        write_address(w, RTA_SRC, from);
+}
+
+static bool take_copy(struct reader *r, void *out, size_t size)
+{
+    const uint8_t *bytes;
+
+    if (!reader_take(r, size, &bytes))
+        return false;
+    memcpy(out, bytes, size);
+    return true;
+}
+
+static bool find_attribute(struct reader r, unsigned type, struct reader *value)
+{
+    struct rtattr attribute;
+
+    while (take_copy(&r, &attribute, sizeof attribute) && attribute.rta_len >= sizeof attribute &&
+           reader_part(&r, RTA_ALIGN(attribute.rta_len) - sizeof attribute, value))
+        if ((attribute.rta_type & NLA_TYPE_MASK) == (int)type)
+            return true;
+    return false;
+}
+
+bool kernel_route_find(int fd, const struct ip *from, const struct ip *to, struct kernel_route *out)
+{
+    uint8_t message[MESSAGE_BYTES];
+    struct writer w = writer_of(message, sizeof message);
+    struct reader r;
+    struct nlmsghdr header;
+    struct rtmsg answer;
+    struct reader value;
+
+    write_route_question(&w, from, to);
+    r = ask(fd, RTM_GETROUTE, &w);
+    *out = (struct kernel_route){ ROUTE_NONE };
+    if (!take_copy(&r, &header, sizeof header))
+        return false;
+    if (header.nlmsg_type != RTM_NEWROUTE || !take_copy(&r, &answer, sizeof answer))
+        return true;
+    out->kind = ROUTE_SPECIAL;
+    if (answer.rtm_type == RTN_LOCAL)
+        out->kind = ROUTE_LOCAL;
+    else if (answer.rtm_type == RTN_UNICAST && !find_attribute(r, RTA_ENCAP, &value))
+        out->kind = ROUTE_PLAIN;
+    if (find_attribute(r, RTA_OIF, &value))
+        take_copy(&value, &out->interface, sizeof out->interface);
+    if (find_attribute(r, RTA_METRICS, &value) && find_attribute(value, RTAX_MTU, &value))
+        take_copy(&value, &out->mtu, sizeof out->mtu);
+    return true;
+}
+
+static void read_neighbour(struct reader r, neighbour_visit *visit, void *arg)
+{
+    struct ip ip = ip_from_v4(0);
+    struct ndmsg entry;
+    struct reader value;
+
+    if (!take_copy(&r, &entry, sizeof entry) ||
+        !(entry.ndm_state & (NUD_INCOMPLETE | NUD_FAILED)) || !find_attribute(r, NDA_DST, &value))
+        return;
+    if (entry.ndm_family == AF_INET6)
+        ip = (struct ip){ 0 };
+    if (take_copy(&value, ip.bytes + sizeof ip.bytes - wire_size(&ip), wire_size(&ip)))
+        visit(arg, &ip, entry.ndm_state & NUD_FAILED);
+}
+
+void kernel_unresolved_neighbours(neighbour_visit *visit, void *arg)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct ndmsg all;
+    } question = { { sizeof question, RTM_GETNEIGH, NLM_F_REQUEST | NLM_F_DUMP } };
+    uint8_t part[DUMP_BYTES];
+    int fd = kernel_route_open();
+    ssize_t len = send(fd, &question, sizeof question, 0);
+
+    while (len > 0 && (len = recv(fd, part, sizeof part, 0)) > 0) {
+        struct reader r = reader_of(part, (size_t)len);
+        struct nlmsghdr header;
+        struct reader body;
+
+        while (take_copy(&r, &header, sizeof header) && header.nlmsg_type == RTM_NEWNEIGH &&
+               reader_part(&r, NLMSG_ALIGN(header.nlmsg_len) - sizeof header, &body))
+            read_neighbour(body, visit, arg);
+    }
+    fd_close(&fd);
+}
+
+int kernel_nat_open(void)
+{
+    return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_NETFILTER);
+}
+
+static void write_nested(struct writer *w, uint16_t type, const struct writer *inner)
+{
+    write_attribute(w, type | NLA_F_NESTED, inner->data, inner->len);
+}
+
+static void write_flow_question(struct writer *w, const struct addr *from, const struct addr *to)
+{
+    bool v4 = ip_is_v4(&to->ip);
+    const struct nfgenmsg question = { .nfgen_family = v4 ? AF_INET : AF_INET6 };
+    uint8_t buffers[3][TUPLE_BYTES];
+    struct writer ips = writer_of(buffers[0], TUPLE_BYTES);
+    struct writer ports = writer_of(buffers[1], TUPLE_BYTES);
+    struct writer tuple = writer_of(buffers[2], TUPLE_BYTES);
+
+    write_address(&ips, v4 ? CTA_IP_V4_SRC : CTA_IP_V6_SRC, &from->ip);
+    write_address(&ips, v4 ? CTA_IP_V4_DST : CTA_IP_V6_DST, &to->ip);
+    write_attribute(&ports, CTA_PROTO_NUM, &(uint8_t){ IPPROTO_UDP }, sizeof(uint8_t));
+    write_attribute(&ports, CTA_PROTO_SRC_PORT, &(uint16_t){ htons(from->port) }, sizeof(uint16_t));
+    write_attribute(&ports, CTA_PROTO_DST_PORT, &(uint16_t){ htons(to->port) }, sizeof(uint16_t));
+    write_nested(&tuple, CTA_TUPLE_IP, &ips);
+    write_nested(&tuple, CTA_TUPLE_PROTO, &ports);
+    writer_bytes(w, &question, sizeof question);
+    /* Despite its name, this finds a flow by its reply direction too. */
+    write_nested(w, CTA_TUPLE_ORIG, &tuple);
+}
+
+bool kernel_nat_translates(int *fd, const struct addr *ours, const struct addr *theirs)
+{
+    uint8_t message[MESSAGE_BYTES];
+    struct writer w = writer_of(message, sizeof message);
+    struct nlmsghdr header;
+    struct nfgenmsg answer;
+    struct reader value;
+    struct reader r;
+    uint32_t status;
+    int error;
+
+    if (*fd < 0)
+        return false;
+    write_flow_question(&w, ours, theirs);
+    r = ask(*fd, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, &w);
+    if (!take_copy(&r, &header, sizeof header))
+        return false;
+    if (header.nlmsg_type != NLMSG_ERROR)
+        return take_copy(&r, &answer, sizeof answer) && find_attribute(r, CTA_STATUS, &value) &&
+               reader_be32(&value, &status) && (status & IPS_NAT_MASK);
+    /* It lacks the module, and would run modprobe for each further question. */
+    if (take_copy(&r, &error, sizeof error) && error == -EINVAL)
+        fd_close(fd);
+    return false;
+}
+
+int kernel_route_watch(void)
+{
+    const struct sockaddr_nl groups = {
+        .nl_family = AF_NETLINK,
+        .nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE | RTMGRP_IPV4_RULE |
+                     RTMGRP_IPV6_IFADDR | RTMGRP_IPV6_ROUTE | 1u << (RTNLGRP_IPV6_RULE - 1),
+    };
+    int fd = kernel_route_open();
+
+    if (fd >= 0 && bind(fd, (const struct sockaddr *)&groups, sizeof groups) != 0)
+        fd_close(&fd);
+    return fd;
+}
+
+bool kernel_route_changed(int fd)
+{
+    int notices = 0;
+
+    /* ENOBUFS says that notices were lost, which is a notice too. */
+    while (notices < NOTICES_MAX && (recv(fd, NULL, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS))
+        notices++;
+    return notices > 0;
+}

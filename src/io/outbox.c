@@ -1,0 +1,218 @@
+#include "io/outbox.h"
+
+#include "base/writer.h"
+
+#include <errno.h>
+#include <string.h>
+
+void outbox_init(struct outbox *outbox)
+{
+    outbox->can_bundle = bundle_is_supported();
+}
+
+static struct outgoing **last_of(struct outbox *outbox, int fd)
+{
+    return &outbox->last_by_fd[(unsigned)fd % ARRAY_LEN(outbox->last_by_fd)];
+}
+
+static void chain(struct outbox *outbox, struct outgoing *entry, int fd)
+{
+    struct outgoing **last = last_of(outbox, fd);
+
+    entry->fd = fd;
+    entry->next = NULL;
+    entry->is_first = !*last || (*last)->fd != fd;
+    if (!entry->is_first)
+        (*last)->next = entry;
+    *last = entry;
+}
+
+static struct msghdr *add(struct outbox *outbox, int fd, const struct parcel *parcel)
+{
+    size_t len = parcel->header_len + parcel->len;
+    struct outgoing *entry;
+    struct writer w;
+
+    if (outbox->count == OUTBOX_SLOTS || len > OUTBOX_BYTES - outbox->used)
+        outbox_flush(outbox);
+    w = writer_of(outbox->bytes + outbox->used, OUTBOX_BYTES - outbox->used);
+    writer_bytes(&w, parcel->header, parcel->header_len);
+    writer_bytes(&w, parcel->data, parcel->len);
+    outbox->used += w.len;
+
+    entry = &outbox->entries[outbox->count++];
+    chain(outbox, entry, fd);
+    entry->counted_len = parcel->len;
+    entry->traffic = parcel->traffic;
+    entry->counts = parcel->counts;
+    entry->vector = (struct iovec){ w.data, w.len };
+    entry->message = (struct msghdr){ .msg_iov = &entry->vector,
+                                      .msg_iovlen = 1,
+                                      .msg_control = entry->control };
+    return &entry->message;
+}
+
+void outbox_add_connected(struct outbox *outbox, int fd, const struct parcel *parcel)
+{
+    add(outbox, fd, parcel);
+}
+
+static void set_source(struct msghdr *message, const struct peer *to)
+{
+    if (ip_is_v4(&to->local.ip)) {
+        struct in_pktinfo info = { .ipi_spec_dst.s_addr = htonl(ip_to_v4(&to->local.ip)) };
+
+        udp_add_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
+    } else {
+        struct in6_pktinfo info = { .ipi6_ifindex = to->interface };
+
+        memcpy(&info.ipi6_addr, to->local.ip.bytes, sizeof info.ipi6_addr);
+        udp_add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
+    }
+}
+
+void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const struct peer *to,
+                const struct parcel *parcel)
+{
+    struct msghdr *message = add(outbox, socket->fd, parcel);
+    struct outgoing *entry = &outbox->entries[outbox->count - 1];
+    /* The kernel refuses an IPv6 address on an IPv4 socket, and that is counted. */
+    int family = ip_is_v4(&to->addr.ip) ? socket->family : AF_INET6;
+
+    message->msg_name = &entry->to;
+    message->msg_namelen = addr_to_socket(&to->addr, family, &entry->to);
+    if (family == AF_INET6)
+        entry->to.v6.sin6_scope_id = to->interface;
+    if (ip_is_any(&socket->bound.ip) && !ip_is_any(&to->local.ip))
+        set_source(message, to);
+}
+
+static enum drop reason_for(int cause)
+{
+    switch (cause) {
+    case EAGAIN:
+    case ENOBUFS:
+    case ENOMEM:
+        return DROP_SEND_BUFFER;
+    case EMSGSIZE:
+        return DROP_TOO_LARGE;
+    case ECONNREFUSED:
+        return DROP_REFUSED;
+    default:
+        return DROP_UNREACHABLE;
+    }
+}
+
+static void count_sent(const struct outgoing *entry)
+{
+    entry->traffic->forwarded++;
+    entry->traffic->forwarded_bytes += entry->counted_len;
+    if (entry->counts)
+        entry->counts->forwarded++;
+}
+
+static void count_failed(const struct outgoing *entry, int cause)
+{
+    entry->traffic->dropped[reason_for(cause)]++;
+    if (entry->counts)
+        entry->counts->dropped++;
+}
+
+/* Returns how many of these went, or -1 with errno set if the first did not. */
+static int transmit(int fd, struct mmsghdr *messages, unsigned count)
+{
+    const struct msghdr *first = &messages->msg_hdr;
+
+    if (count > 1 || first->msg_controllen > 0)
+        return sendmmsg(fd, messages, count, MSG_DONTWAIT);
+    return sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, MSG_DONTWAIT,
+                  (const struct sockaddr *)first->msg_name, first->msg_namelen) < 0
+               ? -1
+               : 1;
+}
+
+static bool go_the_same_way(const struct msghdr *a, const struct msghdr *b)
+{
+    return a->msg_namelen == b->msg_namelen && a->msg_controllen == b->msg_controllen &&
+           (!a->msg_name || memcmp(a->msg_name, b->msg_name, a->msg_namelen) == 0) &&
+           memcmp(a->msg_control, b->msg_control, a->msg_controllen) == 0;
+}
+
+/* Lays out the chain from this entry on as messages, and returns how many they are. */
+static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool bundling)
+{
+    struct iovec *vectors = outbox->sending_vectors;
+    unsigned count = 0;
+
+    while (entry) {
+        struct msghdr *message = &outbox->sending[count++].msg_hdr;
+
+        *message = entry->message;
+        message->msg_iov = vectors;
+        message->msg_iovlen = 0;
+        do {
+            message->msg_iov[message->msg_iovlen++] = entry->vector;
+            entry = entry->next;
+        } while (entry && bundling && bundle_accepts(message, entry->vector.iov_len) &&
+                 go_the_same_way(message, &entry->message));
+        if (message->msg_iovlen > 1)
+            bundle_seal(message);
+        vectors += message->msg_iovlen;
+    }
+    return count;
+}
+
+static int transmit_past_old_error(const struct outgoing *first, struct mmsghdr *messages,
+                                   unsigned count)
+{
+    int sent = transmit(first->fd, messages, count);
+    int cause = errno;
+
+    /* A connected socket fails a send with an earlier one's ICMP error, and so forgets it. */
+    if (sent < 0 && !first->message.msg_name && reason_for(cause) != DROP_SEND_BUFFER) {
+        sent = transmit(first->fd, messages, count);
+        first->traffic->bounced += sent > 0 || errno != cause;
+    }
+    return sent;
+}
+
+static void send_chain(struct outbox *outbox, const struct outgoing *entry, bool bundling)
+{
+    unsigned count = pack(outbox, entry, bundling);
+
+    for (unsigned done = 0; entry;) {
+        struct mmsghdr *messages = outbox->sending + done;
+        int sent = transmit_past_old_error(entry, messages, count - done);
+        size_t datagrams = 0;
+
+        for (int i = 0; i < MAX(sent, 1); i++, done++)
+            datagrams += messages[i].msg_hdr.msg_iovlen;
+        /* A way that needs fragments, IPsec or a computed checksum may still take them singly. */
+        if (sent < 0 && datagrams > 1) {
+            count = pack(outbox, entry, false);
+            done = 0;
+            continue;
+        }
+        for (; datagrams > 0 && entry; datagrams--, entry = entry->next) {
+            if (sent > 0)
+                count_sent(entry);
+            else
+                count_failed(entry, errno);
+        }
+    }
+}
+
+void outbox_flush(struct outbox *outbox)
+{
+    bool bundling = outbox->can_bundle && outbox->count >= OUTBOX_BACKLOG;
+
+    for (unsigned i = 0; i < outbox->count; i++) {
+        const struct outgoing *entry = &outbox->entries[i];
+
+        *last_of(outbox, entry->fd) = NULL;
+        if (entry->is_first)
+            send_chain(outbox, entry, bundling);
+    }
+    outbox->count = 0;
+    outbox->used = 0;
+}

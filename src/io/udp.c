@@ -1,0 +1,212 @@
+#include "io/udp.h"
+
+#include "base/file.h"
+#include "io/netlink.h"
+
+#include <errno.h>
+#include <linux/sock_diag.h>
+#include <string.h>
+
+enum { LISTENER_BUFFER_BYTES = 4 << 20, UPSTREAM_BUFFER_BYTES = 1 << 20 };
+
+static bool set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+static int new_socket(int family)
+{
+    return socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static bool configure_listener(int fd, const struct addr *addr)
+{
+    /* Only root may pass the system's limit; others get as much as that allows. */
+    if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, LISTENER_BUFFER_BYTES))
+        set_option(fd, SOL_SOCKET, SO_RCVBUF, LISTENER_BUFFER_BYTES);
+    if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, LISTENER_BUFFER_BYTES))
+        set_option(fd, SOL_SOCKET, SO_SNDBUF, LISTENER_BUFFER_BYTES);
+    if (!ip_is_any(&addr->ip))
+        return true;
+    return set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) &&
+           (ip_is_v4(&addr->ip) || (set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
+                                    set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1)));
+}
+
+/* The port is shared only for the moment of binding, so that no other program can join in. */
+static bool bind_beside(int fd, const struct addr *addr, int rival)
+{
+    bool bound;
+    int cause;
+
+    if (rival < 0)
+        return udp_bind(fd, addr, false);
+    set_option(rival, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    bound = udp_bind(fd, addr, false);
+    cause = errno;
+    set_option(rival, SOL_SOCKET, SO_REUSEADDR, 0);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    errno = cause;
+    return bound;
+}
+
+static const char *advice(int cause)
+{
+    switch (cause) {
+    case EADDRINUSE:
+        return " (stop the program that holds the port, or use another)";
+    case EADDRNOTAVAIL:
+        return " (use an address of this machine, or 0.0.0.0)";
+    case EACCES:
+        return " (use a port from 1024 up, or grant CAP_NET_BIND_SERVICE)";
+    case EAFNOSUPPORT:
+        return " (use an IPv4 address)";
+    default:
+        return "";
+    }
+}
+
+bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, struct error *err)
+{
+    int cause;
+
+    socket->family = addr_family(addr);
+    socket->fd = new_socket(socket->family);
+    if (socket->fd >= 0 && configure_listener(socket->fd, addr) &&
+        bind_beside(socket->fd, addr, rival)) {
+        socket->bound = udp_local_addr(socket->fd);
+        return true;
+    }
+    cause = errno;
+    fd_close(&socket->fd);
+    error_set(err, "cannot listen on \"%s\": %s%s", addr_text(addr).text, strerror(cause),
+              advice(cause));
+    errno = cause;
+    return false;
+}
+
+int udp_open(int family)
+{
+    int fd = new_socket(family);
+
+    /* A server sends a map or a game state in one burst. */
+    if (fd >= 0)
+        set_option(fd, SOL_SOCKET, SO_RCVBUF, UPSTREAM_BUFFER_BYTES);
+    return fd;
+}
+
+bool udp_bind(int fd, const struct addr *addr, bool any_ip)
+{
+    union socket_addr where;
+    socklen_t len = addr_to_socket(addr, addr_family(addr), &where);
+
+    if (any_ip && !ip_is_v4(&addr->ip) && !set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1))
+        return false;
+    return bind(fd, &where.any, len) == 0;
+}
+
+bool udp_connect(int fd, const struct addr *addr)
+{
+    union socket_addr where;
+    socklen_t len = addr_to_socket(addr, addr_family(addr), &where);
+
+    return connect(fd, &where.any, len) == 0;
+}
+
+struct addr udp_local_addr(int fd)
+{
+    union socket_addr where = { 0 };
+    socklen_t len = sizeof where;
+
+    getsockname(fd, &where.any, &len);
+    return addr_from_socket(&where.any);
+}
+
+void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len)
+{
+    const struct cmsghdr header = { .cmsg_len = CMSG_LEN(len),
+                                    .cmsg_level = level,
+                                    .cmsg_type = type };
+    uint8_t *end = (uint8_t *)message->msg_control + message->msg_controllen;
+
+    /* The padding too, so that equal control data compares equal. */
+    memset(end, 0, CMSG_SPACE(len));
+    memcpy(end, &header, sizeof header);
+    memcpy(end + CMSG_LEN(0), data, len);
+    message->msg_controllen += CMSG_SPACE(len);
+}
+
+static bool read_memory(int fd, uint32_t memory[SK_MEMINFO_VARS])
+{
+    socklen_t len = SK_MEMINFO_VARS * sizeof *memory;
+
+    return getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &len) == 0;
+}
+
+/* The count that SO_RXQ_OVFL reports, but without waiting for a later datagram to carry it. */
+uint32_t udp_take_overflow(int fd, uint32_t *seen)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+    uint32_t before = *seen;
+
+    if (read_memory(fd, memory))
+        *seen = memory[SK_MEMINFO_DROPS];
+    return *seen - before;
+}
+
+struct udp_send_buffer udp_send_buffer(int fd)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+
+    read_memory(fd, memory);
+    return (struct udp_send_buffer){ memory[SK_MEMINFO_WMEM_ALLOC], memory[SK_MEMINFO_SNDBUF] };
+}
+
+bool udp_source_toward(const struct addr *server, struct ip *source)
+{
+    int fd = new_socket(addr_family(server));
+    bool found = fd >= 0 && udp_connect(fd, server);
+    int cause = errno;
+
+    if (found)
+        *source = udp_local_addr(fd).ip;
+    fd_close(&fd);
+    errno = cause;
+    return found;
+}
+
+bool udp_is_local(const struct ip *ip)
+{
+    struct addr addr = { .ip = *ip };
+    struct kernel_route way;
+    bool is_local;
+    int fd;
+
+    if (ip_is_loopback(ip) || ip_is_any(ip))
+        return true;
+    fd = kernel_route_open();
+    if (kernel_route_find(fd, NULL, ip, &way)) {
+        is_local = way.kind == ROUTE_LOCAL;
+    } else {
+        /* Where netlink is forbidden. This misses IPv6 addresses that only a route makes local. */
+        fd_close(&fd);
+        fd = new_socket(addr_family(&addr));
+        is_local = udp_bind(fd, &addr, false);
+    }
+    fd_close(&fd);
+    return is_local;
+}
+
+bool udp_reaches(const struct addr *listen, unsigned listen_ports, const struct addr *target,
+                 unsigned target_ports)
+{
+    struct ip ip = target->ip;
+
+    if (target->port >= listen->port + listen_ports || listen->port >= target->port + target_ports)
+        return false;
+    /* The kernel takes an unspecified destination to mean localhost. */
+    if (ip_is_any(&ip))
+        ip = ip_is_v4(&ip) ? ip_from_v4(INADDR_LOOPBACK) : (struct ip){ .bytes[15] = 1 };
+    return ip_covers(&listen->ip, &ip) && udp_is_local(&ip);
+}

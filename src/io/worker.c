@@ -1,0 +1,261 @@
+#include "io/worker.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/thread.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+/* What one round does at most, so that neither sockets nor timers can starve the other. */
+enum { ROUND_EVENTS = 64, ROUND_ALARMS = 256 };
+
+static bool control_epoll(struct worker *worker, int operation, struct watch *watch,
+                          uint32_t events)
+{
+    struct epoll_event event = { .events = events, .data.ptr = watch };
+
+    return epoll_ctl(worker->epoll_fd, operation, watch->fd, &event) == 0;
+}
+
+bool worker_watch(struct worker *worker, struct watch *watch)
+{
+    return control_epoll(worker, EPOLL_CTL_ADD, watch, EPOLLIN);
+}
+
+bool worker_watch_paused(struct worker *worker, struct watch *watch)
+{
+    return control_epoll(worker, EPOLL_CTL_ADD, watch, 0);
+}
+
+void worker_resume(struct worker *worker, struct watch *watch)
+{
+    control_epoll(worker, EPOLL_CTL_MOD, watch, EPOLLIN);
+}
+
+void worker_pause(struct worker *worker, struct watch *watch)
+{
+    if (worker->backlogged == watch)
+        worker->backlogged = NULL;
+    control_epoll(worker, EPOLL_CTL_MOD, watch, 0);
+}
+
+void worker_close(struct worker *worker, struct watch *watch)
+{
+    if (watch->fd < 0)
+        return;
+    outbox_flush(&worker->outbox);
+    if (worker->backlogged == watch)
+        worker->backlogged = NULL;
+    /* Closing alone would not do, if a copy of the descriptor lives on. */
+    control_epoll(worker, EPOLL_CTL_DEL, watch, 0);
+    fd_close(&watch->fd);
+}
+
+void worker_note_backlog(struct worker *worker, struct watch *watch)
+{
+    worker->backlogged = watch;
+}
+
+bool worker_add_alarm(struct worker *worker, struct alarm *alarm, void (*ring)(struct alarm *))
+{
+    if (!timers_reserve(&worker->timers, worker->alarm_count + 1))
+        return false;
+    worker->alarm_count++;
+    *alarm = (struct alarm){ .ring = ring };
+    return true;
+}
+
+void worker_set_alarm(struct worker *worker, struct alarm *alarm, uint64_t due_ns)
+{
+    timers_set(&worker->timers, &alarm->timer, due_ns);
+}
+
+void worker_remove_alarm(struct worker *worker, struct alarm *alarm)
+{
+    if (!alarm->ring)
+        return;
+    worker_set_alarm(worker, alarm, NEVER);
+    worker->alarm_count--;
+    alarm->ring = NULL;
+}
+
+void worker_bury(struct worker *worker, struct grave *grave, void *memory)
+{
+    *grave = (struct grave){ worker->graves, memory };
+    worker->graves = grave;
+}
+
+void worker_read_clock(struct worker *worker)
+{
+    uint64_t before_ns = worker->now_ns;
+
+    worker->now_ns = clock_now_ns();
+    if (worker->now_ns / NS_PER_MS != before_ns / NS_PER_MS)
+        worker->unix_ms = clock_unix_ms();
+}
+
+/* Setting the timer again makes it unreadable, which spares a read(). */
+static void on_clock(struct watch *watch)
+{
+    CONTAINER_OF(watch, struct worker, clock)->armed_ns = 0;
+}
+
+static void on_bell(struct watch *watch)
+{
+    eventfd_t rings;
+
+    if (eventfd_read(watch->fd, &rings) == 0)
+        CONTAINER_OF(watch, struct worker, bell)->called = true;
+}
+
+/* Returns epoll's timeout. A timerfd wakes about 30 us late; epoll's own timeout, 550 us. */
+static int arm_clock(struct worker *worker)
+{
+    uint64_t due_ns = timers_deadline(&worker->timers);
+    struct itimerspec when = { 0 };
+
+    if (due_ns <= worker->now_ns)
+        return 0;
+    /* A timer that is set too early only costs an idle round. */
+    if (worker->armed_ns && worker->armed_ns <= due_ns)
+        return -1;
+    if (due_ns != NEVER)
+        when.it_value = (struct timespec){ (time_t)(due_ns / NS_PER_S), (long)(due_ns % NS_PER_S) };
+    timerfd_settime(worker->clock.fd, TFD_TIMER_ABSTIME, &when, NULL);
+    worker->armed_ns = due_ns;
+    return -1;
+}
+
+static void ring_alarms(struct worker *worker)
+{
+    struct timer *timer;
+
+    for (int i = 0; i < ROUND_ALARMS && (timer = timers_take(&worker->timers, worker->now_ns));
+         i++) {
+        struct alarm *alarm = CONTAINER_OF(timer, struct alarm, timer);
+
+        alarm->ring(alarm);
+    }
+}
+
+static void finish_round(struct worker *worker)
+{
+    outbox_flush(&worker->outbox);
+    while (worker->graves) {
+        void *memory = worker->graves->memory;
+
+        worker->graves = worker->graves->next;
+        free(memory);
+    }
+}
+
+static void answer_call(struct worker *worker)
+{
+    const struct worker_call *call = atomic_exchange(&worker->call, NULL);
+
+    worker->called = false;
+    worker_read_clock(worker);
+    call->run(call->arg);
+    finish_round(worker);
+    sem_post(&worker->call_done);
+}
+
+static void run_round(struct worker *worker)
+{
+    struct epoll_event events[ROUND_EVENTS];
+    int count = epoll_wait(worker->epoll_fd, events, ROUND_EVENTS, arm_clock(worker));
+    struct watch *backlogged = worker->backlogged;
+
+    worker->round++;
+    worker->overloaded = count == ROUND_EVENTS;
+    worker->backlogged = NULL;
+    worker_read_clock(worker);
+    for (int i = 0; i < count; i++) {
+        struct watch *watch = events[i].data.ptr;
+
+        if (backlogged && watch == backlogged)
+            backlogged = NULL;
+        if (watch->fd >= 0)
+            watch->ready(watch);
+    }
+    if (backlogged && backlogged->fd >= 0)
+        backlogged->ready(backlogged);
+    ring_alarms(worker);
+    finish_round(worker);
+    if (worker->called)
+        answer_call(worker);
+}
+
+static void *run_loop(void *arg)
+{
+    struct worker *worker = arg;
+
+    while (worker->running)
+        run_round(worker);
+    return NULL;
+}
+
+void worker_call(struct worker *worker, void (*run)(void *arg), void *arg)
+{
+    const struct worker_call call = { run, arg };
+
+    worker->call = &call;
+    eventfd_write(worker->bell.fd, 1);
+    while (sem_wait(&worker->call_done) != 0)
+        continue;
+}
+
+static bool open_descriptors(struct worker *worker)
+{
+    worker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    worker->clock =
+        (struct watch){ timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), on_clock };
+    worker->bell = (struct watch){ eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), on_bell };
+    return worker->epoll_fd >= 0 && worker->clock.fd >= 0 && worker->bell.fd >= 0 &&
+           worker_watch(worker, &worker->clock) && worker_watch(worker, &worker->bell);
+}
+
+struct worker *worker_new(struct error *err)
+{
+    struct worker *worker = calloc(1, sizeof *worker);
+
+    if (!worker) {
+        error_no_memory(err);
+        return NULL;
+    }
+    inbox_init(&worker->inbox);
+    outbox_init(&worker->outbox);
+    sem_init(&worker->call_done, 0, 0);
+    worker->running = true;
+    if (!open_descriptors(worker))
+        error_errno(err, "cannot start a worker");
+    else if (thread_start(&worker->thread, "worker", run_loop, worker, err))
+        return worker;
+    worker->running = false;
+    worker_free(worker);
+    return NULL;
+}
+
+static void stop_running(void *arg)
+{
+    ((struct worker *)arg)->running = false;
+}
+
+void worker_free(struct worker *worker)
+{
+    if (!worker)
+        return;
+    if (worker->running) {
+        worker_call(worker, stop_running, worker);
+        pthread_join(worker->thread, NULL);
+    }
+    fd_close(&worker->epoll_fd);
+    fd_close(&worker->clock.fd);
+    fd_close(&worker->bell.fd);
+    sem_destroy(&worker->call_done);
+    timers_fini(&worker->timers);
+    free(worker);
+}

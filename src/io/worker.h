@@ -1,0 +1,96 @@
+/* A packet thread: one epoll loop, with timers and buffers that all its routes share. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/timers.h"
+#include "io/inbox.h"
+#include "io/neighbours.h"
+#include "io/outbox.h"
+#include "model/tap.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+enum { TAPS_MAX = 64 };
+
+/* A descriptor that the loop reads. `ready` takes a bounded amount, and is called again for more.
+ */
+struct watch {
+    int fd;
+    void (*ready)(struct watch *watch);
+};
+
+struct alarm {
+    struct timer timer;
+    void (*ring)(struct alarm *alarm);
+};
+
+/* Memory that is freed once no event or outgoing datagram of this round can point into it. */
+struct grave {
+    struct grave *next;
+    void *memory;
+};
+
+struct worker_call {
+    void (*run)(void *arg);
+    void *arg;
+};
+
+/* Apart from worker_call(), all of this is for the worker's own thread. */
+struct worker {
+    uint64_t now_ns;
+    int64_t unix_ms;
+    uint32_t round;  /* Counts the turns of the loop. */
+    bool overloaded; /* More sockets are ready than one round serves. */
+    unsigned tap_kinds;
+    size_t tap_count;
+    const struct tap *taps[TAPS_MAX];
+
+    int epoll_fd;
+    struct watch *backlogged;
+    struct timers timers;
+    size_t alarm_count;
+    struct watch clock;
+    uint64_t armed_ns;
+    struct grave *graves;
+
+    size_t route_count; /* The control thread's. */
+    pthread_t thread;
+    bool running;
+    struct watch bell;
+    bool called;
+    _Atomic(const struct worker_call *) call;
+    sem_t call_done;
+
+    struct neighbours neighbours;
+    struct outbox outbox;
+    struct inbox inbox;
+};
+
+struct worker *worker_new(struct error *err);
+void worker_free(struct worker *worker);
+
+/* From the control thread: runs this between two rounds, with nothing unsent, and waits for it. */
+void worker_call(struct worker *worker, void (*run)(void *arg), void *arg);
+
+/* Both set errno on failure. A paused watch is not served until worker_resume(), which cannot fail.
+ */
+bool worker_watch(struct worker *worker, struct watch *watch);
+bool worker_watch_paused(struct worker *worker, struct watch *watch);
+void worker_resume(struct worker *worker, struct watch *watch);
+void worker_pause(struct worker *worker, struct watch *watch);
+/* Sends what is waiting, then closes the descriptor. `ready` is not called again. */
+void worker_close(struct worker *worker, struct watch *watch);
+/* For a socket that serves many sessions: it gets a turn in each round, not one among thousands. */
+void worker_note_backlog(struct worker *worker, struct watch *watch);
+
+/* An alarm is added before it is set, so that setting it cannot fail. */
+bool worker_add_alarm(struct worker *worker, struct alarm *alarm, void (*ring)(struct alarm *));
+void worker_set_alarm(struct worker *worker, struct alarm *alarm, uint64_t due_ns);
+void worker_remove_alarm(struct worker *worker, struct alarm *alarm);
+
+void worker_bury(struct worker *worker, struct grave *grave, void *memory);
+/* Call it after each read, so that no delay is counted from before a datagram came. */
+void worker_read_clock(struct worker *worker);

@@ -1,0 +1,189 @@
+#include "moderation/names.h"
+
+#include "base/random.h"
+#include "moderation/names_holds.h"
+#include "moderation/names_rule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Past this many namesakes the search jumps ahead, so that the mutex is never held long. */
+enum { NUMBERS_IN_ORDER = 1000, NUMBERS_AT_RANDOM = 9000000 };
+
+struct names *names_new(void)
+{
+    struct names *names = calloc(1, sizeof *names);
+
+    if (!names)
+        return NULL;
+    pthread_mutex_init(&names->lock, NULL);
+    list_init(&names->departed);
+    list_init(&names->changed);
+    list_init(&names->lost);
+    if (TABLE_INIT(&names->names, struct name, node, look) &&
+        TABLE_INIT(&names->clients, struct client, node, addr) &&
+        TABLE_INIT(&names->players, struct player, node, session_id))
+        return names;
+    names_free(names);
+    return NULL;
+}
+
+static void free_items(struct table *table)
+{
+    for (void *item = table_next(table, NULL), *next; item; item = next) {
+        next = table_next(table, item);
+        free(item);
+    }
+    table_fini(table);
+}
+
+void names_free(struct names *names)
+{
+    if (!names)
+        return;
+    for (struct name *name = NULL; (name = table_next(&names->names, name));)
+        LIST_EACH (node, &name->holds)
+            free(hold_of(node));
+    free_items(&names->names);
+    free_items(&names->clients);
+    free_items(&names->players);
+    timers_fini(&names->expiries);
+    pthread_mutex_destroy(&names->lock);
+    free(names);
+}
+
+/* Sets claim->look too. */
+static bool is_available(const struct names *names, struct name_claim *claim)
+{
+    struct name *name;
+
+    if (!name_is_allowed(claim->name))
+        return false;
+    claim->look = confusable_look(claim->name);
+    name = table_find(&names->names, &claim->look);
+    if (name)
+        LIST_EACH (node, &name->holds)
+            if (!addr_equal(&hold_of(node)->claim.client, &claim->client))
+                return false;
+    return true;
+}
+
+/* What this client was last given for the same request, if that is still to be had. */
+static void choose_first_try(const struct names *names, struct name_claim *claim)
+{
+    const struct client *client = table_find(&names->clients, &claim->client);
+
+    if (client && strcmp(client->wanted, claim->wanted) == 0) {
+        memcpy(claim->name, client->granted, sizeof claim->name);
+        if (is_available(names, claim))
+            return;
+    }
+    memcpy(claim->name, claim->wanted, sizeof claim->name);
+}
+
+static void choose_name(const struct names *names, uint64_t session_id, struct name_claim *claim)
+{
+    choose_first_try(names, claim);
+    for (uint32_t number = 1; !is_available(names, claim); number++) {
+        if (number == NUMBERS_IN_ORDER)
+            number += (uint32_t)(random_mix(names->sharing.run, session_id) % NUMBERS_AT_RANDOM);
+        name_number(claim->name, claim->wanted, number);
+    }
+}
+
+static struct player *player_for(struct names *names, uint64_t session_id)
+{
+    struct player *player = table_find(&names->players, &session_id);
+
+    if (!player && names->players.count < NAMES_MAX && (player = calloc(1, sizeof *player))) {
+        player->session_id = session_id;
+        table_insert(&names->players, player);
+    }
+    return player;
+}
+
+static bool grant(struct names *names, struct player *player, const struct name_request *request,
+                  uint64_t now_ns)
+{
+    struct name_claim claim = {
+        .run = names->sharing.run,
+        .held = true,
+        .client = request->client,
+        .since_ms = (int64_t)(now_ns / NS_PER_MS) + names->sharing.unix_offset_ms,
+    };
+
+    name_trim(claim.wanted, request->wanted);
+    if (!player->current || strcmp(player->current->claim.wanted, claim.wanted) != 0) {
+        struct hold *hold;
+
+        choose_name(names, request->session_id, &claim);
+        hold = hold_new(names, &claim, player);
+        if (!hold)
+            return false;
+        if (player->former)
+            hold_free(names, player->current, now_ns);
+        else
+            player->former = player->current;
+        player->current = hold;
+    }
+    if (!request->unconfirmed) {
+        hold_free(names, player->former, now_ns);
+        player->former = NULL;
+    }
+    return true;
+}
+
+bool names_claim(struct names *names, const struct name_request *request, uint64_t now_ns,
+                 char granted[GAME_NAME_MAX + 1])
+{
+    struct player *player;
+    bool ok;
+
+    pthread_mutex_lock(&names->lock);
+    holds_forget_departed(names, now_ns);
+    player = player_for(names, request->session_id);
+    ok = player && grant(names, player, request, now_ns);
+    if (ok)
+        memcpy(granted, player->current->claim.name, GAME_NAME_MAX + 1);
+    pthread_mutex_unlock(&names->lock);
+    return ok;
+}
+
+bool names_would_grant(struct names *names, const struct addr *client, const char *wanted)
+{
+    struct name_claim claim = { .client = *client };
+    bool as_sent;
+
+    name_trim(claim.wanted, wanted);
+    pthread_mutex_lock(&names->lock);
+    choose_first_try(names, &claim);
+    as_sent = strcmp(claim.name, wanted) == 0 && is_available(names, &claim);
+    pthread_mutex_unlock(&names->lock);
+    return as_sent;
+}
+
+void names_release(struct names *names, uint64_t session_id, uint64_t now_ns)
+{
+    struct player *player;
+
+    pthread_mutex_lock(&names->lock);
+    player = table_find(&names->players, &session_id);
+    if (player) {
+        hold_free(names, player->former, now_ns);
+        hold_free(names, player->current, now_ns);
+        list_remove(&player->lost);
+        table_remove(&names->players, player);
+        free(player);
+    }
+    pthread_mutex_unlock(&names->lock);
+}
+
+size_t names_count(struct names *names)
+{
+    size_t count;
+
+    pthread_mutex_lock(&names->lock);
+    count = names->players.count;
+    pthread_mutex_unlock(&names->lock);
+    return count;
+}

@@ -1,0 +1,55 @@
+#include "moderation/names_rule.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { UTF8_MAX = 4 };
+
+static bool is_blank(uint32_t code)
+{
+    static const uint16_t blanks[][2] = {
+        { 0x0000, 0x0020 }, { 0x0085, 0x0085 }, { 0x00a0, 0x00a0 }, { 0x034f, 0x034f },
+        { 0x115f, 0x1160 }, { 0x1680, 0x1680 }, { 0x180e, 0x180e }, { 0x2000, 0x200f },
+        { 0x2028, 0x202f }, { 0x205f, 0x2064 }, { 0x206a, 0x206f }, { 0x2800, 0x2800 },
+        { 0x3000, 0x3000 }, { 0x3164, 0x3164 }, { 0xfe00, 0xfe0f }, { 0xfeff, 0xfeff },
+        { 0xffa0, 0xffa0 }, { 0xfff9, 0xfffc },
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(blanks) && code >= blanks[i][0]; i++)
+        if (code <= blanks[i][1])
+            return true;
+    return false;
+}
+
+void name_trim(char out[GAME_NAME_MAX + 1], const char *wanted)
+{
+    struct writer w = writer_of(out, GAME_NAME_MAX);
+    size_t end = 0;
+
+    for (size_t len; *wanted && !w.full; wanted += MAX(len, 1)) {
+        uint32_t code;
+
+        len = utf8_decode(wanted, strnlen(wanted, UTF8_MAX), &code);
+        if (len == 0 || (w.len == 0 && is_blank(code)))
+            continue;
+        writer_bytes(&w, code < ' ' ? " " : wanted, len);
+        if (!w.full && !is_blank(code))
+            end = w.len;
+    }
+    memset(out + end, 0, GAME_NAME_MAX + 1 - end);
+}
+
+void name_number(char out[GAME_NAME_MAX + 1], const char *trimmed, uint32_t number)
+{
+    char whole[sizeof "(4294967295)" + GAME_NAME_MAX];
+
+    snprintf(whole, sizeof whole, "(%u)%s", number, trimmed);
+    name_trim(out, whole);
+}
+
+bool name_is_allowed(const char *trimmed)
+{
+    return trimmed[0] && trimmed[0] != '/';
+}

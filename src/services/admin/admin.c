@@ -1,0 +1,145 @@
+#include "services/admin/admin.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "services/admin/events.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { BODY_MAX = 256 * 1024, CONNECTIONS_MAX = 128, IDLE_MS = 30000 };
+
+struct route_note *admin_note(struct admin *admin, uint64_t route_id)
+{
+    for (size_t i = 0; i < admin->note_count; i++)
+        if (admin->notes[i].id == route_id)
+            return &admin->notes[i];
+    return NULL;
+}
+
+static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
+{
+    struct admin *admin = CONTAINER_OF(watcher, struct admin, watcher);
+    struct route_note *note = admin_note(admin, route_id(route));
+
+    if (change == ROUTE_STARTED && admin->note_count < ROUTES_MAX)
+        admin->notes[admin->note_count++] = (struct route_note){ .id = route_id(route) };
+    else if (change == ROUTE_STOPPING && note)
+        *note = admin->notes[--admin->note_count];
+    events_on_route(admin, route, change);
+}
+
+static bool admit(struct http_call *call, const struct http_route *route, void *arg)
+{
+    const struct admin *admin = arg;
+    bool is_public = route && route->access == ACCESS_PUBLIC;
+
+    if (!is_public && !http_bearer(call))
+        http_fail(call, 401, "this needs the admin token (send Authorization: Bearer TOKEN)");
+    else if (!is_public && !http_bearer_is(call, admin->token.text))
+        http_fail(call, 401, "that is not the admin token");
+    else if (!admin->serving)
+        http_fail(call, 503, "midlane is still starting");
+    else
+        return true;
+    return false;
+}
+
+static bool listen_for_calls(struct admin *admin, struct error *err)
+{
+    const struct http_settings settings = {
+        .listen = control_config(admin->control)->admin,
+        .routes = admin_calls,
+        .route_count = admin_call_count,
+        .admit = admit,
+        .arg = admin,
+        .max_body = BODY_MAX,
+        .max_connections = CONNECTIONS_MAX,
+        .idle_ms = IDLE_MS,
+    };
+
+    admin->server = http_server_new(control_base(admin->control), &settings, err);
+    return admin->server || error_prefix(err, "--admin: ");
+}
+
+static void close_admin(struct control *control, void *state)
+{
+    struct admin *admin = state;
+
+    if (!admin)
+        return;
+    events_close(admin);
+    control_unwatch(control, &admin->watcher);
+    http_server_free(admin->server);
+    free(admin);
+}
+
+static bool open_admin(struct control *control, void **state, struct error *err)
+{
+    struct admin *admin;
+
+    if (!control_config(control)->has_admin)
+        return true;
+    admin = calloc(1, sizeof *admin);
+    if (!admin)
+        return error_no_memory(err);
+    admin->control = control;
+    admin->started_ns = clock_now_ns();
+    admin->started_ms = clock_unix_ms();
+    admin->watcher = (struct watcher){ .event = events_on_relay,
+                                       .sanction = events_on_sanction,
+                                       .route = on_route };
+    control_watch(control, &admin->watcher);
+    if (!events_open(admin, err) || !admin_token_read(&admin->token, err) ||
+        !listen_for_calls(admin, err)) {
+        close_admin(control, admin);
+        return false;
+    }
+    admin->token_was_made = admin->token.text[0] == '\0';
+    if (admin->token_was_made)
+        admin_token_make(&admin->token);
+    *state = admin;
+    return true;
+}
+
+/* Past the log, since no log level may hide the only way in. A browser keeps a fragment to itself.
+ */
+static void print_link(const struct admin *admin, struct addr address, enum log_format format)
+{
+    char link[ADMIN_TOKEN_MAX + 128];
+
+    if (ip_is_any(&address.ip))
+        address.ip = ip_from_v4(INADDR_LOOPBACK);
+    snprintf(link, sizeof link, "http://%s/%s%s", addr_text(&address).text,
+             admin->token_was_made ? "#token=" : "",
+             admin->token_was_made ? admin->token.text : "");
+    if (format == LOG_JSON)
+        fprintf(stderr,
+                "{\"time\":\"%s\",\"level\":\"info\",\"message\":\"dashboard\",\"url\":\"%s\"}\n",
+                time_text(clock_unix_ms()).text, link);
+    else
+        fprintf(stderr, "Dashboard: %s\n", link);
+}
+
+static bool start_admin(struct control *control, void *state, struct error *err)
+{
+    const struct config *config = control_config(control);
+    struct admin *admin = state;
+    struct addr address;
+
+    (void)err;
+    if (!admin)
+        return true;
+    admin->serving = true;
+    address = http_server_address(admin->server);
+    if (!ip_is_loopback(&address.ip))
+        log_warn("the admin API listens beyond loopback, and its token travels unencrypted",
+                 FIELD_ADDR("admin", &address));
+    /* The demo picks its own port and may show no log. */
+    if (admin->token_was_made || config->mode == MODE_DEMO)
+        print_link(admin, address, config->log.format);
+    log_info("admin listening", FIELD_ADDR("listen", &address));
+    return true;
+}
+
+const struct service admin_service = { open_admin, start_admin, close_admin };

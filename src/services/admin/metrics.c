@@ -1,0 +1,364 @@
+/* /metrics, in Prometheus's text format. Routes' names need no escaping, and no player is named. */
+#include "services/admin/api.h"
+
+#include "base/log.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The histogram's bounds double from about 1 ms to 8 s; each is a bound of the relay's own. */
+#define FIRST_DELAY_BOUND_NS (1024 * NS_PER_US)
+enum { DELAY_BOUNDS = 14 };
+
+static const struct {
+    const char *name;
+    size_t offset;
+    const char *help;
+} traffic_metrics[] = {
+    { "packets_received_total", offsetof(struct traffic, received), "Datagrams that arrived." },
+    { "packets_duplicated_total", offsetof(struct traffic, duplicated),
+      "Copies that the emulated link added." },
+    { "packets_made_total", offsetof(struct traffic, made),
+      "Answers, resends and messages of midlane's own." },
+    { "packets_forwarded_total", offsetof(struct traffic, forwarded), "Datagrams sent on." },
+    { "packets_offloaded_total", offsetof(struct traffic, offloaded),
+      "Of those forwarded, the ones that never left the kernel." },
+    { "packets_queued", offsetof(struct traffic, queued),
+      "Datagrams that the emulated link holds now." },
+    { "packets_bounced_total", offsetof(struct traffic, bounced),
+      "Forwarded datagrams for which an ICMP error came back." },
+    { "packets_corrupted_total", offsetof(struct traffic, corrupted),
+      "Datagrams that the emulated link damaged." },
+    { "packets_reordered_total", offsetof(struct traffic, reordered),
+      "Datagrams that the emulated link put out of order." },
+    { "bytes_received_total", offsetof(struct traffic, received_bytes),
+      "UDP payload that arrived." },
+    { "bytes_forwarded_total", offsetof(struct traffic, forwarded_bytes), "UDP payload sent on." },
+};
+
+static uint64_t sessions_of(const struct route_info *route)
+{
+    return route->sessions;
+}
+
+static uint64_t offloaded_of(const struct route_info *route)
+{
+    return route->offloaded;
+}
+
+static uint64_t opened_of(const struct route_info *route)
+{
+    return route->sessions_opened;
+}
+
+static uint64_t draining_of(const struct route_info *route)
+{
+    return route->draining;
+}
+
+static const struct {
+    const char *name;
+    uint64_t (*value)(const struct route_info *route);
+    const char *help;
+} route_metrics[] = {
+    { "sessions", sessions_of, "Sessions that are open now." },
+    { "sessions_offloaded", offloaded_of, "Open sessions that the kernel forwards." },
+    { "sessions_opened_total", opened_of, "Sessions that were opened." },
+    { "route_draining", draining_of, "1 while the route refuses newcomers." },
+};
+
+/* One direction of one route: what a scrape shows of its struct traffic, which is far larger. */
+struct flow {
+    uint64_t counts[ARRAY_LEN(traffic_metrics)];
+    uint64_t dropped[DROP_REASONS];
+    uint64_t delays_below[DELAY_BOUNDS];
+    uint64_t delay_count;
+    uint64_t delay_sum_ns;
+};
+
+/* Each route is read once, in one piece, so that its counts add up. */
+struct reading {
+    char name[ROUTE_NAME_MAX + 1];
+    bool found;
+    enum health health;
+    uint64_t values[ARRAY_LEN(route_metrics)];
+    struct flow flows[DIRECTIONS];
+};
+
+/* The format wants a metric's samples together, so the routes are gone through once for each. */
+struct scrape {
+    struct reply reply;
+    struct admin *admin;
+    size_t read_count;
+    size_t metric;
+    size_t next; /* The route whose turn it is. */
+    size_t route_count;
+    struct reading routes[];
+};
+
+static void describe_as(struct scrape *scrape, const char *name, const char *type, const char *help)
+{
+    reply_printf(&scrape->reply, "# HELP midlane_%s %s\n# TYPE midlane_%s %s\n", name, help, name,
+                 type);
+}
+
+static void describe(struct scrape *scrape, const char *name, const char *help)
+{
+    describe_as(scrape, name, strstr(name, "_total") ? "counter" : "gauge", help);
+}
+
+static void add_single(struct scrape *scrape, const char *name, uint64_t value, const char *help)
+{
+    describe(scrape, name, help);
+    reply_printf(&scrape->reply, "midlane_%s %" PRIu64 "\n", name, value);
+}
+
+/* Leaves the braces open for more labels. */
+static void begin_sample(struct scrape *scrape, const char *name, const struct reading *route)
+{
+    reply_printf(&scrape->reply, "midlane_%s{route=\"%s\"", name, route->name);
+}
+
+static void add_label(struct scrape *scrape, const char *label, const char *value)
+{
+    reply_printf(&scrape->reply, ",%s=\"%s\"", label, value);
+}
+
+static void end_sample(struct scrape *scrape, uint64_t value)
+{
+    reply_printf(&scrape->reply, "} %" PRIu64 "\n", value);
+}
+
+static void begin_flow(struct scrape *scrape, const char *name, const struct reading *route,
+                       enum direction direction)
+{
+    begin_sample(scrape, name, route);
+    add_label(scrape, "direction", direction_name(direction));
+}
+
+/* Each of these adds one route's samples of one metric, or for NULL the metric's description. */
+
+static void add_route_metric(struct scrape *scrape, const struct reading *route, size_t row)
+{
+    if (!route) {
+        describe(scrape, route_metrics[row].name, route_metrics[row].help);
+        return;
+    }
+    begin_sample(scrape, route_metrics[row].name, route);
+    end_sample(scrape, route->values[row]);
+}
+
+static void add_health(struct scrape *scrape, const struct reading *route)
+{
+    if (!route)
+        describe(scrape, "upstream_health", "1 for the state that the route's server is in.");
+    for (enum health health = HEALTH_UNKNOWN; route && health <= HEALTH_DOWN; health++) {
+        begin_sample(scrape, "upstream_health", route);
+        add_label(scrape, "state", health_name(health));
+        end_sample(scrape, route->health == health);
+    }
+}
+
+static void add_traffic_metric(struct scrape *scrape, const struct reading *route, size_t row)
+{
+    if (!route)
+        describe(scrape, traffic_metrics[row].name, traffic_metrics[row].help);
+    for (enum direction direction = UP; route && direction <= DOWN; direction++) {
+        begin_flow(scrape, traffic_metrics[row].name, route, direction);
+        end_sample(scrape, route->flows[direction].counts[row]);
+    }
+}
+
+/* With the zeros, since rate() misses the first increase of a series that appears late. */
+static void add_drops(struct scrape *scrape, const struct reading *route)
+{
+    if (!route)
+        describe(scrape, "packets_dropped_total", "Datagrams that were not sent on, by reason.");
+    for (enum direction direction = UP; route && direction <= DOWN; direction++) {
+        for (enum drop reason = DROP_NONE + 1; reason < DROP_REASONS; reason++) {
+            begin_flow(scrape, "packets_dropped_total", route, direction);
+            add_label(scrape, "reason", drop_name(reason));
+            end_sample(scrape, route->flows[direction].dropped[reason]);
+        }
+    }
+}
+
+static void add_delays(struct scrape *scrape, const struct reading *route)
+{
+    if (!route)
+        describe_as(scrape, "link_delay_seconds", "histogram",
+                    "How long the emulated link held the datagrams that it delivered.");
+    for (enum direction direction = UP; route && direction <= DOWN; direction++) {
+        const struct flow *flow = &route->flows[direction];
+
+        for (unsigned i = 0; i < DELAY_BOUNDS; i++) {
+            begin_flow(scrape, "link_delay_seconds_bucket", route, direction);
+            reply_printf(&scrape->reply, ",le=\"%.6f\"",
+                         (double)(FIRST_DELAY_BOUND_NS << i) / NS_PER_S);
+            end_sample(scrape, flow->delays_below[i]);
+        }
+        begin_flow(scrape, "link_delay_seconds_bucket", route, direction);
+        add_label(scrape, "le", "+Inf");
+        end_sample(scrape, flow->delay_count);
+        begin_flow(scrape, "link_delay_seconds_sum", route, direction);
+        reply_printf(&scrape->reply, "} %.6f\n", (double)flow->delay_sum_ns / NS_PER_S);
+        begin_flow(scrape, "link_delay_seconds_count", route, direction);
+        end_sample(scrape, flow->delay_count);
+    }
+}
+
+enum {
+    METRIC_HEALTH = ARRAY_LEN(route_metrics),
+    METRIC_TRAFFIC,
+    METRIC_DROPS = METRIC_TRAFFIC + ARRAY_LEN(traffic_metrics),
+    METRIC_DELAYS,
+    METRICS,
+};
+
+static void add_metric(struct scrape *scrape, const struct reading *route)
+{
+    if (scrape->metric < METRIC_HEALTH)
+        add_route_metric(scrape, route, scrape->metric);
+    else if (scrape->metric == METRIC_HEALTH)
+        add_health(scrape, route);
+    else if (scrape->metric < METRIC_DROPS)
+        add_traffic_metric(scrape, route, scrape->metric - METRIC_TRAFFIC);
+    else if (scrape->metric == METRIC_DROPS)
+        add_drops(scrape, route);
+    else
+        add_delays(scrape, route);
+}
+
+static void add_store(struct scrape *scrape, struct store *store)
+{
+    struct store_state state;
+
+    store_read_state(store, &state);
+    describe(scrape, "sanctions", "Bans and mutes in force.");
+    for (enum sanction_kind kind = SANCTION_BAN; kind <= SANCTION_MUTE; kind++)
+        reply_printf(&scrape->reply, "midlane_sanctions{kind=\"%s\"} %zu\n",
+                     sanction_kind_name(kind), sanctions_count(store_sanctions(store), kind));
+    add_single(scrape, "store_disk", state.uses_disk, "1 with a state folder.");
+    add_single(scrape, "store_nats", state.uses_nats, "1 with --nats.");
+    add_single(scrape, "store_connected", state.connected, "1 while NATS answers.");
+    add_single(scrape, "store_unsent_changes", state.unsent,
+               "Changes that NATS has not acknowledged yet.");
+    add_single(scrape, "store_names", state.names, "Players' names that are claimed.");
+    add_single(scrape, "store_entries_skipped_total", state.entries_skipped,
+               "Stored entries that could not be read.");
+    add_single(scrape, "inputs_recorded_total", state.inputs_recorded,
+               "Players' inputs that reached NATS.");
+    add_single(scrape, "inputs_dropped_total", state.inputs_dropped,
+               "Players' inputs that did not.");
+}
+
+static void add_process(struct scrape *scrape, struct admin *admin)
+{
+    struct relay *relay = control_relay(admin->control);
+
+    describe(scrape, "build_info", "Always 1.");
+    reply_printf(&scrape->reply, "midlane_build_info{version=\"%s\"} 1\n", MIDLANE_VERSION);
+    add_single(scrape, "start_time_seconds", (uint64_t)(admin->started_ms / MS_PER_S),
+               "When midlane started, in Unix time.");
+    add_single(scrape, "log_lines_dropped_total", log_dropped(),
+               "Log lines that stderr did not take in time.");
+    add_single(scrape, "event_streams", admin->stream_count, "Readers of /v1/events.");
+    add_single(scrape, "events_queued", queue_depth(relay_events(relay)),
+               "Events that wait for the control thread.");
+    add_single(scrape, "events_dropped_total",
+               queue_refused(relay_events(relay)) + admin->messages_lost,
+               "Events and followed datagrams that came faster than they could be handled.");
+    add_single(scrape, "requests_queued", queue_depth(relay_requests(relay)),
+               "Rcon commands and lookups that wait for the control thread.");
+    add_single(scrape, "requests_refused_total", queue_refused(relay_requests(relay)),
+               "Rcon commands and lookups that found their queue full.");
+}
+
+static uint64_t count_below(const struct delays *delays, uint64_t bound_ns)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < DELAY_BUCKETS && delay_bucket_limit_ns(i) <= bound_ns; i++)
+        count += delays->buckets[i];
+    return count;
+}
+
+static void read_flow(struct flow *flow, const struct traffic *traffic)
+{
+    for (size_t i = 0; i < ARRAY_LEN(traffic_metrics); i++)
+        memcpy(&flow->counts[i], (const char *)traffic + traffic_metrics[i].offset,
+               sizeof flow->counts[i]);
+    memcpy(flow->dropped, traffic->dropped, sizeof flow->dropped);
+    for (unsigned i = 0; i < DELAY_BOUNDS; i++)
+        flow->delays_below[i] = count_below(&traffic->delays, FIRST_DELAY_BOUND_NS << i);
+    flow->delay_count = traffic->delays.count;
+    flow->delay_sum_ns = traffic->delays.sum_ns;
+}
+
+static void read_route(struct relay *relay, struct reading *reading)
+{
+    struct route *route = relay_find_route(relay, reading->name);
+    struct route_info info;
+
+    if (!route)
+        return;
+    route_read(route, &info);
+    reading->found = true;
+    reading->health = info.health;
+    for (size_t i = 0; i < ARRAY_LEN(route_metrics); i++)
+        reading->values[i] = route_metrics[i].value(&info);
+    read_flow(&reading->flows[UP], &info.traffic[UP]);
+    read_flow(&reading->flows[DOWN], &info.traffic[DOWN]);
+    route_info_fini(&info);
+}
+
+static bool step(struct reply *reply)
+{
+    struct scrape *scrape = CONTAINER_OF(reply, struct scrape, reply);
+    struct control *control = scrape->admin->control;
+
+    if (scrape->read_count < scrape->route_count) {
+        read_route(control_relay(control), &scrape->routes[scrape->read_count++]);
+        return true;
+    }
+    if (scrape->metric == METRICS) {
+        add_single(scrape, "routes", scrape->route_count, "Routes that run.");
+        add_store(scrape, control_store(control));
+        add_process(scrape, scrape->admin);
+        return false;
+    }
+    if (scrape->next == 0)
+        add_metric(scrape, NULL);
+    if (scrape->next < scrape->route_count && scrape->routes[scrape->next].found)
+        add_metric(scrape, &scrape->routes[scrape->next]);
+    if (++scrape->next >= scrape->route_count) {
+        scrape->next = 0;
+        scrape->metric++;
+    }
+    return true;
+}
+
+static void release(struct reply *reply)
+{
+    free(CONTAINER_OF(reply, struct scrape, reply));
+}
+
+void admin_metrics(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct relay *relay = control_relay(admin->control);
+    struct scrape *scrape =
+        calloc(1, sizeof *scrape + relay_route_count(relay) * sizeof *scrape->routes);
+
+    if (!scrape) {
+        http_fail(call, 500, "out of memory");
+        return;
+    }
+    scrape->reply = (struct reply){ step, release, "text/plain; version=0.0.4; charset=utf-8" };
+    scrape->admin = admin;
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));)
+        memcpy(scrape->routes[scrape->route_count++].name, route_spec_of(route)->name,
+               sizeof scrape->routes->name);
+    reply_start(&scrape->reply, call);
+}

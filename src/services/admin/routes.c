@@ -1,0 +1,251 @@
+/* /v1/routes and /v1/reload */
+#include "services/admin/api.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum origin { ORIGIN_CONFIG, ORIGIN_API, ORIGIN_CONTROL };
+
+static const char *const origin_names[] = { "config", "api", "control" };
+static const int change_statuses[] = {
+    [CHANGE_INVALID] = 400,
+    [CHANGE_CONFLICT] = 409,
+    [CHANGE_FAILED] = 500,
+};
+
+/* A call that waits for a change, which may have to look a name up. */
+struct pending {
+    struct admin *admin;
+    struct http_call *call;
+};
+
+static enum origin origin_of(struct admin *admin, const struct route *route)
+{
+    const struct route_note *note = admin_note(admin, route_id(route));
+
+    if (control_route_is_configured(admin->control, route))
+        return ORIGIN_CONFIG;
+    return note && note->made_here ? ORIGIN_API : ORIGIN_CONTROL;
+}
+
+static json_t *status_json(const struct route_info *info, enum origin origin)
+{
+    bool has_server = info->spec->addressing == ADDRESSING_SERVER;
+
+    return json_pack(
+        "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}}", "origin", origin_names[origin],
+        "upstream", has_server ? json_addr(&info->server) : json_null(), "health",
+        health_name(info->health), "draining", info->draining, "since",
+        time_text(info->since_ms).text, "sessions", json_count(info->sessions), "offloaded",
+        json_count(info->offloaded), "sessions_opened", json_count(info->sessions_opened), "link",
+        "up", json_text(link_spec_text(info->netem[UP])), "down",
+        json_text(link_spec_text(info->netem[DOWN])));
+}
+
+static json_t *route_json(void *admin, struct route *route)
+{
+    json_t *object = config_route_to_json(route_spec_of(route));
+    struct route_info info;
+
+    route_read(route, &info);
+    if (json_object_set_new(object, "status", status_json(&info, origin_of(admin, route))) != 0 ||
+        (info.spec->listen.port == 0 &&
+         json_object_set_new(object, "listen", json_addr(&info.listen)) != 0)) {
+        json_decref(object);
+        object = NULL;
+    }
+    route_info_fini(&info);
+    return object;
+}
+
+static struct route *route_in_path(struct admin *admin, struct http_call *call)
+{
+    return admin_find_route(admin, call, http_param(call, 0), "name");
+}
+
+void admin_list_routes(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+
+    listing_of_routes(admin->control, call, route_json, admin);
+}
+
+void admin_show_route(struct http_call *call, void *arg)
+{
+    struct route *route = route_in_path(arg, call);
+
+    if (route)
+        http_reply(call, 200, route_json(arg, route));
+}
+
+static struct pending *pending_new(struct admin *admin, struct http_call *call)
+{
+    struct pending *pending = malloc(sizeof *pending);
+
+    if (pending)
+        *pending = (struct pending){ admin, call };
+    else
+        http_fail(call, 500, "out of memory");
+    return pending;
+}
+
+static void on_added(void *arg, const struct change_result *result)
+{
+    struct pending *pending = arg;
+    struct route *route = result->route;
+
+    if (route) {
+        struct route_note *note = admin_note(pending->admin, route_id(route));
+        char location[sizeof "/v1/routes/" + ROUTE_NAME_MAX];
+
+        if (note)
+            note->made_here = true;
+        snprintf(location, sizeof location, "/v1/routes/%s", route_spec_of(route)->name);
+        http_set_header(pending->call, "Location", location);
+        http_reply(pending->call, 201, route_json(pending->admin, route));
+    } else {
+        http_fail_field(pending->call, change_statuses[result->status], result->key, "%s",
+                        result->err.text);
+    }
+    free(pending);
+}
+
+static struct route_spec *read_route(struct admin *admin, struct http_call *call)
+{
+    json_t *body = http_body(call);
+    json_t *portal = json_object_get(body, "portal");
+    struct complaint complaint;
+    struct route_spec *spec;
+
+    if (!body)
+        return NULL;
+    if (portal && !json_is_null(portal)) {
+        http_fail_field(call, 400, "portal",
+                        "portal: the hub learns of portals only from the config file (add the "
+                        "route there and reload, or move players to this one)");
+        return NULL;
+    }
+    /* So that what GET shows can be posted again. */
+    json_object_del(body, "status");
+    spec = config_route_from_json(control_config(admin->control), body, complaint.field,
+                                  &complaint.err);
+    if (!spec)
+        admin_complain(call, &complaint);
+    return spec;
+}
+
+void admin_add_route(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct route_spec *spec = read_route(admin, call);
+    struct pending *pending = spec ? pending_new(admin, call) : NULL;
+
+    if (pending)
+        control_put_route(admin->control, spec, false, on_added, pending);
+    route_spec_unref(spec);
+}
+
+void admin_remove_route(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct route *route = route_in_path(admin, call);
+
+    if (!route)
+        return;
+    if (origin_of(admin, route) == ORIGIN_CONTROL) {
+        http_fail_field(call, 409, "name",
+                        "\"%s\" is a server that registered through --control (remove it there, "
+                        "or drain it here)",
+                        route_spec_of(route)->name);
+    } else if (route_spec_of(route)->addressing != ADDRESSING_SERVER) {
+        http_fail_field(call, 409, "name", "\"%s\" is the lab itself (stop midlane to end it)",
+                        route_spec_of(route)->name);
+    } else {
+        control_remove_route(admin->control, route);
+        http_reply_empty(call);
+    }
+}
+
+static void change_link(struct admin *admin, struct http_call *call, enum command_kind kind)
+{
+    struct route *route = route_in_path(admin, call);
+    struct selector target = { 0 };
+
+    if (!route)
+        return;
+    text_copy(target.route, sizeof target.route, route_spec_of(route)->name);
+    if (admin_change_link(admin, call, kind, &target))
+        http_reply(call, 200, route_json(admin, route));
+}
+
+void admin_set_route_link(struct http_call *call, void *arg)
+{
+    change_link(arg, call, COMMAND_SET_LINK);
+}
+
+void admin_restore_route_link(struct http_call *call, void *arg)
+{
+    change_link(arg, call, COMMAND_RESTORE_LINK);
+}
+
+static void set_draining(struct admin *admin, struct http_call *call, bool draining)
+{
+    struct route *route = route_in_path(admin, call);
+    struct addr peer;
+
+    if (!route || !admin_check_no_body(call))
+        return;
+    peer = http_peer(call);
+    route_set_draining(route, draining);
+    log_info(draining ? "draining" : "no longer draining",
+             FIELD_TEXT("route", route_spec_of(route)->name), FIELD_ADDR("caller", &peer));
+    http_reply(call, 200, route_json(admin, route));
+}
+
+void admin_drain(struct http_call *call, void *arg)
+{
+    set_draining(arg, call, true);
+}
+
+void admin_undrain(struct http_call *call, void *arg)
+{
+    set_draining(arg, call, false);
+}
+
+static json_t *reload_json(struct control *control)
+{
+    json_t *names = json_array();
+    json_t *keys = json_array();
+    const char *key;
+
+    for (struct route *route = NULL; (route = relay_next_route(control_relay(control), route));)
+        names = json_appended(names, json_text(route_spec_of(route)->name));
+    for (size_t row = 0; (key = control_next_restart_key(control, &row));)
+        keys = json_appended(keys, json_text(key));
+    return json_pack("{s:o, s:o}", "routes", names, "needs_restart", keys);
+}
+
+static void on_reloaded(void *arg, const struct change_result *result)
+{
+    struct pending *pending = arg;
+
+    if (result->status == CHANGE_DONE)
+        http_reply(pending->call, 200, reload_json(pending->admin->control));
+    else
+        http_fail(pending->call, change_statuses[result->status], "%s", result->err.text);
+    free(pending);
+}
+
+void admin_reload(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct pending *pending = admin_check_no_body(call) ? pending_new(admin, call) : NULL;
+
+    if (pending)
+        control_reload(admin->control, on_reloaded, pending);
+}

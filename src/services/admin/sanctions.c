@@ -1,0 +1,89 @@
+/* /v1/sanctions */
+#include "services/admin/api.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+
+#include <string.h>
+
+json_t *admin_sanction_json(const struct sanction *sanction)
+{
+    return json_pack(
+        "{s:o, s:s, s:s, s:o, s:o, s:o, s:s, s:o}", "id", json_count(sanction->id), "kind",
+        sanction_kind_name(sanction->kind), "ip", cidr_text(&sanction->range).text, "route",
+        sanction->route[0] ? json_text(sanction->route) : json_null(), "reason",
+        json_text(sanction->reason), "by", json_text(sanction->by), "at",
+        time_text(sanction->at_ms).text, "until",
+        sanction->until_ms ? json_text(time_text(sanction->until_ms).text) : json_null());
+}
+
+void admin_list_sanctions(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    const char *kind = http_query(call, "kind");
+    struct sanction_filter filter = { .has_kind = kind != NULL };
+    struct error err;
+
+    if (kind && !admin_parse_sanction_kind(kind, &filter.kind, &err))
+        http_fail_field(call, 400, "kind", "kind: %s", err.text);
+    else if (admin_read_filter(admin, call, &filter.target) &&
+             admin_read_range(call, "overlaps", &filter.has_overlap, &filter.overlap))
+        listing_of_sanctions(admin->control, call, &filter, admin_sanction_json);
+}
+
+static bool aim_at_address(struct admin *admin, struct http_call *call, struct selector *target)
+{
+    struct session_list found;
+
+    if (!admin_find_session(admin, call, target->session_id, "session", &found))
+        return false;
+    target->range = cidr_of(&found.items[0].client.ip, IP_BITS);
+    target->has_range = true;
+    target->session_id = 0;
+    session_list_fini(&found);
+    return true;
+}
+
+static void on_imposed(void *call, const struct command *command,
+                       const struct command_result *result)
+{
+    (void)command;
+    if (admin_succeeded(call, result))
+        http_reply(call, 201, admin_sanction_json(&result->sanction));
+}
+
+void admin_add_sanction(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct command command = admin_command(call, COMMAND_BAN);
+    struct selector *target = &command.target;
+    json_t *body = http_body(call);
+    struct complaint complaint;
+
+    if (!body)
+        return;
+    if (!body_read_sanction(body, &command, &complaint))
+        admin_complain(call, &complaint);
+    else if ((!target->route[0] || admin_find_route(admin, call, target->route, "route")) &&
+             (target->has_range || aim_at_address(admin, call, target)))
+        control_submit(admin->control, &command, on_imposed, call);
+}
+
+void admin_lift_sanction(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct command command = admin_command(call, COMMAND_UNBAN);
+    const struct sanction *sanction;
+
+    if (!admin_parse_id(call, http_param(call, 0), NULL, &command.sanction_id))
+        return;
+    sanction = sanctions_by_id(store_sanctions(control_store(admin->control)), command.sanction_id);
+    /* The id is enough to lift it; the log should say what it was. */
+    if (sanction) {
+        command.kind = sanction->kind == SANCTION_BAN ? COMMAND_UNBAN : COMMAND_UNMUTE;
+        command.target = (struct selector){ .has_range = true, .range = sanction->range };
+        memcpy(command.target.route, sanction->route, sizeof command.target.route);
+    }
+    if (admin_run(admin, call, &command))
+        http_reply_empty(call);
+}

@@ -1,0 +1,126 @@
+#include "services/et/service.h"
+
+#include "base/log.h"
+#include "services/et/api.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static const char own_route[] = "main";
+static const struct timeval retry_interval = { 10, 0 };
+
+struct et_control {
+    struct et_api api;
+    struct addr listen;
+    struct http_server *http; /* NULL until its address exists. */
+    struct event *retry;
+};
+
+static bool open_door(struct et_control *et, struct error *err)
+{
+    struct http_settings settings = et_api_settings(&et->api, &et->listen);
+    struct addr bound;
+
+    et->http = http_server_new(control_base(et->api.registry.control), &settings, err);
+    if (!et->http)
+        return false;
+    bound = http_server_address(et->http);
+    log_info("control API listening", FIELD_ADDR("listen", &bound));
+    if (ip_is_any(&bound.ip))
+        log_warn("the control API is on every address and is not encrypted: give --control the "
+                 "tunnel's address");
+    return true;
+}
+
+static void on_retry(evutil_socket_t fd, short what, void *arg)
+{
+    struct et_control *et = arg;
+    bool servers_wait = et_registry_start(&et->api.registry, false);
+    struct error err;
+
+    (void)fd;
+    (void)what;
+    if (!et->http && !open_door(et, &err) && errno != EADDRNOTAVAIL)
+        log_error("the control API cannot start", FIELD_TEXT("error", err.text));
+    if (servers_wait || !et->http)
+        event_add(et->retry, &retry_interval);
+}
+
+/* A warning only: what is stored already can still be relayed, and the folder can be mended. */
+static void warn_of_folder(struct control *control)
+{
+    const struct config *config = control_config(control);
+    struct error err;
+
+    if ((config->et.has_control || config->has_admin) &&
+        !folder_check_writable(store_folder(control_store(control)), &err))
+        log_warn("registrations and bans will fail", FIELD_TEXT("error", err.text),
+                 FIELD_TEXT("hint", "give --state-dir a folder that this user can write to"));
+}
+
+static bool open_service(struct control *control, void **state, struct error *err)
+{
+    const struct config *config = control_config(control);
+    struct et_control *et;
+
+    warn_of_folder(control);
+    if (config->route_count &&
+        !store_open_ban_file(control_store(control), own_route, "bans.json", err))
+        return false;
+    if (!config->et.has_control)
+        return true;
+    et = calloc(1, sizeof *et);
+    if (!et || !(et->retry = evtimer_new(control_base(control), on_retry, et))) {
+        free(et);
+        return error_no_memory(err);
+    }
+    if (!et_registry_open(&et->api.registry, control, err)) {
+        event_free(et->retry);
+        free(et);
+        return false;
+    }
+    et->api.token = *state;
+    et->listen = config->et.control;
+    proofs_init(&et->api.proofs, control_base(control));
+    *state = et;
+    return true;
+}
+
+static bool start_service(struct control *control, void *state, struct error *err)
+{
+    struct route *own = relay_find_route(control_relay(control), own_route);
+    struct et_control *et = state;
+
+    if (own) {
+        struct addr server = route_server(own);
+
+        et_log_registered(&server, route_listen(own).port, NULL, own_route);
+    }
+    if (!et)
+        return true;
+    et_registry_start(&et->api.registry, true);
+    if (!open_door(et, err)) {
+        if (errno != EADDRNOTAVAIL)
+            return error_prefix(err, "--control: ");
+        log_warn("the control address does not exist yet: trying again every 10 s",
+                 FIELD_ADDR("listen", &et->listen));
+    }
+    event_add(et->retry, &retry_interval);
+    return true;
+}
+
+static void close_service(struct control *control, void *state)
+{
+    struct et_control *et = state;
+
+    (void)control;
+    if (!et)
+        return;
+    proofs_fini(&et->api.proofs);
+    http_server_free(et->http);
+    et_registry_close(&et->api.registry);
+    event_free(et->retry);
+    free(et);
+}
+
+const struct service et_service = { open_service, start_service, close_service };

@@ -1,0 +1,95 @@
+#include "services/inspect.h"
+
+#include "base/async_writer.h"
+#include "base/log.h"
+#include "base/terminal.h"
+#include "inspect/inspector.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 8 << 20 };
+
+struct live {
+    struct tap tap;
+    pthread_mutex_t lock;
+    struct inspector *inspector;
+    struct outlet *outlet;
+    bool warned;
+};
+
+static void write_line(void *arg, const char *line, size_t len)
+{
+    struct live *live = arg;
+    int failure = outlet_failure(live->outlet);
+
+    if ((outlet_write(live->outlet, line, len) && !failure) || live->warned)
+        return;
+    live->warned = true;
+    log_warn("--inspect is dropping lines: stdout does not take them",
+             FIELD_TEXT("error", failure ? strerror(failure) : NULL));
+}
+
+static void on_report(const struct tap *tap, const struct tap_report *report)
+{
+    struct live *live = CONTAINER_OF(tap, struct live, tap);
+    struct inspected datagram = inspected_from_tap(report);
+
+    pthread_mutex_lock(&live->lock);
+    inspector_show(live->inspector, &datagram);
+    pthread_mutex_unlock(&live->lock);
+}
+
+static void close_live(struct control *control, void *state)
+{
+    struct live *live = state;
+
+    if (!live)
+        return;
+    relay_untap(control_relay(control), &live->tap);
+    if (live->outlet && outlet_dropped(live->outlet))
+        log_warn("--inspect dropped lines", FIELD_COUNT("lines", outlet_dropped(live->outlet)));
+    outlet_free(live->outlet);
+    inspector_free(live->inspector);
+    pthread_mutex_destroy(&live->lock);
+    free(live);
+}
+
+static bool open_live(struct control *control, void **state, struct error *err)
+{
+    const struct config *config = control_config(control);
+    const struct inspect_config *wanted = &config->inspect;
+    struct live *live;
+
+    if (!wanted->enabled)
+        return true;
+    live = calloc(1, sizeof *live);
+    if (!live)
+        return error_no_memory(err);
+    live->tap = (struct tap){ .kinds = TAP_FATE, .report = on_report };
+    pthread_mutex_init(&live->lock, NULL);
+    live->inspector = inspector_new(&(struct inspector_settings){
+        .json = wanted->json,
+        .raw = wanted->raw,
+        .secrets = wanted->secrets,
+        .color = color_wanted(STDOUT_FILENO, config->log.no_color),
+        .only = wanted->only,
+        .hide = wanted->hide,
+        .write = write_line,
+        .arg = live,
+    });
+    if ((live->inspector || error_no_memory(err)) &&
+        (live->outlet = outlet_new(STDOUT_FILENO, BUFFER_BYTES, err)) &&
+        relay_tap(control_relay(control), &live->tap, err)) {
+        if (wanted->secrets)
+            log_warn("--inspect-secrets shows passwords and timeout codes");
+        *state = live;
+        return true;
+    }
+    close_live(control, live);
+    return false;
+}
+
+const struct service inspect_service = { .open = open_live, .close = close_live };

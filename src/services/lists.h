@@ -1,0 +1,30 @@
+/*
+ * The lists of both HTTP APIs, as JSON arrays that are made while they are read, oldest first. What
+ * exists from a list's start to its end is in it; what comes or goes meanwhile may be.
+ */
+#pragma once
+
+#include "control/control.h"
+#include "http/reply.h"
+
+/* The sanctions in force that meet every condition given; a zeroed filter takes all. */
+struct sanction_filter {
+    /* Those that hold on its route, and are on exactly its range. */
+    struct selector target;
+    bool without_global;
+    bool has_kind;
+    enum sanction_kind kind;
+    bool has_overlap;
+    struct cidr overlap; /* Those that share an address with it. */
+};
+
+/* Each of these answers the call. */
+
+void listing_of_sanctions(struct control *control, struct http_call *call,
+                          const struct sanction_filter *filter,
+                          json_t *(*show)(const struct sanction *sanction));
+void listing_of_sessions(struct control *control, struct http_call *call,
+                         const struct selector *selector,
+                         void (*add)(struct reply *reply, const struct session_info *session));
+void listing_of_routes(struct control *control, struct http_call *call,
+                       json_t *(*show)(void *arg, struct route *route), void *arg);

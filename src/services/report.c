@@ -1,0 +1,216 @@
+#include "services/report.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "services/link_json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Routes can come and go without end; past this many, those that are gone are left out. */
+enum { REPORT_GONE_ROUTES_MAX = ROUTES_MAX, REPORT_DIGITS = 12 };
+
+struct report {
+    struct watcher watcher;
+    struct control *control;
+    char *path;
+    int fd;
+    bool created;
+    bool started;
+    int64_t started_ms;
+    uint64_t started_ns;
+    json_t *gone; /* Routes that were removed, as they last were. */
+    bool incomplete;
+};
+
+static json_t *direction_json(const struct route_info *info, enum direction direction)
+{
+    return json_pack("{s:o, s:o, s:o}", "asked", link_asked_json(info->spec->netem[direction]),
+                     "spec_at_exit", json_text(link_spec_text(info->netem[direction])), "measured",
+                     link_measured_json(&info->traffic[direction]));
+}
+
+/* Most JSON readers round a number above 2^53, and a rounded seed repeats nothing. */
+static json_t *seed_json(uint64_t seed)
+{
+    return seed >> 53 ? json_sprintf("%" PRIu64, seed) : json_count(seed);
+}
+
+static json_t *route_json(struct route *route)
+{
+    struct route_info info;
+    json_t *json;
+
+    route_read(route, &info);
+    json = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "route", json_text(info.spec->name),
+                     "listen", json_addr(&info.listen), "seed", seed_json(info.seed), "sessions",
+                     json_count(info.sessions_opened), "scenario",
+                     link_scenario_json(info.spec->scenario), "up", direction_json(&info, UP),
+                     "down", direction_json(&info, DOWN));
+    route_info_fini(&info);
+    return json;
+}
+
+static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
+{
+    struct report *report = CONTAINER_OF(watcher, struct report, watcher);
+
+    if (change == ROUTE_STOPPING && (json_array_size(report->gone) == REPORT_GONE_ROUTES_MAX ||
+                                     json_array_append_new(report->gone, route_json(route)) != 0))
+        report->incomplete = true;
+}
+
+/* Those that ran to the end, oldest first, and then those that were removed. */
+static json_t *routes_json(const struct report *report)
+{
+    struct relay *relay = control_relay(report->control);
+    json_t *routes = json_array();
+    bool ok = true;
+
+    for (struct route *route = NULL; ok && (route = relay_next_route(relay, route));)
+        ok = json_array_append_new(routes, route_json(route)) == 0;
+    if (ok && json_array_extend(routes, report->gone) == 0)
+        return routes;
+    json_decref(routes);
+    return NULL;
+}
+
+/* Nearly every run has one route, so the first stands at the top, where it is easy to reach. */
+static char *report_text(const struct report *report)
+{
+    json_t *routes = routes_json(report);
+    json_t *root = json_pack("{s:s, s:s, s:f}", "version", MIDLANE_VERSION, "started",
+                             time_text(report->started_ms).text, "duration_s",
+                             (double)(clock_now_ns() - report->started_ns) / NS_PER_S);
+    json_t *first = json_array_get(routes, 0);
+    char *text = NULL;
+
+    if ((!first || (json_object_update(root, first) == 0 && json_array_remove(routes, 0) == 0)) &&
+        json_object_set(root, "other_routes", routes) == 0)
+        text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(REPORT_DIGITS));
+    json_decref(root);
+    json_decref(routes);
+    return text;
+}
+
+static bool report_write(struct report *report, struct error *err)
+{
+    char *text = report_text(report);
+    bool ok;
+
+    if (!text)
+        return error_no_memory(err);
+    ok = (file_write_all(report->fd, text, strlen(text)) && file_write_all(report->fd, "\n", 1)) ||
+         error_errno(err, "cannot write it");
+    free(text);
+    return ok;
+}
+
+static void report_free(struct report *report)
+{
+    fd_close(&report->fd);
+    json_decref(report->gone);
+    free(report->path);
+    free(report);
+}
+
+/* Leaves an earlier report as it is, in case midlane then fails to start. */
+static bool open_file(struct report *report, struct error *err)
+{
+    int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+
+    report->fd = open(report->path, flags | O_EXCL, 0666);
+    report->created = report->fd >= 0;
+    if (report->fd < 0 && errno == EEXIST)
+        report->fd = open(report->path, flags, 0666);
+    return report->fd >= 0 || error_errno(err, "cannot write the report \"%s\"", report->path);
+}
+
+static bool report_open(struct control *control, void **state, struct error *err)
+{
+    const char *path = control_config(control)->report_path;
+    struct report *report;
+
+    if (!path)
+        return true;
+    report = malloc(sizeof *report);
+    if (!report)
+        return error_no_memory(err);
+    *report = (struct report){
+        .watcher.route = on_route,
+        .control = control,
+        .path = strdup(path),
+        .fd = -1,
+        .gone = json_array(),
+    };
+    if (!(report->path && report->gone ? open_file(report, err) : error_no_memory(err))) {
+        report_free(report);
+        return false;
+    }
+    control_watch(control, &report->watcher);
+    *state = report;
+    return true;
+}
+
+static bool is_same_file(const struct stat *file, int fd)
+{
+    struct stat other;
+
+    return fstat(fd, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+/* From here on, an earlier report could pass for this run's. /dev/stdout is only added to. */
+static bool report_start(struct control *control, void *state, struct error *err)
+{
+    struct report *report = state;
+    struct stat file;
+
+    (void)control;
+    if (!report)
+        return true;
+    if (fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode) &&
+        !is_same_file(&file, STDOUT_FILENO) && !is_same_file(&file, STDERR_FILENO) &&
+        ftruncate(report->fd, 0) != 0)
+        return error_errno(err, "cannot write the report \"%s\"", report->path);
+    report->started = true;
+    report->started_ms = clock_unix_ms();
+    report->started_ns = clock_now_ns();
+    return true;
+}
+
+static void report_finish(struct report *report)
+{
+    struct error err;
+
+    if (!report_write(report, &err)) {
+        error_prefix(&err, "the report \"%s\" is lost: ", report->path);
+        control_fail_at_exit(report->control, &err);
+    } else if (report->incomplete) {
+        log_warn("report leaves out some removed routes", FIELD_TEXT("path", report->path));
+    } else {
+        log_info("report written", FIELD_TEXT("path", report->path));
+    }
+}
+
+static void report_close(struct control *control, void *state)
+{
+    struct report *report = state;
+
+    if (!report)
+        return;
+    control_unwatch(control, &report->watcher);
+    if (report->started)
+        report_finish(report);
+    else if (report->created)
+        unlink(report->path);
+    report_free(report);
+}
+
+const struct service report_service = { report_open, report_start, report_close };

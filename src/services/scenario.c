@@ -1,0 +1,234 @@
+#include "services/scenario.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#include <stdlib.h>
+
+struct player {
+    struct watcher watcher;
+    struct control *control;
+    struct list plays;
+};
+
+/* One route's place in its scenario. */
+struct play {
+    struct list node;
+    uint64_t route_id;
+    struct route *route;
+    struct route_spec *spec;
+    struct event *timer;
+    uint64_t round_start_ns;
+    size_t next_step;
+    bool repeated;
+    /* What the scenario has made of the link so far. The route's spec keeps these alive. */
+    struct link_change link;
+};
+
+static void play_free(struct play *play)
+{
+    list_remove(&play->node);
+    if (play->timer)
+        event_free(play->timer);
+    route_spec_unref(play->spec);
+    free(play);
+}
+
+static void merge_change(struct link_change *sum, const struct link_change *change)
+{
+    for (size_t d = 0; d < DIRECTIONS; d++)
+        if (change->changes[d]) {
+            sum->changes[d] = true;
+            sum->netem[d] = change->netem[d];
+        }
+}
+
+/* A round starts from the route's own link, and from any step at the very end of the last one. */
+static void rewind_link(struct play *play)
+{
+    const struct scenario *scenario = play->spec->scenario;
+
+    for (size_t d = 0; d < DIRECTIONS; d++)
+        play->link.netem[d] = play->spec->netem[d];
+    for (size_t i = 0; play->repeated && i < scenario->count; i++)
+        if (scenario->steps[i].at_ns == scenario->repeat_ns)
+            merge_change(&play->link, &scenario->steps[i].link);
+}
+
+static const char *changed_text(const struct link_change *change, enum direction direction)
+{
+    if (!change->changes[direction])
+        return NULL;
+    return change->netem[direction] ? link_spec_text(change->netem[direction]) : "off";
+}
+
+static void log_step(const struct play *play, const struct scenario_step *step)
+{
+    log_info("scenario step", FIELD_TEXT("route", play->spec->name),
+             FIELD_COUNT("step", play->next_step), FIELD_TEXT("up", changed_text(&step->link, UP)),
+             FIELD_TEXT("down", changed_text(&step->link, DOWN)),
+             FIELD_TEXT("rebind", step->rebind ? "true" : NULL));
+}
+
+static uint64_t play_deadline(const struct play *play)
+{
+    const struct scenario *scenario = play->spec->scenario;
+
+    if (play->next_step < scenario->count)
+        return play->round_start_ns + scenario->steps[play->next_step].at_ns;
+    return scenario->repeat_ns ? play->round_start_ns + scenario->repeat_ns : NEVER;
+}
+
+static bool changes_link(const struct link_change *change)
+{
+    return change->changes[UP] || change->changes[DOWN];
+}
+
+static void play_step(struct play *play)
+{
+    const struct scenario_step *step = &play->spec->scenario->steps[play->next_step++];
+
+    merge_change(&play->link, &step->link);
+    if (changes_link(&step->link))
+        route_set_link(play->route, &step->link);
+    if (step->rebind)
+        route_rebind(play->route);
+    log_step(play, step);
+}
+
+static void play_next_round(struct play *play, uint64_t now_ns)
+{
+    const struct scenario *scenario = play->spec->scenario;
+    uint64_t played_ns = now_ns - play->round_start_ns;
+
+    /* A process that was stopped skips the rounds that it missed. */
+    play->round_start_ns += MAX(played_ns / scenario->repeat_ns, 1) * scenario->repeat_ns;
+    play->next_step = 0;
+    play->repeated = true;
+    rewind_link(play);
+    /* Or a packet could slip through between the rewind and the round's first step. */
+    for (size_t i = 0; i < scenario->count && scenario->steps[i].at_ns == 0; i++)
+        merge_change(&play->link, &scenario->steps[i].link);
+    if (changes_link(&play->link))
+        route_set_link(play->route, &play->link);
+}
+
+static void play_on(struct play *play)
+{
+    uint64_t now_ns = clock_now_ns();
+    uint64_t due_ns;
+
+    while ((due_ns = play_deadline(play)) <= now_ns) {
+        if (play->next_step < play->spec->scenario->count)
+            play_step(play);
+        else
+            play_next_round(play, now_ns);
+    }
+    if (due_ns != NEVER) {
+        uint64_t wait_ns = due_ns - MIN(clock_now_ns(), due_ns) + NS_PER_US;
+        struct timeval wait = { (time_t)(wait_ns / NS_PER_S),
+                                (suseconds_t)(wait_ns % NS_PER_S / NS_PER_US) };
+
+        evtimer_add(play->timer, &wait);
+    }
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *arg)
+{
+    (void)fd;
+    (void)what;
+    play_on(arg);
+}
+
+static void play_start(struct player *player, struct route *route)
+{
+    struct play *play = calloc(1, sizeof *play);
+
+    if (!play || !(play->timer = evtimer_new(control_base(player->control), on_timer, play))) {
+        log_error("scenario not started", FIELD_TEXT("route", route_spec_of(route)->name),
+                  FIELD_TEXT("error", "out of memory"));
+        free(play);
+        return;
+    }
+    play->route_id = route_id(route);
+    play->route = route;
+    play->spec = route_spec_ref(route_spec_of(route));
+    play->round_start_ns = clock_now_ns();
+    list_append(&player->plays, &play->node);
+    play_on(play);
+}
+
+/* A reload that leaves the scenario as it was does not disturb its timeline. */
+static void play_carry_over(struct play *play, struct route *route)
+{
+    struct route_spec *old = play->spec;
+
+    play->route = route;
+    if (old == route_spec_of(route))
+        return;
+    play->spec = route_spec_ref(route_spec_of(route));
+    rewind_link(play);
+    for (size_t i = 0; i < play->next_step; i++)
+        merge_change(&play->link, &play->spec->scenario->steps[i].link);
+    if (changes_link(&play->link))
+        route_set_link(route, &play->link);
+    route_spec_unref(old);
+}
+
+static struct play *find_play(const struct player *player, const struct route *route)
+{
+    LIST_EACH (node, &player->plays) {
+        struct play *play = CONTAINER_OF(node, struct play, node);
+
+        if (play->route_id == route_id(route))
+            return play;
+    }
+    return NULL;
+}
+
+static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
+{
+    struct player *player = CONTAINER_OF(watcher, struct player, watcher);
+    const struct scenario *wanted =
+        change == ROUTE_STOPPING ? NULL : route_spec_of(route)->scenario;
+    struct play *play = find_play(player, route);
+
+    if (play && scenario_equal(play->spec->scenario, wanted)) {
+        play_carry_over(play, route);
+        return;
+    }
+    if (play) {
+        if (change != ROUTE_STOPPING)
+            route_set_link(route, NULL);
+        play_free(play);
+    }
+    if (wanted)
+        play_start(player, route);
+}
+
+static bool player_open(struct control *control, void **state, struct error *err)
+{
+    struct player *player = calloc(1, sizeof *player);
+
+    if (!player)
+        return error_no_memory(err);
+    player->control = control;
+    player->watcher.route = on_route;
+    list_init(&player->plays);
+    control_watch(control, &player->watcher);
+    *state = player;
+    return true;
+}
+
+static void player_close(struct control *control, void *state)
+{
+    struct player *player = state;
+
+    control_unwatch(control, &player->watcher);
+    LIST_EACH (node, &player->plays) {
+        play_free(CONTAINER_OF(node, struct play, node));
+    }
+    free(player);
+}
+
+const struct service scenario_service = { .open = player_open, .close = player_close };

@@ -1,0 +1,82 @@
+#include "store/sanction_version.h"
+
+#include "base/parse.h"
+#include "store/fields.h"
+
+static int64_t end_ms(const struct ruling *ruling)
+{
+    return ruling->sanction.until_ms ? ruling->sanction.until_ms : KEEP_FOREVER;
+}
+
+int ruling_order(const struct ruling *a, const struct ruling *b)
+{
+    if (a->changed_ms != b->changed_ms)
+        return a->changed_ms > b->changed_ms ? 1 : -1;
+    if (a->lifted != b->lifted)
+        return a->lifted ? 1 : -1;
+    return (end_ms(a) > end_ms(b)) - (end_ms(a) < end_ms(b));
+}
+
+void ruling_write(struct writer *w, const struct ruling *ruling)
+{
+    const struct sanction *sanction = &ruling->sanction;
+    int64_t keep_until_ms = ruling->keep_until_ms;
+
+    writer_text(w, "\"kind\":\"");
+    writer_text(w, sanction_kind_name(sanction->kind));
+    writer_u8(w, '"');
+    write_text_field(w, "ip", cidr_text(&sanction->range).text);
+    if (sanction->route[0])
+        write_text_field(w, "route", sanction->route);
+    if (ruling->lifted) {
+        writer_text(w, ",\"lifted\":true");
+    } else {
+        write_text_field(w, "reason", sanction->reason);
+        write_text_field(w, "by", sanction->by);
+        write_time_field(w, "at_ms", sanction->at_ms);
+    }
+    write_end_field(w, "until_ms", sanction->until_ms);
+    write_time_field(w, "changed_ms", ruling->changed_ms);
+    if (keep_until_ms > end_ms(ruling))
+        write_end_field(w, "keep_until_ms", keep_until_ms == KEEP_FOREVER ? 0 : keep_until_ms);
+}
+
+static bool read_target(const json_t *object, struct sanction *out, struct error *err)
+{
+    const char *const kinds[] = { sanction_kind_name(SANCTION_BAN),
+                                  sanction_kind_name(SANCTION_MUTE) };
+    const char *kind = field_required(object, "kind", err);
+    const char *ip = kind ? field_required(object, "ip", err) : NULL;
+    size_t index;
+
+    if (!ip)
+        return false;
+    if (!parse_choice(kind, kinds, ARRAY_LEN(kinds), &index, err))
+        return error_prefix(err, "kind ");
+    out->kind = (enum sanction_kind)index;
+    if (json_string_length(json_object_get(object, "route")) > ROUTE_NAME_MAX)
+        return error_set(err, "\"route\" is longer than %d bytes", ROUTE_NAME_MAX);
+    return cidr_parse(ip, &out->range, err) &&
+           field_text(object, "route", out->route, sizeof out->route, err);
+}
+
+bool ruling_read(const json_t *object, struct ruling *out, struct error *err)
+{
+    struct sanction *sanction = &out->sanction;
+
+    *out = (struct ruling){ 0 };
+    if (!read_target(object, sanction, err) || !field_flag(object, "lifted", &out->lifted, err) ||
+        !field_text(object, "reason", sanction->reason, sizeof sanction->reason, err) ||
+        !field_text(object, "by", sanction->by, sizeof sanction->by, err) ||
+        !field_number(object, "at_ms", 0, TIME_MS_MAX, &sanction->at_ms, err) ||
+        !field_number(object, "until_ms", 1, TIME_MS_MAX, &sanction->until_ms, err))
+        return false;
+    out->changed_ms = sanction->at_ms;
+    if (json_is_null(json_object_get(object, "keep_until_ms")))
+        out->keep_until_ms = KEEP_FOREVER;
+    if (!field_number(object, "changed_ms", 0, TIME_MS_MAX, &out->changed_ms, err) ||
+        !field_number(object, "keep_until_ms", 1, TIME_MS_MAX, &out->keep_until_ms, err))
+        return false;
+    out->keep_until_ms = MAX(out->keep_until_ms, end_ms(out));
+    return true;
+}

@@ -1,0 +1,27 @@
+/* The last word on one kind, range and route, as the state folder and the bus keep it. */
+#pragma once
+
+#include "base/writer.h"
+#include "moderation/sanction.h"
+
+#include <jansson.h>
+
+#define KEEP_FOREVER INT64_MAX
+
+/* Enough for any ruling's JSON, with every character escaped. */
+enum { RULING_JSON_MAX = 4096 };
+
+struct ruling {
+    struct sanction sanction;
+    bool lifted;
+    int64_t changed_ms; /* Unix time, and always later than that of the ruling it replaced. */
+    /* Until when an older ruling could still be in force somewhere, so that this one must stay. */
+    int64_t keep_until_ms;
+};
+
+/* Positive if a replaces b, and negative if b replaces a. Every instance agrees. */
+int ruling_order(const struct ruling *a, const struct ruling *b);
+
+/* Writes the members, without the braces around them. */
+void ruling_write(struct writer *w, const struct ruling *ruling);
+bool ruling_read(const json_t *object, struct ruling *out, struct error *err);

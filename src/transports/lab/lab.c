@@ -1,0 +1,305 @@
+/* `midlane lab`. A session's peer holds the client as `addr` and the server as `local`. */
+#include "transports/lab/lab.h"
+
+#include "base/log.h"
+#include "envelope.h"
+#include "relay/path.h"
+#include "transports/listener.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The address that was asked for, and the other family's loopback. */
+enum { MAIN, TWIN, LISTENERS };
+/* A full table forgets whoever was heard from longest ago. */
+enum { SENDERS_MAX = 16384 };
+
+/* libmidlane believes an envelope only from the address that it writes to, so a lab on a wildcard
+ * remembers which that is. */
+struct sender {
+    struct table_node node;
+    struct list by_age;
+    struct peer peer;
+};
+
+/* A session that has been rebound, by the pair as its server sees it. Sessions bound their number.
+ */
+struct alias {
+    struct table_node node;
+    struct peer pair;
+    struct session *session;
+};
+
+struct shared_lab {
+    struct listener listeners[LISTENERS];
+    struct table senders;
+    struct list senders_by_age;
+    struct table aliases;
+    unsigned aliases_made;
+};
+
+static void remember(struct shared_lab *lab, const struct peer *peer)
+{
+    struct sender *sender = table_find(&lab->senders, &peer->addr);
+
+    if (!sender) {
+        if (lab->senders.count < SENDERS_MAX) {
+            sender = calloc(1, sizeof *sender);
+        } else {
+            sender = CONTAINER_OF(list_first(&lab->senders_by_age), struct sender, by_age);
+            table_remove(&lab->senders, sender);
+        }
+        if (!sender)
+            return;
+        sender->peer = *peer;
+        table_insert(&lab->senders, sender);
+    }
+    sender->peer = *peer;
+    list_remove(&sender->by_age);
+    list_append(&lab->senders_by_age, &sender->by_age);
+}
+
+static bool read_destination(const uint8_t *data, size_t len, struct addr *to)
+{
+    struct midlane_endpoint endpoint;
+
+    if (!midlane_envelope_read(data, len, ENVELOPE_TO, &endpoint))
+        return false;
+    midlane_endpoint_settle(&endpoint);
+    memcpy(to->ip.bytes, &endpoint.ip, sizeof to->ip.bytes);
+    to->port = endpoint.port;
+    return true;
+}
+
+/* NULL if the lab may carry it. */
+static const char *objection(const struct route_spec *spec, const struct ip *from,
+                             const struct ip *to)
+{
+    if (!ip_is_loopback(from) && !cidr_list_contains(&spec->allow_from, from))
+        return "the sender is not on loopback or in --allow-from";
+    if (!ip_is_loopback(from) && ip_is_loopback(to))
+        return "a remote sender never reaches loopback";
+    if (!ip_is_loopback(to) && !cidr_list_contains(&spec->allow_to, to))
+        return "the destination is not on loopback or in --allow-to";
+    return NULL;
+}
+
+static void refuse(struct route *route, const struct peer *pair, const uint8_t *data, size_t len,
+                   enum drop reason, const char *cause)
+{
+    route_reject(route, UP, pair, data, len, reason);
+    if (route_may_complain(route))
+        log_warn("datagram refused", FIELD_ADDR("from", &pair->addr),
+                 FIELD_ADDR("to", &pair->local), FIELD_TEXT("reason", drop_name(reason)),
+                 FIELD_TEXT("cause", cause));
+}
+
+static bool is_rebound(const struct session *session)
+{
+    return session->view.source.port != session->view.peer.addr.port;
+}
+
+static void dispatch(struct route *route, const struct peer *pair, const uint8_t *data, size_t len)
+{
+    const struct shared_lab *lab = route->sockets;
+    const struct peer reverse = { pair->local, pair->addr };
+    const struct alias *alias = table_find(&lab->aliases, &reverse);
+    struct session *answered = alias ? alias->session : table_find(&route->sessions, &reverse);
+
+    if (!answered || addr_equal(&pair->addr, &pair->local))
+        route_receive(route, pair, data, len);
+    else if (!alias && is_rebound(answered))
+        route_reject(route, DOWN, &reverse, data, len, DROP_REFUSED);
+    else
+        session_receive(answered, DOWN, data, len);
+}
+
+static void take(struct route *route, const struct peer *sender, const uint8_t *data, size_t len)
+{
+    struct peer pair = { .addr = sender->addr };
+    const char *cause;
+
+    if (!read_destination(data, len, &pair.local)) {
+        refuse(route, sender, data, len, DROP_BAD_ENVELOPE,
+               "it does not start with an envelope (send it with send_proxy())");
+        return;
+    }
+    data += ENVELOPE_SIZE;
+    len -= ENVELOPE_SIZE;
+    cause = objection(route->spec, &pair.addr.ip, &pair.local.ip);
+    if (cause) {
+        refuse(route, &pair, data, len, DROP_NOT_ALLOWED, cause);
+        return;
+    }
+    if (ip_is_v4(&pair.addr.ip) != ip_is_v4(&pair.local.ip)) {
+        refuse(route, &pair, data, len, DROP_BAD_ENVELOPE, "it mixes IPv4 and IPv6");
+        return;
+    }
+    if (ip_is_any(&route->view.listen.ip))
+        remember(route->sockets, sender);
+    dispatch(route, &pair, data, len);
+}
+
+static void on_listener(struct watch *watch)
+{
+    listener_read(CONTAINER_OF(watch, struct listener, watch), take);
+}
+
+static bool open_listener(struct route *route, const struct route *before, size_t which,
+                          const struct addr *addr, struct error *err)
+{
+    struct shared_lab *lab = route->sockets;
+    const struct shared_lab *old =
+        before && before->addressing == route->addressing ? before->sockets : NULL;
+    struct listener *listener = &lab->listeners[which];
+
+    if (!udp_listen(&listener->socket, addr, old ? old->listeners[which].watch.fd : -1, err))
+        return false;
+    listener->watch.fd = listener->socket.fd;
+    return worker_watch_paused(route->worker, &listener->watch) ||
+           error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
+}
+
+/* An IPv6-only socket cannot reach 127.0.0.1, nor an IPv4 one ::1. */
+static void open_twin(struct route *route, const struct route *before)
+{
+    const struct addr *listen = &route->view.listen;
+    struct addr twin = { ip_from_v4(INADDR_LOOPBACK), listen->port };
+    struct error err;
+
+    if (ip_is_v4(&listen->ip))
+        twin.ip = (struct ip){ .bytes[15] = 1 };
+    if (!ip_is_loopback(&listen->ip) && !(ip_is_v4(&listen->ip) && ip_is_any(&listen->ip)))
+        return;
+    /* Any other failure means that the machine has no such family. */
+    if (!open_listener(route, before, TWIN, &twin, &err) && errno == EADDRINUSE)
+        log_warn("the lab serves only one address family", FIELD_TEXT("cause", err.text));
+}
+
+static bool open_lab(struct route *route, const struct route *before, struct error *err)
+{
+    const struct route_spec *spec = route->spec;
+    struct shared_lab *lab = calloc(1, sizeof *lab);
+
+    if (!lab)
+        return error_no_memory(err);
+    route->sockets = lab;
+    list_init(&lab->senders_by_age);
+    for (size_t i = 0; i < LISTENERS; i++)
+        lab->listeners[i] = (struct listener){ .watch = { -1, on_listener }, .route = route };
+    if (!TABLE_INIT(&lab->senders, struct sender, node, peer.addr) ||
+        !TABLE_INIT(&lab->aliases, struct alias, node, pair))
+        return error_no_memory(err);
+    if (!open_listener(route, before, MAIN, &spec->listen, err))
+        return false;
+    route->view.listen = lab->listeners[MAIN].socket.bound;
+    open_twin(route, before);
+    if (ip_is_loopback(&spec->listen.ip) && spec->allow_from.count + spec->allow_to.count > 0)
+        log_warn("a lab on loopback cannot talk to other machines (give --listen one of this "
+                 "machine's network addresses)");
+    return true;
+}
+
+static void start_lab(struct route *route)
+{
+    struct shared_lab *lab = route->sockets;
+
+    for (size_t i = 0; i < LISTENERS && lab->listeners[i].watch.fd >= 0; i++)
+        worker_resume(route->worker, &lab->listeners[i].watch);
+}
+
+static void close_lab(struct route *route)
+{
+    struct shared_lab *lab = route->sockets;
+
+    if (!lab)
+        return;
+    for (size_t i = 0; i < LISTENERS; i++)
+        worker_close(route->worker, &lab->listeners[i].watch);
+    LIST_EACH (node, &lab->senders_by_age)
+        free(CONTAINER_OF(node, struct sender, by_age));
+    table_fini(&lab->senders);
+    table_fini(&lab->aliases);
+    free(lab);
+    route->sockets = NULL;
+}
+
+static enum drop connect_pair(struct session *session)
+{
+    session->server = session->view.peer.local;
+    session->view.source = session->view.peer.addr;
+    return DROP_NONE;
+}
+
+static void forget_alias(struct session *session)
+{
+    struct shared_lab *lab = session->route->sockets;
+    struct alias *alias =
+        table_find(&lab->aliases, &(struct peer){ session->view.source, session->server });
+
+    if (alias && alias->session == session) {
+        table_remove(&lab->aliases, alias);
+        free(alias);
+    }
+}
+
+/* Without memory or a free port, the session keeps the one it has. */
+static void rebind(struct session *session)
+{
+    struct shared_lab *lab = session->route->sockets;
+    struct peer pair = session->view.peer;
+    struct alias *alias;
+
+    pair.addr.port = (uint16_t)(ALIAS_PORT_FIRST + lab->aliases_made++ % ALIAS_PORTS);
+    if (table_find(&lab->aliases, &pair) || table_find(&session->route->sessions, &pair))
+        return;
+    alias = malloc(sizeof *alias);
+    if (!alias)
+        return;
+    forget_alias(session);
+    *alias = (struct alias){ .pair = pair, .session = session };
+    table_insert(&lab->aliases, alias);
+    session->view.source = pair.addr;
+}
+
+static enum drop transmit(struct session *session, enum direction direction, struct parcel *parcel)
+{
+    const struct shared_lab *lab = session->route->sockets;
+    const struct peer *pair = &session->view.peer;
+    const struct addr *from = direction == UP ? &session->view.source : &pair->local;
+    const struct peer to = { .addr = direction == UP ? pair->local : pair->addr };
+    const struct sender *known = table_find(&lab->senders, &to.addr);
+    const struct listener *twin = &lab->listeners[TWIN];
+    bool by_twin = twin->watch.fd >= 0 && twin->socket.family == addr_family(&to.addr);
+    struct midlane_endpoint sender = { .port = from->port };
+    uint8_t envelope[ENVELOPE_SIZE];
+    struct parcel enveloped = *parcel;
+
+    memcpy(&sender.ip, from->ip.bytes, sizeof sender.ip);
+    midlane_envelope_write(envelope, ENVELOPE_FROM, &sender);
+    enveloped.header = envelope;
+    enveloped.header_len = sizeof envelope;
+    outbox_add(&session->route->worker->outbox, &lab->listeners[by_twin ? TWIN : MAIN].socket,
+               known ? &known->peer : &to, &enveloped);
+    return DROP_NONE;
+}
+
+static void count_overflow(struct route *route)
+{
+    struct shared_lab *lab = route->sockets;
+
+    for (struct listener *at = lab->listeners; at < lab->listeners + LISTENERS; at++)
+        listener_count_overflow(at);
+}
+
+const struct addressing lab_addressing = {
+    .open = open_lab,
+    .start = start_lab,
+    .close = close_lab,
+    .connect = connect_pair,
+    .hang_up = forget_alias,
+    .transmit = transmit,
+    .rebind = rebind,
+    .count_overflow = count_overflow,
+};

@@ -1,0 +1,29 @@
+/* A socket on which a route hears from anyone. Its addressing opens and closes it. */
+#pragma once
+
+#include "io/udp.h"
+#include "io/worker.h"
+#include "relay/route.h"
+
+struct listener {
+    struct watch watch;
+    struct udp_socket socket;
+    struct route *route;
+    uint32_t overflow;
+    /* The watch on its send buffer, in the kernel's bytes. */
+    uint32_t unchecked;
+    uint32_t check_step;
+    uint32_t checked_round;
+    uint32_t usual_queued;
+};
+
+/* The data is valid only during the call. */
+typedef void listener_take(struct route *route, const struct peer *sender, const uint8_t *data,
+                           size_t len);
+
+/* Reads one batch, and returns whether it was a full one, so that more may be waiting. */
+bool listener_read(struct listener *listener, listener_take *take);
+/* Counts on the route what the kernel has dropped at this socket since the last call. */
+void listener_count_overflow(struct listener *listener);
+/* Puts a datagram in the worker's outbox, unless it would only use up the send buffer. */
+enum drop listener_send(struct listener *listener, const struct peer *to, struct parcel *parcel);

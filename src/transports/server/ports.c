@@ -1,0 +1,161 @@
+#include "transports/server/ports.h"
+
+#include "base/file.h"
+#include "base/random.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { PORT_COUNT = 65536, OWNER_BUCKETS = 16384, SETTING_MAX_BYTES = 65536 };
+
+/* Port 0 is never given out, so its entry heads the circular list, and 0 ends a chain. */
+struct entry {
+    uint64_t owner;
+    uint16_t older;
+    uint16_t newer;
+    uint16_t same_bucket;
+};
+
+struct ports {
+    pthread_mutex_t lock;
+    size_t free_count;
+    uint16_t buckets[OWNER_BUCKETS];
+    struct entry entries[PORT_COUNT];
+};
+
+static void link_free_port(struct ports *ports, uint16_t port, uint64_t owner)
+{
+    struct entry *head = &ports->entries[0];
+    uint16_t *bucket = &ports->buckets[owner % OWNER_BUCKETS];
+
+    ports->entries[port] = (struct entry){ owner, head->older, 0, *bucket };
+    ports->entries[head->older].newer = port;
+    head->older = port;
+    if (owner)
+        *bucket = port;
+    ports->free_count++;
+}
+
+static void unlink_free_port(struct ports *ports, uint16_t port)
+{
+    const struct entry *entry = &ports->entries[port];
+
+    ports->entries[entry->older].newer = entry->newer;
+    ports->entries[entry->newer].older = entry->older;
+    if (entry->owner) {
+        uint16_t *link = &ports->buckets[entry->owner % OWNER_BUCKETS];
+
+        while (*link != port)
+            link = &ports->entries[*link].same_bucket;
+        *link = entry->same_bucket;
+    }
+    ports->free_count--;
+}
+
+static void mark_reserved(bool *marks, const char *list)
+{
+    for (char *end;; list = end + 1) {
+        unsigned long first = strtoul(list, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+
+        for (unsigned long port = first; port <= last && port < PORT_COUNT; port++)
+            marks[port] = true;
+        if (*end != ',')
+            return;
+    }
+}
+
+struct ports *ports_new(uint16_t first, uint16_t last, const char *reserved)
+{
+    struct ports *ports = calloc(1, sizeof *ports);
+    struct {
+        bool reserved[PORT_COUNT];
+        uint16_t order[PORT_COUNT];
+    } *scratch = calloc(1, sizeof *scratch);
+    uint64_t state = random_u64();
+    size_t count = 0;
+
+    if (!ports || !scratch) {
+        free(scratch);
+        free(ports);
+        return NULL;
+    }
+    pthread_mutex_init(&ports->lock, NULL);
+    mark_reserved(scratch->reserved, reserved);
+    /* Shuffled, so that a restart does not hand the last run's ports to other players. */
+    for (unsigned port = MAX(first, 1); port <= last; port++) {
+        size_t place = random_next(&state) % (count + 1);
+
+        if (scratch->reserved[port])
+            continue;
+        scratch->order[count++] = scratch->order[place];
+        scratch->order[place] = (uint16_t)port;
+    }
+    for (size_t i = 0; i < count; i++)
+        link_free_port(ports, scratch->order[i], 0);
+    free(scratch);
+    return ports;
+}
+
+static char *read_setting(const char *path)
+{
+    struct error ignored;
+    size_t len;
+
+    return file_read(path, SETTING_MAX_BYTES, &len, &ignored);
+}
+
+struct ports *ports_new_ephemeral(void)
+{
+    char *range = read_setting("/proc/sys/net/ipv4/ip_local_port_range");
+    char *reserved = read_setting("/proc/sys/net/ipv4/ip_local_reserved_ports");
+    char *rest;
+    /* Without /proc, Linux's default. */
+    unsigned long first = strtoul(range ? range : "32768 60999", &rest, 10);
+    unsigned long last = strtoul(rest, NULL, 10);
+    struct ports *ports = ports_new((uint16_t)first, (uint16_t)last, reserved ? reserved : "");
+
+    free(range);
+    free(reserved);
+    return ports;
+}
+
+void ports_free(struct ports *ports)
+{
+    if (ports)
+        pthread_mutex_destroy(&ports->lock);
+    free(ports);
+}
+
+uint16_t ports_take(struct ports *ports, uint64_t owner)
+{
+    uint16_t port;
+
+    pthread_mutex_lock(&ports->lock);
+    port = owner ? ports->buckets[owner % OWNER_BUCKETS] : 0;
+    while (port && ports->entries[port].owner != owner)
+        port = ports->entries[port].same_bucket;
+    if (!port)
+        port = ports->entries[0].newer;
+    if (port)
+        unlink_free_port(ports, port);
+    pthread_mutex_unlock(&ports->lock);
+    return port;
+}
+
+void ports_return(struct ports *ports, uint16_t port, uint64_t owner)
+{
+    pthread_mutex_lock(&ports->lock);
+    link_free_port(ports, port, owner);
+    pthread_mutex_unlock(&ports->lock);
+}
+
+size_t ports_free_count(struct ports *ports)
+{
+    size_t count;
+
+    pthread_mutex_lock(&ports->lock);
+    count = ports->free_count;
+    pthread_mutex_unlock(&ports->lock);
+    return count;
+}

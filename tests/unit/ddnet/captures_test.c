@@ -1,0 +1,106 @@
+/* The game's own traffic, played through the protocol. */
+#include "support/ddnet_fixture.h"
+
+#include "games/ddnet/hub/spectator.h"
+#include "inspect/pcap.h"
+
+enum { SERVER_PORT = 8303, SECOND_SERVER_PORT = 8304 };
+
+struct replay {
+    struct world *world;
+    size_t datagrams;
+    size_t snapshots;
+    size_t skimmed;
+};
+
+static enum direction direction_of(const struct frame *frame)
+{
+    return frame->to.port == SERVER_PORT || frame->to.port == SECOND_SERVER_PORT ? UP : DOWN;
+}
+
+static struct replay replay(const char *name, pcap_visit *visit)
+{
+    struct replay replay = { world_new(route_spec_new(PROTOCOL_AUTO)) };
+    char path[512];
+    struct error err;
+    FILE *file;
+
+    /* Rules that look at the chat and never match, and no login, which adds to the traffic. */
+    world_add_rule(replay.world, DDNET_SV_CHAT, "never said", RULE_DROP, NULL);
+    world_add_rule(replay.world, DDNET_CL_SAY, "never said", RULE_DROP, NULL);
+    world_settings(replay.world)->rcon_scope = RCON_SCOPE_NONE;
+    snprintf(path, sizeof path, "%s/ddnet/%s.pcap", TEST_DATA_DIR, name);
+    file = fopen(path, "rb");
+    assert_non_null(file);
+    assert_true(pcap_read(file, visit, &replay, &(struct skips){ 0 }, &err));
+    fclose(file);
+    world_free(replay.world);
+    return replay;
+}
+
+static void pass_unchanged(void *arg, uint64_t unix_ns, const struct frame *frame)
+{
+    struct replay *replay = arg;
+    enum direction direction = direction_of(frame);
+    const struct addr *server = direction == UP ? &frame->to : &frame->from;
+    const char *client = server->port == SERVER_PORT ? ALICE : "192.0.2.1:5001";
+    struct fake_session *session = fake_session(replay->world->host, client);
+
+    /* What crosses a CLOSE on the wire finds no session. */
+    if (session && session->ended)
+        return;
+    assert_passes(replay->world, client, direction, frame->data, frame->len);
+    replay->datagrams++;
+}
+
+static void real_traffic_passes_byte_for_byte(void **state)
+{
+    assert_in_range(replay("play_16", pass_unchanged).datagrams, 765, 768);
+    assert_in_range(replay("play_19", pass_unchanged).datagrams, 775, 778);
+    assert_in_range(replay("lossy_16", pass_unchanged).datagrams, 281, 284);
+    assert_int_equal(replay("sixup_19", pass_unchanged).datagrams, 189);
+}
+
+static void read_snapshots(void *arg, uint64_t unix_ns, const struct frame *frame)
+{
+    static const bool nothing[DDNET_KINDS_MAX];
+    struct replay *replay = arg;
+    struct ddnet_camera camera = { 0 };
+    struct ddnet_packet packet;
+
+    if (ddnet_packet_read(&packet, frame->data, frame->len) != DDNET_READ)
+        return;
+    for (size_t i = 0; i < packet.chunk_count; i++) {
+        struct ddnet_message message =
+            ddnet_message_of(packet.chunks[i].body, packet.chunks[i].len);
+
+        if (message.kind != DDNET_SNAPSINGLE)
+            continue;
+        assert_true(ddnet_camera_see_snapshot(&camera, &message));
+        assert_false(ddnet_camera_is_spectating(&camera));
+        replay->snapshots++;
+        replay->skimmed += ddnet_packet_skim(frame->data, frame->len, nothing);
+    }
+}
+
+static void real_snapshots_are_understood_and_mostly_skimmed(void **state)
+{
+    static const char *const names[] = { "play_16", "play_19" };
+
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        struct replay result = replay(names[i], read_snapshots);
+
+        assert_true(result.snapshots > 20);
+        assert_true(result.skimmed > result.snapshots / 2);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(real_traffic_passes_byte_for_byte),
+        cmocka_unit_test(real_snapshots_are_understood_and_mostly_skimmed),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
