@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { V4_OFFSET = 12, HOUSEHOLD_BITS = 64 };
+enum { V4_OFFSET = 12, SOURCE_PREFIX_BITS = 64 };
 
 static const uint8_t v4_prefix[V4_OFFSET] = { [10] = 0xff, [11] = 0xff };
 
@@ -59,9 +59,9 @@ bool ip_covers(const struct ip *bound, const struct ip *ip)
     return ip_equal(bound, ip) || (ip_is_any(bound) && (!ip_is_v4(bound) || ip_is_v4(ip)));
 }
 
-struct ip ip_household(const struct ip *ip)
+struct ip ip_source_prefix(const struct ip *ip)
 {
-    return ip_is_v4(ip) ? *ip : cidr_of(ip, HOUSEHOLD_BITS).ip;
+    return ip_is_v4(ip) ? *ip : cidr_of(ip, SOURCE_PREFIX_BITS).ip;
 }
 
 static bool read_ip(const char *text, struct ip *out)

@@ -9,10 +9,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Writing in slices shows outlet_free() whether a slow reader is still reading. */
+/* Writing in slices shows async_writer_free() whether a slow reader is still reading. */
 enum { SLICE_BYTES = 16384, GATHER_NS = 2000000 };
 
-struct outlet {
+struct async_writer {
     int fd;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -29,30 +29,30 @@ struct outlet {
 };
 
 /* Swaps the buffers. An empty result means that the outlet is closing. */
-static struct writer take_filled(struct outlet *outlet)
+static struct writer take_filled(struct async_writer *async_writer)
 {
     struct writer filled;
 
-    pthread_mutex_lock(&outlet->lock);
-    while (outlet->filling.len == 0 && !outlet->closing)
-        pthread_cond_wait(&outlet->wake, &outlet->lock);
-    filled = outlet->filling;
-    outlet->filling = writer_of(outlet->spare, filled.size);
-    outlet->spare = filled.data;
-    pthread_mutex_unlock(&outlet->lock);
+    pthread_mutex_lock(&async_writer->lock);
+    while (async_writer->filling.len == 0 && !async_writer->closing)
+        pthread_cond_wait(&async_writer->wake, &async_writer->lock);
+    filled = async_writer->filling;
+    async_writer->filling = writer_of(async_writer->spare, filled.size);
+    async_writer->spare = filled.data;
+    pthread_mutex_unlock(&async_writer->lock);
     return filled;
 }
 
 static void *run(void *arg)
 {
-    struct outlet *outlet = arg;
+    struct async_writer *async_writer = arg;
 
-    for (struct writer filled; (filled = take_filled(outlet)).len > 0;) {
+    for (struct writer filled; (filled = take_filled(async_writer)).len > 0;) {
         for (size_t done = 0; done < filled.len; done += SLICE_BYTES) {
-            if (!file_write_all(outlet->fd, filled.data + done,
+            if (!file_write_all(async_writer->fd, filled.data + done,
                                 MIN(SLICE_BYTES, filled.len - done)))
-                outlet->failure = errno;
-            outlet->slices++;
+                async_writer->failure = errno;
+            async_writer->slices++;
         }
         /* In a burst, lets lines gather, so that workers do not wake this thread for each. */
         clock_sleep_until(clock_now_ns() + GATHER_NS);
@@ -60,94 +60,95 @@ static void *run(void *arg)
     return NULL;
 }
 
-static void release(struct outlet *outlet)
+static void release(struct async_writer *async_writer)
 {
-    pthread_cond_destroy(&outlet->wake);
-    pthread_mutex_destroy(&outlet->lock);
-    free(outlet->filling.data);
-    free(outlet->spare);
-    free(outlet);
+    pthread_cond_destroy(&async_writer->wake);
+    pthread_mutex_destroy(&async_writer->lock);
+    free(async_writer->filling.data);
+    free(async_writer->spare);
+    free(async_writer);
 }
 
-struct outlet *outlet_new(int fd, size_t capacity, struct error *err)
+struct async_writer *async_writer_new(int fd, size_t capacity, struct error *err)
 {
-    struct outlet *outlet = calloc(1, sizeof *outlet);
+    struct async_writer *async_writer = calloc(1, sizeof *async_writer);
 
-    if (!outlet) {
+    if (!async_writer) {
         error_no_memory(err);
         return NULL;
     }
-    outlet->fd = fd;
-    pthread_mutex_init(&outlet->lock, NULL);
-    pthread_cond_init(&outlet->wake, NULL);
-    outlet->filling = writer_of(malloc(capacity), capacity);
-    outlet->spare = malloc(capacity);
-    if (!outlet->filling.data || !outlet->spare)
+    async_writer->fd = fd;
+    pthread_mutex_init(&async_writer->lock, NULL);
+    pthread_cond_init(&async_writer->wake, NULL);
+    async_writer->filling = writer_of(malloc(capacity), capacity);
+    async_writer->spare = malloc(capacity);
+    if (!async_writer->filling.data || !async_writer->spare)
         error_no_memory(err);
-    else if (thread_start(&outlet->thread, "outlet", run, outlet, err))
-        return outlet;
-    release(outlet);
+    else if (thread_start(&async_writer->thread, "outlet", run, async_writer, err))
+        return async_writer;
+    release(async_writer);
     return NULL;
 }
 
-bool outlet_wind_down(struct outlet *outlet)
+bool async_writer_wind_down(struct async_writer *async_writer)
 {
-    uint64_t slices = outlet->slices;
+    uint64_t slices = async_writer->slices;
 
-    if (!outlet->closing || slices != outlet->slices_seen) {
-        outlet->slices_seen = slices;
-        outlet->give_up_ns = clock_now_ns() + NS_PER_S;
+    if (!async_writer->closing || slices != async_writer->slices_seen) {
+        async_writer->slices_seen = slices;
+        async_writer->give_up_ns = clock_now_ns() + NS_PER_S;
     }
-    pthread_mutex_lock(&outlet->lock);
-    outlet->closing = true;
-    pthread_cond_signal(&outlet->wake);
-    pthread_mutex_unlock(&outlet->lock);
-    outlet->joined = outlet->joined || pthread_tryjoin_np(outlet->thread, NULL) == 0;
-    return outlet->joined || clock_now_ns() >= outlet->give_up_ns;
+    pthread_mutex_lock(&async_writer->lock);
+    async_writer->closing = true;
+    pthread_cond_signal(&async_writer->wake);
+    pthread_mutex_unlock(&async_writer->lock);
+    async_writer->joined =
+        async_writer->joined || pthread_tryjoin_np(async_writer->thread, NULL) == 0;
+    return async_writer->joined || clock_now_ns() >= async_writer->give_up_ns;
 }
 
-int outlet_free(struct outlet *outlet)
+int async_writer_free(struct async_writer *async_writer)
 {
     int failure;
 
-    if (!outlet)
+    if (!async_writer)
         return 0;
-    while (!outlet_wind_down(outlet))
+    while (!async_writer_wind_down(async_writer))
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
-    if (!outlet->joined) {
+    if (!async_writer->joined) {
         /* Stuck in write(): the thread keeps the memory until the process ends. */
-        pthread_detach(outlet->thread);
+        pthread_detach(async_writer->thread);
         return ETIMEDOUT;
     }
-    failure = outlet->failure;
-    release(outlet);
+    failure = async_writer->failure;
+    release(async_writer);
     return failure;
 }
 
-bool outlet_write(struct outlet *outlet, const void *data, size_t len)
+bool async_writer_write(struct async_writer *async_writer, const void *data, size_t len)
 {
     bool was_empty;
     bool fits;
 
-    pthread_mutex_lock(&outlet->lock);
-    was_empty = outlet->filling.len == 0;
-    fits = len <= writer_left(&outlet->filling);
+    pthread_mutex_lock(&async_writer->lock);
+    was_empty = async_writer->filling.len == 0;
+    fits = len <= writer_left(&async_writer->filling);
     if (fits)
-        writer_bytes(&outlet->filling, data, len);
-    pthread_mutex_unlock(&outlet->lock);
+        writer_bytes(&async_writer->filling, data, len);
+    pthread_mutex_unlock(&async_writer->lock);
     if (!fits)
-        outlet->dropped++;
+        async_writer->dropped++;
     else if (was_empty)
-        pthread_cond_signal(&outlet->wake);
+        pthread_cond_signal(&async_writer->wake);
     return fits;
 }
 
-uint64_t outlet_dropped(struct outlet *outlet)
+uint64_t async_writer_dropped(struct async_writer *async_writer)
 {
-    return outlet->dropped;
+    return async_writer->dropped;
 }
 
-int outlet_failure(struct outlet *outlet)
+int async_writer_failure(struct async_writer *async_writer)
 {
-    return outlet->failure;
+    return async_writer->failure;
 }

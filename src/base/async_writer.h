@@ -7,21 +7,21 @@
 #include "base/common.h"
 #include "base/error.h"
 
-struct outlet;
+struct async_writer;
 
-/* The descriptor stays the caller's, and must stay open until outlet_free() returns. */
-struct outlet *outlet_new(int fd, size_t capacity, struct error *err);
+/* The descriptor stays the caller's, and must stay open until async_writer_free() returns. */
+struct async_writer *async_writer_new(int fd, size_t capacity, struct error *err);
 /*
  * Writes what is left, giving up on a reader that has taken nothing for a second. Returns the errno
  * of the last write that failed, or 0. After ETIMEDOUT the descriptor is still being written to.
  */
-int outlet_free(struct outlet *outlet);
+int async_writer_free(struct async_writer *async_writer);
 /* For a caller that must not wait: after the last write, ask until true, and only then free it. */
-bool outlet_wind_down(struct outlet *outlet);
+bool async_writer_wind_down(struct async_writer *async_writer);
 
 /* Takes all of it, or drops all of it and returns false. Never waits for the descriptor. */
-bool outlet_write(struct outlet *outlet, const void *data, size_t len);
+bool async_writer_write(struct async_writer *async_writer, const void *data, size_t len);
 /* How many writes were dropped. */
-uint64_t outlet_dropped(struct outlet *outlet);
+uint64_t async_writer_dropped(struct async_writer *async_writer);
 /* The errno of the last failed write to the descriptor, or 0. */
-int outlet_failure(struct outlet *outlet);
+int async_writer_failure(struct async_writer *async_writer);

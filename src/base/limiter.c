@@ -8,7 +8,7 @@
 struct source {
     struct table_node node;
     struct list by_age;
-    struct ip household;
+    struct ip source_prefix;
     struct bucket bucket;
 };
 
@@ -34,7 +34,7 @@ struct limiter *limiter_new(struct rate rate, size_t max_sources)
 {
     struct limiter *limiter = calloc(1, sizeof *limiter + max_sources * sizeof(struct source));
 
-    if (!limiter || !TABLE_INIT(&limiter->table, struct source, node, household)) {
+    if (!limiter || !TABLE_INIT(&limiter->table, struct source, node, source_prefix)) {
         free(limiter);
         return NULL;
     }
@@ -51,7 +51,7 @@ void limiter_free(struct limiter *limiter)
     free(limiter);
 }
 
-static struct source *add_source(struct limiter *limiter, const struct ip *household)
+static struct source *add_source(struct limiter *limiter, const struct ip *source_prefix)
 {
     struct source *source;
 
@@ -61,7 +61,7 @@ static struct source *add_source(struct limiter *limiter, const struct ip *house
         source = CONTAINER_OF(list_first(&limiter->by_age), struct source, by_age);
         table_remove(&limiter->table, source);
     }
-    source->household = *household;
+    source->source_prefix = *source_prefix;
     source->bucket = (struct bucket){ 0 };
     table_insert(&limiter->table, source);
     return source;
@@ -69,11 +69,11 @@ static struct source *add_source(struct limiter *limiter, const struct ip *house
 
 bool limiter_take(struct limiter *limiter, const struct ip *source, uint64_t now_ns)
 {
-    struct ip household = ip_household(source);
-    struct source *known = table_find(&limiter->table, &household);
+    struct ip source_prefix = ip_source_prefix(source);
+    struct source *known = table_find(&limiter->table, &source_prefix);
 
     if (!known)
-        known = add_source(limiter, &household);
+        known = add_source(limiter, &source_prefix);
     list_remove(&known->by_age);
     list_append(&limiter->by_age, &known->by_age);
     return bucket_take(&known->bucket, limiter->rate, 1, now_ns);

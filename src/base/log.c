@@ -37,7 +37,7 @@ static struct {
     enum log_format format;
     bool color;
     bool erase_below;
-    struct outlet *outlet;
+    struct async_writer *async_writer;
     atomic_uint_fast64_t unreported;
 } logger = { .level = LOG_INFO };
 
@@ -47,14 +47,14 @@ bool log_start(const struct log_settings *settings, struct error *err)
     logger.format = settings->format;
     logger.erase_below = settings->erase_below && isatty(STDERR_FILENO);
     logger.color = settings->format == LOG_TEXT && color_wanted(STDERR_FILENO, settings->no_color);
-    logger.outlet = outlet_new(STDERR_FILENO, BUFFER_BYTES, err);
-    return logger.outlet != NULL;
+    logger.async_writer = async_writer_new(STDERR_FILENO, BUFFER_BYTES, err);
+    return logger.async_writer != NULL;
 }
 
 void log_stop(void)
 {
-    outlet_free(logger.outlet);
-    logger.outlet = NULL;
+    async_writer_free(logger.async_writer);
+    logger.async_writer = NULL;
 }
 
 void log_set_level(enum log_level level)
@@ -69,7 +69,7 @@ bool log_wants(enum log_level level)
 
 uint64_t log_dropped(void)
 {
-    return logger.outlet ? outlet_dropped(logger.outlet) : 0;
+    return logger.async_writer ? async_writer_dropped(logger.async_writer) : 0;
 }
 
 static bool needs_quotes(const char *text)
@@ -174,8 +174,8 @@ static size_t format_line(char *line, size_t size, bool may_cut, enum log_level 
 
 static bool write_line(const char *line, size_t len)
 {
-    return logger.outlet ? outlet_write(logger.outlet, line, len)
-                         : file_write_all(STDERR_FILENO, line, len);
+    return logger.async_writer ? async_writer_write(logger.async_writer, line, len)
+                               : file_write_all(STDERR_FILENO, line, len);
 }
 
 /* The rare long line is on the heap: a lack of memory is logged when the stack cannot grow. */

@@ -18,7 +18,7 @@ struct loader {
     struct fault fault;
     struct source flags;
     struct source file;
-    struct draft top;
+    struct route_builder top;
 };
 
 /* These have one route of their own making, and no server to name. */
@@ -29,10 +29,10 @@ static bool is_test_bed(enum config_mode mode)
 
 static struct route_spec *defaults_of(enum config_mode mode)
 {
-    static const enum addressing_id addressing[MODES] = {
-        [MODE_LAB] = ADDRESSING_LAB,
-        [MODE_RUN] = ADDRESSING_RUN,
-        [MODE_DEMO] = ADDRESSING_SERVER,
+    static const enum transport_id transport[MODES] = {
+        [MODE_LAB] = TRANSPORT_LAB,
+        [MODE_RUN] = TRANSPORT_SHIM,
+        [MODE_DEMO] = TRANSPORT_SERVER,
     };
     struct route_spec *route;
 
@@ -40,7 +40,7 @@ static struct route_spec *defaults_of(enum config_mode mode)
         return route_spec_new(mode == MODE_ET ? PROTOCOL_IDTECH3 : PROTOCOL_AUTO);
     route = route_spec_new(PROTOCOL_RAW);
     if (route) {
-        route->addressing = addressing[mode];
+        route->transport = transport[mode];
         route->listen =
             (struct addr){ ip_from_v4(INADDR_LOOPBACK), mode == MODE_LAB ? LAB_PORT : 0 };
     }
@@ -103,7 +103,7 @@ struct route_spec *config_inherit(const struct config *config)
     if (!route)
         return NULL;
     memset(route->name, 0, sizeof route->name);
-    route->addressing = ADDRESSING_SERVER;
+    route->transport = TRANSPORT_SERVER;
     route->listen.port = 0;
     route->server = (struct endpoint){ 0 };
     route->port_count = 1;
@@ -130,7 +130,7 @@ static bool apply_layer(struct loader *loader, const struct source *source,
     struct inspect_config *inspect = &loader->config->inspect;
 
     loader->top.source = source;
-    if (!draft_apply(&loader->top, table))
+    if (!route_builder_apply(&loader->top, table))
         return false;
     /* Saying how to inspect asks for it, unless the same layer says whether. */
     TOML_EACH (member, table)
@@ -148,11 +148,11 @@ static bool apply_top_level(struct loader *loader)
     if (!config_given(config, "log_level") &&
         !log_level_from_environment(&config->log.level, loader->fault.err))
         return false;
-    loader->top = (struct draft){ config, config->defaults };
+    loader->top = (struct route_builder){ config, config->defaults };
     if ((config->file && !apply_layer(loader, &loader->file, config->file)) ||
         !apply_layer(loader, &loader->flags, config->flags))
         return false;
-    return is_test_bed(config->mode) || draft_settle_defaults(&loader->top, config, NULL);
+    return is_test_bed(config->mode) || route_builder_settle_defaults(&loader->top, config, NULL);
 }
 
 static bool add_main_route(struct loader *loader)
@@ -162,7 +162,7 @@ static bool add_main_route(struct loader *loader)
     const char *key = NULL;
 
     if (config_given(config, "server")) {
-        key = draft_check_addresses(&loader->top, err);
+        key = route_builder_check_addresses(&loader->top, err);
     } else if (config->defaults->port_count > 1) {
         error_set(err, "a range of ports needs a server with an equal range (use one port)");
         key = "listen";
@@ -218,9 +218,9 @@ static bool check_idtech3_keys_are_used(struct loader *loader)
     for (size_t i = 0; i < config->route_count; i++)
         if (config->routes[i]->protocol == PROTOCOL_IDTECH3)
             return true;
-    key = draft_check_no_idtech3(config->flags, loader->fault.err);
+    key = route_builder_check_no_idtech3(config->flags, loader->fault.err);
     if (!key)
-        key = draft_check_no_idtech3(config->file, loader->fault.err);
+        key = route_builder_check_no_idtech3(config->file, loader->fault.err);
     return !key || blame_top(loader, key);
 }
 

@@ -32,15 +32,15 @@ enum option_shape {
     SHAPE_TABLE,  /* These have no flag. */
 };
 
-struct draft;
+struct route_builder;
 
 /* One kind of value. `field` is the option's member of the route or the config. */
 struct option_type {
     enum option_shape shape;
     /* Takes one value, or one item of a list. The error needs no place. */
-    bool (*parse)(struct draft *draft, void *field, const char *text, struct error *err);
+    bool (*parse)(struct route_builder *builder, void *field, const char *text, struct error *err);
     /* For a table instead, whose errors have their place. */
-    bool (*read)(struct draft *draft, void *field, const struct toml_value *table);
+    bool (*read)(struct route_builder *builder, void *field, const struct toml_value *table);
     /* Empties a list before the items that replace it. */
     void (*clear)(void *field);
     /* As the file would have it, null if not set, NULL without memory. Secrets have none. */

@@ -6,58 +6,59 @@
 static const char *const sections[] = { "route", "rule" };
 
 /* Why the option cannot stand in this table, or NULL if it can. */
-static const char *misplacement(const struct draft *draft, const struct option_row *option)
+static const char *misplacement(const struct route_builder *builder,
+                                const struct option_row *option)
 {
-    if (draft->source->kind == SOURCE_FLAGS)
+    if (builder->source->kind == SOURCE_FLAGS)
         return NULL;
     if (option->scope == SCOPE_FLAG)
         return "is only a flag (one file cannot name another)";
     if (option_is_flag(option, MODE_LAB) && !option_is_flag(option, MODE_RELAY))
         return "is only a flag, of `midlane lab`";
-    if (!draft->config && option->scope == SCOPE_PROCESS)
-        return draft->source->kind == SOURCE_FILE
+    if (!builder->config && option->scope == SCOPE_PROCESS)
+        return builder->source->kind == SOURCE_FILE
                    ? "is not a route's own (move it to the top of the file, above any [table])"
                    : "is not a route's own (set it with a flag or in the config file)";
-    if (draft->config && option->scope == SCOPE_FURTHER_ROUTE)
+    if (builder->config && option->scope == SCOPE_FURTHER_ROUTE)
         return "belongs in a [[route]] (the top level describes the route \"main\", the hub)";
-    if (draft->config && draft->config->mode != MODE_ET && option_is_flag(option, MODE_ET) &&
+    if (builder->config && builder->config->mode != MODE_ET && option_is_flag(option, MODE_ET) &&
         !option_is_flag(option, MODE_RELAY))
         return "is only for `midlane et` (start it as `midlane et --config FILE`)";
     return NULL;
 }
 
-static bool check_key(const struct draft *draft, const struct toml_value *table,
+static bool check_key(const struct route_builder *builder, const struct toml_value *table,
                       const struct toml_value *member)
 {
     const struct option_row *option = option_find(member->key);
     struct nearest nearest = { .typed = member->key };
 
     if (option && strlen(member->key) == member->key_len) {
-        const char *reason = misplacement(draft, option);
+        const char *reason = misplacement(builder, option);
 
         if (!reason)
             return true;
-        error_set(draft->source->fault->err, "\"%s\" %s", member->key, reason);
-        source_blame(draft->source, NULL, member->key_place);
-        return source_blame_key(draft->source, member->key);
+        error_set(builder->source->fault->err, "\"%s\" %s", member->key, reason);
+        source_blame(builder->source, NULL, member->key_place);
+        return source_blame_key(builder->source, member->key);
     }
-    for (size_t i = 0; draft->config && i < ARRAY_LEN(sections); i++) {
+    for (size_t i = 0; builder->config && i < ARRAY_LEN(sections); i++) {
         if (toml_get(table, sections[i]) == member)
             return true;
         nearest_offer(&nearest, sections[i]);
     }
     for (size_t i = 0; i < option_count; i++)
-        if (!misplacement(draft, &option_rows[i]))
+        if (!misplacement(builder, &option_rows[i]))
             nearest_offer(&nearest, option_rows[i].key);
-    return source_refuse_key(draft->source, member, &nearest,
+    return source_refuse_key(builder->source, member, &nearest,
                              "the keys are the flags of `midlane --help`, with _ for -");
 }
 
 /* An empty item is refused: `--allow "$UNSET"` must not come to mean everyone. */
-static bool add_items(struct draft *draft, const struct option_type *type, void *field,
+static bool add_items(struct route_builder *builder, const struct option_type *type, void *field,
                       const char *text)
 {
-    struct error *err = draft->source->fault->err;
+    struct error *err = builder->source->fault->err;
     char *copy = strdup(text);
     char *rest = copy;
     bool ok = copy || error_no_memory(err);
@@ -69,26 +70,26 @@ static bool add_items(struct draft *draft, const struct option_type *type, void 
         item += strspn(item, " \t\n");
         for (len = strlen(item); len > 0 && strchr(" \t\n", item[len - 1]); len--)
             item[len - 1] = 0;
-        ok = len > 0 ? type->parse(draft, field, item, err)
+        ok = len > 0 ? type->parse(builder, field, item, err)
                      : error_set(err, "\"%.100s\" has an empty item (write A or A,B)", text);
     }
     free(copy);
     return ok;
 }
 
-static bool set_list(struct draft *draft, const struct option_type *type, void *field,
+static bool set_list(struct route_builder *builder, const struct option_type *type, void *field,
                      const struct toml_value *list)
 {
-    struct error *err = draft->source->fault->err;
+    struct error *err = builder->source->fault->err;
 
     type->clear(field);
     for (const struct toml_value *item = NULL; (item = source_next(list, item));) {
         if (item->type != TOML_STRING || strlen(item->text) != item->len)
             error_set(err, "expected a string or an array of strings, found %s",
                       item->type == TOML_STRING ? "a NUL" : toml_type_name(item->type));
-        else if (add_items(draft, type, field, item->text))
+        else if (add_items(builder, type, field, item->text))
             continue;
-        return source_blame(draft->source, list->key, item->place);
+        return source_blame(builder->source, list->key, item->place);
     }
     return true;
 }
@@ -106,46 +107,47 @@ static const char *text_of(const struct source *source, enum option_shape shape,
     return value->boolean ? "true" : "false";
 }
 
-bool draft_set(struct draft *draft, const struct option_type *type, void *field,
-               const struct toml_value *value)
+bool route_builder_set(struct route_builder *builder, const struct option_type *type, void *field,
+                       const struct toml_value *value)
 {
     struct number_text scratch;
     const char *text;
 
     if (type->shape == SHAPE_TABLE)
-        return type->read(draft, field, value) || source_blame_key(draft->source, value->key);
+        return type->read(builder, field, value) || source_blame_key(builder->source, value->key);
     if (type->shape == SHAPE_LIST)
-        return set_list(draft, type, field, value);
-    text = text_of(draft->source, type->shape, value, &scratch);
-    return text && (type->parse(draft, field, text, draft->source->fault->err) ||
-                    source_blame(draft->source, value->key, value->place));
+        return set_list(builder, type, field, value);
+    text = text_of(builder->source, type->shape, value, &scratch);
+    return text && (type->parse(builder, field, text, builder->source->fault->err) ||
+                    source_blame(builder->source, value->key, value->place));
 }
 
-bool draft_apply(struct draft *draft, const struct toml_value *table)
+bool route_builder_apply(struct route_builder *builder, const struct toml_value *table)
 {
     TOML_EACH (member, table)
-        if (!check_key(draft, table, member))
+        if (!check_key(builder, table, member))
             return false;
     for (size_t i = 0; i < option_count; i++) {
         const struct option_row *option = &option_rows[i];
         const struct toml_value *value = toml_get(table, option->key);
-        char *owner = option->scope == SCOPE_PROCESS ? (char *)draft->config : (char *)draft->route;
+        char *owner =
+            option->scope == SCOPE_PROCESS ? (char *)builder->config : (char *)builder->route;
 
         if (value && option->scope != SCOPE_FLAG &&
-            !draft_set(draft, option->type, owner + option->offset, value))
+            !route_builder_set(builder, option->type, owner + option->offset, value))
             return false;
     }
     return true;
 }
 
-bool draft_settle_defaults(struct draft *draft, const struct config *config,
-                           const struct toml_value *table)
+bool route_builder_settle_defaults(struct route_builder *builder, const struct config *config,
+                                   const struct toml_value *table)
 {
-    struct route_spec *route = draft->route;
+    struct route_spec *route = builder->route;
     struct route_spec *usual = route_spec_new(route->protocol);
 
     if (!usual)
-        return error_no_memory(draft->source->fault->err);
+        return error_no_memory(builder->source->fault->err);
     if (!table && !config_given(config, "listen"))
         route->listen = usual->listen;
     if (!toml_get(table, "timeout") && !config_given(config, "timeout"))
@@ -174,17 +176,17 @@ bool route_speaks_ddnet(const struct route_spec *route)
     return route->protocol == PROTOCOL_AUTO || route->protocol == PROTOCOL_DDNET;
 }
 
-const char *draft_check_addresses(const struct draft *draft, struct error *err)
+const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err)
 {
-    const struct route_spec *route = draft->route;
+    const struct route_spec *route = builder->route;
     struct endpoint_text server = endpoint_text(&route->server);
     struct addr_text listen = addr_text(&route->listen);
 
-    if (draft->server_port_count != route->port_count) {
+    if (builder->server_port_count != route->port_count) {
         error_set(err,
                   "the port ranges differ in length: %u from \"%s\", but %u from \"%s\" (make "
                   "them equal)",
-                  draft->server_port_count, server.text, route->port_count, listen.text);
+                  builder->server_port_count, server.text, route->port_count, listen.text);
         return "server";
     }
     if (route_leads_to(route, route)) {
@@ -203,7 +205,7 @@ const char *draft_check_addresses(const struct draft *draft, struct error *err)
     return NULL;
 }
 
-const char *draft_check_no_idtech3(const struct toml_value *table, struct error *err)
+const char *route_builder_check_no_idtech3(const struct toml_value *table, struct error *err)
 {
     for (size_t i = 0; i < option_count; i++) {
         const struct option_row *option = &option_rows[i];
@@ -217,22 +219,23 @@ const char *draft_check_no_idtech3(const struct toml_value *table, struct error 
     return NULL;
 }
 
-static bool fill_further_route(struct draft *draft, const struct config *config,
+static bool fill_further_route(struct route_builder *builder, const struct config *config,
                                const struct toml_value *table)
 {
     static const char *const required[] = { "name", "listen", "server" };
-    const struct source *source = draft->source;
-    struct route_spec *route = draft->route;
+    const struct source *source = builder->source;
+    struct route_spec *route = builder->route;
     const char *key;
 
-    if (!draft_apply(draft, table) || !draft_settle_defaults(draft, config, table))
+    if (!route_builder_apply(builder, table) ||
+        !route_builder_settle_defaults(builder, config, table))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(required); i++)
         if (!source_require(source, table, required[i], TOML_STRING))
             return false;
-    key = draft_check_addresses(draft, source->fault->err);
+    key = route_builder_check_addresses(builder, source->fault->err);
     if (!key && route->protocol != PROTOCOL_IDTECH3)
-        key = draft_check_no_idtech3(table, source->fault->err);
+        key = route_builder_check_no_idtech3(table, source->fault->err);
     if (key)
         return source_blame(source, key, toml_get(table, key)->place);
     if (route->ddnet.has_portal && !route_speaks_ddnet(route))
@@ -243,14 +246,15 @@ static bool fill_further_route(struct draft *draft, const struct config *config,
     return true;
 }
 
-struct route_spec *draft_further_route(const struct config *config, const struct source *source,
-                                       const struct toml_value *table)
+struct route_spec *route_builder_further_route(const struct config *config,
+                                               const struct source *source,
+                                               const struct toml_value *table)
 {
-    struct draft draft = { .route = config_inherit(config), .source = source };
+    struct route_builder builder = { .route = config_inherit(config), .source = source };
 
-    if (draft.route ? fill_further_route(&draft, config, table)
-                    : error_no_memory(source->fault->err))
-        return draft.route;
-    route_spec_unref(draft.route);
+    if (builder.route ? fill_further_route(&builder, config, table)
+                      : error_no_memory(source->fault->err))
+        return builder.route;
+    route_spec_unref(builder.route);
     return NULL;
 }

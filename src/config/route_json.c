@@ -66,7 +66,7 @@ static struct route_spec *read_route(const struct config *config, const struct s
         return NULL;
     }
     if (convert(object, table, source->fault->err))
-        return draft_further_route(config, source, table);
+        return route_builder_further_route(config, source, table);
     if (table && table->last)
         source_blame(source, table->last->key, table->place);
     return NULL;
@@ -87,7 +87,7 @@ struct route_spec *config_route_from_json(const struct config *config, json_t *o
 
 static bool is_shown(const struct option_row *option, const struct route_spec *route)
 {
-    bool is_lab = route->addressing == ADDRESSING_LAB;
+    bool is_lab = route->transport == TRANSPORT_LAB;
 
     if (!option->type->show || option->scope == SCOPE_PROCESS)
         return false;

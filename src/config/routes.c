@@ -104,7 +104,7 @@ bool routes_read(struct config *config, const struct source *file, const struct 
     size_t next[ROUTES_MAX] = { ROUTES_MAX };
 
     TOML_EACH (table, tables) {
-        struct route_spec *route = draft_further_route(config, file, table);
+        struct route_spec *route = route_builder_further_route(config, file, table);
 
         if (!route)
             return false;

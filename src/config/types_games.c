@@ -42,10 +42,10 @@ static bool read_marker(const struct source *source, const struct toml_value *va
     return true;
 }
 
-static bool read_portal(struct draft *draft, void *field, const struct toml_value *table)
+static bool read_portal(struct route_builder *builder, void *field, const struct toml_value *table)
 {
     static const char *const keys[] = { "tune", "value" };
-    const struct source *source = draft->source;
+    const struct source *source = builder->source;
     struct ddnet_spec *ddnet = field;
     const struct toml_value *tune;
     const struct toml_value *value;
@@ -85,12 +85,13 @@ static json_t *show_portal(const void *field)
 
 const struct option_type type_portal = { SHAPE_TABLE, .read = read_portal, .show = show_portal };
 
-static bool parse_scope(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_scope(struct route_builder *builder, void *field, const char *text,
+                        struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, scope_names, ARRAY_LEN(scope_names), &index, err);
 
-    (void)draft;
+    (void)builder;
     *(enum rcon_scope *)field = (enum rcon_scope)index;
     return ok;
 }
@@ -102,12 +103,13 @@ static json_t *show_scope(const void *field)
 
 const struct option_type type_rcon_scope = { SHAPE_TEXT, parse_scope, .show = show_scope };
 
-static bool add_right(struct draft *draft, void *field, const char *text, struct error *err)
+static bool add_right(struct route_builder *builder, void *field, const char *text,
+                      struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, right_names, ARRAY_LEN(right_names), &index, err);
 
-    (void)draft;
+    (void)builder;
     *(unsigned *)field |= 1U << index;
     return ok;
 }
@@ -141,23 +143,23 @@ static bool add_role(const struct source *source, struct rcon_roles *roles,
     return true;
 }
 
-static bool read_levels(struct draft *draft, void *field, const struct toml_value *table)
+static bool read_levels(struct route_builder *builder, void *field, const struct toml_value *table)
 {
     static const struct option_type type_rights = { SHAPE_LIST, add_right, .clear = clear_rights };
     struct rcon_roles *roles = field;
     bool seen[RCON_ROLES_MAX] = { false };
 
-    if (!source_expect(draft->source, table, TOML_TABLE))
+    if (!source_expect(builder->source, table, TOML_TABLE))
         return false;
     TOML_EACH (member, table) {
         size_t place = rcon_roles_find(roles, member->key);
 
-        if (place == roles->count && !add_role(draft->source, roles, member))
+        if (place == roles->count && !add_role(builder->source, roles, member))
             return false;
         if (seen[place])
-            return source_refuse(draft->source, member, "this role is named twice");
+            return source_refuse(builder->source, member, "this role is named twice");
         seen[place] = true;
-        if (!draft_set(draft, &type_rights, &roles->items[place].rights, member))
+        if (!route_builder_set(builder, &type_rights, &roles->items[place].rights, member))
             return false;
     }
     return true;
@@ -190,12 +192,13 @@ static json_t *show_levels(const void *field)
 const struct option_type type_rcon_levels = { SHAPE_TABLE, .read = read_levels,
                                               .show = show_levels };
 
-static bool parse_game(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_game(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, idtech3_game_names, GAMES, &index, err);
 
-    (void)draft;
+    (void)builder;
     *(enum idtech3_game *)field = (enum idtech3_game)index;
     return ok;
 }
@@ -207,12 +210,13 @@ static json_t *show_game(const void *field)
 
 const struct option_type type_game = { SHAPE_TEXT, parse_game, .show = show_game };
 
-static bool add_master(struct draft *draft, void *field, const char *text, struct error *err)
+static bool add_master(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
     struct idtech3_spec *idtech3 = field;
     struct endpoint master;
 
-    (void)draft;
+    (void)builder;
     if (strcasecmp(text, "none") == 0)
         return true;
     if (!endpoint_parse(text, &master, err))

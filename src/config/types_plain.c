@@ -41,9 +41,10 @@ bool parse_name(const char *text, const char *marks, size_t max, char *out, stru
     return true;
 }
 
-static bool parse_switch(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_switch(struct route_builder *builder, void *field, const char *text,
+                         struct error *err)
 {
-    (void)draft;
+    (void)builder;
     return parse_boolean(text, field, err);
 }
 
@@ -54,10 +55,11 @@ static json_t *show_switch(const void *field)
 
 const struct option_type type_switch = { SHAPE_BOOLEAN, parse_switch, .show = show_switch };
 
-static bool parse_negated(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_negated(struct route_builder *builder, void *field, const char *text,
+                          struct error *err)
 {
     bool *enabled = field;
-    bool ok = parse_switch(draft, field, text, err);
+    bool ok = parse_switch(builder, field, text, err);
 
     *enabled = !*enabled;
     return ok;
@@ -70,11 +72,12 @@ static json_t *show_negated(const void *field)
 
 const struct option_type type_negated = { SHAPE_BOOLEAN, parse_negated, .show = show_negated };
 
-static bool parse_seconds(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_seconds(struct route_builder *builder, void *field, const char *text,
+                          struct error *err)
 {
     uint64_t *ns = field;
 
-    (void)draft;
+    (void)builder;
     return parse_duration(text, NS_PER_S, ns, err) &&
            ((*ns >= NS_PER_MS && *ns <= SECONDS_MAX_NS) ||
             error_set(err, "\"%.100s\" is out of range (use 1ms to 365d)", text));
@@ -99,15 +102,17 @@ static bool parse_count(const char *text, uint32_t min, uint32_t max, uint32_t *
     return ok;
 }
 
-static bool parse_session_cap(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_session_cap(struct route_builder *builder, void *field, const char *text,
+                              struct error *err)
 {
-    (void)draft;
+    (void)builder;
     return parse_count(text, 1, SESSIONS_MAX, field, err);
 }
 
-static bool parse_cap(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_cap(struct route_builder *builder, void *field, const char *text,
+                      struct error *err)
 {
-    (void)draft;
+    (void)builder;
     return parse_count(text, 0, CAP_MAX, field, err);
 }
 
@@ -119,12 +124,13 @@ static json_t *show_count(const void *field)
 const struct option_type type_session_cap = { SHAPE_NUMBER, parse_session_cap, .show = show_count };
 const struct option_type type_cap = { SHAPE_NUMBER, parse_cap, .show = show_count };
 
-static bool parse_port(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_port(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
     uint32_t port;
     bool ok = parse_count(text, 1, UINT16_MAX, &port, err);
 
-    (void)draft;
+    (void)builder;
     *(uint16_t *)field = (uint16_t)port;
     return ok;
 }
@@ -138,11 +144,12 @@ static json_t *show_port(const void *field)
 
 const struct option_type type_port = { SHAPE_NUMBER, parse_port, .show = show_port };
 
-static bool parse_size(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_size(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
     uint64_t *bytes = field;
 
-    (void)draft;
+    (void)builder;
     return parse_bytes(text, bytes, err) &&
            (*bytes >= SIZE_MIN_BYTES ||
             error_set(err, "\"%.100s\" is too small (use 1KiB or more, such as 100MiB)", text));
@@ -161,10 +168,11 @@ static json_t *show_size(const void *field)
 
 const struct option_type type_size = { SHAPE_NUMBER, parse_size, .show = show_size };
 
-static bool parse_memory(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_memory(struct route_builder *builder, void *field, const char *text,
+                         struct error *err)
 {
     uint64_t bytes;
-    bool ok = parse_size(draft, &bytes, text, err);
+    bool ok = parse_size(builder, &bytes, text, err);
 
     *(size_t *)field = (size_t)MIN(bytes, SIZE_MAX);
     return ok;
@@ -185,13 +193,14 @@ static void clear_text(void *field)
     *text = NULL;
 }
 
-static bool parse_path(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_path(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
     char **path = field;
 
     (void)err;
     clear_text(path);
-    *path = source_path(draft->source, text);
+    *path = source_path(builder->source, text);
     return *path != NULL;
 }
 
@@ -206,12 +215,13 @@ const struct option_type type_path = { SHAPE_TEXT, parse_path, .show = show_path
 /* config_load() takes this one before any other. */
 const struct option_type type_config = { SHAPE_TEXT };
 
-static bool add_name(struct draft *draft, void *field, const char *text, struct error *err)
+static bool add_name(struct route_builder *builder, void *field, const char *text,
+                     struct error *err)
 {
     char **names = field;
     char *longer;
 
-    (void)draft;
+    (void)builder;
     if (!message_list_check(text, err))
         return false;
     if (asprintf(&longer, "%s%s%s", *names ? *names : "", *names ? "," : "", text) < 0)

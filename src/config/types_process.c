@@ -18,9 +18,10 @@ static const char *const offload_names[] = {
 
 static const char *const format_names[] = { [LOG_TEXT] = "text", [LOG_JSON] = "json" };
 
-static bool parse_control(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_control(struct route_builder *builder, void *field, const char *text,
+                          struct error *err)
 {
-    draft->config->et.has_control = true;
+    builder->config->et.has_control = true;
     return parse_local_addr(text, field, err);
 }
 
@@ -33,9 +34,10 @@ static bool same_control(const void *field, const void *other)
 
 const struct option_type type_control = { SHAPE_TEXT, parse_control, .same = same_control };
 
-static bool parse_admin(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_admin(struct route_builder *builder, void *field, const char *text,
+                        struct error *err)
 {
-    draft->config->has_admin = true;
+    builder->config->has_admin = true;
     return parse_local_addr(text, field, err);
 }
 
@@ -47,12 +49,12 @@ static bool same_admin(const void *field, const void *other)
 
 const struct option_type type_admin = { SHAPE_TEXT, parse_admin, .same = same_admin };
 
-static bool parse_control_ports(struct draft *draft, void *field, const char *text,
+static bool parse_control_ports(struct route_builder *builder, void *field, const char *text,
                                 struct error *err)
 {
     struct et_config *et = field;
 
-    (void)draft;
+    (void)builder;
     return parse_ports(text, &et->first_port, &et->last_port, err);
 }
 
@@ -67,11 +69,12 @@ const struct option_type type_control_ports = { SHAPE_NUMBER, parse_control_port
                                                 .show = show_control_ports };
 
 /* The URL may hold a password, so no error quotes it. */
-static bool parse_nats_url(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_nats_url(struct route_builder *builder, void *field, const char *text,
+                           struct error *err)
 {
     char **url = field;
 
-    (void)draft;
+    (void)builder;
     if (!*text || (strstr(text, "://") && strncasecmp(text, "nats://", strlen("nats://")) != 0 &&
                    strncasecmp(text, "tls://", strlen("tls://")) != 0))
         return error_set(err, "this is not a NATS URL (use nats://HOST:PORT or tls://HOST:PORT)");
@@ -83,9 +86,10 @@ static bool parse_nats_url(struct draft *draft, void *field, const char *text, s
 const struct option_type type_nats_url = { SHAPE_TEXT, parse_nats_url };
 
 /* It is one token of a NATS subject, so it has no dots. */
-static bool parse_instance(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_instance(struct route_builder *builder, void *field, const char *text,
+                           struct error *err)
 {
-    (void)draft;
+    (void)builder;
     return parse_name(text, "-_", INSTANCE_NAME_MAX, field, err);
 }
 
@@ -109,11 +113,12 @@ static uint64_t usable_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint64_t)CPU_COUNT(&cores) : 1;
 }
 
-static bool parse_workers(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_workers(struct route_builder *builder, void *field, const char *text,
+                          struct error *err)
 {
     uint64_t count;
 
-    (void)draft;
+    (void)builder;
     if (strcasecmp(text, "auto") == 0)
         count = usable_cores();
     else if (!parse_number(text, 1, CONFIG_WORKERS_MAX, &count, err))
@@ -130,12 +135,13 @@ static json_t *show_workers(const void *field)
 
 const struct option_type type_workers = { SHAPE_NUMBER, parse_workers, .show = show_workers };
 
-static bool parse_offload(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_offload(struct route_builder *builder, void *field, const char *text,
+                          struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, offload_names, ARRAY_LEN(offload_names), &index, err);
 
-    (void)draft;
+    (void)builder;
     *(enum offload_mode *)field = (enum offload_mode)index;
     return ok;
 }
@@ -147,9 +153,10 @@ static json_t *show_offload(const void *field)
 
 const struct option_type type_offload = { SHAPE_TEXT, parse_offload, .show = show_offload };
 
-static bool parse_log_level(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_log_level(struct route_builder *builder, void *field, const char *text,
+                            struct error *err)
 {
-    (void)draft;
+    (void)builder;
     return log_level_parse(text, field, err);
 }
 
@@ -160,12 +167,13 @@ static json_t *show_log_level(const void *field)
 
 const struct option_type type_log_level = { SHAPE_TEXT, parse_log_level, .show = show_log_level };
 
-static bool parse_debug(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_debug(struct route_builder *builder, void *field, const char *text,
+                        struct error *err)
 {
     enum log_level *level = field;
     bool wanted;
 
-    (void)draft;
+    (void)builder;
     if (!parse_boolean(text, &wanted, err))
         return false;
     *level = wanted ? LOG_DEBUG : MIN(*level, LOG_INFO);
@@ -174,12 +182,13 @@ static bool parse_debug(struct draft *draft, void *field, const char *text, stru
 
 const struct option_type type_debug = { SHAPE_BOOLEAN, parse_debug };
 
-static bool parse_log_format(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_log_format(struct route_builder *builder, void *field, const char *text,
+                             struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, format_names, ARRAY_LEN(format_names), &index, err);
 
-    (void)draft;
+    (void)builder;
     *(enum log_format *)field = (enum log_format)index;
     return ok;
 }

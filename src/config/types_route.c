@@ -16,9 +16,10 @@
 #define JSON_EXACT_MAX (UINT64_C(1) << 53)
 #define ROUTE_OF(field, member) CONTAINER_OF(field, const struct route_spec, member)
 
-static bool parse_route_name(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_route_name(struct route_builder *builder, void *field, const char *text,
+                             struct error *err)
 {
-    (void)draft;
+    (void)builder;
     return parse_name(text, "-_.", ROUTE_NAME_MAX, field, err);
 }
 
@@ -85,10 +86,11 @@ static json_t *show_range(const char *start, uint16_t port, uint16_t count)
     return count > 1 ? json_sprintf("%s-%d", start, port + count - 1) : json_text(start);
 }
 
-static bool parse_listen(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_listen(struct route_builder *builder, void *field, const char *text,
+                         struct error *err)
 {
     struct endpoint_text scratch;
-    const char *start = split_range(text, &scratch, &draft->route->port_count, err);
+    const char *start = split_range(text, &scratch, &builder->route->port_count, err);
 
     return start && parse_local_addr(start, field, err);
 }
@@ -102,10 +104,11 @@ static json_t *show_listen(const void *field)
 
 const struct option_type type_listen = { SHAPE_TEXT, parse_listen, .show = show_listen };
 
-static bool parse_server(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_server(struct route_builder *builder, void *field, const char *text,
+                         struct error *err)
 {
     struct endpoint_text scratch;
-    const char *start = split_range(text, &scratch, &draft->server_port_count, err);
+    const char *start = split_range(text, &scratch, &builder->server_port_count, err);
 
     return start && endpoint_parse(start, field, err);
 }
@@ -120,12 +123,13 @@ static json_t *show_server(const void *field)
 
 const struct option_type type_server = { SHAPE_TEXT, parse_server, .show = show_server };
 
-static bool parse_protocol(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_protocol(struct route_builder *builder, void *field, const char *text,
+                           struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, protocol_names, PROTOCOLS, &index, err);
 
-    (void)draft;
+    (void)builder;
     *(enum protocol_id *)field = (enum protocol_id)index;
     return ok;
 }
@@ -137,11 +141,12 @@ static json_t *show_protocol(const void *field)
 
 const struct option_type type_protocol = { SHAPE_TEXT, parse_protocol, .show = show_protocol };
 
-static bool parse_source_pool(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_source_pool(struct route_builder *builder, void *field, const char *text,
+                              struct error *err)
 {
     struct pool_spec *pool = field;
 
-    (void)draft;
+    (void)builder;
     pool->range = (struct cidr){ 0 };
     if (strcasecmp(text, "auto") == 0)
         pool->mode = POOL_AUTO;
@@ -167,12 +172,13 @@ static json_t *show_source_pool(const void *field)
 const struct option_type type_source_pool = { SHAPE_TEXT, parse_source_pool,
                                               .show = show_source_pool };
 
-static bool parse_pool_key(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_pool_key(struct route_builder *builder, void *field, const char *text,
+                           struct error *err)
 {
     struct pool_spec *pool = field;
     uint8_t hash[crypto_hash_sha256_BYTES];
 
-    (void)draft;
+    (void)builder;
     if (!*text)
         return error_set(err, "the key is empty (use a long random text)");
     crypto_hash_sha256(hash, (const uint8_t *)text, strlen(text));
@@ -183,13 +189,14 @@ static bool parse_pool_key(struct draft *draft, void *field, const char *text, s
 
 const struct option_type type_pool_key = { SHAPE_TEXT, parse_pool_key };
 
-static bool add_range(struct draft *draft, void *field, const char *text, struct error *err)
+static bool add_range(struct route_builder *builder, void *field, const char *text,
+                      struct error *err)
 {
     struct cidr_list *list = field;
     struct cidr *items;
     struct cidr range;
 
-    (void)draft;
+    (void)builder;
     if (!cidr_parse(text, &range, err))
         return false;
     if (list->count == RANGES_MAX)
@@ -223,11 +230,12 @@ static json_t *show_ranges(const void *field)
 const struct option_type type_ranges = { SHAPE_LIST, add_range, .clear = clear_ranges,
                                          .show = show_ranges };
 
-static bool parse_link(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_link(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
     (void)err;
-    draft->route->has_link_spec |= strchr(text, '=') != NULL;
-    return source_link(draft->source, text, field);
+    builder->route->has_link_spec |= strchr(text, '=') != NULL;
+    return source_link(builder->source, text, field);
 }
 
 static json_t *show_link(const void *field)
@@ -239,12 +247,13 @@ static json_t *show_link(const void *field)
 
 const struct option_type type_link = { SHAPE_TEXT, parse_link, .show = show_link };
 
-static bool parse_links(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_links(struct route_builder *builder, void *field, const char *text,
+                        struct error *err)
 {
     struct link_spec **links = field;
 
-    draft->route->has_link_spec = false;
-    if (!parse_link(draft, &links[UP], text, err))
+    builder->route->has_link_spec = false;
+    if (!parse_link(builder, &links[UP], text, err))
         return false;
     link_spec_unref(links[DOWN]);
     links[DOWN] = link_spec_ref(links[UP]);
@@ -260,9 +269,10 @@ static json_t *show_links(const void *field)
 
 const struct option_type type_links = { SHAPE_TEXT, parse_links, .show = show_links };
 
-static bool parse_seed(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_seed(struct route_builder *builder, void *field, const char *text,
+                       struct error *err)
 {
-    draft->route->has_seed = true;
+    builder->route->has_seed = true;
     return parse_number(text, 0, UINT64_MAX, field, err);
 }
 
@@ -278,7 +288,8 @@ static json_t *show_seed(const void *field)
 
 const struct option_type type_seed = { SHAPE_NUMBER, parse_seed, .show = show_seed };
 
-static bool parse_scenario(struct draft *draft, void *field, const char *text, struct error *err)
+static bool parse_scenario(struct route_builder *builder, void *field, const char *text,
+                           struct error *err)
 {
     struct scenario **scenario = field;
     char *path;
@@ -287,11 +298,11 @@ static bool parse_scenario(struct draft *draft, void *field, const char *text, s
     *scenario = NULL;
     if (!*text)
         return true;
-    path = source_path(draft->source, text);
+    path = source_path(builder->source, text);
     if (!path)
         return false;
     *scenario = scenario_load(path, err);
-    draft->source->fault->in_file |= !*scenario;
+    builder->source->fault->in_file |= !*scenario;
     free(path);
     return *scenario != NULL;
 }

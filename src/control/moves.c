@@ -135,7 +135,7 @@ static bool check(struct control *control, const struct move *move, struct route
     relay_list_sessions(control->relay, &command->target, &players);
     if (players.count == 0 && !move->shared)
         commands_fail_no_session(result, &command->target);
-    else if (info.spec->protocol == PROTOCOL_IDTECH3 || info.spec->addressing != ADDRESSING_SERVER)
+    else if (info.spec->protocol == PROTOCOL_IDTECH3 || info.spec->transport != TRANSPORT_SERVER)
         commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" does not lead to a DDNet server",
                       command->destination);
     else if (info.draining)

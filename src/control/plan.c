@@ -110,7 +110,7 @@ static bool leads_to(const struct route *from, const struct route *to)
     struct addr listen = route_listen(to);
     struct addr server = route_server(from);
 
-    return route_spec_of(from)->addressing == ADDRESSING_SERVER &&
+    return route_spec_of(from)->transport == TRANSPORT_SERVER &&
            udp_reaches(&listen, route_spec_of(to)->port_count, &server,
                        route_spec_of(from)->port_count);
 }

@@ -27,7 +27,7 @@ void control_log_link(struct route *route)
 void control_log_route(struct route *route)
 {
     const struct route_spec *spec = route_spec_of(route);
-    bool has_server = spec->addressing == ADDRESSING_SERVER;
+    bool has_server = spec->transport == TRANSPORT_SERVER;
     struct addr listen = route_listen(route);
     struct addr server = route_server(route);
 
@@ -35,7 +35,7 @@ void control_log_route(struct route *route)
     if (spec->ddnet.has_portal)
         log_info("destination ready", FIELD_TEXT("name", spec->name), FIELD_ADDR("listen", &listen),
                  FIELD_TEXT("server", endpoint_text(&spec->server).text));
-    if (spec->addressing != ADDRESSING_RUN)
+    if (spec->transport != TRANSPORT_SHIM)
         log_info("listening", FIELD_ADDR("listen", &listen),
                  FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
                  FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),

@@ -11,11 +11,11 @@
 #include "moderation/sanction.h"
 
 /* How firmly a session holds its place when the route is full. */
-enum standing {
-    STANDING_QUERY,     /* Gives way to any newcomer, and is logged only at debug level. */
-    STANDING_HANDSHAKE, /* Its address is unproven: gives way to any newcomer but a query. */
-    STANDING_UNKNOWN,   /* Gives way once the server has left it unanswered for seconds. */
-    STANDING_PROVEN,    /* Never gives way. */
+enum trust {
+    TRUST_QUERY,     /* Gives way to any newcomer, and is logged only at debug level. */
+    TRUST_HANDSHAKE, /* Its address is unproven: gives way to any newcomer but a query. */
+    TRUST_UNKNOWN,   /* Gives way once the server has left it unanswered for seconds. */
+    TRUST_PROVEN,    /* Never gives way. */
 };
 
 /* Who sent a datagram, and to which of our addresses, so that a reply can leave from there. */
@@ -40,7 +40,7 @@ struct protocol_route {
 struct protocol_session {
     void *state;
     uint64_t deadline_ns;
-    enum standing standing;
+    enum trust trust;
     /* The silence that ends the session, where less than the route's timeout; 0 for that. */
     uint32_t timeout_ms;
     /* Once ended, it keeps turning its client away until that has been silent for this long. */

@@ -62,11 +62,11 @@ struct protocol {
 
     /*
      * A datagram from ctx->peer, who has no session. DROP_NONE opens one with *standing (preset to
-     * STANDING_UNKNOWN), and the datagram then takes the usual path through `datagram`. `ban` is
+     * TRUST_UNKNOWN), and the datagram then takes the usual path through `datagram`. `ban` is
      * the ban on that address, or NULL; a banned address never gets a session.
      */
     enum drop (*admit)(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                       const struct sanction *ban, enum standing *standing);
+                       const struct sanction *ban, enum trust *trust);
     /* A datagram that `admit` let in is turned away after all: a chance to tell ctx->peer why. */
     void (*refuse)(struct protocol_context *ctx, const uint8_t *data, size_t len,
                    const struct refusal *refusal);

@@ -25,10 +25,10 @@ enum {
     UNSENT_BYTES_MAX = 64 * 1024,
 };
 
-struct http_door {
+struct http_listener {
     struct http_settings settings;
     struct evhttp *http;
-    struct evconnlistener *listener;
+    struct evconnlistener *acceptor;
     struct event *resume;
     struct addr address;
     struct list connections; /* The one that has had no call for longest comes first. */
@@ -38,7 +38,7 @@ struct http_door {
 
 struct http_connection {
     struct list node;
-    struct http_door *door;
+    struct http_listener *listener;
     struct bufferevent *buffers;
     struct evhttp_connection *http; /* NULL until adopted. */
     struct event *tend;             /* Its timeout, and work that must wait for evhttp to return. */
@@ -86,7 +86,7 @@ static struct timeval timeval_of(unsigned ms)
 
 static void restart_clock(struct http_connection *connection)
 {
-    struct timeval idle = timeval_of(connection->door->settings.idle_ms);
+    struct timeval idle = timeval_of(connection->listener->settings.idle_ms);
 
     event_add(connection->tend, &idle);
 }
@@ -105,7 +105,7 @@ void http_connection_abandon(struct http_connection *connection)
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *arg)
 {
     struct http_connection *connection = arg;
-    size_t most = connection->door->settings.max_body + HTTP_HEADERS_MAX + INPUT_SLACK;
+    size_t most = connection->listener->settings.max_body + HTTP_HEADERS_MAX + INPUT_SLACK;
 
     /* evhttp would buffer a chunk's size line, or whatever follows a stream's request, for ever. */
     if (change->n_added && evbuffer_get_length(input) > most)
@@ -145,7 +145,7 @@ static void forget(struct http_connection *connection)
     bufferevent_decref(connection->buffers);
     event_free(connection->tend);
     list_remove(&connection->node);
-    connection->door->count--;
+    connection->listener->count--;
     free(connection);
 }
 
@@ -181,12 +181,12 @@ static void close_connection(struct http_connection *connection)
 }
 
 /* Of those with no call under way there is always one: the newcomer. */
-static void make_room(struct http_door *door)
+static void make_room(struct http_listener *listener)
 {
-    LIST_EACH (node, &door->connections) {
+    LIST_EACH (node, &listener->connections) {
         struct http_connection *connection = CONTAINER_OF(node, struct http_connection, node);
 
-        if (door->count <= door->settings.max_connections)
+        if (listener->count <= listener->settings.max_connections)
             return;
         if (connection->phase == PACED || (connection->phase != HELD && !connection->closed))
             close_connection(connection);
@@ -227,7 +227,7 @@ static void refuse(struct http_connection *connection)
 
     if (status == 413)
         snprintf(text, sizeof text, "the body is longer than %zu bytes",
-                 connection->door->settings.max_body);
+                 connection->listener->settings.max_body);
     else
         snprintf(text, sizeof text, "the request is not HTTP, or its headers pass %d bytes",
                  HTTP_HEADERS_MAX);
@@ -259,27 +259,27 @@ static void tend(evutil_socket_t fd, short what, void *arg)
         refuse(connection);
     } else if (!connection->http && adopt(connection)) {
         restart_clock(connection);
-        make_room(connection->door);
+        make_room(connection->listener);
     }
 }
 
-/* Returning NULL would make evhttp use buffers of its own; http_door_hold() then refuses. */
+/* Returning NULL would make evhttp use buffers of its own; http_listener_hold() then refuses. */
 static struct bufferevent *on_accept(struct event_base *base, void *arg)
 {
-    struct http_door *door = arg;
+    struct http_listener *listener = arg;
     struct http_connection *connection = calloc(1, sizeof *connection);
     struct bufferevent *buffers = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
 
-    door->starved = false;
+    listener->starved = false;
     if (!connection || !buffers || !(connection->tend = evtimer_new(base, tend, connection))) {
         free(connection);
         return buffers;
     }
-    connection->door = door;
+    connection->listener = listener;
     connection->buffers = buffers;
     bufferevent_incref(buffers);
-    list_append(&door->connections, &connection->node);
-    door->count++;
+    list_append(&listener->connections, &connection->node);
+    listener->count++;
     if (!evbuffer_add_cb(bufferevent_get_input(buffers), on_input, connection) ||
         !evbuffer_add_cb(bufferevent_get_output(buffers), on_output, connection))
         connection->phase = ABANDONED;
@@ -287,10 +287,11 @@ static struct bufferevent *on_accept(struct event_base *base, void *arg)
     return buffers;
 }
 
-struct http_connection *http_door_hold(struct http_door *door, struct evhttp_request *request,
-                                       void (*closed)(void *arg), void *arg)
+struct http_connection *http_listener_hold(struct http_listener *listener,
+                                           struct evhttp_request *request,
+                                           void (*closed)(void *arg), void *arg)
 {
-    LIST_EACH (node, &door->connections) {
+    LIST_EACH (node, &listener->connections) {
         struct http_connection *connection = CONTAINER_OF(node, struct http_connection, node);
 
         if (connection->http != evhttp_request_get_connection(request) ||
@@ -308,7 +309,7 @@ struct http_connection *http_door_hold(struct http_door *door, struct evhttp_req
 static void note_progress(struct http_connection *connection)
 {
     list_remove(&connection->node);
-    list_append(&connection->door->connections, &connection->node);
+    list_append(&connection->listener->connections, &connection->node);
     restart_clock(connection);
 }
 
@@ -344,59 +345,59 @@ void http_connection_watch(struct http_connection *connection)
     bufferevent_enable(connection->buffers, EV_READ);
 }
 
-/* The timer is always pending, so that find_door() can see it. */
-static void resume_after(struct http_door *door, unsigned ms)
+/* The timer is always pending, so that find_listener() can see it. */
+static void resume_after(struct http_listener *listener, unsigned ms)
 {
     struct timeval pause = timeval_of(ms);
 
-    event_add(door->resume, &pause);
+    event_add(listener->resume, &pause);
 }
 
 static void resume_accepting(evutil_socket_t fd, short what, void *arg)
 {
-    struct http_door *door = arg;
+    struct http_listener *listener = arg;
 
     (void)fd;
     (void)what;
-    evconnlistener_enable(door->listener);
-    resume_after(door, LONG_PAUSE_MS);
+    evconnlistener_enable(listener->acceptor);
+    resume_after(listener, LONG_PAUSE_MS);
 }
 
-struct door_search {
-    const struct evconnlistener *listener;
-    struct http_door *door;
+struct listener_search {
+    const struct evconnlistener *acceptor;
+    struct http_listener *listener;
 };
 
-static int find_door(const struct event_base *base, const struct event *event, void *arg)
+static int find_listener(const struct event_base *base, const struct event *event, void *arg)
 {
-    struct door_search *search = arg;
-    struct http_door *door = event_get_callback_arg(event);
+    struct listener_search *search = arg;
+    struct http_listener *listener = event_get_callback_arg(event);
 
     (void)base;
-    if (event_get_callback(event) == resume_accepting && door->listener == search->listener)
-        search->door = door;
-    return search->door != NULL;
+    if (event_get_callback(event) == resume_accepting && listener->acceptor == search->acceptor)
+        search->listener = listener;
+    return search->listener != NULL;
 }
 
 /*
  * Out of descriptors, the listener stays readable and would spin the loop. This callback's argument
  * is evhttp's, so the door is found through its timer.
  */
-static void on_accept_error(struct evconnlistener *listener, void *arg)
+static void on_accept_error(struct evconnlistener *acceptor, void *arg)
 {
-    struct door_search search = { listener, NULL };
+    struct listener_search search = { acceptor, NULL };
     int cause = errno;
 
     (void)arg;
-    event_base_foreach_event(evconnlistener_get_base(listener), find_door, &search);
-    if (!search.door)
+    event_base_foreach_event(evconnlistener_get_base(acceptor), find_listener, &search);
+    if (!search.listener)
         return;
-    if (!search.door->starved)
-        log_warn("cannot accept HTTP connections", FIELD_ADDR("listen", &search.door->address),
+    if (!search.listener->starved)
+        log_warn("cannot accept HTTP connections", FIELD_ADDR("listen", &search.listener->address),
                  FIELD_TEXT("error", strerror(cause)));
-    search.door->starved = true;
-    evconnlistener_disable(listener);
-    resume_after(search.door, ACCEPT_PAUSE_MS);
+    search.listener->starved = true;
+    evconnlistener_disable(acceptor);
+    resume_after(search.listener, ACCEPT_PAUSE_MS);
 }
 
 static int listen_on(const struct addr *wanted, struct addr *bound, struct error *err)
@@ -421,56 +422,58 @@ static int listen_on(const struct addr *wanted, struct addr *bound, struct error
     return fd;
 }
 
-struct http_door *http_door_new(struct event_base *base, const struct http_settings *settings,
-                                void (*request)(struct evhttp_request *request, void *arg),
-                                void *arg, struct error *err)
+struct http_listener *http_listener_new(struct event_base *base,
+                                        const struct http_settings *settings,
+                                        void (*request)(struct evhttp_request *request, void *arg),
+                                        void *arg, struct error *err)
 {
     struct addr address;
     int fd = listen_on(&settings->listen, &address, err);
-    struct evconnlistener *listener = NULL;
-    struct http_door *door;
+    struct evconnlistener *acceptor = NULL;
+    struct http_listener *listener;
 
     if (fd < 0)
         return NULL;
-    door = malloc(sizeof *door);
-    if (!door)
+    listener = malloc(sizeof *listener);
+    if (!listener)
         goto no_memory;
-    *door = (struct http_door){ .settings = *settings, .address = address };
-    list_init(&door->connections);
-    door->http = evhttp_new(base);
-    door->resume = evtimer_new(base, resume_accepting, door);
-    listener = evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    if (!door->http || !door->resume || !listener || !evhttp_bind_listener(door->http, listener))
+    *listener = (struct http_listener){ .settings = *settings, .address = address };
+    list_init(&listener->connections);
+    listener->http = evhttp_new(base);
+    listener->resume = evtimer_new(base, resume_accepting, listener);
+    acceptor = evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    if (!listener->http || !listener->resume || !acceptor ||
+        !evhttp_bind_listener(listener->http, acceptor))
         goto no_memory;
-    door->listener = listener;
-    evconnlistener_set_error_cb(listener, on_accept_error);
-    evhttp_set_bevcb(door->http, on_accept, door);
-    evhttp_set_gencb(door->http, request, arg);
-    evhttp_set_allowed_methods(door->http, UINT16_MAX);
-    evhttp_set_default_content_type(door->http, NULL);
-    evhttp_set_max_headers_size(door->http, HTTP_HEADERS_MAX);
-    evhttp_set_max_body_size(door->http, (ev_ssize_t)settings->max_body);
-    resume_after(door, LONG_PAUSE_MS);
-    return door;
+    listener->acceptor = acceptor;
+    evconnlistener_set_error_cb(acceptor, on_accept_error);
+    evhttp_set_bevcb(listener->http, on_accept, listener);
+    evhttp_set_gencb(listener->http, request, arg);
+    evhttp_set_allowed_methods(listener->http, UINT16_MAX);
+    evhttp_set_default_content_type(listener->http, NULL);
+    evhttp_set_max_headers_size(listener->http, HTTP_HEADERS_MAX);
+    evhttp_set_max_body_size(listener->http, (ev_ssize_t)settings->max_body);
+    resume_after(listener, LONG_PAUSE_MS);
+    return listener;
 
 no_memory:
-    if (listener)
-        evconnlistener_free(listener);
+    if (acceptor)
+        evconnlistener_free(acceptor);
     fd_close(&fd);
-    http_door_free(door);
+    http_listener_free(listener);
     error_no_memory(err);
     errno = ENOMEM;
     return NULL;
 }
 
-void http_door_free(struct http_door *door)
+void http_listener_free(struct http_listener *listener)
 {
     struct list *node;
     int fd;
 
-    if (!door)
+    if (!listener)
         return;
-    while ((node = list_first(&door->connections))) {
+    while ((node = list_first(&listener->connections))) {
         struct http_connection *connection = CONTAINER_OF(node, struct http_connection, node);
         struct evbuffer *output = bufferevent_get_output(connection->buffers);
 
@@ -480,16 +483,16 @@ void http_door_free(struct http_door *door)
             evbuffer_write(output, bufferevent_getfd(connection->buffers));
         close_connection(connection);
     }
-    fd = door->listener ? evconnlistener_get_fd(door->listener) : -1;
-    if (door->http)
-        evhttp_free(door->http);
+    fd = listener->acceptor ? evconnlistener_get_fd(listener->acceptor) : -1;
+    if (listener->http)
+        evhttp_free(listener->http);
     fd_close(&fd);
-    if (door->resume)
-        event_free(door->resume);
-    free(door);
+    if (listener->resume)
+        event_free(listener->resume);
+    free(listener);
 }
 
-struct addr http_door_address(const struct http_door *door)
+struct addr http_listener_address(const struct http_listener *listener)
 {
-    return door->address;
+    return listener->address;
 }

@@ -8,22 +8,24 @@
 
 #include <event2/http.h>
 
-struct http_door;
+struct http_listener;
 struct http_connection;
 
 /* Leaves errno set on failure. */
-struct http_door *http_door_new(struct event_base *base, const struct http_settings *settings,
-                                void (*request)(struct evhttp_request *request, void *arg),
-                                void *arg, struct error *err);
-void http_door_free(struct http_door *door);
-struct addr http_door_address(const struct http_door *door);
+struct http_listener *http_listener_new(struct event_base *base,
+                                        const struct http_settings *settings,
+                                        void (*request)(struct evhttp_request *request, void *arg),
+                                        void *arg, struct error *err);
+void http_listener_free(struct http_listener *listener);
+struct addr http_listener_address(const struct http_listener *listener);
 
 /*
  * Marks the request's connection as having a call under way, so that it neither times out nor gives
  * way. If it closes before http_connection_release(), `closed` runs. NULL if it is closing already.
  */
-struct http_connection *http_door_hold(struct http_door *door, struct evhttp_request *request,
-                                       void (*closed)(void *arg), void *arg);
+struct http_connection *http_listener_hold(struct http_listener *listener,
+                                           struct evhttp_request *request,
+                                           void (*closed)(void *arg), void *arg);
 /* Call it just before the last of the reply is handed to evhttp. */
 void http_connection_release(struct http_connection *connection);
 /* Closes it soon, from the event loop. */

@@ -15,7 +15,7 @@
 
 struct http_server {
     struct http_settings settings;
-    struct http_door *door;
+    struct http_listener *listener;
 };
 
 struct http_call {
@@ -164,7 +164,7 @@ static void on_request(struct evhttp_request *request, void *arg)
         evhttp_connection_get_addr(evhttp_request_get_connection(request));
 
     if (!call || !peer ||
-        !(call->connection = http_door_hold(server->door, request, on_caller_gone, call))) {
+        !(call->connection = http_listener_hold(server->listener, request, on_caller_gone, call))) {
         free(call);
         evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
         return;
@@ -186,8 +186,8 @@ struct http_server *http_server_new(struct event_base *base, const struct http_s
         return NULL;
     }
     server->settings = *settings;
-    server->door = http_door_new(base, settings, on_request, server, err);
-    if (!server->door) {
+    server->listener = http_listener_new(base, settings, on_request, server, err);
+    if (!server->listener) {
         free(server);
         return NULL;
     }
@@ -197,13 +197,13 @@ struct http_server *http_server_new(struct event_base *base, const struct http_s
 void http_server_free(struct http_server *server)
 {
     if (server)
-        http_door_free(server->door);
+        http_listener_free(server->listener);
     free(server);
 }
 
 struct addr http_server_address(const struct http_server *server)
 {
-    return http_door_address(server->door);
+    return http_listener_address(server->listener);
 }
 
 struct event_base *http_base(const struct http_call *call)

@@ -9,12 +9,12 @@
 
 #include <sys/socket.h>
 
-#define BUNDLE_CONTROL_BYTES CMSG_SPACE(sizeof(uint16_t))
+#define GSO_CONTROL_BYTES CMSG_SPACE(sizeof(uint16_t))
 
 /* A kernel before 4.18 would ignore the request to cut, and send one long datagram. */
-bool bundle_is_supported(void);
+bool gso_is_supported(void);
 
 /* Whether a datagram of this length may follow those in the message, which has at least one. */
-bool bundle_accepts(const struct msghdr *message, size_t len);
-/* The message's control buffer must have BUNDLE_CONTROL_BYTES to spare. */
-void bundle_seal(struct msghdr *message);
+bool gso_accepts(const struct msghdr *message, size_t len);
+/* The message's control buffer must have GSO_CONTROL_BYTES to spare. */
+void gso_seal(struct msghdr *message);

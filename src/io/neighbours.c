@@ -45,7 +45,7 @@ void neighbours_read(struct neighbours *neighbours, uint64_t now_ns)
 
     if (!bucket_take(&neighbours->reads, read_rate, 1, now_ns))
         return;
-    kernel_unresolved_neighbours(add, &reading);
+    netlink_unresolved_neighbours(add, &reading);
     qsort(reading.absent, reading.count, sizeof *reading.absent, compare);
     memcpy(neighbours->absent, reading.absent, reading.count * sizeof *reading.absent);
     neighbours->count = reading.count;

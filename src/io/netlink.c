@@ -14,7 +14,7 @@
 
 enum { MESSAGE_BYTES = 2048, DUMP_BYTES = 8192, TUPLE_BYTES = 128, NOTICES_MAX = 4096 };
 
-int kernel_route_open(void)
+int netlink_route_open(void)
 {
     return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
 }
@@ -85,7 +85,8 @@ static bool find_attribute(struct reader r, unsigned type, struct reader *value)
     return false;
 }
 
-bool kernel_route_find(int fd, const struct ip *from, const struct ip *to, struct kernel_route *out)
+bool netlink_route_find(int fd, const struct ip *from, const struct ip *to,
+                        struct netlink_route *out)
 {
     uint8_t message[MESSAGE_BYTES];
     struct writer w = writer_of(message, sizeof message);
@@ -96,7 +97,7 @@ bool kernel_route_find(int fd, const struct ip *from, const struct ip *to, struc
 
     write_route_question(&w, from, to);
     r = ask(fd, RTM_GETROUTE, &w);
-    *out = (struct kernel_route){ ROUTE_NONE };
+    *out = (struct netlink_route){ ROUTE_NONE };
     if (!take_copy(&r, &header, sizeof header))
         return false;
     if (header.nlmsg_type != RTM_NEWROUTE || !take_copy(&r, &answer, sizeof answer))
@@ -128,14 +129,14 @@ static void read_neighbour(struct reader r, neighbour_visit *visit, void *arg)
         visit(arg, &ip, entry.ndm_state & NUD_FAILED);
 }
 
-void kernel_unresolved_neighbours(neighbour_visit *visit, void *arg)
+void netlink_unresolved_neighbours(neighbour_visit *visit, void *arg)
 {
     const struct {
         struct nlmsghdr header;
         struct ndmsg all;
     } question = { { sizeof question, RTM_GETNEIGH, NLM_F_REQUEST | NLM_F_DUMP } };
     uint8_t part[DUMP_BYTES];
-    int fd = kernel_route_open();
+    int fd = netlink_route_open();
     ssize_t len = send(fd, &question, sizeof question, 0);
 
     while (len > 0 && (len = recv(fd, part, sizeof part, 0)) > 0) {
@@ -150,7 +151,7 @@ void kernel_unresolved_neighbours(neighbour_visit *visit, void *arg)
     fd_close(&fd);
 }
 
-int kernel_nat_open(void)
+int netlink_nat_open(void)
 {
     return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_NETFILTER);
 }
@@ -181,7 +182,7 @@ static void write_flow_question(struct writer *w, const struct addr *from, const
     write_nested(w, CTA_TUPLE_ORIG, &tuple);
 }
 
-bool kernel_nat_translates(int *fd, const struct addr *ours, const struct addr *theirs)
+bool netlink_nat_translates(int *fd, const struct addr *ours, const struct addr *theirs)
 {
     uint8_t message[MESSAGE_BYTES];
     struct writer w = writer_of(message, sizeof message);
@@ -207,21 +208,21 @@ bool kernel_nat_translates(int *fd, const struct addr *ours, const struct addr *
     return false;
 }
 
-int kernel_route_watch(void)
+int netlink_route_watch(void)
 {
     const struct sockaddr_nl groups = {
         .nl_family = AF_NETLINK,
         .nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE | RTMGRP_IPV4_RULE |
                      RTMGRP_IPV6_IFADDR | RTMGRP_IPV6_ROUTE | 1u << (RTNLGRP_IPV6_RULE - 1),
     };
-    int fd = kernel_route_open();
+    int fd = netlink_route_open();
 
     if (fd >= 0 && bind(fd, (const struct sockaddr *)&groups, sizeof groups) != 0)
         fd_close(&fd);
     return fd;
 }
 
-bool kernel_route_changed(int fd)
+bool netlink_route_changed(int fd)
 {
     int notices = 0;
 

@@ -7,7 +7,7 @@
 
 void outbox_init(struct outbox *outbox)
 {
-    outbox->can_bundle = bundle_is_supported();
+    outbox->has_gso = gso_is_supported();
 }
 
 static struct outgoing **last_of(struct outbox *outbox, int fd)
@@ -27,24 +27,24 @@ static void chain(struct outbox *outbox, struct outgoing *entry, int fd)
     *last = entry;
 }
 
-static struct msghdr *add(struct outbox *outbox, int fd, const struct parcel *parcel)
+static struct msghdr *add(struct outbox *outbox, int fd, const struct tx_datagram *datagram)
 {
-    size_t len = parcel->header_len + parcel->len;
+    size_t len = datagram->header_len + datagram->len;
     struct outgoing *entry;
     struct writer w;
 
     if (outbox->count == OUTBOX_SLOTS || len > OUTBOX_BYTES - outbox->used)
         outbox_flush(outbox);
     w = writer_of(outbox->bytes + outbox->used, OUTBOX_BYTES - outbox->used);
-    writer_bytes(&w, parcel->header, parcel->header_len);
-    writer_bytes(&w, parcel->data, parcel->len);
+    writer_bytes(&w, datagram->header, datagram->header_len);
+    writer_bytes(&w, datagram->data, datagram->len);
     outbox->used += w.len;
 
     entry = &outbox->entries[outbox->count++];
     chain(outbox, entry, fd);
-    entry->counted_len = parcel->len;
-    entry->traffic = parcel->traffic;
-    entry->counts = parcel->counts;
+    entry->counted_len = datagram->len;
+    entry->traffic = datagram->traffic;
+    entry->counts = datagram->counts;
     entry->vector = (struct iovec){ w.data, w.len };
     entry->message = (struct msghdr){ .msg_iov = &entry->vector,
                                       .msg_iovlen = 1,
@@ -52,9 +52,9 @@ static struct msghdr *add(struct outbox *outbox, int fd, const struct parcel *pa
     return &entry->message;
 }
 
-void outbox_add_connected(struct outbox *outbox, int fd, const struct parcel *parcel)
+void outbox_add_connected(struct outbox *outbox, int fd, const struct tx_datagram *datagram)
 {
-    add(outbox, fd, parcel);
+    add(outbox, fd, datagram);
 }
 
 static void set_source(struct msghdr *message, const struct peer *to)
@@ -72,9 +72,9 @@ static void set_source(struct msghdr *message, const struct peer *to)
 }
 
 void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const struct peer *to,
-                const struct parcel *parcel)
+                const struct tx_datagram *datagram)
 {
-    struct msghdr *message = add(outbox, socket->fd, parcel);
+    struct msghdr *message = add(outbox, socket->fd, datagram);
     struct outgoing *entry = &outbox->entries[outbox->count - 1];
     /* The kernel refuses an IPv6 address on an IPv4 socket, and that is counted. */
     int family = ip_is_v4(&to->addr.ip) ? socket->family : AF_INET6;
@@ -139,7 +139,7 @@ static bool go_the_same_way(const struct msghdr *a, const struct msghdr *b)
 }
 
 /* Lays out the chain from this entry on as messages, and returns how many they are. */
-static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool bundling)
+static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool use_gso)
 {
     struct iovec *vectors = outbox->sending_vectors;
     unsigned count = 0;
@@ -153,10 +153,10 @@ static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool b
         do {
             message->msg_iov[message->msg_iovlen++] = entry->vector;
             entry = entry->next;
-        } while (entry && bundling && bundle_accepts(message, entry->vector.iov_len) &&
+        } while (entry && use_gso && gso_accepts(message, entry->vector.iov_len) &&
                  go_the_same_way(message, &entry->message));
         if (message->msg_iovlen > 1)
-            bundle_seal(message);
+            gso_seal(message);
         vectors += message->msg_iovlen;
     }
     return count;
@@ -176,9 +176,9 @@ static int transmit_past_old_error(const struct outgoing *first, struct mmsghdr 
     return sent;
 }
 
-static void send_chain(struct outbox *outbox, const struct outgoing *entry, bool bundling)
+static void send_chain(struct outbox *outbox, const struct outgoing *entry, bool use_gso)
 {
-    unsigned count = pack(outbox, entry, bundling);
+    unsigned count = pack(outbox, entry, use_gso);
 
     for (unsigned done = 0; entry;) {
         struct mmsghdr *messages = outbox->sending + done;
@@ -204,14 +204,14 @@ static void send_chain(struct outbox *outbox, const struct outgoing *entry, bool
 
 void outbox_flush(struct outbox *outbox)
 {
-    bool bundling = outbox->can_bundle && outbox->count >= OUTBOX_BACKLOG;
+    bool use_gso = outbox->has_gso && outbox->count >= OUTBOX_BACKLOG;
 
     for (unsigned i = 0; i < outbox->count; i++) {
         const struct outgoing *entry = &outbox->entries[i];
 
         *last_of(outbox, entry->fd) = NULL;
         if (entry->is_first)
-            send_chain(outbox, entry, bundling);
+            send_chain(outbox, entry, use_gso);
     }
     outbox->count = 0;
     outbox->used = 0;

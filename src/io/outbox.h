@@ -15,7 +15,7 @@ enum { OUTBOX_SLOTS = 256, OUTBOX_BYTES = 256 << 10 };
 enum { OUTBOX_BACKLOG = 64 };
 
 /* The bytes are copied. The socket and the counts must last until the next flush. */
-struct parcel {
+struct tx_datagram {
     const uint8_t *header; /* Goes in front of the data, and is not counted. */
     size_t header_len;
     const uint8_t *data;
@@ -34,12 +34,12 @@ struct outgoing {
     struct session_counts *counts;
     struct iovec vector;
     union socket_addr to;
-    _Alignas(struct cmsghdr)
-        uint8_t control[CMSG_SPACE(sizeof(struct in6_pktinfo)) + BUNDLE_CONTROL_BYTES];
+    _Alignas(
+        struct cmsghdr) uint8_t control[CMSG_SPACE(sizeof(struct in6_pktinfo)) + GSO_CONTROL_BYTES];
 };
 
 struct outbox {
-    bool can_bundle;
+    bool has_gso;
     unsigned count;
     size_t used;
     struct outgoing *last_by_fd[OUTBOX_SLOTS * 4]; /* A clash only starts another chain. */
@@ -51,8 +51,8 @@ struct outbox {
 
 /* The outbox must be zeroed. */
 void outbox_init(struct outbox *outbox);
-void outbox_add_connected(struct outbox *outbox, int fd, const struct parcel *parcel);
+void outbox_add_connected(struct outbox *outbox, int fd, const struct tx_datagram *datagram);
 /* To to->addr; from to->local.ip if the socket is bound to a wildcard and that is not one. */
 void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const struct peer *to,
-                const struct parcel *parcel);
+                const struct tx_datagram *datagram);
 void outbox_flush(struct outbox *outbox);

@@ -179,14 +179,14 @@ bool udp_source_toward(const struct addr *server, struct ip *source)
 bool udp_is_local(const struct ip *ip)
 {
     struct addr addr = { .ip = *ip };
-    struct kernel_route way;
+    struct netlink_route way;
     bool is_local;
     int fd;
 
     if (ip_is_loopback(ip) || ip_is_any(ip))
         return true;
-    fd = kernel_route_open();
-    if (kernel_route_find(fd, NULL, ip, &way)) {
+    fd = netlink_route_open();
+    if (netlink_route_find(fd, NULL, ip, &way)) {
         is_local = way.kind == ROUTE_LOCAL;
     } else {
         /* Where netlink is forbidden. This misses IPv6 addresses that only a route makes local. */

@@ -82,10 +82,10 @@ void worker_remove_alarm(struct worker *worker, struct alarm *alarm)
     alarm->ring = NULL;
 }
 
-void worker_bury(struct worker *worker, struct grave *grave, void *memory)
+void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory)
 {
-    *grave = (struct grave){ worker->graves, memory };
-    worker->graves = grave;
+    *deferred_free = (struct deferred_free){ worker->deferred_frees, memory };
+    worker->deferred_frees = deferred_free;
 }
 
 void worker_read_clock(struct worker *worker)
@@ -103,12 +103,12 @@ static void on_clock(struct watch *watch)
     CONTAINER_OF(watch, struct worker, clock)->armed_ns = 0;
 }
 
-static void on_bell(struct watch *watch)
+static void on_wakeup_fd(struct watch *watch)
 {
     eventfd_t rings;
 
     if (eventfd_read(watch->fd, &rings) == 0)
-        CONTAINER_OF(watch, struct worker, bell)->called = true;
+        CONTAINER_OF(watch, struct worker, wakeup_fd)->called = true;
 }
 
 /* Returns epoll's timeout. A timerfd wakes about 30 us late; epoll's own timeout, 550 us. */
@@ -144,10 +144,10 @@ static void ring_alarms(struct worker *worker)
 static void finish_round(struct worker *worker)
 {
     outbox_flush(&worker->outbox);
-    while (worker->graves) {
-        void *memory = worker->graves->memory;
+    while (worker->deferred_frees) {
+        void *memory = worker->deferred_frees->memory;
 
-        worker->graves = worker->graves->next;
+        worker->deferred_frees = worker->deferred_frees->next;
         free(memory);
     }
 }
@@ -203,7 +203,7 @@ void worker_call(struct worker *worker, void (*run)(void *arg), void *arg)
     const struct worker_call call = { run, arg };
 
     worker->call = &call;
-    eventfd_write(worker->bell.fd, 1);
+    eventfd_write(worker->wakeup_fd.fd, 1);
     while (sem_wait(&worker->call_done) != 0)
         continue;
 }
@@ -213,9 +213,9 @@ static bool open_descriptors(struct worker *worker)
     worker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     worker->clock =
         (struct watch){ timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), on_clock };
-    worker->bell = (struct watch){ eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), on_bell };
-    return worker->epoll_fd >= 0 && worker->clock.fd >= 0 && worker->bell.fd >= 0 &&
-           worker_watch(worker, &worker->clock) && worker_watch(worker, &worker->bell);
+    worker->wakeup_fd = (struct watch){ eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), on_wakeup_fd };
+    return worker->epoll_fd >= 0 && worker->clock.fd >= 0 && worker->wakeup_fd.fd >= 0 &&
+           worker_watch(worker, &worker->clock) && worker_watch(worker, &worker->wakeup_fd);
 }
 
 struct worker *worker_new(struct error *err)
@@ -254,7 +254,7 @@ void worker_free(struct worker *worker)
     }
     fd_close(&worker->epoll_fd);
     fd_close(&worker->clock.fd);
-    fd_close(&worker->bell.fd);
+    fd_close(&worker->wakeup_fd.fd);
     sem_destroy(&worker->call_done);
     timers_fini(&worker->timers);
     free(worker);

@@ -28,8 +28,8 @@ struct alarm {
 };
 
 /* Memory that is freed once no event or outgoing datagram of this round can point into it. */
-struct grave {
-    struct grave *next;
+struct deferred_free {
+    struct deferred_free *next;
     void *memory;
 };
 
@@ -54,12 +54,12 @@ struct worker {
     size_t alarm_count;
     struct watch clock;
     uint64_t armed_ns;
-    struct grave *graves;
+    struct deferred_free *deferred_frees;
 
     size_t route_count; /* The control thread's. */
     pthread_t thread;
     bool running;
-    struct watch bell;
+    struct watch wakeup_fd;
     bool called;
     _Atomic(const struct worker_call *) call;
     sem_t call_done;
@@ -91,6 +91,6 @@ bool worker_add_alarm(struct worker *worker, struct alarm *alarm, void (*ring)(s
 void worker_set_alarm(struct worker *worker, struct alarm *alarm, uint64_t due_ns);
 void worker_remove_alarm(struct worker *worker, struct alarm *alarm);
 
-void worker_bury(struct worker *worker, struct grave *grave, void *memory);
+void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory);
 /* Call it after each read, so that no delay is counted from before a datagram came. */
 void worker_read_clock(struct worker *worker);

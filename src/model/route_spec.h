@@ -19,7 +19,7 @@ enum protocol_id { PROTOCOL_AUTO, PROTOCOL_RAW, PROTOCOL_DDNET, PROTOCOL_IDTECH3
 extern const char *const protocol_names[PROTOCOLS];
 
 /* Where a route's datagrams go: to its server, or wherever each one says. */
-enum addressing_id { ADDRESSING_SERVER, ADDRESSING_LAB, ADDRESSING_RUN };
+enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_SHIM };
 
 struct pool_spec {
     enum { POOL_AUTO, POOL_OFF, POOL_RANGE } mode;
@@ -90,8 +90,8 @@ struct idtech3_spec {
 struct route_spec {
     atomic_uint refs;
     char name[ROUTE_NAME_MAX + 1];
-    enum addressing_id addressing;
-    void *addressing_arg; /* For ADDRESSING_RUN; the one thing here that is not owned. */
+    enum transport_id transport;
+    void *transport_arg; /* For TRANSPORT_SHIM; the one thing here that is not owned. */
     enum protocol_id protocol;
     struct addr listen;
     struct endpoint server;

@@ -34,9 +34,9 @@ bool relay_offload_start(struct relay *relay, struct error *err)
 
     if (!offload)
         return error_no_memory(err);
-    offload->nat = kernel_nat_open();
-    offload->routing = kernel_route_open();
-    offload->routing_changes = kernel_route_watch();
+    offload->nat = netlink_nat_open();
+    offload->routing = netlink_route_open();
+    offload->routing_changes = netlink_route_watch();
     offload->routing_epoch = 1;
     if (offload->routing < 0 || offload->routing_changes < 0)
         error_errno(err, "it needs a netlink socket");
@@ -76,7 +76,7 @@ static void tend_sessions(struct route *route, void *arg)
 static bool is_translated(struct offload *offload, const struct addr *ours,
                           const struct addr *theirs)
 {
-    if (!kernel_nat_translates(&offload->nat, ours, theirs))
+    if (!netlink_nat_translates(&offload->nat, ours, theirs))
         return false;
     if (!offload->told_of_nat)
         log_info("not offloaded: netfilter translates some sessions, and they stay in user space",
@@ -88,9 +88,9 @@ static bool is_translated(struct offload *offload, const struct addr *ours,
 static bool plan_side(struct offload *offload, const struct addr *ours, const struct addr *theirs,
                       struct offload_side *side)
 {
-    struct kernel_route way;
+    struct netlink_route way;
 
-    if (!kernel_route_find(offload->routing, &ours->ip, &theirs->ip, &way) ||
+    if (!netlink_route_find(offload->routing, &ours->ip, &theirs->ip, &way) ||
         (way.kind != ROUTE_LOCAL && way.kind != ROUTE_PLAIN) ||
         is_translated(offload, ours, theirs))
         return false;
@@ -137,7 +137,7 @@ void relay_offload_tend(struct relay *relay)
 {
     struct offload *offload = relay->offload;
 
-    if (kernel_route_changed(offload->routing_changes)) {
+    if (netlink_route_changed(offload->routing_changes)) {
         offload->routing_epoch++;
         forwarder_review(offload->forwarder);
     }

@@ -122,7 +122,7 @@ const char *offload_obstacle(const struct route *route)
 {
     const struct route_spec *spec = route->spec;
 
-    if (spec->addressing != ADDRESSING_SERVER)
+    if (spec->transport != TRANSPORT_SERVER)
         return "its datagrams name their own destination";
     if (spec->protocol != PROTOCOL_RAW)
         return "its protocol reads the traffic (--protocol raw does not)";

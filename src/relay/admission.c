@@ -12,7 +12,7 @@
 enum { FEW_HANDSHAKES = 8 };
 
 /* Sessions bound their number. */
-struct household {
+struct source_prefix {
     struct table_node node;
     struct ip ip;
     uint32_t sessions;
@@ -20,56 +20,56 @@ struct household {
 
 bool admission_init(struct route *route)
 {
-    for (size_t i = 0; i < YIELDINGS; i++)
-        list_init(&route->yielding[i]);
-    return TABLE_INIT(&route->households, struct household, node, ip);
+    for (size_t i = 0; i < EVICTABLE_KINDS; i++)
+        list_init(&route->evictable[i]);
+    return TABLE_INIT(&route->source_prefixes, struct source_prefix, node, ip);
 }
 
 void admission_fini(struct route *route)
 {
-    table_fini(&route->households);
+    table_fini(&route->source_prefixes);
 }
 
-static struct household *household_of(const struct route *route, const struct peer *peer)
+static struct source_prefix *source_prefix_of(const struct route *route, const struct peer *peer)
 {
-    struct ip ip = ip_household(&peer->addr.ip);
+    struct ip ip = ip_source_prefix(&peer->addr.ip);
 
-    return table_find(&route->households, &ip);
+    return table_find(&route->source_prefixes, &ip);
 }
 
-static bool household_is_full(const struct route *route, const struct peer *peer)
+static bool source_prefix_is_full(const struct route *route, const struct peer *peer)
 {
     uint32_t cap = route->spec->max_sessions_per_ip;
-    const struct household *household = cap ? household_of(route, peer) : NULL;
+    const struct source_prefix *source_prefix = cap ? source_prefix_of(route, peer) : NULL;
 
-    return household && household->sessions >= cap;
+    return source_prefix && source_prefix->sessions >= cap;
 }
 
 static bool count_in(struct session *session)
 {
-    struct household *household = household_of(session->route, &session->view.peer);
+    struct source_prefix *source_prefix = source_prefix_of(session->route, &session->view.peer);
 
-    if (!household) {
-        household = calloc(1, sizeof *household);
-        if (!household)
+    if (!source_prefix) {
+        source_prefix = calloc(1, sizeof *source_prefix);
+        if (!source_prefix)
             return false;
-        household->ip = ip_household(&session->view.peer.addr.ip);
-        table_insert(&session->route->households, household);
+        source_prefix->ip = ip_source_prefix(&session->view.peer.addr.ip);
+        table_insert(&session->route->source_prefixes, source_prefix);
     }
-    household->sessions++;
+    source_prefix->sessions++;
     session->counted = true;
     return true;
 }
 
 static void count_out(struct session *session)
 {
-    struct household *household =
-        session->counted ? household_of(session->route, &session->view.peer) : NULL;
+    struct source_prefix *source_prefix =
+        session->counted ? source_prefix_of(session->route, &session->view.peer) : NULL;
 
     session->counted = false;
-    if (household && --household->sessions == 0) {
-        table_remove(&session->route->households, household);
-        free(household);
+    if (source_prefix && --source_prefix->sessions == 0) {
+        table_remove(&session->route->source_prefixes, source_prefix);
+        free(source_prefix);
     }
 }
 
@@ -77,45 +77,45 @@ static void count_out(struct session *session)
 static bool should_count(const struct session *session)
 {
     return session->route->spec->max_sessions_per_ip && session->state == SESSION_LIVE &&
-           session->listed_standing != STANDING_QUERY;
+           session->listed_trust != TRUST_QUERY;
 }
 
-static void stop_yielding(struct session *session)
+static void stop_evictable(struct session *session)
 {
-    if (list_linked(&session->yielding))
-        session->route->yielding_count[session->yields_as]--;
-    list_remove(&session->yielding);
+    if (list_linked(&session->evictable))
+        session->route->evictable_count[session->evictable_as]--;
+    list_remove(&session->evictable);
 }
 
-static void start_yielding(struct session *session, enum yielding yielding)
+static void start_evictable(struct session *session, enum evictable evictable)
 {
-    session->yields_as = (uint8_t)yielding;
-    session->route->yielding_count[yielding]++;
-    list_append(&session->route->yielding[yielding], &session->yielding);
+    session->evictable_as = (uint8_t)evictable;
+    session->route->evictable_count[evictable]++;
+    list_append(&session->route->evictable[evictable], &session->evictable);
 }
 
 bool admission_list(struct session *session)
 {
     struct route *route = session->route;
 
-    stop_yielding(session);
+    stop_evictable(session);
     if (session->state != SESSION_LIVE)
-        start_yielding(session, YIELD_ENDED);
-    else if (session->listed_standing == STANDING_QUERY)
-        start_yielding(session, YIELD_QUERY);
-    else if (session->listed_standing == STANDING_HANDSHAKE)
-        start_yielding(session, YIELD_HANDSHAKE);
+        start_evictable(session, EVICT_ENDED);
+    else if (session->listed_trust == TRUST_QUERY)
+        start_evictable(session, EVICT_QUERY);
+    else if (session->listed_trust == TRUST_HANDSHAKE)
+        start_evictable(session, EVICT_HANDSHAKE);
 
     if (!should_count(session))
         count_out(session);
     else if (!session->counted)
-        return !household_is_full(route, &session->view.peer) && count_in(session);
+        return !source_prefix_is_full(route, &session->view.peer) && count_in(session);
     return true;
 }
 
 void admission_unlist(struct session *session)
 {
-    stop_yielding(session);
+    stop_evictable(session);
     count_out(session);
 }
 
@@ -137,14 +137,14 @@ void admission_review(struct route *route)
 
 static bool is_unanswered(const struct session *session)
 {
-    return session->view.standing == STANDING_UNKNOWN && session_is_unanswered(session);
+    return session->view.trust == TRUST_UNKNOWN && session_is_unanswered(session);
 }
 
-static struct session *first_yielding(const struct route *route, enum yielding yielding)
+static struct session *first_evictable(const struct route *route, enum evictable evictable)
 {
-    struct list *node = list_first(&route->yielding[yielding]);
+    struct list *node = list_first(&route->evictable[evictable]);
 
-    return node ? CONTAINER_OF(node, struct session, yielding) : NULL;
+    return node ? CONTAINER_OF(node, struct session, evictable) : NULL;
 }
 
 /* Only a full route is surveyed, and seldom, so relaying keeps no list in order for this. */
@@ -156,30 +156,30 @@ static struct session *find_unanswered(struct route *route)
         route->next_survey_ns = route->worker->now_ns + SURVEY_INTERVAL_NS;
         LIST_EACH (node, &route->by_age) {
             session = CONTAINER_OF(node, struct session, by_age);
-            if (!list_linked(&session->yielding) && is_unanswered(session))
-                start_yielding(session, YIELD_UNANSWERED);
+            if (!list_linked(&session->evictable) && is_unanswered(session))
+                start_evictable(session, EVICT_UNANSWERED);
         }
     }
-    while ((session = first_yielding(route, YIELD_UNANSWERED)) && !is_unanswered(session))
-        stop_yielding(session);
+    while ((session = first_evictable(route, EVICT_UNANSWERED)) && !is_unanswered(session))
+        stop_evictable(session);
     return session;
 }
 
 /* A session that has ended holds a place but, as a rule, no socket. */
-static bool make_room(struct route *route, enum standing newcomer, bool for_socket)
+static bool make_room(struct route *route, enum trust newcomer, bool for_socket)
 {
-    struct session *session = for_socket ? NULL : first_yielding(route, YIELD_ENDED);
+    struct session *session = for_socket ? NULL : first_evictable(route, EVICT_ENDED);
 
     /* Whichever kind has more gives way, so that a flood of one cannot shut out the other. */
-    if (!session && route->yielding_count[YIELD_HANDSHAKE] >
-                        MAX(route->yielding_count[YIELD_QUERY], FEW_HANDSHAKES))
-        session = first_yielding(route, YIELD_HANDSHAKE);
+    if (!session && route->evictable_count[EVICT_HANDSHAKE] >
+                        MAX(route->evictable_count[EVICT_QUERY], FEW_HANDSHAKES))
+        session = first_evictable(route, EVICT_HANDSHAKE);
     if (!session)
-        session = first_yielding(route, YIELD_QUERY);
+        session = first_evictable(route, EVICT_QUERY);
     if (!session)
         session = find_unanswered(route);
-    if (!session && newcomer != STANDING_QUERY)
-        session = first_yielding(route, YIELD_HANDSHAKE);
+    if (!session && newcomer != TRUST_QUERY)
+        session = first_evictable(route, EVICT_HANDSHAKE);
     if (!session)
         return false;
     session_end(session, END_EVICTED, NULL);
@@ -187,28 +187,28 @@ static bool make_room(struct route *route, enum standing newcomer, bool for_sock
     return true;
 }
 
-static struct session *seat(struct route *route, const struct peer *peer, enum standing standing,
-                            enum drop *why)
+static struct session *try_open(struct route *route, const struct peer *peer, enum trust trust,
+                                enum drop *why)
 {
     struct session *session;
 
     *why = DROP_NONE;
     if (route->draining || route->stopping)
         *why = DROP_DRAINING;
-    else if (standing != STANDING_QUERY && household_is_full(route, peer))
+    else if (trust != TRUST_QUERY && source_prefix_is_full(route, peer))
         *why = DROP_IP_CAP;
     while (*why == DROP_NONE && route->session_count >= route->spec->max_sessions)
-        if (!make_room(route, standing, false))
+        if (!make_room(route, trust, false))
             *why = DROP_SESSION_CAP;
     if (*why != DROP_NONE)
         return NULL;
-    session = session_open(route, peer, standing, why);
-    if (!session && *why == DROP_NO_SOCKET && make_room(route, standing, true))
-        session = session_open(route, peer, standing, why);
+    session = session_open(route, peer, trust, why);
+    if (!session && *why == DROP_NO_SOCKET && make_room(route, trust, true))
+        session = session_open(route, peer, trust, why);
     return session;
 }
 
-static void complain(struct route *route, const struct peer *peer, enum drop why)
+static void warn_of_refusal(struct route *route, const struct peer *peer, enum drop why)
 {
     static const char *const causes[DROP_REASONS] = {
         [DROP_SESSION_CAP] = "the session cap is reached",
@@ -218,7 +218,7 @@ static void complain(struct route *route, const struct peer *peer, enum drop why
         [DROP_UNREACHABLE] = "there is no route to the server",
     };
 
-    if (causes[why] && route_may_complain(route))
+    if (causes[why] && route_may_warn(route))
         log_warn("session refused", FIELD_ADDR("client", &peer->addr),
                  FIELD_TEXT("reason", drop_name(why)), FIELD_TEXT("cause", causes[why]),
                  FIELD_COUNT("sessions", route->session_count),
@@ -237,7 +237,7 @@ static struct session *admit(struct route *route, const struct peer *peer, const
 {
     const struct protocol *protocol = route->protocol;
     struct call call = call_for_route(route, peer);
-    enum standing standing = STANDING_UNKNOWN;
+    enum trust trust = TRUST_UNKNOWN;
     struct session *session = NULL;
     struct refusal refusal = { DROP_NONE };
     struct sanction ban;
@@ -248,19 +248,19 @@ static struct session *admit(struct route *route, const struct peer *peer, const
                             route->spec->name, route->worker->unix_ms, &ban))
         refusal.ban = &ban;
     if (refusal.reason == DROP_NONE && protocol->admit)
-        refusal.reason = protocol->admit(&call.ctx, data, len, refusal.ban, &standing);
+        refusal.reason = protocol->admit(&call.ctx, data, len, refusal.ban, &trust);
 
     if (refusal.reason == DROP_NONE) {
         if (refusal.ban)
             refusal.reason = DROP_BANNED;
         else
-            session = seat(route, peer, standing, &refusal.reason);
+            session = try_open(route, peer, trust, &refusal.reason);
         if (protocol->refuse && can_be_told(refusal.reason))
             protocol->refuse(&call.ctx, data, len, &refusal);
     }
     if (!session) {
         route_reject(route, UP, peer, data, len, refusal.reason);
-        complain(route, peer, refusal.reason);
+        warn_of_refusal(route, peer, refusal.reason);
     }
     call_finish(&call);
     return session;

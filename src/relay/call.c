@@ -14,7 +14,7 @@ static void host_send(struct protocol_context *ctx, enum direction direction, co
                       size_t len)
 {
     struct call *call = call_of(ctx);
-    struct sighting seen = { direction, data, len, { .made = true } };
+    struct tap_datagram seen = { direction, data, len, { .made = true } };
 
     call->route->traffic[direction].made++;
     path_pass(call->session, &seen, data, len);
@@ -41,26 +41,26 @@ static void host_send_public(struct protocol_context *ctx, const struct peer *to
                              const uint8_t *data, size_t len)
 {
     struct route *route = call_of(ctx)->route;
-    struct parcel parcel = { .data = data, .len = len, .traffic = &route->traffic[DOWN] };
+    struct tx_datagram datagram = { .data = data, .len = len, .traffic = &route->traffic[DOWN] };
     struct peer peer = *to;
 
     if (peer.local.port == 0)
         peer.local = route->view.listen;
-    count_made(parcel.traffic, route->addressing->send_public
-                                   ? route->addressing->send_public(route, &peer, &parcel)
-                                   : DROP_NO_SOCKET);
+    count_made(datagram.traffic, route->transport->send_public
+                                     ? route->transport->send_public(route, &peer, &datagram)
+                                     : DROP_NO_SOCKET);
     observe_wire(route, NULL, &peer, DOWN, data, len);
-    observe_fate(route, NULL, &peer, &(struct sighting){ DOWN, data, len, { .made = true } });
+    observe_fate(route, NULL, &peer, &(struct tap_datagram){ DOWN, data, len, { .made = true } });
 }
 
 static void host_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     struct route *route = call_of(ctx)->route;
-    struct parcel parcel = { .data = data, .len = len, .traffic = &route->traffic[UP] };
+    struct tx_datagram datagram = { .data = data, .len = len, .traffic = &route->traffic[UP] };
 
-    count_made(parcel.traffic, route->addressing->ask_server
-                                   ? route->addressing->ask_server(route, &parcel)
-                                   : DROP_NO_SOCKET);
+    count_made(datagram.traffic, route->transport->ask_server
+                                     ? route->transport->ask_server(route, &datagram)
+                                     : DROP_NO_SOCKET);
 }
 
 static bool host_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)

@@ -8,7 +8,7 @@ struct call {
     struct protocol_context ctx;
     struct route *route;
     struct session *session;
-    struct sighting *judged; /* The datagram in hand, until the protocol replaces it. */
+    struct tap_datagram *judged; /* The datagram in hand, until the protocol replaces it. */
     const char *end_reason;
 };
 

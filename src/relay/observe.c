@@ -7,7 +7,7 @@
 #include <string.h>
 
 static void report(enum tap_kind kind, struct route *route, const struct session *session,
-                   const struct peer *peer, const struct sighting *seen)
+                   const struct peer *peer, const struct tap_datagram *seen)
 {
     const struct worker *worker = route->worker;
     const struct tap_report report = { .kind = kind,
@@ -34,7 +34,7 @@ void observe_wire(struct route *route, const struct session *session, const stru
                   enum direction direction, const uint8_t *data, size_t len)
 {
     if (route->worker->tap_kinds & TAP_WIRE)
-        report(TAP_WIRE, route, session, peer, &(struct sighting){ direction, data, len });
+        report(TAP_WIRE, route, session, peer, &(struct tap_datagram){ direction, data, len });
 }
 
 static const char *fate_name(const struct fate *fate)
@@ -44,7 +44,8 @@ static const char *fate_name(const struct fate *fate)
     return fate->made ? "made" : fate->rewritten ? "rewritten" : "forwarded";
 }
 
-static void trace(const struct route *route, const struct peer *peer, const struct sighting *seen)
+static void trace(const struct route *route, const struct peer *peer,
+                  const struct tap_datagram *seen)
 {
     bool payload = route->relay->settings.log_payload;
 
@@ -60,7 +61,7 @@ static void trace(const struct route *route, const struct peer *peer, const stru
 }
 
 void observe_fate(struct route *route, const struct session *session, const struct peer *peer,
-                  const struct sighting *seen)
+                  const struct tap_datagram *seen)
 {
     if (route->worker->tap_kinds & TAP_FATE)
         report(TAP_FATE, route, session, peer, seen);

@@ -15,7 +15,7 @@ static void count_drop(struct session *session, enum direction direction, enum d
     session->counts[direction].dropped++;
 }
 
-static void drop(struct session *session, struct sighting *seen, enum drop reason)
+static void drop(struct session *session, struct tap_datagram *seen, enum drop reason)
 {
     count_drop(session, seen->direction, reason);
     seen->fate.drop = reason;
@@ -31,10 +31,10 @@ static void transmit(struct session *session, enum direction direction, const ui
                      size_t len)
 {
     struct route *route = session->route;
-    struct parcel parcel = { .data = data,
-                             .len = len,
-                             .traffic = &route->traffic[direction],
-                             .counts = &session->counts[direction] };
+    struct tx_datagram datagram = { .data = data,
+                                    .len = len,
+                                    .traffic = &route->traffic[direction],
+                                    .counts = &session->counts[direction] };
     enum drop why = DROP_SESSION_ENDED;
 
     if (direction == DOWN)
@@ -42,13 +42,14 @@ static void transmit(struct session *session, enum direction direction, const ui
     else
         session_await_answer(session, route->worker->now_ns);
     if (direction == DOWN || session->connected)
-        why = route->addressing->transmit(session, direction, &parcel);
+        why = route->transport->transmit(session, direction, &datagram);
     if (why != DROP_NONE)
         count_drop(session, direction, why);
 }
 
 /* Returns whether the link took it, and notes in `seen` what it will do to it. */
-static bool offer(struct session *session, struct sighting *seen, const uint8_t *data, size_t len)
+static bool offer(struct session *session, struct tap_datagram *seen, const uint8_t *data,
+                  size_t len)
 {
     static const enum drop reasons[] = {
         [LINK_LOST] = DROP_LINK_LOSS,
@@ -77,7 +78,7 @@ static bool offer(struct session *session, struct sighting *seen, const uint8_t 
     return true;
 }
 
-void path_pass(struct session *session, struct sighting *seen, const uint8_t *data, size_t len)
+void path_pass(struct session *session, struct tap_datagram *seen, const uint8_t *data, size_t len)
 {
     if (seen->direction == UP || !link_toward(session, DOWN))
         transmit(session, seen->direction, data, len);
@@ -86,7 +87,7 @@ void path_pass(struct session *session, struct sighting *seen, const uint8_t *da
     observe_fate(session->route, session, &session->view.peer, seen);
 }
 
-static void judge(struct session *session, struct sighting *seen)
+static void judge(struct session *session, struct tap_datagram *seen)
 {
     const struct protocol *protocol = session->route->protocol;
     struct call call;
@@ -119,7 +120,7 @@ void session_receive(struct session *session, enum direction direction, const ui
                      size_t len)
 {
     struct route *route = session->route;
-    struct sighting seen = { direction, data, len };
+    struct tap_datagram seen = { direction, data, len };
 
     route->traffic[direction].received++;
     route->traffic[direction].received_bytes += len;
@@ -153,15 +154,15 @@ static struct packet *take(struct session *session, enum direction direction, ui
     return packet;
 }
 
-static struct sighting sighting_of(const struct packet *packet)
+static struct tap_datagram tap_datagram_of(const struct packet *packet)
 {
-    return (struct sighting){ UP,
-                              packet->data,
-                              packet->len,
-                              { .delay_ns = packet->due_ns - packet->offered_ns,
-                                .duplicated = packet->copy,
-                                .corrupted = packet->corrupted,
-                                .reordered = packet->reordered } };
+    return (struct tap_datagram){ UP,
+                                  packet->data,
+                                  packet->len,
+                                  { .delay_ns = packet->due_ns - packet->offered_ns,
+                                    .duplicated = packet->copy,
+                                    .corrupted = packet->corrupted,
+                                    .reordered = packet->reordered } };
 }
 
 static void deliver(struct session *session, enum direction direction, const struct packet *packet)
@@ -171,7 +172,7 @@ static void deliver(struct session *session, enum direction direction, const str
     delays_add(&session->route->traffic[direction].delays, now_ns - packet->offered_ns);
     session->active_ns = now_ns;
     if (direction == UP) {
-        struct sighting seen = sighting_of(packet);
+        struct tap_datagram seen = tap_datagram_of(packet);
 
         judge(session, &seen);
     } else {
@@ -196,7 +197,7 @@ void path_deliver_due(struct session *session)
 void path_drop_queued(struct session *session, enum direction direction)
 {
     for (struct packet *packet; (packet = take(session, direction, NEVER - 1)); free(packet)) {
-        struct sighting seen = sighting_of(packet);
+        struct tap_datagram seen = tap_datagram_of(packet);
 
         /* What goes down was reported before it entered the link. */
         if (direction == UP)

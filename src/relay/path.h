@@ -10,7 +10,7 @@
 #include "relay/session.h"
 
 /* A datagram as taps are to see it, which is not always as it leaves. */
-struct sighting {
+struct tap_datagram {
     enum direction direction;
     const uint8_t *data;
     size_t len;
@@ -22,7 +22,7 @@ void session_receive(struct session *session, enum direction direction, const ui
                      size_t len);
 
 /* Sends on what the protocol has let through, or made. */
-void path_pass(struct session *session, struct sighting *seen, const uint8_t *data, size_t len);
+void path_pass(struct session *session, struct tap_datagram *seen, const uint8_t *data, size_t len);
 /* Moves on what the links have finished with. The session may be gone afterwards. */
 void path_deliver_due(struct session *session);
 void path_drop_queued(struct session *session, enum direction direction);

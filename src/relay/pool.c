@@ -135,14 +135,14 @@ void leases_fini(struct leases *leases)
 }
 
 /* Read as bytes, not as a number in memory: bans on a server outlive midlane and its machine. */
-static uint64_t hash_of(const struct pool *pool, const struct ip *household)
+static uint64_t hash_of(const struct pool *pool, const struct ip *source_prefix)
 {
     uint8_t hash[crypto_shorthash_BYTES];
     struct reader r = reader_of(hash, sizeof hash);
     uint32_t high;
     uint32_t low;
 
-    crypto_shorthash(hash, household->bytes, sizeof household->bytes, pool->key);
+    crypto_shorthash(hash, source_prefix->bytes, sizeof source_prefix->bytes, pool->key);
     reader_be32(&r, &high);
     reader_be32(&r, &low);
     return ((uint64_t)high << 32 | low) % pool_size(pool);
@@ -173,7 +173,7 @@ static struct lease *find_lease(struct leases *leases, const struct pool *pool,
         return moved;
     if (!at_home)
         return add_lease(leases, &holder->home, holder);
-    if (ip_equal(&at_home->holder.household, &holder->household))
+    if (ip_equal(&at_home->holder.source_prefix, &holder->source_prefix))
         return at_home;
     for (uint64_t tried = 0; tried < MIN(pool_size(pool), PROBES_MAX); tried++) {
         struct ip other = next_address(pool, &index);
@@ -191,8 +191,8 @@ struct lease *leases_take(struct leases *leases, const struct pool *pool, const 
                           enum lease_news *news)
 {
     struct ip localhost = ip_from_v4(INADDR_LOOPBACK);
-    struct lease_holder holder = { .household = ip_household(client) };
-    uint64_t index = hash_of(pool, &holder.household);
+    struct lease_holder holder = { .source_prefix = ip_source_prefix(client) };
+    uint64_t index = hash_of(pool, &holder.source_prefix);
     struct lease *lease;
 
     holder.home = next_address(pool, &index);

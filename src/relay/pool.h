@@ -20,7 +20,7 @@ struct pool {
 };
 
 struct lease_holder {
-    struct ip household;
+    struct ip source_prefix;
     struct ip home; /* The address that the hash gave. */
 };
 

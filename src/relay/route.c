@@ -10,22 +10,22 @@
 
 #define REVIEW_INTERVAL_NS NS_PER_S
 
-struct errand {
+struct route_call_args {
     struct route *route;
     void (*run)(struct route *route, void *arg);
     void *arg;
 };
 
-static void run_errand(void *arg)
+static void run_call(void *arg)
 {
-    const struct errand *errand = arg;
+    const struct route_call_args *route_call_args = arg;
 
-    errand->run(errand->route, errand->arg);
+    route_call_args->run(route_call_args->route, route_call_args->arg);
 }
 
 void route_call(struct route *route, void (*run)(struct route *route, void *arg), void *arg)
 {
-    worker_call(route->worker, run_errand, &(struct errand){ route, run, arg });
+    worker_call(route->worker, run_call, &(struct route_call_args){ route, run, arg });
 }
 
 void route_reject(struct route *route, enum direction direction, const struct peer *peer,
@@ -36,7 +36,8 @@ void route_reject(struct route *route, enum direction direction, const struct pe
     traffic->received++;
     traffic->received_bytes += len;
     traffic->dropped[reason]++;
-    observe_fate(route, NULL, peer, &(struct sighting){ direction, data, len, { .drop = reason } });
+    observe_fate(route, NULL, peer,
+                 &(struct tap_datagram){ direction, data, len, { .drop = reason } });
 }
 
 void route_count_overflow(struct route *route, enum direction direction, uint32_t count)
@@ -45,9 +46,9 @@ void route_count_overflow(struct route *route, enum direction direction, uint32_
     route->traffic[direction].dropped[DROP_RECEIVE_OVERFLOW] += count;
 }
 
-bool route_may_complain(struct route *route)
+bool route_may_warn(struct route *route)
 {
-    return bucket_take(&route->complaints, (struct rate){ 3, 2 * NS_PER_S }, 1,
+    return bucket_take(&route->warnings, (struct rate){ 3, 2 * NS_PER_S }, 1,
                        route->worker->now_ns);
 }
 
@@ -67,7 +68,7 @@ struct addr route_server_for(const struct route *route, const struct peer *peer)
 
 void route_keep_reviewing(struct route *route)
 {
-    if (route->reviewing || !route->addressing->review)
+    if (route->reviewing || !route->transport->review)
         return;
     route->reviewing = true;
     worker_set_alarm(route->worker, &route->review, route->worker->now_ns + REVIEW_INTERVAL_NS);
@@ -98,7 +99,7 @@ void route_review(struct alarm *alarm)
         return;
     if (route->may_have_superseded)
         end_superseded(route);
-    route->addressing->review(route);
+    route->transport->review(route);
     route_keep_reviewing(route);
 }
 
@@ -146,8 +147,8 @@ static void read_route(struct route *route, void *arg)
     struct route_info *out = arg;
     size_t offloaded = route->relay->offload ? count_offloaded(route) : 0;
 
-    if (route->addressing->count_overflow)
-        route->addressing->count_overflow(route);
+    if (route->transport->count_overflow)
+        route->transport->count_overflow(route);
     *out = (struct route_info){
         .id = route->id,
         .spec = route_spec_ref(route->spec),
@@ -247,13 +248,13 @@ static void rebind_sessions(struct route *route, void *arg)
 
         offload_take_back(session);
         if (session->state == SESSION_LIVE)
-            route->addressing->rebind(session);
+            route->transport->rebind(session);
     }
 }
 
 void route_rebind(struct route *route)
 {
-    if (route->addressing->rebind)
+    if (route->transport->rebind)
         route_call(route, rebind_sessions, NULL);
 }
 

@@ -9,7 +9,7 @@
 #include "relay/transport.h"
 
 /* The sessions that a newcomer may displace, in the order in which they give way. */
-enum yielding { YIELD_ENDED, YIELD_QUERY, YIELD_UNANSWERED, YIELD_HANDSHAKE, YIELDINGS };
+enum evictable { EVICT_ENDED, EVICT_QUERY, EVICT_UNANSWERED, EVICT_HANDSHAKE, EVICTABLE_KINDS };
 
 struct route {
     /* These change only inside worker_call(), so the control thread may read them. */
@@ -18,7 +18,7 @@ struct route {
     struct worker *worker;
     struct route_spec *spec;
     const struct protocol *protocol;
-    const struct addressing *addressing;
+    const struct transport *transport;
     struct list node;     /* In the relay's list; the control thread's. */
     struct route *before; /* While it is only prepared. */
     bool updates_before;
@@ -45,12 +45,12 @@ struct route {
     size_t session_count; /* With those that have ended and still drain or linger. */
     size_t ended_count;
     uint64_t sessions_opened;
-    struct list yielding[YIELDINGS];
-    size_t yielding_count[YIELDINGS];
+    struct list evictable[EVICTABLE_KINDS];
+    size_t evictable_count[EVICTABLE_KINDS];
     uint64_t next_survey_ns;
-    struct table households;    /* Only under a cap on sessions per IP. */
-    struct list released_flows; /* Of sessions that were offloaded, until their last count. */
-    struct bucket complaints;
+    struct table source_prefixes; /* Only under a cap on sessions per IP. */
+    struct list released_flows;   /* Of sessions that were offloaded, until their last count. */
+    struct bucket warnings;
 
     struct traffic traffic[DIRECTIONS];
 };
@@ -63,7 +63,7 @@ void route_reject(struct route *route, enum direction direction, const struct pe
 /* Counts datagrams that the kernel dropped before they could be read. */
 void route_count_overflow(struct route *route, enum direction direction, uint32_t count);
 /* Whether a warning that outsiders can provoke may be logged now. */
-bool route_may_complain(struct route *route);
+bool route_may_warn(struct route *route);
 /* What the traffic itself shows of the server. A protocol that keeps probing knows better. */
 void route_observe_health(struct route *route, enum health health);
 

@@ -19,10 +19,10 @@
 enum { POOL_SMALL = 2048 };
 #define REMOVAL_GRACE_NS NS_PER_S
 
-static const struct addressing *const addressings[] = {
-    [ADDRESSING_SERVER] = &server_addressing,
-    [ADDRESSING_LAB] = &lab_addressing,
-    [ADDRESSING_RUN] = &run_addressing,
+static const struct transport *const transports[] = {
+    [TRANSPORT_SERVER] = &server_transport,
+    [TRANSPORT_LAB] = &lab_transport,
+    [TRANSPORT_SHIM] = &shim_transport,
 };
 
 static void on_alarm(struct alarm *alarm)
@@ -52,7 +52,7 @@ static void open_route(struct route *route, void *arg)
          worker_add_alarm(route->worker, &route->alarm, on_alarm) &&
          worker_add_alarm(route->worker, &route->review, route_review)) ||
         error_no_memory(opening->err);
-    opening->ok = opening->ok && route->addressing->open(route, route->before, opening->err);
+    opening->ok = opening->ok && route->transport->open(route, route->before, opening->err);
     opening->cause = errno;
     if (!opening->ok)
         return;
@@ -70,7 +70,7 @@ static void close_route(struct route *route, void *arg)
     offload_sweep(route);
     if (route->protocol_open && route->protocol->route_close)
         route->protocol->route_close(&call.ctx);
-    route->addressing->close(route);
+    route->transport->close(route);
     worker_remove_alarm(route->worker, &route->alarm);
     worker_remove_alarm(route->worker, &route->review);
     admission_fini(route);
@@ -101,7 +101,7 @@ static bool can_update(const struct route *before, const struct route_spec *spec
 {
     const struct route_spec *old = before->spec;
 
-    return strcmp(old->name, spec->name) == 0 && old->addressing == spec->addressing &&
+    return strcmp(old->name, spec->name) == 0 && old->transport == spec->transport &&
            old->protocol == spec->protocol && old->port_count == spec->port_count &&
            (addr_equal(&old->listen, &spec->listen) ||
             addr_equal(&before->view.listen, &spec->listen));
@@ -113,7 +113,7 @@ bool route_check_server(const struct route *route, const struct addr *listen,
     const struct route_spec *spec = route->spec;
 
     *pool = (struct pool){ 0 };
-    if (spec->addressing != ADDRESSING_SERVER)
+    if (spec->transport != TRANSPORT_SERVER)
         return true;
     if (udp_reaches(listen, spec->port_count, server, spec->port_count))
         return error_set(err,
@@ -136,7 +136,7 @@ static struct route *new_route(struct relay *relay, struct route_spec *spec,
     route->worker->route_count++;
     route->spec = route_spec_ref(spec);
     route->protocol = protocol_of(spec->protocol);
-    route->addressing = addressings[spec->addressing];
+    route->transport = transports[spec->transport];
     route->before = before;
     route->updates_before = before && can_update(before, spec);
     route->view = (struct protocol_route){
@@ -211,7 +211,7 @@ static void start_route(struct route *route, void *arg)
 
     (void)arg;
     route->since_ms = route->worker->unix_ms;
-    route->addressing->start(route);
+    route->transport->start(route);
     call_finish(&call);
 }
 
@@ -262,8 +262,8 @@ static void warn_of_small_pool(const struct route *route)
 static void pause_route(struct route *route, void *arg)
 {
     (void)arg;
-    if (route->addressing->pause)
-        route->addressing->pause(route);
+    if (route->transport->pause)
+        route->transport->pause(route);
 }
 
 struct route *relay_commit(struct relay *relay, struct route *prepared)

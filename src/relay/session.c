@@ -36,7 +36,7 @@ static size_t open_sessions(const struct route *route)
 /* Queries and handshakes can be forged by the million, so they are no news until they are more. */
 static void announce(struct session *session)
 {
-    session->announced = session->listed_standing >= STANDING_UNKNOWN;
+    session->announced = session->listed_trust >= TRUST_UNKNOWN;
     log_at(level_for(session), "session opened", FIELD_ADDR("client", &session->view.peer.addr),
            FIELD_ADDR("source", &session->view.source), FIELD_ADDR("server", &session->server),
            FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id),
@@ -97,15 +97,15 @@ static bool has_expired(const struct session *session)
 
 static void hang_up(struct session *session)
 {
-    if (session->connected && session->route->addressing->hang_up)
-        session->route->addressing->hang_up(session);
+    if (session->connected && session->route->transport->hang_up)
+        session->route->transport->hang_up(session);
     session->connected = false;
 }
 
-static void change_standing(struct session *session)
+static void change_trust(struct session *session)
 {
-    session->listed_standing = (uint8_t)session->view.standing;
-    if (!session->announced && session->listed_standing >= STANDING_UNKNOWN)
+    session->listed_trust = (uint8_t)session->view.trust;
+    if (!session->announced && session->listed_trust >= TRUST_UNKNOWN)
         announce(session);
     if (!admission_list(session))
         session_end(session, END_EVICTED, drop_name(DROP_IP_CAP));
@@ -113,8 +113,8 @@ static void change_standing(struct session *session)
 
 void session_settle(struct session *session)
 {
-    if (session->state == SESSION_LIVE && session->view.standing != session->listed_standing)
-        change_standing(session);
+    if (session->state == SESSION_LIVE && session->view.trust != session->listed_trust)
+        change_trust(session);
     if (session->state == SESSION_ENDED) {
         if (links_queued(session, UP) == 0)
             hang_up(session);
@@ -154,7 +154,7 @@ static enum drop equip(struct session *session)
 
     if (!worker_add_alarm(route->worker, &session->alarm, on_alarm) || !links_follow_route(session))
         return DROP_NO_MEMORY;
-    why = route->addressing->connect(session);
+    why = route->transport->connect(session);
     session->connected = why == DROP_NONE;
     if (session->connected && !admission_list(session))
         return DROP_NO_MEMORY;
@@ -169,7 +169,7 @@ static void unequip(struct session *session)
     worker_remove_alarm(session->route->worker, &session->alarm);
 }
 
-struct session *session_open(struct route *route, const struct peer *peer, enum standing standing,
+struct session *session_open(struct route *route, const struct peer *peer, enum trust trust,
                              enum drop *why)
 {
     struct session *session = malloc(sizeof *session);
@@ -178,12 +178,12 @@ struct session *session_open(struct route *route, const struct peer *peer, enum 
     if (!session)
         return NULL;
     *session = (struct session){
-        .view = { .deadline_ns = NEVER, .standing = standing, .peer = *peer },
+        .view = { .deadline_ns = NEVER, .trust = trust, .peer = *peer },
         .route = route,
         .upstream.fd = -1,
         .active_ns = route->worker->now_ns,
         .alarm_ns = NEVER,
-        .listed_standing = (uint8_t)standing,
+        .listed_trust = (uint8_t)trust,
         .findable = true,
         .keeps_port = true,
         .born_ns = route->worker->now_ns,
@@ -265,7 +265,7 @@ void session_discard(struct session *session)
     route->session_count--;
     route->ended_count--;
     session->state = SESSION_GONE;
-    worker_bury(route->worker, &session->grave, session);
+    worker_defer_free(route->worker, &session->deferred_free, session);
 }
 
 void session_await_answer(struct session *session, uint64_t sent_ns)
@@ -334,7 +334,7 @@ void session_describe(const struct session *session, struct session_info *out)
     out->source = session->view.source;
     out->server = session->server;
     out->protocol = protocol_names[PROTOCOL_RAW];
-    out->passing = session->view.standing < STANDING_UNKNOWN;
+    out->passing = session->view.trust < TRUST_UNKNOWN;
     out->offloaded = offload_holds(session);
     out->age_ns = worker->now_ns - session->born_ns;
     out->idle_ns = worker->now_ns - session->active_ns;

@@ -31,8 +31,8 @@ struct session {
     uint64_t alarm_ns;
     uint32_t read_round;
     uint8_t state;
-    uint8_t listed_standing;
-    uint8_t yields_as; /* While `yielding` is linked. */
+    uint8_t listed_trust;
+    uint8_t evictable_as; /* While `evictable` is linked. */
     bool announced : 1;
     bool findable : 1;
     bool connected : 1;
@@ -48,9 +48,9 @@ struct session {
     struct alarm alarm;
     union {
         struct list by_age;
-        struct grave grave;
+        struct deferred_free deferred_free;
     };
-    struct list yielding;
+    struct list evictable;
     struct lease *lease;
     struct session_flows *flows; /* Once it has been handed to the kernel. */
     uint64_t born_ns;
@@ -71,7 +71,7 @@ enum ending {
 };
 
 /* On failure, returns NULL and says why. */
-struct session *session_open(struct route *route, const struct peer *peer, enum standing standing,
+struct session *session_open(struct route *route, const struct peer *peer, enum trust trust,
                              enum drop *why);
 /*
  * Ends it: what its link holds still arrives, and then it is gone. Not from inside a protocol's

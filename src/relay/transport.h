@@ -12,7 +12,7 @@
 struct route;
 struct session;
 
-struct addressing {
+struct transport {
     /*
      * Binds the route's sockets, with their watches paused, and sets route->sockets and
      * route->view.listen. `before` is NULL or the route that is about to stop in its favour, on the
@@ -28,7 +28,8 @@ struct addressing {
     /* Nothing more will go up. Called once after a `connect` that succeeded; may be NULL. */
     void (*hang_up)(struct session *session);
     /* Puts a datagram in the worker's outbox, or returns why not. */
-    enum drop (*transmit)(struct session *session, enum direction direction, struct parcel *parcel);
+    enum drop (*transmit)(struct session *session, enum direction direction,
+                          struct tx_datagram *datagram);
 
     /* The rest may be NULL. */
 
@@ -40,9 +41,10 @@ struct addressing {
     /* Brings the count of what the kernel dropped up to date. */
     void (*count_overflow)(struct route *route);
     /* For protocols: see protocol_send_public() and protocol_ask_server(). */
-    enum drop (*send_public)(struct route *route, const struct peer *to, struct parcel *parcel);
-    enum drop (*ask_server)(struct route *route, struct parcel *parcel);
+    enum drop (*send_public)(struct route *route, const struct peer *to,
+                             struct tx_datagram *datagram);
+    enum drop (*ask_server)(struct route *route, struct tx_datagram *datagram);
 };
 
 /* To the route's server, through a socket for each session. */
-extern const struct addressing server_addressing;
+extern const struct transport server_transport;

@@ -16,16 +16,16 @@ struct live {
     struct tap tap;
     pthread_mutex_t lock;
     struct inspector *inspector;
-    struct outlet *outlet;
+    struct async_writer *async_writer;
     bool warned;
 };
 
 static void write_line(void *arg, const char *line, size_t len)
 {
     struct live *live = arg;
-    int failure = outlet_failure(live->outlet);
+    int failure = async_writer_failure(live->async_writer);
 
-    if ((outlet_write(live->outlet, line, len) && !failure) || live->warned)
+    if ((async_writer_write(live->async_writer, line, len) && !failure) || live->warned)
         return;
     live->warned = true;
     log_warn("--inspect is dropping lines: stdout does not take them",
@@ -49,9 +49,10 @@ static void close_live(struct control *control, void *state)
     if (!live)
         return;
     relay_untap(control_relay(control), &live->tap);
-    if (live->outlet && outlet_dropped(live->outlet))
-        log_warn("--inspect dropped lines", FIELD_COUNT("lines", outlet_dropped(live->outlet)));
-    outlet_free(live->outlet);
+    if (live->async_writer && async_writer_dropped(live->async_writer))
+        log_warn("--inspect dropped lines",
+                 FIELD_COUNT("lines", async_writer_dropped(live->async_writer)));
+    async_writer_free(live->async_writer);
     inspector_free(live->inspector);
     pthread_mutex_destroy(&live->lock);
     free(live);
@@ -81,7 +82,7 @@ static bool open_live(struct control *control, void **state, struct error *err)
         .arg = live,
     });
     if ((live->inspector || error_no_memory(err)) &&
-        (live->outlet = outlet_new(STDOUT_FILENO, BUFFER_BYTES, err)) &&
+        (live->async_writer = async_writer_new(STDOUT_FILENO, BUFFER_BYTES, err)) &&
         relay_tap(control_relay(control), &live->tap, err)) {
         if (wanted->secrets)
             log_warn("--inspect-secrets shows passwords and timeout codes");

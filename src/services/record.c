@@ -21,7 +21,7 @@ struct recording {
     struct tap tap;
     char *path;
     int fd;
-    struct outlet *outlet;
+    struct async_writer *async_writer;
     atomic_uint_fast64_t max_bytes;
     uint64_t written;
     bool stopped;
@@ -49,7 +49,7 @@ static void on_report(const struct tap *tap, const struct tap_report *report)
     const struct frame frame = { up ? report->client : report->local,
                                  up ? report->local : report->client, report->data, report->len };
     struct writer w = writer_of(recording->record, sizeof recording->record);
-    int failure = outlet_failure(recording->outlet);
+    int failure = async_writer_failure(recording->async_writer);
 
     if (recording->stopped)
         return;
@@ -61,7 +61,7 @@ static void on_report(const struct tap *tap, const struct tap_report *report)
         log_warn("recording stopped: the file has reached its size cap",
                  FIELD_TEXT("file", recording->path),
                  FIELD_COUNT("record_max_size", recording->max_bytes));
-    else if (outlet_write(recording->outlet, w.data, w.len))
+    else if (async_writer_write(recording->async_writer, w.data, w.len))
         recording->written += w.len;
 }
 
@@ -88,23 +88,23 @@ static bool begin_file(struct recording *recording, struct error *err)
          (fchmod(recording->fd, 0600) != 0 || ftruncate(recording->fd, 0) != 0)) ||
         (!S_ISFIFO(status.st_mode) && !file_write_all(recording->fd, header, sizeof header)))
         return error_errno(err, "cannot record to \"%s\"", recording->path);
-    recording->outlet = outlet_new(recording->fd, BUFFER_BYTES, err);
+    recording->async_writer = async_writer_new(recording->fd, BUFFER_BYTES, err);
     /* A pipe may be full already. */
-    if (recording->outlet && S_ISFIFO(status.st_mode))
-        outlet_write(recording->outlet, header, sizeof header);
-    return recording->outlet != NULL;
+    if (recording->async_writer && S_ISFIFO(status.st_mode))
+        async_writer_write(recording->async_writer, header, sizeof header);
+    return recording->async_writer != NULL;
 }
 
-/* Waits for its file, unless outlet_wind_down() has said yes. */
+/* Waits for its file, unless async_writer_wind_down() has said yes. */
 static void free_recording(struct recording *recording)
 {
     int failure;
 
-    if (recording->outlet && outlet_dropped(recording->outlet))
+    if (recording->async_writer && async_writer_dropped(recording->async_writer))
         log_warn("the recording misses datagrams: the disk fell behind",
                  FIELD_TEXT("file", recording->path),
-                 FIELD_COUNT("missing", outlet_dropped(recording->outlet)));
-    failure = outlet_free(recording->outlet);
+                 FIELD_COUNT("missing", async_writer_dropped(recording->async_writer)));
+    failure = async_writer_free(recording->async_writer);
     if (failure && !recording->stopped)
         warn_of_failure(recording, failure);
     /* If its number were used again, the outlet would write the rest to that file or socket. */
@@ -124,7 +124,7 @@ static void tend_endings(evutil_socket_t fd, short what, void *arg)
     LIST_EACH (node, &recorder->ending) {
         struct recording *recording = CONTAINER_OF(node, struct recording, node);
 
-        if (outlet_wind_down(recording->outlet))
+        if (async_writer_wind_down(recording->async_writer))
             free_recording(recording);
     }
     if (!list_empty(&recorder->ending))

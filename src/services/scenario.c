@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-struct player {
+struct playback {
     struct watcher watcher;
     struct control *control;
     struct list plays;
@@ -140,11 +140,11 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
     play_on(arg);
 }
 
-static void play_start(struct player *player, struct route *route)
+static void play_start(struct playback *playback, struct route *route)
 {
     struct play *play = calloc(1, sizeof *play);
 
-    if (!play || !(play->timer = evtimer_new(control_base(player->control), on_timer, play))) {
+    if (!play || !(play->timer = evtimer_new(control_base(playback->control), on_timer, play))) {
         log_error("scenario not started", FIELD_TEXT("route", route_spec_of(route)->name),
                   FIELD_TEXT("error", "out of memory"));
         free(play);
@@ -154,7 +154,7 @@ static void play_start(struct player *player, struct route *route)
     play->route = route;
     play->spec = route_spec_ref(route_spec_of(route));
     play->round_start_ns = clock_now_ns();
-    list_append(&player->plays, &play->node);
+    list_append(&playback->plays, &play->node);
     play_on(play);
 }
 
@@ -175,9 +175,9 @@ static void play_carry_over(struct play *play, struct route *route)
     route_spec_unref(old);
 }
 
-static struct play *find_play(const struct player *player, const struct route *route)
+static struct play *find_play(const struct playback *playback, const struct route *route)
 {
-    LIST_EACH (node, &player->plays) {
+    LIST_EACH (node, &playback->plays) {
         struct play *play = CONTAINER_OF(node, struct play, node);
 
         if (play->route_id == route_id(route))
@@ -188,10 +188,10 @@ static struct play *find_play(const struct player *player, const struct route *r
 
 static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
 {
-    struct player *player = CONTAINER_OF(watcher, struct player, watcher);
+    struct playback *playback = CONTAINER_OF(watcher, struct playback, watcher);
     const struct scenario *wanted =
         change == ROUTE_STOPPING ? NULL : route_spec_of(route)->scenario;
-    struct play *play = find_play(player, route);
+    struct play *play = find_play(playback, route);
 
     if (play && scenario_equal(play->spec->scenario, wanted)) {
         play_carry_over(play, route);
@@ -203,32 +203,32 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
         play_free(play);
     }
     if (wanted)
-        play_start(player, route);
+        play_start(playback, route);
 }
 
 static bool player_open(struct control *control, void **state, struct error *err)
 {
-    struct player *player = calloc(1, sizeof *player);
+    struct playback *playback = calloc(1, sizeof *playback);
 
-    if (!player)
+    if (!playback)
         return error_no_memory(err);
-    player->control = control;
-    player->watcher.route = on_route;
-    list_init(&player->plays);
-    control_watch(control, &player->watcher);
-    *state = player;
+    playback->control = control;
+    playback->watcher.route = on_route;
+    list_init(&playback->plays);
+    control_watch(control, &playback->watcher);
+    *state = playback;
     return true;
 }
 
 static void player_close(struct control *control, void *state)
 {
-    struct player *player = state;
+    struct playback *playback = state;
 
-    control_unwatch(control, &player->watcher);
-    LIST_EACH (node, &player->plays) {
+    control_unwatch(control, &playback->watcher);
+    LIST_EACH (node, &playback->plays) {
         play_free(CONTAINER_OF(node, struct play, node));
     }
-    free(player);
+    free(playback);
 }
 
 const struct service scenario_service = { .open = player_open, .close = player_close };

@@ -9,11 +9,11 @@
 
 #define TIME_S_MAX (TIME_MS_MAX / MS_PER_S)
 
-bool ban_file_takes(const struct ban_file *file, const struct ledger *ledger,
+bool ban_file_takes(const struct ban_file *file, const struct sanction_history *history,
                     const struct sanction *sanction)
 {
     return sanction->kind == SANCTION_BAN && strcmp(sanction->route, file->route) == 0 &&
-           !ledger_owns(ledger, sanction);
+           !sanction_history_owns(history, sanction);
 }
 
 json_t *ban_to_json(const struct sanction *ban)
@@ -24,9 +24,9 @@ json_t *ban_to_json(const struct sanction *ban)
 }
 
 /* The same as ban_to_json(), without an allocation for each of thousands. */
-static void write_ban(struct draft *draft, const struct sanction *ban, size_t index)
+static void write_ban(struct text_buffer *buffer, const struct sanction *ban, size_t index)
 {
-    struct writer *w = draft_room(draft, RULING_JSON_MAX);
+    struct writer *w = text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX);
 
     writer_text(w, index ? ",\n  {\"ip\":\"" : "\n  {\"ip\":\"");
     writer_text(w, cidr_text(&ban->range).text);
@@ -84,8 +84,8 @@ bool ban_file_check(json_t *value, struct error *why)
     return json_array_size(value) == 0;
 }
 
-bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
-                   struct bad_entries *bad, struct error *err)
+bool ban_file_load(const struct ban_file *file, struct sanction_history *history, json_t *bans,
+                   int64_t now_ms, struct bad_entries *bad, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(bans); i++) {
         struct sanction ban;
@@ -96,60 +96,61 @@ bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *b
             continue;
         }
         memcpy(ban.route, file->route, sizeof ban.route);
-        if (sanction_is_over(&ban, now_ms) || !ban_file_takes(file, ledger, &ban))
+        if (sanction_is_over(&ban, now_ms) || !ban_file_takes(file, history, &ban))
             continue;
-        if (!sanctions_reserve(ledger->sanctions, &ban, err))
+        if (!sanctions_reserve(history->sanctions, &ban, err))
             return error_prefix(err, "%s: ", file->name);
-        sanctions_put(ledger->sanctions, &ban);
+        sanctions_put(history->sanctions, &ban);
     }
     return true;
 }
 
-bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
-                   const struct sanction *change, bool lifted, struct error *err)
+bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
+                   struct folder *folder, const struct sanction *change, bool lifted,
+                   struct error *err)
 {
     int64_t now_ms = clock_unix_ms();
-    struct draft draft = { 0 };
+    struct text_buffer buffer = { 0 };
     bool replaces = false;
     size_t count = 0;
 
-    writer_u8(draft_room(&draft, 1), '[');
-    for (const struct sanction *ban = NULL; (ban = sanctions_next(ledger->sanctions, ban));) {
-        if (!ban_file_takes(file, ledger, ban) || sanction_is_over(ban, now_ms))
+    writer_u8(text_buffer_room(&buffer, 1), '[');
+    for (const struct sanction *ban = NULL; (ban = sanctions_next(history->sanctions, ban));) {
+        if (!ban_file_takes(file, history, ban) || sanction_is_over(ban, now_ms))
             continue;
         if (change && cidr_equal(&ban->range, &change->range))
             replaces = true;
         else
-            write_ban(&draft, ban, count++);
+            write_ban(&buffer, ban, count++);
     }
     if (change && !lifted && !replaces && count >= BAN_FILE_MAX) {
-        draft_discard(&draft);
+        text_buffer_discard(&buffer);
         return error_set(err, "the limit of %d bans a server is reached (lift some, or use ranges)",
                          BAN_FILE_MAX);
     }
     if (change && !lifted)
-        write_ban(&draft, change, count++);
+        write_ban(&buffer, change, count++);
     if (count == 0 && !change) {
-        draft_discard(&draft);
+        text_buffer_discard(&buffer);
         return folder_remove(folder, file->name, err);
     }
-    writer_text(draft_room(&draft, sizeof "\n]\n"), count ? "\n]\n" : "]\n");
-    return draft_save(&draft, folder, file->name, err);
+    writer_text(text_buffer_room(&buffer, sizeof "\n]\n"), count ? "\n]\n" : "]\n");
+    return text_buffer_save(&buffer, folder, file->name, err);
 }
 
-void ban_file_unload(const struct ban_file *file, struct ledger *ledger, bool call_hook)
+void ban_file_unload(const struct ban_file *file, struct sanction_history *history, bool call_hook)
 {
-    const struct store_hooks *hooks = ledger->hooks;
+    const struct store_hooks *hooks = history->hooks;
 
-    for (const struct sanction *ban = sanctions_next(ledger->sanctions, NULL), *next; ban;
+    for (const struct sanction *ban = sanctions_next(history->sanctions, NULL), *next; ban;
          ban = next) {
         struct sanction lifted;
 
-        next = sanctions_next(ledger->sanctions, ban);
-        if (!ban_file_takes(file, ledger, ban))
+        next = sanctions_next(history->sanctions, ban);
+        if (!ban_file_takes(file, history, ban))
             continue;
         lifted = *ban;
-        sanctions_remove(ledger->sanctions, ban);
+        sanctions_remove(history->sanctions, ban);
         if (call_hook && hooks->sanction)
             hooks->sanction(hooks->arg, &lifted, SANCTION_LIFTED);
     }

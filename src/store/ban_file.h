@@ -14,7 +14,7 @@ struct ban_file {
 };
 
 /* Whether this sanction, in the table or about to be, belongs in the file. */
-bool ban_file_takes(const struct ban_file *file, const struct ledger *ledger,
+bool ban_file_takes(const struct ban_file *file, const struct sanction_history *history,
                     const struct sanction *sanction);
 /* An array is one of bans if it is empty or any entry is a ban. */
 json_check ban_file_check;
@@ -22,10 +22,11 @@ json_check ban_file_check;
  * Puts a checked array's bans in the table, without the hook, and adds its other entries to `bad`.
  * On failure some may be there.
  */
-bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
-                   struct bad_entries *bad, struct error *err);
+bool ban_file_load(const struct ban_file *file, struct sanction_history *history, json_t *bans,
+                   int64_t now_ms, struct bad_entries *bad, struct error *err);
 /* Saves the bans as they will be once `change`, which may be NULL, is made or lifted. */
-bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
-                   const struct sanction *change, bool lifted, struct error *err);
+bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
+                   struct folder *folder, const struct sanction *change, bool lifted,
+                   struct error *err);
 /* Takes the file's bans out of the table. */
-void ban_file_unload(const struct ban_file *file, struct ledger *ledger, bool call_hook);
+void ban_file_unload(const struct ban_file *file, struct sanction_history *history, bool call_hook);

@@ -56,7 +56,8 @@ static void replace_all(char *text, char from, char to)
         *text = to;
 }
 
-void bus_write_ruling_key(struct writer *w, const struct sanction *sanction, const char *instance)
+void bus_write_sanction_version_key(struct writer *w, const struct sanction *sanction,
+                                    const char *instance)
 {
     struct addr_text range = cidr_text(&sanction->range);
 
@@ -71,8 +72,8 @@ void bus_write_ruling_key(struct writer *w, const struct sanction *sanction, con
     bus_write_token(w, sanction->route);
 }
 
-bool bus_read_ruling_key(const char *key, struct sanction *out,
-                         char instance[INSTANCE_NAME_MAX + 1], struct error *err)
+bool bus_read_sanction_version_key(const char *key, struct sanction *out,
+                                   char instance[INSTANCE_NAME_MAX + 1], struct error *err)
 {
     struct reader r = reader_of(key, strlen(key));
     char again[BUS_KEY_MAX + 1];
@@ -89,7 +90,7 @@ bool bus_read_ruling_key(const char *key, struct sanction *out,
     replace_all(range.text, '_', '.');
     replace_all(range.text, '-', ':');
     if (cidr_parse(range.text, &out->range, err) && !instance[0] == !out->route[0]) {
-        bus_write_ruling_key(&w, out, instance);
+        bus_write_sanction_version_key(&w, out, instance);
         if (strcmp(writer_finish(&w), key) == 0)
             return true;
     }
@@ -117,20 +118,21 @@ static json_t *parse_entry(const char *text, size_t len, struct error *err)
     return NULL;
 }
 
-void bus_write_ruling(struct writer *w, const struct ruling *ruling, const char *instance)
+void bus_write_sanction_version(struct writer *w, const struct sanction_version *version,
+                                const char *instance)
 {
     open_entry(w, instance);
     writer_u8(w, ',');
-    ruling_write(w, ruling);
+    sanction_version_write(w, version);
     writer_u8(w, '}');
 }
 
-bool bus_read_ruling(const char *text, size_t len, const struct sanction *target,
-                     struct ruling *out, struct error *err)
+bool bus_read_sanction_version(const char *text, size_t len, const struct sanction *target,
+                               struct sanction_version *out, struct error *err)
 {
     const struct sanction *found = &out->sanction;
     json_t *object = parse_entry(text, len, err);
-    bool ok = object && ruling_read(object, out, err);
+    bool ok = object && sanction_version_read(object, out, err);
 
     json_decref(object);
     if (ok && (found->kind != target->kind || !cidr_equal(&found->range, &target->range) ||

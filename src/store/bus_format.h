@@ -24,14 +24,16 @@ struct bus_identity {
 /* Any text as one part of a key or subject. */
 void bus_write_token(struct writer *w, const char *text);
 
-void bus_write_ruling_key(struct writer *w, const struct sanction *sanction, const char *instance);
+void bus_write_sanction_version_key(struct writer *w, const struct sanction *sanction,
+                                    const char *instance);
 /* Sets the kind, range and route. `instance` is empty if it holds on all of them. */
-bool bus_read_ruling_key(const char *key, struct sanction *out,
-                         char instance[INSTANCE_NAME_MAX + 1], struct error *err);
-void bus_write_ruling(struct writer *w, const struct ruling *ruling, const char *instance);
+bool bus_read_sanction_version_key(const char *key, struct sanction *out,
+                                   char instance[INSTANCE_NAME_MAX + 1], struct error *err);
+void bus_write_sanction_version(struct writer *w, const struct sanction_version *version,
+                                const char *instance);
 /* Fails unless the value is about `target`, as its key was. */
-bool bus_read_ruling(const char *text, size_t len, const struct sanction *target,
-                     struct ruling *out, struct error *err);
+bool bus_read_sanction_version(const char *text, size_t len, const struct sanction *target,
+                               struct sanction_version *out, struct error *err);
 
 void bus_write_claim_key(struct writer *w, const struct name_claim *claim);
 /* Gives a claim that is not held. */

@@ -25,7 +25,7 @@ enum { JOURNAL_BYTES_FREE = 256 * 1024 };
 
 struct journal {
     struct folder *folder;
-    struct ledger *ledger;
+    struct sanction_history *history;
     int fd; /* -1 while there is no journal that can be added to. */
     size_t len;
     size_t snapshot_len;
@@ -45,14 +45,15 @@ static bool check_header(const json_t *object, struct error *err)
     return fields_check_version(object, err);
 }
 
-static bool apply_line(struct ledger *ledger, const json_t *object, int64_t now_ms,
+static bool apply_line(struct sanction_history *history, const json_t *object, int64_t now_ms,
                        struct error *err)
 {
-    struct ruling ruling;
+    struct sanction_version version;
 
-    if (!ruling_read(object, &ruling, err) || !ledger_reserve(ledger, &ruling, err))
+    if (!sanction_version_read(object, &version, err) ||
+        !sanction_history_reserve(history, &version, err))
         return false;
-    ledger_apply(ledger, &ruling, now_ms);
+    sanction_history_apply(history, &version, now_ms);
     return true;
 }
 
@@ -64,8 +65,8 @@ static bool is_blank(const struct reader *line)
     return true;
 }
 
-bool journal_replay(struct ledger *ledger, const char *text, size_t *len, bool may_be_cut,
-                    int64_t now_ms, struct error *err)
+bool journal_replay(struct sanction_history *history, const char *text, size_t *len,
+                    bool may_be_cut, int64_t now_ms, struct error *err)
 {
     size_t left = *len;
     const char *start = text_skip_bom(text, &left);
@@ -89,7 +90,7 @@ bool journal_replay(struct ledger *ledger, const char *text, size_t *len, bool m
             continue;
         object = fields_parse((const char *)line.data, line.len, &problem, err);
         ok = object &&
-             (has_header ? apply_line(ledger, object, now_ms, err) : check_header(object, err));
+             (has_header ? apply_line(history, object, now_ms, err) : check_header(object, err));
         json_decref(object);
         if (!ok)
             return error_prefix(err, "%zu:%d: ", number, MAX(problem.column, 1));
@@ -111,7 +112,7 @@ static bool load_file(struct journal *journal, const char *name, bool may_be_cut
     if (!folder_read(journal->folder, name, &text, len, err))
         return false;
     whole = *len;
-    ok = !text || journal_replay(journal->ledger, text, len, may_be_cut, clock_unix_ms(), &why);
+    ok = !text || journal_replay(journal->history, text, len, may_be_cut, clock_unix_ms(), &why);
     free(text);
     if (!ok)
         return error_set(err, "%s:%s (repair the file or move it away)", path.text, why.text);
@@ -121,37 +122,37 @@ static bool load_file(struct journal *journal, const char *name, bool may_be_cut
     return true;
 }
 
-static void write_header(struct draft *draft)
+static void write_header(struct text_buffer *buffer)
 {
-    struct writer *w = draft_room(draft, RULING_JSON_MAX);
+    struct writer *w = text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX);
 
     writer_text(w, "{\"format\":\"" FORMAT_NAME "\",\"version\":");
     writer_decimal(w, FORMAT_VERSION);
     writer_text(w, "}\n");
 }
 
-static void write_line(struct writer *w, const struct ruling *ruling)
+static void write_line(struct writer *w, const struct sanction_version *version)
 {
     writer_u8(w, '{');
-    ruling_write(w, ruling);
+    sanction_version_write(w, version);
     writer_text(w, "}\n");
 }
 
-static void draft_line(void *draft, const struct ruling *ruling)
+static void text_buffer_line(void *buffer, const struct sanction_version *version)
 {
-    write_line(draft_room(draft, RULING_JSON_MAX), ruling);
+    write_line(text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX), version);
 }
 
 /* A crash before the journal is gone does no harm: replaying it arrives at the same state. */
 static bool fold(struct journal *journal, struct error *err)
 {
-    struct draft draft = { 0 };
+    struct text_buffer buffer = { 0 };
     size_t len;
 
-    write_header(&draft);
-    ledger_each(journal->ledger, draft_line, &draft);
-    len = draft.text.len;
-    if (!draft_save(&draft, journal->folder, SNAPSHOT_NAME, err))
+    write_header(&buffer);
+    sanction_history_each(journal->history, text_buffer_line, &buffer);
+    len = buffer.text.len;
+    if (!text_buffer_save(&buffer, journal->folder, SNAPSHOT_NAME, err))
         return false;
     journal->snapshot_len = len;
     fd_close(&journal->fd);
@@ -165,19 +166,19 @@ static bool fold(struct journal *journal, struct error *err)
 static bool start_journal(struct journal *journal, struct error *err)
 {
     struct path path = folder_path(journal->folder, JOURNAL_NAME);
-    struct draft draft = { 0 };
+    struct text_buffer buffer = { 0 };
 
     if (journal->unfolded && !fold(journal, err))
         return false;
-    write_header(&draft);
-    journal->len = draft.text.len;
-    if (!draft_save(&draft, journal->folder, JOURNAL_NAME, err))
+    write_header(&buffer);
+    journal->len = buffer.text.len;
+    if (!text_buffer_save(&buffer, journal->folder, JOURNAL_NAME, err))
         return false;
     journal->fd = open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC);
     return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);
 }
 
-struct journal *journal_open(struct folder *folder, struct ledger *ledger, bool lazy,
+struct journal *journal_open(struct folder *folder, struct sanction_history *history, bool lazy,
                              struct error *err)
 {
     struct journal *journal = malloc(sizeof *journal);
@@ -186,12 +187,12 @@ struct journal *journal_open(struct folder *folder, struct ledger *ledger, bool 
         error_no_memory(err);
         return NULL;
     }
-    *journal = (struct journal){ .folder = folder, .ledger = ledger, .fd = -1 };
+    *journal = (struct journal){ .folder = folder, .history = history, .fd = -1 };
     if (!load_file(journal, SNAPSHOT_NAME, false, &journal->snapshot_len, err) ||
         !load_file(journal, JOURNAL_NAME, true, &journal->len, err))
         goto fail;
     journal->unfolded = journal->len > 0;
-    ledger_expire(ledger, clock_unix_ms());
+    sanction_history_expire(history, clock_unix_ms());
     if (lazy || start_journal(journal, err))
         return journal;
     /* A full disk may pass, and is no reason to keep the players out. */
@@ -217,10 +218,10 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
-static bool append(struct journal *journal, const struct ruling *ruling, bool sync,
+static bool append(struct journal *journal, const struct sanction_version *version, bool sync,
                    struct error *err)
 {
-    char line[RULING_JSON_MAX];
+    char line[SANCTION_VERSION_JSON_MAX];
     struct writer w = writer_of(line, sizeof line);
     struct stat info;
 
@@ -231,7 +232,7 @@ static bool append(struct journal *journal, const struct ruling *ruling, bool sy
     }
     if (journal->fd < 0 && !start_journal(journal, err))
         return false;
-    write_line(&w, ruling);
+    write_line(&w, version);
     if (file_write_all(journal->fd, line, w.len) && (!sync || fdatasync(journal->fd) == 0)) {
         journal->len += w.len;
         journal->unfolded = true;
@@ -246,9 +247,10 @@ static bool append(struct journal *journal, const struct ruling *ruling, bool sy
     return false;
 }
 
-bool journal_commit(struct journal *journal, const struct ruling *ruling, struct error *err)
+bool journal_commit(struct journal *journal, const struct sanction_version *version,
+                    struct error *err)
 {
-    return !journal || append(journal, ruling, true, err);
+    return !journal || append(journal, version, true, err);
 }
 
 static void fall_behind(struct journal *journal, const struct error *why)
@@ -258,11 +260,11 @@ static void fall_behind(struct journal *journal, const struct error *why)
     journal->unfolded = journal->behind = true;
 }
 
-void journal_note(struct journal *journal, const struct ruling *ruling)
+void journal_note(struct journal *journal, const struct sanction_version *version)
 {
     struct error err;
 
-    if (journal && !journal->behind && !append(journal, ruling, false, &err))
+    if (journal && !journal->behind && !append(journal, version, false, &err))
         fall_behind(journal, &err);
 }
 

@@ -12,7 +12,7 @@
 struct replica;
 
 /* Borrows all that it is given. `journal` may be NULL. */
-struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
+struct replica *replica_new(const struct store_settings *settings, struct sanction_history *history,
                             struct journal *journal, struct names *names, struct error *err);
 /* Gives the bus about a second to take what is still unsent. */
 void replica_stop(struct replica *replica);

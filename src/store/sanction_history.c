@@ -6,23 +6,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool ledger_init(struct ledger *ledger, struct sanctions *sanctions,
-                 const struct store_hooks *hooks)
+bool sanction_history_init(struct sanction_history *history, struct sanctions *sanctions,
+                           const struct store_hooks *hooks)
 {
-    *ledger = (struct ledger){ .sanctions = sanctions, .hooks = hooks };
-    list_init(&ledger->ended);
-    return TABLE_INIT(&ledger->records, struct record, node, key);
+    *history = (struct sanction_history){ .sanctions = sanctions, .hooks = hooks };
+    list_init(&history->ended);
+    return TABLE_INIT(&history->records, struct record, node, key);
 }
 
-void ledger_fini(struct ledger *ledger)
+void sanction_history_fini(struct sanction_history *history)
 {
-    for (void *record = table_next(&ledger->records, NULL), *next; record; record = next) {
-        next = table_next(&ledger->records, record);
+    for (void *record = table_next(&history->records, NULL), *next; record; record = next) {
+        next = table_next(&history->records, record);
         free(record);
     }
-    table_fini(&ledger->records);
-    timers_fini(&ledger->expiries);
-    free(ledger->spare);
+    table_fini(&history->records);
+    timers_fini(&history->expiries);
+    free(history->spare);
 }
 
 static struct record_key key_of(const struct sanction *sanction)
@@ -33,30 +33,33 @@ static struct record_key key_of(const struct sanction *sanction)
     return key;
 }
 
-struct record *ledger_find(const struct ledger *ledger, const struct sanction *sanction)
+struct record *sanction_history_find(const struct sanction_history *history,
+                                     const struct sanction *sanction)
 {
     struct record_key key = key_of(sanction);
 
-    return table_find(&ledger->records, &key);
+    return table_find(&history->records, &key);
 }
 
-bool ledger_owns(const struct ledger *ledger, const struct sanction *sanction)
+bool sanction_history_owns(const struct sanction_history *history, const struct sanction *sanction)
 {
-    const struct record *record = ledger_find(ledger, sanction);
+    const struct record *record = sanction_history_find(history, sanction);
 
     return record && record->in_force;
 }
 
-static const struct sanction *sanction_of(const struct ledger *ledger, const struct record *record)
+static const struct sanction *sanction_of(const struct sanction_history *history,
+                                          const struct record *record)
 {
     const struct record_key *key = &record->key;
 
-    return sanctions_exact(ledger->sanctions, key->kind, &key->range, key->route);
+    return sanctions_exact(history->sanctions, key->kind, &key->range, key->route);
 }
 
-struct ruling ledger_ruling(const struct ledger *ledger, const struct record *record)
+struct sanction_version sanction_history_version(const struct sanction_history *history,
+                                                 const struct record *record)
 {
-    struct ruling ruling = {
+    struct sanction_version version = {
         .sanction = { .kind = record->key.kind,
                       .range = record->key.range,
                       .until_ms = record->until_ms },
@@ -65,146 +68,152 @@ struct ruling ledger_ruling(const struct ledger *ledger, const struct record *re
         .keep_until_ms = record->keep_until_ms,
     };
 
-    memcpy(ruling.sanction.route, record->key.route, sizeof ruling.sanction.route);
+    memcpy(version.sanction.route, record->key.route, sizeof version.sanction.route);
     if (record->in_force)
-        ruling.sanction = *sanction_of(ledger, record);
-    return ruling;
+        version.sanction = *sanction_of(history, record);
+    return version;
 }
 
-void ledger_each(const struct ledger *ledger, void (*visit)(void *arg, const struct ruling *ruling),
-                 void *arg)
+void sanction_history_each(const struct sanction_history *history,
+                           void (*visit)(void *arg, const struct sanction_version *version),
+                           void *arg)
 {
-    struct ruling ruling;
+    struct sanction_version version;
 
-    for (const struct sanction *s = NULL; (s = sanctions_next(ledger->sanctions, s));) {
-        const struct record *record = ledger_find(ledger, s);
+    for (const struct sanction *s = NULL; (s = sanctions_next(history->sanctions, s));) {
+        const struct record *record = sanction_history_find(history, s);
 
         if (record && record->in_force) {
-            ruling = ledger_ruling(ledger, record);
-            visit(arg, &ruling);
+            version = sanction_history_version(history, record);
+            visit(arg, &version);
         }
     }
-    LIST_EACH (node, &ledger->ended) {
-        ruling = ledger_ruling(ledger, CONTAINER_OF(node, struct record, ended));
-        visit(arg, &ruling);
+    LIST_EACH (node, &history->ended) {
+        version = sanction_history_version(history, CONTAINER_OF(node, struct record, ended));
+        visit(arg, &version);
     }
 }
 
-struct ruling ledger_rule(const struct ledger *ledger, const struct sanction *sanction, bool lifted,
-                          int64_t now_ms)
+struct sanction_version sanction_history_stamp(const struct sanction_history *history,
+                                               const struct sanction *sanction, bool lifted,
+                                               int64_t now_ms)
 {
-    const struct record *old = ledger_find(ledger, sanction);
-    struct ruling ruling = { *sanction, lifted, now_ms,
-                             sanction->until_ms ? sanction->until_ms : KEEP_FOREVER };
+    const struct record *old = sanction_history_find(history, sanction);
+    struct sanction_version version = { *sanction, lifted, now_ms,
+                                        sanction->until_ms ? sanction->until_ms : KEEP_FOREVER };
 
     if (old) {
         /* The old one may have come from a clock that is ahead. */
-        ruling.changed_ms = MIN(MAX(now_ms, old->changed_ms + 1), TIME_MS_MAX);
-        ruling.keep_until_ms = MAX(ruling.keep_until_ms, old->keep_until_ms);
+        version.changed_ms = MIN(MAX(now_ms, old->changed_ms + 1), TIME_MS_MAX);
+        version.keep_until_ms = MAX(version.keep_until_ms, old->keep_until_ms);
     }
-    return ruling;
+    return version;
 }
 
-bool ledger_reserve(struct ledger *ledger, const struct ruling *ruling, struct error *err)
+bool sanction_history_reserve(struct sanction_history *history,
+                              const struct sanction_version *version, struct error *err)
 {
-    if (!ledger->spare)
-        ledger->spare = malloc(sizeof *ledger->spare);
-    if (!ledger->spare || !timers_reserve(&ledger->expiries, ledger->expiries.count + 1))
+    if (!history->spare)
+        history->spare = malloc(sizeof *history->spare);
+    if (!history->spare || !timers_reserve(&history->expiries, history->expiries.count + 1))
         return error_no_memory(err);
-    return ruling->lifted || sanctions_reserve(ledger->sanctions, &ruling->sanction, err);
+    return version->lifted || sanctions_reserve(history->sanctions, &version->sanction, err);
 }
 
-static void leave_ended(struct ledger *ledger, struct record *record)
+static void leave_ended(struct sanction_history *history, struct record *record)
 {
-    ledger->ended_count -= list_linked(&record->ended);
+    history->ended_count -= list_linked(&record->ended);
     list_remove(&record->ended);
 }
 
-static void forget(struct ledger *ledger, struct record *record)
+static void forget(struct sanction_history *history, struct record *record)
 {
-    if (ledger->forget)
-        ledger->forget(ledger->forget_arg, record);
-    leave_ended(ledger, record);
-    timers_set(&ledger->expiries, &record->expiry, NEVER);
-    table_remove(&ledger->records, record);
+    if (history->forget)
+        history->forget(history->forget_arg, record);
+    leave_ended(history, record);
+    timers_set(&history->expiries, &record->expiry, NEVER);
+    table_remove(&history->records, record);
     free(record);
 }
 
-static void set_in_force(struct ledger *ledger, struct record *record, bool in_force)
+static void set_in_force(struct sanction_history *history, struct record *record, bool in_force)
 {
-    leave_ended(ledger, record);
+    leave_ended(history, record);
     record->in_force = in_force;
     if (in_force)
         return;
-    if (ledger->ended_count == LEDGER_ENDED_MAX)
-        forget(ledger, CONTAINER_OF(list_first(&ledger->ended), struct record, ended));
-    list_append(&ledger->ended, &record->ended);
-    ledger->ended_count++;
+    if (history->ended_count == SANCTION_HISTORY_ENDED_MAX)
+        forget(history, CONTAINER_OF(list_first(&history->ended), struct record, ended));
+    list_append(&history->ended, &record->ended);
+    history->ended_count++;
 }
 
-static void tell(const struct ledger *ledger, const struct sanction *sanction,
+static void tell(const struct sanction_history *history, const struct sanction *sanction,
                  enum sanction_change change)
 {
-    if (ledger->hooks->sanction)
-        ledger->hooks->sanction(ledger->hooks->arg, sanction, change);
+    if (history->hooks->sanction)
+        history->hooks->sanction(history->hooks->arg, sanction, change);
 }
 
-static struct record *record_for(struct ledger *ledger, const struct sanction *sanction)
+static struct record *record_for(struct sanction_history *history, const struct sanction *sanction)
 {
-    struct record *record = ledger_find(ledger, sanction);
+    struct record *record = sanction_history_find(history, sanction);
 
     if (record)
         return record;
-    assert(ledger->spare);
-    record = ledger->spare;
-    ledger->spare = NULL;
+    assert(history->spare);
+    record = history->spare;
+    history->spare = NULL;
     *record = (struct record){ .key = key_of(sanction) };
-    table_insert(&ledger->records, record);
+    table_insert(&history->records, record);
     return record;
 }
 
-bool ledger_keep_longer(struct ledger *ledger, struct record *record, int64_t until_ms)
+bool sanction_history_keep_longer(struct sanction_history *history, struct record *record,
+                                  int64_t until_ms)
 {
     if (until_ms <= record->keep_until_ms)
         return false;
     record->keep_until_ms = until_ms;
-    timers_set(&ledger->expiries, &record->expiry,
+    timers_set(&history->expiries, &record->expiry,
                until_ms == KEEP_FOREVER ? NEVER : (uint64_t)until_ms);
     return true;
 }
 
-void ledger_apply(struct ledger *ledger, struct ruling *ruling, int64_t now_ms)
+void sanction_history_apply(struct sanction_history *history, struct sanction_version *version,
+                            int64_t now_ms)
 {
-    struct record *record = record_for(ledger, &ruling->sanction);
-    const struct sanction *old = record->in_force ? sanction_of(ledger, record) : NULL;
+    struct record *record = record_for(history, &version->sanction);
+    const struct sanction *old = record->in_force ? sanction_of(history, record) : NULL;
 
-    record->lifted = ruling->lifted;
-    record->until_ms = ruling->sanction.until_ms;
-    record->changed_ms = ruling->changed_ms;
-    ledger_keep_longer(ledger, record, ruling->keep_until_ms);
-    set_in_force(ledger, record, !ruling->lifted && !sanction_is_over(&ruling->sanction, now_ms));
+    record->lifted = version->lifted;
+    record->until_ms = version->sanction.until_ms;
+    record->changed_ms = version->changed_ms;
+    sanction_history_keep_longer(history, record, version->keep_until_ms);
+    set_in_force(history, record,
+                 !version->lifted && !sanction_is_over(&version->sanction, now_ms));
     if (record->in_force) {
-        sanctions_put(ledger->sanctions, &ruling->sanction);
-        tell(ledger, &ruling->sanction, SANCTION_MADE);
+        sanctions_put(history->sanctions, &version->sanction);
+        tell(history, &version->sanction, SANCTION_MADE);
     } else if (old) {
         struct sanction ended = *old;
 
-        sanctions_remove(ledger->sanctions, old);
-        tell(ledger, &ended, ruling->lifted ? SANCTION_LIFTED : SANCTION_EXPIRED);
+        sanctions_remove(history->sanctions, old);
+        tell(history, &ended, version->lifted ? SANCTION_LIFTED : SANCTION_EXPIRED);
     }
 }
 
-void ledger_expire(struct ledger *ledger, int64_t now_ms)
+void sanction_history_expire(struct sanction_history *history, int64_t now_ms)
 {
     struct sanction over;
 
-    while (sanctions_take_expired(ledger->sanctions, now_ms, &over)) {
-        struct record *record = ledger_find(ledger, &over);
+    while (sanctions_take_expired(history->sanctions, now_ms, &over)) {
+        struct record *record = sanction_history_find(history, &over);
 
         if (record && record->in_force)
-            set_in_force(ledger, record, false);
-        tell(ledger, &over, SANCTION_EXPIRED);
+            set_in_force(history, record, false);
+        tell(history, &over, SANCTION_EXPIRED);
     }
-    for (struct timer *timer; (timer = timers_take(&ledger->expiries, (uint64_t)MAX(now_ms, 0)));)
-        forget(ledger, CONTAINER_OF(timer, struct record, expiry));
+    for (struct timer *timer; (timer = timers_take(&history->expiries, (uint64_t)MAX(now_ms, 0)));)
+        forget(history, CONTAINER_OF(timer, struct record, expiry));
 }

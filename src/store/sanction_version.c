@@ -3,12 +3,12 @@
 #include "base/parse.h"
 #include "store/fields.h"
 
-static int64_t end_ms(const struct ruling *ruling)
+static int64_t end_ms(const struct sanction_version *version)
 {
-    return ruling->sanction.until_ms ? ruling->sanction.until_ms : KEEP_FOREVER;
+    return version->sanction.until_ms ? version->sanction.until_ms : KEEP_FOREVER;
 }
 
-int ruling_order(const struct ruling *a, const struct ruling *b)
+int sanction_version_order(const struct sanction_version *a, const struct sanction_version *b)
 {
     if (a->changed_ms != b->changed_ms)
         return a->changed_ms > b->changed_ms ? 1 : -1;
@@ -17,10 +17,10 @@ int ruling_order(const struct ruling *a, const struct ruling *b)
     return (end_ms(a) > end_ms(b)) - (end_ms(a) < end_ms(b));
 }
 
-void ruling_write(struct writer *w, const struct ruling *ruling)
+void sanction_version_write(struct writer *w, const struct sanction_version *version)
 {
-    const struct sanction *sanction = &ruling->sanction;
-    int64_t keep_until_ms = ruling->keep_until_ms;
+    const struct sanction *sanction = &version->sanction;
+    int64_t keep_until_ms = version->keep_until_ms;
 
     writer_text(w, "\"kind\":\"");
     writer_text(w, sanction_kind_name(sanction->kind));
@@ -28,7 +28,7 @@ void ruling_write(struct writer *w, const struct ruling *ruling)
     write_text_field(w, "ip", cidr_text(&sanction->range).text);
     if (sanction->route[0])
         write_text_field(w, "route", sanction->route);
-    if (ruling->lifted) {
+    if (version->lifted) {
         writer_text(w, ",\"lifted\":true");
     } else {
         write_text_field(w, "reason", sanction->reason);
@@ -36,8 +36,8 @@ void ruling_write(struct writer *w, const struct ruling *ruling)
         write_time_field(w, "at_ms", sanction->at_ms);
     }
     write_end_field(w, "until_ms", sanction->until_ms);
-    write_time_field(w, "changed_ms", ruling->changed_ms);
-    if (keep_until_ms > end_ms(ruling))
+    write_time_field(w, "changed_ms", version->changed_ms);
+    if (keep_until_ms > end_ms(version))
         write_end_field(w, "keep_until_ms", keep_until_ms == KEEP_FOREVER ? 0 : keep_until_ms);
 }
 
@@ -60,11 +60,11 @@ static bool read_target(const json_t *object, struct sanction *out, struct error
            field_text(object, "route", out->route, sizeof out->route, err);
 }
 
-bool ruling_read(const json_t *object, struct ruling *out, struct error *err)
+bool sanction_version_read(const json_t *object, struct sanction_version *out, struct error *err)
 {
     struct sanction *sanction = &out->sanction;
 
-    *out = (struct ruling){ 0 };
+    *out = (struct sanction_version){ 0 };
     if (!read_target(object, sanction, err) || !field_flag(object, "lifted", &out->lifted, err) ||
         !field_text(object, "reason", sanction->reason, sizeof sanction->reason, err) ||
         !field_text(object, "by", sanction->by, sizeof sanction->by, err) ||

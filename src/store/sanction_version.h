@@ -9,9 +9,9 @@
 #define KEEP_FOREVER INT64_MAX
 
 /* Enough for any ruling's JSON, with every character escaped. */
-enum { RULING_JSON_MAX = 4096 };
+enum { SANCTION_VERSION_JSON_MAX = 4096 };
 
-struct ruling {
+struct sanction_version {
     struct sanction sanction;
     bool lifted;
     int64_t changed_ms; /* Unix time, and always later than that of the ruling it replaced. */
@@ -20,8 +20,8 @@ struct ruling {
 };
 
 /* Positive if a replaces b, and negative if b replaces a. Every instance agrees. */
-int ruling_order(const struct ruling *a, const struct ruling *b);
+int sanction_version_order(const struct sanction_version *a, const struct sanction_version *b);
 
 /* Writes the members, without the braces around them. */
-void ruling_write(struct writer *w, const struct ruling *ruling);
-bool ruling_read(const json_t *object, struct ruling *out, struct error *err);
+void sanction_version_write(struct writer *w, const struct sanction_version *version);
+bool sanction_version_read(const json_t *object, struct sanction_version *out, struct error *err);

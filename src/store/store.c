@@ -15,7 +15,7 @@ struct store {
     struct store_hooks hooks; /* Unset while it loads. */
     struct sanctions *sanctions;
     struct names *names;
-    struct ledger ledger;
+    struct sanction_history history;
     struct list ban_files;
     struct folder *folder;
     struct journal *journal;
@@ -28,7 +28,7 @@ static bool open_disk(struct store *store, const struct store_settings *settings
     bool lazy = settings->state_dir_lazy;
 
     store->folder = folder_open(settings->state_dir, lazy, err);
-    store->journal = store->folder ? journal_open(store->folder, &store->ledger, lazy, err) : NULL;
+    store->journal = store->folder ? journal_open(store->folder, &store->history, lazy, err) : NULL;
     return store->journal != NULL;
 }
 
@@ -41,12 +41,12 @@ static bool open_parts(struct store *store, const struct store_settings *setting
     store->sanctions = sanctions_new();
     store->names = names_new();
     if (!store->sanctions || !store->names ||
-        !ledger_init(&store->ledger, store->sanctions, &store->hooks))
+        !sanction_history_init(&store->history, store->sanctions, &store->hooks))
         return error_no_memory(err);
     if (settings->state_dir && !open_disk(store, settings, err))
         return false;
     if (HAS_NATS && settings->nats_url) {
-        store->replica = replica_new(settings, &store->ledger, store->journal, store->names, err);
+        store->replica = replica_new(settings, &store->history, store->journal, store->names, err);
         store->records_inputs = settings->record_inputs;
         return store->replica != NULL;
     }
@@ -88,7 +88,7 @@ void store_free(struct store *store)
     folder_close(store->folder);
     LIST_EACH (node, &store->ban_files)
         free(CONTAINER_OF(node, struct ban_file, node));
-    ledger_fini(&store->ledger);
+    sanction_history_fini(&store->history);
     sanctions_free(store->sanctions);
     names_free(store->names);
     free(store);
@@ -124,7 +124,7 @@ int store_fd(const struct store *store)
 
 void store_poll(struct store *store)
 {
-    ledger_expire(&store->ledger, clock_unix_ms());
+    sanction_history_expire(&store->history, clock_unix_ms());
     if (HAS_NATS && store->replica)
         replica_poll(store->replica);
     journal_tend(store->journal, clock_now_ns());
@@ -145,7 +145,7 @@ static bool change_file(struct store *store, const struct ban_file *file, struct
                         bool lifted, struct error *err)
 {
     if ((!lifted && !sanctions_reserve(store->sanctions, ban, err)) ||
-        !ban_file_save(file, &store->ledger, store->folder, ban, lifted, err))
+        !ban_file_save(file, &store->history, store->folder, ban, lifted, err))
         return false;
     if (lifted)
         sanctions_remove(store->sanctions, sanctions_by_id(store->sanctions, ban->id));
@@ -160,16 +160,16 @@ static bool change(struct store *store, struct sanction *sanction, bool lifted, 
 {
     const struct ban_file *file = file_of(store, sanction->route);
     int64_t now_ms = clock_unix_ms();
-    struct ruling ruling;
+    struct sanction_version version;
 
-    if (file && ban_file_takes(file, &store->ledger, sanction))
+    if (file && ban_file_takes(file, &store->history, sanction))
         return change_file(store, file, sanction, lifted, err);
-    ruling = ledger_rule(&store->ledger, sanction, lifted, now_ms);
-    if (!ledger_reserve(&store->ledger, &ruling, err) ||
-        !journal_commit(store->journal, &ruling, err))
+    version = sanction_history_stamp(&store->history, sanction, lifted, now_ms);
+    if (!sanction_history_reserve(&store->history, &version, err) ||
+        !journal_commit(store->journal, &version, err))
         return false;
-    ledger_apply(&store->ledger, &ruling, now_ms);
-    sanction->id = ruling.sanction.id;
+    sanction_history_apply(&store->history, &version, now_ms);
+    sanction->id = version.sanction.id;
     if (HAS_NATS && store->replica)
         replica_publish(store->replica, sanction);
     return true;
@@ -243,7 +243,7 @@ bool store_copy_ban_file(struct store *store, const char *route, const char *fil
         !folder_read_json(store->folder, file_name, ban_file_check, &stale, err))
         return false;
     json_decref(stale);
-    return ban_file_save(&copy, &store->ledger, store->folder, NULL, false, err);
+    return ban_file_save(&copy, &store->history, store->folder, NULL, false, err);
 }
 
 static bool load_file(struct store *store, const struct ban_file *file, struct error *err)
@@ -251,13 +251,13 @@ static bool load_file(struct store *store, const struct ban_file *file, struct e
     struct bad_entries bad = { 0 };
     json_t *bans;
     bool ok = folder_read_json(store->folder, file->name, ban_file_check, &bans, err) &&
-              ban_file_load(file, &store->ledger, bans, clock_unix_ms(), &bad, err);
+              ban_file_load(file, &store->history, bans, clock_unix_ms(), &bad, err);
 
     if (ok && bad.count)
         ok = folder_keep_original(store->folder, file->name, &bad, err) &&
-             ban_file_save(file, &store->ledger, store->folder, NULL, false, err);
+             ban_file_save(file, &store->history, store->folder, NULL, false, err);
     if (bans && !ok)
-        ban_file_unload(file, &store->ledger, false);
+        ban_file_unload(file, &store->history, false);
     json_decref(bans);
     return ok;
 }
@@ -279,7 +279,7 @@ bool store_open_ban_file(struct store *store, const char *route, const char *fil
 
 static void close_file(struct store *store, struct ban_file *file, bool call_hook)
 {
-    ban_file_unload(file, &store->ledger, call_hook);
+    ban_file_unload(file, &store->history, call_hook);
     list_remove(&file->node);
     free(file);
 }

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-struct writer *draft_room(struct draft *draft, size_t n)
+struct writer *text_buffer_room(struct text_buffer *buffer, size_t n)
 {
-    struct writer *w = &draft->text;
+    struct writer *w = &buffer->text;
 
     if (!w->full && w->size - w->len < n) {
         size_t size = 2 * w->size + n;
@@ -19,17 +19,18 @@ struct writer *draft_room(struct draft *draft, size_t n)
     return w;
 }
 
-bool draft_save(struct draft *draft, struct folder *folder, const char *name, struct error *err)
+bool text_buffer_save(struct text_buffer *buffer, struct folder *folder, const char *name,
+                      struct error *err)
 {
-    const struct writer *w = &draft->text;
+    const struct writer *w = &buffer->text;
     bool ok = w->full ? error_no_memory(err) : folder_write(folder, name, w->data, w->len, err);
 
-    draft_discard(draft);
+    text_buffer_discard(buffer);
     return ok;
 }
 
-void draft_discard(struct draft *draft)
+void text_buffer_discard(struct text_buffer *buffer)
 {
-    free(draft->text.data);
-    *draft = (struct draft){ 0 };
+    free(buffer->text.data);
+    *buffer = (struct text_buffer){ 0 };
 }

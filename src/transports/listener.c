@@ -49,7 +49,8 @@ static void check_send_buffer(struct listener *listener)
     }
 }
 
-enum drop listener_send(struct listener *listener, const struct peer *to, struct parcel *parcel)
+enum drop listener_send(struct listener *listener, const struct peer *to,
+                        struct tx_datagram *datagram)
 {
     struct worker *worker = listener->route->worker;
 
@@ -57,7 +58,7 @@ enum drop listener_send(struct listener *listener, const struct peer *to, struct
         check_send_buffer(listener);
     if (!neighbours_allow(&worker->neighbours, &to->addr.ip, worker->now_ns))
         return DROP_UNREACHABLE;
-    listener->unchecked += (uint32_t)parcel->len + DATAGRAM_OVERHEAD;
-    outbox_add(&worker->outbox, &listener->socket, to, parcel);
+    listener->unchecked += (uint32_t)datagram->len + DATAGRAM_OVERHEAD;
+    outbox_add(&worker->outbox, &listener->socket, to, datagram);
     return DROP_NONE;
 }

@@ -26,4 +26,5 @@ bool listener_read(struct listener *listener, listener_take *take);
 /* Counts on the route what the kernel has dropped at this socket since the last call. */
 void listener_count_overflow(struct listener *listener);
 /* Puts a datagram in the worker's outbox, unless it would only use up the send buffer. */
-enum drop listener_send(struct listener *listener, const struct peer *to, struct parcel *parcel);
+enum drop listener_send(struct listener *listener, const struct peer *to,
+                        struct tx_datagram *datagram);

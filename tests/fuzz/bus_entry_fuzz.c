@@ -8,20 +8,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void try_ruling(const char *key, const char *value, size_t len, struct writer w)
+static void try_sanction_version(const char *key, const char *value, size_t len, struct writer w)
 {
     char instance[INSTANCE_NAME_MAX + 1];
     struct sanction target;
-    struct ruling ruling;
-    struct ruling again;
+    struct sanction_version version;
+    struct sanction_version again;
     struct error err;
 
-    if (!bus_read_ruling_key(key, &target, instance, &err) ||
-        !bus_read_ruling(value, len, &target, &ruling, &err))
+    if (!bus_read_sanction_version_key(key, &target, instance, &err) ||
+        !bus_read_sanction_version(value, len, &target, &version, &err))
         return;
-    bus_write_ruling(&w, &ruling, instance);
-    if (!bus_read_ruling((const char *)w.data, w.len, &target, &again, &err) ||
-        ruling_order(&ruling, &again) != 0)
+    bus_write_sanction_version(&w, &version, instance);
+    if (!bus_read_sanction_version((const char *)w.data, w.len, &target, &again, &err) ||
+        sanction_version_order(&version, &again) != 0)
         abort();
 }
 
@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!reader_until(&r, '\n', &line) || !(key = strndup((const char *)line.data, line.len)))
         return 0;
     len = reader_rest(&r, &value);
-    try_ruling(key, (const char *)value, len, w);
+    try_sanction_version(key, (const char *)value, len, w);
     try_claim(key, (const char *)value, len, w);
     try_command((const char *)value, len, w);
     try_name(key);

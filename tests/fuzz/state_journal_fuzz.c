@@ -8,23 +8,24 @@
 
 enum { NOW_MS = 1000000 };
 
-static void write_and_read(void *arg, const struct ruling *ruling)
+static void write_and_read(void *arg, const struct sanction_version *version)
 {
-    char text[RULING_JSON_MAX];
+    char text[SANCTION_VERSION_JSON_MAX];
     struct writer w = writer_of(text, sizeof text);
-    struct ruling again;
+    struct sanction_version again;
     struct error err;
     json_t *object;
 
     (void)arg;
     writer_u8(&w, '{');
-    ruling_write(&w, ruling);
+    sanction_version_write(&w, version);
     writer_u8(&w, '}');
     object = fields_parse(text, w.len, NULL, &err);
-    if (!object || !ruling_read(object, &again, &err) || ruling_order(ruling, &again) != 0 ||
-        again.keep_until_ms != ruling->keep_until_ms ||
-        !cidr_equal(&again.sanction.range, &ruling->sanction.range) ||
-        strcmp(again.sanction.reason, ruling->sanction.reason) != 0)
+    if (!object || !sanction_version_read(object, &again, &err) ||
+        sanction_version_order(version, &again) != 0 ||
+        again.keep_until_ms != version->keep_until_ms ||
+        !cidr_equal(&again.sanction.range, &version->sanction.range) ||
+        strcmp(again.sanction.reason, version->sanction.reason) != 0)
         abort();
     json_decref(object);
 }
@@ -33,16 +34,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct sanctions *sanctions = sanctions_new();
     struct store_hooks hooks = { 0 };
-    struct ledger ledger;
+    struct sanction_history history;
     struct error err;
 
-    if (!sanctions || !ledger_init(&ledger, sanctions, &hooks))
+    if (!sanctions || !sanction_history_init(&history, sanctions, &hooks))
         abort();
-    journal_replay(&ledger, (const char *)data, &size, size % 2, NOW_MS, &err);
-    ledger_each(&ledger, write_and_read, NULL);
-    ledger_expire(&ledger, 2 * (int64_t)NOW_MS);
-    ledger_each(&ledger, write_and_read, NULL);
-    ledger_fini(&ledger);
+    journal_replay(&history, (const char *)data, &size, size % 2, NOW_MS, &err);
+    sanction_history_each(&history, write_and_read, NULL);
+    sanction_history_expire(&history, 2 * (int64_t)NOW_MS);
+    sanction_history_each(&history, write_and_read, NULL);
+    sanction_history_fini(&history);
     sanctions_free(sanctions);
     return 0;
 }

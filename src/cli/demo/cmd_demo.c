@@ -22,7 +22,7 @@ struct demo {
     struct demo_style style;
     struct demo_traffic *traffic;
     struct control *control;
-    struct outlet *output;
+    struct async_writer *output;
     struct event *timer;
     uint64_t route_id;
     uint64_t started_ns;
@@ -112,7 +112,7 @@ static void show(struct demo *demo, bool link_changed)
     }
     demo->shown = true;
     if (w.len > 0)
-        outlet_write(demo->output, buffer, w.len);
+        async_writer_write(demo->output, buffer, w.len);
 }
 
 static void on_frame(evutil_socket_t fd, short what, void *arg)
@@ -125,7 +125,7 @@ static void on_frame(evutil_socket_t fd, short what, void *arg)
     if (route)
         show(demo, observe(demo, route));
     /* Also when its route was deleted, or nobody reads the output any more. */
-    if (!route || outlet_failure(demo->output) ||
+    if (!route || async_writer_failure(demo->output) ||
         (demo->duration_ns && demo->scene.elapsed_ns + 5 * NS_PER_MS >= demo->duration_ns))
         control_quit(demo->control);
 }
@@ -135,7 +135,7 @@ static bool demo_open(struct control *control, void **state, struct error *err)
     struct demo *demo = *state;
 
     demo->control = control;
-    demo->output = outlet_new(STDOUT_FILENO, OUTPUT_BACKLOG, err);
+    demo->output = async_writer_new(STDOUT_FILENO, OUTPUT_BACKLOG, err);
     return demo->output != NULL;
 }
 
@@ -173,9 +173,9 @@ static void demo_close(struct control *control, void *state)
             demo_view_panel(&w, &demo->scene, demo->style, true);
         else
             demo_view_summary(&w, &demo->scene);
-        outlet_write(demo->output, buffer, w.len);
+        async_writer_write(demo->output, buffer, w.len);
     }
-    outlet_free(demo->output);
+    async_writer_free(demo->output);
     link_spec_unref(demo->scene.netem[UP]);
     link_spec_unref(demo->scene.netem[DOWN]);
 }

@@ -281,8 +281,8 @@ static int supervise(struct run *run, struct config *config)
     const struct serve_options options = { &service, run, .leaves_signals = true };
     int status;
 
-    config->routes[0]->addressing = ADDRESSING_RUN;
-    config->routes[0]->addressing_arg = &run->lab;
+    config->routes[0]->transport = TRANSPORT_SHIM;
+    config->routes[0]->transport_arg = &run->lab;
     raise_descriptor_limit();
     status = serve(config, &options);
     close(run->signal_fd);

@@ -34,7 +34,7 @@ static const struct {
 
 struct view {
     struct control *control;
-    struct outlet *outlet;
+    struct async_writer *async_writer;
     struct event *timer;
     bool live;
     bool color;
@@ -217,7 +217,7 @@ static void show(struct view *view, bool last)
         write_live(view, &frame, &info, &total, last);
     else
         write_plain(&frame.out, &total, info.sessions);
-    (void)outlet_write(view->outlet, buffer, frame.out.len);
+    (void)async_writer_write(view->async_writer, buffer, frame.out.len);
     route_info_fini(&info);
 }
 
@@ -232,8 +232,8 @@ static void view_free(struct view *view)
 {
     if (view->timer)
         event_free(view->timer);
-    if (view->outlet)
-        outlet_free(view->outlet);
+    if (view->async_writer)
+        async_writer_free(view->async_writer);
     free(view);
 }
 
@@ -250,8 +250,8 @@ static bool view_open(struct control *control, void **state, struct error *err)
     if (!view->timer)
         error_no_memory(err);
     else
-        view->outlet = outlet_new(STDOUT_FILENO, BACKLOG_BYTES, err);
-    if (!view->outlet) {
+        view->async_writer = async_writer_new(STDOUT_FILENO, BACKLOG_BYTES, err);
+    if (!view->async_writer) {
         view_free(view);
         return false;
     }

@@ -46,33 +46,33 @@ static enum drop judge_stranger(struct protocol_context *ctx, enum ddnet_shape s
     return DROP_UNSUPPORTED;
 }
 
-static enum standing standing_for(enum ddnet_shape shape)
+static enum trust trust_for(enum ddnet_shape shape)
 {
     if (shape == DDNET_SHAPE_CONNLESS)
-        return STANDING_QUERY;
-    return shape == DDNET_SHAPE_CONNECT ? STANDING_HANDSHAKE : STANDING_UNKNOWN;
+        return TRUST_QUERY;
+    return shape == DDNET_SHAPE_CONNECT ? TRUST_HANDSHAKE : TRUST_UNKNOWN;
 }
 
 enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                      const struct sanction *ban, enum standing *standing)
+                      const struct sanction *ban, enum trust *trust)
 {
     enum ddnet_shape shape = ddnet_shape_of(data, len);
 
     (void)ban;
-    *standing = standing_for(shape);
+    *trust = trust_for(shape);
     return judge_stranger(ctx, shape, data, len);
 }
 
 /* A standing never falls, or one forged query could get a player evicted. */
-static void raise_standing(struct protocol_session *session, enum standing standing)
+static void raise_trust(struct protocol_session *session, enum trust trust)
 {
-    static const uint32_t timeouts_ms[STANDING_PROVEN + 1] = {
-        [STANDING_QUERY] = QUERY_TIMEOUT_MS,
-        [STANDING_HANDSHAKE] = HANDSHAKE_TIMEOUT_MS,
+    static const uint32_t timeouts_ms[TRUST_PROVEN + 1] = {
+        [TRUST_QUERY] = QUERY_TIMEOUT_MS,
+        [TRUST_HANDSHAKE] = HANDSHAKE_TIMEOUT_MS,
     };
 
-    session->standing = MAX(session->standing, standing);
-    session->timeout_ms = timeouts_ms[session->standing];
+    session->trust = MAX(session->trust, trust);
+    session->timeout_ms = timeouts_ms[session->trust];
 }
 
 /* Forgets all that a server forgets when a client rejoins. The name stays the player's. */
@@ -81,7 +81,7 @@ static void restart(struct ddnet_player *player, enum ddnet_dialect dialect)
     ddnet_stream_reset(&player->streams[UP]);
     ddnet_stream_reset(&player->streams[DOWN]);
     ddnet_backlog_clear(&player->held_chat);
-    ddnet_camera_reset(&player->travel.camera);
+    ddnet_spectator_reset(&player->travel.spectator);
     player->travel = (struct ddnet_travel){ .moves = player->travel.moves };
     player->staff = (struct ddnet_staff){ .logins = (uint16_t)(player->staff.logins + 1),
                                           .commands = player->staff.commands };
@@ -118,7 +118,7 @@ void ddnet_close(struct protocol_context *ctx)
     restart(player, player->dialect);
     list_remove(&player->node);
     ddnet_naming_fini(&player->naming);
-    free(player->farewell);
+    free(player->disconnect_reason);
     free(player);
     ctx->session->state = NULL;
 }
@@ -147,7 +147,7 @@ static void change_dialect(struct protocol_context *ctx, enum ddnet_dialect dial
         return;
     restart(ddnet_player_of(ctx), dialect);
     log_dialect(ctx, dialect);
-    raise_standing(ctx->session, STANDING_UNKNOWN);
+    raise_trust(ctx->session, TRUST_UNKNOWN);
 }
 
 static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dialect dialect,
@@ -171,8 +171,8 @@ static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape sha
 
     if (drop != DROP_NONE)
         return drop;
-    if (ctx->session->standing < STANDING_UNKNOWN)
-        raise_standing(ctx->session, standing_for(shape));
+    if (ctx->session->trust < TRUST_UNKNOWN)
+        raise_trust(ctx->session, trust_for(shape));
     if (is_foreign_request(shape) && !ddnet_player_of(ctx)) {
         enum ddnet_dialect dialect =
             shape == DDNET_SHAPE_SIXUP_REQUEST ? DDNET_DIALECT_SIXUP : DDNET_DIALECT_TOKENLESS;
@@ -189,10 +189,9 @@ static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
 
-    if (ctx->session->standing == STANDING_PROVEN ||
-        !(route->strict || shape == DDNET_SHAPE_CONNLESS))
+    if (ctx->session->trust == TRUST_PROVEN || !(route->strict || shape == DDNET_SHAPE_CONNLESS))
         return DROP_NONE;
-    return ddnet_ration_take(&route->ration, &ctx->peer->addr.ip, len, ctx->now_ns)
+    return ddnet_reply_limit_take(&route->reply_limit, &ctx->peer->addr.ip, len, ctx->now_ns)
                ? DROP_NONE
                : DROP_REPLY_LIMIT;
 }
@@ -211,10 +210,10 @@ static bool accepts_offer(const struct ddnet_player *player, const struct ddnet_
 
 static void go_online(struct protocol_context *ctx)
 {
-    if (ctx->session->standing != STANDING_PROVEN)
+    if (ctx->session->trust != TRUST_PROVEN)
         log_dialect(ctx, DDNET_DIALECT_TOKEN);
     ddnet_player_of(ctx)->online = true;
-    raise_standing(ctx->session, STANDING_PROVEN);
+    raise_trust(ctx->session, TRUST_PROVEN);
 }
 
 static enum drop see_unreadable(struct protocol_context *ctx, enum direction direction,

@@ -9,7 +9,7 @@
 
 /* For the protocol table's `admit`, `datagram` and `close`. */
 enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                      const struct sanction *ban, enum standing *standing);
+                      const struct sanction *ban, enum trust *trust);
 enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
                          const uint8_t *data, size_t len);
 void ddnet_close(struct protocol_context *ctx);

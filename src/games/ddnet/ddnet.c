@@ -25,7 +25,7 @@ static void route_close(struct protocol_context *ctx)
         return;
     ddnet_rules_fini(route);
     limiter_free(route->refusals);
-    ddnet_ration_fini(&route->ration);
+    ddnet_reply_limit_fini(&route->reply_limit);
     free(route);
     ctx->route->state = NULL;
 }
@@ -139,7 +139,7 @@ static void describe(const struct protocol_session *session, struct session_info
         info->protocol = ddnet_dialect_name(player->dialect);
         if (player->dialect == DDNET_DIALECT_TOKEN)
             text_copy(info->name, sizeof info->name, player->naming.granted);
-    } else if (session->standing < STANDING_UNKNOWN) {
+    } else if (session->trust < TRUST_UNKNOWN) {
         info->protocol = ddnet_dialect_name(DDNET_DIALECT_TOKEN);
     }
 }

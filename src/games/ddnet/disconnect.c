@@ -91,8 +91,8 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
     send_close(ctx, DOWN, reason.text);
     /* A stock server discards this, but another may show it to the other players. */
     send_close(ctx, UP, order->kind == ORDER_BAN ? "Banned" : "Kicked");
-    free(player->farewell);
-    player->farewell = strdup(reason.text);
+    free(player->disconnect_reason);
+    player->disconnect_reason = strdup(reason.text);
     player->reminders = (struct bucket){ 0 };
     ctx->session->linger_ms = LINGER_MS;
 }
@@ -102,10 +102,10 @@ void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size
     struct ddnet_player *player = ddnet_player_of(ctx);
     struct ddnet_packet packet;
 
-    if (player->farewell && ddnet_packet_read(&packet, data, len) == DDNET_READ &&
+    if (player->disconnect_reason && ddnet_packet_read(&packet, data, len) == DDNET_READ &&
         packet.token == player->token &&
         bucket_take(&player->reminders, repeat_rate, 1, ctx->now_ns))
-        send_close(ctx, DOWN, player->farewell);
+        send_close(ctx, DOWN, player->disconnect_reason);
 }
 
 static bool may_answer(struct protocol_context *ctx)

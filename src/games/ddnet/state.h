@@ -20,7 +20,7 @@ struct ddnet_route {
 
     struct limiter *refusals; /* Made when the first newcomer is refused. */
     struct bucket refusals_in_all;
-    struct ddnet_ration ration;
+    struct ddnet_reply_limit reply_limit;
     unsigned probes_left;
     bool warned_of_login;
 };
@@ -53,7 +53,7 @@ struct ddnet_staff {
 };
 
 struct ddnet_travel {
-    struct ddnet_camera camera;
+    struct ddnet_spectator spectator;
     size_t portal; /* One more than the index of the portal that the tuning marks, or 0. */
     bool arrived;  /* That is news in the packet at hand. */
     struct bucket moves;
@@ -93,7 +93,7 @@ struct ddnet_player {
     struct ddnet_travel travel;
 
     struct bucket reminders; /* Of a mute, or of the reason for which it was closed. */
-    char *farewell;
+    char *disconnect_reason;
 };
 
 static inline struct ddnet_route *ddnet_route_of(const struct protocol_context *ctx)

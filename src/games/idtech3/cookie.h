@@ -9,28 +9,28 @@
 #include "games/context.h"
 #include "games/idtech3/packet.h"
 
-#define GATE_WINDOW_NS NS_PER_S
+#define COOKIES_WINDOW_NS NS_PER_S
 /* How long a cookie, and the pass that it buys, hold at least. */
-#define GATE_PASS_NS (30 * NS_PER_S)
+#define COOKIES_PASS_NS (30 * NS_PER_S)
 
 enum {
     /* Fewer handshake datagrams in a window are no flood. */
-    GATE_FLOOD_MIN = 3,
+    COOKIES_FLOOD_MIN = 3,
     /* Bad windows in a row that shut the gate. One may be a burst whose answers are on their way.
      */
-    GATE_BAD_WINDOWS = 2,
+    COOKIES_BAD_WINDOWS = 2,
     /* Clashing addresses replace each other, and the loser is asked again. */
-    GATE_PASSES = 1024,
+    COOKIES_PASSES = 1024,
     /* Handshake datagrams at once from one IP that has a pass. */
-    GATE_HOLDER_BURST = 6,
+    COOKIES_HOLDER_BURST = 6,
 };
 
-struct gate_pass {
+struct cookies_pass {
     struct addr client;
     uint64_t until_ns;
 };
 
-struct gate {
+struct cookies {
     uint64_t key[2];
     bool shut;
     bool server_challenges; /* It has handed out a challenge at some time. */
@@ -40,17 +40,17 @@ struct gate {
     unsigned bad_windows;
     struct bucket unproven;
     struct limiter *holders;
-    struct gate_pass passes[GATE_PASSES];
+    struct cookies_pass passes[COOKIES_PASSES];
 };
 
-/* Call gate_fini() even if it fails. */
-bool gate_init(struct gate *gate, struct protocol_context *ctx);
-void gate_fini(struct gate *gate);
+/* Call cookies_fini() even if it fails. */
+bool cookies_init(struct cookies *cookies, struct protocol_context *ctx);
+void cookies_fini(struct cookies *cookies);
 
 /* A getchallenge or connect from ctx->peer. DROP_NONE says to forward it. */
-enum drop gate_check(struct gate *gate, struct protocol_context *ctx);
+enum drop cookies_check(struct cookies *cookies, struct protocol_context *ctx);
 /* A connectionless datagram from the server to a client. */
-void gate_note_reply(struct gate *gate, enum oob_command command);
+void cookies_note_reply(struct cookies *cookies, enum oob_command command);
 /* An OOB_COOKIE from ctx->peer, whose next try passes if it is right. Never DROP_NONE. */
-enum drop gate_take_cookie(struct gate *gate, struct protocol_context *ctx,
-                           struct reader arguments);
+enum drop cookies_take_cookie(struct cookies *cookies, struct protocol_context *ctx,
+                              struct reader arguments);

@@ -28,29 +28,29 @@ static size_t family_of(const struct addr *addr)
     return ip_is_v4(&addr->ip) ? FAMILY_V4 : FAMILY_V6;
 }
 
-static void add_master(struct listing *listing, const struct endpoint *endpoint)
+static void add_master(struct heartbeat *heartbeat, const struct endpoint *endpoint)
 {
-    struct master *master = &listing->masters[listing->master_count++];
+    struct master *master = &heartbeat->masters[heartbeat->master_count++];
 
     *master = (struct master){ .endpoint = *endpoint };
     if (!endpoint->host[0])
         master->addrs.of[family_of(&endpoint->addr)] = endpoint->addr;
 }
 
-void listing_init(struct listing *listing, struct query_cache *cache,
-                  const struct protocol_context *ctx)
+void heartbeat_init(struct heartbeat *heartbeat, struct query_cache *cache,
+                    const struct protocol_context *ctx)
 {
     const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
     struct endpoint endpoints[MASTERS_MAX];
     size_t count = game_masters(spec, endpoints);
 
-    *listing = (struct listing){ .cache = cache,
-                                 .game = spec->game,
-                                 .interval_ns = spec->heartbeat_ns,
-                                 .round_ns = ctx->now_ns,
-                                 .review_ns = NEVER };
+    *heartbeat = (struct heartbeat){ .cache = cache,
+                                     .game = spec->game,
+                                     .interval_ns = spec->heartbeat_ns,
+                                     .round_ns = ctx->now_ns,
+                                     .review_ns = NEVER };
     for (size_t i = 0; i < count; i++)
-        add_master(listing, &endpoints[i]);
+        add_master(heartbeat, &endpoints[i]);
 }
 
 static void send_heartbeat(struct protocol_context *ctx, const struct addr *master, const char *tag)
@@ -64,11 +64,11 @@ static void send_heartbeat(struct protocol_context *ctx, const struct addr *mast
     protocol_log(ctx, LOG_DEBUG, "heartbeat", FIELD_ADDR("master", master), FIELD_TEXT("tag", tag));
 }
 
-static struct master *master_told_at(struct listing *listing, const struct addr *addr)
+static struct master *master_told_at(struct heartbeat *heartbeat, const struct addr *addr)
 {
-    for (size_t i = 0; addr->port && i < listing->master_count; i++)
-        if (addr_equal(&listing->masters[i].contacts[family_of(addr)].told, addr))
-            return &listing->masters[i];
+    for (size_t i = 0; addr->port && i < heartbeat->master_count; i++)
+        if (addr_equal(&heartbeat->masters[i].contacts[family_of(addr)].told, addr))
+            return &heartbeat->masters[i];
     return NULL;
 }
 
@@ -81,15 +81,15 @@ static bool listener_reaches(const struct protocol_context *ctx, const struct ad
            (family_of(listen) == family_of(addr) || ip_covers(&listen->ip, &addr->ip));
 }
 
-static void tell(struct listing *listing, struct protocol_context *ctx, struct contact *contact,
+static void tell(struct heartbeat *heartbeat, struct protocol_context *ctx, struct contact *contact,
                  const struct addr *addr)
 {
-    const struct master *twin = master_told_at(listing, addr);
+    const struct master *twin = master_told_at(heartbeat, addr);
 
     /* Two names for one master: it gets one heartbeat, and one flatline. */
     if (twin && addr_equal(&twin->addrs.of[family_of(addr)], addr))
         return;
-    send_heartbeat(ctx, addr, game_profile(listing->game)->heartbeat_tag);
+    send_heartbeat(ctx, addr, game_profile(heartbeat->game)->heartbeat_tag);
     contact->told = *addr;
     contact->told_ns = ctx->now_ns;
     contact->checked = false;
@@ -104,7 +104,7 @@ static const struct addr *any_address(const struct master *master)
     return NULL;
 }
 
-static void pay_heartbeat(struct listing *listing, struct protocol_context *ctx,
+static void pay_heartbeat(struct heartbeat *heartbeat, struct protocol_context *ctx,
                           struct master *master)
 {
     bool unreachable = any_address(master) != NULL;
@@ -115,7 +115,7 @@ static void pay_heartbeat(struct listing *listing, struct protocol_context *ctx,
     for (size_t family = 0; family < FAMILIES; family++) {
         master->contacts[family].told.port = 0;
         if (listener_reaches(ctx, &master->addrs.of[family])) {
-            tell(listing, ctx, &master->contacts[family], &master->addrs.of[family]);
+            tell(heartbeat, ctx, &master->contacts[family], &master->addrs.of[family]);
             unreachable = false;
         }
     }
@@ -127,10 +127,10 @@ static void pay_heartbeat(struct listing *listing, struct protocol_context *ctx,
     master->unreachable = unreachable;
 }
 
-static void send_flatline(const struct listing *listing, struct protocol_context *ctx,
+static void send_flatline(const struct heartbeat *heartbeat, struct protocol_context *ctx,
                           struct master *master)
 {
-    const struct game_profile *profile = game_profile(listing->game);
+    const struct game_profile *profile = game_profile(heartbeat->game);
 
     for (size_t family = 0; family < FAMILIES; family++) {
         struct contact *contact = &master->contacts[family];
@@ -142,44 +142,45 @@ static void send_flatline(const struct listing *listing, struct protocol_context
     master->owed = false;
 }
 
-static void withdraw(struct listing *listing, struct protocol_context *ctx)
+static void withdraw(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    for (size_t i = 0; i < listing->master_count; i++)
-        send_flatline(listing, ctx, &listing->masters[i]);
-    listing->review_ns = NEVER;
+    for (size_t i = 0; i < heartbeat->master_count; i++)
+        send_flatline(heartbeat, ctx, &heartbeat->masters[i]);
+    heartbeat->review_ns = NEVER;
 }
 
-void listing_stop(struct listing *listing, struct protocol_context *ctx)
+void heartbeat_stop(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    withdraw(listing, ctx);
-    listing->master_count = 0;
-    listing->probing = false;
-    listing->round_ns = NEVER;
+    withdraw(heartbeat, ctx);
+    heartbeat->master_count = 0;
+    heartbeat->probing = false;
+    heartbeat->round_ns = NEVER;
 }
 
-static void schedule_round(struct listing *listing, struct protocol_context *ctx)
+static void schedule_round(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    uint64_t interval_ns = listing->interval_ns;
+    uint64_t interval_ns = heartbeat->interval_ns;
 
-    if (listing->health == HEALTH_DOWN)
+    if (heartbeat->health == HEALTH_DOWN)
         interval_ns = MIN(interval_ns, DOWN_ROUND_NS);
-    listing->round_ns =
+    heartbeat->round_ns =
         ctx->now_ns + interval_ns - protocol_random(ctx) % (interval_ns / STAGGER_FRACTION + 1);
 }
 
-static void conclude(struct listing *listing, struct protocol_context *ctx, enum finding finding)
+static void conclude(struct heartbeat *heartbeat, struct protocol_context *ctx,
+                     enum finding finding)
 {
     enum health health = finding == FOUND_SILENT ? HEALTH_DOWN : HEALTH_UP;
-    bool news = health != listing->health;
-    bool announces = listing->announces || news;
+    bool news = health != heartbeat->health;
+    bool announces = heartbeat->announces || news;
     char message[96];
 
-    if (listing->probing)
+    if (heartbeat->probing)
         protocol_log(ctx, LOG_DEBUG, "probe result", FIELD_ADDR("server", &ctx->route->server),
                      FIELD_TEXT("result", finding_names[finding]));
-    listing->health = health;
-    listing->probing = false;
-    listing->announces = false;
+    heartbeat->health = health;
+    heartbeat->probing = false;
+    heartbeat->announces = false;
     protocol_report_health(ctx, health == HEALTH_UP);
     if (news) {
         snprintf(message, sizeof message, "ET server %s is %s", addr_text(&ctx->route->server).text,
@@ -187,81 +188,81 @@ static void conclude(struct listing *listing, struct protocol_context *ctx, enum
         protocol_log(ctx, health == HEALTH_UP ? LOG_INFO : LOG_WARN, message);
     }
     if (announces)
-        schedule_round(listing, ctx);
+        schedule_round(heartbeat, ctx);
     if (health == HEALTH_DOWN) {
-        cache_clear(listing->cache);
-        withdraw(listing, ctx);
-    } else if (announces && listing->master_count) {
-        for (size_t i = 0; i < listing->master_count; i++) {
-            listing->masters[i].owed = true;
-            pay_heartbeat(listing, ctx, &listing->masters[i]);
+        cache_clear(heartbeat->cache);
+        withdraw(heartbeat, ctx);
+    } else if (announces && heartbeat->master_count) {
+        for (size_t i = 0; i < heartbeat->master_count; i++) {
+            heartbeat->masters[i].owed = true;
+            pay_heartbeat(heartbeat, ctx, &heartbeat->masters[i]);
         }
-        listing->review_ns = MIN(listing->review_ns, ctx->now_ns + CHECK_WINDOW_NS);
+        heartbeat->review_ns = MIN(heartbeat->review_ns, ctx->now_ns + CHECK_WINDOW_NS);
     }
 }
 
-static void step_probe(struct listing *listing, struct protocol_context *ctx)
+static void step_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    if (cache_yields(listing->cache, QUERY_INFO, ctx->now_ns)) {
-        conclude(listing, ctx, FOUND_BUSY);
+    if (cache_yields(heartbeat->cache, QUERY_INFO, ctx->now_ns)) {
+        conclude(heartbeat, ctx, FOUND_BUSY);
         return;
     }
-    if (listing->last_try) {
-        bool busy = cache_covers_busy_server(listing->cache, QUERY_INFO, ctx->now_ns);
+    if (heartbeat->last_try) {
+        bool busy = cache_covers_busy_server(heartbeat->cache, QUERY_INFO, ctx->now_ns);
 
         if (busy)
             protocol_log(ctx, LOG_WARN,
                          "the server answers challenges but no probe: a flood may be spending its "
                          "rate limit");
-        conclude(listing, ctx, busy ? FOUND_BUSY : FOUND_SILENT);
+        conclude(heartbeat, ctx, busy ? FOUND_BUSY : FOUND_SILENT);
         return;
     }
-    cache_fetch(listing->cache, ctx, QUERY_INFO);
-    listing->last_try =
-        listing->cache->copies[QUERY_INFO].unanswered - listing->first_try >= PROBE_TRIES;
-    listing->probe_ns = ctx->now_ns + (listing->last_try ? CACHE_RETRY_NS : PROBE_STEP_NS);
+    cache_fetch(heartbeat->cache, ctx, QUERY_INFO);
+    heartbeat->last_try =
+        heartbeat->cache->copies[QUERY_INFO].unanswered - heartbeat->first_try >= PROBE_TRIES;
+    heartbeat->probe_ns = ctx->now_ns + (heartbeat->last_try ? CACHE_RETRY_NS : PROBE_STEP_NS);
 }
 
-void listing_probe(struct listing *listing, struct protocol_context *ctx)
+void heartbeat_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    if (listing->probing)
+    if (heartbeat->probing)
         return;
     protocol_log(ctx, LOG_DEBUG, "probe", FIELD_ADDR("server", &ctx->route->server));
-    listing->probing = true;
+    heartbeat->probing = true;
     /* Asking again would only spend the server's allowance. */
-    if (cache_is_fresh(listing->cache, QUERY_INFO, ctx->now_ns)) {
-        conclude(listing, ctx, FOUND_ANSWERING);
+    if (cache_is_fresh(heartbeat->cache, QUERY_INFO, ctx->now_ns)) {
+        conclude(heartbeat, ctx, FOUND_ANSWERING);
         return;
     }
-    listing->last_try = false;
-    listing->first_try = listing->cache->copies[QUERY_INFO].unanswered;
-    step_probe(listing, ctx);
+    heartbeat->last_try = false;
+    heartbeat->first_try = heartbeat->cache->copies[QUERY_INFO].unanswered;
+    step_probe(heartbeat, ctx);
 }
 
-void listing_heard_server(struct listing *listing, struct protocol_context *ctx)
+void heartbeat_heard_server(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    if (listing->probing || listing->health != HEALTH_UP)
-        conclude(listing, ctx, FOUND_ANSWERING);
+    if (heartbeat->probing || heartbeat->health != HEALTH_UP)
+        conclude(heartbeat, ctx, FOUND_ANSWERING);
 }
 
-static void start_round(struct listing *listing, struct protocol_context *ctx)
+static void start_round(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    listing->round_ns = NEVER;
-    listing->announces = true;
-    for (size_t i = 0; i < listing->master_count; i++) {
-        struct master *master = &listing->masters[i];
+    heartbeat->round_ns = NEVER;
+    heartbeat->announces = true;
+    for (size_t i = 0; i < heartbeat->master_count; i++) {
+        struct master *master = &heartbeat->masters[i];
 
         /* A look-up whose result was lost must not hold up the next round too. */
         if (master->endpoint.host[0] && (!master->resolving || master->owed))
             master->resolving = protocol_resolve(ctx, i, &master->endpoint);
     }
-    listing_probe(listing, ctx);
+    heartbeat_probe(heartbeat, ctx);
 }
 
-void listing_resolved(struct listing *listing, struct protocol_context *ctx, size_t slot,
-                      const struct host_addrs *addrs)
+void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ctx, size_t slot,
+                        const struct host_addrs *addrs)
 {
-    struct master *master = slot < listing->master_count ? &listing->masters[slot] : NULL;
+    struct master *master = slot < heartbeat->master_count ? &heartbeat->masters[slot] : NULL;
 
     if (!master || !master->resolving)
         return;
@@ -273,75 +274,76 @@ void listing_resolved(struct listing *listing, struct protocol_context *ctx, siz
                      FIELD_ADDR("using", any_address(master)));
     master->resolving = false;
     master->unresolved = !addrs;
-    pay_heartbeat(listing, ctx, master);
+    pay_heartbeat(heartbeat, ctx, master);
 }
 
 /* Carries over the masters that stay, and says goodbye to the others. */
-static bool follow_masters(struct listing *listing, struct protocol_context *ctx)
+static bool follow_masters(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
     const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
     struct endpoint endpoints[MASTERS_MAX];
     size_t count = game_masters(spec, endpoints);
     struct master before[MASTERS_MAX];
-    size_t before_count = listing->master_count;
-    bool same = count == before_count && spec->game == listing->game;
+    size_t before_count = heartbeat->master_count;
+    bool same = count == before_count && spec->game == heartbeat->game;
 
     for (size_t i = 0; same && i < count; i++)
-        same = endpoint_equal(&endpoints[i], &listing->masters[i].endpoint);
+        same = endpoint_equal(&endpoints[i], &heartbeat->masters[i].endpoint);
     if (same)
         return false;
-    memcpy(before, listing->masters, sizeof before);
-    listing->master_count = 0;
+    memcpy(before, heartbeat->masters, sizeof before);
+    heartbeat->master_count = 0;
     for (size_t i = 0; i < count; i++) {
-        add_master(listing, &endpoints[i]);
-        for (size_t old = 0; spec->game == listing->game && old < before_count; old++) {
+        add_master(heartbeat, &endpoints[i]);
+        for (size_t old = 0; spec->game == heartbeat->game && old < before_count; old++) {
             if (!endpoint_equal(&before[old].endpoint, &endpoints[i]))
                 continue;
-            listing->masters[i] = before[old];
-            listing->masters[i].resolving = false;
+            heartbeat->masters[i] = before[old];
+            heartbeat->masters[i].resolving = false;
             memset(before[old].contacts, 0, sizeof before[old].contacts);
         }
     }
     for (size_t old = 0; old < before_count; old++)
-        send_flatline(listing, ctx, &before[old]);
-    listing->game = spec->game;
-    listing->review_ns = NEVER;
+        send_flatline(heartbeat, ctx, &before[old]);
+    heartbeat->game = spec->game;
+    heartbeat->review_ns = NEVER;
     return true;
 }
 
-void listing_update(struct listing *listing, struct protocol_context *ctx, bool new_server)
+void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx, bool new_server)
 {
     uint64_t interval_ns = ctx->route->spec->idtech3.heartbeat_ns;
 
-    if (follow_masters(listing, ctx) || new_server || interval_ns != listing->interval_ns)
-        listing->round_ns = ctx->now_ns;
-    listing->interval_ns = interval_ns;
+    if (follow_masters(heartbeat, ctx) || new_server || interval_ns != heartbeat->interval_ns)
+        heartbeat->round_ns = ctx->now_ns;
+    heartbeat->interval_ns = interval_ns;
     if (new_server) {
-        listing->health = HEALTH_UNKNOWN;
-        listing->probing = false;
+        heartbeat->health = HEALTH_UNKNOWN;
+        heartbeat->probing = false;
     }
 }
 
-struct contact *listing_find_master(struct listing *listing, const struct protocol_context *ctx)
+struct contact *heartbeat_find_master(struct heartbeat *heartbeat,
+                                      const struct protocol_context *ctx)
 {
-    struct master *master = master_told_at(listing, &ctx->peer->addr);
+    struct master *master = master_told_at(heartbeat, &ctx->peer->addr);
 
     return master ? &master->contacts[family_of(&ctx->peer->addr)] : NULL;
 }
 
-void listing_heard_master(struct listing *listing, struct protocol_context *ctx,
-                          struct contact *contact)
+void heartbeat_heard_master(struct heartbeat *heartbeat, struct protocol_context *ctx,
+                            struct contact *contact)
 {
     if (contact->checked || ctx->now_ns - contact->told_ns >= CHECK_WINDOW_NS)
         return;
     protocol_log(
         ctx, contact->has_checked ? LOG_DEBUG : LOG_INFO, "master checked the server",
         FIELD_TEXT("master",
-                   endpoint_text(&master_told_at(listing, &contact->told)->endpoint).text));
+                   endpoint_text(&master_told_at(heartbeat, &contact->told)->endpoint).text));
     contact->checked = true;
     contact->has_checked = true;
-    listing->review_ns = NEVER;
-    listing->warned = false;
+    heartbeat->review_ns = NEVER;
+    heartbeat->warned = false;
 }
 
 bool contact_take_reserve(struct contact *contact, uint64_t now_ns)
@@ -352,32 +354,32 @@ bool contact_take_reserve(struct contact *contact, uint64_t now_ns)
     return true;
 }
 
-static void warn_unchecked(struct listing *listing, struct protocol_context *ctx)
+static void warn_unchecked(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    listing->review_ns = NEVER;
-    for (size_t i = 0; i < listing->master_count; i++)
+    heartbeat->review_ns = NEVER;
+    for (size_t i = 0; i < heartbeat->master_count; i++)
         for (size_t family = 0; family < FAMILIES; family++)
-            listing->masters[i].contacts[family].has_checked = false;
-    if (!listing->warned)
+            heartbeat->masters[i].contacts[family].has_checked = false;
+    if (!heartbeat->warned)
         protocol_log(ctx, LOG_WARN, "no master has checked the server, so it may not be listed",
                      FIELD_COUNT("port", ctx->route->listen.port),
                      FIELD_TEXT("hint", "let UDP in to this port, and see that --game is right"));
-    listing->warned = true;
+    heartbeat->warned = true;
 }
 
-uint64_t listing_deadline(const struct listing *listing)
+uint64_t heartbeat_deadline(const struct heartbeat *heartbeat)
 {
-    uint64_t deadline_ns = MIN(listing->round_ns, listing->review_ns);
+    uint64_t deadline_ns = MIN(heartbeat->round_ns, heartbeat->review_ns);
 
-    return listing->probing ? MIN(deadline_ns, listing->probe_ns) : deadline_ns;
+    return heartbeat->probing ? MIN(deadline_ns, heartbeat->probe_ns) : deadline_ns;
 }
 
-void listing_wake(struct listing *listing, struct protocol_context *ctx)
+void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    if (ctx->now_ns >= listing->review_ns)
-        warn_unchecked(listing, ctx);
-    if (listing->probing && ctx->now_ns >= listing->probe_ns)
-        step_probe(listing, ctx);
-    if (ctx->now_ns >= listing->round_ns)
-        start_round(listing, ctx);
+    if (ctx->now_ns >= heartbeat->review_ns)
+        warn_unchecked(heartbeat, ctx);
+    if (heartbeat->probing && ctx->now_ns >= heartbeat->probe_ns)
+        step_probe(heartbeat, ctx);
+    if (ctx->now_ns >= heartbeat->round_ns)
+        start_round(heartbeat, ctx);
 }

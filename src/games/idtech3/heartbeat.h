@@ -32,7 +32,7 @@ struct master {
     struct contact contacts[FAMILIES];
 };
 
-struct listing {
+struct heartbeat {
     struct query_cache *cache;
     enum idtech3_game game;
     uint64_t interval_ns;
@@ -50,26 +50,27 @@ struct listing {
 };
 
 /* The first round is due at once. `cache` must outlive the listing. */
-void listing_init(struct listing *listing, struct query_cache *cache,
-                  const struct protocol_context *ctx);
+void heartbeat_init(struct heartbeat *heartbeat, struct query_cache *cache,
+                    const struct protocol_context *ctx);
 /* Follows a new spec. `new_server` says that the server is another one too. */
-void listing_update(struct listing *listing, struct protocol_context *ctx, bool new_server);
+void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx, bool new_server);
 /* Sends the flatline to every master that lists the server, and no heartbeat after it. */
-void listing_stop(struct listing *listing, struct protocol_context *ctx);
+void heartbeat_stop(struct heartbeat *heartbeat, struct protocol_context *ctx);
 
 /* Ends in protocol_report_health(). */
-void listing_probe(struct listing *listing, struct protocol_context *ctx);
+void heartbeat_probe(struct heartbeat *heartbeat, struct protocol_context *ctx);
 /* The server has answered a getinfo, whoever wanted it. */
-void listing_heard_server(struct listing *listing, struct protocol_context *ctx);
-void listing_resolved(struct listing *listing, struct protocol_context *ctx, size_t slot,
-                      const struct host_addrs *addrs);
+void heartbeat_heard_server(struct heartbeat *heartbeat, struct protocol_context *ctx);
+void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ctx, size_t slot,
+                        const struct host_addrs *addrs);
 
 /* The master that ctx->peer claims to be, or NULL. */
-struct contact *listing_find_master(struct listing *listing, const struct protocol_context *ctx);
-void listing_heard_master(struct listing *listing, struct protocol_context *ctx,
-                          struct contact *contact);
+struct contact *heartbeat_find_master(struct heartbeat *heartbeat,
+                                      const struct protocol_context *ctx);
+void heartbeat_heard_master(struct heartbeat *heartbeat, struct protocol_context *ctx,
+                            struct contact *contact);
 /* Whether a getinfo in this master's name is to be answered although it is over a limit. */
 bool contact_take_reserve(struct contact *contact, uint64_t now_ns);
 
-uint64_t listing_deadline(const struct listing *listing);
-void listing_wake(struct listing *listing, struct protocol_context *ctx);
+uint64_t heartbeat_deadline(const struct heartbeat *heartbeat);
+void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx);

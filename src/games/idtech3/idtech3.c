@@ -12,8 +12,8 @@ static void route_close(struct protocol_context *ctx)
     if (!route)
         return;
     queries_fini(&route->queries);
-    seats_fini(&route->seats);
-    gate_fini(&route->gate);
+    qports_fini(&route->qports);
+    cookies_fini(&route->cookies);
     limiter_free(route->notice_sources);
     free(route);
     ctx->route->state = NULL;
@@ -30,8 +30,8 @@ static bool route_open(struct protocol_context *ctx)
     route->server = ctx->route->server;
     route->notice_sources = limiter_new(NOTICE_RATE, NOTICE_SOURCES_MAX);
     ok = queries_init(&route->queries, ctx);
-    ok &= seats_init(&route->seats);
-    ok &= gate_init(&route->gate, ctx);
+    ok &= qports_init(&route->qports);
+    ok &= cookies_init(&route->cookies, ctx);
     if (!ok || !route->notice_sources) {
         route_close(ctx);
         return false;
@@ -55,13 +55,13 @@ static void route_changed(struct protocol_context *ctx)
     route->server = ctx->route->server;
     if (new_server)
         cache_clear(&route->queries.cache);
-    listing_update(&route->queries.listing, ctx, new_server);
+    heartbeat_update(&route->queries.heartbeat, ctx, new_server);
     idtech3_reschedule(ctx);
 }
 
 static void route_stop(struct protocol_context *ctx)
 {
-    listing_stop(&queries_of(ctx)->listing, ctx);
+    heartbeat_stop(&queries_of(ctx)->heartbeat, ctx);
     cache_clear(&queries_of(ctx)->cache);
     idtech3_reschedule(ctx);
 }
@@ -69,13 +69,13 @@ static void route_stop(struct protocol_context *ctx)
 static void route_wake(struct protocol_context *ctx)
 {
     cache_wake(&queries_of(ctx)->cache, ctx);
-    listing_wake(&queries_of(ctx)->listing, ctx);
+    heartbeat_wake(&queries_of(ctx)->heartbeat, ctx);
     idtech3_reschedule(ctx);
 }
 
 static void probe(struct protocol_context *ctx)
 {
-    listing_probe(&queries_of(ctx)->listing, ctx);
+    heartbeat_probe(&queries_of(ctx)->heartbeat, ctx);
     idtech3_reschedule(ctx);
 }
 
@@ -84,34 +84,34 @@ static void answer(struct protocol_context *ctx, const uint8_t *data, size_t len
     struct queries *queries = queries_of(ctx);
 
     if (cache_learn(&queries->cache, ctx, data, len) == QUERY_INFO)
-        listing_heard_server(&queries->listing, ctx);
+        heartbeat_heard_server(&queries->heartbeat, ctx);
     idtech3_reschedule(ctx);
 }
 
 static void resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs)
 {
-    listing_resolved(&queries_of(ctx)->listing, ctx, slot, addrs);
+    heartbeat_resolved(&queries_of(ctx)->heartbeat, ctx, slot, addrs);
     idtech3_reschedule(ctx);
 }
 
 /* A player whose router has given them a new port is a newcomer with a seat. */
 static enum drop admit_sequenced(struct protocol_context *ctx, uint16_t qport,
-                                 const struct sanction *ban, enum standing *standing)
+                                 const struct sanction *ban, enum trust *trust)
 {
     struct idtech3_route *route = ctx->route->state;
-    struct seat_key key = idtech3_seat_key(ctx, qport);
-    struct seat *seat = seats_find(&route->seats, &key, ctx->now_ns);
-    bool own = seat && ip_equal(&seat->client.ip, &ctx->peer->addr.ip);
+    struct qport_slot_key key = idtech3_qport_slot_key(ctx, qport);
+    struct qport_slot *qport_slot = qports_find(&route->qports, &key, ctx->now_ns);
+    bool own = qport_slot && ip_equal(&qport_slot->client.ip, &ctx->peer->addr.ip);
 
     if (ban && own) {
-        seat->dismissed_ns = MAX(seat->dismissed_ns, seat->heard_ns);
-        notice_disconnect(ctx, &seat->dismissed_ns);
+        qport_slot->dismissed_ns = MAX(qport_slot->dismissed_ns, qport_slot->heard_ns);
+        notice_disconnect(ctx, &qport_slot->dismissed_ns);
     }
     if (ban)
         return DROP_BANNED;
-    if (own && seat->confirmed)
-        *standing = STANDING_HANDSHAKE;
-    return seat && !own ? DROP_SLOT_TAKEN : DROP_NONE;
+    if (own && qport_slot->confirmed)
+        *trust = TRUST_HANDSHAKE;
+    return qport_slot && !own ? DROP_SLOT_TAKEN : DROP_NONE;
 }
 
 static enum drop admit_banned(struct protocol_context *ctx, enum oob_command command,
@@ -120,7 +120,7 @@ static enum drop admit_banned(struct protocol_context *ctx, enum oob_command com
     struct queries *queries = queries_of(ctx);
 
     /* A ban on a range that holds a master must not delist the server. */
-    if (oob_is_query(command) && listing_find_master(&queries->listing, ctx))
+    if (oob_is_query(command) && heartbeat_find_master(&queries->heartbeat, ctx))
         return queries_take(queries, ctx, command, arguments, false);
     if (oob_is_handshake(command))
         notice_show(ctx, notice_of_ban(ban, ctx->unix_ms).text);
@@ -129,7 +129,7 @@ static enum drop admit_banned(struct protocol_context *ctx, enum oob_command com
 
 /* Any newcomer may be forged. The least standing lets no flood of them push out a handshake. */
 static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                       const struct sanction *ban, enum standing *standing)
+                       const struct sanction *ban, enum trust *trust)
 {
     struct idtech3_route *route = ctx->route->state;
     struct reader arguments = reader_of(data, 0);
@@ -137,18 +137,18 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
     enum drop fate = idtech3_filter(ctx, command, len);
     uint16_t qport;
 
-    *standing = oob_is_handshake(command) ? STANDING_HANDSHAKE : STANDING_QUERY;
+    *trust = oob_is_handshake(command) ? TRUST_HANDSHAKE : TRUST_QUERY;
     if (sequenced_qport(data, len, &qport))
-        return admit_sequenced(ctx, qport, ban, standing);
+        return admit_sequenced(ctx, qport, ban, trust);
     if (ban)
         fate = admit_banned(ctx, command, arguments, ban);
     else if (oob_is_query(command))
         fate = queries_take(&route->queries, ctx, command, arguments,
                             !ctx->route->spec->idtech3.query_cache);
     else if (oob_is_handshake(command))
-        fate = gate_check(&route->gate, ctx);
+        fate = cookies_check(&route->cookies, ctx);
     else if (command == OOB_COOKIE)
-        fate = gate_take_cookie(&route->gate, ctx, arguments);
+        fate = cookies_take_cookie(&route->cookies, ctx, arguments);
     if (fate != DROP_NONE)
         idtech3_log_packet(ctx, UP, command, len, fate);
     idtech3_reschedule(ctx);

@@ -2,106 +2,109 @@
 
 #include <stdlib.h>
 
-bool seats_init(struct seats *seats)
+bool qports_init(struct qports *qports)
 {
-    *seats = (struct seats){ 0 };
-    list_init(&seats->vacant);
-    return TABLE_INIT(&seats->by_key, struct seat, by_key, key) &&
-           TABLE_INIT(&seats->by_source, struct seat, by_source, source);
+    *qports = (struct qports){ 0 };
+    list_init(&qports->vacant);
+    return TABLE_INIT(&qports->by_key, struct qport_slot, by_key, key) &&
+           TABLE_INIT(&qports->by_source, struct qport_slot, by_source, source);
 }
 
-static void forget_source(struct seats *seats, struct seat *seat)
+static void forget_source(struct qports *qports, struct qport_slot *qport_slot)
 {
-    if (seat->source.port)
-        table_remove(&seats->by_source, seat);
-    seat->source.port = 0;
+    if (qport_slot->source.port)
+        table_remove(&qports->by_source, qport_slot);
+    qport_slot->source.port = 0;
 }
 
-static void occupy(struct seats *seats, struct seat *seat)
+static void occupy(struct qports *qports, struct qport_slot *qport_slot)
 {
-    if (list_linked(&seat->vacant))
-        seats->vacant_count--;
-    list_remove(&seat->vacant);
+    if (list_linked(&qport_slot->vacant))
+        qports->vacant_count--;
+    list_remove(&qport_slot->vacant);
 }
 
-static void forget(struct seats *seats, struct seat *seat)
+static void forget(struct qports *qports, struct qport_slot *qport_slot)
 {
-    occupy(seats, seat);
-    forget_source(seats, seat);
-    table_remove(&seats->by_key, seat);
-    free(seat);
+    occupy(qports, qport_slot);
+    forget_source(qports, qport_slot);
+    table_remove(&qports->by_key, qport_slot);
+    free(qport_slot);
 }
 
-void seats_fini(struct seats *seats)
+void qports_fini(struct qports *qports)
 {
-    LIST_EACH (node, &seats->vacant)
-        free(CONTAINER_OF(node, struct seat, vacant));
-    table_fini(&seats->by_key);
-    table_fini(&seats->by_source);
+    LIST_EACH (node, &qports->vacant)
+        free(CONTAINER_OF(node, struct qport_slot, vacant));
+    table_fini(&qports->by_key);
+    table_fini(&qports->by_source);
 }
 
-static struct seat *unless_expired(struct seats *seats, struct seat *seat, uint64_t now_ns)
+static struct qport_slot *unless_expired(struct qports *qports, struct qport_slot *qport_slot,
+                                         uint64_t now_ns)
 {
-    if (!seat || seat->users || now_ns - seat->heard_ns < SEAT_LIFE_NS)
-        return seat;
-    forget(seats, seat);
+    if (!qport_slot || qport_slot->users || now_ns - qport_slot->heard_ns < QPORT_SLOT_LIFE_NS)
+        return qport_slot;
+    forget(qports, qport_slot);
     return NULL;
 }
 
-struct seat *seats_find(struct seats *seats, const struct seat_key *key, uint64_t now_ns)
+struct qport_slot *qports_find(struct qports *qports, const struct qport_slot_key *key,
+                               uint64_t now_ns)
 {
-    return unless_expired(seats, table_find(&seats->by_key, key), now_ns);
+    return unless_expired(qports, table_find(&qports->by_key, key), now_ns);
 }
 
-struct seat *seats_find_source(struct seats *seats, const struct addr *source, uint64_t now_ns)
+struct qport_slot *qports_find_source(struct qports *qports, const struct addr *source,
+                                      uint64_t now_ns)
 {
-    return unless_expired(seats, table_find(&seats->by_source, source), now_ns);
+    return unless_expired(qports, table_find(&qports->by_source, source), now_ns);
 }
 
-struct seat *seats_join(struct seats *seats, const struct seat_key *key, const struct addr *client,
-                        uint64_t now_ns)
+struct qport_slot *qports_join(struct qports *qports, const struct qport_slot_key *key,
+                               const struct addr *client, uint64_t now_ns)
 {
-    struct seat *seat = seats_find(seats, key, now_ns);
+    struct qport_slot *qport_slot = qports_find(qports, key, now_ns);
 
-    if (!seat) {
-        seat = malloc(sizeof *seat);
-        if (!seat)
+    if (!qport_slot) {
+        qport_slot = malloc(sizeof *qport_slot);
+        if (!qport_slot)
             return NULL;
-        *seat = (struct seat){ .key = *key, .client = *client };
-        table_insert(&seats->by_key, seat);
+        *qport_slot = (struct qport_slot){ .key = *key, .client = *client };
+        table_insert(&qports->by_key, qport_slot);
     }
-    occupy(seats, seat);
-    seat->users++;
-    seat->heard_ns = now_ns;
-    return seat;
+    occupy(qports, qport_slot);
+    qport_slot->users++;
+    qport_slot->heard_ns = now_ns;
+    return qport_slot;
 }
 
-void seats_leave(struct seats *seats, struct seat *seat)
+void qports_leave(struct qports *qports, struct qport_slot *qport_slot)
 {
-    if (!seat || --seat->users > 0)
+    if (!qport_slot || --qport_slot->users > 0)
         return;
-    if (!seat->confirmed) {
-        forget(seats, seat);
+    if (!qport_slot->confirmed) {
+        forget(qports, qport_slot);
         return;
     }
-    if (seats->vacant_count == SEATS_VACANT_MAX)
-        forget(seats, CONTAINER_OF(list_first(&seats->vacant), struct seat, vacant));
-    list_append(&seats->vacant, &seat->vacant);
-    seats->vacant_count++;
+    if (qports->vacant_count == QPORTS_VACANT_MAX)
+        forget(qports, CONTAINER_OF(list_first(&qports->vacant), struct qport_slot, vacant));
+    list_append(&qports->vacant, &qport_slot->vacant);
+    qports->vacant_count++;
 }
 
-void seats_confirm(struct seats *seats, struct seat *seat, uint64_t session_id,
-                   const struct addr *client, const struct addr *source)
+void qports_confirm(struct qports *qports, struct qport_slot *qport_slot, uint64_t session_id,
+                    const struct addr *client, const struct addr *source)
 {
-    struct seat *before = table_find(&seats->by_source, source);
+    struct qport_slot *before = table_find(&qports->by_source, source);
 
     if (before)
-        forget_source(seats, before);
-    forget_source(seats, seat);
-    seat->confirmed = true;
-    seat->session_id = session_id;
-    seat->client = *client;
-    seat->source = *source;
+        forget_source(qports, before);
+    forget_source(qports, qport_slot);
+    qport_slot->confirmed = true;
+    qport_slot->session_id = session_id;
+    qport_slot->client = *client;
+    qport_slot->source = *source;
     if (source->port)
-        table_insert(&seats->by_source, seat);
+        table_insert(&qports->by_source, qport_slot);
 }

@@ -10,22 +10,22 @@
 #include "base/table.h"
 
 /* The longest default sv_timeout: a slot may outlive its player's last datagram by this much. */
-#define SEAT_LIFE_NS (240 * NS_PER_S)
+#define QPORT_SLOT_LIFE_NS (240 * NS_PER_S)
 
 /* Seats that no session uses; beyond this the oldest is forgotten. Each took a real join. */
-enum { SEATS_VACANT_MAX = 4096 };
+enum { QPORTS_VACANT_MAX = 4096 };
 
 /* A slot as the server sees it. `ip` is the client's with a source pool, and zero without. */
-struct seat_key {
+struct qport_slot_key {
     struct ip ip;
     uint16_t qport;
 };
 
-struct seat {
+struct qport_slot {
     struct table_node by_key;
     struct table_node by_source;
     struct list vacant;
-    struct seat_key key;
+    struct qport_slot_key key;
     struct addr client;
     size_t users;
     uint64_t heard_ns;
@@ -36,26 +36,28 @@ struct seat {
     struct addr source;  /* That session's; port 0 once it is no longer in the index. */
 };
 
-struct seats {
+struct qports {
     struct table by_key;
     struct table by_source;
     struct list vacant; /* Oldest first. */
     size_t vacant_count;
 };
 
-/* Call seats_fini() even if it fails. */
-bool seats_init(struct seats *seats);
-void seats_fini(struct seats *seats);
+/* Call qports_fini() even if it fails. */
+bool qports_init(struct qports *qports);
+void qports_fini(struct qports *qports);
 
 /* These return NULL for none. What they return is valid until the next call that is not a find. */
-struct seat *seats_find(struct seats *seats, const struct seat_key *key, uint64_t now_ns);
-struct seat *seats_find_source(struct seats *seats, const struct addr *source, uint64_t now_ns);
+struct qport_slot *qports_find(struct qports *qports, const struct qport_slot_key *key,
+                               uint64_t now_ns);
+struct qport_slot *qports_find_source(struct qports *qports, const struct addr *source,
+                                      uint64_t now_ns);
 
 /* Uses the seat, making an unconfirmed one for `client` if there is none. NULL without memory. */
-struct seat *seats_join(struct seats *seats, const struct seat_key *key, const struct addr *client,
-                        uint64_t now_ns);
-/* Accepts NULL. A confirmed seat stays reserved for SEAT_LIFE_NS after it was last heard. */
-void seats_leave(struct seats *seats, struct seat *seat);
+struct qport_slot *qports_join(struct qports *qports, const struct qport_slot_key *key,
+                               const struct addr *client, uint64_t now_ns);
+/* Accepts NULL. A confirmed seat stays reserved for QPORT_SLOT_LIFE_NS after it was last heard. */
+void qports_leave(struct qports *qports, struct qport_slot *qport_slot);
 /* Gives a seat that this session uses to it. */
-void seats_confirm(struct seats *seats, struct seat *seat, uint64_t session_id,
-                   const struct addr *client, const struct addr *source);
+void qports_confirm(struct qports *qports, struct qport_slot *qport_slot, uint64_t session_id,
+                    const struct addr *client, const struct addr *source);

@@ -6,7 +6,7 @@ static const struct rate reply_rate = { REPLY_BYTES_BURST, NS_PER_S / REPLY_BYTE
 bool queries_init(struct queries *queries, struct protocol_context *ctx)
 {
     *queries = (struct queries){ .sources = limiter_new(query_rate, QUERY_SOURCES_MAX) };
-    listing_init(&queries->listing, &queries->cache, ctx);
+    heartbeat_init(&queries->heartbeat, &queries->cache, ctx);
     return cache_init(&queries->cache, protocol_random(ctx)) && queries->sources;
 }
 
@@ -19,13 +19,13 @@ void queries_fini(struct queries *queries)
 bool queries_rescue(struct queries *queries, struct protocol_context *ctx, enum oob_command command,
                     struct reader arguments)
 {
-    struct contact *master = listing_find_master(&queries->listing, ctx);
+    struct contact *master = heartbeat_find_master(&queries->heartbeat, ctx);
     struct challenge challenge;
 
     if (!master || command != OOB_GETINFO || !oob_challenge(arguments, &challenge) ||
         !contact_take_reserve(master, ctx->now_ns))
         return false;
-    listing_heard_master(&queries->listing, ctx, master);
+    heartbeat_heard_master(&queries->heartbeat, ctx, master);
     return cache_answer_now(&queries->cache, ctx, QUERY_INFO, &challenge);
 }
 
@@ -46,11 +46,11 @@ enum drop queries_take(struct queries *queries, struct protocol_context *ctx,
                        enum oob_command command, struct reader arguments, bool forward)
 {
     enum query_kind kind = command == OOB_GETINFO ? QUERY_INFO : QUERY_STATUS;
-    struct contact *master = listing_find_master(&queries->listing, ctx);
+    struct contact *master = heartbeat_find_master(&queries->heartbeat, ctx);
     enum drop fate = DROP_NONE;
 
     if (master)
-        listing_heard_master(&queries->listing, ctx, master);
+        heartbeat_heard_master(&queries->heartbeat, ctx, master);
     if (master ? !bucket_take(&master->queries, query_rate, 1, ctx->now_ns)
                : !limiter_take(queries->sources, &ctx->peer->addr.ip, ctx->now_ns))
         fate = DROP_QUERY_LIMIT;
@@ -67,6 +67,6 @@ bool queries_pass_answer(struct queries *queries, struct protocol_context *ctx,
 {
     enum query_kind kind = command == OOB_INFO_RESPONSE ? QUERY_INFO : QUERY_STATUS;
 
-    return listing_find_master(&queries->listing, ctx) ||
+    return heartbeat_find_master(&queries->heartbeat, ctx) ||
            bucket_take(&queries->reply_bytes[kind], reply_rate, len, ctx->now_ns);
 }

@@ -15,7 +15,7 @@ enum {
 /* One for each public port: a browser that refreshes its list asks all of them at once. */
 struct queries {
     struct query_cache cache;
-    struct listing listing;
+    struct heartbeat heartbeat;
     struct limiter *sources;
     struct bucket reply_bytes[QUERY_KINDS];
 };

@@ -4,9 +4,9 @@ void idtech3_reschedule(struct protocol_context *ctx)
 {
     const struct idtech3_route *route = ctx->route->state;
     uint64_t cache_ns = cache_deadline(&route->queries.cache);
-    uint64_t listing_ns = listing_deadline(&route->queries.listing);
+    uint64_t heartbeat_ns = heartbeat_deadline(&route->queries.heartbeat);
 
-    ctx->route->deadline_ns = MIN(cache_ns, listing_ns);
+    ctx->route->deadline_ns = MIN(cache_ns, heartbeat_ns);
 }
 
 enum drop idtech3_filter(const struct protocol_context *ctx, enum oob_command command, size_t len)
@@ -41,9 +41,9 @@ void idtech3_log_packet(struct protocol_context *ctx, enum direction direction,
                      FIELD_TEXT("fate", fate == DROP_NONE ? "forwarded" : drop_name(fate)));
 }
 
-struct seat_key idtech3_seat_key(const struct protocol_context *ctx, uint16_t qport)
+struct qport_slot_key idtech3_qport_slot_key(const struct protocol_context *ctx, uint16_t qport)
 {
-    struct seat_key key = { .qport = qport };
+    struct qport_slot_key key = { .qport = qport };
 
     if (ctx->route->pooled)
         key.ip = ctx->peer->addr.ip;

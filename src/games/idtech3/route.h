@@ -8,8 +8,8 @@
 
 struct idtech3_route {
     struct queries queries;
-    struct seats seats;
-    struct gate gate;
+    struct qports qports;
+    struct cookies cookies;
     struct addr server; /* The one that the cache is of. */
     struct limiter *notice_sources;
     struct bucket notices;
@@ -24,4 +24,4 @@ void idtech3_reschedule(struct protocol_context *ctx);
 enum drop idtech3_filter(const struct protocol_context *ctx, enum oob_command command, size_t len);
 void idtech3_log_packet(struct protocol_context *ctx, enum direction direction,
                         enum oob_command command, size_t len, enum drop fate);
-struct seat_key idtech3_seat_key(const struct protocol_context *ctx, uint16_t qport);
+struct qport_slot_key idtech3_qport_slot_key(const struct protocol_context *ctx, uint16_t qport);

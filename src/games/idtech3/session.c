@@ -16,7 +16,7 @@ static const struct rate shared_decode_rate = { 256, NS_PER_S / 256 };
 static const struct rate connect_line_rate = { 64, NS_PER_S };
 
 struct player {
-    struct seat *seat;
+    struct qport_slot *qport_slot;
     bool wavered; /* It has used several qports, so a reply does not say which is its own. */
     struct challenge challenge; /* The server's, from its challengeResponse to its accepting. */
     bool awaits_info;
@@ -33,15 +33,15 @@ static struct idtech3_route *route_of(const struct protocol_context *ctx)
     return ctx->route->state;
 }
 
-static bool is_strangers(const struct protocol_context *ctx, const struct seat *seat)
+static bool is_strangers(const struct protocol_context *ctx, const struct qport_slot *qport_slot)
 {
-    return seat && !ip_equal(&seat->client.ip, &ctx->peer->addr.ip);
+    return qport_slot && !ip_equal(&qport_slot->client.ip, &ctx->peer->addr.ip);
 }
 
-static void raise_standing(struct protocol_context *ctx, enum standing standing)
+static void raise_trust(struct protocol_context *ctx, enum trust trust)
 {
-    ctx->session->standing = MAX(ctx->session->standing, standing);
-    ctx->session->timeout_ms = ctx->session->standing == STANDING_PROVEN ? 0 : UNPROVEN_TIMEOUT_MS;
+    ctx->session->trust = MAX(ctx->session->trust, trust);
+    ctx->session->timeout_ms = ctx->session->trust == TRUST_PROVEN ? 0 : UNPROVEN_TIMEOUT_MS;
 }
 
 static void log_join(struct protocol_context *ctx, struct player *player)
@@ -56,23 +56,23 @@ static void log_join(struct protocol_context *ctx, struct player *player)
 
 static enum drop pass_sequenced(struct protocol_context *ctx, struct player *player, uint16_t qport)
 {
-    struct seats *seats = &route_of(ctx)->seats;
-    struct seat_key key;
+    struct qports *qports = &route_of(ctx)->qports;
+    struct qport_slot_key key;
 
-    if (player->seat && player->seat->key.qport == qport) {
-        if (is_strangers(ctx, player->seat))
+    if (player->qport_slot && player->qport_slot->key.qport == qport) {
+        if (is_strangers(ctx, player->qport_slot))
             return DROP_SLOT_TAKEN;
-        player->seat->heard_ns = ctx->now_ns;
+        player->qport_slot->heard_ns = ctx->now_ns;
         return DROP_NONE;
     }
-    key = idtech3_seat_key(ctx, qport);
-    if (is_strangers(ctx, seats_find(seats, &key, ctx->now_ns)))
+    key = idtech3_qport_slot_key(ctx, qport);
+    if (is_strangers(ctx, qports_find(qports, &key, ctx->now_ns)))
         return DROP_SLOT_TAKEN;
-    if (player->seat)
+    if (player->qport_slot)
         player->wavered = true;
-    else if (!(player->seat = seats_join(seats, &key, &ctx->peer->addr, ctx->now_ns)))
+    else if (!(player->qport_slot = qports_join(qports, &key, &ctx->peer->addr, ctx->now_ns)))
         return DROP_NO_MEMORY;
-    raise_standing(ctx, STANDING_QUERY);
+    raise_trust(ctx, TRUST_QUERY);
     return DROP_NONE;
 }
 
@@ -81,8 +81,8 @@ static enum drop check_qport(struct protocol_context *ctx, struct player *player
                              const uint8_t *data, size_t len)
 {
     struct idtech3_route *route = route_of(ctx);
-    struct seat_key key;
-    struct seat *seat;
+    struct qport_slot_key key;
+    struct qport_slot *qport_slot;
     uint16_t qport;
 
     if (!(player->challenge.text[0] &&
@@ -91,9 +91,9 @@ static enum drop check_qport(struct protocol_context *ctx, struct player *player
         return DROP_RATE_CAP;
     if (!connect_qport(data, len, &qport))
         return DROP_MALFORMED;
-    key = idtech3_seat_key(ctx, qport);
-    seat = seats_find(&route->seats, &key, ctx->now_ns);
-    if (is_strangers(ctx, seat) && seat->confirmed) {
+    key = idtech3_qport_slot_key(ctx, qport);
+    qport_slot = qports_find(&route->qports, &key, ctx->now_ns);
+    if (is_strangers(ctx, qport_slot) && qport_slot->confirmed) {
         notice_show(ctx, "Another player here has your qport. Restart the game and join again.");
         return DROP_SLOT_TAKEN;
     }
@@ -110,7 +110,7 @@ static enum drop pass_connect(struct protocol_context *ctx, struct player *playe
     if (fate != DROP_NONE)
         return fate;
     player->connecting = true;
-    raise_standing(ctx, STANDING_HANDSHAKE);
+    raise_trust(ctx, TRUST_HANDSHAKE);
     if (!player->join_logged &&
         bucket_take(&route_of(ctx)->connect_lines, connect_line_rate, 1, ctx->now_ns))
         log_join(ctx, player);
@@ -153,16 +153,16 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
     fate = idtech3_filter(ctx, command, len);
     /* The datagram that opened the session has been through the gate. */
     if (oob_is_handshake(command) && !first)
-        fate = gate_check(&route_of(ctx)->gate, ctx);
+        fate = cookies_check(&route_of(ctx)->cookies, ctx);
     if (command == OOB_COOKIE) {
-        fate = gate_take_cookie(&route_of(ctx)->gate, ctx, arguments);
+        fate = cookies_take_cookie(&route_of(ctx)->cookies, ctx, arguments);
     } else if (oob_is_query(command)) {
         fate = pass_query(ctx, player, command, arguments, first);
     } else if (fate == DROP_NONE && command == OOB_CONNECT) {
         fate = pass_connect(ctx, player, data, len);
     } else if (fate == DROP_NONE && command == OOB_GETCHALLENGE) {
         player->join_logged = false;
-        raise_standing(ctx, STANDING_HANDSHAKE);
+        raise_trust(ctx, TRUST_HANDSHAKE);
     }
     if (fate == DROP_NONE && oob_is_handshake(command))
         cache_note_join_step(&route_of(ctx)->queries.cache, ctx);
@@ -174,23 +174,23 @@ static void prove(struct protocol_context *ctx, struct player *player)
 {
     struct protocol_session *session = ctx->session;
 
-    if (player->seat)
-        seats_confirm(&route_of(ctx)->seats, player->seat, session->id, &ctx->peer->addr,
-                      &session->source);
-    raise_standing(ctx, STANDING_PROVEN);
-    session->deadline_ns = ctx->now_ns + SEAT_REVIEW_NS;
+    if (player->qport_slot)
+        qports_confirm(&route_of(ctx)->qports, player->qport_slot, session->id, &ctx->peer->addr,
+                       &session->source);
+    raise_trust(ctx, TRUST_PROVEN);
+    session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
 }
 
-static void take_seat(struct protocol_context *ctx, struct player *player)
+static void take_qport_slot(struct protocol_context *ctx, struct player *player)
 {
-    struct seats *seats = &route_of(ctx)->seats;
-    struct seat_key key = idtech3_seat_key(ctx, player->connect_qport);
+    struct qports *qports = &route_of(ctx)->qports;
+    struct qport_slot_key key = idtech3_qport_slot_key(ctx, player->connect_qport);
 
     if (!player->join_logged)
         log_join(ctx, player);
-    seats_leave(seats, player->seat);
-    player->seat =
-        player->has_connect_qport ? seats_join(seats, &key, &ctx->peer->addr, ctx->now_ns) : NULL;
+    qports_leave(qports, player->qport_slot);
+    player->qport_slot =
+        player->has_connect_qport ? qports_join(qports, &key, &ctx->peer->addr, ctx->now_ns) : NULL;
     player->wavered = false;
     player->connecting = false;
     player->challenge.text[0] = '\0';
@@ -203,12 +203,12 @@ static void take_seat(struct protocol_context *ctx, struct player *player)
  */
 static void note_sequenced_reply(struct protocol_context *ctx, struct player *player)
 {
-    const struct seat *seat = player->seat;
+    const struct qport_slot *qport_slot = player->qport_slot;
 
-    if (!seat ||
-        (seat->session_id == ctx->session->id && seat->source.port == ctx->session->source.port))
+    if (!qport_slot || (qport_slot->session_id == ctx->session->id &&
+                        qport_slot->source.port == ctx->session->source.port))
         return;
-    if (!player->wavered && !is_strangers(ctx, seat))
+    if (!player->wavered && !is_strangers(ctx, qport_slot))
         prove(ctx, player);
 }
 
@@ -223,7 +223,7 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
         note_sequenced_reply(ctx, player);
         return DROP_NONE;
     }
-    gate_note_reply(&route_of(ctx)->gate, command);
+    cookies_note_reply(&route_of(ctx)->cookies, command);
     if (command == OOB_CHALLENGE_RESPONSE || command == OOB_CONNECT_RESPONSE ||
         (command == OOB_INFO_RESPONSE && player->awaits_info))
         cache_note_join_answer(&route_of(ctx)->queries.cache, ctx->now_ns);
@@ -231,7 +231,7 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
         oob_challenge(arguments, &player->challenge);
         cache_note_challenge(&route_of(ctx)->queries.cache, ctx->now_ns);
     } else if (command == OOB_CONNECT_RESPONSE && player->connecting) {
-        take_seat(ctx, player);
+        take_qport_slot(ctx, player);
     } else if (command == OOB_INFO_RESPONSE && player->awaits_info) {
         player->awaits_info = false;
     } else if ((command == OOB_INFO_RESPONSE || command == OOB_STATUS_RESPONSE) &&
@@ -245,10 +245,10 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
 /* A connect from a port that the server still knows as a player's would take that slot. */
 static bool port_is_taken(struct protocol_context *ctx)
 {
-    const struct seat *seat =
-        seats_find_source(&route_of(ctx)->seats, &ctx->session->source, ctx->now_ns);
+    const struct qport_slot *qport_slot =
+        qports_find_source(&route_of(ctx)->qports, &ctx->session->source, ctx->now_ns);
 
-    return seat && !addr_equal(&seat->client, &ctx->peer->addr);
+    return qport_slot && !addr_equal(&qport_slot->client, &ctx->peer->addr);
 }
 
 enum drop idtech3_datagram(struct protocol_context *ctx, enum direction direction,
@@ -278,18 +278,18 @@ void idtech3_wake(struct protocol_context *ctx)
 {
     const struct player *player = ctx->session->state;
 
-    if (!player->seat || player->seat->session_id == ctx->session->id) {
-        ctx->session->deadline_ns = ctx->now_ns + SEAT_REVIEW_NS;
+    if (!player->qport_slot || player->qport_slot->session_id == ctx->session->id) {
+        ctx->session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
         return;
     }
-    ctx->session->standing = STANDING_HANDSHAKE;
+    ctx->session->trust = TRUST_HANDSHAKE;
     ctx->session->timeout_ms = UNPROVEN_TIMEOUT_MS;
 }
 
 bool idtech3_obey(struct protocol_context *ctx, const struct order *order)
 {
     struct player *player = ctx->session->state;
-    bool plays = player && ctx->session->standing == STANDING_PROVEN;
+    bool plays = player && ctx->session->trust == TRUST_PROVEN;
 
     if (order->kind == ORDER_BAN && plays)
         notice_show_player(ctx, notice_of_ban(order->ban, ctx->unix_ms).text);
@@ -318,7 +318,7 @@ void idtech3_close(struct protocol_context *ctx)
     struct player *player = ctx->session->state;
 
     if (player)
-        seats_leave(&route_of(ctx)->seats, player->seat);
+        qports_leave(&route_of(ctx)->qports, player->qport_slot);
     free(player);
     ctx->session->state = NULL;
 }

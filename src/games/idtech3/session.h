@@ -7,7 +7,7 @@
 enum { QUERY_TIMEOUT_MS = 10000, UNPROVEN_TIMEOUT_MS = 30000 };
 
 /* How often a proven session sees whether its player has moved to another. */
-#define SEAT_REVIEW_NS (5 * NS_PER_S)
+#define QPORT_SLOT_REVIEW_NS (5 * NS_PER_S)
 
 enum drop idtech3_datagram(struct protocol_context *ctx, enum direction direction,
                            const uint8_t *data, size_t len);

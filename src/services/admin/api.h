@@ -57,7 +57,7 @@ bool admin_read_range(struct http_call *call, const char *field, bool *given, st
 bool admin_read_selector(struct http_call *call, struct selector *filter);
 /* The same, where the route must exist. */
 bool admin_read_filter(struct admin *admin, struct http_call *call, struct selector *filter);
-void admin_complain(struct http_call *call, const struct complaint *complaint);
+void admin_complain(struct http_call *call, const struct field_error *field_error);
 /* For a call that takes no fields. */
 bool admin_check_no_body(struct http_call *call);
 /* A command in the caller's name. */

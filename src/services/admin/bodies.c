@@ -9,16 +9,16 @@
 enum { DURATION_MAX_YEARS = 100, SECONDS_PER_YEAR = 365 * 24 * 3600 };
 
 /* Puts the field's name on the error that is there. */
-static bool blame(struct complaint *complaint, const char *field)
+static bool blame(struct field_error *field_error, const char *field)
 {
-    text_copy(complaint->field, sizeof complaint->field, field);
-    return error_prefix(&complaint->err, "%s: ", complaint->field);
+    text_copy(field_error->field, sizeof field_error->field, field);
+    return error_prefix(&field_error->err, "%s: ", field_error->field);
 }
 
-static bool refuse(struct complaint *complaint, const char *field, const char *why)
+static bool refuse(struct field_error *field_error, const char *field, const char *why)
 {
-    error_set(&complaint->err, "%s", why);
-    return blame(complaint, field);
+    error_set(&field_error->err, "%s", why);
+    return blame(field_error, field);
 }
 
 /* NULL for a field that is absent or null. */
@@ -30,20 +30,20 @@ static json_t *member(json_t *body, const char *field)
 }
 
 static bool refuse_unknown(const char *key, const char *const known[], size_t count,
-                           struct complaint *complaint)
+                           struct field_error *field_error)
 {
     char names[128];
     struct writer w = writer_of(names, sizeof names);
 
     for (size_t i = 0; i < count; i++)
         writer_printf(&w, "%s%s", i == 0 ? "" : i + 1 == count ? " and " : ", ", known[i]);
-    text_copy(complaint->field, sizeof complaint->field, key);
-    return error_set(&complaint->err, "unknown field \"%s\" (this call takes %s)", complaint->field,
-                     count ? writer_finish(&w) : "none");
+    text_copy(field_error->field, sizeof field_error->field, key);
+    return error_set(&field_error->err, "unknown field \"%s\" (this call takes %s)",
+                     field_error->field, count ? writer_finish(&w) : "none");
 }
 
 static bool check_fields(json_t *body, const char *const known[], size_t count,
-                         struct complaint *complaint)
+                         struct field_error *field_error)
 {
     const char *key;
     json_t *value;
@@ -54,71 +54,71 @@ static bool check_fields(json_t *body, const char *const known[], size_t count,
         while (i < count && strcmp(key, known[i]) != 0)
             i++;
         if (i == count)
-            return refuse_unknown(key, known, count, complaint);
+            return refuse_unknown(key, known, count, field_error);
     }
     return true;
 }
 
 /* *text is NULL for a field that is left out. */
 static bool read_text(json_t *body, const char *field, const char **text,
-                      struct complaint *complaint)
+                      struct field_error *field_error)
 {
     *text = json_string_value(member(body, field));
-    return *text || !member(body, field) || refuse(complaint, field, "expected a string");
+    return *text || !member(body, field) || refuse(field_error, field, "expected a string");
 }
 
 static bool copy_text(json_t *body, const char *field, char *out, size_t size,
-                      struct complaint *complaint)
+                      struct field_error *field_error)
 {
     const char *text;
 
-    if (!read_text(body, field, &text, complaint))
+    if (!read_text(body, field, &text, field_error))
         return false;
     if (!text || text_copy(out, size, text))
         return true;
-    error_set(&complaint->err, "its %zu bytes are past the limit of %zu", strlen(text), size - 1);
-    return blame(complaint, field);
+    error_set(&field_error->err, "its %zu bytes are past the limit of %zu", strlen(text), size - 1);
+    return blame(field_error, field);
 }
 
 static bool read_direction(json_t *body, enum direction direction, struct link_change *change,
-                           struct complaint *complaint)
+                           struct field_error *field_error)
 {
     const char *field = direction_name(direction);
     const char *text;
 
-    if (!read_text(body, field, &text, complaint))
+    if (!read_text(body, field, &text, field_error))
         return false;
     change->changes[direction] = text != NULL;
-    return !text || link_spec_parse(text, NULL, &change->netem[direction], &complaint->err) ||
-           blame(complaint, field);
+    return !text || link_spec_parse(text, NULL, &change->netem[direction], &field_error->err) ||
+           blame(field_error, field);
 }
 
-bool body_read_link(json_t *body, struct link_change *change, struct complaint *complaint)
+bool body_read_link(json_t *body, struct link_change *change, struct field_error *field_error)
 {
     static const char *const known[] = { "up", "down" };
 
     *change = (struct link_change){ 0 };
-    if (!check_fields(body, known, ARRAY_LEN(known), complaint) ||
-        !read_direction(body, UP, change, complaint) ||
-        !read_direction(body, DOWN, change, complaint)) {
+    if (!check_fields(body, known, ARRAY_LEN(known), field_error) ||
+        !read_direction(body, UP, change, field_error) ||
+        !read_direction(body, DOWN, change, field_error)) {
         link_spec_unref(change->netem[UP]);
         return false;
     }
     return change->changes[UP] || change->changes[DOWN] ||
-           refuse(complaint, "up", "it or down is needed, as in {\"up\": \"delay=200ms\"}");
+           refuse(field_error, "up", "it or down is needed, as in {\"up\": \"delay=200ms\"}");
 }
 
-bool body_read_order(json_t *body, struct command *command, struct complaint *complaint)
+bool body_read_order(json_t *body, struct command *command, struct field_error *field_error)
 {
     static const char *const known[] = { "reason", "destination" };
     bool moves = command->kind == COMMAND_MOVE;
 
-    return check_fields(body, known, moves ? 2 : 1, complaint) &&
-           copy_text(body, "reason", command->reason, sizeof command->reason, complaint) &&
+    return check_fields(body, known, moves ? 2 : 1, field_error) &&
+           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
            copy_text(body, "destination", command->destination, sizeof command->destination,
-                     complaint) &&
+                     field_error) &&
            (!moves || command->destination[0] ||
-            refuse(complaint, "destination", "the name of a route is needed"));
+            refuse(field_error, "destination", "the name of a route is needed"));
 }
 
 bool admin_parse_range(const char *text, struct cidr *range, struct error *err)
@@ -145,39 +145,39 @@ bool admin_parse_sanction_kind(const char *text, enum sanction_kind *kind, struc
     return ok;
 }
 
-static bool read_kind(json_t *body, struct command *command, struct complaint *complaint)
+static bool read_kind(json_t *body, struct command *command, struct field_error *field_error)
 {
     enum sanction_kind kind = SANCTION_BAN;
     const char *text;
 
-    if (!read_text(body, "kind", &text, complaint))
+    if (!read_text(body, "kind", &text, field_error))
         return false;
-    if (text && !admin_parse_sanction_kind(text, &kind, &complaint->err))
-        return blame(complaint, "kind");
+    if (text && !admin_parse_sanction_kind(text, &kind, &field_error->err))
+        return blame(field_error, "kind");
     command->kind = kind == SANCTION_BAN ? COMMAND_BAN : COMMAND_MUTE;
     return true;
 }
 
-static bool read_target(json_t *body, struct selector *target, struct complaint *complaint)
+static bool read_target(json_t *body, struct selector *target, struct field_error *field_error)
 {
     json_t *session = member(body, "session");
     const char *ip;
 
-    if (!read_text(body, "ip", &ip, complaint))
+    if (!read_text(body, "ip", &ip, field_error))
         return false;
     if (ip && session)
-        return refuse(complaint, "session", "give it or ip, not both");
+        return refuse(field_error, "session", "give it or ip, not both");
     if (session) {
         target->session_id = (uint64_t)MAX(json_integer_value(session), 0);
-        return target->session_id || refuse(complaint, "session", "expected a session's number");
+        return target->session_id || refuse(field_error, "session", "expected a session's number");
     }
     if (!ip)
-        return refuse(complaint, "ip", "an address or a range is needed, such as 192.0.2.0/24");
+        return refuse(field_error, "ip", "an address or a range is needed, such as 192.0.2.0/24");
     target->has_range = true;
-    return admin_parse_range(ip, &target->range, &complaint->err) || blame(complaint, "ip");
+    return admin_parse_range(ip, &target->range, &field_error->err) || blame(field_error, "ip");
 }
 
-static bool read_duration(json_t *body, int64_t *duration_ms, struct complaint *complaint)
+static bool read_duration(json_t *body, int64_t *duration_ms, struct field_error *field_error)
 {
     bool in_minutes = member(body, "minutes") != NULL;
     const char *field = in_minutes ? "minutes" : "seconds";
@@ -185,33 +185,33 @@ static bool read_duration(json_t *body, int64_t *duration_ms, struct complaint *
     double seconds = json_number_value(value) * (in_minutes ? 60 : 1);
 
     if (in_minutes && member(body, "seconds"))
-        return refuse(complaint, "seconds", "give it or minutes, not both");
+        return refuse(field_error, "seconds", "give it or minutes, not both");
     if (value && !json_is_number(value))
-        return refuse(complaint, field, "expected a number");
+        return refuse(field_error, field, "expected a number");
     if (seconds < 0 || seconds > (double)DURATION_MAX_YEARS * SECONDS_PER_YEAR) {
-        error_set(&complaint->err, "%g is not between 0 and %d years (0 lasts until lifted)",
+        error_set(&field_error->err, "%g is not between 0 and %d years (0 lasts until lifted)",
                   json_number_value(value), DURATION_MAX_YEARS);
-        return blame(complaint, field);
+        return blame(field_error, field);
     }
     /* Up, so that a very short one does not become one without end. */
     *duration_ms = (int64_t)ceil(seconds * MS_PER_S);
     return true;
 }
 
-bool body_read_sanction(json_t *body, struct command *command, struct complaint *complaint)
+bool body_read_sanction(json_t *body, struct command *command, struct field_error *field_error)
 {
     static const char *const known[] = { "kind",   "ip",      "session", "route",
                                          "reason", "minutes", "seconds" };
     struct selector *target = &command->target;
 
-    return check_fields(body, known, ARRAY_LEN(known), complaint) &&
-           read_kind(body, command, complaint) && read_target(body, target, complaint) &&
-           copy_text(body, "route", target->route, sizeof target->route, complaint) &&
-           copy_text(body, "reason", command->reason, sizeof command->reason, complaint) &&
-           read_duration(body, &command->duration_ms, complaint);
+    return check_fields(body, known, ARRAY_LEN(known), field_error) &&
+           read_kind(body, command, field_error) && read_target(body, target, field_error) &&
+           copy_text(body, "route", target->route, sizeof target->route, field_error) &&
+           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
+           read_duration(body, &command->duration_ms, field_error);
 }
 
-bool body_check_empty(json_t *body, struct complaint *complaint)
+bool body_check_empty(json_t *body, struct field_error *field_error)
 {
-    return check_fields(body, NULL, 0, complaint);
+    return check_fields(body, NULL, 0, field_error);
 }

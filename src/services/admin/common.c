@@ -80,20 +80,20 @@ bool admin_read_filter(struct admin *admin, struct http_call *call, struct selec
            (!filter->route[0] || admin_find_route(admin, call, filter->route, "route"));
 }
 
-void admin_complain(struct http_call *call, const struct complaint *complaint)
+void admin_complain(struct http_call *call, const struct field_error *field_error)
 {
-    http_fail_field(call, 400, complaint->field, "%s", complaint->err.text);
+    http_fail_field(call, 400, field_error->field, "%s", field_error->err.text);
 }
 
 bool admin_check_no_body(struct http_call *call)
 {
     json_t *body = http_body(call);
-    struct complaint complaint;
+    struct field_error field_error;
 
-    if (body && body_check_empty(body, &complaint))
+    if (body && body_check_empty(body, &field_error))
         return true;
     if (body)
-        admin_complain(call, &complaint);
+        admin_complain(call, &field_error);
     return false;
 }
 
@@ -145,12 +145,12 @@ bool admin_run(struct admin *admin, struct http_call *call, const struct command
 static bool read_link(struct http_call *call, struct link_change *change)
 {
     json_t *body = http_body(call);
-    struct complaint complaint;
+    struct field_error field_error;
 
-    if (body && body_read_link(body, change, &complaint))
+    if (body && body_read_link(body, change, &field_error))
         return true;
     if (body)
-        admin_complain(call, &complaint);
+        admin_complain(call, &field_error);
     return false;
 }
 

@@ -23,7 +23,7 @@ struct stream {
     struct admin *admin;
     struct http_call *call;
     char route[ROUTE_NAME_MAX + 1]; /* Empty for all. */
-    struct follower *follower;
+    struct session_tap *session_tap;
 };
 
 static struct stream *stream_at(struct list *node)
@@ -225,7 +225,7 @@ static void end_stream(void *arg)
 
     list_remove(&stream->node);
     count_streams(stream->admin, stream->admin->stream_count - 1);
-    follower_free(stream->follower);
+    session_tap_free(stream->session_tap);
     http_stream_end(stream->call);
     free(stream);
 }
@@ -243,9 +243,9 @@ static bool read_names(struct http_call *call, const char *field, const char **n
 
 static bool follow_session(struct stream *stream)
 {
-    struct follower_settings settings = { .message = on_message,
-                                          .skipped = on_messages_skipped,
-                                          .arg = stream };
+    struct session_tap_settings settings = { .message = on_message,
+                                             .skipped = on_messages_skipped,
+                                             .arg = stream };
     struct http_call *call = stream->call;
     const char *session = http_query(call, "session");
     struct session_list found;
@@ -258,11 +258,11 @@ static bool follow_session(struct stream *stream)
         !admin_parse_id(call, session, "session", &id) ||
         !admin_find_session(stream->admin, call, id, "session", &found))
         return false;
-    stream->follower = follower_new(stream->admin->control, &found.items[0], &settings, &err);
+    stream->session_tap = session_tap_new(stream->admin->control, &found.items[0], &settings, &err);
     session_list_fini(&found);
-    if (!stream->follower)
+    if (!stream->session_tap)
         http_fail(call, 503, "%s", err.text);
-    return stream->follower != NULL;
+    return stream->session_tap != NULL;
 }
 
 void admin_stream_events(struct http_call *call, void *arg)

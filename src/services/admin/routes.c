@@ -35,7 +35,7 @@ static enum origin origin_of(struct admin *admin, const struct route *route)
 
 static json_t *status_json(const struct route_info *info, enum origin origin)
 {
-    bool has_server = info->spec->addressing == ADDRESSING_SERVER;
+    bool has_server = info->spec->transport == TRANSPORT_SERVER;
 
     return json_pack(
         "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}}", "origin", origin_names[origin],
@@ -119,7 +119,7 @@ static struct route_spec *read_route(struct admin *admin, struct http_call *call
 {
     json_t *body = http_body(call);
     json_t *portal = json_object_get(body, "portal");
-    struct complaint complaint;
+    struct field_error field_error;
     struct route_spec *spec;
 
     if (!body)
@@ -132,10 +132,10 @@ static struct route_spec *read_route(struct admin *admin, struct http_call *call
     }
     /* So that what GET shows can be posted again. */
     json_object_del(body, "status");
-    spec = config_route_from_json(control_config(admin->control), body, complaint.field,
-                                  &complaint.err);
+    spec = config_route_from_json(control_config(admin->control), body, field_error.field,
+                                  &field_error.err);
     if (!spec)
-        admin_complain(call, &complaint);
+        admin_complain(call, &field_error);
     return spec;
 }
 
@@ -162,7 +162,7 @@ void admin_remove_route(struct http_call *call, void *arg)
                         "\"%s\" is a server that registered through --control (remove it there, "
                         "or drain it here)",
                         route_spec_of(route)->name);
-    } else if (route_spec_of(route)->addressing != ADDRESSING_SERVER) {
+    } else if (route_spec_of(route)->transport != TRANSPORT_SERVER) {
         http_fail_field(call, 409, "name", "\"%s\" is the lab itself (stop midlane to end it)",
                         route_spec_of(route)->name);
     } else {

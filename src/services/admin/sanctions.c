@@ -58,12 +58,12 @@ void admin_add_sanction(struct http_call *call, void *arg)
     struct command command = admin_command(call, COMMAND_BAN);
     struct selector *target = &command.target;
     json_t *body = http_body(call);
-    struct complaint complaint;
+    struct field_error field_error;
 
     if (!body)
         return;
-    if (!body_read_sanction(body, &command, &complaint))
-        admin_complain(call, &complaint);
+    if (!body_read_sanction(body, &command, &field_error))
+        admin_complain(call, &field_error);
     else if ((!target->route[0] || admin_find_route(admin, call, target->route, "route")) &&
              (target->has_range || aim_at_address(admin, call, target)))
         control_submit(admin->control, &command, on_imposed, call);

@@ -17,10 +17,10 @@ struct sample {
     uint8_t data[SAMPLE_BYTES];
 };
 
-struct follower {
+struct session_tap {
     struct tap tap;
     struct relay *relay;
-    struct follower_settings settings;
+    struct session_tap_settings settings;
     char *only;
     char *hide;
     char route[ROUTE_NAME_MAX + 1];
@@ -33,89 +33,90 @@ struct follower {
 
 static void on_report(const struct tap *tap, const struct tap_report *report)
 {
-    struct follower *follower = CONTAINER_OF(tap, struct follower, tap);
+    struct session_tap *session_tap = CONTAINER_OF(tap, struct session_tap, tap);
     struct sample sample = { .datagram = inspected_from_tap(report) };
 
     sample.datagram.len = MIN(report->len, SAMPLE_BYTES);
     if (report->len > 0)
         memcpy(sample.data, report->data, sample.datagram.len);
-    queue_push(follower->samples, &sample);
+    queue_push(session_tap->samples, &sample);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
 {
-    struct follower *follower = arg;
-    uint64_t refused = queue_refused(follower->samples);
+    struct session_tap *session_tap = arg;
+    uint64_t refused = queue_refused(session_tap->samples);
     struct sample sample;
 
     (void)fd;
     (void)what;
-    for (int i = 0; i < SAMPLES_PER_TURN && queue_pop(follower->samples, &sample); i++) {
+    for (int i = 0; i < SAMPLES_PER_TURN && queue_pop(session_tap->samples, &sample); i++) {
         sample.datagram.data = sample.data;
-        sample.datagram.route = follower->route;
-        sample.datagram.midway = follower->is_ddnet;
-        inspector_show(follower->inspector, &sample.datagram);
+        sample.datagram.route = session_tap->route;
+        sample.datagram.midway = session_tap->is_ddnet;
+        inspector_show(session_tap->inspector, &sample.datagram);
     }
-    if (refused > follower->skipped)
-        follower->settings.skipped(follower->settings.arg, refused - follower->skipped);
-    follower->skipped = refused;
+    if (refused > session_tap->skipped)
+        session_tap->settings.skipped(session_tap->settings.arg, refused - session_tap->skipped);
+    session_tap->skipped = refused;
 }
 
-static bool equip(struct follower *follower, struct event_base *base, struct error *err)
+static bool equip(struct session_tap *session_tap, struct event_base *base, struct error *err)
 {
-    const struct follower_settings *settings = &follower->settings;
+    const struct session_tap_settings *settings = &session_tap->settings;
 
-    if ((settings->only && !(follower->only = strdup(settings->only))) ||
-        (settings->hide && !(follower->hide = strdup(settings->hide))))
+    if ((settings->only && !(session_tap->only = strdup(settings->only))) ||
+        (settings->hide && !(session_tap->hide = strdup(settings->hide))))
         return error_no_memory(err);
-    follower->inspector = inspector_new(&(struct inspector_settings){ .json = true,
-                                                                      .only = follower->only,
-                                                                      .hide = follower->hide,
-                                                                      .write = settings->message,
-                                                                      .arg = settings->arg });
-    if (!follower->inspector)
+    session_tap->inspector = inspector_new(&(struct inspector_settings){ .json = true,
+                                                                         .only = session_tap->only,
+                                                                         .hide = session_tap->hide,
+                                                                         .write = settings->message,
+                                                                         .arg = settings->arg });
+    if (!session_tap->inspector)
         return error_no_memory(err);
-    follower->samples = queue_new(sizeof(struct sample), SAMPLES_MAX, err);
-    if (!follower->samples)
+    session_tap->samples = queue_new(sizeof(struct sample), SAMPLES_MAX, err);
+    if (!session_tap->samples)
         return false;
-    follower->readable =
-        event_new(base, queue_fd(follower->samples), EV_READ | EV_PERSIST, on_readable, follower);
-    return (follower->readable && event_add(follower->readable, NULL) == 0) || error_no_memory(err);
+    session_tap->readable = event_new(base, queue_fd(session_tap->samples), EV_READ | EV_PERSIST,
+                                      on_readable, session_tap);
+    return (session_tap->readable && event_add(session_tap->readable, NULL) == 0) ||
+           error_no_memory(err);
 }
 
-struct follower *follower_new(struct control *control, const struct session_info *session,
-                              const struct follower_settings *settings, struct error *err)
+struct session_tap *session_tap_new(struct control *control, const struct session_info *session,
+                                    const struct session_tap_settings *settings, struct error *err)
 {
-    struct follower *follower = malloc(sizeof *follower);
+    struct session_tap *session_tap = malloc(sizeof *session_tap);
 
-    if (!follower) {
+    if (!session_tap) {
         error_no_memory(err);
         return NULL;
     }
-    *follower = (struct follower){
+    *session_tap = (struct session_tap){
         .tap = { .kinds = TAP_FATE, .session_id = session->id, .report = on_report },
         .relay = control_relay(control),
         .settings = *settings,
         .is_ddnet = strcmp(session->protocol, protocol_names[PROTOCOL_DDNET]) == 0,
     };
-    memcpy(follower->route, session->route, sizeof follower->route);
-    if (equip(follower, control_base(control), err) &&
-        relay_tap(follower->relay, &follower->tap, err))
-        return follower;
-    follower_free(follower);
+    memcpy(session_tap->route, session->route, sizeof session_tap->route);
+    if (equip(session_tap, control_base(control), err) &&
+        relay_tap(session_tap->relay, &session_tap->tap, err))
+        return session_tap;
+    session_tap_free(session_tap);
     return NULL;
 }
 
-void follower_free(struct follower *follower)
+void session_tap_free(struct session_tap *session_tap)
 {
-    if (!follower)
+    if (!session_tap)
         return;
-    relay_untap(follower->relay, &follower->tap);
-    if (follower->readable)
-        event_free(follower->readable);
-    queue_free(follower->samples);
-    inspector_free(follower->inspector);
-    free(follower->only);
-    free(follower->hide);
-    free(follower);
+    relay_untap(session_tap->relay, &session_tap->tap);
+    if (session_tap->readable)
+        event_free(session_tap->readable);
+    queue_free(session_tap->samples);
+    inspector_free(session_tap->inspector);
+    free(session_tap->only);
+    free(session_tap->hide);
+    free(session_tap);
 }

@@ -6,9 +6,9 @@
 
 #include "control/control.h"
 
-struct follower;
+struct session_tap;
 
-struct follower_settings {
+struct session_tap_settings {
     const char *only; /* Lists of message names, or NULL. They are copied. */
     const char *hide;
     /* One JSON object and a newline, as --inspect-json prints it. Secrets are hidden. */
@@ -18,7 +18,7 @@ struct follower_settings {
     void *arg;
 };
 
-struct follower *follower_new(struct control *control, const struct session_info *session,
-                              const struct follower_settings *settings, struct error *err);
+struct session_tap *session_tap_new(struct control *control, const struct session_info *session,
+                                    const struct session_tap_settings *settings, struct error *err);
 /* Not from inside a callback. */
-void follower_free(struct follower *follower);
+void session_tap_free(struct session_tap *session_tap);

@@ -143,12 +143,12 @@ static void give_order(struct admin *admin, struct http_call *call, enum command
 {
     struct command command = admin_command(call, kind);
     json_t *body = id_in_path(call, &command.target.session_id) ? http_body(call) : NULL;
-    struct complaint complaint;
+    struct field_error field_error;
 
     if (!body)
         return;
-    if (!body_read_order(body, &command, &complaint))
-        admin_complain(call, &complaint);
+    if (!body_read_order(body, &command, &field_error))
+        admin_complain(call, &field_error);
     else if (kind == COMMAND_KICK ||
              admin_find_route(admin, call, command.destination, "destination"))
         control_submit(admin->control, &command, on_obeyed, call);

@@ -16,7 +16,7 @@ struct et_control {
     struct event *retry;
 };
 
-static bool open_door(struct et_control *et, struct error *err)
+static bool open_listener(struct et_control *et, struct error *err)
 {
     struct http_settings settings = et_api_settings(&et->api, &et->listen);
     struct addr bound;
@@ -40,7 +40,7 @@ static void on_retry(evutil_socket_t fd, short what, void *arg)
 
     (void)fd;
     (void)what;
-    if (!et->http && !open_door(et, &err) && errno != EADDRNOTAVAIL)
+    if (!et->http && !open_listener(et, &err) && errno != EADDRNOTAVAIL)
         log_error("the control API cannot start", FIELD_TEXT("error", err.text));
     if (servers_wait || !et->http)
         event_add(et->retry, &retry_interval);
@@ -99,7 +99,7 @@ static bool start_service(struct control *control, void *state, struct error *er
     if (!et)
         return true;
     et_registry_start(&et->api.registry, true);
-    if (!open_door(et, err)) {
+    if (!open_listener(et, err)) {
         if (errno != EADDRNOTAVAIL)
             return error_prefix(err, "--control: ");
         log_warn("the control address does not exist yet: trying again every 10 s",

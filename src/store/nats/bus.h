@@ -15,7 +15,7 @@ enum bus_item_kind {
     BUS_WAKE,
 
     /* Either way. */
-    BUS_RULING, /* To the bus, it is written only if the key is still at `revision`. */
+    BUS_SANCTION_VERSION, /* To the bus, it is written only if the key is still at `revision`. */
     BUS_CLAIM,
     BUS_COMMAND,
 
@@ -25,14 +25,14 @@ enum bus_item_kind {
     /* From the bus. */
     BUS_CONNECTED,
     BUS_LOADED,
-    BUS_LOST,      /* With `error`; also when an attempt to connect fails. */
-    BUS_TROUBLE,   /* With `error`; the connection goes on. */
-    BUS_SKIPPED,   /* With `error`, about a malformed entry. */
-    BUS_DELETED,   /* Someone deleted the key of the ruling's kind, range and route. */
-    BUS_EXPIRED,   /* The server dropped that key, by a limit of the bucket's. */
-    BUS_NO_RULING, /* That key holds nothing that can be used. */
-    BUS_EXTENT,    /* Of the sanctions bucket, after all the entries that it takes in. */
-    BUS_NAMES_LOST /* The names bucket may lack what was written to it. */
+    BUS_LOST,                /* With `error`; also when an attempt to connect fails. */
+    BUS_TROUBLE,             /* With `error`; the connection goes on. */
+    BUS_SKIPPED,             /* With `error`, about a malformed entry. */
+    BUS_DELETED,             /* Someone deleted the key of the ruling's kind, range and route. */
+    BUS_EXPIRED,             /* The server dropped that key, by a limit of the bucket's. */
+    BUS_NO_SANCTION_VERSION, /* That key holds nothing that can be used. */
+    BUS_EXTENT,              /* Of the sanctions bucket, after all the entries that it takes in. */
+    BUS_NAMES_LOST           /* The names bucket may lack what was written to it. */
 };
 
 struct bucket_extent {
@@ -47,7 +47,7 @@ struct bus_item {
     int64_t time_ms;
     char instance[INSTANCE_NAME_MAX + 1]; /* Of a claim. */
     union {
-        struct ruling ruling;
+        struct sanction_version version;
         struct name_claim claim;
         struct command command;
         struct bucket_extent extent;

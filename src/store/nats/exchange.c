@@ -108,7 +108,7 @@ static bool read_watch(struct exchange *x, struct watch *watch, entry_reader *tr
 }
 
 /* Usually the watch is about to bring it, but it says nothing of a key that was purged. */
-static bool fetch_ruling(struct exchange *x, const char *key, struct error *err)
+static bool fetch_sanction_version(struct exchange *x, const char *key, struct error *err)
 {
     struct subject subject;
     natsMsg *message = NULL;
@@ -124,7 +124,7 @@ static bool fetch_ruling(struct exchange *x, const char *key, struct error *err)
         struct stream_entry entry =
             stream_entry_of(message, natsMsg_GetSequence(message), natsMsg_GetTime(message));
 
-        translate_ruling(x->bus, &entry);
+        translate_sanction_version(x->bus, &entry);
         natsMsg_Destroy(message);
     }
     return tolerate(x, status, "cannot read " SANCTIONS_BUCKET, err);
@@ -139,7 +139,7 @@ static bool read_write_answer(struct exchange *x, const char *key, const json_t 
     json_int_t code = json_integer_value(json_object_get(refusal, "err_code"));
 
     if (code == JSStreamWrongLastSequenceErr || code == WRITE_UNDER_WAY_ERR)
-        return fetch_ruling(x, key, err);
+        return fetch_sanction_version(x, key, err);
     if (why) {
         error_set(err, "cannot write to " SANCTIONS_BUCKET ": %s", why);
         bus_report(x->bus, BUS_TROUBLE, err);
@@ -208,7 +208,7 @@ static bool has_loaded(const struct exchange *x)
 
 static bool read_all(struct exchange *x, struct error *err)
 {
-    if (!read_watch(x, &x->sanctions, translate_ruling, err) ||
+    if (!read_watch(x, &x->sanctions, translate_sanction_version, err) ||
         !read_watch(x, &x->names, translate_claim, err) ||
         !read_subscription(x, x->commands, err) || !read_subscription(x, x->answers, err))
         return false;
@@ -239,7 +239,7 @@ static bool send_purge(struct exchange *x, struct error *err)
 
     if (!queue_pop(x->bus->purges, &item))
         return true;
-    subject = ruling_subject(x->bus, SANCTIONS_PREFIX, &item.ruling.sanction);
+    subject = sanction_version_subject(x->bus, SANCTIONS_PREFIX, &item.version.sanction);
     jsOptions_Init(&options);
     options.Stream.Purge.Subject = subject.text;
     options.Stream.Purge.Sequence = item.revision + 1;

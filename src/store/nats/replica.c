@@ -31,7 +31,7 @@ enum {
 struct replica {
     struct bus *bus;
     const struct store_hooks *hooks;
-    struct rulings rulings;
+    struct bus_sanctions bus_sanctions;
     struct names *names;
 
     bool connected;
@@ -116,7 +116,7 @@ static void take_connection(struct replica *replica, uint64_t now_ns)
     replica->connected = true;
     replica->refresh_ns = now_ns;
     names_doubt(replica->names, now_ns + NAME_DOUBT_NS);
-    rulings_distrust(&replica->rulings);
+    bus_sanctions_distrust(&replica->bus_sanctions);
 }
 
 static void take_loss(struct replica *replica, const struct error *why)
@@ -136,12 +136,12 @@ static void take_item(struct replica *replica, struct bus_item *item, uint64_t n
     const struct store_hooks *hooks = replica->hooks;
 
     switch (item->kind) {
-    case BUS_RULING:
+    case BUS_SANCTION_VERSION:
     case BUS_DELETED:
     case BUS_EXPIRED:
-    case BUS_NO_RULING:
+    case BUS_NO_SANCTION_VERSION:
     case BUS_EXTENT:
-        rulings_take(&replica->rulings, item);
+        bus_sanctions_take(&replica->bus_sanctions, item);
         break;
     case BUS_CLAIM:
         take_claim(replica, item, now_ns);
@@ -193,7 +193,7 @@ void replica_poll(struct replica *replica)
         names_announce(replica->names);
     }
     if (replica->loaded)
-        rulings_send(&replica->rulings, now_ns);
+        bus_sanctions_send(&replica->bus_sanctions, now_ns);
     send_names(replica);
 }
 
@@ -226,11 +226,11 @@ static bool has_finished_loading(const struct replica *replica)
 
 static bool has_sent_all(const struct replica *replica)
 {
-    return !replica->connected || (replica->rulings.unsent_count == 0 &&
+    return !replica->connected || (replica->bus_sanctions.unsent_count == 0 &&
                                    queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
 }
 
-struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
+struct replica *replica_new(const struct store_settings *settings, struct sanction_history *history,
                             struct journal *journal, struct names *names, struct error *err)
 {
     struct bus_identity self = { .run = random_u64() | 1 };
@@ -240,15 +240,16 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
         error_no_memory(err);
         return NULL;
     }
-    *replica = (struct replica){ .hooks = ledger->hooks, .names = names };
+    *replica = (struct replica){ .hooks = history->hooks, .names = names };
     text_copy(self.instance, sizeof self.instance, settings->instance);
     replica->bus = bus_start(settings->nats_url, &self, settings->record_inputs, err);
     if (!replica->bus) {
         free(replica);
         return NULL;
     }
-    replica->rulings = (struct rulings){ replica->bus, ledger, journal, skip, replica };
-    rulings_start(&replica->rulings);
+    replica->bus_sanctions =
+        (struct bus_sanctions){ replica->bus, history, journal, skip, replica };
+    bus_sanctions_start(&replica->bus_sanctions);
     names_share(names,
                 &(struct name_sharing){
                     .run = self.run,
@@ -266,10 +267,10 @@ void replica_stop(struct replica *replica)
     if (replica->bus->stopping)
         return;
     poll_until(replica, has_sent_all, SEND_WITHIN_MS);
-    if (replica->rulings.unsent_count > 0 && !replica->rulings.journal)
+    if (replica->bus_sanctions.unsent_count > 0 && !replica->bus_sanctions.journal)
         log_warn("stopping with changes to sanctions that NATS has not confirmed",
-                 FIELD_COUNT("changes", replica->rulings.unsent_count));
-    rulings_stop(&replica->rulings);
+                 FIELD_COUNT("changes", replica->bus_sanctions.unsent_count));
+    bus_sanctions_stop(&replica->bus_sanctions);
     bus_stop(replica->bus);
 }
 
@@ -290,7 +291,7 @@ void replica_read_state(struct replica *replica, struct store_state *out)
 
     out->uses_nats = true;
     out->connected = replica->loaded;
-    out->unsent = replica->rulings.unsent_count;
+    out->unsent = replica->bus_sanctions.unsent_count;
     out->inputs_recorded = recorder->recorded;
     out->inputs_dropped = recorder->unconfirmed + queue_refused(recorder->inputs);
     out->entries_skipped = replica->skipped;
@@ -298,9 +299,9 @@ void replica_read_state(struct replica *replica, struct store_state *out)
 
 void replica_publish(struct replica *replica, const struct sanction *sanction)
 {
-    rulings_changed(&replica->rulings, sanction);
+    bus_sanctions_changed(&replica->bus_sanctions, sanction);
     if (replica->loaded)
-        rulings_send(&replica->rulings, clock_now_ns());
+        bus_sanctions_send(&replica->bus_sanctions, clock_now_ns());
 }
 
 bool replica_share(struct replica *replica, const struct command *command)

@@ -12,144 +12,150 @@ static struct record *record_of(struct list *node)
     return CONTAINER_OF(node, struct record, unsent);
 }
 
-static void mark_sent(struct rulings *rulings, struct record *record)
+static void mark_sent(struct bus_sanctions *bus_sanctions, struct record *record)
 {
-    rulings->unsent_count -= list_linked(&record->unsent);
-    rulings->in_flight_count -= record->sent_ns != 0;
+    bus_sanctions->unsent_count -= list_linked(&record->unsent);
+    bus_sanctions->in_flight_count -= record->sent_ns != 0;
     record->sent_ns = 0;
     list_remove(&record->unsent);
 }
 
-static void mark_unsent(struct rulings *rulings, struct record *record)
+static void mark_unsent(struct bus_sanctions *bus_sanctions, struct record *record)
 {
-    mark_sent(rulings, record);
-    list_append(&rulings->waiting, &record->unsent);
-    rulings->unsent_count++;
+    mark_sent(bus_sanctions, record);
+    list_append(&bus_sanctions->waiting, &record->unsent);
+    bus_sanctions->unsent_count++;
 }
 
 /* If the queue is full, the key stays until some instance next loads the bucket. */
 static void forget_record(void *arg, struct record *record)
 {
-    struct rulings *rulings = arg;
+    struct bus_sanctions *bus_sanctions = arg;
 
-    mark_sent(rulings, record);
+    mark_sent(bus_sanctions, record);
     if (record->revision)
-        queue_push(rulings->bus->purges,
-                   &(struct bus_item){ .kind = BUS_PURGE,
-                                       .revision = record->revision,
-                                       .ruling = ledger_ruling(rulings->ledger, record) });
+        queue_push(bus_sanctions->bus->purges,
+                   &(struct bus_item){
+                       .kind = BUS_PURGE,
+                       .revision = record->revision,
+                       .version = sanction_history_version(bus_sanctions->history, record) });
 }
 
-void rulings_send(struct rulings *rulings, uint64_t now_ns)
+void bus_sanctions_send(struct bus_sanctions *bus_sanctions, uint64_t now_ns)
 {
-    LIST_EACH (node, &rulings->in_flight) {
+    LIST_EACH (node, &bus_sanctions->in_flight) {
         if (now_ns < record_of(node)->sent_ns + RESEND_AFTER_NS)
             break;
-        mark_unsent(rulings, record_of(node));
+        mark_unsent(bus_sanctions, record_of(node));
     }
-    LIST_EACH (node, &rulings->waiting) {
+    LIST_EACH (node, &bus_sanctions->waiting) {
         struct record *record = record_of(node);
 
-        if (rulings->in_flight_count >= IN_FLIGHT_MAX ||
-            !queue_push(rulings->bus->outbox,
-                        &(struct bus_item){ .kind = BUS_RULING,
-                                            .revision = record->revision,
-                                            .ruling = ledger_ruling(rulings->ledger, record) }))
+        if (bus_sanctions->in_flight_count >= IN_FLIGHT_MAX ||
+            !queue_push(bus_sanctions->bus->outbox,
+                        &(struct bus_item){
+                            .kind = BUS_SANCTION_VERSION,
+                            .revision = record->revision,
+                            .version = sanction_history_version(bus_sanctions->history, record) }))
             break;
         list_remove(node);
-        list_append(&rulings->in_flight, node);
+        list_append(&bus_sanctions->in_flight, node);
         record->sent_ns = now_ns;
-        rulings->in_flight_count++;
+        bus_sanctions->in_flight_count++;
     }
 }
 
-static bool adopt(struct rulings *rulings, struct ruling *ruling)
+static bool adopt(struct bus_sanctions *bus_sanctions, struct sanction_version *version)
 {
     struct error why;
 
-    if (!ledger_reserve(rulings->ledger, ruling, &why)) {
-        rulings->skip(rulings->arg, &why);
+    if (!sanction_history_reserve(bus_sanctions->history, version, &why)) {
+        bus_sanctions->skip(bus_sanctions->arg, &why);
         return false;
     }
-    journal_note(rulings->journal, ruling);
-    ledger_apply(rulings->ledger, ruling, clock_unix_ms());
+    journal_note(bus_sanctions->journal, version);
+    sanction_history_apply(bus_sanctions->history, version, clock_unix_ms());
     return true;
 }
 
-static void take_ruling(struct rulings *rulings, struct bus_item *item)
+static void take_sanction_version(struct bus_sanctions *bus_sanctions, struct bus_item *item)
 {
-    struct record *record = ledger_find(rulings->ledger, &item->ruling.sanction);
-    struct ruling theirs = item->ruling;
-    struct ruling ours = record ? ledger_ruling(rulings->ledger, record) : theirs;
-    int order = record ? ruling_order(&theirs, &ours) : 1;
+    struct record *record = sanction_history_find(bus_sanctions->history, &item->version.sanction);
+    struct sanction_version theirs = item->version;
+    struct sanction_version ours =
+        record ? sanction_history_version(bus_sanctions->history, record) : theirs;
+    int order = record ? sanction_version_order(&theirs, &ours) : 1;
 
     if (!record && theirs.keep_until_ms <= clock_unix_ms()) {
         item->kind = BUS_PURGE;
-        queue_push(rulings->bus->purges, item);
+        queue_push(bus_sanctions->bus->purges, item);
         return;
     }
-    if (order > 0 && !adopt(rulings, &item->ruling))
+    if (order > 0 && !adopt(bus_sanctions, &item->version))
         return;
-    record = ledger_find(rulings->ledger, &theirs.sanction);
-    if (ledger_keep_longer(rulings->ledger, record, theirs.keep_until_ms)) {
-        ours = ledger_ruling(rulings->ledger, record);
-        journal_note(rulings->journal, &ours);
+    record = sanction_history_find(bus_sanctions->history, &theirs.sanction);
+    if (sanction_history_keep_longer(bus_sanctions->history, record, theirs.keep_until_ms)) {
+        ours = sanction_history_version(bus_sanctions->history, record);
+        journal_note(bus_sanctions->journal, &ours);
     }
     record->revision = item->revision;
     if (order < 0 || theirs.keep_until_ms < record->keep_until_ms)
-        mark_unsent(rulings, record);
+        mark_unsent(bus_sanctions, record);
     else
-        mark_sent(rulings, record);
+        mark_sent(bus_sanctions, record);
 }
 
 /* Answering every such entry would start a fight with a newer release, whose entries these may be.
  */
-static void take_no_ruling(struct rulings *rulings, const struct bus_item *item)
+static void take_no_sanction_version(struct bus_sanctions *bus_sanctions,
+                                     const struct bus_item *item)
 {
-    struct record *record = ledger_find(rulings->ledger, &item->ruling.sanction);
+    struct record *record = sanction_history_find(bus_sanctions->history, &item->version.sanction);
 
     if (!record || record->revision == item->revision)
         return;
     record->revision = item->revision;
     if (record->sent_ns)
-        mark_unsent(rulings, record);
+        mark_unsent(bus_sanctions, record);
 }
 
 /* Deleting a key by hand lifts the sanction, unless that was made afterwards. */
-static void take_deletion(struct rulings *rulings, const struct bus_item *item)
+static void take_deletion(struct bus_sanctions *bus_sanctions, const struct bus_item *item)
 {
-    struct record *record = ledger_find(rulings->ledger, &item->ruling.sanction);
+    struct record *record = sanction_history_find(bus_sanctions->history, &item->version.sanction);
 
     if (!record || record->revision >= item->revision)
         return;
     if (record->in_force && (!list_linked(&record->unsent) || record->changed_ms < item->time_ms)) {
-        struct ruling ours = ledger_ruling(rulings->ledger, record);
-        struct ruling lift = ledger_rule(rulings->ledger, &ours.sanction, true, item->time_ms);
+        struct sanction_version ours = sanction_history_version(bus_sanctions->history, record);
+        struct sanction_version lift =
+            sanction_history_stamp(bus_sanctions->history, &ours.sanction, true, item->time_ms);
 
-        adopt(rulings, &lift);
-        mark_unsent(rulings, record);
+        adopt(bus_sanctions, &lift);
+        mark_unsent(bus_sanctions, record);
     }
-    take_no_ruling(rulings, item);
+    take_no_sanction_version(bus_sanctions, item);
 }
 
 /* Nobody lifted it, so it is written again. */
-static void take_expiry(struct rulings *rulings, const struct bus_item *item)
+static void take_expiry(struct bus_sanctions *bus_sanctions, const struct bus_item *item)
 {
-    struct record *record = ledger_find(rulings->ledger, &item->ruling.sanction);
+    struct record *record = sanction_history_find(bus_sanctions->history, &item->version.sanction);
 
     if (!record || record->revision > item->revision)
         return;
     record->revision = item->revision;
-    mark_unsent(rulings, record);
+    mark_unsent(bus_sanctions, record);
 }
 
 /* A purge leaves no mark. What lay before the first entry is gone; other gaps show in the count. */
-static void take_extent(struct rulings *rulings, const struct bucket_extent *extent)
+static void take_extent(struct bus_sanctions *bus_sanctions, const struct bucket_extent *extent)
 {
     int64_t soon_ms = clock_unix_ms() + CLOCKS_DIFFER_MS;
     uint64_t expected = 0;
 
-    for (struct record *record = NULL; (record = table_next(&rulings->ledger->records, record));) {
+    for (struct record *record = NULL;
+         (record = table_next(&bus_sanctions->history->records, record));) {
         if (!record->revision || record->revision > extent->last ||
             record->keep_until_ms <= soon_ms)
             continue;
@@ -157,49 +163,50 @@ static void take_extent(struct rulings *rulings, const struct bucket_extent *ext
             expected++;
         } else {
             record->revision = 0;
-            mark_unsent(rulings, record);
+            mark_unsent(bus_sanctions, record);
         }
     }
     if (expected > extent->entries)
-        rulings->bus->reload = true;
+        bus_sanctions->bus->reload = true;
 }
 
-void rulings_distrust(struct rulings *rulings)
+void bus_sanctions_distrust(struct bus_sanctions *bus_sanctions)
 {
-    for (struct record *record = NULL; (record = table_next(&rulings->ledger->records, record));) {
+    for (struct record *record = NULL;
+         (record = table_next(&bus_sanctions->history->records, record));) {
         record->revision = 0;
-        mark_unsent(rulings, record);
+        mark_unsent(bus_sanctions, record);
     }
 }
 
-void rulings_take(struct rulings *rulings, struct bus_item *item)
+void bus_sanctions_take(struct bus_sanctions *bus_sanctions, struct bus_item *item)
 {
-    if (item->kind == BUS_RULING)
-        take_ruling(rulings, item);
+    if (item->kind == BUS_SANCTION_VERSION)
+        take_sanction_version(bus_sanctions, item);
     else if (item->kind == BUS_DELETED)
-        take_deletion(rulings, item);
+        take_deletion(bus_sanctions, item);
     else if (item->kind == BUS_EXPIRED)
-        take_expiry(rulings, item);
+        take_expiry(bus_sanctions, item);
     else if (item->kind == BUS_EXTENT)
-        take_extent(rulings, &item->extent);
+        take_extent(bus_sanctions, &item->extent);
     else
-        take_no_ruling(rulings, item);
+        take_no_sanction_version(bus_sanctions, item);
 }
 
-void rulings_changed(struct rulings *rulings, const struct sanction *sanction)
+void bus_sanctions_changed(struct bus_sanctions *bus_sanctions, const struct sanction *sanction)
 {
-    mark_unsent(rulings, ledger_find(rulings->ledger, sanction));
+    mark_unsent(bus_sanctions, sanction_history_find(bus_sanctions->history, sanction));
 }
 
-void rulings_start(struct rulings *rulings)
+void bus_sanctions_start(struct bus_sanctions *bus_sanctions)
 {
-    list_init(&rulings->waiting);
-    list_init(&rulings->in_flight);
-    rulings->ledger->forget = forget_record;
-    rulings->ledger->forget_arg = rulings;
+    list_init(&bus_sanctions->waiting);
+    list_init(&bus_sanctions->in_flight);
+    bus_sanctions->history->forget = forget_record;
+    bus_sanctions->history->forget_arg = bus_sanctions;
 }
 
-void rulings_stop(struct rulings *rulings)
+void bus_sanctions_stop(struct bus_sanctions *bus_sanctions)
 {
-    rulings->ledger->forget = NULL;
+    bus_sanctions->history->forget = NULL;
 }

@@ -10,10 +10,10 @@
 
 enum { IN_FLIGHT_MAX = 1024 };
 
-struct rulings {
-    /* Set these before rulings_start(). */
+struct bus_sanctions {
+    /* Set these before bus_sanctions_start(). */
     struct bus *bus;
-    struct ledger *ledger;
+    struct sanction_history *history;
     struct journal *journal;
     void (*skip)(void *arg, const struct error *why); /* An entry that there is no room for. */
     void *arg;
@@ -24,14 +24,14 @@ struct rulings {
     size_t in_flight_count;
 };
 
-void rulings_start(struct rulings *rulings);
-void rulings_stop(struct rulings *rulings);
+void bus_sanctions_start(struct bus_sanctions *bus_sanctions);
+void bus_sanctions_stop(struct bus_sanctions *bus_sanctions);
 
 /* The ledger's record for this sanction has changed here. */
-void rulings_changed(struct rulings *rulings, const struct sanction *sanction);
+void bus_sanctions_changed(struct bus_sanctions *bus_sanctions, const struct sanction *sanction);
 /* For a new connection. The server may have been wiped, so all is unsent until it is seen there. */
-void rulings_distrust(struct rulings *rulings);
-/* BUS_RULING, BUS_DELETED, BUS_EXPIRED, BUS_NO_RULING or BUS_EXTENT. */
-void rulings_take(struct rulings *rulings, struct bus_item *item);
+void bus_sanctions_distrust(struct bus_sanctions *bus_sanctions);
+/* BUS_SANCTION_VERSION, BUS_DELETED, BUS_EXPIRED, BUS_NO_SANCTION_VERSION or BUS_EXTENT. */
+void bus_sanctions_take(struct bus_sanctions *bus_sanctions, struct bus_item *item);
 /* Only once the bucket has been loaded. */
-void rulings_send(struct rulings *rulings, uint64_t now_ns);
+void bus_sanctions_send(struct bus_sanctions *bus_sanctions, uint64_t now_ns);

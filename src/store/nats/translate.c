@@ -18,13 +18,14 @@ static void skip(struct bus *bus, const struct stream_entry *entry, struct error
     bus_report(bus, BUS_SKIPPED, why);
 }
 
-void translate_ruling(struct bus *bus, const struct stream_entry *entry)
+void translate_sanction_version(struct bus *bus, const struct stream_entry *entry)
 {
     struct bus_item item = { .revision = entry->revision, .time_ms = entry->time_ms };
     struct sanction target;
     struct error why;
 
-    if (!bus_read_ruling_key(key_of(entry, SANCTIONS_PREFIX), &target, item.instance, &why)) {
+    if (!bus_read_sanction_version_key(key_of(entry, SANCTIONS_PREFIX), &target, item.instance,
+                                       &why)) {
         if (!entry->removed && !entry->expired)
             skip(bus, entry, &why);
         return;
@@ -35,23 +36,23 @@ void translate_ruling(struct bus *bus, const struct stream_entry *entry)
         item.kind = BUS_DELETED;
     } else if (entry->expired) {
         item.kind = BUS_EXPIRED;
-    } else if (bus_read_ruling(entry->data, entry->len, &target, &item.ruling, &why)) {
-        item.kind = BUS_RULING;
+    } else if (bus_read_sanction_version(entry->data, entry->len, &target, &item.version, &why)) {
+        item.kind = BUS_SANCTION_VERSION;
     } else {
-        item.kind = BUS_NO_RULING;
+        item.kind = BUS_NO_SANCTION_VERSION;
         skip(bus, entry, &why);
     }
-    if (item.kind != BUS_RULING)
-        item.ruling = (struct ruling){ target };
+    if (item.kind != BUS_SANCTION_VERSION)
+        item.version = (struct sanction_version){ target };
     bus_deliver(bus, &item);
 }
 
 void translate_absence(struct bus *bus, const char *key)
 {
-    struct bus_item item = { .kind = BUS_NO_RULING };
+    struct bus_item item = { .kind = BUS_NO_SANCTION_VERSION };
     struct error ignored;
 
-    if (bus_read_ruling_key(key, &item.ruling.sanction, item.instance, &ignored))
+    if (bus_read_sanction_version_key(key, &item.version.sanction, item.instance, &ignored))
         bus_deliver(bus, &item);
 }
 
@@ -80,14 +81,14 @@ void translate_command(struct bus *bus, const struct stream_entry *entry)
         bus_deliver(bus, &item);
 }
 
-struct subject ruling_subject(const struct bus *bus, const char *prefix,
-                              const struct sanction *sanction)
+struct subject sanction_version_subject(const struct bus *bus, const char *prefix,
+                                        const struct sanction *sanction)
 {
     struct subject subject;
     struct writer w = writer_of(subject.text, sizeof subject.text);
 
     writer_text(&w, prefix);
-    bus_write_ruling_key(&w, sanction, bus->self.instance);
+    bus_write_sanction_version_key(&w, sanction, bus->self.instance);
     writer_finish(&w);
     return subject;
 }
@@ -117,12 +118,13 @@ natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char
     struct writer key = writer_of(subject.text, sizeof subject.text);
 
     switch (item->kind) {
-    case BUS_RULING:
-        bus_write_ruling(&value, &item->ruling, bus->self.instance);
+    case BUS_SANCTION_VERSION:
+        bus_write_sanction_version(&value, &item->version, bus->self.instance);
         snprintf(revision, sizeof revision, "%" PRIu64, item->revision);
-        return publish(nats, ruling_subject(bus, SANCTIONS_PREFIX, &item->ruling.sanction).text,
-                       ruling_subject(bus, reply_prefix, &item->ruling.sanction).text, &value,
-                       "Nats-Expected-Last-Subject-Sequence", revision);
+        return publish(
+            nats, sanction_version_subject(bus, SANCTIONS_PREFIX, &item->version.sanction).text,
+            sanction_version_subject(bus, reply_prefix, &item->version.sanction).text, &value,
+            "Nats-Expected-Last-Subject-Sequence", revision);
     case BUS_CLAIM:
         writer_text(&key, NAMES_PREFIX);
         bus_write_claim_key(&key, &item->claim);

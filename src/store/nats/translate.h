@@ -15,15 +15,15 @@ struct subject {
 
 /* These deliver what the entry says, or that it was skipped. */
 typedef void entry_reader(struct bus *bus, const struct stream_entry *entry);
-entry_reader translate_ruling;
+entry_reader translate_sanction_version;
 entry_reader translate_claim;
 entry_reader translate_command;
 /* Delivers that the sanctions bucket has no such key. */
 void translate_absence(struct bus *bus, const char *key);
 
 /* The prefix, then the key of this sanction's kind, range and route. */
-struct subject ruling_subject(const struct bus *bus, const char *prefix,
-                              const struct sanction *sanction);
+struct subject sanction_version_subject(const struct bus *bus, const char *prefix,
+                                        const struct sanction *sanction);
 /*
  * Publishes a ruling, a claim or a command without waiting. The answer about a ruling goes to
  * reply_prefix followed by its key.

@@ -89,7 +89,7 @@ static void refuse(struct route *route, const struct peer *pair, const uint8_t *
                    enum drop reason, const char *cause)
 {
     route_reject(route, UP, pair, data, len, reason);
-    if (route_may_complain(route))
+    if (route_may_warn(route))
         log_warn("datagram refused", FIELD_ADDR("from", &pair->addr),
                  FIELD_ADDR("to", &pair->local), FIELD_TEXT("reason", drop_name(reason)),
                  FIELD_TEXT("cause", cause));
@@ -151,7 +151,7 @@ static bool open_listener(struct route *route, const struct route *before, size_
 {
     struct shared_lab *lab = route->sockets;
     const struct shared_lab *old =
-        before && before->addressing == route->addressing ? before->sockets : NULL;
+        before && before->transport == route->transport ? before->sockets : NULL;
     struct listener *listener = &lab->listeners[which];
 
     if (!udp_listen(&listener->socket, addr, old ? old->listeners[which].watch.fd : -1, err))
@@ -263,7 +263,8 @@ static void rebind(struct session *session)
     session->view.source = pair.addr;
 }
 
-static enum drop transmit(struct session *session, enum direction direction, struct parcel *parcel)
+static enum drop transmit(struct session *session, enum direction direction,
+                          struct tx_datagram *datagram)
 {
     const struct shared_lab *lab = session->route->sockets;
     const struct peer *pair = &session->view.peer;
@@ -274,7 +275,7 @@ static enum drop transmit(struct session *session, enum direction direction, str
     bool by_twin = twin->watch.fd >= 0 && twin->socket.family == addr_family(&to.addr);
     struct midlane_endpoint sender = { .port = from->port };
     uint8_t envelope[ENVELOPE_SIZE];
-    struct parcel enveloped = *parcel;
+    struct tx_datagram enveloped = *datagram;
 
     memcpy(&sender.ip, from->ip.bytes, sizeof sender.ip);
     midlane_envelope_write(envelope, ENVELOPE_FROM, &sender);
@@ -293,7 +294,7 @@ static void count_overflow(struct route *route)
         listener_count_overflow(at);
 }
 
-const struct addressing lab_addressing = {
+const struct transport lab_transport = {
     .open = open_lab,
     .start = start_lab,
     .close = close_lab,

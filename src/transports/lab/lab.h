@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-/* What `midlane run` shares with its route, as the spec's addressing_arg. It outlives the relay. */
+/* What `midlane run` shares with its route, as the spec's transport_arg. It outlives the relay. */
 struct private_lab {
     /* The value of HANDOVER_VARIABLE. */
     char setting[HANDOVER_NAME_LEN + HANDOVER_KEY_LEN + 1];
@@ -23,9 +23,9 @@ struct private_lab {
 /* After a rebind, a server sees its client at a made-up port, above those that Linux hands out. */
 enum { ALIAS_PORT_FIRST = 61000, ALIAS_PORTS = UINT16_MAX + 1 - ALIAS_PORT_FIRST };
 
-struct addressing;
+struct transport;
 
 /* `midlane lab`: each datagram names its destination in an envelope. */
-extern const struct addressing lab_addressing;
+extern const struct transport lab_transport;
 /* `midlane run`: the lab holds the real sockets of a program that has the shim loaded. */
-extern const struct addressing run_addressing;
+extern const struct transport shim_transport;

@@ -68,7 +68,7 @@ static bool open_sockets(struct route *route, const struct route *before, struct
         return error_no_memory(err);
     *sockets = (struct server_sockets){ .route = route, .asker.fd = -1 };
     route->sockets = sockets;
-    if (before && before->addressing != route->addressing)
+    if (before && before->transport != route->transport)
         before = NULL;
     for (; sockets->count < spec->port_count; addr.port++) {
         struct listener *listener = &sockets->listeners[sockets->count++];
@@ -110,18 +110,20 @@ static void close_sockets(struct route *route)
     route->sockets = NULL;
 }
 
-static enum drop send_public(struct route *route, const struct peer *to, struct parcel *parcel)
+static enum drop send_public(struct route *route, const struct peer *to,
+                             struct tx_datagram *datagram)
 {
     struct listener *listener = listener_at(route, to->local.port);
 
-    return listener ? listener_send(listener, to, parcel) : DROP_NO_SOCKET;
+    return listener ? listener_send(listener, to, datagram) : DROP_NO_SOCKET;
 }
 
-static enum drop transmit(struct session *session, enum direction direction, struct parcel *parcel)
+static enum drop transmit(struct session *session, enum direction direction,
+                          struct tx_datagram *datagram)
 {
     if (direction == DOWN)
-        return send_public(session->route, &session->view.peer, parcel);
-    upstream_send(session->route, session->upstream.fd, &session->view.peer, parcel);
+        return send_public(session->route, &session->view.peer, datagram);
+    upstream_send(session->route, session->upstream.fd, &session->view.peer, datagram);
     return DROP_NONE;
 }
 
@@ -179,7 +181,7 @@ static bool find_own_address(struct route *route, struct ip *own)
 
 static void warn_of_own_address(struct route *route, const struct ip *was, const struct ip *own)
 {
-    if (route_may_complain(route))
+    if (route_may_warn(route))
         log_warn("own address toward the server changed: dialling again",
                  FIELD_TEXT("source", ip_text(own).text), FIELD_TEXT("was", ip_text(was).text),
                  FIELD_ADDR("server", &route->view.server), FIELD_TEXT("route", route->spec->name));
@@ -237,7 +239,7 @@ static bool asker_is_stale(struct route *route)
     return true;
 }
 
-static enum drop ask_server(struct route *route, struct parcel *parcel)
+static enum drop ask_server(struct route *route, struct tx_datagram *datagram)
 {
     struct server_sockets *sockets = route->sockets;
     struct watch *asker = &sockets->asker;
@@ -254,11 +256,11 @@ static enum drop ask_server(struct route *route, struct parcel *parcel)
             return DROP_UNREACHABLE;
         }
     }
-    upstream_send(route, asker->fd, NULL, parcel);
+    upstream_send(route, asker->fd, NULL, datagram);
     return DROP_NONE;
 }
 
-const struct addressing server_addressing = {
+const struct transport server_transport = {
     .open = open_sockets,
     .start = start_sockets,
     .close = close_sockets,

@@ -155,7 +155,7 @@ static bool take_lease(struct session *session)
     enum lease_news news;
 
     session->lease = leases_take(&route->relay->leases, &route->pool, &client->ip, &news);
-    if (session->lease && news != LEASE_USUAL && route_may_complain(route))
+    if (session->lease && news != LEASE_USUAL && route_may_warn(route))
         log_warn(news == LEASE_MOVED ? "source address collision: the newcomer was moved to another"
                                      : "source pool is exhausted: the newcomer shares an address",
                  FIELD_ADDR("client", client),
@@ -219,10 +219,11 @@ void upstream_rebind(struct session *session)
         session_end(session, END_EVICTED, drop_name(DROP_NO_SOCKET));
 }
 
-void upstream_send(struct route *route, int fd, const struct peer *peer, struct parcel *parcel)
+void upstream_send(struct route *route, int fd, const struct peer *peer,
+                   struct tx_datagram *datagram)
 {
     uint8_t header[PROXY_HEADER_MAX];
-    struct parcel whole = *parcel;
+    struct tx_datagram whole = *datagram;
 
     if (route->spec->proxy_protocol) {
         whole.header = header;

@@ -33,7 +33,7 @@ struct flow {
     struct list node;
     struct ends ends;
     struct port_pair ports;
-    struct kept *kept;
+    struct shim_socket *shim_socket;
     struct session *session; /* NULL only while its first datagram is being admitted. */
     struct peer peer;
     struct addr bound;
@@ -46,28 +46,28 @@ struct flow {
     /* ...and one that is the server sees its client at this made-up port. */
     struct ends alias;
     struct table_node by_alias;
-    struct grave grave;
+    struct deferred_free deferred_free;
 };
 
-bool flows_init(struct keeper *keeper)
+bool flows_init(struct shim_server *shim_server)
 {
-    return TABLE_INIT(&keeper->flows_by_ends, struct flow, by_ends, ends) &&
-           TABLE_INIT(&keeper->flows_by_alias, struct flow, by_alias, alias) &&
-           TABLE_INIT(&keeper->flows_by_ports, struct flow, by_ports, ports) &&
-           TABLE_INIT(&keeper->flows_by_number, struct flow, by_number, peer.interface);
+    return TABLE_INIT(&shim_server->flows_by_ends, struct flow, by_ends, ends) &&
+           TABLE_INIT(&shim_server->flows_by_alias, struct flow, by_alias, alias) &&
+           TABLE_INIT(&shim_server->flows_by_ports, struct flow, by_ports, ports) &&
+           TABLE_INIT(&shim_server->flows_by_number, struct flow, by_number, peer.interface);
 }
 
-void flows_fini(struct keeper *keeper)
+void flows_fini(struct shim_server *shim_server)
 {
-    table_fini(&keeper->flows_by_ends);
-    table_fini(&keeper->flows_by_alias);
-    table_fini(&keeper->flows_by_ports);
-    table_fini(&keeper->flows_by_number);
+    table_fini(&shim_server->flows_by_ends);
+    table_fini(&shim_server->flows_by_alias);
+    table_fini(&shim_server->flows_by_ports);
+    table_fini(&shim_server->flows_by_number);
 }
 
-static struct flow *flow_numbered(const struct keeper *keeper, uint32_t number)
+static struct flow *flow_numbered(const struct shim_server *shim_server, uint32_t number)
 {
-    return table_find(&keeper->flows_by_number, &number);
+    return table_find(&shim_server->flows_by_number, &number);
 }
 
 static struct flow *flow_of(const struct session *session)
@@ -92,43 +92,43 @@ static struct peer peer_of(const struct addr *bound, const struct addr *remote, 
     return sending ? (struct peer){ own, *remote } : (struct peer){ *remote, own };
 }
 
-static struct flow *flow_new(struct kept *kept, const struct addr *bound, const struct addr *remote,
-                             bool sending)
+static struct flow *flow_new(struct shim_socket *shim_socket, const struct addr *bound,
+                             const struct addr *remote, bool sending)
 {
-    struct keeper *keeper = kept->keeper;
+    struct shim_server *shim_server = shim_socket->shim_server;
     struct flow *flow = malloc(sizeof *flow);
 
     if (!flow)
         return NULL;
-    *flow = (struct flow){ .ends = { kept->real.fd, *remote },
+    *flow = (struct flow){ .ends = { shim_socket->real.fd, *remote },
                            .ports = { bound->port, remote->port },
-                           .kept = kept,
+                           .shim_socket = shim_socket,
                            .peer = peer_of(bound, remote, sending),
                            .bound = *bound,
                            .outbound = sending ? UP : DOWN,
                            .detour.fd = -1 };
     do
-        flow->peer.interface = ++keeper->last_flow_number;
-    while (flow_numbered(keeper, flow->peer.interface));
-    table_insert(&keeper->flows_by_ends, flow);
-    table_insert(&keeper->flows_by_number, flow);
-    table_insert(&keeper->flows_by_ports, flow);
-    list_append(&kept->flows, &flow->node);
+        flow->peer.interface = ++shim_server->last_flow_number;
+    while (flow_numbered(shim_server, flow->peer.interface));
+    table_insert(&shim_server->flows_by_ends, flow);
+    table_insert(&shim_server->flows_by_number, flow);
+    table_insert(&shim_server->flows_by_ports, flow);
+    list_append(&shim_socket->flows, &flow->node);
     return flow;
 }
 
 static void flow_free(struct flow *flow)
 {
-    struct keeper *keeper = flow->kept->keeper;
+    struct shim_server *shim_server = flow->shim_socket->shim_server;
 
-    table_remove(&keeper->flows_by_ends, flow);
-    table_remove(&keeper->flows_by_number, flow);
-    table_remove(&keeper->flows_by_ports, flow);
+    table_remove(&shim_server->flows_by_ends, flow);
+    table_remove(&shim_server->flows_by_number, flow);
+    table_remove(&shim_server->flows_by_ports, flow);
     if (flow->alias.remote.port)
-        table_remove(&keeper->flows_by_alias, flow);
+        table_remove(&shim_server->flows_by_alias, flow);
     list_remove(&flow->node);
-    worker_close(keeper->route->worker, &flow->detour);
-    worker_bury(keeper->route->worker, &flow->grave, flow);
+    worker_close(shim_server->route->worker, &flow->detour);
+    worker_defer_free(shim_server->route->worker, &flow->deferred_free, flow);
 }
 
 enum drop flow_connect(struct session *session)
@@ -149,8 +149,8 @@ void flow_hang_up(struct session *session)
     flow_free(flow_of(session));
 }
 
-static enum drop to_network(const struct kept *kept, int fd, const struct handover *header,
-                            const uint8_t *data, size_t len)
+static enum drop to_network(const struct shim_socket *shim_socket, int fd,
+                            const struct handover *header, const uint8_t *data, size_t len)
 {
     struct iovec part = { (void *)data, len };
     const struct msghdr message = { .msg_name = (void *)&header->address,
@@ -163,8 +163,8 @@ static enum drop to_network(const struct kept *kept, int fd, const struct handov
 
     /* That is news of an earlier datagram, and belongs to the program. */
     if (sent < 0 && errno == ECONNREFUSED) {
-        if (fd == kept->real.fd)
-            kept_report(kept, ECONNREFUSED);
+        if (fd == shim_socket->real.fd)
+            shim_socket_report(shim_socket, ECONNREFUSED);
         sent = sendmsg(fd, &message, MSG_DONTWAIT);
     }
     if (sent >= 0)
@@ -174,23 +174,23 @@ static enum drop to_network(const struct kept *kept, int fd, const struct handov
     return errno == EMSGSIZE ? DROP_TOO_LARGE : DROP_UNREACHABLE;
 }
 
-static enum drop to_program(const struct kept *kept, const struct handover *header,
+static enum drop to_program(const struct shim_socket *shim_socket, const struct handover *header,
                             const uint8_t *data, size_t len)
 {
-    if (kept_tell(kept, header, data, len))
+    if (shim_socket_tell(shim_socket, header, data, len))
         return DROP_NONE;
     return errno == EAGAIN ? DROP_RECEIVE_OVERFLOW : DROP_SESSION_ENDED;
 }
 
-static enum drop hand_on(const struct kept *kept, bool sending, const struct handover *header,
-                         const uint8_t *data, size_t len)
+static enum drop hand_on(const struct shim_socket *shim_socket, bool sending,
+                         const struct handover *header, const uint8_t *data, size_t len)
 {
-    return sending ? to_network(kept, kept->real.fd, header, data, len)
-                   : to_program(kept, header, data, len);
+    return sending ? to_network(shim_socket, shim_socket->real.fd, header, data, len)
+                   : to_program(shim_socket, header, data, len);
 }
 
 static enum drop flow_hand_on(const struct flow *flow, enum direction direction,
-                              const struct parcel *parcel)
+                              const struct tx_datagram *datagram)
 {
     struct handover header = flow->latest[direction];
     bool sending = direction == flow->outbound;
@@ -199,20 +199,22 @@ static enum drop flow_hand_on(const struct flow *flow, enum direction direction,
     header.address.v4.sin_port = htons(
         !sending && flow->alias.remote.port ? flow->alias.remote.port : flow->ends.remote.port);
     if (sending && flow->detour.fd >= 0)
-        return to_network(flow->kept, flow->detour.fd, &header, parcel->data, parcel->len);
-    return hand_on(flow->kept, sending, &header, parcel->data, parcel->len);
+        return to_network(flow->shim_socket, flow->detour.fd, &header, datagram->data,
+                          datagram->len);
+    return hand_on(flow->shim_socket, sending, &header, datagram->data, datagram->len);
 }
 
 /* At once and not by the outbox, which carries no ancillary data. */
-enum drop flow_transmit(struct session *session, enum direction direction, struct parcel *parcel)
+enum drop flow_transmit(struct session *session, enum direction direction,
+                        struct tx_datagram *datagram)
 {
     const struct flow *flow = flow_of(session);
-    enum drop why = flow ? flow_hand_on(flow, direction, parcel) : DROP_SESSION_ENDED;
+    enum drop why = flow ? flow_hand_on(flow, direction, datagram) : DROP_SESSION_ENDED;
 
     if (why == DROP_NONE) {
-        parcel->traffic->forwarded++;
-        parcel->traffic->forwarded_bytes += parcel->len;
-        parcel->counts->forwarded++;
+        datagram->traffic->forwarded++;
+        datagram->traffic->forwarded_bytes += datagram->len;
+        datagram->counts->forwarded++;
     }
     return why;
 }
@@ -230,10 +232,10 @@ static bool is_far_end(const struct flow *flow, const struct addr *bound, const 
 }
 
 /* Whether the remote end is the program's too, and takes this traffic through the link itself. */
-static bool is_impaired_at_far_end(const struct keeper *keeper, const struct addr *bound,
+static bool is_impaired_at_far_end(const struct shim_server *shim_server, const struct addr *bound,
                                    const struct addr *remote)
 {
-    const struct table *flows = &keeper->flows_by_ports;
+    const struct table *flows = &shim_server->flows_by_ports;
     const struct flow *flow = table_find(flows, &(struct port_pair){ remote->port, bound->port });
 
     /* Only flows with these ports but other addresses make it a search. */
@@ -245,20 +247,20 @@ static bool is_impaired_at_far_end(const struct keeper *keeper, const struct add
 static void offer(struct flow *flow, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct keeper *keeper = flow->kept->keeper;
+    struct shim_server *shim_server = flow->shim_socket->shim_server;
     enum direction direction = sending ? flow->outbound : direction_reverse(flow->outbound);
     struct peer peer = flow->peer;
 
     flow->latest[direction] = *header;
     if (!sending)
-        flow->kept->inbound = direction;
+        flow->shim_socket->inbound = direction;
     if (direction == DOWN) {
         session_receive(flow->session, DOWN, data, len);
         return;
     }
-    route_receive(keeper->route, &peer, data, len);
+    route_receive(shim_server->route, &peer, data, len);
     /* It may have been refused a session, or have gone with one. */
-    flow = flow_numbered(keeper, peer.interface);
+    flow = flow_numbered(shim_server, peer.interface);
     if (flow && !flow->session)
         flow_free(flow);
 }
@@ -266,7 +268,7 @@ static void offer(struct flow *flow, bool sending, const struct handover *header
 static void on_detour(struct watch *watch)
 {
     struct flow *flow = CONTAINER_OF(watch, struct flow, detour);
-    struct worker *worker = flow->kept->keeper->route->worker;
+    struct worker *worker = flow->shim_socket->shim_server->route->worker;
     struct handover header = flow->latest[DOWN];
     ssize_t len;
 
@@ -288,7 +290,7 @@ static int open_detour(const struct flow *flow)
     socklen_t len = sizeof address;
     int fd = -1;
 
-    if (getsockname(flow->kept->real.fd, &address.any, &len) == 0)
+    if (getsockname(flow->shim_socket->real.fd, &address.any, &len) == 0)
         fd = udp_open(address.any.sa_family);
     address.v4.sin_port = 0;
     /* Connecting also fails for a broadcast address, whose replies come from elsewhere. */
@@ -300,8 +302,8 @@ static int open_detour(const struct flow *flow)
 
 static void rebind_client(struct flow *flow)
 {
-    struct keeper *keeper = flow->kept->keeper;
-    struct worker *worker = keeper->route->worker;
+    struct shim_server *shim_server = flow->shim_socket->shim_server;
+    struct worker *worker = shim_server->route->worker;
     int fd = open_detour(flow);
 
     if (fd < 0)
@@ -310,25 +312,27 @@ static void rebind_client(struct flow *flow)
     flow->detour = (struct watch){ fd, on_detour };
     if (!worker_watch(worker, &flow->detour))
         fd_close(&flow->detour.fd);
-    flow->bound = udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->kept->real.fd);
+    flow->bound =
+        udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->shim_socket->real.fd);
     flow->session->view.source.port = flow->bound.port;
-    table_remove(&keeper->flows_by_ports, flow);
+    table_remove(&shim_server->flows_by_ports, flow);
     flow->ports.own = flow->bound.port;
-    table_insert(&keeper->flows_by_ports, flow);
+    table_insert(&shim_server->flows_by_ports, flow);
 }
 
 static void rebind_server(struct flow *flow)
 {
-    struct keeper *keeper = flow->kept->keeper;
+    struct shim_server *shim_server = flow->shim_socket->shim_server;
     struct ends alias = flow->ends;
 
-    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + keeper->aliases_made++ % ALIAS_PORTS);
-    if (table_find(&keeper->flows_by_alias, &alias) || table_find(&keeper->flows_by_ends, &alias))
+    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + shim_server->aliases_made++ % ALIAS_PORTS);
+    if (table_find(&shim_server->flows_by_alias, &alias) ||
+        table_find(&shim_server->flows_by_ends, &alias))
         return;
     if (flow->alias.remote.port)
-        table_remove(&keeper->flows_by_alias, flow);
+        table_remove(&shim_server->flows_by_alias, flow);
     flow->alias = alias;
-    table_insert(&keeper->flows_by_alias, flow);
+    table_insert(&shim_server->flows_by_alias, flow);
     flow->session->view.source = alias.remote;
 }
 
@@ -367,42 +371,43 @@ static struct addr remote_of(const struct handover *header)
     return remote;
 }
 
-static void carry(struct kept *kept, bool sending, const struct handover *header,
+static void carry(struct shim_socket *shim_socket, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct keeper *keeper = kept->keeper;
+    struct shim_server *shim_server = shim_socket->shim_server;
     struct addr remote = remote_of(header);
-    const struct ends ends = { kept->real.fd, remote };
-    struct flow *flow = sending ? table_find(&keeper->flows_by_alias, &ends) : NULL;
+    const struct ends ends = { shim_socket->real.fd, remote };
+    struct flow *flow = sending ? table_find(&shim_server->flows_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;
     struct addr bound;
     struct peer peer;
 
     if (!flow)
-        flow = table_find(&keeper->flows_by_ends, &ends);
+        flow = table_find(&shim_server->flows_by_ends, &ends);
     if (flow && is_for_old_port(flow, sending, &remote)) {
-        route_reject(keeper->route, DOWN, &flow->peer, data, len, DROP_REFUSED);
+        route_reject(shim_server->route, DOWN, &flow->peer, data, len, DROP_REFUSED);
         return;
     }
     if (flow && (sending || !is_bound_to(&flow->bound, &remote))) {
         offer(flow, sending, header, data, len);
         return;
     }
-    bound = udp_local_addr(kept->real.fd);
-    if (remote.port == DNS_PORT || is_impaired_at_far_end(keeper, &bound, &remote)) {
-        why = hand_on(kept, sending, header, data, len);
-    } else if (kept->stand_in.fd >= 0) {
-        flow = flow_new(kept, &bound, &remote, sending);
+    bound = udp_local_addr(shim_socket->real.fd);
+    if (remote.port == DNS_PORT || is_impaired_at_far_end(shim_server, &bound, &remote)) {
+        why = hand_on(shim_socket, sending, header, data, len);
+    } else if (shim_socket->stand_in.fd >= 0) {
+        flow = flow_new(shim_socket, &bound, &remote, sending);
         why = flow ? DROP_NONE : DROP_NO_MEMORY;
         if (flow)
             offer(flow, sending, header, data, len);
     }
     peer = peer_of(&bound, &remote, sending);
     if (why != DROP_NONE)
-        route_reject(keeper->route, UP, &peer, data, len, why);
+        route_reject(shim_server->route, UP, &peer, data, len, why);
 }
 
-void flows_send(struct kept *kept, const struct handover *header, const uint8_t *data, size_t len)
+void flows_send(struct shim_socket *shim_socket, const struct handover *header, const uint8_t *data,
+                size_t len)
 {
     struct handover addressed = *header;
     struct midlane_endpoint to;
@@ -410,26 +415,28 @@ void flows_send(struct kept *kept, const struct handover *header, const uint8_t 
     /* The peer is looked up now: the program may connect elsewhere while the datagram waits. */
     if (!midlane_endpoint_from_address(&to, &header->address, header->address_len)) {
         addressed.address_len = sizeof addressed.address;
-        if (getpeername(kept->real.fd, &addressed.address.any, &addressed.address_len) != 0) {
-            route_reject(kept->keeper->route, UP, &(struct peer){ udp_local_addr(kept->real.fd) },
-                         data, len, DROP_UNREACHABLE);
+        if (getpeername(shim_socket->real.fd, &addressed.address.any, &addressed.address_len) !=
+            0) {
+            route_reject(shim_socket->shim_server->route, UP,
+                         &(struct peer){ udp_local_addr(shim_socket->real.fd) }, data, len,
+                         DROP_UNREACHABLE);
             return;
         }
     }
-    carry(kept, true, &addressed, data, len);
+    carry(shim_socket, true, &addressed, data, len);
 }
 
-void flows_receive(struct kept *kept, const struct handover *header, const uint8_t *data,
-                   size_t len)
+void flows_receive(struct shim_socket *shim_socket, const struct handover *header,
+                   const uint8_t *data, size_t len)
 {
-    carry(kept, false, header, data, len);
+    carry(shim_socket, false, header, data, len);
 }
 
-uint64_t flows_drain(struct kept *kept)
+uint64_t flows_drain(struct shim_socket *shim_socket)
 {
     uint64_t next_ns = NEVER;
 
-    LIST_EACH (node, &kept->flows) {
+    LIST_EACH (node, &shim_socket->flows) {
         struct flow *flow = CONTAINER_OF(node, struct flow, node);
 
         path_drop_queued(flow->session, direction_reverse(flow->outbound));
@@ -438,9 +445,9 @@ uint64_t flows_drain(struct kept *kept)
     return next_ns;
 }
 
-void flows_end(struct kept *kept)
+void flows_end(struct shim_socket *shim_socket)
 {
-    LIST_EACH (node, &kept->flows) {
+    LIST_EACH (node, &shim_socket->flows) {
         struct session *session = CONTAINER_OF(node, struct flow, node)->session;
 
         session_end(session, END_BY_PROTOCOL, "socket closed");

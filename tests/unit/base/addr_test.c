@@ -80,15 +80,15 @@ static void host_bits_are_cleared(void **state)
     assert_string_equal(cidr_text(&range).text, "192.0.2.0/24");
 }
 
-static void a_household_is_an_ipv4_address_or_an_ipv6_network(void **state)
+static void a_source_prefix_is_an_ipv4_address_or_an_ipv6_network(void **state)
 {
     struct cidr v6 = range_of("2001:db8:1:2:3:4:5:6");
     struct cidr v4 = range_of("192.0.2.7");
-    struct ip household = ip_household(&v6.ip);
+    struct ip source_prefix = ip_source_prefix(&v6.ip);
 
-    assert_string_equal(ip_text(&household).text, "2001:db8:1:2::");
-    household = ip_household(&v4.ip);
-    assert_string_equal(ip_text(&household).text, "192.0.2.7");
+    assert_string_equal(ip_text(&source_prefix).text, "2001:db8:1:2::");
+    source_prefix = ip_source_prefix(&v4.ip);
+    assert_string_equal(ip_text(&source_prefix).text, "192.0.2.7");
 }
 
 int main(void)
@@ -100,7 +100,7 @@ int main(void)
         cmocka_unit_test(ranges_end_at_their_bit),
         cmocka_unit_test(no_range_spans_both_families),
         cmocka_unit_test(host_bits_are_cleared),
-        cmocka_unit_test(a_household_is_an_ipv4_address_or_an_ipv6_network),
+        cmocka_unit_test(a_source_prefix_is_an_ipv4_address_or_an_ipv6_network),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

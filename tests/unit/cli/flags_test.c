@@ -108,7 +108,7 @@ static void the_labs_arguments_join_the_link_spec(void **state)
     assert_true(link_spec_parse("dup=1%,delay=100ms,loss=10%", NULL, &expected, &err));
     assert_true(link_spec_equal(route->netem[UP], expected));
     assert_true(link_spec_equal(route->netem[DOWN], expected));
-    assert_int_equal(route->addressing, ADDRESSING_LAB);
+    assert_int_equal(route->transport, TRANSPORT_LAB);
     assert_int_equal(route->protocol, PROTOCOL_RAW);
     assert_addr(&route->listen, "127.0.0.1:8300");
     link_spec_unref(expected);

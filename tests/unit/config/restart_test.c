@@ -12,8 +12,9 @@ static const char *key_for(const char *key, const char *text)
     const char *found = NULL;
     struct error err;
 
-    assert_true(option->type->parse(&(struct draft){ next, next->defaults, .source = &flags },
-                                    (char *)next + option->offset, text, &err));
+    assert_true(
+        option->type->parse(&(struct route_builder){ next, next->defaults, .source = &flags },
+                            (char *)next + option->offset, text, &err));
     for (size_t i = 0; i < option_count; i++) {
         if (option_needs_restart(&option_rows[i], running, next)) {
             assert_null(found);

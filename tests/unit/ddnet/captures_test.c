@@ -65,7 +65,7 @@ static void read_snapshots(void *arg, uint64_t unix_ns, const struct frame *fram
 {
     static const bool nothing[DDNET_KINDS_MAX];
     struct replay *replay = arg;
-    struct ddnet_camera camera = { 0 };
+    struct ddnet_spectator spectator = { 0 };
     struct ddnet_packet packet;
 
     if (ddnet_packet_read(&packet, frame->data, frame->len) != DDNET_READ)
@@ -76,8 +76,8 @@ static void read_snapshots(void *arg, uint64_t unix_ns, const struct frame *fram
 
         if (message.kind != DDNET_SNAPSINGLE)
             continue;
-        assert_true(ddnet_camera_see_snapshot(&camera, &message));
-        assert_false(ddnet_camera_is_spectating(&camera));
+        assert_true(ddnet_spectator_see_snapshot(&spectator, &message));
+        assert_false(ddnet_spectator_is_spectating(&spectator));
         replay->snapshots++;
         replay->skimmed += ddnet_packet_skim(frame->data, frame->len, nothing);
     }

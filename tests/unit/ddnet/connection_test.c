@@ -27,7 +27,7 @@ static void another_game_passes_without_state(void **state)
     assert_passes(world, ALICE, DOWN, BYTES("anything"));
     assert_passes(world, ALICE, UP, BYTES(CONNECT));
     assert_null(session_of(world, ALICE)->state);
-    assert_int_equal(session_of(world, ALICE)->standing, STANDING_UNKNOWN);
+    assert_int_equal(session_of(world, ALICE)->trust, TRUST_UNKNOWN);
     assert_int_equal(session_of(world, ALICE)->timeout_ms, 0);
     assert_string_equal(describe_client(world, ALICE).protocol, "raw");
 }
@@ -37,16 +37,16 @@ static void only_the_echoed_token_earns_a_full_life(void **state)
     struct world *world = *state;
 
     assert_passes(world, ALICE, UP, BYTES(QUERY));
-    assert_int_equal(session_of(world, ALICE)->standing, STANDING_QUERY);
+    assert_int_equal(session_of(world, ALICE)->trust, TRUST_QUERY);
     assert_in_range(session_of(world, ALICE)->timeout_ms, 1, 5000);
     assert_passes(world, ALICE, UP, BYTES(CONNECT));
     assert_passes(world, ALICE, DOWN, BYTES("\x10\0\0\2TKEN" TOKEN));
     assert_passes(world, ALICE, UP, BYTES("\x10\0\0\3nope"));
-    assert_int_equal(session_of(world, ALICE)->standing, STANDING_HANDSHAKE);
+    assert_int_equal(session_of(world, ALICE)->trust, TRUST_HANDSHAKE);
     assert_in_range(session_of(world, ALICE)->timeout_ms, 1, 5000);
     assert_passes(world, ALICE, UP, BYTES("\x10\0\0\3" TOKEN));
     assert_passes(world, ALICE, UP, BYTES(QUERY));
-    assert_int_equal(session_of(world, ALICE)->standing, STANDING_PROVEN);
+    assert_int_equal(session_of(world, ALICE)->trust, TRUST_PROVEN);
     assert_int_equal(session_of(world, ALICE)->timeout_ms, 0);
     assert_contains(world->host->log, "protocol=ddnet\n");
 }

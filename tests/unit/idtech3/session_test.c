@@ -9,9 +9,9 @@
 #define ALICE_REBOUND "192.0.2.1:40000"
 #define BOB "192.0.2.2:27960"
 
-static enum standing standing_of(struct fake_host *host, const char *client)
+static enum trust trust_of(struct fake_host *host, const char *client)
 {
-    return fake_session(host, client)->session.standing;
+    return fake_session(host, client)->session.trust;
 }
 
 static void only_a_slot_proves_a_session(void **state)
@@ -20,16 +20,16 @@ static void only_a_slot_proves_a_session(void **state)
 
     q3_play(host, BOB, UP, 9);
     q3_say(host, BOB, DOWN, "disconnect");
-    assert_int_equal(standing_of(host, BOB), STANDING_QUERY);
+    assert_int_equal(trust_of(host, BOB), TRUST_QUERY);
     q3_say(host, ALICE, UP, "getchallenge");
     q3_say(host, ALICE, DOWN, "challengeResponse 1");
-    assert_int_equal(standing_of(host, ALICE), STANDING_HANDSHAKE);
+    assert_int_equal(trust_of(host, ALICE), TRUST_HANDSHAKE);
     assert_int_equal(fake_session(host, ALICE)->session.timeout_ms, UNPROVEN_TIMEOUT_MS);
     q3_join(host, ALICE, 7);
-    assert_int_equal(standing_of(host, ALICE), STANDING_PROVEN);
+    assert_int_equal(trust_of(host, ALICE), TRUST_PROVEN);
     assert_int_equal(fake_session(host, ALICE)->session.timeout_ms, 0);
     q3_play(host, BOB, DOWN, 0);
-    assert_int_equal(standing_of(host, BOB), STANDING_PROVEN);
+    assert_int_equal(trust_of(host, BOB), TRUST_PROVEN);
 }
 
 static void one_slot_proves_one_session(void **state)
@@ -41,11 +41,11 @@ static void one_slot_proves_one_session(void **state)
     q3_play(host, ALICE, UP, 7);
     q3_play(host, ALICE, DOWN, 0);
     assert_int_equal(q3_play(host, ALICE_REBOUND, UP, 7), DROP_NONE);
-    assert_int_equal(standing_of(host, ALICE_REBOUND), STANDING_HANDSHAKE);
+    assert_int_equal(trust_of(host, ALICE_REBOUND), TRUST_HANDSHAKE);
     q3_play(host, ALICE_REBOUND, DOWN, 0);
-    fake_advance(host, SEAT_REVIEW_NS);
-    assert_int_equal(standing_of(host, ALICE), STANDING_HANDSHAKE);
-    assert_int_equal(standing_of(host, ALICE_REBOUND), STANDING_PROVEN);
+    fake_advance(host, QPORT_SLOT_REVIEW_NS);
+    assert_int_equal(trust_of(host, ALICE), TRUST_HANDSHAKE);
+    assert_int_equal(trust_of(host, ALICE_REBOUND), TRUST_PROVEN);
 }
 
 static void qport_belongs_to_its_players_address(void **state)
@@ -102,7 +102,7 @@ static void qport_and_port_stay_reserved_as_long_as_the_slot(void **state)
 
     q3_join(host, ALICE, 7);
     fake_close(host, fake_session(host, ALICE));
-    fake_advance(host, SEAT_LIFE_NS - 1);
+    fake_advance(host, QPORT_SLOT_LIFE_NS - 1);
     assert_int_equal(q3_play(host, BOB, UP, 7), DROP_SLOT_TAKEN);
     /* The fake host gives Bob the port that Alice had. */
     assert_int_equal(q3_join(host, BOB, 8), DROP_SLOT_TAKEN);

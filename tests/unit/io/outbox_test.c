@@ -54,11 +54,11 @@ static int tear_down(void **state)
 
 static void add_number(struct rig *rig, struct lane *lane, uint32_t number)
 {
-    const struct parcel parcel = { .data = (const uint8_t *)&number,
-                                   .len = sizeof number,
-                                   .traffic = &lane->traffic };
+    const struct tx_datagram datagram = { .data = (const uint8_t *)&number,
+                                          .len = sizeof number,
+                                          .traffic = &lane->traffic };
 
-    outbox_add_connected(&rig->outbox, lane->fd, &parcel);
+    outbox_add_connected(&rig->outbox, lane->fd, &datagram);
 }
 
 static void await(int fd, short events)
@@ -144,9 +144,10 @@ static void a_refused_datagram_is_counted_and_those_around_it_go(void **state)
     struct lane *lane = &rig->lanes[0];
 
     add_number(rig, lane, 1);
-    outbox_add_connected(
-        &rig->outbox, lane->fd,
-        &(struct parcel){ .data = too_large, .len = sizeof too_large, .traffic = &lane->traffic });
+    outbox_add_connected(&rig->outbox, lane->fd,
+                         &(struct tx_datagram){ .data = too_large,
+                                                .len = sizeof too_large,
+                                                .traffic = &lane->traffic });
     add_number(rig, lane, 2);
     outbox_flush(&rig->outbox);
     expect_number(lane, 1);
@@ -184,13 +185,13 @@ static void a_shorter_datagram_joins_only_a_run(void **state)
     for (size_t i = 0; i < ARRAY_LEN(added); i++)
         outbox_add_connected(
             &rig->outbox, lane->fd,
-            &(struct parcel){ .data = zeros, .len = added[i], .traffic = &lane->traffic });
+            &(struct tx_datagram){ .data = zeros, .len = added[i], .traffic = &lane->traffic });
     send_numbers(rig, &rig->lanes[1], OUTBOX_BACKLOG);
     for (size_t i = 0; i < ARRAY_LEN(sent); i++)
         expect_bytes(lane, zeros, sent[i]);
 }
 
-static void a_bundle_stays_within_the_kernels_limits(void **state)
+static void a_gso_stays_within_the_kernels_limits(void **state)
 {
     static const uint8_t zeros[65536];
     static const struct {
@@ -201,15 +202,15 @@ static void a_bundle_stays_within_the_kernels_limits(void **state)
 
     show_bundles(lane);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        const struct parcel parcel = { .data = zeros,
-                                       .len = cases[i].len,
-                                       .traffic = &lane->traffic };
+        const struct tx_datagram datagram = { .data = zeros,
+                                              .len = cases[i].len,
+                                              .traffic = &lane->traffic };
 
         for (int n = 0; n < 70; n++)
-            outbox_add_connected(&rig->outbox, lane->fd, &parcel);
+            outbox_add_connected(&rig->outbox, lane->fd, &datagram);
         outbox_flush(&rig->outbox);
-        expect_bytes(lane, zeros, cases[i].fit * parcel.len);
-        expect_bytes(lane, zeros, (70 - cases[i].fit) * parcel.len);
+        expect_bytes(lane, zeros, cases[i].fit * datagram.len);
+        expect_bytes(lane, zeros, (70 - cases[i].fit) * datagram.len);
     }
 }
 
@@ -224,14 +225,14 @@ static void a_backlog_of_any_lengths_arrives_as_it_was_added(void **state)
     for (size_t i = 0; i < sizeof noise; i++)
         noise[i] = (uint8_t)random_next(&chance);
     for (uint64_t round = 0; round < 200; round++) {
-        struct parcel parcels[100];
+        struct tx_datagram parcels[100];
         size_t len = 0;
 
         /* Runs of one length, which are short in some rounds and long in others. */
         for (size_t i = 0; i < ARRAY_LEN(parcels); i++, count++, bytes += len) {
             if (random_next(&chance) % (1 + round % 40) == 0)
                 len = lengths[random_next(&chance) % ARRAY_LEN(lengths)];
-            parcels[i] = (struct parcel){ .data = noise + i, .len = len, .traffic = &traffic };
+            parcels[i] = (struct tx_datagram){ .data = noise + i, .len = len, .traffic = &traffic };
             outbox_add_connected(&rig->outbox, rig->lanes[i % 2].fd, &parcels[i]);
         }
         outbox_flush(&rig->outbox);
@@ -242,7 +243,7 @@ static void a_backlog_of_any_lengths_arrives_as_it_was_added(void **state)
     assert_int_equal(traffic.forwarded_bytes, bytes);
 }
 
-static void a_bundle_has_one_peer_and_one_source(void **state)
+static void a_gso_has_one_peer_and_one_source(void **state)
 {
     struct rig *rig = *state;
     struct udp_socket listener;
@@ -258,7 +259,7 @@ static void a_bundle_has_one_peer_and_one_source(void **state)
         peers[i] = (struct peer){ .addr = lane->receiver.bound,
                                   .local = { ip_from_v4(source), listener.bound.port } };
         outbox_add(&rig->outbox, &listener, &peers[i],
-                   &(struct parcel){
+                   &(struct tx_datagram){
                        .data = (const uint8_t *)&i, .len = sizeof i, .traffic = &lane->traffic });
     }
     outbox_flush(&rig->outbox);
@@ -276,7 +277,7 @@ static void a_bundle_has_one_peer_and_one_source(void **state)
     close(listener.fd);
 }
 
-static void a_refused_bundle_goes_singly_and_other_sockets_keep_theirs(void **state)
+static void a_refused_gso_goes_singly_and_other_sockets_keep_theirs(void **state)
 {
     struct rig *rig = *state;
     struct lane *lane = &rig->lanes[0], *other = &rig->lanes[1];
@@ -328,10 +329,10 @@ int main(void)
         RIG_TEST(a_refused_datagram_is_counted_and_those_around_it_go),
         RIG_TEST(only_a_backlog_is_bundled),
         RIG_TEST(a_shorter_datagram_joins_only_a_run),
-        RIG_TEST(a_bundle_stays_within_the_kernels_limits),
+        RIG_TEST(a_gso_stays_within_the_kernels_limits),
         RIG_TEST(a_backlog_of_any_lengths_arrives_as_it_was_added),
-        RIG_TEST(a_bundle_has_one_peer_and_one_source),
-        RIG_TEST(a_refused_bundle_goes_singly_and_other_sockets_keep_theirs),
+        RIG_TEST(a_gso_has_one_peer_and_one_source),
+        RIG_TEST(a_refused_gso_goes_singly_and_other_sockets_keep_theirs),
         RIG_TEST(an_old_error_is_counted_and_eats_no_backlog),
     };
 

@@ -257,11 +257,11 @@ static enum drop admit(struct fake_host *host, const char *client, const uint8_t
     struct peer peer = { .addr = addr_of(client), .local = host->route.listen };
     struct protocol_context *ctx = fake_context(host, NULL, &peer);
     struct refusal refusal = { host->ban ? DROP_BANNED : DROP_SESSION_CAP, host->ban };
-    enum standing standing = STANDING_UNKNOWN;
+    enum trust trust = TRUST_UNKNOWN;
     enum drop drop = DROP_NONE;
 
     if (host->protocol->admit)
-        drop = host->protocol->admit(ctx, data, len, host->ban, &standing);
+        drop = host->protocol->admit(ctx, data, len, host->ban, &trust);
     if (drop != DROP_NONE)
         return drop;
     for (uint16_t i = 0; i < FAKE_SESSIONS_MAX && !host->ban; i++) {
@@ -270,7 +270,7 @@ static enum drop admit(struct fake_host *host, const char *client, const uint8_t
         host->sessions[i].open = true;
         host->sessions[i].session = (struct protocol_session){
             .deadline_ns = NEVER,
-            .standing = standing,
+            .trust = trust,
             .id = ++host->sessions_opened,
             .peer = peer,
             .source = { ip_from_v4(INADDR_LOOPBACK), FIRST_SOURCE_PORT + i },

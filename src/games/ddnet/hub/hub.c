@@ -40,7 +40,7 @@ static void see_tuning(struct ddnet_travel *travel, size_t portal)
     travel->portal = portal;
     travel->arrived = portal != 0;
     if (travel->arrived)
-        ddnet_camera_check(&travel->camera);
+        ddnet_spectator_check(&travel->spectator);
 }
 
 void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *message)
@@ -55,17 +55,17 @@ void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *mes
         see_tuning(travel, marked_portal(spec, message->fields));
         break;
     case DDNET_SV_KILLMSG: /* The only sign when the server makes a player a spectator. */
-        ddnet_camera_check(&travel->camera);
+        ddnet_spectator_check(&travel->spectator);
         break;
     case DDNET_MAP_CHANGE:
         see_tuning(travel, 0);
-        ddnet_camera_reset(&travel->camera);
+        ddnet_spectator_reset(&travel->spectator);
         break;
     case DDNET_SNAP:
     case DDNET_SNAPSINGLE:
     case DDNET_SNAPEMPTY:
-        if (ddnet_camera_is_reading(&travel->camera))
-            ddnet_camera_see_snapshot(&travel->camera, message);
+        if (ddnet_spectator_is_reading(&travel->spectator))
+            ddnet_spectator_see_snapshot(&travel->spectator, message);
         break;
     default:
         break;
@@ -81,7 +81,7 @@ void ddnet_hub_decide(struct protocol_context *ctx)
     if (!travel->arrived)
         return;
     travel->arrived = false;
-    if (ddnet_camera_is_spectating(&travel->camera))
+    if (ddnet_spectator_is_spectating(&travel->spectator))
         travel->portal = 0;
     else
         ddnet_hub_ask_move(ctx, spec->portals[travel->portal - 1].destination, "portal");
@@ -90,7 +90,7 @@ void ddnet_hub_decide(struct protocol_context *ctx)
 bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
 {
     return ctx->route->spec->ddnet.portal_count > 0 &&
-           ddnet_camera_is_reading(&ddnet_player_of(ctx)->travel.camera);
+           ddnet_spectator_is_reading(&ddnet_player_of(ctx)->travel.spectator);
 }
 
 void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by)

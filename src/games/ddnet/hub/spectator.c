@@ -17,39 +17,39 @@ enum {
 static const uint8_t item_sizes[] = { 0,  10, 6, 5, 4, 3, 8, 4, 15, 22, 5,
                                       17, 3,  2, 2, 2, 2, 3, 3, 3,  3 };
 
-static void forget_parts(struct ddnet_camera *camera)
+static void forget_parts(struct ddnet_spectator *spectator)
 {
-    free(camera->parts);
-    camera->parts = NULL;
-    camera->parts_len = 0;
-    camera->next_part = 0;
+    free(spectator->parts);
+    spectator->parts = NULL;
+    spectator->parts_len = 0;
+    spectator->next_part = 0;
 }
 
-void ddnet_camera_reset(struct ddnet_camera *camera)
+void ddnet_spectator_reset(struct ddnet_spectator *spectator)
 {
-    forget_parts(camera);
-    *camera = (struct ddnet_camera){ 0 };
+    forget_parts(spectator);
+    *spectator = (struct ddnet_spectator){ 0 };
 }
 
-bool ddnet_camera_is_spectating(const struct ddnet_camera *camera)
+bool ddnet_spectator_is_spectating(const struct ddnet_spectator *spectator)
 {
-    return (camera->flagged && !camera->flag_lags) || camera->detached || camera->asked;
+    return (spectator->flagged && !spectator->flag_lags) || spectator->detached || spectator->asked;
 }
 
-bool ddnet_camera_is_reading(const struct ddnet_camera *camera)
+bool ddnet_spectator_is_reading(const struct ddnet_spectator *spectator)
 {
-    return camera->detached || camera->snapshots_to_read > 0;
+    return spectator->detached || spectator->snapshots_to_read > 0;
 }
 
-void ddnet_camera_check(struct ddnet_camera *camera)
+void ddnet_spectator_check(struct ddnet_spectator *spectator)
 {
-    camera->snapshots_to_read = MAX(camera->snapshots_to_read, SNAPSHOTS_FOR_A_CHECK);
+    spectator->snapshots_to_read = MAX(spectator->snapshots_to_read, SNAPSHOTS_FOR_A_CHECK);
 }
 
-void ddnet_camera_see_flags(struct ddnet_camera *camera, int32_t player_flags)
+void ddnet_spectator_see_flags(struct ddnet_spectator *spectator, int32_t player_flags)
 {
-    camera->flagged = player_flags & PLAYER_FLAG_SPECTATING;
-    camera->flag_lags &= camera->flagged;
+    spectator->flagged = player_flags & PLAYER_FLAG_SPECTATING;
+    spectator->flag_lags &= spectator->flagged;
 }
 
 static bool toggles_pause(const char *text)
@@ -64,20 +64,21 @@ static bool toggles_pause(const char *text)
     return false;
 }
 
-void ddnet_camera_see_request(struct ddnet_camera *camera, const struct ddnet_message *message)
+void ddnet_spectator_see_request(struct ddnet_spectator *spectator,
+                                 const struct ddnet_message *message)
 {
     struct reader r = message->fields;
     int32_t team;
 
     if (message->kind == DDNET_CL_SETTEAM && ddnet_read_int(&r, &team))
-        camera->asked = team < 0;
+        spectator->asked = team < 0;
     else if (message->kind == DDNET_CL_SETSPECTATORMODE)
-        camera->asked = !camera->detached;
+        spectator->asked = !spectator->detached;
     else if (message->kind == DDNET_CL_SAY && toggles_pause(ddnet_message_text(message)))
-        camera->asked = !camera->asked && !camera->detached;
+        spectator->asked = !spectator->asked && !spectator->detached;
     else if (message->kind != DDNET_ENTERGAME)
         return;
-    camera->snapshots_to_read = SNAPSHOTS_AFTER_REQUEST;
+    spectator->snapshots_to_read = SNAPSHOTS_AFTER_REQUEST;
 }
 
 static bool skip_ints(struct reader *r, int32_t count)
@@ -101,9 +102,9 @@ static bool read_item(struct reader *r, int32_t *type)
 }
 
 /* A delta lists the keys of the items that went, then the items that came or changed. */
-static bool read_delta(struct ddnet_camera *camera, struct reader r, bool from_nothing)
+static bool read_delta(struct ddnet_spectator *spectator, struct reader r, bool from_nothing)
 {
-    bool detached = camera->detached && !from_nothing;
+    bool detached = spectator->detached && !from_nothing;
     int32_t gone;
     int32_t changed;
     int32_t value;
@@ -122,39 +123,41 @@ static bool read_delta(struct ddnet_camera *camera, struct reader r, bool from_n
     }
     if (reader_left(&r) > 0)
         return false;
-    camera->flag_lags |= camera->detached && !detached;
-    camera->detached = detached;
-    camera->asked &= !detached;
+    spectator->flag_lags |= spectator->detached && !detached;
+    spectator->detached = detached;
+    spectator->asked &= !detached;
     return true;
 }
 
-static bool add_part(struct ddnet_camera *camera, int32_t tick, int32_t part, struct reader data)
+static bool add_part(struct ddnet_spectator *spectator, int32_t tick, int32_t part,
+                     struct reader data)
 {
     uint8_t *parts;
 
     if (part == 0) {
-        forget_parts(camera);
-        camera->parts_tick = tick;
+        forget_parts(spectator);
+        spectator->parts_tick = tick;
     }
-    if (tick != camera->parts_tick || part != camera->next_part || data.len == 0 ||
-        data.len > SNAPSHOT_BYTES_MAX - camera->parts_len ||
-        !(parts = realloc(camera->parts, camera->parts_len + data.len)))
+    if (tick != spectator->parts_tick || part != spectator->next_part || data.len == 0 ||
+        data.len > SNAPSHOT_BYTES_MAX - spectator->parts_len ||
+        !(parts = realloc(spectator->parts, spectator->parts_len + data.len)))
         return false;
-    memcpy(parts + camera->parts_len, data.data, data.len);
-    camera->parts = parts;
-    camera->parts_len += data.len;
-    camera->next_part++;
+    memcpy(parts + spectator->parts_len, data.data, data.len);
+    spectator->parts = parts;
+    spectator->parts_len += data.len;
+    spectator->next_part++;
     return true;
 }
 
-static void count_snapshot(struct ddnet_camera *camera)
+static void count_snapshot(struct ddnet_spectator *spectator)
 {
-    forget_parts(camera);
-    if (camera->snapshots_to_read > 0 && --camera->snapshots_to_read == 0)
-        camera->asked = false;
+    forget_parts(spectator);
+    if (spectator->snapshots_to_read > 0 && --spectator->snapshots_to_read == 0)
+        spectator->asked = false;
 }
 
-bool ddnet_camera_see_snapshot(struct ddnet_camera *camera, const struct ddnet_message *message)
+bool ddnet_spectator_see_snapshot(struct ddnet_spectator *spectator,
+                                  const struct ddnet_message *message)
 {
     struct reader r = message->fields;
     struct reader data;
@@ -166,7 +169,7 @@ bool ddnet_camera_see_snapshot(struct ddnet_camera *camera, const struct ddnet_m
     bool understood;
 
     if (message->kind == DDNET_SNAPEMPTY) {
-        count_snapshot(camera);
+        count_snapshot(spectator);
         return true;
     }
     understood = ddnet_read_int(&r, &tick) && ddnet_read_int(&r, &ticks_since_base) &&
@@ -175,12 +178,12 @@ bool ddnet_camera_see_snapshot(struct ddnet_camera *camera, const struct ddnet_m
                  skip_ints(&r, 1) && ddnet_read_int(&r, &size) &&
                  reader_part(&r, (size_t)size, &data);
     if (understood && part_count > 1) {
-        understood = add_part(camera, tick, part, data);
-        if (understood && camera->next_part < part_count)
+        understood = add_part(spectator, tick, part, data);
+        if (understood && spectator->next_part < part_count)
             return true;
-        data = reader_of(camera->parts, camera->parts_len);
+        data = reader_of(spectator->parts, spectator->parts_len);
     }
-    understood = understood && read_delta(camera, data, ticks_since_base > tick);
-    count_snapshot(camera);
+    understood = understood && read_delta(spectator, data, ticks_since_base > tick);
+    count_snapshot(spectator);
     return understood;
 }

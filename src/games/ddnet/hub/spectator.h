@@ -7,7 +7,7 @@
 
 #include "games/ddnet/wire/message.h"
 
-struct ddnet_camera {
+struct ddnet_spectator {
     bool flagged;   /* By the client's input. */
     bool detached;  /* By the server's snapshots. */
     bool asked;     /* By a request that the snapshots have yet to bear out. */
@@ -21,15 +21,17 @@ struct ddnet_camera {
 };
 
 /* Frees all, and leaves it as new. */
-void ddnet_camera_reset(struct ddnet_camera *camera);
-bool ddnet_camera_is_spectating(const struct ddnet_camera *camera);
+void ddnet_spectator_reset(struct ddnet_spectator *spectator);
+bool ddnet_spectator_is_spectating(const struct ddnet_spectator *spectator);
 /* Whether it needs the snapshots just now. */
-bool ddnet_camera_is_reading(const struct ddnet_camera *camera);
+bool ddnet_spectator_is_reading(const struct ddnet_spectator *spectator);
 /* Makes it read the next few snapshots. */
-void ddnet_camera_check(struct ddnet_camera *camera);
+void ddnet_spectator_check(struct ddnet_spectator *spectator);
 
-void ddnet_camera_see_flags(struct ddnet_camera *camera, int32_t player_flags);
+void ddnet_spectator_see_flags(struct ddnet_spectator *spectator, int32_t player_flags);
 /* Any message from the client. */
-void ddnet_camera_see_request(struct ddnet_camera *camera, const struct ddnet_message *message);
+void ddnet_spectator_see_request(struct ddnet_spectator *spectator,
+                                 const struct ddnet_message *message);
 /* A DDNET_SNAP, DDNET_SNAPSINGLE or DDNET_SNAPEMPTY. False if it could not be understood. */
-bool ddnet_camera_see_snapshot(struct ddnet_camera *camera, const struct ddnet_message *message);
+bool ddnet_spectator_see_snapshot(struct ddnet_spectator *spectator,
+                                  const struct ddnet_message *message);

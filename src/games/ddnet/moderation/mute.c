@@ -60,14 +60,14 @@ void ddnet_mute_remind(struct protocol_context *ctx)
 }
 
 /* A client chains its timeout code with whatever its player wants run on joining. */
-static bool keep_silent_commands(struct ddnet_draft *draft, const char *text)
+static bool keep_silent_commands(struct ddnet_edit *edit, const char *text)
 {
     char kept[DDNET_BODY_MAX];
     struct writer w = writer_of(kept, sizeof kept);
 
     if (!text || !ddnet_chat_keep_silent(&w, text))
         return false;
-    ddnet_draft_replace(draft, text, writer_finish(&w));
+    ddnet_edit_replace(edit, text, writer_finish(&w));
     return true;
 }
 
@@ -83,20 +83,20 @@ bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_me
     return message->kind == DDNET_CL_CHANGEINFO || message->kind == DDNET_CL_CALLVOTE;
 }
 
-bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
     const char *text;
 
-    if (!ddnet_mute_covers(ctx, &draft->message))
+    if (!ddnet_mute_covers(ctx, &edit->message))
         return true;
-    text = ddnet_message_text(&draft->message);
-    if (draft->message.kind == DDNET_CL_CALLVOTE && text) {
-        ddnet_draft_replace(draft, text, "");
+    text = ddnet_message_text(&edit->message);
+    if (edit->message.kind == DDNET_CL_CALLVOTE && text) {
+        ddnet_edit_replace(edit, text, "");
         return true;
     }
     /* A client repeats a rename every second, so a reminder for that would never stop. */
-    if (draft->message.kind != DDNET_CL_SAY)
+    if (edit->message.kind != DDNET_CL_SAY)
         return false;
     ddnet_mute_remind(ctx);
-    return keep_silent_commands(draft, text);
+    return keep_silent_commands(edit, text);
 }

@@ -15,4 +15,4 @@ void ddnet_mute_remind(struct protocol_context *ctx);
 /* Whether the player is muted, and this message from the client could put words before others. */
 bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message);
 /* False drops it. */
-bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_draft *draft);
+bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_edit *edit);

@@ -100,17 +100,17 @@ static bool take_request(struct protocol_context *ctx, const struct ddnet_messag
     return true;
 }
 
-bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
     const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
-    const char *wanted = name_in(&draft->message);
+    const char *wanted = name_in(&edit->message);
 
     if (!wanted)
         return true;
-    if (!take_request(ctx, &draft->message, wanted))
+    if (!take_request(ctx, &edit->message, wanted))
         return !ctx->route->spec->ddnet.unique_names;
     if (naming->claimed && strcmp(wanted, naming->granted) != 0)
-        ddnet_draft_replace(draft, wanted, naming->granted);
+        ddnet_edit_replace(edit, wanted, naming->granted);
     return true;
 }
 

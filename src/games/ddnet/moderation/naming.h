@@ -7,7 +7,7 @@
 void ddnet_naming_fini(struct ddnet_naming *naming);
 
 /* For any vital message from the client. False drops it. */
-bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_draft *draft);
+bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_edit *edit);
 bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_message *message);
 /* The server's chat is the only sign that it has taken a new name. */
 void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_message *message);

@@ -73,43 +73,43 @@ static bool rule_matches(struct protocol_context *ctx, const struct rule *rule,
 }
 
 static void log_match(struct protocol_context *ctx, const struct rule *rule,
-                      const struct ddnet_draft *draft)
+                      const struct ddnet_edit *edit)
 {
     enum log_level level = rule->action == RULE_LOG ? LOG_INFO : LOG_DEBUG;
-    const char *text = log_wants(level) ? ddnet_message_text(&draft->message) : NULL;
+    const char *text = log_wants(level) ? ddnet_message_text(&edit->message) : NULL;
     const char *player = ddnet_player_of(ctx)->naming.granted;
 
     /* The console's answer to a setting's name does not say whether that was a password. */
-    if (text && (ddnet_text_is_secret(draft->message.kind, text) ||
-                 (draft->message.kind == DDNET_RCON_LINE && strstr(text, "Value: "))))
+    if (text && (ddnet_text_is_secret(edit->message.kind, text) ||
+                 (edit->message.kind == DDNET_RCON_LINE && strstr(text, "Value: "))))
         text = "(hidden)";
     protocol_log(ctx, level, "rule matched", FIELD_TEXT("rule", rule->name),
-                 FIELD_TEXT("direction", direction_name(draft->direction)),
-                 FIELD_TEXT("kind", ddnet_message_name(draft->message.kind)),
+                 FIELD_TEXT("direction", direction_name(edit->direction)),
+                 FIELD_TEXT("kind", ddnet_message_name(edit->message.kind)),
                  FIELD_TEXT("text", text), FIELD_TEXT("player", *player ? player : NULL));
 }
 
-static void replace(struct protocol_context *ctx, struct ddnet_draft *draft, const char *words)
+static void replace(struct protocol_context *ctx, struct ddnet_edit *edit, const char *words)
 {
-    const char *text = ddnet_message_text(&draft->message);
+    const char *text = ddnet_message_text(&edit->message);
     /* Longer than a message, so that the one cut that counts is on a character boundary. */
     char line[2 * DDNET_BODY_MAX];
     struct writer w = writer_of(line, sizeof line);
 
     if (!text)
         return;
-    if (draft->message.kind == DDNET_CL_SAY) {
+    if (edit->message.kind == DDNET_CL_SAY) {
         ddnet_chat_reword(&w, ddnet_route_of(ctx), text, words);
         words = writer_finish(&w);
     }
-    ddnet_draft_replace(draft, text, words);
+    ddnet_edit_replace(edit, text, words);
 }
 
-static void act(struct protocol_context *ctx, const struct rule *rule, struct ddnet_draft *draft)
+static void act(struct protocol_context *ctx, const struct rule *rule, struct ddnet_edit *edit)
 {
     switch (rule->action) {
     case RULE_REPLACE:
-        replace(ctx, draft, rule->argument);
+        replace(ctx, edit, rule->argument);
         break;
     case RULE_REDIRECT:
         ddnet_hub_ask_move(ctx, rule->argument, rule->name ? rule->name : "rule");
@@ -123,19 +123,19 @@ static void act(struct protocol_context *ctx, const struct rule *rule, struct dd
     }
 }
 
-bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_draft *draft)
+bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
     const struct rule_set *set = ctx->route->spec->ddnet.rules;
 
-    if (!set || !ddnet_route_of(ctx)->ruled[draft->direction][draft->message.kind])
+    if (!set || !ddnet_route_of(ctx)->ruled[edit->direction][edit->message.kind])
         return true;
     for (const struct rule *rule = set->rules; rule < set->rules + set->count; rule++) {
-        if (!rule_matches(ctx, rule, draft->direction, &draft->message))
+        if (!rule_matches(ctx, rule, edit->direction, &edit->message))
             continue;
-        log_match(ctx, rule, draft);
+        log_match(ctx, rule, edit);
         if (rule->action == RULE_DROP)
             return false;
-        act(ctx, rule, draft);
+        act(ctx, rule, edit);
     }
     return true;
 }

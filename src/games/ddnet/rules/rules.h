@@ -11,7 +11,7 @@ void ddnet_rules_fini(struct ddnet_route *route);
 void ddnet_rules_index(struct ddnet_route *route, const struct route_spec *spec);
 
 /* Runs every rule that matches, each on what the last one left. False once one drops. */
-bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_draft *draft);
+bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit);
 /* Whether a rule would drop or rewrite it. */
 bool ddnet_rules_would_change(struct protocol_context *ctx, enum direction direction,
                               const struct ddnet_message *message);

@@ -22,7 +22,8 @@ static void see_input(struct protocol_context *ctx, struct reader r)
         if (!ddnet_read_int(&r, &input.values[input.count]))
             return;
     }
-    ddnet_camera_see_flags(&ddnet_player_of(ctx)->travel.camera, input.values[INPUT_PLAYER_FLAGS]);
+    ddnet_spectator_see_flags(&ddnet_player_of(ctx)->travel.spectator,
+                              input.values[INPUT_PLAYER_FLAGS]);
     if (ctx->route->records_inputs)
         protocol_record_input(ctx, &input);
 }
@@ -81,56 +82,56 @@ static void see_from_server(struct protocol_context *ctx, const struct ddnet_mes
     }
 }
 
-static bool screen_up(struct protocol_context *ctx, struct ddnet_draft *draft)
+static bool dispatch_up(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
-    const struct ddnet_message *message = &draft->message;
+    const struct ddnet_message *message = &edit->message;
     bool is_hub = ctx->route->spec->ddnet.portal_count > 0;
 
     if (message->kind == DDNET_INPUT) {
         if (is_hub || ctx->route->records_inputs)
             see_input(ctx, message->fields);
-        return ddnet_rules_apply(ctx, draft);
+        return ddnet_rules_apply(ctx, edit);
     }
     /* A server ignores these unless they are vital. */
-    if (draft->vital) {
+    if (edit->vital) {
         see_from_client(ctx, message);
         if (ddnet_rcon_is_for_us(ctx, message)) {
             ddnet_rcon_run(ctx, ddnet_message_text(message));
             return false;
         }
     }
-    if (!ddnet_mute_apply(ctx, draft) || !ddnet_rules_apply(ctx, draft))
+    if (!ddnet_mute_apply(ctx, edit) || !ddnet_rules_apply(ctx, edit))
         return false;
-    if (is_hub && draft->vital)
-        ddnet_camera_see_request(&ddnet_player_of(ctx)->travel.camera, message);
-    return !draft->vital || ddnet_naming_apply(ctx, draft);
+    if (is_hub && edit->vital)
+        ddnet_spectator_see_request(&ddnet_player_of(ctx)->travel.spectator, message);
+    return !edit->vital || ddnet_naming_apply(ctx, edit);
 }
 
 /* We look before the rules do: what they hide from the player has still happened. */
-static bool screen_down(struct protocol_context *ctx, struct ddnet_draft *draft)
+static bool dispatch_down(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
-    if (draft->vital)
-        see_from_server(ctx, &draft->message);
-    ddnet_hub_see(ctx, &draft->message);
-    return ddnet_rules_apply(ctx, draft);
+    if (edit->vital)
+        see_from_server(ctx, &edit->message);
+    ddnet_hub_see(ctx, &edit->message);
+    return ddnet_rules_apply(ctx, edit);
 }
 
-bool ddnet_screen(struct protocol_context *ctx, struct ddnet_draft *draft)
+bool ddnet_dispatch(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
-    return draft->direction == UP ? screen_up(ctx, draft) : screen_down(ctx, draft);
+    return edit->direction == UP ? dispatch_up(ctx, edit) : dispatch_down(ctx, edit);
 }
 
 /* A client can put off a message's turn by withholding acks, so a logout cannot wait for it. */
-void ddnet_screen_ahead(struct protocol_context *ctx, enum direction direction,
-                        const struct ddnet_chunk *chunk)
+void ddnet_dispatch_ahead(struct protocol_context *ctx, enum direction direction,
+                          const struct ddnet_chunk *chunk)
 {
     if (direction == DOWN &&
         ddnet_message_of(chunk->body, chunk->len).kind == DDNET_RCON_AUTH_STATUS)
         ddnet_player_of(ctx)->staff.login = DDNET_LOGGED_OUT;
 }
 
-bool ddnet_screen_would_change(struct protocol_context *ctx, enum direction direction,
-                               const struct ddnet_chunk *chunk)
+bool ddnet_dispatch_would_change(struct protocol_context *ctx, enum direction direction,
+                                 const struct ddnet_chunk *chunk)
 {
     struct ddnet_message message = ddnet_message_of(chunk->body, chunk->len);
 

@@ -5,10 +5,10 @@
 #include "games/ddnet/wire/message_edit.h"
 
 /* Has side effects, so a vital message comes here once, in its turn. False drops it. */
-bool ddnet_screen(struct protocol_context *ctx, struct ddnet_draft *draft);
+bool ddnet_dispatch(struct protocol_context *ctx, struct ddnet_edit *edit);
 /* For a vital chunk that is ahead of its turn, and will be screened later. */
-void ddnet_screen_ahead(struct protocol_context *ctx, enum direction direction,
-                        const struct ddnet_chunk *chunk);
-/* Whether ddnet_screen() might drop or rewrite this chunk. Changes nothing. */
-bool ddnet_screen_would_change(struct protocol_context *ctx, enum direction direction,
-                               const struct ddnet_chunk *chunk);
+void ddnet_dispatch_ahead(struct protocol_context *ctx, enum direction direction,
+                          const struct ddnet_chunk *chunk);
+/* Whether ddnet_dispatch() might drop or rewrite this chunk. Changes nothing. */
+bool ddnet_dispatch_would_change(struct protocol_context *ctx, enum direction direction,
+                                 const struct ddnet_chunk *chunk);

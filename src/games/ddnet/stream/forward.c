@@ -123,15 +123,15 @@ static void pass_injected(struct passage *p, struct ddnet_stream *stream)
 static void pass_unreliable(struct passage *p, const struct ddnet_chunk *chunk)
 {
     struct ddnet_chunk out = *chunk;
-    struct ddnet_draft draft;
+    struct ddnet_edit edit;
 
-    ddnet_draft_init(&draft, p->builder.direction, chunk);
-    if (!ddnet_screen(p->builder.ctx, &draft)) {
+    ddnet_edit_init(&edit, p->builder.direction, chunk);
+    if (!ddnet_dispatch(p->builder.ctx, &edit)) {
         begin_rebuilding(p, true);
         return;
     }
-    out.body = draft.message.fields.data;
-    out.len = (uint16_t)draft.message.fields.len;
+    out.body = edit.message.fields.data;
+    out.len = (uint16_t)edit.message.fields.len;
     pass(p, chunk, out);
 }
 
@@ -140,11 +140,11 @@ static bool take(struct protocol_context *ctx, enum direction direction,
                  const struct ddnet_chunk *chunk, struct ddnet_chunk *out)
 {
     struct ddnet_stream *stream = &ddnet_player_of(ctx)->streams[direction];
-    struct ddnet_draft draft;
+    struct ddnet_edit edit;
 
-    ddnet_draft_init(&draft, direction, chunk);
-    if (ddnet_screen(ctx, &draft))
-        ddnet_stream_keep(stream, draft.message.fields.data, draft.message.fields.len, ctx->now_ns);
+    ddnet_edit_init(&edit, direction, chunk);
+    if (ddnet_dispatch(ctx, &edit))
+        ddnet_stream_keep(stream, edit.message.fields.data, edit.message.fields.len, ctx->now_ns);
     else
         ddnet_stream_drop(stream, ctx->now_ns);
     return ddnet_stream_next_unsent(stream, out);
@@ -170,7 +170,7 @@ static void see_ahead(struct protocol_context *ctx, enum direction direction,
 {
     struct ddnet_stream *stream = &ddnet_player_of(ctx)->streams[direction];
 
-    ddnet_screen_ahead(ctx, direction, chunk);
+    ddnet_dispatch_ahead(ctx, direction, chunk);
     if (passes)
         ddnet_stream_pin(stream, chunk);
     else
@@ -191,7 +191,7 @@ static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
     } else if (turn == DDNET_TURN_REPEATED) {
         passes = ddnet_stream_recall(stream, chunk->sequence, &out);
     } else {
-        passes = !stream->shifted && !ddnet_screen_would_change(ctx, direction, chunk);
+        passes = !stream->shifted && !ddnet_dispatch_would_change(ctx, direction, chunk);
         if (turn == DDNET_TURN_AHEAD)
             see_ahead(ctx, direction, chunk, passes);
     }
@@ -211,12 +211,12 @@ static void catch_up(struct protocol_context *ctx, enum direction direction)
 {
     struct ddnet_stream *stream = &ddnet_player_of(ctx)->streams[direction];
     struct ddnet_chunk chunk;
-    struct ddnet_draft draft;
+    struct ddnet_edit edit;
 
     while (ddnet_stream_lags(stream)) {
-        if (ddnet_early_find(&stream->early, stream->taken + 1, &chunk)) {
-            ddnet_draft_init(&draft, direction, &chunk);
-            ddnet_screen(ctx, &draft);
+        if (ddnet_out_of_order_find(&stream->out_of_order, stream->taken + 1, &chunk)) {
+            ddnet_edit_init(&edit, direction, &chunk);
+            ddnet_dispatch(ctx, &edit);
         } else if (ddnet_is_guarded(ctx)) {
             return;
         }
@@ -287,7 +287,7 @@ static bool may_pass_untouched(struct protocol_context *ctx, enum direction dire
     if (ddnet_is_guarded(ctx))
         return false;
     for (size_t i = 0; i < packet->chunk_count; i++) {
-        if (ddnet_screen_would_change(ctx, direction, &packet->chunks[i]))
+        if (ddnet_dispatch_would_change(ctx, direction, &packet->chunks[i]))
             return false;
     }
     return true;

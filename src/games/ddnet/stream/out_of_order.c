@@ -11,54 +11,56 @@ struct ddnet_copy {
     uint8_t body[];
 };
 
-void ddnet_early_clear(struct ddnet_early *early)
+void ddnet_out_of_order_clear(struct ddnet_out_of_order *out_of_order)
 {
-    for (size_t i = 0; early->copies && i < PLACES; i++)
-        free(early->copies[i]);
-    free(early->copies);
-    *early = (struct ddnet_early){ 0 };
+    for (size_t i = 0; out_of_order->copies && i < PLACES; i++)
+        free(out_of_order->copies[i]);
+    free(out_of_order->copies);
+    *out_of_order = (struct ddnet_out_of_order){ 0 };
 }
 
-void ddnet_early_keep(struct ddnet_early *early, uint64_t number, const struct ddnet_chunk *chunk)
+void ddnet_out_of_order_keep(struct ddnet_out_of_order *out_of_order, uint64_t number,
+                             const struct ddnet_chunk *chunk)
 {
     struct ddnet_copy *copy;
 
-    ddnet_early_forget(early, number);
-    if (!early->copies)
-        early->copies = calloc(PLACES, sizeof(struct ddnet_copy *));
-    if (!early->copies || chunk->len > BYTES_MAX - early->bytes ||
+    ddnet_out_of_order_forget(out_of_order, number);
+    if (!out_of_order->copies)
+        out_of_order->copies = calloc(PLACES, sizeof(struct ddnet_copy *));
+    if (!out_of_order->copies || chunk->len > BYTES_MAX - out_of_order->bytes ||
         !(copy = malloc(sizeof *copy + chunk->len)))
         return;
     copy->len = chunk->len;
     memcpy(copy->body, chunk->body, chunk->len);
-    early->copies[number % PLACES] = copy;
-    early->count++;
-    early->bytes += copy->len;
+    out_of_order->copies[number % PLACES] = copy;
+    out_of_order->count++;
+    out_of_order->bytes += copy->len;
 }
 
-static struct ddnet_copy *copy_of(const struct ddnet_early *early, uint64_t number)
+static struct ddnet_copy *copy_of(const struct ddnet_out_of_order *out_of_order, uint64_t number)
 {
-    return early->copies ? early->copies[number % PLACES] : NULL;
+    return out_of_order->copies ? out_of_order->copies[number % PLACES] : NULL;
 }
 
-bool ddnet_early_find(const struct ddnet_early *early, uint64_t number, struct ddnet_chunk *out)
+bool ddnet_out_of_order_find(const struct ddnet_out_of_order *out_of_order, uint64_t number,
+                             struct ddnet_chunk *out)
 {
-    const struct ddnet_copy *copy = copy_of(early, number);
+    const struct ddnet_copy *copy = copy_of(out_of_order, number);
 
     if (copy)
         *out = (struct ddnet_chunk){ copy->body, copy->len, number % DDNET_SEQUENCES, true };
     return copy != NULL;
 }
 
-void ddnet_early_forget(struct ddnet_early *early, uint64_t number)
+void ddnet_out_of_order_forget(struct ddnet_out_of_order *out_of_order, uint64_t number)
 {
-    struct ddnet_copy *copy = copy_of(early, number);
+    struct ddnet_copy *copy = copy_of(out_of_order, number);
 
     if (!copy)
         return;
-    early->bytes -= copy->len;
-    early->copies[number % PLACES] = NULL;
+    out_of_order->bytes -= copy->len;
+    out_of_order->copies[number % PLACES] = NULL;
     free(copy);
-    if (--early->count == 0)
-        ddnet_early_clear(early);
+    if (--out_of_order->count == 0)
+        ddnet_out_of_order_clear(out_of_order);
 }

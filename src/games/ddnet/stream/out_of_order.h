@@ -6,15 +6,17 @@
 
 #include "games/ddnet/wire/packet.h"
 
-struct ddnet_early {
+struct ddnet_out_of_order {
     struct ddnet_copy **copies; /* By number; NULL while there are none. */
     size_t count;
     size_t bytes;
 };
 
-void ddnet_early_clear(struct ddnet_early *early);
+void ddnet_out_of_order_clear(struct ddnet_out_of_order *out_of_order);
 /* Numbers kept at once must lie within half the circle. Keeps nothing if there is no room. */
-void ddnet_early_keep(struct ddnet_early *early, uint64_t number, const struct ddnet_chunk *chunk);
+void ddnet_out_of_order_keep(struct ddnet_out_of_order *out_of_order, uint64_t number,
+                             const struct ddnet_chunk *chunk);
 /* The body is valid until that number is kept again or forgotten. */
-bool ddnet_early_find(const struct ddnet_early *early, uint64_t number, struct ddnet_chunk *out);
-void ddnet_early_forget(struct ddnet_early *early, uint64_t number);
+bool ddnet_out_of_order_find(const struct ddnet_out_of_order *out_of_order, uint64_t number,
+                             struct ddnet_chunk *out);
+void ddnet_out_of_order_forget(struct ddnet_out_of_order *out_of_order, uint64_t number);

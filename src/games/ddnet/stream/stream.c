@@ -49,7 +49,7 @@ static void free_buffers(struct ddnet_stream *stream)
 void ddnet_stream_reset(struct ddnet_stream *stream)
 {
     free_buffers(stream);
-    ddnet_early_clear(&stream->early);
+    ddnet_out_of_order_clear(&stream->out_of_order);
     ddnet_backlog_clear(&stream->backlog);
     *stream = (struct ddnet_stream){ 0 };
 }
@@ -117,7 +117,7 @@ static void issue(struct ddnet_stream *stream, const uint8_t *body, size_t len, 
 
 static void advance(struct ddnet_stream *stream)
 {
-    ddnet_early_forget(&stream->early, ++stream->taken);
+    ddnet_out_of_order_forget(&stream->out_of_order, ++stream->taken);
 }
 
 void ddnet_stream_keep(struct ddnet_stream *stream, const uint8_t *body, size_t len,
@@ -147,7 +147,7 @@ void ddnet_stream_pin(struct ddnet_stream *stream, const struct ddnet_chunk *chu
 
     assert(!stream->shifted);
     stream->pinned = MAX(stream->pinned, number);
-    ddnet_early_keep(&stream->early, number, chunk);
+    ddnet_out_of_order_keep(&stream->out_of_order, number, chunk);
 }
 
 bool ddnet_stream_lags(const struct ddnet_stream *stream)

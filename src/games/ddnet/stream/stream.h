@@ -29,7 +29,7 @@ struct ddnet_stream {
     uint64_t acked;
     /* The highest that passed ahead of its turn. The receiver may take it, so it cannot shift. */
     uint64_t pinned;
-    struct ddnet_early early;
+    struct ddnet_out_of_order out_of_order;
     bool shifted;
     bool misses_chunks; /* The sender is to be asked to resend. */
 

@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-void ddnet_draft_init(struct ddnet_draft *draft, enum direction direction,
-                      const struct ddnet_chunk *chunk)
+void ddnet_edit_init(struct ddnet_edit *edit, enum direction direction,
+                     const struct ddnet_chunk *chunk)
 {
-    draft->direction = direction;
-    draft->vital = chunk->vital;
-    draft->message = ddnet_message_of(chunk->body, chunk->len);
+    edit->direction = direction;
+    edit->vital = chunk->vital;
+    edit->message = ddnet_message_of(chunk->body, chunk->len);
 }
 
-void ddnet_draft_replace(struct ddnet_draft *draft, const char *old, const char *text)
+void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text)
 {
     uint8_t body[DDNET_BODY_MAX];
-    size_t len = ddnet_message_rewrite(&draft->message, old, text, body);
+    size_t len = ddnet_message_rewrite(&edit->message, old, text, body);
 
-    memcpy(draft->rewritten, body, len);
-    draft->message = ddnet_message_of(draft->rewritten, len);
+    memcpy(edit->rewritten, body, len);
+    edit->message = ddnet_message_of(edit->rewritten, len);
 }

@@ -4,14 +4,14 @@
 #include "games/ddnet/wire/packet.h"
 
 /* Points into the chunk or into itself, so it is not to be copied. */
-struct ddnet_draft {
+struct ddnet_edit {
     enum direction direction;
     bool vital;
     struct ddnet_message message;
     uint8_t rewritten[DDNET_BODY_MAX];
 };
 
-void ddnet_draft_init(struct ddnet_draft *draft, enum direction direction,
-                      const struct ddnet_chunk *chunk);
+void ddnet_edit_init(struct ddnet_edit *edit, enum direction direction,
+                     const struct ddnet_chunk *chunk);
 /* Replaces `old`, one of the message's strings. Pointers into the message go stale. */
-void ddnet_draft_replace(struct ddnet_draft *draft, const char *old, const char *text);
+void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text);
