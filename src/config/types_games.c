@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/route_builder.h"
 #include "games/ddnet/wire/message_table.h"
+#include "model/command.h"
 
 #include <math.h>
 #include <strings.h>

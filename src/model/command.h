@@ -9,6 +9,17 @@
 #include "model/scenario.h"
 #include "moderation/sanction.h"
 
+/* What a role may do. The reverse of a right (unban, unmute) comes with it. */
+enum rcon_right {
+    RIGHT_STATUS = 1 << 0,
+    RIGHT_ADDRESSES = 1 << 1,
+    RIGHT_KICK = 1 << 2,
+    RIGHT_MOVE = 1 << 3,
+    RIGHT_MUTE = 1 << 4,
+    RIGHT_BAN = 1 << 5,
+    RIGHT_BANS = 1 << 6, /* To list bans and mutes. */
+};
+
 enum command_kind {
     COMMAND_SESSIONS,
     COMMAND_SANCTIONS,

@@ -1,5 +1,7 @@
 #include "model/route_spec.h"
 
+#include "model/command.h"
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -35,17 +35,6 @@ struct portal {
 };
 
 enum rcon_scope { RCON_SCOPE_NONE, RCON_SCOPE_ROUTE, RCON_SCOPE_ALL };
-/* What a role may do. The reverse of a right (unban, unmute) comes with it. */
-enum rcon_right {
-    RIGHT_STATUS = 1 << 0,
-    RIGHT_ADDRESSES = 1 << 1,
-    RIGHT_KICK = 1 << 2,
-    RIGHT_MOVE = 1 << 3,
-    RIGHT_MUTE = 1 << 4,
-    RIGHT_BAN = 1 << 5,
-    RIGHT_BANS = 1 << 6, /* To list bans and mutes. */
-};
-
 enum { RCON_ROLE_NAME_MAX = 63, RCON_ROLES_MAX = 16 };
 /* The roles that every server has, which come first. */
 enum { RCON_HELPER, RCON_MODERATOR, RCON_ADMIN, RCON_STOCK_ROLES };

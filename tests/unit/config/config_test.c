@@ -1,4 +1,5 @@
 #include "config/config.h"
+#include "model/command.h"
 
 #include "games/ddnet/wire/message_table.h"
 #include "support/config_files.h"
