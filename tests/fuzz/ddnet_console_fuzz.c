@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "games/ddnet/rcon/rcon/console.h"
+#include "games/ddnet/rcon/console.h"
 #include "moderation/names.h"
 
 #include <stdlib.h>

@@ -7,7 +7,7 @@
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/probe.h"
-#include "games/ddnet/rcon.h"
+#include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/rules.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Which of a route's players has which id in the game. Only the server's `status` tells. */
 #pragma once
 
-#include "games/ddnet/rcon/rcon/console.h"
+#include "games/ddnet/rcon/console.h"
 #include "games/ddnet/state.h"
 
 /* Gives the id to the one player whom the line fits. If there is no such one, nobody has it. */

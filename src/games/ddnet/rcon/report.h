@@ -1,7 +1,7 @@
 /* A command's result, as lines in the remote console. */
 #pragma once
 
-#include "games/ddnet/rcon/rcon/console.h"
+#include "games/ddnet/rcon/console.h"
 #include "games/ddnet/state.h"
 
 struct ddnet_scope_text {

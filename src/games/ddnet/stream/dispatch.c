@@ -3,7 +3,7 @@
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
-#include "games/ddnet/rcon.h"
+#include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/rules.h"
 
 #include <string.h>

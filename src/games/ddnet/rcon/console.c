@@ -1,4 +1,4 @@
-#include "games/ddnet/rcon/rcon/console.h"
+#include "games/ddnet/rcon/console.h"
 
 #include "base/parse.h"
 #include "base/reader.h"

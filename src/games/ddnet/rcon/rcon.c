@@ -1,4 +1,4 @@
-#include "games/ddnet/rcon.h"
+#include "games/ddnet/rcon/rcon.h"
 
 #include "base/text.h"
 #include "games/ddnet/moderation/roster.h"
