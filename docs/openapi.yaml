@@ -5,7 +5,7 @@ info:
   description: >
     Served by `midlane --admin ADDR`. Bodies are JSON objects of at most 256 KiB. An unknown field
     is refused by name, and one that is null counts as left out. `up` is from the client to the
-    server. admin.md is the manual.
+    server. reference/admin.md is the manual.
 security:
   - token: []
 paths:
@@ -380,7 +380,7 @@ components:
   schemas:
     Route:
       type: object
-      description: Beside these, it has the other keys of a [[route]], which config.md lists.
+      description: Beside these, it has the other keys of a [[route]]; see reference/config.md.
       required: [name, listen, server]
       additionalProperties: true
       properties:
@@ -535,7 +535,7 @@ components:
             max: {type: number}
     Event:
       type: object
-      description: A `message` also has the fields of --inspect-json, which inspect.md lists.
+      description: A `message` also has the fields of --inspect-json; see reference/inspect.md.
       required: [event, time]
       additionalProperties: true
       properties:

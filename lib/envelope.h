@@ -1,5 +1,5 @@
 /*
- * The header on every datagram between libmidlane and the lab, laid out in docs/library.md.
+ * The header on every datagram between libmidlane and the lab. See docs/reference/library.md.
  * Names carry a prefix because the static library puts them into other people's programs.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* The keys, subjects and JSON that instances exchange. No I/O. docs/store.md describes them. */
+/* The keys, subjects and JSON that instances exchange. No I/O. See docs/reference/store.md. */
 #pragma once
 
 #include "base/writer.h"

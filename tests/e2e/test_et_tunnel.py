@@ -1,4 +1,4 @@
-"""The set-up of docs/et.md, firewall included, across three hosts and a real tunnel."""
+"""The set-up of docs/guides/enemy-territory.md, with its firewall, over a real tunnel."""
 
 import ipaddress
 import re
@@ -17,7 +17,8 @@ def test_server_at_home_is_published_through_the_tunnel(midlane, openarena, netw
     tunnel = Tunnel(network, spawn, cleanup)
     public, control = (tunnel.PUBLIC, 27961), (tunnel.FRONT, 8960)
     env = {"ETRELAY_CONTROL_TOKEN": TOKEN, "XDG_STATE_HOME": tmp_path}
-    firewall = re.search(r"```nft\n(.*?)```", (ROOT / "docs/et.md").read_text(), re.DOTALL)[1]
+    guide = (ROOT / "docs/guides/enemy-territory.md").read_text()
+    firewall = re.search(r"```nft\n(.*?)```", guide, re.DOTALL)[1]
     tunnel.front.run("nft", "-f", "-", input=firewall.replace("wg0", tunnel.front_device))
     tunnel.player.ip(f"route add default via {tunnel.PUBLIC}")
     with tunnel.player:

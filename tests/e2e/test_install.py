@@ -82,7 +82,8 @@ def test_uninstall_undoes_install_and_neither_touches_an_old_program(tmp_path):
     assert f"Keeping {old}" in " ".join(make("install", **where).split())
     installed = files_in(tmp_path / "a stage/usr")
     assert installed >= {"bin/midlane", "bin/ddnet-proxy", "share/doc/midlane/LICENSE-UNICODE",
-                         "share/doc/midlane/examples/hub.map", "share/doc/midlane/docs/install.md"}
+                         "share/doc/midlane/examples/hub.map",
+                         "share/doc/midlane/docs/reference/install.md"}
     assert all(path.stat().st_mode & 0o004 for path in tmp_path.rglob("*"))
 
     make("uninstall", **where)
@@ -209,7 +210,8 @@ def test_the_manuals_sed_makes_a_whole_unit_of_a_clones_or_a_releases_template(p
     shutil.copytree(ROOT / "packaging/systemd", tmp_path / "packaging/systemd")
     make("build", DIST=tmp_path / "dist")
     output("sh", "-c", "sha256sum --check *.sha256", cwd=tmp_path / "dist")
-    sed = re.search(r"^(sed .*) \\$", (ROOT / "docs/install.md").read_text(), re.MULTILINE)[1]
+    page = (ROOT / "docs/reference/install.md").read_text()
+    sed = re.search(r"^(sed .*) \\$", page, re.MULTILINE)[1]
 
     def filled(template):
         return output("sh", "-c", f'{sed} "$0"', template).replace("/opt/games/", "/usr/local/")

@@ -1,4 +1,4 @@
-"""`midlane lab`, spoken to in the envelope that docs/library.md describes."""
+"""`midlane lab`, spoken to in the envelope that docs/reference/library.md describes."""
 
 import json
 import os

@@ -14,7 +14,7 @@ from .wait import wait_until
 class Tunnel:
     """Takes three fixtures; `with tunnel.front:` then runs things on that host.
 
-    POOL is routed as docs/et.md describes: local on the front, and through the tunnel from home.
+    POOL is routed as the guide describes: local on the front, and through the tunnel from home.
     """
 
     PLAYER, PUBLIC = "198.51.100.2", "198.51.100.1"

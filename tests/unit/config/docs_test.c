@@ -24,7 +24,7 @@ static char *read_text(const char *path)
     return text;
 }
 
-/* The row of docs/flags.md as far as its default: "| `-t, --timeout SECONDS` | 60". */
+/* The row of docs/reference/flags.md as far as its default: "| `-t, --timeout SECONDS` | 60". */
 static void write_row_start(struct writer *w, const struct option_row *option, const json_t *value)
 {
     writer_text(w, "\n| `");
@@ -40,7 +40,7 @@ static void write_row_start(struct writer *w, const struct option_row *option, c
 
 static void every_flag_has_a_row_with_its_default_and_no_other_has(void **state)
 {
-    char *page = read_text(SOURCE_DIR "/docs/flags.md");
+    char *page = read_text(SOURCE_DIR "/docs/reference/flags.md");
     struct config *fresh = config_new(MODE_RELAY);
     size_t flags = 0;
     size_t rows = 0;
@@ -53,7 +53,7 @@ static void every_flag_has_a_row_with_its_default_and_no_other_has(void **state)
         write_row_start(&w, &option_rows[i], value);
         json_decref(value);
         if (option_rows[i].modes && !strstr(page, writer_finish(&w)))
-            fail_msg("docs/flags.md has no row that starts%s", start);
+            fail_msg("docs/reference/flags.md has no row that starts%s", start);
         flags += option_rows[i].modes != 0;
     }
     for (const char *row = page; (row = strstr(row, "\n| `-")); row++)
@@ -65,14 +65,14 @@ static void every_flag_has_a_row_with_its_default_and_no_other_has(void **state)
 
 static void the_config_page_names_what_a_route_cannot_set_and_what_only_a_file_can(void **state)
 {
-    char *page = read_text(SOURCE_DIR "/docs/config.md");
+    char *page = read_text(SOURCE_DIR "/docs/reference/config.md");
 
     for (size_t i = 0; i < option_count; i++) {
         char key[CONFIG_FIELD_SIZE + 2];
 
         snprintf(key, sizeof key, "`%s`", option_rows[i].key);
         if ((!option_rows[i].modes || option_rows[i].scope == SCOPE_PROCESS) && !strstr(page, key))
-            fail_msg("docs/config.md does not name %s", key);
+            fail_msg("docs/reference/config.md does not name %s", key);
     }
     free(page);
 }
@@ -99,14 +99,14 @@ static void load_as_config_or_scenario(const char *text, const char *origin)
 static void the_config_pages_blocks_load(void **state)
 {
     static const char fence[] = "```toml\n";
-    char *page = read_text(SOURCE_DIR "/docs/config.md");
+    char *page = read_text(SOURCE_DIR "/docs/reference/config.md");
     struct writer w = writer_of(malloc(strlen(page)), strlen(page));
 
     for (const char *block = page; (block = strstr(block, fence));) {
         block += strlen(fence);
         writer_bytes(&w, block, (size_t)(strstr(block, "```") - block));
     }
-    load_as_config_or_scenario(writer_finish(&w), "docs/config.md");
+    load_as_config_or_scenario(writer_finish(&w), "docs/reference/config.md");
     free(w.data);
     free(page);
 }
