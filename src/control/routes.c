@@ -1,5 +1,5 @@
 /* Starting, adding, removing and reloading routes. */
-#include "control/plan.h"
+#include "control/change.h"
 
 #include "base/log.h"
 #include "config/options.h"

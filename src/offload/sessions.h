@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "engine/session.h"
 #include "offload/kernel/forwarder.h"
-#include "relay/session.h"
 
 enum { OFFLOAD_SESSIONS_MAX = FLOWS_MAX / DIRECTIONS };
 

@@ -1,7 +1,7 @@
 /* Keeping the process's limit on open files in step with what its routes may need. */
 #pragma once
 
-#include "relay/engine.h"
+#include "relay/state.h"
 
 /* Raises the limit to fit one more route, as far as it may be raised. */
 void descriptors_claim(struct relay *relay, const struct route_spec *spec);

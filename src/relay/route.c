@@ -1,10 +1,10 @@
 #include "relay/route.h"
 
 #include "base/log.h"
+#include "engine/call.h"
+#include "engine/links.h"
+#include "engine/observe.h"
 #include "offload/sessions.h"
-#include "relay/call.h"
-#include "relay/links.h"
-#include "relay/observe.h"
 
 #include <string.h>
 

@@ -4,9 +4,9 @@
 #include "base/limiter.h"
 #include "base/list.h"
 #include "base/table.h"
+#include "engine/transport.h"
 #include "games/protocol.h"
-#include "relay/engine.h"
-#include "relay/transport.h"
+#include "relay/state.h"
 
 /* The sessions that a newcomer may displace, in the order in which they give way. */
 enum evictable { EVICT_ENDED, EVICT_QUERY, EVICT_UNANSWERED, EVICT_HANDSHAKE, EVICTABLE_KINDS };

@@ -4,11 +4,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "engine/admission.h"
+#include "engine/call.h"
+#include "engine/links.h"
 #include "offload/sessions.h"
-#include "relay/admission.h"
-#include "relay/call.h"
 #include "relay/descriptors.h"
-#include "relay/links.h"
 #include "transports/lab/lab.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "relay/session_walk.h"
 
+#include "engine/call.h"
 #include "offload/sessions.h"
-#include "relay/call.h"
 
 #include <stdlib.h>
 #include <string.h>

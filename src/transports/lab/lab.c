@@ -2,8 +2,8 @@
 #include "transports/lab/lab.h"
 
 #include "base/log.h"
+#include "engine/path.h"
 #include "envelope.h"
-#include "relay/path.h"
 #include "transports/listener.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* The usual addressing: a listener for each port, and behind it a socket for each session. */
-#include "relay/transport.h"
+#include "engine/transport.h"
 
 #include "base/file.h"
 #include "base/log.h"
+#include "engine/call.h"
 #include "offload/sessions.h"
-#include "relay/call.h"
 #include "transports/listener.h"
 #include "transports/server/upstream.h"
 

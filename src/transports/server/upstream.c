@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "engine/links.h"
+#include "engine/path.h"
 #include "offload/sessions.h"
-#include "relay/links.h"
-#include "relay/path.h"
 #include "transports/server/proxy_header.h"
 
 #include <errno.h>

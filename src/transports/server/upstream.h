@@ -1,7 +1,7 @@
 /* A session's own socket to the server, with the source port and address that it holds. */
 #pragma once
 
-#include "relay/session.h"
+#include "engine/session.h"
 
 /* These are the session functions of struct transport. */
 enum drop upstream_connect(struct session *session);

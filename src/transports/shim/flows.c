@@ -6,8 +6,8 @@
 #include "transports/shim/sockets.h"
 
 #include "base/file.h"
-#include "relay/links.h"
-#include "relay/path.h"
+#include "engine/links.h"
+#include "engine/path.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "relay/session.h"
+#include "engine/session.h"
 #include "transports/lab/lab.h"
 
 /* The route's `sockets`. */

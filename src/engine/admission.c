@@ -1,8 +1,8 @@
-#include "relay/admission.h"
+#include "engine/admission.h"
 
 #include "base/log.h"
-#include "relay/call.h"
-#include "relay/observe.h"
+#include "engine/call.h"
+#include "engine/observe.h"
 
 #include <stdlib.h>
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "relay/session.h"
+#include "engine/session.h"
 
 /* A datagram as taps are to see it, which is not always as it leaves. */
 struct tap_datagram {

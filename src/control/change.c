@@ -1,4 +1,4 @@
-#include "control/plan.h"
+#include "control/change.h"
 
 #include "io/udp.h"
 

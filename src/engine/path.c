@@ -1,8 +1,8 @@
-#include "relay/path.h"
+#include "engine/path.h"
 
-#include "relay/call.h"
-#include "relay/links.h"
-#include "relay/observe.h"
+#include "engine/call.h"
+#include "engine/links.h"
+#include "engine/observe.h"
 
 #include <stdlib.h>
 

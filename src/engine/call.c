@@ -1,7 +1,7 @@
-#include "relay/call.h"
+#include "engine/call.h"
 
 #include "base/random.h"
-#include "relay/observe.h"
+#include "engine/observe.h"
 
 enum { LOG_FIELDS_MAX = 16 };
 

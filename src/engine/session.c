@@ -1,12 +1,12 @@
-#include "relay/session.h"
+#include "engine/session.h"
 
 #include "base/log.h"
+#include "engine/admission.h"
+#include "engine/call.h"
+#include "engine/links.h"
+#include "engine/observe.h"
+#include "engine/path.h"
 #include "offload/sessions.h"
-#include "relay/admission.h"
-#include "relay/call.h"
-#include "relay/links.h"
-#include "relay/observe.h"
-#include "relay/path.h"
 
 #include <stdlib.h>
 #include <string.h>

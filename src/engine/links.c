@@ -1,4 +1,4 @@
-#include "relay/links.h"
+#include "engine/links.h"
 
 #include "base/random.h"
 #include "offload/sessions.h"

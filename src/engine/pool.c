@@ -1,4 +1,4 @@
-#include "relay/pool.h"
+#include "engine/pool.h"
 
 #include "base/file.h"
 #include "base/reader.h"

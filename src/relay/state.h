@@ -3,9 +3,9 @@
 
 #include "base/list.h"
 #include "base/queue.h"
+#include "engine/pool.h"
 #include "io/worker.h"
 #include "netem/link.h"
-#include "relay/pool.h"
 #include "relay/relay.h"
 #include "transports/server/ports.h"
 

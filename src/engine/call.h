@@ -1,8 +1,8 @@
 /* One call into a protocol: the context that it gets, and what it has asked for through it. */
 #pragma once
 
+#include "engine/path.h"
 #include "games/context.h"
-#include "relay/path.h"
 
 struct call {
     struct protocol_context ctx;

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "relay/pool.h"
+#include "engine/pool.h"
 
 static const uint8_t key[POOL_KEY_BYTES] = "0123456789abcdef";
 

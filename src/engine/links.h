@@ -1,7 +1,7 @@
 /* Which emulated links a session has: its route's, its own, or none at all. */
 #pragma once
 
-#include "relay/session.h"
+#include "engine/session.h"
 
 /* These three fail only for lack of memory. What is queued keeps its time. */
 bool links_follow_route(struct session *session);

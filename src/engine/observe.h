@@ -1,8 +1,8 @@
 /* Telling taps, the debug log and the control thread what passes. `session` may be NULL. */
 #pragma once
 
+#include "engine/path.h"
 #include "model/event.h"
-#include "relay/path.h"
 
 void observe_wire(struct route *route, const struct session *session, const struct peer *peer,
                   enum direction direction, const uint8_t *data, size_t len);

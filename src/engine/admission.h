@@ -1,7 +1,7 @@
 /* Who gets a session, and who gives way when the route is full. */
 #pragma once
 
-#include "relay/session.h"
+#include "engine/session.h"
 
 bool admission_init(struct route *route);
 void admission_fini(struct route *route);

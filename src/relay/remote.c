@@ -1,7 +1,7 @@
 /* Doing something to the sessions that a selector picks, on whichever workers they live. */
+#include "engine/call.h"
+#include "engine/links.h"
 #include "offload/sessions.h"
-#include "relay/call.h"
-#include "relay/links.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "relay/observe.h"
+#include "engine/observe.h"
 
 #include "base/clock.h"
 #include "base/log.h"
