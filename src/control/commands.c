@@ -1,8 +1,9 @@
-/* Carries out commands, whoever they come from. */
-#include "control/core.h"
+#include "control/commands.h"
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "control/core.h"
+#include "control/moves.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -49,7 +50,8 @@ void commands_log(const struct command *command, const struct command_result *re
 
     if (target->session_id)
         snprintf(session, sizeof session, "%" PRIu64, target->session_id);
-    snprintf(message, sizeof message, "%s%s", command_name(command->kind), done ? "" : " failed");
+    snprintf(message, sizeof message, "%s%s", command_types[command->kind].name,
+             done ? "" : " failed");
     log_at(result->status == COMMAND_FAILED ? LOG_ERROR : LOG_INFO, message,
            FIELD_TEXT("by", unless_empty(command->by)),
            FIELD_TEXT("ip", target->has_range ? cidr_text(&target->range).text : NULL),
@@ -209,29 +211,50 @@ static void lift(struct control *control, const struct command *command,
         explain_not_lifted(control, command, result);
 }
 
+static struct route *target_route(struct control *control, const struct command *command,
+                                  struct command_result *result)
+{
+    struct route *route = relay_find_route(control->relay, command->target.route);
+
+    if (!route)
+        commands_fail(result, COMMAND_NOT_FOUND, "there is no route \"%s\"", command->target.route);
+    return route;
+}
+
 static void set_link(struct control *control, const struct command *command,
                      struct command_result *result)
 {
     const struct link_change *change = command->kind == COMMAND_SET_LINK ? &command->link : NULL;
     const struct selector *target = &command->target;
-    struct route *route = relay_find_route(control->relay, target->route);
+    struct route *route;
 
     result->count = 1;
     if (target->session_id) {
         if (!relay_set_session_link(control->relay, target->session_id, change))
             commands_fail_no_session(result, target);
-    } else if (route) {
+    } else if ((route = target_route(control, command, result))) {
         route_set_link(route, change);
         control_log_link(route);
-    } else {
-        commands_fail(result, COMMAND_NOT_FOUND, "there is no route \"%s\"", target->route);
     }
+}
+
+static void set_draining(struct control *control, const struct command *command,
+                         struct command_result *result)
+{
+    struct route *route = target_route(control, command, result);
+    bool draining = command->kind == COMMAND_DRAIN;
+
+    if (!route)
+        return;
+    route_set_draining(route, draining);
+    log_info(draining ? "draining" : "no longer draining",
+             FIELD_TEXT("route", command->target.route), FIELD_ADDR("caller", &command->caller));
 }
 
 static const struct {
     void (*run)(struct control *, const struct command *, struct command_result *);
-    bool only_reads;
-} handlers[] = {
+    bool unlogged; /* It only reads, or has a log line of its own. */
+} handlers[COMMAND_KINDS] = {
     [COMMAND_SESSIONS] = { list_sessions, true },
     [COMMAND_SANCTIONS] = { list_sanctions, true },
     [COMMAND_KICK] = { kick },
@@ -241,6 +264,8 @@ static const struct {
     [COMMAND_UNMUTE] = { lift },
     [COMMAND_SET_LINK] = { set_link },
     [COMMAND_RESTORE_LINK] = { set_link },
+    [COMMAND_DRAIN] = { set_draining, true },
+    [COMMAND_UNDRAIN] = { set_draining, true },
 };
 
 static void run(struct control *control, const struct command *command, bool shared,
@@ -253,7 +278,7 @@ static void run(struct control *control, const struct command *command, bool sha
         return;
     }
     handlers[command->kind].run(control, command, &result);
-    if (!handlers[command->kind].only_reads)
+    if (!handlers[command->kind].unlogged)
         commands_log(command, &result);
     if (done)
         done(arg, command, &result);
@@ -261,14 +286,12 @@ static void run(struct control *control, const struct command *command, bool sha
     free(result.sanctions);
 }
 
-void control_submit(struct control *control, const struct command *command, command_done *done,
-                    void *arg)
+void commands_submit(struct control *control, const struct command *command, command_done *done,
+                     void *arg)
 {
-    const struct selector *target = &command->target;
-    bool is_known =
-        command->kind == COMMAND_KICK ||
-        (command->kind == COMMAND_MOVE && relay_find_route(control->relay, command->destination));
-    bool for_all = is_known && target->has_range && !target->route[0] && !target->session_id;
+    bool for_all =
+        command_is_shared(command) && (!(command_types[command->kind].takes & TAKES_DESTINATION) ||
+                                       relay_find_route(control->relay, command->destination));
 
     run(control, command, for_all && store_share(control->store, command), done, arg);
 }

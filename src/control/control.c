@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "control/moves.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -108,7 +109,7 @@ static void submit_request(struct control *control, const struct relay_request *
 
     if (requester) {
         *requester = (struct requester){ control, request->route_id, request->session_id };
-        control_submit(control, &request->command, reply_to_session, requester);
+        commands_submit(control, &request->command, reply_to_session, requester);
     } else if (route) {
         error_no_memory(&failure.error);
         route_reply(route, request->session_id, &request->command, &failure);

@@ -40,12 +40,6 @@ const struct config *control_config(const struct control *control);
 
 /* The calls below end in `done` exactly once, perhaps before they return. */
 
-typedef void command_done(void *arg, const struct command *command,
-                          const struct command_result *result);
-/* Only COMMAND_MOVE ever takes longer than this call. Logs what it did, and for whom. */
-void control_submit(struct control *control, const struct command *command, command_done *done,
-                    void *arg);
-
 enum change_status {
     CHANGE_DONE,
     CHANGE_INVALID,  /* A bad file, a name that does not resolve, a route that points at itself. */

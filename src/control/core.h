@@ -36,24 +36,6 @@ void control_reap_soon(struct control *control);
 void control_log_route(struct route *route);
 void control_log_link(struct route *route);
 
-/* commands.c */
-void commands_enforce(struct control *control, const struct sanction *sanction,
-                      enum sanction_change change);
-/* One that another instance passed on, and that must not be passed on again. */
-void commands_take_shared(struct control *control, const struct command *command);
-void commands_log(const struct command *command, const struct command_result *result);
-/* Sets the result's status and error. */
-void commands_fail(struct command_result *result, enum command_status status, const char *format,
-                   ...) PRINTF_LIKE(3);
-void commands_fail_no_session(struct command_result *result, const struct selector *target);
-
-/* moves.c */
-void moves_begin(struct control *control, const struct command *command, bool shared,
-                 command_done *done, void *arg);
-void moves_on_probe(struct control *control, uint64_t route_id, bool answers);
-/* Fails the moves that have waited too long, or all of them. */
-void moves_expire(struct control *control, bool all);
-
 /* lookups.c */
 void lookups_refresh_servers(struct control *control);
 void lookups_serve(struct control *control, const struct relay_request *request);

@@ -1,14 +1,14 @@
-/* Moving players to another route, once its server has shown that it answers. */
-#include "control/core.h"
+#include "control/moves.h"
 
 #include "base/clock.h"
+#include "control/core.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOVES_MAX = 4096 };
 /* A probe gives up sooner by itself; this is for when its result was dropped. */
-#define PROBE_PATIENCE_NS (8 * NS_PER_S)
+#define PROBE_TIMEOUT_NS (8 * NS_PER_S)
 
 struct move {
     struct list node;
@@ -163,7 +163,7 @@ void moves_begin(struct control *control, const struct command *command, bool sh
         return;
     }
     move.destination_id = route_id(destination);
-    move.limit_ns = clock_now_ns() + PROBE_PATIENCE_NS;
+    move.limit_ns = clock_now_ns() + PROBE_TIMEOUT_NS;
     if (!route_probe(destination)) {
         conclude(control, &move, true);
     } else if ((waiting = malloc(sizeof *waiting))) {

@@ -23,6 +23,7 @@ struct http_call {
     struct http_connection *connection;
     struct event_base *base;
     struct addr peer;
+    int variant;
     char *params[HTTP_PARAMS_MAX];
     struct evkeyvalq query;
     json_t *body;
@@ -131,6 +132,7 @@ static void dispatch(const struct http_settings *settings, struct http_call *cal
     if (settings->admit && !settings->admit(call, route, settings->arg))
         return;
     if (route && query_ok) {
+        call->variant = route->variant;
         route->handle(call, settings->arg);
     } else if (route) {
         http_fail(call, 400, "the query \"%.80s\" is not a list of name=value", query);
@@ -209,6 +211,11 @@ struct addr http_server_address(const struct http_server *server)
 struct event_base *http_base(const struct http_call *call)
 {
     return call->base;
+}
+
+int http_variant(const struct http_call *call)
+{
+    return call->variant;
 }
 
 struct addr http_peer(const struct http_call *call)

@@ -28,7 +28,8 @@ struct http_route {
     const char *method;  /* "GET" answers HEAD too. */
     const char *pattern; /* "/v1/routes/{name}": a segment in braces matches any one segment. */
     void (*handle)(struct http_call *call, void *arg);
-    int access; /* For `admit`. */
+    int access;  /* For `admit`. */
+    int variant; /* For a handler that serves several routes. */
 };
 
 /* What it points to must outlive the server. */
@@ -60,6 +61,7 @@ struct addr http_server_address(const struct http_server *server);
 /* What these return belongs to the call. */
 
 struct event_base *http_base(const struct http_call *call);
+int http_variant(const struct http_call *call);
 struct addr http_peer(const struct http_call *call);
 bool http_caller_gone(const struct http_call *call);
 /* The segment that matched the pattern's nth pair of braces, decoded. */

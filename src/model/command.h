@@ -1,4 +1,6 @@
-/* What staff can ask for. Rcon, the HTTP APIs and the hub only fill these in and show the result.
+/*
+ * What staff can ask for. A command's row says how HTTP, `midlane ctl` and a game's console spell
+ * it; they fill in a struct command, and control/commands.c carries it out. For any thread.
  */
 #pragma once
 
@@ -31,7 +33,50 @@ enum command_kind {
     COMMAND_UNMUTE,
     COMMAND_SET_LINK, /* Of a session if one is named, or else of the route. */
     COMMAND_RESTORE_LINK,
+    COMMAND_DRAIN,
+    COMMAND_UNDRAIN,
+    COMMAND_KINDS,
 };
+
+/* What follows the target, in this order. */
+enum command_argument {
+    TAKES_DESTINATION = 1 << 0,
+    TAKES_MINUTES = 1 << 1, /* A duration, in the unit that a console takes it in. */
+    TAKES_SECONDS = 1 << 2,
+    TAKES_DURATION = TAKES_MINUTES | TAKES_SECONDS,
+    TAKES_REASON = 1 << 3,
+    TAKES_HTTP_REASON = 1 << 4, /* A reason that only a body can give. */
+    TAKES_LINK = 1 << 5,
+};
+
+enum { CONSOLE_FORMS = 2 };
+
+struct console_form {
+    const char *name;
+    enum { AT_NOBODY, AT_IP, AT_ID } target; /* AT_ID is the address of the game's player. */
+    const char *help;
+};
+
+struct command_type {
+    const char *name; /* In the log, between instances and for ctl. */
+    unsigned takes;   /* Of enum command_argument. */
+    const char *done; /* Words a success, with {who}, {target}, {players}, {term}, {destination}. */
+    bool shared;      /* Aimed at a range with no route, it reaches the other instances too. */
+
+    /*
+     * POST answers with the number of sessions reached, and may take its time. PUT and DELETE end
+     * at once, and answer with their target. Lists and sanctions have handlers of their own.
+     */
+    const char *method;
+    const char *route_path;
+    const char *session_path;
+    const char *ctl_help; /* NULL where ctl has a subcommand of its own for it. */
+
+    unsigned right; /* An enum rcon_right. */
+    struct console_form console[CONSOLE_FORMS];
+};
+
+extern const struct command_type command_types[COMMAND_KINDS];
 
 /* The sessions that meet every condition given; a zeroed selector takes all. */
 struct selector {
@@ -43,13 +88,11 @@ struct selector {
 
 struct command {
     enum command_kind kind;
-    /*
-     * For bans and mutes, the range and the route they hold on. Lifting one with no route lifts it
-     * on every route. A kick or move of a range with no route reaches the other instances too.
-     */
+    /* A ban or mute holds on this range and route. With no route, it is lifted on every one. */
     struct selector target;
     uint64_t sanction_id; /* Lifts this sanction, in place of the target's. */
     char by[ACTOR_MAX + 1];
+    struct addr caller; /* Over HTTP. */
     char reason[REASON_MAX + 1];
     char destination[ROUTE_NAME_MAX + 1];
     int64_t duration_ms;     /* 0 until lifted. */
@@ -76,5 +119,19 @@ struct command_result {
     const struct sanction **sanctions; /* For COMMAND_SANCTIONS: `count` of them, oldest first. */
 };
 
-/* Such as "kick" */
-const char *command_name(enum command_kind kind);
+/* Whether the other instances are to carry it out too. */
+bool command_is_shared(const struct command *command);
+/* An address or a range; or a client as the lists show it, whose port is left out. */
+bool command_parse_range(const char *text, struct cidr *range, struct error *err);
+
+struct command_text {
+    char text[256];
+};
+
+/* "1 player" or "2 players" */
+struct command_text command_count_text(size_t count, const char *noun);
+/* "for 5 minutes", or "until lifted" if it does not end. */
+struct command_text command_term_text(int64_t ms, bool ends);
+/* The row's `done`, filled in. `target` is the caller's word for it, such as "session 7". */
+struct command_text command_done_text(const struct command *command, const char *target,
+                                      size_t count);

@@ -190,27 +190,34 @@ bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
     return claim->held;
 }
 
-bool bus_carries_command(const struct command *command)
-{
-    const struct selector *target = &command->target;
-
-    return (command->kind == COMMAND_KICK || command->kind == COMMAND_MOVE) && target->has_range &&
-           !target->route[0] && !target->session_id;
-}
-
 void bus_write_command(struct writer *w, const struct command *command,
                        const struct bus_identity *from)
 {
     open_entry(w, from->instance);
     writer_printf(w, ",\"run\":\"%016" PRIx64 "\"", from->run);
-    write_text_field(w, "command", command_name(command->kind));
+    write_text_field(w, "command", command_types[command->kind].name);
     write_text_field(w, "ip", cidr_text(&command->target.range).text);
     write_text_field(w, "by", command->by);
-    if (command->kind == COMMAND_MOVE)
+    if (command_types[command->kind].takes & TAKES_DESTINATION)
         write_text_field(w, "destination", command->destination);
-    else
+    if (command_types[command->kind].takes & TAKES_REASON)
         write_text_field(w, "reason", command->reason);
     writer_u8(w, '}');
+}
+
+static bool read_kind(const char *name, enum command_kind *kind, struct error *err)
+{
+    char known[128];
+    struct writer w = writer_of(known, sizeof known);
+
+    for (*kind = 0; *kind < COMMAND_KINDS; ++*kind) {
+        if (!command_types[*kind].shared)
+            continue;
+        if (strcmp(name, command_types[*kind].name) == 0)
+            return true;
+        writer_printf(&w, "%s%s", w.len ? " or " : "", command_types[*kind].name);
+    }
+    return error_set(err, "command \"%.100s\" is not %s", name, writer_finish(&w));
 }
 
 static bool read_command(const json_t *object, struct command *out, struct bus_identity *from,
@@ -221,14 +228,12 @@ static bool read_command(const json_t *object, struct command *out, struct bus_i
     const char *run = json_string_value(json_object_get(object, "run"));
     struct reader r = reader_of(run, run ? strlen(run) : 0);
 
-    if (!ip || !cidr_parse(ip, &out->target.range, err))
+    if (!ip || !cidr_parse(ip, &out->target.range, err) || !read_kind(name, &out->kind, err))
         return false;
-    out->kind = strcmp(name, command_name(COMMAND_MOVE)) == 0 ? COMMAND_MOVE : COMMAND_KICK;
-    if (strcmp(name, command_name(out->kind)) != 0)
-        return error_set(err, "command \"%.100s\" is not kick or move", name);
     if (run && !read_run(&r, &from->run))
         return error_set(err, "\"run\" is not 16 hex digits");
-    return (out->kind == COMMAND_KICK || field_required(object, "destination", err)) &&
+    return (!(command_types[out->kind].takes & TAKES_DESTINATION) ||
+            field_required(object, "destination", err)) &&
            field_text(object, "destination", out->destination, sizeof out->destination, err) &&
            field_text(object, "reason", out->reason, sizeof out->reason, err) &&
            field_text(object, "by", out->by, sizeof out->by, err) &&

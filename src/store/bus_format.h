@@ -43,8 +43,7 @@ void bus_write_claim(struct writer *w, const struct name_claim *claim, const cha
 bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
                     char instance[INSTANCE_NAME_MAX + 1], struct error *err);
 
-/* Only a kick or a move of a range. */
-bool bus_carries_command(const struct command *command);
+/* Only for one that command_is_shared(). */
 void bus_write_command(struct writer *w, const struct command *command,
                        const struct bus_identity *from);
 bool bus_read_command(const char *text, size_t len, struct command *out, struct bus_identity *from,

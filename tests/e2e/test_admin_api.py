@@ -27,6 +27,9 @@ def join(admin, udp):
 def test_the_description_lists_exactly_the_calls_that_exist():
     table = re.findall(r'\{ "([A-Z]+)", "(.*?)", \w+(, ACCESS_PUBLIC)? \}',
                        (ROOT / "src/services/admin/calls.c").read_text())
+    for row in (ROOT / "src/model/command.c").read_text().split("[COMMAND_"):
+        table += [(method, path, "") for method in re.findall(r'\.method = "(.*?)"', row)
+                  for path in re.findall(r'_path = "(.*?)"', row)]
     assert {(method, path): bool(public) for method, path, public in table
             if (method, path) not in DASHBOARD} == {
         key: operation.get("security") == [] for key, operation in operations().items()}

@@ -18,9 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     json_t *body = json_loadb((const char *)data, size, JSON_REJECT_DUPLICATES, NULL);
     struct command sanction = { 0 };
-    struct command move = { .kind = COMMAND_MOVE };
     struct field_error field_error = { 0 };
-    struct link_change link;
 
     if (!json_is_object(body)) {
         json_decref(body);
@@ -31,11 +29,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (sanction.target.has_range == (sanction.target.session_id != 0) ||
          sanction.duration_ms < 0))
         abort();
-    if (accepted(body_read_order(body, &move, &field_error), &field_error) && !move.destination[0])
-        abort();
-    if (accepted(body_read_link(body, &link, &field_error), &field_error)) {
-        link_spec_unref(link.netem[UP]);
-        link_spec_unref(link.netem[DOWN]);
+    for (enum command_kind kind = 0; kind < COMMAND_KINDS; kind++) {
+        struct command command = { .kind = kind };
+
+        if (accepted(body_read_command(body, &command, &field_error), &field_error) &&
+            !(command_types[kind].takes & TAKES_DESTINATION) != !command.destination[0])
+            abort();
+        link_spec_unref(command.link.netem[UP]);
+        link_spec_unref(command.link.netem[DOWN]);
     }
     json_decref(body);
     return 0;

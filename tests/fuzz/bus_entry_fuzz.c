@@ -50,7 +50,7 @@ static void try_command(const char *value, size_t len, struct writer w)
     from.run |= 1;
     bus_write_command(&w, &command, &from);
     if (!bus_read_command((const char *)w.data, w.len, &command, &from, &err) ||
-        !bus_carries_command(&command))
+        !command_is_shared(&command))
         abort();
 }
 

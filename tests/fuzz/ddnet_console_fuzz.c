@@ -25,7 +25,7 @@ static void check_command(const char *line)
         return;
     }
     /* A kick with no range would take everyone. */
-    require(command->target.has_range == (request.type->target != DDNET_AT_NOBODY));
+    require(command->target.has_range == (request.type.form.target != AT_NOBODY));
     require(command->duration_ms >= 0 && request.game_id >= 0);
     require(utf8_valid(command->reason, strlen(command->reason)) && !strchr(command->reason, '\n'));
 }

@@ -1,7 +1,11 @@
 /* `midlane ctl`: the admin API from a terminal. This file reads the command line. */
 #include "base/parse.h"
 #include "cli/commands.h"
-#include "cli/ctl/ctl.h"
+#include "cli/ctl/commands.h"
+#include "cli/ctl/routes.h"
+#include "cli/ctl/sanctions.h"
+#include "cli/ctl/sessions.h"
+#include "cli/ctl/watch.h"
 #include "cli/flags/flags.h"
 #include "cli/serve.h"
 #include "services/admin/token.h"
@@ -11,45 +15,50 @@
 #include <string.h>
 
 #define ADDRESS_VARIABLE "MIDLANE_ADMIN"
-#define TAKES(flag) (1U << CTL_##flag)
+#define FLAG(flag) (1U << CTL_##flag)
 #define MANY SIZE_MAX
 
-enum { SANCTION_FLAGS = TAKES(ROUTE) | TAKES(REASON) | TAKES(FOR) };
+enum { SANCTION_FLAGS = FLAG(ROUTE) | FLAG(REASON) | FLAG(FOR) };
 
-static const struct subcommand {
+struct subcommand {
     const char *name;
-    const char *synopsis;
+    char synopsis[48];
     size_t min_arguments;
     size_t max_arguments;
     unsigned flags;
-    ctl_command *run;
+    ctl_subcommand *run;
     const char *summary;
-} subcommands[] = {
+    enum command_kind kind;
+};
+
+/* An entry with no name stands for the rows of command_types[] that have such a target. */
+static const struct subcommand subcommands[] = {
     { "routes", "[NAME]", 0, 1, 0, ctl_routes, "List the routes, or show all of one" },
     { "add-route", "NAME LISTEN SERVER [KEY=VALUE...]", 3, MANY, 0, ctl_add_route,
       "Start a route" },
     { "remove-route", "NAME", 1, 1, 0, ctl_remove_route, "Stop a route and end its sessions" },
-    { "drain", "ROUTE [--wait]", 1, 1, TAKES(WAIT), ctl_drain, "Refuse newcomers" },
-    { "undrain", "ROUTE", 1, 1, 0, ctl_undrain, "Take them again" },
-    { "sessions", "[ID] [--route NAME] [--ip CIDR]", 0, 1, TAKES(ROUTE) | TAKES(IP), ctl_sessions,
+    { "drain", "ROUTE [--wait]", 1, 1, FLAG(WAIT), ctl_drain, "Refuse newcomers" },
+    { NULL, "ROUTE" },
+    { "sessions", "[ID] [--route NAME] [--ip CIDR]", 0, 1, FLAG(ROUTE) | FLAG(IP), ctl_sessions,
       "List the sessions, or show all of one" },
     { "netem", "ROUTE|ID [SPEC]", 0, 2,
-      TAKES(ROUTE) | TAKES(SESSION) | TAKES(UP) | TAKES(DOWN) | TAKES(RESTORE), ctl_netem,
+      FLAG(ROUTE) | FLAG(SESSION) | FLAG(UP) | FLAG(DOWN) | FLAG(RESTORE), ctl_netem,
       "Show or change a link" },
-    { "kick", "ID [REASON]", 1, MANY, TAKES(REASON), ctl_kick, "End a session" },
-    { "move", "ID ROUTE", 2, 2, 0, ctl_move, "Redirect a DDNet player" },
-    { "ban", "CIDR|ID [REASON] [--for TIME]", 1, MANY, SANCTION_FLAGS, ctl_ban,
-      "Ban an address, a range or a session" },
-    { "mute", "CIDR|ID [REASON] [--for TIME]", 1, MANY, SANCTION_FLAGS, ctl_mute, "Mute one" },
-    { "unban", "CIDR|SANCTION", 1, 1, TAKES(ROUTE), ctl_unban, "Lift a ban" },
-    { "unmute", "CIDR|SANCTION", 1, 1, TAKES(ROUTE), ctl_unmute, "Lift a mute" },
-    { "sanctions", "[--route NAME] [--ip CIDR]", 0, 0, TAKES(ROUTE) | TAKES(IP), ctl_sanctions,
+    { NULL, "ROUTE|ID" },
+    { NULL, "ID" },
+    { "ban", "CIDR|ID [REASON] [--for TIME]", 1, MANY, SANCTION_FLAGS, ctl_impose,
+      "Ban an address, a range or a session", COMMAND_BAN },
+    { "mute", "CIDR|ID [REASON] [--for TIME]", 1, MANY, SANCTION_FLAGS, ctl_impose, "Mute one",
+      COMMAND_MUTE },
+    { "unban", "CIDR|SANCTION", 1, 1, FLAG(ROUTE), ctl_lift, "Lift a ban", COMMAND_UNBAN },
+    { "unmute", "CIDR|SANCTION", 1, 1, FLAG(ROUTE), ctl_lift, "Lift a mute", COMMAND_UNMUTE },
+    { "sanctions", "[--route NAME] [--ip CIDR]", 0, 0, FLAG(ROUTE) | FLAG(IP), ctl_sanctions,
       "List the bans and mutes in force" },
     { "events", "[--route NAME] [--session ID]", 0, 0,
-      TAKES(ROUTE) | TAKES(SESSION) | TAKES(ONLY) | TAKES(HIDE), ctl_events,
+      FLAG(ROUTE) | FLAG(SESSION) | FLAG(ONLY) | FLAG(HIDE), ctl_events,
       "Print what happens, until Ctrl-C" },
     { "reload", "", 0, 0, 0, ctl_reload, "Read the config file again" },
-    { "stats", "[--route NAME]", 0, 0, TAKES(ROUTE), ctl_stats, "Counts, drops and added delay" },
+    { "stats", "[--route NAME]", 0, 0, FLAG(ROUTE), ctl_stats, "Counts, drops and added delay" },
     { "metrics", "", 0, 0, 0, ctl_metrics, "Print the Prometheus metrics" },
     { "presets", "", 0, 0, 0, ctl_presets, "List the link presets" },
     { "health", "", 0, 0, 0, ctl_health, "Exit with 0 if midlane answers" },
@@ -69,15 +78,58 @@ static const struct flag command_flags[CTL_FLAGS] = {
     [CTL_HIDE] = { "hide", 0, "NAMES", "With --session: leave these messages out" },
 };
 
-static const char *describe_subcommands(char *out, size_t size)
+struct subcommand_list {
+    struct subcommand items[ARRAY_LEN(subcommands) + COMMAND_KINDS];
+    size_t count;
+};
+
+static void add_commands(struct subcommand_list *list, const char *target)
+{
+    for (enum command_kind kind = 0; kind < COMMAND_KINDS; kind++) {
+        const struct command_type *row = &command_types[kind];
+        const char *its_target = !row->session_path ? "ROUTE" : row->route_path ? "ROUTE|ID" : "ID";
+        bool destination = row->takes & TAKES_DESTINATION;
+        bool reason = row->takes & TAKES_REASON;
+        bool duration = row->takes & TAKES_DURATION;
+        struct subcommand item = { row->name,
+                                   "",
+                                   1 + destination,
+                                   reason ? MANY : 1U + destination,
+                                   (reason ? FLAG(REASON) : 0) | (duration ? FLAG(FOR) : 0),
+                                   ctl_command,
+                                   row->ctl_help,
+                                   kind };
+
+        snprintf(item.synopsis, sizeof item.synopsis, "%s%s%s%s", target,
+                 destination ? " ROUTE" : "", reason ? " [REASON]" : "",
+                 duration ? " [--for TIME]" : "");
+        if (row->ctl_help && strcmp(its_target, target) == 0)
+            list->items[list->count++] = item;
+    }
+}
+
+static struct subcommand_list list_subcommands(void)
+{
+    struct subcommand_list list = { 0 };
+
+    for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
+        if (subcommands[i].name)
+            list.items[list.count++] = subcommands[i];
+        else
+            add_commands(&list, subcommands[i].synopsis);
+    }
+    return list;
+}
+
+static const char *describe_subcommands(const struct subcommand_list *list, char *out, size_t size)
 {
     struct writer w = writer_of(out, size);
 
     writer_text(&w,
                 "Operates a midlane that runs with --admin, with the token in " ADMIN_TOKEN_VARIABLE
                 ".\nID is a session's number.\n\nCommands:");
-    for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
-        const struct subcommand *row = &subcommands[i];
+    for (size_t i = 0; i < list->count; i++) {
+        const struct subcommand *row = &list->items[i];
 
         writer_printf(&w, "\n  %s %-*s %s", row->name, 43 - (int)strlen(row->name), row->synopsis,
                       row->summary);
@@ -85,14 +137,15 @@ static const char *describe_subcommands(char *out, size_t size)
     return writer_finish(&w);
 }
 
-static const struct subcommand *find_subcommand(struct ctl *ctl, const char *name)
+static const struct subcommand *find_subcommand(struct ctl *ctl, const struct subcommand_list *list,
+                                                const char *name)
 {
     struct nearest nearest = { .typed = name };
 
-    for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
-        if (strcmp(name, subcommands[i].name) == 0)
-            return &subcommands[i];
-        nearest_offer(&nearest, subcommands[i].name);
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(name, list->items[i].name) == 0)
+            return &list->items[i];
+        nearest_offer(&nearest, list->items[i].name);
     }
     if (nearest.best)
         ctl_misused(ctl, "\"%.100s\" is not a command (did you mean \"%s\"?)", name, nearest.best);
@@ -139,8 +192,8 @@ static bool prepare_client(struct ctl *ctl, const char *address, struct admin_to
     return ctl_misused(ctl, "%s: %s", source, ctl->err.text);
 }
 
-static bool run(struct ctl *ctl, const struct arguments *arguments, const char *address,
-                struct admin_token *token)
+static bool run(struct ctl *ctl, const struct subcommand_list *list,
+                const struct arguments *arguments, const char *address, struct admin_token *token)
 {
     const struct subcommand *row;
 
@@ -148,7 +201,7 @@ static bool run(struct ctl *ctl, const struct arguments *arguments, const char *
         return ctl_misused(ctl, "a command is missing (midlane ctl --help lists them)");
     ctl->arguments = &arguments->items[1];
     ctl->argument_count = arguments->count - 1;
-    row = find_subcommand(ctl, arguments->items[0]);
+    row = find_subcommand(ctl, list, arguments->items[0]);
     if (!row || !check_usage(ctl, row) || !prepare_client(ctl, address, token))
         return false;
     if (row->run != ctl_health && !token->text[0])
@@ -156,6 +209,7 @@ static bool run(struct ctl *ctl, const struct arguments *arguments, const char *
                          "%s is not set (use the token that midlane was started with, or the one "
                          "in the link that it printed)",
                          ADMIN_TOKEN_VARIABLE);
+    ctl->kind = row->kind;
     return row->run(ctl) && ((fflush(stdout) == 0 && !ferror(stdout)) ||
                              error_errno(&ctl->err, "cannot write to standard output"));
 }
@@ -170,11 +224,12 @@ int cmd_ctl(int argc, char **argv)
           &address },
         { "json", 0, NULL, "Print the API's JSON instead of a table", NULL, &ctl.json },
     };
+    const struct subcommand_list list = list_subcommands();
     char about[4096];
     const struct usage usage = {
         .name = "midlane ctl",
         .synopsis = "[FLAGS] COMMAND [ARGUMENTS]",
-        .about = describe_subcommands(about, sizeof about),
+        .about = describe_subcommands(&list, about, sizeof about),
         .epilogue = "Examples:\n"
                     "  midlane ctl netem 7 delay=100ms,loss=2%\n"
                     "  midlane ctl ban 192.0.2.0/24 --for 1h flooding\n"
@@ -194,7 +249,7 @@ int cmd_ctl(int argc, char **argv)
     }
     if (!flags_parse(&usage, argc, argv, &arguments, &status))
         return status;
-    if (!run(&ctl, &arguments, address, &token))
+    if (!run(&ctl, &list, &arguments, address, &token))
         status = fail(ctl.misused ? EXIT_USAGE : EXIT_FAILURE, &ctl.err);
     http_answer_fini(&ctl.answer);
     return status;

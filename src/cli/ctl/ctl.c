@@ -1,8 +1,5 @@
 #include "cli/ctl/ctl.h"
 
-#include "base/json.h"
-#include "base/lengths.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,16 +16,14 @@ static void add_escaped(struct ctl *ctl, const char *text)
     free(escaped);
 }
 
-void ctl_path(struct ctl *ctl, const char *start, const char *name, const char *end)
+void ctl_path(struct ctl *ctl, const char *pattern, const char *name)
 {
     ctl->path_writer = writer_of(ctl->path, sizeof ctl->path - 1);
-    writer_text(&ctl->path_writer, start);
+    writer_bytes(&ctl->path_writer, pattern, strcspn(pattern, "{"));
     if (name) {
-        writer_u8(&ctl->path_writer, '/');
         add_escaped(ctl, name);
+        writer_text(&ctl->path_writer, strchr(pattern, '}') + 1);
     }
-    if (end)
-        writer_text(&ctl->path_writer, end);
 }
 
 void ctl_query(struct ctl *ctl, const char *name, const char *value)
@@ -73,79 +68,6 @@ bool ctl_send(struct ctl *ctl, const char *method, json_t *body)
     return ok;
 }
 
-void ctl_print_json(const json_t *value)
-{
-    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    putchar('\n');
-}
-
-bool ctl_printed_json(const struct ctl *ctl)
-{
-    if (ctl->json && ctl->answer.json)
-        ctl_print_json(ctl->answer.json);
-    else if (ctl->json)
-        puts("{}");
-    return ctl->json;
-}
-
-static void add_members(struct ctl_table *table, json_t *object, const char *prefix)
-{
-    const char *key;
-    json_t *value;
-
-    json_object_foreach (object, key, value) {
-        char name[128];
-
-        snprintf(name, sizeof name, "%s%s%s", prefix, *prefix ? "." : "", key);
-        if (json_is_object(value)) {
-            add_members(table, value, name);
-            continue;
-        }
-        ctl_table_row(table);
-        ctl_table_text(table, name);
-        ctl_table_value(table, value);
-    }
-}
-
-bool ctl_print_members(struct ctl *ctl)
-{
-    struct ctl_table table = { 0 };
-
-    if (ctl_printed_json(ctl))
-        return true;
-    add_members(&table, ctl->answer.json, "");
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
-}
-
-bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
-                    void (*add_cells)(struct ctl_table *table, const json_t *object))
-{
-    const json_t *answer = ctl->answer.json;
-    bool is_one = json_is_object(answer);
-    struct ctl_table table = { 0 };
-
-    if (ctl_printed_json(ctl))
-        return true;
-    ctl_table_heading(&table, titles);
-    for (size_t i = 0; i < (is_one ? 1 : json_array_size(answer)); i++) {
-        ctl_table_row(&table);
-        add_cells(&table, is_one ? answer : json_array_get(answer, i));
-    }
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
-}
-
-void ctl_say(const char *format, ...)
-{
-    char text[CTL_LINK_TEXT_SIZE];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    ctl_print_text(text);
-    putchar('\n');
-}
-
 bool ctl_misused(struct ctl *ctl, const char *format, ...)
 {
     char text[sizeof ctl->err.text];
@@ -158,54 +80,7 @@ bool ctl_misused(struct ctl *ctl, const char *format, ...)
     return error_set(&ctl->err, "%s", text);
 }
 
-json_t *ctl_member(const json_t *object, const char *path)
-{
-    size_t len = strcspn(path, ".");
-    json_t *member = json_object_getn(object, path, len);
-
-    return path[len] ? ctl_member(member, path + len + 1) : member;
-}
-
-const char *ctl_text(const json_t *object, const char *path)
-{
-    const char *text = json_string_value(ctl_member(object, path));
-
-    return text ? text : "";
-}
-
-long long ctl_count(const json_t *object, const char *path)
-{
-    return json_integer_value(ctl_member(object, path));
-}
-
-json_t *ctl_reason(struct ctl *ctl)
-{
-    /* Past what the API takes, so that it is the API that refuses a long one. */
-    char reason[2 * REASON_MAX] = "";
-    size_t len = 0;
-
-    if (ctl->flags[CTL_REASON])
-        len = (size_t)snprintf(reason, sizeof reason, "%s", ctl->flags[CTL_REASON]);
-    for (size_t i = 1; i < ctl->argument_count && len < sizeof reason; i++)
-        len += (size_t)snprintf(&reason[len], sizeof reason - len, "%s%s", len ? " " : "",
-                                ctl->arguments[i]);
-    return len ? json_text(reason) : json_null();
-}
-
 bool ctl_is_id(const char *text)
 {
     return *text && text[strspn(text, "0123456789")] == '\0';
-}
-
-const char *ctl_link_text(const json_t *link, char *out, size_t size)
-{
-    const char *up = *ctl_text(link, "up") ? ctl_text(link, "up") : "off";
-    const char *down = *ctl_text(link, "down") ? ctl_text(link, "down") : "off";
-    const char *own = json_is_true(ctl_member(link, "own")) ? " (own)" : "";
-
-    if (strcmp(up, down) == 0)
-        snprintf(out, size, "%s%s", up, own);
-    else
-        snprintf(out, size, "up %s; down %s%s", up, down, own);
-    return out;
 }

@@ -1,7 +1,7 @@
-/* `midlane ctl`: the commands about routes. */
+#include "cli/ctl/routes.h"
+
 #include "base/json.h"
-#include "cli/ctl/ctl.h"
-#include "cli/ctl/table.h"
+#include "cli/ctl/answer.h"
 #include "config/options.h"
 
 #include <stdio.h>
@@ -23,7 +23,7 @@ static void add_route(struct ctl_table *table, const json_t *route)
     ctl_table_text(table, ctl_link_text(ctl_member(route, "status.link"), link, sizeof link));
 }
 
-static bool print_routes(struct ctl *ctl)
+bool ctl_print_routes(struct ctl *ctl)
 {
     static const char *const titles[] = { "NAME",   "LISTEN",   "SERVER", "PROTOCOL", "ORIGIN",
                                           "HEALTH", "SESSIONS", "LINK",   NULL };
@@ -35,8 +35,8 @@ bool ctl_routes(struct ctl *ctl)
 {
     const char *name = ctl->argument_count ? ctl->arguments[0] : NULL;
 
-    ctl_path(ctl, "/v1/routes", name, NULL);
-    return ctl_call(ctl, "GET") && (name ? ctl_print_members(ctl) : print_routes(ctl));
+    ctl_path(ctl, name ? "/v1/routes/{name}" : "/v1/routes", name);
+    return ctl_call(ctl, "GET") && (name ? ctl_print_members(ctl) : ctl_print_routes(ctl));
 }
 
 /* The API takes text for numbers and lists too, and says what is wrong with any value. */
@@ -78,13 +78,13 @@ bool ctl_add_route(struct ctl *ctl)
             return false;
         }
     }
-    ctl_path(ctl, "/v1/routes", NULL, NULL);
-    return ctl_send(ctl, "POST", route) && print_routes(ctl);
+    ctl_path(ctl, "/v1/routes", NULL);
+    return ctl_send(ctl, "POST", route) && ctl_print_routes(ctl);
 }
 
 bool ctl_remove_route(struct ctl *ctl)
 {
-    ctl_path(ctl, "/v1/routes", ctl->arguments[0], NULL);
+    ctl_path(ctl, "/v1/routes/{name}", ctl->arguments[0]);
     if (!ctl_call(ctl, "DELETE"))
         return false;
     if (!ctl_printed_json(ctl))
@@ -96,7 +96,7 @@ static bool await_last_session(struct ctl *ctl)
 {
     const struct timespec pause = { .tv_nsec = 250 * NS_PER_MS };
 
-    ctl_path(ctl, "/v1/routes", ctl->arguments[0], NULL);
+    ctl_path(ctl, "/v1/routes/{name}", ctl->arguments[0]);
     while (ctl_count(ctl->answer.json, "status.sessions") > 0) {
         nanosleep(&pause, NULL);
         if (!ctl_call(ctl, "GET"))
@@ -109,15 +109,11 @@ static bool await_last_session(struct ctl *ctl)
 
 bool ctl_drain(struct ctl *ctl)
 {
-    ctl_path(ctl, "/v1/routes", ctl->arguments[0], "/drain");
-    return ctl_call(ctl, "PUT") && (!ctl->given[CTL_WAIT] || await_last_session(ctl)) &&
-           print_routes(ctl);
-}
+    const struct command_type *row = &command_types[COMMAND_DRAIN];
 
-bool ctl_undrain(struct ctl *ctl)
-{
-    ctl_path(ctl, "/v1/routes", ctl->arguments[0], "/drain");
-    return ctl_call(ctl, "DELETE") && print_routes(ctl);
+    ctl_path(ctl, row->route_path, ctl->arguments[0]);
+    return ctl_call(ctl, row->method) && (!ctl->given[CTL_WAIT] || await_last_session(ctl)) &&
+           ctl_print_routes(ctl);
 }
 
 bool ctl_reload(struct ctl *ctl)
@@ -125,7 +121,7 @@ bool ctl_reload(struct ctl *ctl)
     const json_t *keys;
     size_t count;
 
-    ctl_path(ctl, "/v1/reload", NULL, NULL);
+    ctl_path(ctl, "/v1/reload", NULL);
     if (!ctl_call(ctl, "POST"))
         return error_prefix(&ctl->err, "reload failed: ");
     count = json_array_size(ctl_member(ctl->answer.json, "routes"));

@@ -1,8 +1,9 @@
-/* `midlane ctl`: bans and mutes. */
+#include "cli/ctl/sanctions.h"
+
 #include "base/json.h"
 #include "base/parse.h"
-#include "cli/ctl/ctl.h"
-#include "cli/ctl/table.h"
+#include "cli/ctl/answer.h"
+#include "cli/ctl/commands.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -34,41 +35,32 @@ static bool print_sanctions(struct ctl *ctl)
 
 bool ctl_sanctions(struct ctl *ctl)
 {
-    ctl_path(ctl, "/v1/sanctions", NULL, NULL);
+    ctl_path(ctl, "/v1/sanctions", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
     ctl_query(ctl, "overlaps", ctl->flags[CTL_IP]);
     return ctl_call(ctl, "GET") && print_sanctions(ctl);
 }
 
-static bool impose(struct ctl *ctl, const char *kind)
+bool ctl_impose(struct ctl *ctl)
 {
     const char *target = ctl->arguments[0];
     const char *route = ctl->flags[CTL_ROUTE];
-    uint64_t duration_ns = 0;
+    json_t *body = ctl_command_body(ctl);
     uint64_t session = 0;
+    bool ok =
+        body && (!ctl_is_id(target) || parse_number(target, 1, INT64_MAX, &session, &ctl->err) ||
+                 ctl_misused(ctl, "session %s", ctl->err.text));
 
-    if (ctl->flags[CTL_FOR] &&
-        !parse_duration(ctl->flags[CTL_FOR], 60 * NS_PER_S, &duration_ns, &ctl->err))
-        return ctl_misused(ctl, "--for %s", ctl->err.text);
-    if (ctl_is_id(target) && !parse_number(target, 1, INT64_MAX, &session, &ctl->err))
-        return ctl_misused(ctl, "session %s", ctl->err.text);
-    ctl_path(ctl, "/v1/sanctions", NULL, NULL);
-    return ctl_send(ctl, "POST",
-                    json_pack("{s:s, s:o, s:o, s:o, s:f}", "kind", kind, session ? "session" : "ip",
-                              session ? json_count(session) : json_text(target), "route",
-                              route ? json_text(route) : json_null(), "reason", ctl_reason(ctl),
-                              "seconds", (double)duration_ns / NS_PER_S)) &&
-           print_sanctions(ctl);
-}
-
-bool ctl_ban(struct ctl *ctl)
-{
-    return impose(ctl, "ban");
-}
-
-bool ctl_mute(struct ctl *ctl)
-{
-    return impose(ctl, "mute");
+    if (ok && json_object_update_new(
+                  body, json_pack("{s:s, s:o, s:o}", "kind", command_types[ctl->kind].name,
+                                  session ? "session" : "ip",
+                                  session ? json_count(session) : json_text(target), "route",
+                                  route ? json_text(route) : json_null())) != 0)
+        ok = error_no_memory(&ctl->err);
+    ctl_path(ctl, "/v1/sanctions", NULL);
+    ok = ok && ctl_send(ctl, "POST", json_incref(body)) && print_sanctions(ctl);
+    json_decref(body);
+    return ok;
 }
 
 static struct ctl_text id_text(const json_t *sanction)
@@ -97,7 +89,7 @@ static bool lift_each(struct ctl *ctl, const json_t *listed, json_t *lifted)
 
         if (!is_meant(ctl, sanction))
             continue;
-        ctl_path(ctl, "/v1/sanctions", id_text(sanction).text, NULL);
+        ctl_path(ctl, "/v1/sanctions/{id}", id_text(sanction).text);
         if (!ctl_call(ctl, "DELETE"))
             return false;
         if (json_array_append(lifted, sanction) != 0)
@@ -120,13 +112,14 @@ static bool explain_not_lifted(struct ctl *ctl, const char *kind)
                      route ? route : "");
 }
 
-static bool lift(struct ctl *ctl, const char *kind)
+bool ctl_lift(struct ctl *ctl)
 {
+    const char *kind = ctl->kind == COMMAND_UNBAN ? "ban" : "mute";
     json_t *listed;
     json_t *lifted;
     bool ok;
 
-    ctl_path(ctl, "/v1/sanctions", NULL, NULL);
+    ctl_path(ctl, "/v1/sanctions", NULL);
     ctl_query(ctl, "kind", kind);
     ctl_query(ctl, "ip", ctl_is_id(ctl->arguments[0]) ? NULL : ctl->arguments[0]);
     if (!ctl_call(ctl, "GET"))
@@ -140,14 +133,4 @@ static bool lift(struct ctl *ctl, const char *kind)
     json_decref(lifted);
     json_decref(listed);
     return ok;
-}
-
-bool ctl_unban(struct ctl *ctl)
-{
-    return lift(ctl, "ban");
-}
-
-bool ctl_unmute(struct ctl *ctl)
-{
-    return lift(ctl, "mute");
 }

@@ -1,8 +1,8 @@
-/* `midlane ctl`: the commands that watch, and change nothing. */
+#include "cli/ctl/watch.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/ctl/ctl.h"
-#include "cli/ctl/table.h"
+#include "cli/ctl/answer.h"
 #include "model/traffic.h"
 
 #include <math.h>
@@ -100,7 +100,7 @@ bool ctl_events(struct ctl *ctl)
     if ((ctl->given[CTL_ONLY] || ctl->given[CTL_HIDE]) && !ctl->given[CTL_SESSION])
         return ctl_misused(ctl, "--only and --hide choose among one session's messages (add "
                                 "--session ID)");
-    ctl_path(ctl, "/v1/events", NULL, NULL);
+    ctl_path(ctl, "/v1/events", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
     ctl_query(ctl, "session", ctl->flags[CTL_SESSION]);
     ctl_query(ctl, "only", ctl->flags[CTL_ONLY]);
@@ -154,7 +154,7 @@ bool ctl_stats(struct ctl *ctl)
     struct ctl_table table = { 0 };
     const json_t *stats;
 
-    ctl_path(ctl, "/v1/stats", NULL, NULL);
+    ctl_path(ctl, "/v1/stats", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
     if (!ctl_call(ctl, "GET"))
         return false;
@@ -177,7 +177,7 @@ bool ctl_metrics(struct ctl *ctl)
 {
     if (ctl->json)
         return ctl_misused(ctl, "the metrics are Prometheus text (for JSON, use stats --json)");
-    ctl_path(ctl, "/metrics", NULL, NULL);
+    ctl_path(ctl, "/metrics", NULL);
     if (!ctl_call(ctl, "GET"))
         return false;
     if (ctl->answer.text)
@@ -195,13 +195,13 @@ bool ctl_presets(struct ctl *ctl)
 {
     static const char *const titles[] = { "PRESET", "SPEC", NULL };
 
-    ctl_path(ctl, "/v1/presets", NULL, NULL);
+    ctl_path(ctl, "/v1/presets", NULL);
     return ctl_call(ctl, "GET") && ctl_print_rows(ctl, titles, add_preset);
 }
 
 bool ctl_health(struct ctl *ctl)
 {
-    ctl_path(ctl, "/healthz", NULL, NULL);
+    ctl_path(ctl, "/healthz", NULL);
     if (!ctl_call(ctl, "GET"))
         return false;
     if (!ctl_printed_json(ctl))

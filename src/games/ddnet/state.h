@@ -48,7 +48,7 @@ struct ddnet_staff {
     enum { DDNET_LOGGED_OUT, DDNET_LEVEL_COMES_NEXT, DDNET_LOGGED_IN } login;
     char role[RCON_ROLE_NAME_MAX + 1]; /* Empty if the server's line was not understood. */
     uint16_t logins;                   /* Tells a reply that is meant for an earlier login. */
-    uint32_t offered;                  /* A bit for each command that the client completes. */
+    uint64_t offered;                  /* A bit for each command that the client completes. */
     struct bucket commands;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "services/admin/calls.h"
 #include "services/admin/events.h"
 
 #include <stdio.h>
@@ -47,10 +48,8 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
 
 static bool listen_for_calls(struct admin *admin, struct error *err)
 {
-    const struct http_settings settings = {
+    struct http_settings settings = {
         .listen = control_config(admin->control)->admin,
-        .routes = admin_calls,
-        .route_count = admin_call_count,
         .admit = admit,
         .arg = admin,
         .max_body = BODY_MAX,
@@ -58,6 +57,9 @@ static bool listen_for_calls(struct admin *admin, struct error *err)
         .idle_ms = IDLE_MS,
     };
 
+    settings.routes = admin->calls = admin_calls_new(&settings.route_count);
+    if (!admin->calls)
+        return error_no_memory(err);
     admin->server = http_server_new(control_base(admin->control), &settings, err);
     return admin->server || error_prefix(err, "--admin: ");
 }
@@ -71,6 +73,7 @@ static void close_admin(struct control *control, void *state)
     events_close(admin);
     control_unwatch(control, &admin->watcher);
     http_server_free(admin->server);
+    free(admin->calls);
     free(admin);
 }
 

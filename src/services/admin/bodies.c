@@ -93,45 +93,12 @@ static bool read_direction(json_t *body, enum direction direction, struct link_c
            blame(field_error, field);
 }
 
-bool body_read_link(json_t *body, struct link_change *change, struct field_error *field_error)
+static bool read_link(json_t *body, struct link_change *change, struct field_error *field_error)
 {
-    static const char *const known[] = { "up", "down" };
-
-    *change = (struct link_change){ 0 };
-    if (!check_fields(body, known, ARRAY_LEN(known), field_error) ||
-        !read_direction(body, UP, change, field_error) ||
-        !read_direction(body, DOWN, change, field_error)) {
-        link_spec_unref(change->netem[UP]);
-        return false;
-    }
-    return change->changes[UP] || change->changes[DOWN] ||
-           refuse(field_error, "up", "it or down is needed, as in {\"up\": \"delay=200ms\"}");
-}
-
-bool body_read_order(json_t *body, struct command *command, struct field_error *field_error)
-{
-    static const char *const known[] = { "reason", "destination" };
-    bool moves = command->kind == COMMAND_MOVE;
-
-    return check_fields(body, known, moves ? 2 : 1, field_error) &&
-           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
-           copy_text(body, "destination", command->destination, sizeof command->destination,
-                     field_error) &&
-           (!moves || command->destination[0] ||
-            refuse(field_error, "destination", "the name of a route is needed"));
-}
-
-bool admin_parse_range(const char *text, struct cidr *range, struct error *err)
-{
-    struct error ignored;
-    struct addr client;
-
-    if (cidr_parse(text, range, err))
-        return true;
-    if (!addr_parse(text, &client, &ignored))
-        return false;
-    *range = cidr_of(&client.ip, IP_BITS);
-    return true;
+    return read_direction(body, UP, change, field_error) &&
+           read_direction(body, DOWN, change, field_error) &&
+           (change->changes[UP] || change->changes[DOWN] ||
+            refuse(field_error, "up", "it or down is needed, as in {\"up\": \"delay=200ms\"}"));
 }
 
 bool admin_parse_sanction_kind(const char *text, enum sanction_kind *kind, struct error *err)
@@ -174,7 +141,7 @@ static bool read_target(json_t *body, struct selector *target, struct field_erro
     if (!ip)
         return refuse(field_error, "ip", "an address or a range is needed, such as 192.0.2.0/24");
     target->has_range = true;
-    return admin_parse_range(ip, &target->range, &field_error->err) || blame(field_error, "ip");
+    return command_parse_range(ip, &target->range, &field_error->err) || blame(field_error, "ip");
 }
 
 static bool read_duration(json_t *body, int64_t *duration_ms, struct field_error *field_error)
@@ -198,6 +165,36 @@ static bool read_duration(json_t *body, int64_t *duration_ms, struct field_error
     return true;
 }
 
+bool body_read_command(json_t *body, struct command *command, struct field_error *field_error)
+{
+    static const struct {
+        const char *name;
+        unsigned when;
+    } fields[] = {
+        { "reason", TAKES_REASON | TAKES_HTTP_REASON },
+        { "destination", TAKES_DESTINATION },
+        { "minutes", TAKES_DURATION },
+        { "seconds", TAKES_DURATION },
+        { "up", TAKES_LINK },
+        { "down", TAKES_LINK },
+    };
+    unsigned takes = command_types[command->kind].takes;
+    const char *known[ARRAY_LEN(fields)];
+    size_t count = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        if (takes & fields[i].when)
+            known[count++] = fields[i].name;
+    return check_fields(body, known, count, field_error) &&
+           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
+           copy_text(body, "destination", command->destination, sizeof command->destination,
+                     field_error) &&
+           (!(takes & TAKES_DESTINATION) || command->destination[0] ||
+            refuse(field_error, "destination", "the name of a route is needed")) &&
+           read_duration(body, &command->duration_ms, field_error) &&
+           (!(takes & TAKES_LINK) || read_link(body, &command->link, field_error));
+}
+
 bool body_read_sanction(json_t *body, struct command *command, struct field_error *field_error)
 {
     static const char *const known[] = { "kind",   "ip",      "session", "route",
@@ -211,7 +208,8 @@ bool body_read_sanction(json_t *body, struct command *command, struct field_erro
            read_duration(body, &command->duration_ms, field_error);
 }
 
-bool body_check_empty(json_t *body, struct field_error *field_error)
+bool body_read_nothing(json_t *body, struct command *command, struct field_error *field_error)
 {
+    (void)command;
     return check_fields(body, NULL, 0, field_error);
 }

@@ -9,14 +9,13 @@ struct field_error {
     struct error err;
 };
 
-/* On success the caller owns the specs. */
-bool body_read_link(json_t *body, struct link_change *change, struct field_error *field_error);
-/* For COMMAND_KICK or COMMAND_MOVE, whichever `command` is. */
-bool body_read_order(json_t *body, struct command *command, struct field_error *field_error);
-/* Makes `command` a ban or a mute, whose target has either a range or a session. */
-bool body_read_sanction(json_t *body, struct command *command, struct field_error *field_error);
-bool body_check_empty(json_t *body, struct field_error *field_error);
+typedef bool body_reader(json_t *body, struct command *command, struct field_error *field_error);
 
-/* An address or a range; or a client as the API shows it, whose port is left out. */
-bool admin_parse_range(const char *text, struct cidr *range, struct error *err);
+/* What the command's row takes. The caller owns the link's specs, even on failure. */
+body_reader body_read_command;
+/* Makes `command` a ban or a mute, whose target has either a range or a session. */
+body_reader body_read_sanction;
+/* For a call that takes no fields, and has no command. */
+body_reader body_read_nothing;
+
 bool admin_parse_sanction_kind(const char *text, enum sanction_kind *kind, struct error *err);

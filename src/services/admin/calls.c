@@ -1,7 +1,19 @@
-/* Every call of the admin API. A test holds this table against docs/openapi.yaml. */
-#include "services/admin/api.h"
+#include "services/admin/calls.h"
 
-const struct http_route admin_calls[] = {
+#include "services/admin/commands.h"
+#include "services/admin/events.h"
+#include "services/admin/metrics.h"
+#include "services/admin/overview.h"
+#include "services/admin/pages.h"
+#include "services/admin/routes.h"
+#include "services/admin/sanctions.h"
+#include "services/admin/sessions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Those that no command's row names. A test holds them against docs/openapi.yaml. */
+static const struct http_route own_calls[] = {
     { "GET", "/healthz", admin_health, ACCESS_PUBLIC },
     { "GET", "/metrics", admin_metrics },
     { "GET", "/v1/stats", admin_stats },
@@ -10,16 +22,8 @@ const struct http_route admin_calls[] = {
     { "POST", "/v1/routes", admin_add_route },
     { "GET", "/v1/routes/{name}", admin_show_route },
     { "DELETE", "/v1/routes/{name}", admin_remove_route },
-    { "PUT", "/v1/routes/{name}/netem", admin_set_route_link },
-    { "DELETE", "/v1/routes/{name}/netem", admin_restore_route_link },
-    { "PUT", "/v1/routes/{name}/drain", admin_drain },
-    { "DELETE", "/v1/routes/{name}/drain", admin_undrain },
     { "GET", "/v1/sessions", admin_list_sessions },
     { "GET", "/v1/sessions/{id}", admin_show_session },
-    { "PUT", "/v1/sessions/{id}/netem", admin_set_session_link },
-    { "DELETE", "/v1/sessions/{id}/netem", admin_restore_session_link },
-    { "POST", "/v1/sessions/{id}/kick", admin_kick },
-    { "POST", "/v1/sessions/{id}/move", admin_move },
     { "GET", "/v1/sanctions", admin_list_sanctions },
     { "POST", "/v1/sanctions", admin_add_sanction },
     { "DELETE", "/v1/sanctions/{id}", admin_lift_sanction },
@@ -29,4 +33,24 @@ const struct http_route admin_calls[] = {
     { "GET", "/{file}", admin_dashboard, ACCESS_PUBLIC },
 };
 
-const size_t admin_call_count = ARRAY_LEN(admin_calls);
+struct http_route *admin_calls_new(size_t *count)
+{
+    struct http_route *calls =
+        calloc(ARRAY_LEN(own_calls) + (size_t)2 * COMMAND_KINDS, sizeof *calls);
+
+    if (!calls)
+        return NULL;
+    memcpy(calls, own_calls, sizeof own_calls);
+    *count = ARRAY_LEN(own_calls);
+    for (int kind = 0; kind < COMMAND_KINDS; kind++) {
+        const struct command_type *row = &command_types[kind];
+
+        if (row->route_path)
+            calls[(*count)++] = (struct http_route){ row->method, row->route_path,
+                                                     admin_command_route, ACCESS_TOKEN, kind };
+        if (row->session_path)
+            calls[(*count)++] = (struct http_route){ row->method, row->session_path,
+                                                     admin_command_session, ACCESS_TOKEN, kind };
+    }
+    return calls;
+}

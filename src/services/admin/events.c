@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "games/dissector.h"
+#include "services/admin/lookup.h"
+#include "services/admin/sanctions.h"
 #include "services/admin/session_tap.h"
 
 #include <inttypes.h>

@@ -1,7 +1,9 @@
 /* /v1/events: what happens, as server-sent events. */
 #pragma once
 
-#include "services/admin/api.h"
+#include "services/admin/admin.h"
+
+admin_handler admin_stream_events;
 
 /* events_close() is due even after a failure. It ends every stream. */
 bool events_open(struct admin *admin, struct error *err);

@@ -1,7 +1,7 @@
-/* /metrics, in Prometheus's text format. Routes' names need no escaping, and no player is named. */
-#include "services/admin/api.h"
+#include "services/admin/metrics.h"
 
 #include "base/log.h"
+#include "http/reply.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

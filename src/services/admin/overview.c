@@ -1,9 +1,9 @@
-/* The small calls that only read: /healthz, /v1/stats and /v1/presets. */
-#include "services/admin/api.h"
+#include "services/admin/overview.h"
 
 #include "base/clock.h"
 #include "base/json.h"
 #include "netem/preset.h"
+#include "services/admin/lookup.h"
 #include "services/link_json.h"
 
 #include <string.h>

@@ -1,5 +1,4 @@
-/* Serves the dashboard's files, which hold no data and so need no token. */
-#include "services/admin/api.h"
+#include "services/admin/pages.h"
 
 #include "services/dashboard/files.h"
 

@@ -1,10 +1,10 @@
-/* /v1/routes and /v1/reload */
-#include "services/admin/api.h"
+#include "services/admin/routes.h"
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "services/admin/commands.h"
+#include "services/admin/lookup.h"
+#include "services/lists.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -135,7 +135,7 @@ static struct route_spec *read_route(struct admin *admin, struct http_call *call
     spec = config_route_from_json(control_config(admin->control), body, field_error.field,
                                   &field_error.err);
     if (!spec)
-        admin_complain(call, &field_error);
+        http_fail_field(call, 400, field_error.field, "%s", field_error.err.text);
     return spec;
 }
 
@@ -171,52 +171,6 @@ void admin_remove_route(struct http_call *call, void *arg)
     }
 }
 
-static void change_link(struct admin *admin, struct http_call *call, enum command_kind kind)
-{
-    struct route *route = route_in_path(admin, call);
-    struct selector target = { 0 };
-
-    if (!route)
-        return;
-    text_copy(target.route, sizeof target.route, route_spec_of(route)->name);
-    if (admin_change_link(admin, call, kind, &target))
-        http_reply(call, 200, route_json(admin, route));
-}
-
-void admin_set_route_link(struct http_call *call, void *arg)
-{
-    change_link(arg, call, COMMAND_SET_LINK);
-}
-
-void admin_restore_route_link(struct http_call *call, void *arg)
-{
-    change_link(arg, call, COMMAND_RESTORE_LINK);
-}
-
-static void set_draining(struct admin *admin, struct http_call *call, bool draining)
-{
-    struct route *route = route_in_path(admin, call);
-    struct addr peer;
-
-    if (!route || !admin_check_no_body(call))
-        return;
-    peer = http_peer(call);
-    route_set_draining(route, draining);
-    log_info(draining ? "draining" : "no longer draining",
-             FIELD_TEXT("route", route_spec_of(route)->name), FIELD_ADDR("caller", &peer));
-    http_reply(call, 200, route_json(admin, route));
-}
-
-void admin_drain(struct http_call *call, void *arg)
-{
-    set_draining(arg, call, true);
-}
-
-void admin_undrain(struct http_call *call, void *arg)
-{
-    set_draining(arg, call, false);
-}
-
 static json_t *reload_json(struct control *control)
 {
     json_t *names = json_array();
@@ -244,7 +198,8 @@ static void on_reloaded(void *arg, const struct change_result *result)
 void admin_reload(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
-    struct pending *pending = admin_check_no_body(call) ? pending_new(admin, call) : NULL;
+    struct pending *pending =
+        admin_read_body(call, body_read_nothing, NULL) ? pending_new(admin, call) : NULL;
 
     if (pending)
         control_reload(admin->control, on_reloaded, pending);

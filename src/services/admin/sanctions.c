@@ -1,8 +1,11 @@
-/* /v1/sanctions */
-#include "services/admin/api.h"
+#include "services/admin/sanctions.h"
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "control/commands.h"
+#include "services/admin/commands.h"
+#include "services/admin/lookup.h"
+#include "services/lists.h"
 
 #include <string.h>
 
@@ -57,16 +60,11 @@ void admin_add_sanction(struct http_call *call, void *arg)
     struct admin *admin = arg;
     struct command command = admin_command(call, COMMAND_BAN);
     struct selector *target = &command.target;
-    json_t *body = http_body(call);
-    struct field_error field_error;
 
-    if (!body)
-        return;
-    if (!body_read_sanction(body, &command, &field_error))
-        admin_complain(call, &field_error);
-    else if ((!target->route[0] || admin_find_route(admin, call, target->route, "route")) &&
-             (target->has_range || aim_at_address(admin, call, target)))
-        control_submit(admin->control, &command, on_imposed, call);
+    if (admin_read_body(call, body_read_sanction, &command) &&
+        (!target->route[0] || admin_find_route(admin, call, target->route, "route")) &&
+        (target->has_range || aim_at_address(admin, call, target)))
+        commands_submit(admin->control, &command, on_imposed, call);
 }
 
 void admin_lift_sanction(struct http_call *call, void *arg)

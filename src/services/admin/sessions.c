@@ -1,8 +1,10 @@
 /* /v1/sessions. Written as text: a tree of JSON values for thousands of them is slow to build. */
-#include "services/admin/api.h"
+#include "services/admin/sessions.h"
 
 #include "base/json.h"
 #include "base/text.h"
+#include "services/admin/lookup.h"
+#include "services/lists.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -93,11 +95,6 @@ void admin_list_sessions(struct http_call *call, void *arg)
         listing_of_sessions(admin->control, call, &filter, add_session);
 }
 
-static bool id_in_path(struct http_call *call, uint64_t *id)
-{
-    return admin_parse_id(call, http_param(call, 0), NULL, id);
-}
-
 void admin_show_session(struct http_call *call, void *arg)
 {
     char buffer[SESSION_JSON_MAX];
@@ -105,61 +102,11 @@ void admin_show_session(struct http_call *call, void *arg)
     struct session_list found;
     uint64_t id;
 
-    if (!id_in_path(call, &id) || !admin_find_session(arg, call, id, NULL, &found))
+    if (!admin_parse_id(call, http_param(call, 0), NULL, &id) ||
+        !admin_find_session(arg, call, id, NULL, &found))
         return;
     write_session(&w, &found.items[0]);
     writer_u8(&w, '\n');
     http_reply_bytes(call, 200, "application/json", buffer, w.len);
     session_list_fini(&found);
-}
-
-static void change_link(struct admin *admin, struct http_call *call, enum command_kind kind)
-{
-    struct selector target = { 0 };
-
-    if (id_in_path(call, &target.session_id) && admin_change_link(admin, call, kind, &target))
-        admin_show_session(call, admin);
-}
-
-void admin_set_session_link(struct http_call *call, void *arg)
-{
-    change_link(arg, call, COMMAND_SET_LINK);
-}
-
-void admin_restore_session_link(struct http_call *call, void *arg)
-{
-    change_link(arg, call, COMMAND_RESTORE_LINK);
-}
-
-static void on_obeyed(void *call, const struct command *command,
-                      const struct command_result *result)
-{
-    (void)command;
-    if (admin_succeeded(call, result))
-        http_reply(call, 200, json_pack("{s:o}", "sessions", json_count(result->count)));
-}
-
-static void give_order(struct admin *admin, struct http_call *call, enum command_kind kind)
-{
-    struct command command = admin_command(call, kind);
-    json_t *body = id_in_path(call, &command.target.session_id) ? http_body(call) : NULL;
-    struct field_error field_error;
-
-    if (!body)
-        return;
-    if (!body_read_order(body, &command, &field_error))
-        admin_complain(call, &field_error);
-    else if (kind == COMMAND_KICK ||
-             admin_find_route(admin, call, command.destination, "destination"))
-        control_submit(admin->control, &command, on_obeyed, call);
-}
-
-void admin_kick(struct http_call *call, void *arg)
-{
-    give_order(arg, call, COMMAND_KICK);
-}
-
-void admin_move(struct http_call *call, void *arg)
-{
-    give_order(arg, call, COMMAND_MOVE);
 }

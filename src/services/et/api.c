@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "control/commands.h"
 #include "services/lists.h"
 
 #include <math.h>
@@ -253,7 +254,7 @@ static void submit(struct http_call *call, struct et_api *api, struct command *c
 
     text_copy(command->target.route, sizeof command->target.route, server->route);
     snprintf(command->by, sizeof command->by, "key of port %u", server->port);
-    control_submit(api->registry.control, command, reply_result, call);
+    commands_submit(api->registry.control, command, reply_result, call);
 }
 
 static struct selector own_route(const struct http_call *call, const struct et_api *api)

@@ -306,7 +306,7 @@ void replica_publish(struct replica *replica, const struct sanction *sanction)
 
 bool replica_share(struct replica *replica, const struct command *command)
 {
-    return replica->connected && bus_carries_command(command) &&
+    return replica->connected && command_is_shared(command) &&
            queue_push(replica->bus->outbox,
                       &(struct bus_item){ .kind = BUS_COMMAND, .command = *command });
 }

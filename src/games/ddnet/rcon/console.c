@@ -13,50 +13,40 @@ enum { WORD_MAX = 127, DURATION_MAX_S = 10 * 365 * 24 * 60 * 60 };
 static const char prefix[] = "proxy_";
 static const char blanks[] = " \t\r\n";
 
-/* clang-format off */
-const struct ddnet_command_type ddnet_command_types[DDNET_COMMAND_TYPES] = {
-    { "proxy_help", "List the proxy's commands" },
-    { "proxy_status", "List the players", COMMAND_SESSIONS, RIGHT_STATUS },
-    { "proxy_bans", "List the bans and mutes in force", COMMAND_SANCTIONS, RIGHT_BANS },
-    { "proxy_kick_ip", "Disconnect the players at an address or range",
-      COMMAND_KICK, RIGHT_KICK, DDNET_AT_IP, DDNET_NO_MORE, true },
-    { "proxy_kick_id", "Disconnect the players at this player's address",
-      COMMAND_KICK, RIGHT_KICK, DDNET_AT_ID, DDNET_NO_MORE, true },
-    { "proxy_move_ip", "Send the players at an address or range to another server",
-      COMMAND_MOVE, RIGHT_MOVE, DDNET_AT_IP, DDNET_DESTINATION },
-    { "proxy_move_id", "Send the players at this player's address to another server",
-      COMMAND_MOVE, RIGHT_MOVE, DDNET_AT_ID, DDNET_DESTINATION },
-    { "proxy_ban_ip", "Ban an address or range (0 minutes: until lifted)",
-      COMMAND_BAN, RIGHT_BAN, DDNET_AT_IP, DDNET_MINUTES, true },
-    { "proxy_ban_id", "Ban this player's address (0 minutes: until lifted)",
-      COMMAND_BAN, RIGHT_BAN, DDNET_AT_ID, DDNET_MINUTES, true },
-    { "proxy_unban_ip", "Lift a ban", COMMAND_UNBAN, RIGHT_BAN, DDNET_AT_IP },
-    { "proxy_mute_ip", "Mute an address or range (0 seconds: until lifted)",
-      COMMAND_MUTE, RIGHT_MUTE, DDNET_AT_IP, DDNET_SECONDS, true },
-    { "proxy_mute_id", "Mute this player's address (0 seconds: until lifted)",
-      COMMAND_MUTE, RIGHT_MUTE, DDNET_AT_ID, DDNET_SECONDS, true },
-    { "proxy_unmute_ip", "Lift a mute", COMMAND_UNMUTE, RIGHT_MUTE, DDNET_AT_IP },
-};
-/* clang-format on */
+bool ddnet_command_at(unsigned index, struct ddnet_command_type *out)
+{
+    unsigned count = 0;
 
-static const char *const target_names[] = { [DDNET_AT_IP] = "ip", [DDNET_AT_ID] = "id" };
-static const char *const argument_names[] = {
-    [DDNET_MINUTES] = "minutes",
-    [DDNET_SECONDS] = "seconds",
-    [DDNET_DESTINATION] = "destination",
-};
+    *out = (struct ddnet_command_type){ { "proxy_help", AT_NOBODY, "List the proxy's commands" } };
+    for (enum command_kind kind = 0; kind < COMMAND_KINDS; kind++) {
+        const struct command_type *row = &command_types[kind];
+
+        for (size_t i = 0; i < CONSOLE_FORMS && row->console[i].name; i++)
+            if (++count == index)
+                *out = (struct ddnet_command_type){ row->console[i], index, kind, row->takes,
+                                                    row->right };
+    }
+    return index <= count;
+}
+
+static const char *unit_of(const struct ddnet_command_type *type)
+{
+    return type->takes & TAKES_MINUTES ? "minutes" : "seconds";
+}
 
 struct ddnet_usage ddnet_command_usage(const struct ddnet_command_type *type)
 {
     struct ddnet_usage usage;
     struct writer w = writer_of(usage.text, sizeof usage.text);
 
-    writer_text(&w, type->name);
-    if (type->target)
-        writer_printf(&w, " <%s>", target_names[type->target]);
-    if (type->argument)
-        writer_printf(&w, " <%s>", argument_names[type->argument]);
-    if (type->takes_reason)
+    writer_text(&w, type->form.name);
+    if (type->form.target)
+        writer_text(&w, type->form.target == AT_ID ? " <id>" : " <ip>");
+    if (type->takes & TAKES_DESTINATION)
+        writer_text(&w, " <destination>");
+    if (type->takes & TAKES_DURATION)
+        writer_printf(&w, " <%s>", unit_of(type));
+    if (type->takes & TAKES_REASON)
         writer_text(&w, " [reason]");
     writer_finish(&w);
     return usage;
@@ -67,13 +57,13 @@ struct ddnet_usage ddnet_command_parameters(const struct ddnet_command_type *typ
     struct ddnet_usage usage;
     struct writer w = writer_of(usage.text, sizeof usage.text);
 
-    if (type->target)
-        writer_printf(&w, "%c[%s]", type->target == DDNET_AT_ID ? 'i' : 's',
-                      target_names[type->target]);
-    if (type->argument)
-        writer_printf(&w, " %c[%s]", type->argument == DDNET_DESTINATION ? 's' : 'i',
-                      argument_names[type->argument]);
-    if (type->takes_reason)
+    if (type->form.target)
+        writer_text(&w, type->form.target == AT_ID ? "i[id]" : "s[ip]");
+    if (type->takes & TAKES_DESTINATION)
+        writer_text(&w, " s[destination]");
+    if (type->takes & TAKES_DURATION)
+        writer_printf(&w, " i[%s]", unit_of(type));
+    if (type->takes & TAKES_REASON)
         writer_text(&w, " ?r[reason]");
     writer_finish(&w);
     return usage;
@@ -128,58 +118,54 @@ static bool find_type(const char **line, struct ddnet_request *out, struct error
     struct nearest nearest = { .typed = name };
 
     next_word(line, "command", name, err);
-    for (size_t i = 0; i < DDNET_COMMAND_TYPES; i++) {
-        if (strcasecmp(name, ddnet_command_types[i].name) == 0) {
-            out->type = &ddnet_command_types[i];
+    for (unsigned i = 0; ddnet_command_at(i, &out->type); i++) {
+        if (strcasecmp(name, out->type.form.name) == 0)
             return true;
-        }
-        nearest_offer(&nearest, ddnet_command_types[i].name);
+        nearest_offer(&nearest, out->type.form.name);
     }
+    out->type.form.name = NULL;
     if (nearest.best)
         return error_set(err, "unknown command \"%s\" (did you mean %s? proxy_help lists all)",
                          name, nearest.best);
     return error_set(err, "unknown command \"%s\" (proxy_help lists all)", name);
 }
 
-static bool parse_target(const char **line, struct ddnet_request *out, struct error *err)
+static bool parse_count(const char **line, const char *what, uint64_t max, uint64_t *count,
+                        struct error *err)
 {
-    struct selector *target = &out->command.target;
     char word[WORD_MAX + 1];
-    struct addr addr;
-    uint64_t id;
 
-    if (!next_word(line, target_names[out->type->target], word, err))
-        return false;
-    target->has_range = true;
-    if (out->type->target == DDNET_AT_ID) {
-        if (!parse_number(word, 0, DDNET_GAME_ID_MAX, &id, err))
-            return error_prefix(err, "<id>: ");
-        out->game_id = (int32_t)id;
-        return true;
-    }
-    /* As proxy_status prints it, with a port. */
-    if (addr_parse(word, &addr, err)) {
-        target->range = cidr_of(&addr.ip, IP_BITS);
-        return true;
-    }
-    return cidr_parse(word, &target->range, err);
+    return next_word(line, what, word, err) &&
+           (parse_number(word, 0, max, count, err) || error_prefix(err, "<%s>: ", what));
 }
 
-static bool parse_argument(const char **line, struct ddnet_request *out, struct error *err)
+static bool parse_arguments(const char **line, struct ddnet_request *out, struct error *err)
 {
-    const char *what = argument_names[out->type->argument];
-    uint64_t unit_s = out->type->argument == DDNET_MINUTES ? 60 : 1;
-    char word[WORD_MAX + 1];
-    uint64_t count;
+    const struct ddnet_command_type *type = &out->type;
+    struct command *command = &out->command;
+    uint64_t unit_s = type->takes & TAKES_MINUTES ? 60 : 1;
+    char word[WORD_MAX + 1] = "";
+    uint64_t id = 0;
+    uint64_t count = 0;
 
-    if (!next_word(line, what, word, err))
+    if (type->form.target == AT_ID && !parse_count(line, "id", DDNET_GAME_ID_MAX, &id, err))
         return false;
-    if (out->type->argument == DDNET_DESTINATION)
-        return text_copy(out->command.destination, sizeof out->command.destination, word) ||
-               error_set(err, "<%s> is too long", what);
-    if (!parse_number(word, 0, DURATION_MAX_S / unit_s, &count, err))
-        return error_prefix(err, "<%s>: ", what);
-    out->command.duration_ms = (int64_t)(count * unit_s) * MS_PER_S;
+    if (type->form.target == AT_IP && (!next_word(line, "ip", word, err) ||
+                                       !command_parse_range(word, &command->target.range, err)))
+        return false;
+    if (type->takes & TAKES_DESTINATION) {
+        if (!next_word(line, "destination", word, err))
+            return false;
+        if (!text_copy(command->destination, sizeof command->destination, word))
+            return error_set(err, "<destination> is too long");
+    }
+    if (type->takes & TAKES_DURATION &&
+        !parse_count(line, unit_of(type), DURATION_MAX_S / unit_s, &count, err))
+        return false;
+    out->game_id = (int32_t)id;
+    command->kind = type->kind;
+    command->target.has_range = type->form.target != AT_NOBODY;
+    command->duration_ms = (int64_t)(count * unit_s) * MS_PER_S;
     return true;
 }
 
@@ -188,15 +174,12 @@ bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct err
     size_t len;
 
     *out = (struct ddnet_request){ 0 };
-    if (!find_type(&line, out, err) || (out->type->target && !parse_target(&line, out, err)) ||
-        (out->type->argument && !parse_argument(&line, out, err)))
+    if (!find_type(&line, out, err) || !parse_arguments(&line, out, err))
         return false;
-    out->command.kind = out->type->kind;
-
     line += strspn(line, blanks);
     for (len = strlen(line); len > 0 && strchr(blanks, line[len - 1]);)
         len--;
-    if (len > 0 && !out->type->takes_reason)
+    if (len > 0 && !(out->type.takes & TAKES_REASON))
         return error_set(err, "\"%.100s\" is one argument too many", line);
     unquote(out->command.reason, sizeof out->command.reason, line, len);
     return true;

@@ -7,22 +7,18 @@
 
 enum { DDNET_GAME_ID_MAX = 255 };
 
+/* One form of a command. proxy_help has no kind, takes nothing and needs no right. */
 struct ddnet_command_type {
-    const char *name;
-    const char *help;
+    struct console_form form;
+    unsigned index;
     enum command_kind kind;
-    unsigned right; /* An enum rcon_right. proxy_help needs none, and has no kind. */
-    enum { DDNET_AT_NOBODY, DDNET_AT_IP, DDNET_AT_ID } target;
-    enum { DDNET_NO_MORE, DDNET_MINUTES, DDNET_SECONDS, DDNET_DESTINATION } argument;
-    bool takes_reason;
+    unsigned takes;
+    unsigned right;
 };
 
-enum { DDNET_COMMAND_TYPES = 13 };
-extern const struct ddnet_command_type ddnet_command_types[DDNET_COMMAND_TYPES];
-
 struct ddnet_request {
-    const struct ddnet_command_type *type;
-    int32_t game_id;        /* For DDNET_AT_ID, which leaves the command's range to the caller. */
+    struct ddnet_command_type type;
+    int32_t game_id;        /* For AT_ID, which leaves the command's range to the caller. */
     struct command command; /* All but who gave it, and on which route it holds. */
 };
 
@@ -30,6 +26,8 @@ struct ddnet_usage {
     char text[80];
 };
 
+/* They are numbered from 0 without gaps. False past the last. */
+bool ddnet_command_at(unsigned index, struct ddnet_command_type *out);
 /* "proxy_ban_ip <ip> <minutes> [reason]" */
 struct ddnet_usage ddnet_command_usage(const struct ddnet_command_type *type);
 /* "s[ip] i[minutes] ?r[reason]", which a client shows while the command is typed. */
@@ -37,7 +35,7 @@ struct ddnet_usage ddnet_command_parameters(const struct ddnet_command_type *typ
 
 /* Whether the line's first word begins with "proxy_". */
 bool ddnet_command_is_ours(const char *line);
-/* On failure, out->type is NULL if there is no such command. */
+/* On failure, out->type.form.name is NULL if there is no such command. */
 bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct error *err);
 
 /* The line that follows a login. On failure the role is empty. */

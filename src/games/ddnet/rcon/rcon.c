@@ -53,9 +53,9 @@ static void send_completion(struct protocol_context *ctx, const struct ddnet_com
     struct writer w = writer_of(body, sizeof body);
 
     ddnet_write_id(&w, add ? DDNET_RCON_CMD_ADD : DDNET_RCON_CMD_REM);
-    ddnet_write_string(&w, type->name, SIZE_MAX);
+    ddnet_write_string(&w, type->form.name, SIZE_MAX);
     if (add) {
-        ddnet_write_string(&w, type->help, SIZE_MAX);
+        ddnet_write_string(&w, type->form.help, SIZE_MAX);
         ddnet_write_string(&w, ddnet_command_parameters(type).text, SIZE_MAX);
     }
     ddnet_inject(ctx, DOWN, &w);
@@ -65,13 +65,15 @@ static void send_completion(struct protocol_context *ctx, const struct ddnet_com
 static void offer_completions(struct protocol_context *ctx)
 {
     struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
+    struct ddnet_command_type type;
 
-    for (unsigned i = 0; i < DDNET_COMMAND_TYPES; i++) {
-        bool allowed = has_reach(ctx) && has_right(ctx, ddnet_command_types[i].right);
+    _Static_assert(COMMAND_KINDS * CONSOLE_FORMS < 64, "every form has a bit in `offered`");
+    for (unsigned i = 0; ddnet_command_at(i, &type); i++) {
+        bool allowed = has_reach(ctx) && has_right(ctx, type.right);
 
         if (allowed != (staff->offered >> i & 1)) {
-            send_completion(ctx, &ddnet_command_types[i], allowed);
-            staff->offered ^= UINT32_C(1) << i;
+            send_completion(ctx, &type, allowed);
+            staff->offered ^= UINT64_C(1) << i;
         }
     }
 }
@@ -147,15 +149,14 @@ bool ddnet_rcon_is_for_us(const struct protocol_context *ctx, const struct ddnet
 
 static void print_help(struct protocol_context *ctx)
 {
+    struct ddnet_command_type type;
+
     ddnet_console_print(ctx, "proxy: commands at the %s level (%s)",
                         ddnet_player_of(ctx)->staff.role, ddnet_scope_text(ctx).text);
-    for (size_t i = 0; i < DDNET_COMMAND_TYPES; i++) {
-        const struct ddnet_command_type *type = &ddnet_command_types[i];
-
-        if (has_right(ctx, type->right))
-            ddnet_console_print(ctx, "proxy:   %s - %s", ddnet_command_usage(type).text,
-                                type->help);
-    }
+    for (unsigned i = 0; ddnet_command_at(i, &type); i++)
+        if (has_right(ctx, type.right))
+            ddnet_console_print(ctx, "proxy:   %s - %s", ddnet_command_usage(&type).text,
+                                type.form.help);
 }
 
 static bool resolve_game_id(struct protocol_context *ctx, struct ddnet_request *request)
@@ -179,7 +180,7 @@ static void submit(struct protocol_context *ctx, struct ddnet_request *request)
     const struct route_spec *spec = ctx->route->spec;
     struct ddnet_player *player = ddnet_player_of(ctx);
     struct command *command = &request->command;
-    union tag tag = { { true, (uint8_t)(request->type - ddnet_command_types), player->staff.logins,
+    union tag tag = { { true, (uint8_t)request->type.index, player->staff.logins,
                         request->game_id } };
     char by[2 * ACTOR_MAX];
 
@@ -191,7 +192,8 @@ static void submit(struct protocol_context *ctx, struct ddnet_request *request)
     text_copy(command->by, sizeof command->by, by);
     if (!bucket_take(&player->staff.commands, command_rate, 1, ctx->now_ns) ||
         !protocol_submit(ctx, command))
-        ddnet_console_print(ctx, "proxy: busy, so %s was not run. Try again.", request->type->name);
+        ddnet_console_print(ctx, "proxy: busy, so %s was not run. Try again.",
+                            request->type.form.name);
 }
 
 void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
@@ -205,17 +207,17 @@ void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
                             ddnet_scope_text(ctx).text);
     } else if (!role_of(ctx)) {
         explain_no_rights(ctx);
-    } else if (!request.type) {
+    } else if (!request.type.form.name) {
         ddnet_console_print(ctx, "proxy: %s", err.text);
-    } else if (!has_right(ctx, request.type->right)) {
+    } else if (!has_right(ctx, request.type.right)) {
         ddnet_console_print(ctx, "proxy: access denied: %s is not allowed at the %s level",
-                            request.type->name, ddnet_player_of(ctx)->staff.role);
+                            request.type.form.name, ddnet_player_of(ctx)->staff.role);
     } else if (!parsed) {
         ddnet_console_print(ctx, "proxy: %s", err.text);
-        ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(request.type).text);
-    } else if (!request.type->right) {
+        ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(&request.type).text);
+    } else if (!request.type.right) {
         print_help(ctx);
-    } else if (request.type->target != DDNET_AT_ID || resolve_game_id(ctx, &request)) {
+    } else if (request.type.form.target != AT_ID || resolve_game_id(ctx, &request)) {
         submit(ctx, &request);
     }
 }
@@ -225,8 +227,9 @@ void ddnet_rcon_reply(struct protocol_context *ctx, const struct command *comman
 {
     const struct ddnet_staff *staff = &ddnet_player_of(ctx)->staff;
     union tag tag = { .bits = command->tag };
-    struct ddnet_request request = { &ddnet_command_types[tag.type], tag.game_id, *command };
+    struct ddnet_request request = { .game_id = tag.game_id, .command = *command };
 
+    ddnet_command_at(tag.type, &request.type);
     if (staff->login == DDNET_LOGGED_IN && staff->logins == tag.logins)
         ddnet_rcon_report(ctx, &request, result, has_right(ctx, RIGHT_ADDRESSES));
 }

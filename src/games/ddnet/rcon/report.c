@@ -1,6 +1,5 @@
 #include "games/ddnet/rcon/report.h"
 
-#include "base/clock.h"
 #include "games/ddnet/moderation/roster.h"
 #include "games/ddnet/stream/inject.h"
 
@@ -9,11 +8,6 @@
 
 /* A list ends early once this much waits to be sent, so that there is room to say so. */
 enum { LIST_BYTES_MAX = DDNET_BACKLOG_BYTES_MAX / 2 };
-
-/* Returned by value, like addr_text(). */
-struct phrase {
-    char text[96];
-};
 
 struct ddnet_scope_text ddnet_scope_text(const struct protocol_context *ctx)
 {
@@ -26,37 +20,6 @@ struct ddnet_scope_text ddnet_scope_text(const struct protocol_context *ctx)
         snprintf(scope.text, sizeof scope.text, "scope: %s",
                  spec->ddnet.rcon_scope == RCON_SCOPE_ALL ? "all" : "none");
     return scope;
-}
-
-static struct phrase count_of(size_t count, const char *noun)
-{
-    struct phrase phrase;
-
-    snprintf(phrase.text, sizeof phrase.text, "%zu %s%s", count, noun, count == 1 ? "" : "s");
-    return phrase;
-}
-
-static struct phrase term_of(int64_t ms, bool ends)
-{
-    struct phrase phrase = { "until lifted" };
-
-    if (ends)
-        snprintf(phrase.text, sizeof phrase.text, "for %s", time_left_text(ms).text);
-    return phrase;
-}
-
-static struct phrase target_of(const struct ddnet_request *request, bool show_addresses)
-{
-    struct addr_text range = cidr_text(&request->command.target.range);
-    struct phrase phrase;
-
-    if (request->type->target == DDNET_AT_IP)
-        snprintf(phrase.text, sizeof phrase.text, "%s", range.text);
-    else if (show_addresses)
-        snprintf(phrase.text, sizeof phrase.text, "%s (id %d)", range.text, request->game_id);
-    else
-        snprintf(phrase.text, sizeof phrase.text, "the address of id %d", request->game_id);
-    return phrase;
 }
 
 static bool has_room(const struct protocol_context *ctx)
@@ -90,8 +53,8 @@ static void print_sessions(struct protocol_context *ctx, const struct session_li
 
     for (size_t i = 0; i < list->count; i++)
         count += !list->items[i].passing;
-    ddnet_console_print(ctx, "proxy: %s on this instance (%s)", count_of(count, "player").text,
-                        ddnet_scope_text(ctx).text);
+    ddnet_console_print(ctx, "proxy: %s on this instance (%s)",
+                        command_count_text(count, "player").text, ddnet_scope_text(ctx).text);
     for (size_t i = 0; i < list->count && has_room(ctx); i++) {
         if (!list->items[i].passing) {
             print_session(ctx, &list->items[i], show_addresses);
@@ -113,12 +76,12 @@ static void print_sanction(struct protocol_context *ctx, const struct sanction *
                            bool show_addresses)
 {
     /* `by` holds an address too. */
-    ddnet_console_print(ctx, "proxy:   %s %s %s on %s%s%s%s%s", sanction_kind_name(sanction->kind),
-                        show_addresses ? cidr_text(&sanction->range).text : "(address hidden)",
-                        term_of(sanction->until_ms - ctx->unix_ms, sanction->until_ms).text,
-                        *sanction->route ? sanction->route : "all routes",
-                        show_addresses ? ", by " : "", show_addresses ? sanction->by : "",
-                        *sanction->reason ? ": " : "", sanction->reason);
+    ddnet_console_print(
+        ctx, "proxy:   %s %s %s on %s%s%s%s%s", sanction_kind_name(sanction->kind),
+        show_addresses ? cidr_text(&sanction->range).text : "(address hidden)",
+        command_term_text(sanction->until_ms - ctx->unix_ms, sanction->until_ms).text,
+        *sanction->route ? sanction->route : "all routes", show_addresses ? ", by " : "",
+        show_addresses ? sanction->by : "", *sanction->reason ? ": " : "", sanction->reason);
 }
 
 static void print_sanctions(struct protocol_context *ctx, const struct command_result *result,
@@ -133,8 +96,8 @@ static void print_sanctions(struct protocol_context *ctx, const struct command_r
             bans += result->sanctions[i]->kind == SANCTION_BAN;
         }
     }
-    ddnet_console_print(ctx, "proxy: %s and %s in force (%s)", count_of(bans, "ban").text,
-                        count_of(count - bans, "mute").text, ddnet_scope_text(ctx).text);
+    ddnet_console_print(ctx, "proxy: %s and %s in force (%s)", command_count_text(bans, "ban").text,
+                        command_count_text(count - bans, "mute").text, ddnet_scope_text(ctx).text);
     for (size_t i = 0; i < result->count && has_room(ctx); i++) {
         if (is_listed(ctx, result->sanctions[i])) {
             print_sanction(ctx, result->sanctions[i], show_addresses);
@@ -147,34 +110,18 @@ static void print_sanctions(struct protocol_context *ctx, const struct command_r
 static void print_action(struct protocol_context *ctx, const struct ddnet_request *request,
                          const struct command_result *result, bool show_addresses)
 {
-    const struct command *command = &request->command;
-    struct phrase target = target_of(request, show_addresses);
-    struct phrase players = count_of(result->count, "player");
-    struct phrase term = term_of(command->duration_ms, command->duration_ms);
-    struct ddnet_scope_text scope = ddnet_scope_text(ctx);
-    const char *elsewhere = result->shared ? "; the other instances were told" : "";
+    struct addr_text range = cidr_text(&request->command.target.range);
+    char target[sizeof range.text + 32];
 
-    switch (command->kind) {
-    case COMMAND_KICK:
-        ddnet_console_print(ctx, "proxy: kicked %s at %s%s (%s)", players.text, target.text,
-                            elsewhere, scope.text);
-        break;
-    case COMMAND_MOVE:
-        ddnet_console_print(ctx, "proxy: sent %s at %s to %s%s (%s)", players.text, target.text,
-                            command->destination, elsewhere, scope.text);
-        break;
-    case COMMAND_BAN:
-    case COMMAND_MUTE:
-        ddnet_console_print(ctx, "proxy: %s %s %s, %s affected%s (%s)",
-                            command->kind == COMMAND_BAN ? "banned" : "muted", target.text,
-                            term.text, players.text, elsewhere, scope.text);
-        break;
-    default:
-        ddnet_console_print(ctx, "proxy: %s %s%s (%s)",
-                            command->kind == COMMAND_UNBAN ? "unbanned" : "unmuted", target.text,
-                            elsewhere, scope.text);
-        break;
-    }
+    if (request->type.form.target == AT_IP)
+        snprintf(target, sizeof target, "%s", range.text);
+    else if (show_addresses)
+        snprintf(target, sizeof target, "%s (id %d)", range.text, request->game_id);
+    else
+        snprintf(target, sizeof target, "the address of id %d", request->game_id);
+    ddnet_console_print(
+        ctx, "proxy: %s%s (%s)", command_done_text(&request->command, target, result->count).text,
+        result->shared ? "; the other instances were told" : "", ddnet_scope_text(ctx).text);
 }
 
 void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request *request,
@@ -189,7 +136,7 @@ void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request 
 
     /* An error's own text may hold an address. */
     if (result->status != COMMAND_DONE)
-        ddnet_console_print(ctx, "proxy: %s failed: %s (%s)", request->type->name,
+        ddnet_console_print(ctx, "proxy: %s failed: %s (%s)", request->type.form.name,
                             show_addresses ? result->error.text : failures[result->status],
                             ddnet_scope_text(ctx).text);
     else if (request->command.kind == COMMAND_SESSIONS)

@@ -1,11 +1,9 @@
-/* What the handlers share: finding what a call names, and running commands. */
-#include "services/admin/api.h"
+#include "services/admin/lookup.h"
 
 #include "base/parse.h"
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 struct route *admin_find_route(struct admin *admin, struct http_call *call, const char *name,
                                const char *field)
@@ -59,7 +57,7 @@ bool admin_read_range(struct http_call *call, const char *field, bool *given, st
     struct error err;
 
     *given = text != NULL;
-    if (!text || admin_parse_range(text, range, &err))
+    if (!text || command_parse_range(text, range, &err))
         return true;
     http_fail_field(call, 400, field, "%s: %s", field, err.text);
     return false;
@@ -78,93 +76,4 @@ bool admin_read_filter(struct admin *admin, struct http_call *call, struct selec
 {
     return admin_read_selector(call, filter) &&
            (!filter->route[0] || admin_find_route(admin, call, filter->route, "route"));
-}
-
-void admin_complain(struct http_call *call, const struct field_error *field_error)
-{
-    http_fail_field(call, 400, field_error->field, "%s", field_error->err.text);
-}
-
-bool admin_check_no_body(struct http_call *call)
-{
-    json_t *body = http_body(call);
-    struct field_error field_error;
-
-    if (body && body_check_empty(body, &field_error))
-        return true;
-    if (body)
-        admin_complain(call, &field_error);
-    return false;
-}
-
-struct command admin_command(const struct http_call *call, enum command_kind kind)
-{
-    struct command command = { .kind = kind };
-    struct addr peer = http_peer(call);
-
-    snprintf(command.by, sizeof command.by, "api@%s", ip_text(&peer.ip).text);
-    return command;
-}
-
-bool admin_succeeded(struct http_call *call, const struct command_result *result)
-{
-    static const int statuses[] = {
-        [COMMAND_NOT_FOUND] = 404,
-        [COMMAND_UNSUPPORTED] = 409,
-        [COMMAND_UNREACHABLE] = 502,
-        [COMMAND_FAILED] = 500,
-    };
-
-    if (result->status == COMMAND_DONE)
-        return true;
-    http_fail(call, statuses[result->status], "%s", result->error.text);
-    return false;
-}
-
-struct run {
-    struct http_call *call;
-    bool succeeded;
-};
-
-static void on_run(void *arg, const struct command *command, const struct command_result *result)
-{
-    struct run *run = arg;
-
-    (void)command;
-    run->succeeded = admin_succeeded(run->call, result);
-}
-
-bool admin_run(struct admin *admin, struct http_call *call, const struct command *command)
-{
-    struct run run = { call };
-
-    control_submit(admin->control, command, on_run, &run);
-    return run.succeeded;
-}
-
-static bool read_link(struct http_call *call, struct link_change *change)
-{
-    json_t *body = http_body(call);
-    struct field_error field_error;
-
-    if (body && body_read_link(body, change, &field_error))
-        return true;
-    if (body)
-        admin_complain(call, &field_error);
-    return false;
-}
-
-bool admin_change_link(struct admin *admin, struct http_call *call, enum command_kind kind,
-                       const struct selector *target)
-{
-    struct command command = admin_command(call, kind);
-    bool ok;
-
-    command.target = *target;
-    if (kind == COMMAND_SET_LINK ? !read_link(call, &command.link) : !admin_check_no_body(call))
-        return false;
-    ok = admin_run(admin, call, &command);
-    link_spec_unref(command.link.netem[UP]);
-    link_spec_unref(command.link.netem[DOWN]);
-    return ok;
 }

@@ -1,0 +1,6 @@
+/* The subcommands about bans and mutes. */
+#pragma once
+
+#include "cli/ctl/ctl.h"
+
+ctl_subcommand ctl_sanctions, ctl_impose, ctl_lift;

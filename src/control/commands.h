@@ -1,0 +1,23 @@
+/* Carries out commands, whoever they come from. For the control thread. */
+#pragma once
+
+#include "control/control.h"
+
+typedef void command_done(void *arg, const struct command *command,
+                          const struct command_result *result);
+
+/* Logs what it did, and ends in `done` exactly once: before it returns, except for a move. */
+void commands_submit(struct control *control, const struct command *command, command_done *done,
+                     void *arg);
+/* One that another instance passed on, and that must not be passed on again. */
+void commands_take_shared(struct control *control, const struct command *command);
+void commands_enforce(struct control *control, const struct sanction *sanction,
+                      enum sanction_change change);
+
+/* For a command that ends later, outside this file. */
+
+void commands_log(const struct command *command, const struct command_result *result);
+/* Sets the result's status and error. */
+void commands_fail(struct command_result *result, enum command_status status, const char *format,
+                   ...) PRINTF_LIKE(3);
+void commands_fail_no_session(struct command_result *result, const struct selector *target);

@@ -1,0 +1,109 @@
+#include "services/admin/commands.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "control/commands.h"
+#include "services/admin/lookup.h"
+#include "services/admin/routes.h"
+#include "services/admin/sessions.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct command admin_command(const struct http_call *call, enum command_kind kind)
+{
+    struct command command = { .kind = kind, .caller = http_peer(call) };
+
+    snprintf(command.by, sizeof command.by, "api@%s", ip_text(&command.caller.ip).text);
+    return command;
+}
+
+bool admin_succeeded(struct http_call *call, const struct command_result *result)
+{
+    static const int statuses[] = {
+        [COMMAND_NOT_FOUND] = 404,
+        [COMMAND_UNSUPPORTED] = 409,
+        [COMMAND_UNREACHABLE] = 502,
+        [COMMAND_FAILED] = 500,
+    };
+
+    if (result->status == COMMAND_DONE)
+        return true;
+    http_fail(call, statuses[result->status], "%s", result->error.text);
+    return false;
+}
+
+struct run {
+    struct http_call *call;
+    bool succeeded;
+};
+
+static void on_run(void *arg, const struct command *command, const struct command_result *result)
+{
+    struct run *run = arg;
+
+    (void)command;
+    run->succeeded = admin_succeeded(run->call, result);
+}
+
+bool admin_run(struct admin *admin, struct http_call *call, const struct command *command)
+{
+    struct run run = { call };
+
+    commands_submit(admin->control, command, on_run, &run);
+    return run.succeeded;
+}
+
+bool admin_read_body(struct http_call *call, body_reader *reader, struct command *command)
+{
+    json_t *body = http_body(call);
+    struct field_error field_error;
+
+    if (body && reader(body, command, &field_error))
+        return true;
+    if (body)
+        http_fail_field(call, 400, field_error.field, "%s", field_error.err.text);
+    return false;
+}
+
+static void reply_count(void *call, const struct command *command,
+                        const struct command_result *result)
+{
+    (void)command;
+    if (admin_succeeded(call, result))
+        http_reply(call, 200, json_pack("{s:o}", "sessions", json_count(result->count)));
+}
+
+static void submit(struct admin *admin, struct http_call *call, struct command *command,
+                   admin_handler *show_target)
+{
+    bool ok = admin_read_body(call, body_read_command, command) &&
+              (!command->destination[0] ||
+               admin_find_route(admin, call, command->destination, "destination"));
+
+    if (ok && strcmp(command_types[command->kind].method, "POST") == 0)
+        commands_submit(admin->control, command, reply_count, call);
+    else if (ok && admin_run(admin, call, command))
+        show_target(call, admin);
+    link_spec_unref(command->link.netem[UP]);
+    link_spec_unref(command->link.netem[DOWN]);
+}
+
+void admin_command_route(struct http_call *call, void *arg)
+{
+    struct command command = admin_command(call, (enum command_kind)http_variant(call));
+    struct route *route = admin_find_route(arg, call, http_param(call, 0), "name");
+
+    if (!route)
+        return;
+    text_copy(command.target.route, sizeof command.target.route, route_spec_of(route)->name);
+    submit(arg, call, &command, admin_show_route);
+}
+
+void admin_command_session(struct http_call *call, void *arg)
+{
+    struct command command = admin_command(call, (enum command_kind)http_variant(call));
+
+    if (admin_parse_id(call, http_param(call, 0), NULL, &command.target.session_id))
+        submit(arg, call, &command, admin_show_session);
+}
