@@ -137,7 +137,7 @@ void leases_fini(struct leases *leases)
 /* Read as bytes, not as a number in memory: bans on a server outlive midlane and its machine. */
 static uint64_t hash_of(const struct pool *pool, const struct ip *source_prefix)
 {
-    uint8_t hash[crypto_shorthash_BYTES];
+    uint8_t hash[crypto_shorthash_BYTES] = { 0 };
     struct reader r = reader_of(hash, sizeof hash);
     uint32_t high;
     uint32_t low;
