@@ -19,7 +19,8 @@ def layer_of(path: Path) -> str | None:
 
 
 def game_of(path: Path) -> str | None:
-    return path.parts[2] if path.is_relative_to("src/games") and len(path.parts) > 3 else None
+    in_folder = path.is_relative_to("src/games") and len(path.parts) > 3
+    return path.parts[2] if in_folder and path.parts[2] != "common" else None
 
 
 def resolve(root: Path, source: Path, name: str) -> Path | None:

@@ -3,9 +3,9 @@
 
 #include "base/limiter.h"
 #include "base/list.h"
+#include "games/common/reply_limit.h"
 #include "games/context.h"
 #include "games/ddnet/hub/spectator.h"
-#include "games/ddnet/reply_limit.h"
 #include "games/ddnet/stream/stream.h"
 
 struct ddnet_route {

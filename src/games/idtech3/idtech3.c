@@ -13,7 +13,7 @@ static void route_close(struct protocol_context *ctx)
         return;
     queries_fini(&route->queries);
     qports_fini(&route->qports);
-    cookies_fini(&route->cookies);
+    flood_guard_fini(&route->flood_guard);
     limiter_free(route->notice_sources);
     free(route);
     ctx->route->state = NULL;
@@ -31,7 +31,7 @@ static bool route_open(struct protocol_context *ctx)
     route->notice_sources = limiter_new(NOTICE_RATE, NOTICE_SOURCES_MAX);
     ok = queries_init(&route->queries, ctx);
     ok &= qports_init(&route->qports);
-    ok &= cookies_init(&route->cookies, ctx);
+    ok &= flood_guard_init(&route->flood_guard, ctx);
     if (!ok || !route->notice_sources) {
         route_close(ctx);
         return false;
@@ -146,9 +146,9 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
         fate = queries_take(&route->queries, ctx, command, arguments,
                             !ctx->route->spec->idtech3.query_cache);
     else if (oob_is_handshake(command))
-        fate = cookies_check(&route->cookies, ctx);
+        fate = flood_guard_check(&route->flood_guard, ctx);
     else if (command == OOB_COOKIE)
-        fate = cookies_take_cookie(&route->cookies, ctx, arguments);
+        fate = flood_guard_take_cookie(&route->flood_guard, ctx, arguments);
     if (fate != DROP_NONE)
         idtech3_log_packet(ctx, UP, command, len, fate);
     idtech3_reschedule(ctx);

@@ -1,7 +1,7 @@
 /* What the protocol keeps for one public port, shared between its route and session halves. */
 #pragma once
 
-#include "games/idtech3/cookie.h"
+#include "games/idtech3/flood.h"
 #include "games/idtech3/qports.h"
 #include "games/idtech3/queries.h"
 #include "games/protocol.h"
@@ -9,7 +9,7 @@
 struct idtech3_route {
     struct queries queries;
     struct qports qports;
-    struct cookies cookies;
+    struct flood_guard flood_guard;
     struct addr server; /* The one that the cache is of. */
     struct limiter *notice_sources;
     struct bucket notices;

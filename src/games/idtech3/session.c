@@ -153,9 +153,9 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
     fate = idtech3_filter(ctx, command, len);
     /* The datagram that opened the session has been through the gate. */
     if (oob_is_handshake(command) && !first)
-        fate = cookies_check(&route_of(ctx)->cookies, ctx);
+        fate = flood_guard_check(&route_of(ctx)->flood_guard, ctx);
     if (command == OOB_COOKIE) {
-        fate = cookies_take_cookie(&route_of(ctx)->cookies, ctx, arguments);
+        fate = flood_guard_take_cookie(&route_of(ctx)->flood_guard, ctx, arguments);
     } else if (oob_is_query(command)) {
         fate = pass_query(ctx, player, command, arguments, first);
     } else if (fate == DROP_NONE && command == OOB_CONNECT) {
@@ -223,7 +223,7 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
         note_sequenced_reply(ctx, player);
         return DROP_NONE;
     }
-    cookies_note_reply(&route_of(ctx)->cookies, command);
+    flood_guard_note_reply(&route_of(ctx)->flood_guard, command);
     if (command == OOB_CHALLENGE_RESPONSE || command == OOB_CONNECT_RESPONSE ||
         (command == OOB_INFO_RESPONSE && player->awaits_info))
         cache_note_join_answer(&route_of(ctx)->queries.cache, ctx->now_ns);

@@ -1,4 +1,4 @@
-#include "games/idtech3/cookie.h"
+#include "games/idtech3/flood.h"
 #include "support/idtech3.h"
 #include "support/test.h"
 
@@ -34,12 +34,12 @@ static struct challenge cookie_for(struct fake_host *host, const char *client)
     return cookie;
 }
 
-static void cookies_stays_open_while_the_server_copes(void **state)
+static void guard_stays_open_while_the_server_copes(void **state)
 {
     assert_int_equal(flood(*state, 10, 100, 100), 1000);
 }
 
-static void cookies_stays_open_while_the_server_is_down(void **state)
+static void guard_stays_open_while_the_server_is_down(void **state)
 {
     q3_join(*state, ALICE, 7);
     assert_int_equal(flood(*state, 10, 10, 0), 100);
@@ -53,7 +53,7 @@ static void flood_that_starves_players_is_kept_from_the_server(void **state)
     assert_int_equal(flood(host, 20, 100, 1), 4);
     assert_int_equal(q3_say(host, BOB, UP, "connect"), DROP_RATE_CAP);
     assert_null(fake_session(host, BOB));
-    fake_advance(host, 2 * COOKIES_WINDOW_NS);
+    fake_advance(host, 2 * FLOOD_WINDOW_NS);
     assert_int_equal(q3_join(host, ALICE, 7), DROP_NONE);
 }
 
@@ -84,7 +84,7 @@ static void cookie_lets_in_only_the_address_that_it_was_sent_to(void **state)
     assert_int_equal(q3_join(host, ALICE, 7), DROP_NONE);
     assert_int_equal(q3_join(host, BOB, 8), DROP_RATE_CAP);
 
-    flood(host, 2 * COOKIES_PASS_NS / NS_PER_S, 10, 1);
+    flood(host, 2 * FLOOD_PASS_NS / NS_PER_S, 10, 1);
     assert_int_equal(q3_say(host, ALICE, UP, "cookie %s", cookie.text), DROP_FILTERED);
     assert_int_equal(q3_say(host, ALICE, UP, "cookie %s", cookie_for(host, ALICE).text),
                      DROP_ABSORBED);
@@ -99,7 +99,7 @@ static void real_address_cannot_flood_either(void **state)
     q3_say(host, BOB, UP, "cookie %s", cookie_for(host, BOB).text);
     for (int i = 0; i < 100; i++)
         passed += q3_say(host, BOB, UP, "getchallenge") == DROP_NONE;
-    assert_int_equal(passed, COOKIES_HOLDER_BURST);
+    assert_int_equal(passed, FLOOD_HOLDER_BURST);
 }
 
 #define ROUTE_TEST(name) cmocka_unit_test_setup_teardown(name, q3_setup, q3_teardown)
@@ -107,8 +107,8 @@ static void real_address_cannot_flood_either(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ROUTE_TEST(cookies_stays_open_while_the_server_copes),
-        ROUTE_TEST(cookies_stays_open_while_the_server_is_down),
+        ROUTE_TEST(guard_stays_open_while_the_server_copes),
+        ROUTE_TEST(guard_stays_open_while_the_server_is_down),
         ROUTE_TEST(flood_that_starves_players_is_kept_from_the_server),
         cmocka_unit_test(flood_that_outruns_the_session_table_shuts_it_too),
         ROUTE_TEST(cookie_lets_in_only_the_address_that_it_was_sent_to),

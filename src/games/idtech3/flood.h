@@ -1,7 +1,7 @@
 /*
  * Keeps a flood of forged getchallenge and connect from spending the server's rate limit or the
- * session table. The gate stands open until most handshakes go unanswered. It then asks each sender
- * to repeat a cookie, with the "echo" command that game clients obey, and lets in those who do.
+ * session table. The guard is idle until most handshakes go unanswered. It then asks each sender to
+ * repeat a cookie, with the "echo" command that game clients obey, and lets in those who do.
  */
 #pragma once
 
@@ -9,30 +9,29 @@
 #include "games/context.h"
 #include "games/idtech3/packet.h"
 
-#define COOKIES_WINDOW_NS NS_PER_S
+#define FLOOD_WINDOW_NS NS_PER_S
 /* How long a cookie, and the pass that it buys, hold at least. */
-#define COOKIES_PASS_NS (30 * NS_PER_S)
+#define FLOOD_PASS_NS (30 * NS_PER_S)
 
 enum {
     /* Fewer handshake datagrams in a window are no flood. */
-    COOKIES_FLOOD_MIN = 3,
-    /* Bad windows in a row that shut the gate. One may be a burst whose answers are on their way.
-     */
-    COOKIES_BAD_WINDOWS = 2,
+    FLOOD_MIN = 3,
+    /* In a row. One may be a burst whose answers are on their way. */
+    FLOOD_BAD_WINDOWS = 2,
     /* Clashing addresses replace each other, and the loser is asked again. */
-    COOKIES_PASSES = 1024,
+    FLOOD_PASSES = 1024,
     /* Handshake datagrams at once from one IP that has a pass. */
-    COOKIES_HOLDER_BURST = 6,
+    FLOOD_HOLDER_BURST = 6,
 };
 
-struct cookies_pass {
+struct flood_guard_pass {
     struct addr client;
     uint64_t until_ns;
 };
 
-struct cookies {
+struct flood_guard {
     uint64_t key[2];
-    bool shut;
+    bool active;
     bool server_challenges; /* It has handed out a challenge at some time. */
     uint64_t window_end_ns;
     uint64_t asked; /* In this window. */
@@ -40,17 +39,17 @@ struct cookies {
     unsigned bad_windows;
     struct bucket unproven;
     struct limiter *holders;
-    struct cookies_pass passes[COOKIES_PASSES];
+    struct flood_guard_pass passes[FLOOD_PASSES];
 };
 
-/* Call cookies_fini() even if it fails. */
-bool cookies_init(struct cookies *cookies, struct protocol_context *ctx);
-void cookies_fini(struct cookies *cookies);
+/* Call flood_guard_fini() even if it fails. */
+bool flood_guard_init(struct flood_guard *guard, struct protocol_context *ctx);
+void flood_guard_fini(struct flood_guard *guard);
 
 /* A getchallenge or connect from ctx->peer. DROP_NONE says to forward it. */
-enum drop cookies_check(struct cookies *cookies, struct protocol_context *ctx);
+enum drop flood_guard_check(struct flood_guard *guard, struct protocol_context *ctx);
 /* A connectionless datagram from the server to a client. */
-void cookies_note_reply(struct cookies *cookies, enum oob_command command);
+void flood_guard_note_reply(struct flood_guard *guard, enum oob_command command);
 /* An OOB_COOKIE from ctx->peer, whose next try passes if it is right. Never DROP_NONE. */
-enum drop cookies_take_cookie(struct cookies *cookies, struct protocol_context *ctx,
-                              struct reader arguments);
+enum drop flood_guard_take_cookie(struct flood_guard *guard, struct protocol_context *ctx,
+                                  struct reader arguments);

@@ -1,4 +1,4 @@
-#include "games/ddnet/reply_limit.h"
+#include "games/common/reply_limit.h"
 
 enum {
     SOURCES_MAX = 4096,
