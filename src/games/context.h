@@ -122,6 +122,11 @@ bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool 
 bool protocol_name_is_free(struct protocol_context *ctx, const char *wanted);
 /* The relay fills in the addresses. */
 void protocol_record_input(struct protocol_context *ctx, struct player_input *input);
+/* Brings the route's deadline forward. route_wake must ask again for all that is still to come. */
+static inline void protocol_wake_route_by(struct protocol_context *ctx, uint64_t deadline_ns)
+{
+    ctx->route->deadline_ns = MIN(ctx->route->deadline_ns, deadline_ns);
+}
 /* Unpredictable, for challenges. */
 uint64_t protocol_random(struct protocol_context *ctx);
 

@@ -10,6 +10,22 @@
 #include <stdlib.h>
 
 enum { QUERY_TIMEOUT_MS = 3000, HANDSHAKE_TIMEOUT_MS = 5000 };
+enum { SMALL_REPLY_MAX = 200, REPLY_SOURCES_MAX = 4096, REPLY_RATE = 128 * 1024 };
+
+#define REPLY_BYTES                                                                                \
+    {                                                                                              \
+        2ULL * REPLY_RATE, NS_PER_S / REPLY_RATE                                                   \
+    }
+
+/* A full server answers one query with up to four datagrams. */
+static const struct reply_rule large_replies = { .per_source = { 16, NS_PER_S / 4 },
+                                                 .max_sources = REPLY_SOURCES_MAX,
+                                                 .total = REPLY_BYTES };
+/* These amplify little, so the many players behind one router can all have theirs. */
+static const struct reply_rule small_replies = { .per_source = { 256, NS_PER_S / 25 },
+                                                 .max_sources = REPLY_SOURCES_MAX,
+                                                 .source_bucket = 1,
+                                                 .total = REPLY_BYTES };
 
 const char *ddnet_dialect_name(enum ddnet_dialect dialect)
 {
@@ -63,7 +79,7 @@ enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t 
     return judge_stranger(ctx, shape, data, len);
 }
 
-/* A standing never falls, or one forged query could get a player evicted. */
+/* Trust never falls, or one forged query could get a player evicted. */
 static void raise_trust(struct protocol_session *session, enum trust trust)
 {
     static const uint32_t timeouts_ms[TRUST_PROVEN + 1] = {
@@ -191,7 +207,9 @@ static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape
 
     if (ctx->session->trust == TRUST_PROVEN || !(route->strict || shape == DDNET_SHAPE_CONNLESS))
         return DROP_NONE;
-    return ddnet_reply_limit_take(&route->reply_limit, &ctx->peer->addr.ip, len, ctx->now_ns)
+    return reply_limit_take(&route->replies,
+                            len <= SMALL_REPLY_MAX ? &small_replies : &large_replies,
+                            &ctx->peer->addr.ip, len, ctx->now_ns)
                ? DROP_NONE
                : DROP_REPLY_LIMIT;
 }

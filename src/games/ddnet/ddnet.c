@@ -24,8 +24,8 @@ static void route_close(struct protocol_context *ctx)
     if (!route)
         return;
     ddnet_rules_fini(route);
-    limiter_free(route->refusals);
-    ddnet_reply_limit_fini(&route->reply_limit);
+    reply_limit_fini(&route->refusals);
+    reply_limit_fini(&route->replies);
     free(route);
     ctx->route->state = NULL;
 }

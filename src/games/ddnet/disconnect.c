@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINGER_MS = 5000, REFUSED_SOURCES_MAX = 4096, TEXT_MAX = 2 * DDNET_REASON_MAX };
+enum { LINGER_MS = 5000, TEXT_MAX = 2 * DDNET_REASON_MAX };
 
 /* A client asks twice a second, so it hears the reason soon even when the bucket is empty. */
-static const struct rate refusals_per_source = { 8, NS_PER_S };
-static const struct rate refusals_per_route = { 100, 20 * NS_PER_MS };
+static const struct reply_rule refusal_rule = { .per_source = { 8, NS_PER_S },
+                                                .max_sources = 4096,
+                                                .total = { 100, 20 * NS_PER_MS } };
 static const struct rate repeat_rate = { 2, 200 * NS_PER_MS };
 
 /* Returned by value, like addr_text(). */
@@ -110,12 +111,8 @@ void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size
 
 static bool may_answer(struct protocol_context *ctx)
 {
-    struct ddnet_route *route = ddnet_route_of(ctx);
-
-    if (!route->refusals)
-        route->refusals = limiter_new(refusals_per_source, REFUSED_SOURCES_MAX);
-    return route->refusals && limiter_take(route->refusals, &ctx->peer->addr.ip, ctx->now_ns) &&
-           bucket_take(&route->refusals_in_all, refusals_per_route, 1, ctx->now_ns);
+    return reply_limit_take(&ddnet_route_of(ctx)->refusals, &refusal_rule, &ctx->peer->addr.ip, 1,
+                            ctx->now_ns);
 }
 
 static void send_refusal(struct protocol_context *ctx, const uint8_t *request, size_t len,

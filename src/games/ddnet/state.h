@@ -18,9 +18,8 @@ struct ddnet_route {
     pcre2_match_context *match_limits;
     struct bucket match_warnings;
 
-    struct limiter *refusals; /* Made when the first newcomer is refused. */
-    struct bucket refusals_in_all;
-    struct ddnet_reply_limit reply_limit;
+    struct reply_limit refusals;
+    struct reply_limit replies;
     unsigned probes_left;
     bool warned_of_login;
 };

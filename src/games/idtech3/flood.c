@@ -1,8 +1,7 @@
 #include "games/idtech3/flood.h"
 
 #include <inttypes.h>
-#include <sodium.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A joining client asks every 3 s. An address that is real may still be the flood's. */
@@ -12,9 +11,8 @@ static const struct rate unproven_rate = { 1, 5 * NS_PER_S };
 
 bool flood_guard_init(struct flood_guard *guard, struct protocol_context *ctx)
 {
-    *guard = (struct flood_guard){ .holders = limiter_new(holder_rate, FLOOD_PASSES) };
-    for (size_t i = 0; i < ARRAY_LEN(guard->key); i++)
-        guard->key[i] = protocol_random(ctx);
+    *guard = (struct flood_guard){ .key = cookie_key_new(ctx),
+                                   .holders = limiter_new(holder_rate, FLOOD_PASSES) };
     return guard->holders != NULL;
 }
 
@@ -23,30 +21,10 @@ void flood_guard_fini(struct flood_guard *guard)
     limiter_free(guard->holders);
 }
 
-static uint32_t hash_of(const struct flood_guard *guard, const struct addr *client, uint64_t salt)
-{
-    uint8_t input[sizeof *client + sizeof salt];
-    uint64_t hash;
-
-    memcpy(input, client, sizeof *client);
-    memcpy(input + sizeof *client, &salt, sizeof salt);
-    crypto_shorthash((uint8_t *)&hash, input, sizeof input, (const uint8_t *)guard->key);
-    return (uint32_t)hash;
-}
-
+/* The cookie of a time that never comes is a hash that no sender can aim at. */
 static struct flood_guard_pass *pass_of(struct flood_guard *guard, const struct addr *client)
 {
-    return &guard->passes[hash_of(guard, client, NEVER) % FLOOD_PASSES];
-}
-
-static struct challenge cookie_of(const struct flood_guard *guard, const struct addr *client,
-                                  uint64_t at_ns)
-{
-    struct challenge cookie;
-
-    snprintf(cookie.text, sizeof cookie.text, "%08" PRIx32,
-             hash_of(guard, client, at_ns / FLOOD_PASS_NS));
-    return cookie;
+    return &guard->passes[cookie_make(&guard->key, client, NEVER / 2) % FLOOD_PASSES];
 }
 
 /*
@@ -93,8 +71,8 @@ static void ask_for_cookie(const struct flood_guard *guard, struct protocol_cont
     uint8_t echo[32];
     struct writer w = writer_of(echo, sizeof echo);
 
-    writer_printf(&w, OOB_MARKER "%s \"%s %s\"", oob_name(OOB_ECHO), oob_name(OOB_COOKIE),
-                  cookie_of(guard, &ctx->peer->addr, ctx->now_ns).text);
+    writer_printf(&w, OOB_MARKER "%s \"%s %08" PRIx32 "\"", oob_name(OOB_ECHO),
+                  oob_name(OOB_COOKIE), cookie_make(&guard->key, &ctx->peer->addr, ctx->now_ns));
     protocol_send_public(ctx, ctx->peer, echo, w.len);
 }
 
@@ -130,10 +108,10 @@ enum drop flood_guard_take_cookie(struct flood_guard *guard, struct protocol_con
     const struct addr *client = &ctx->peer->addr;
     struct challenge given;
 
-    if (!oob_challenge(arguments, &given) ||
-        (strcmp(given.text, cookie_of(guard, client, ctx->now_ns).text) != 0 &&
-         strcmp(given.text, cookie_of(guard, client, ctx->now_ns - FLOOD_PASS_NS).text) != 0))
+    if (!oob_challenge(arguments, &given) || strlen(given.text) != 8 ||
+        strspn(given.text, "0123456789abcdef") != 8 ||
+        !cookie_is_valid(&guard->key, client, (uint32_t)strtoul(given.text, NULL, 16), ctx->now_ns))
         return DROP_FILTERED;
-    *pass_of(guard, client) = (struct flood_guard_pass){ *client, ctx->now_ns + FLOOD_PASS_NS };
+    *pass_of(guard, client) = (struct flood_guard_pass){ *client, ctx->now_ns + COOKIE_LIFE_NS };
     return DROP_ABSORBED;
 }

@@ -6,12 +6,10 @@
 #pragma once
 
 #include "base/limiter.h"
-#include "games/context.h"
+#include "games/common/cookie.h"
 #include "games/idtech3/packet.h"
 
 #define FLOOD_WINDOW_NS NS_PER_S
-/* How long a cookie, and the pass that it buys, hold at least. */
-#define FLOOD_PASS_NS (30 * NS_PER_S)
 
 enum {
     /* Fewer handshake datagrams in a window are no flood. */
@@ -30,7 +28,7 @@ struct flood_guard_pass {
 };
 
 struct flood_guard {
-    uint64_t key[2];
+    struct cookie_key key;
     bool active;
     bool server_challenges; /* It has handed out a challenge at some time. */
     uint64_t window_end_ns;

@@ -1,5 +1,7 @@
 #include "games/idtech3/heartbeat.h"
 
+#include "games/idtech3/route.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -37,20 +39,19 @@ static void add_master(struct heartbeat *heartbeat, const struct endpoint *endpo
         master->addrs.of[family_of(&endpoint->addr)] = endpoint->addr;
 }
 
-void heartbeat_init(struct heartbeat *heartbeat, struct query_cache *cache,
-                    const struct protocol_context *ctx)
+void heartbeat_init(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
     const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
     struct endpoint endpoints[MASTERS_MAX];
     size_t count = game_masters(spec, endpoints);
 
-    *heartbeat = (struct heartbeat){ .cache = cache,
-                                     .game = spec->game,
+    *heartbeat = (struct heartbeat){ .game = spec->game,
                                      .interval_ns = spec->heartbeat_ns,
                                      .round_ns = ctx->now_ns,
                                      .review_ns = NEVER };
     for (size_t i = 0; i < count; i++)
         add_master(heartbeat, &endpoints[i]);
+    protocol_wake_route_by(ctx, heartbeat->round_ns);
 }
 
 static void send_heartbeat(struct protocol_context *ctx, const struct addr *master, const char *tag)
@@ -165,6 +166,7 @@ static void schedule_round(struct heartbeat *heartbeat, struct protocol_context 
         interval_ns = MIN(interval_ns, DOWN_ROUND_NS);
     heartbeat->round_ns =
         ctx->now_ns + interval_ns - protocol_random(ctx) % (interval_ns / STAGGER_FRACTION + 1);
+    protocol_wake_route_by(ctx, heartbeat->round_ns);
 }
 
 static void conclude(struct heartbeat *heartbeat, struct protocol_context *ctx,
@@ -190,7 +192,7 @@ static void conclude(struct heartbeat *heartbeat, struct protocol_context *ctx,
     if (announces)
         schedule_round(heartbeat, ctx);
     if (health == HEALTH_DOWN) {
-        cache_clear(heartbeat->cache);
+        query_cache_clear(ctx);
         withdraw(heartbeat, ctx);
     } else if (announces && heartbeat->master_count) {
         for (size_t i = 0; i < heartbeat->master_count; i++) {
@@ -198,17 +200,18 @@ static void conclude(struct heartbeat *heartbeat, struct protocol_context *ctx,
             pay_heartbeat(heartbeat, ctx, &heartbeat->masters[i]);
         }
         heartbeat->review_ns = MIN(heartbeat->review_ns, ctx->now_ns + CHECK_WINDOW_NS);
+        protocol_wake_route_by(ctx, heartbeat->review_ns);
     }
 }
 
 static void step_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    if (cache_yields(heartbeat->cache, QUERY_INFO, ctx->now_ns)) {
+    if (query_cache_yields(ctx, QUERY_INFO)) {
         conclude(heartbeat, ctx, FOUND_BUSY);
         return;
     }
     if (heartbeat->last_try) {
-        bool busy = cache_covers_busy_server(heartbeat->cache, QUERY_INFO, ctx->now_ns);
+        bool busy = query_cache_is_busy(ctx, QUERY_INFO);
 
         if (busy)
             protocol_log(ctx, LOG_WARN,
@@ -217,10 +220,12 @@ static void step_probe(struct heartbeat *heartbeat, struct protocol_context *ctx
         conclude(heartbeat, ctx, busy ? FOUND_BUSY : FOUND_SILENT);
         return;
     }
-    cache_fetch(heartbeat->cache, ctx, QUERY_INFO);
+    query_cache_fetch(ctx, QUERY_INFO);
     heartbeat->last_try =
-        heartbeat->cache->copies[QUERY_INFO].unanswered - heartbeat->first_try >= PROBE_TRIES;
+        idtech3_route_of(ctx)->cache.entries[QUERY_INFO].unanswered - heartbeat->first_try >=
+        PROBE_TRIES;
     heartbeat->probe_ns = ctx->now_ns + (heartbeat->last_try ? CACHE_RETRY_NS : PROBE_STEP_NS);
+    protocol_wake_route_by(ctx, heartbeat->probe_ns);
 }
 
 void heartbeat_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
@@ -230,12 +235,12 @@ void heartbeat_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
     protocol_log(ctx, LOG_DEBUG, "probe", FIELD_ADDR("server", &ctx->route->server));
     heartbeat->probing = true;
     /* Asking again would only spend the server's allowance. */
-    if (cache_is_fresh(heartbeat->cache, QUERY_INFO, ctx->now_ns)) {
+    if (query_cache_is_fresh(ctx, QUERY_INFO)) {
         conclude(heartbeat, ctx, FOUND_ANSWERING);
         return;
     }
     heartbeat->last_try = false;
-    heartbeat->first_try = heartbeat->cache->copies[QUERY_INFO].unanswered;
+    heartbeat->first_try = idtech3_route_of(ctx)->cache.entries[QUERY_INFO].unanswered;
     step_probe(heartbeat, ctx);
 }
 
@@ -316,6 +321,7 @@ void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx,
 
     if (follow_masters(heartbeat, ctx) || new_server || interval_ns != heartbeat->interval_ns)
         heartbeat->round_ns = ctx->now_ns;
+    protocol_wake_route_by(ctx, heartbeat->round_ns);
     heartbeat->interval_ns = interval_ns;
     if (new_server) {
         heartbeat->health = HEALTH_UNKNOWN;
@@ -346,7 +352,7 @@ void heartbeat_heard_master(struct heartbeat *heartbeat, struct protocol_context
     heartbeat->warned = false;
 }
 
-bool contact_take_reserve(struct contact *contact, uint64_t now_ns)
+bool heartbeat_take_reserve(struct contact *contact, uint64_t now_ns)
 {
     if (contact->reserve == 0 || now_ns - contact->told_ns >= CHECK_WINDOW_NS)
         return false;
@@ -367,13 +373,6 @@ static void warn_unchecked(struct heartbeat *heartbeat, struct protocol_context 
     heartbeat->warned = true;
 }
 
-uint64_t heartbeat_deadline(const struct heartbeat *heartbeat)
-{
-    uint64_t deadline_ns = MIN(heartbeat->round_ns, heartbeat->review_ns);
-
-    return heartbeat->probing ? MIN(deadline_ns, heartbeat->probe_ns) : deadline_ns;
-}
-
 void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
     if (ctx->now_ns >= heartbeat->review_ns)
@@ -382,4 +381,7 @@ void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx)
         step_probe(heartbeat, ctx);
     if (ctx->now_ns >= heartbeat->round_ns)
         start_round(heartbeat, ctx);
+    protocol_wake_route_by(ctx, MIN(heartbeat->round_ns, heartbeat->review_ns));
+    if (heartbeat->probing)
+        protocol_wake_route_by(ctx, heartbeat->probe_ns);
 }

@@ -33,7 +33,6 @@ struct master {
 };
 
 struct heartbeat {
-    struct query_cache *cache;
     enum idtech3_game game;
     uint64_t interval_ns;
     struct master masters[MASTERS_MAX];
@@ -49,9 +48,8 @@ struct heartbeat {
     bool warned;
 };
 
-/* The first round is due at once. `cache` must outlive the listing. */
-void heartbeat_init(struct heartbeat *heartbeat, struct query_cache *cache,
-                    const struct protocol_context *ctx);
+/* The first round is due at once. */
+void heartbeat_init(struct heartbeat *heartbeat, struct protocol_context *ctx);
 /* Follows a new spec. `new_server` says that the server is another one too. */
 void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx, bool new_server);
 /* Sends the flatline to every master that lists the server, and no heartbeat after it. */
@@ -70,7 +68,6 @@ struct contact *heartbeat_find_master(struct heartbeat *heartbeat,
 void heartbeat_heard_master(struct heartbeat *heartbeat, struct protocol_context *ctx,
                             struct contact *contact);
 /* Whether a getinfo in this master's name is to be answered although it is over a limit. */
-bool contact_take_reserve(struct contact *contact, uint64_t now_ns);
+bool heartbeat_take_reserve(struct contact *contact, uint64_t now_ns);
 
-uint64_t heartbeat_deadline(const struct heartbeat *heartbeat);
 void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx);

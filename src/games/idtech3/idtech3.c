@@ -1,9 +1,13 @@
 #include "games/idtech3/idtech3.h"
 
 #include "games/idtech3/notice.h"
+#include "games/idtech3/queries.h"
 #include "games/idtech3/session.h"
 
-#include <stdlib.h>
+static struct heartbeat *heartbeat_of(const struct protocol_context *ctx)
+{
+    return &idtech3_route_of(ctx)->heartbeat;
+}
 
 static void route_close(struct protocol_context *ctx)
 {
@@ -11,90 +15,62 @@ static void route_close(struct protocol_context *ctx)
 
     if (!route)
         return;
-    queries_fini(&route->queries);
     qports_fini(&route->qports);
     flood_guard_fini(&route->flood_guard);
-    limiter_free(route->notice_sources);
-    free(route);
-    ctx->route->state = NULL;
+    reply_limit_fini(&route->notices);
+    query_cache_close(ctx);
 }
 
 static bool route_open(struct protocol_context *ctx)
 {
-    struct idtech3_route *route = calloc(1, sizeof *route);
-    bool ok;
-
-    if (!route)
+    if (!query_cache_open(ctx, &idtech3_query_format, sizeof(struct idtech3_route)))
         return false;
-    ctx->route->state = route;
-    route->server = ctx->route->server;
-    route->notice_sources = limiter_new(NOTICE_RATE, NOTICE_SOURCES_MAX);
-    ok = queries_init(&route->queries, ctx);
-    ok &= qports_init(&route->qports);
-    ok &= flood_guard_init(&route->flood_guard, ctx);
-    if (!ok || !route->notice_sources) {
+    if (!qports_init(&idtech3_route_of(ctx)->qports) ||
+        !flood_guard_init(&idtech3_route_of(ctx)->flood_guard, ctx)) {
         route_close(ctx);
         return false;
     }
-    idtech3_reschedule(ctx);
+    heartbeat_init(heartbeat_of(ctx), ctx);
     return true;
-}
-
-static struct queries *queries_of(const struct protocol_context *ctx)
-{
-    struct idtech3_route *route = ctx->route->state;
-
-    return &route->queries;
 }
 
 static void route_changed(struct protocol_context *ctx)
 {
-    struct idtech3_route *route = ctx->route->state;
-    bool new_server = !addr_equal(&route->server, &ctx->route->server);
+    bool new_server = !addr_equal(&idtech3_route_of(ctx)->cache.server, &ctx->route->server);
 
-    route->server = ctx->route->server;
-    if (new_server)
-        cache_clear(&route->queries.cache);
-    heartbeat_update(&route->queries.heartbeat, ctx, new_server);
-    idtech3_reschedule(ctx);
+    query_cache_follow_server(ctx);
+    heartbeat_update(heartbeat_of(ctx), ctx, new_server);
 }
 
 static void route_stop(struct protocol_context *ctx)
 {
-    heartbeat_stop(&queries_of(ctx)->heartbeat, ctx);
-    cache_clear(&queries_of(ctx)->cache);
-    idtech3_reschedule(ctx);
+    heartbeat_stop(heartbeat_of(ctx), ctx);
+    query_cache_clear(ctx);
 }
 
 static void route_wake(struct protocol_context *ctx)
 {
-    cache_wake(&queries_of(ctx)->cache, ctx);
-    heartbeat_wake(&queries_of(ctx)->heartbeat, ctx);
-    idtech3_reschedule(ctx);
+    query_cache_wake(ctx);
+    heartbeat_wake(heartbeat_of(ctx), ctx);
 }
 
 static void probe(struct protocol_context *ctx)
 {
-    heartbeat_probe(&queries_of(ctx)->heartbeat, ctx);
-    idtech3_reschedule(ctx);
+    heartbeat_probe(heartbeat_of(ctx), ctx);
 }
 
 static void answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    struct queries *queries = queries_of(ctx);
-
-    if (cache_learn(&queries->cache, ctx, data, len) == QUERY_INFO)
-        heartbeat_heard_server(&queries->heartbeat, ctx);
-    idtech3_reschedule(ctx);
+    if (query_cache_learn(ctx, data, len) == QUERY_INFO)
+        heartbeat_heard_server(heartbeat_of(ctx), ctx);
 }
 
 static void resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs)
 {
-    heartbeat_resolved(&queries_of(ctx)->heartbeat, ctx, slot, addrs);
-    idtech3_reschedule(ctx);
+    heartbeat_resolved(heartbeat_of(ctx), ctx, slot, addrs);
 }
 
-/* A player whose router has given them a new port is a newcomer with a seat. */
+/* A player whose router has given them a new port is a newcomer with a qport slot. */
 static enum drop admit_sequenced(struct protocol_context *ctx, uint16_t qport,
                                  const struct sanction *ban, enum trust *trust)
 {
@@ -115,19 +91,17 @@ static enum drop admit_sequenced(struct protocol_context *ctx, uint16_t qport,
 }
 
 static enum drop admit_banned(struct protocol_context *ctx, enum oob_command command,
-                              struct reader arguments, const struct sanction *ban)
+                              const uint8_t *data, size_t len, const struct sanction *ban)
 {
-    struct queries *queries = queries_of(ctx);
-
     /* A ban on a range that holds a master must not delist the server. */
-    if (oob_is_query(command) && heartbeat_find_master(&queries->heartbeat, ctx))
-        return queries_take(queries, ctx, command, arguments, false);
+    if (oob_is_query(command) && heartbeat_find_master(heartbeat_of(ctx), ctx))
+        return queries_take(ctx, data, len, false);
     if (oob_is_handshake(command))
         notice_show(ctx, notice_of_ban(ban, ctx->unix_ms).text);
     return DROP_BANNED;
 }
 
-/* Any newcomer may be forged. The least standing lets no flood of them push out a handshake. */
+/* Any newcomer may be forged. The least trust lets no flood of them push out a handshake. */
 static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
                        const struct sanction *ban, enum trust *trust)
 {
@@ -141,29 +115,26 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
     if (sequenced_qport(data, len, &qport))
         return admit_sequenced(ctx, qport, ban, trust);
     if (ban)
-        fate = admit_banned(ctx, command, arguments, ban);
+        fate = admit_banned(ctx, command, data, len, ban);
     else if (oob_is_query(command))
-        fate = queries_take(&route->queries, ctx, command, arguments,
-                            !ctx->route->spec->idtech3.query_cache);
+        fate = queries_take(ctx, data, len, !ctx->route->spec->idtech3.query_cache);
     else if (oob_is_handshake(command))
         fate = flood_guard_check(&route->flood_guard, ctx);
     else if (command == OOB_COOKIE)
         fate = flood_guard_take_cookie(&route->flood_guard, ctx, arguments);
     if (fate != DROP_NONE)
         idtech3_log_packet(ctx, UP, command, len, fate);
-    idtech3_reschedule(ctx);
     return fate;
 }
 
 static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len,
                    const struct refusal *refusal)
 {
-    struct reader arguments = reader_of(data, 0);
-    enum oob_command command = oob_command(data, len, &arguments);
+    enum oob_command command = oob_command(data, len, NULL);
 
     idtech3_log_packet(ctx, UP, command, len, refusal->reason);
     if (!oob_is_handshake(command))
-        queries_rescue(queries_of(ctx), ctx, command, arguments);
+        queries_rescue(ctx, data, len);
     else if (refusal->reason == DROP_BANNED)
         notice_show(ctx, notice_of_ban(refusal->ban, ctx->unix_ms).text);
     else if (refusal->reason == DROP_DRAINING)

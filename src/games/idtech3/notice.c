@@ -7,8 +7,10 @@
 
 #define DISCONNECT_AFTER_NS (3500 * NS_PER_MS)
 
-/* To all sources together. */
-static const struct rate total_rate = { 64, NS_PER_S / 32 };
+/* A joining client asks every 3 s. */
+static const struct reply_rule rule = { .per_source = { NOTICE_BURST, 2 * NS_PER_S },
+                                        .max_sources = 1024,
+                                        .total = { 64, NS_PER_S / 32 } };
 
 struct notice notice_of_ban(const struct sanction *ban, int64_t unix_ms)
 {
@@ -41,12 +43,11 @@ static void write_print(struct writer *w, const char *text)
 
 void notice_show(struct protocol_context *ctx, const char *text)
 {
-    struct idtech3_route *route = ctx->route->state;
     uint8_t print[sizeof(struct notice) + 16];
     struct writer w = writer_of(print, sizeof print);
 
-    if (!limiter_take(route->notice_sources, &ctx->peer->addr.ip, ctx->now_ns) ||
-        !bucket_take(&route->notices, total_rate, 1, ctx->now_ns))
+    if (!reply_limit_take(&idtech3_route_of(ctx)->notices, &rule, &ctx->peer->addr.ip, 1,
+                          ctx->now_ns))
         return;
     write_print(&w, text);
     protocol_send_public(ctx, ctx->peer, print, w.len);

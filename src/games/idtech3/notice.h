@@ -3,10 +3,7 @@
 
 #include "games/idtech3/route.h"
 
-enum { NOTICE_BURST = 3, NOTICE_SOURCES_MAX = 1024 };
-
-/* A joining client asks every 3 s. */
-#define NOTICE_RATE ((struct rate){ NOTICE_BURST, 2 * NS_PER_S })
+enum { NOTICE_BURST = 3 };
 
 struct notice {
     char text[REASON_MAX + 96];

@@ -12,7 +12,7 @@
 /* The longest default sv_timeout: a slot may outlive its player's last datagram by this much. */
 #define QPORT_SLOT_LIFE_NS (240 * NS_PER_S)
 
-/* Seats that no session uses; beyond this the oldest is forgotten. Each took a real join. */
+/* Slots that no session uses; beyond this the oldest is forgotten. Each took a real join. */
 enum { QPORTS_VACANT_MAX = 4096 };
 
 /* A slot as the server sees it. `ip` is the client's with a source pool, and zero without. */
@@ -53,11 +53,11 @@ struct qport_slot *qports_find(struct qports *qports, const struct qport_slot_ke
 struct qport_slot *qports_find_source(struct qports *qports, const struct addr *source,
                                       uint64_t now_ns);
 
-/* Uses the seat, making an unconfirmed one for `client` if there is none. NULL without memory. */
+/* Uses the slot, making an unconfirmed one for `client` if there is none. NULL without memory. */
 struct qport_slot *qports_join(struct qports *qports, const struct qport_slot_key *key,
                                const struct addr *client, uint64_t now_ns);
-/* Accepts NULL. A confirmed seat stays reserved for QPORT_SLOT_LIFE_NS after it was last heard. */
+/* Accepts NULL. A confirmed slot stays reserved for QPORT_SLOT_LIFE_NS after it was last heard. */
 void qports_leave(struct qports *qports, struct qport_slot *qport_slot);
-/* Gives a seat that this session uses to it. */
+/* Gives a slot that this session uses to it. */
 void qports_confirm(struct qports *qports, struct qport_slot *qport_slot, uint64_t session_id,
                     const struct addr *client, const struct addr *source);

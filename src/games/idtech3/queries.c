@@ -1,72 +1,53 @@
 #include "games/idtech3/queries.h"
 
-static const struct rate query_rate = { QUERY_BURST, NS_PER_S };
-static const struct rate reply_rate = { REPLY_BYTES_BURST, NS_PER_S / REPLY_BYTES_PER_S };
-
-bool queries_init(struct queries *queries, struct protocol_context *ctx)
+bool queries_rescue(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    *queries = (struct queries){ .sources = limiter_new(query_rate, QUERY_SOURCES_MAX) };
-    heartbeat_init(&queries->heartbeat, &queries->cache, ctx);
-    return cache_init(&queries->cache, protocol_random(ctx)) && queries->sources;
-}
+    struct heartbeat *heartbeat = &idtech3_route_of(ctx)->heartbeat;
+    struct contact *master = heartbeat_find_master(heartbeat, ctx);
+    struct query query = { 0 };
 
-void queries_fini(struct queries *queries)
-{
-    cache_fini(&queries->cache);
-    limiter_free(queries->sources);
-}
-
-bool queries_rescue(struct queries *queries, struct protocol_context *ctx, enum oob_command command,
-                    struct reader arguments)
-{
-    struct contact *master = heartbeat_find_master(&queries->heartbeat, ctx);
-    struct challenge challenge;
-
-    if (!master || command != OOB_GETINFO || !oob_challenge(arguments, &challenge) ||
-        !contact_take_reserve(master, ctx->now_ns))
+    if (!master || !idtech3_query_format.classify(ctx, reader_of(data, len), &query) ||
+        query.kind != QUERY_INFO || !heartbeat_take_reserve(master, ctx->now_ns))
         return false;
-    heartbeat_heard_master(&queries->heartbeat, ctx, master);
-    return cache_answer_now(&queries->cache, ctx, QUERY_INFO, &challenge);
+    heartbeat_heard_master(heartbeat, ctx, master);
+    return query_cache_send(ctx, ctx->peer, &query);
 }
 
-static enum drop answer(struct queries *queries, struct protocol_context *ctx, enum query_kind kind,
-                        struct reader arguments, bool from_master)
+enum drop queries_take(struct protocol_context *ctx, const uint8_t *data, size_t len, bool forward)
 {
-    struct challenge challenge;
-
-    if (!oob_challenge(arguments, &challenge))
-        return DROP_MALFORMED;
-    if (!from_master && !bucket_take(&queries->reply_bytes[kind], reply_rate,
-                                     cache_answer_size(&queries->cache, kind), ctx->now_ns))
-        return DROP_REPLY_LIMIT;
-    return cache_query(&queries->cache, ctx, kind, &challenge);
-}
-
-enum drop queries_take(struct queries *queries, struct protocol_context *ctx,
-                       enum oob_command command, struct reader arguments, bool forward)
-{
-    enum query_kind kind = command == OOB_GETINFO ? QUERY_INFO : QUERY_STATUS;
-    struct contact *master = heartbeat_find_master(&queries->heartbeat, ctx);
-    enum drop fate = DROP_NONE;
+    struct idtech3_route *route = idtech3_route_of(ctx);
+    struct reply_limit *limit = &route->cache.limit;
+    struct contact *master = heartbeat_find_master(&route->heartbeat, ctx);
+    struct query query = { 0 };
+    bool well_formed = idtech3_query_format.classify(ctx, reader_of(data, len), &query);
+    struct reply_rule rule = query_cache_rule(query.kind);
+    enum drop fate;
 
     if (master)
-        heartbeat_heard_master(&queries->heartbeat, ctx, master);
-    if (master ? !bucket_take(&master->queries, query_rate, 1, ctx->now_ns)
-               : !limiter_take(queries->sources, &ctx->peer->addr.ip, ctx->now_ns))
+        heartbeat_heard_master(&route->heartbeat, ctx, master);
+    if (master ? !bucket_take(&master->queries, rule.per_source, 1, ctx->now_ns)
+               : !reply_limit_take_source(limit, &rule, &ctx->peer->addr.ip, ctx->now_ns))
         fate = DROP_QUERY_LIMIT;
-    else if (!forward)
-        fate = answer(queries, ctx, kind, arguments, master != NULL);
-    if ((fate == DROP_QUERY_LIMIT || fate == DROP_REPLY_LIMIT) &&
-        queries_rescue(queries, ctx, command, arguments))
+    else if (forward)
+        return DROP_NONE;
+    else if (!well_formed)
+        return DROP_MALFORMED;
+    else if (master || reply_limit_take_total(
+                           limit, &rule, query_cache_answer_size(ctx, query.kind), ctx->now_ns))
+        fate = query_cache_hold(ctx, &query);
+    else
+        fate = DROP_REPLY_LIMIT;
+    if ((fate == DROP_QUERY_LIMIT || fate == DROP_REPLY_LIMIT) && queries_rescue(ctx, data, len))
         return DROP_ANSWERED;
     return fate;
 }
 
-bool queries_pass_answer(struct queries *queries, struct protocol_context *ctx,
-                         enum oob_command command, size_t len)
+bool queries_pass_answer(struct protocol_context *ctx, enum oob_command command, size_t len)
 {
-    enum query_kind kind = command == OOB_INFO_RESPONSE ? QUERY_INFO : QUERY_STATUS;
+    struct idtech3_route *route = idtech3_route_of(ctx);
+    struct reply_rule rule =
+        query_cache_rule(command == OOB_INFO_RESPONSE ? QUERY_INFO : QUERY_STATUS);
 
-    return heartbeat_find_master(&queries->heartbeat, ctx) ||
-           bucket_take(&queries->reply_bytes[kind], reply_rate, len, ctx->now_ns);
+    return heartbeat_find_master(&route->heartbeat, ctx) ||
+           reply_limit_take_total(&route->cache.limit, &rule, len, ctx->now_ns);
 }

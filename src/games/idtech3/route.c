@@ -1,14 +1,5 @@
 #include "games/idtech3/route.h"
 
-void idtech3_reschedule(struct protocol_context *ctx)
-{
-    const struct idtech3_route *route = ctx->route->state;
-    uint64_t cache_ns = cache_deadline(&route->queries.cache);
-    uint64_t heartbeat_ns = heartbeat_deadline(&route->queries.heartbeat);
-
-    ctx->route->deadline_ns = MIN(cache_ns, heartbeat_ns);
-}
-
 enum drop idtech3_filter(const struct protocol_context *ctx, enum oob_command command, size_t len)
 {
     const struct idtech3_spec *spec = &ctx->route->spec->idtech3;

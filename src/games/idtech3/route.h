@@ -2,23 +2,25 @@
 #pragma once
 
 #include "games/idtech3/flood.h"
+#include "games/idtech3/heartbeat.h"
 #include "games/idtech3/qports.h"
-#include "games/idtech3/queries.h"
 #include "games/protocol.h"
 
 struct idtech3_route {
-    struct queries queries;
+    struct query_cache cache; /* First, as query_cache.h asks. */
+    struct idtech3_load load;
+    struct heartbeat heartbeat;
     struct qports qports;
     struct flood_guard flood_guard;
-    struct addr server; /* The one that the cache is of. */
-    struct limiter *notice_sources;
-    struct bucket notices;
+    struct reply_limit notices;
     struct bucket decodes;
     struct bucket connect_lines;
 };
 
-/* Call it at the end of every call that may have given the cache or the listing work. */
-void idtech3_reschedule(struct protocol_context *ctx);
+static inline struct idtech3_route *idtech3_route_of(const struct protocol_context *ctx)
+{
+    return ctx->route->state;
+}
 
 /* DROP_NONE if this kind of datagram may go from ctx->peer to the server. */
 enum drop idtech3_filter(const struct protocol_context *ctx, enum oob_command command, size_t len);

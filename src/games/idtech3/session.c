@@ -2,6 +2,7 @@
 
 #include "games/idtech3/connect.h"
 #include "games/idtech3/notice.h"
+#include "games/idtech3/queries.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,11 +29,6 @@ struct player {
     uint64_t quiet_since_ns;
 };
 
-static struct idtech3_route *route_of(const struct protocol_context *ctx)
-{
-    return ctx->route->state;
-}
-
 static bool is_strangers(const struct protocol_context *ctx, const struct qport_slot *qport_slot)
 {
     return qport_slot && !ip_equal(&qport_slot->client.ip, &ctx->peer->addr.ip);
@@ -56,7 +52,7 @@ static void log_join(struct protocol_context *ctx, struct player *player)
 
 static enum drop pass_sequenced(struct protocol_context *ctx, struct player *player, uint16_t qport)
 {
-    struct qports *qports = &route_of(ctx)->qports;
+    struct qports *qports = &idtech3_route_of(ctx)->qports;
     struct qport_slot_key key;
 
     if (player->qport_slot && player->qport_slot->key.qport == qport) {
@@ -76,11 +72,11 @@ static enum drop pass_sequenced(struct protocol_context *ctx, struct player *pla
     return DROP_NONE;
 }
 
-/* Only the server can confirm a seat, so forged datagrams reserve no qport against a connect. */
+/* Only the server can confirm a slot, so forged datagrams reserve no qport against a connect. */
 static enum drop check_qport(struct protocol_context *ctx, struct player *player,
                              const uint8_t *data, size_t len)
 {
-    struct idtech3_route *route = route_of(ctx);
+    struct idtech3_route *route = idtech3_route_of(ctx);
     struct qport_slot_key key;
     struct qport_slot *qport_slot;
     uint16_t qport;
@@ -112,30 +108,30 @@ static enum drop pass_connect(struct protocol_context *ctx, struct player *playe
     player->connecting = true;
     raise_trust(ctx, TRUST_HANDSHAKE);
     if (!player->join_logged &&
-        bucket_take(&route_of(ctx)->connect_lines, connect_line_rate, 1, ctx->now_ns))
+        bucket_take(&idtech3_route_of(ctx)->connect_lines, connect_line_rate, 1, ctx->now_ns))
         log_join(ctx, player);
     return DROP_NONE;
 }
 
 static enum drop pass_query(struct protocol_context *ctx, struct player *player,
-                            enum oob_command command, struct reader arguments, bool first)
+                            const uint8_t *data, size_t len, bool first)
 {
     bool caches = ctx->route->spec->idtech3.query_cache;
+    struct reader arguments;
     struct challenge given;
     /* An ET: Legacy client asks this while it joins, and a hidden server answers only its port. */
-    bool joining = command == OOB_GETINFO && player->challenge.text[0] &&
+    bool joining = oob_command(data, len, &arguments) == OOB_GETINFO && player->challenge.text[0] &&
                    oob_challenge(arguments, &given) &&
                    strcmp(given.text, player->challenge.text) == 0;
     enum drop fate;
 
-    /* The query that opened the session was counted at the door. */
+    /* The query that opened the session was counted when it was admitted. */
     if (first && !caches)
         return DROP_NONE;
-    fate = queries_take(&route_of(ctx)->queries, ctx, command, arguments, joining || !caches);
+    fate = queries_take(ctx, data, len, joining || !caches);
     player->awaits_info |= joining;
     if (joining && fate == DROP_NONE)
-        cache_note_join_step(&route_of(ctx)->queries.cache, ctx);
-    idtech3_reschedule(ctx);
+        idtech3_note_join_step(ctx);
     return fate;
 }
 
@@ -151,13 +147,13 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
         return pass_sequenced(ctx, player, qport);
     command = oob_command(data, len, &arguments);
     fate = idtech3_filter(ctx, command, len);
-    /* The datagram that opened the session has been through the gate. */
+    /* The datagram that opened the session has been past the flood guard. */
     if (oob_is_handshake(command) && !first)
-        fate = flood_guard_check(&route_of(ctx)->flood_guard, ctx);
+        fate = flood_guard_check(&idtech3_route_of(ctx)->flood_guard, ctx);
     if (command == OOB_COOKIE) {
-        fate = flood_guard_take_cookie(&route_of(ctx)->flood_guard, ctx, arguments);
+        fate = flood_guard_take_cookie(&idtech3_route_of(ctx)->flood_guard, ctx, arguments);
     } else if (oob_is_query(command)) {
-        fate = pass_query(ctx, player, command, arguments, first);
+        fate = pass_query(ctx, player, data, len, first);
     } else if (fate == DROP_NONE && command == OOB_CONNECT) {
         fate = pass_connect(ctx, player, data, len);
     } else if (fate == DROP_NONE && command == OOB_GETCHALLENGE) {
@@ -165,7 +161,7 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
         raise_trust(ctx, TRUST_HANDSHAKE);
     }
     if (fate == DROP_NONE && oob_is_handshake(command))
-        cache_note_join_step(&route_of(ctx)->queries.cache, ctx);
+        idtech3_note_join_step(ctx);
     idtech3_log_packet(ctx, UP, command, len, fate);
     return fate;
 }
@@ -175,15 +171,15 @@ static void prove(struct protocol_context *ctx, struct player *player)
     struct protocol_session *session = ctx->session;
 
     if (player->qport_slot)
-        qports_confirm(&route_of(ctx)->qports, player->qport_slot, session->id, &ctx->peer->addr,
-                       &session->source);
+        qports_confirm(&idtech3_route_of(ctx)->qports, player->qport_slot, session->id,
+                       &ctx->peer->addr, &session->source);
     raise_trust(ctx, TRUST_PROVEN);
     session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
 }
 
 static void take_qport_slot(struct protocol_context *ctx, struct player *player)
 {
-    struct qports *qports = &route_of(ctx)->qports;
+    struct qports *qports = &idtech3_route_of(ctx)->qports;
     struct qport_slot_key key = idtech3_qport_slot_key(ctx, player->connect_qport);
 
     if (!player->join_logged)
@@ -223,19 +219,18 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
         note_sequenced_reply(ctx, player);
         return DROP_NONE;
     }
-    flood_guard_note_reply(&route_of(ctx)->flood_guard, command);
+    flood_guard_note_reply(&idtech3_route_of(ctx)->flood_guard, command);
     if (command == OOB_CHALLENGE_RESPONSE || command == OOB_CONNECT_RESPONSE ||
         (command == OOB_INFO_RESPONSE && player->awaits_info))
-        cache_note_join_answer(&route_of(ctx)->queries.cache, ctx->now_ns);
+        idtech3_note_join_answer(ctx, command);
     if (command == OOB_CHALLENGE_RESPONSE) {
         oob_challenge(arguments, &player->challenge);
-        cache_note_challenge(&route_of(ctx)->queries.cache, ctx->now_ns);
     } else if (command == OOB_CONNECT_RESPONSE && player->connecting) {
         take_qport_slot(ctx, player);
     } else if (command == OOB_INFO_RESPONSE && player->awaits_info) {
         player->awaits_info = false;
     } else if ((command == OOB_INFO_RESPONSE || command == OOB_STATUS_RESPONSE) &&
-               !queries_pass_answer(&route_of(ctx)->queries, ctx, command, len)) {
+               !queries_pass_answer(ctx, command, len)) {
         fate = DROP_REPLY_LIMIT;
     }
     idtech3_log_packet(ctx, DOWN, command, len, fate);
@@ -246,7 +241,7 @@ static enum drop pass_down(struct protocol_context *ctx, struct player *player, 
 static bool port_is_taken(struct protocol_context *ctx)
 {
     const struct qport_slot *qport_slot =
-        qports_find_source(&route_of(ctx)->qports, &ctx->session->source, ctx->now_ns);
+        qports_find_source(&idtech3_route_of(ctx)->qports, &ctx->session->source, ctx->now_ns);
 
     return qport_slot && !addr_equal(&qport_slot->client, &ctx->peer->addr);
 }
@@ -318,7 +313,7 @@ void idtech3_close(struct protocol_context *ctx)
     struct player *player = ctx->session->state;
 
     if (player)
-        qports_leave(&route_of(ctx)->qports, player->qport_slot);
+        qports_leave(&idtech3_route_of(ctx)->qports, player->qport_slot);
     free(player);
     ctx->session->state = NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "games/protocol.h"
 
-/* Until the server seats it, a session may be forged, and lives no longer than this in silence. */
+/* Until it has a slot, a session may be forged, and lives no longer than this in silence. */
 enum { QUERY_TIMEOUT_MS = 10000, UNPROVEN_TIMEOUT_MS = 30000 };
 
 /* How often a proven session sees whether its player has moved to another. */

@@ -84,7 +84,7 @@ static void cookie_lets_in_only_the_address_that_it_was_sent_to(void **state)
     assert_int_equal(q3_join(host, ALICE, 7), DROP_NONE);
     assert_int_equal(q3_join(host, BOB, 8), DROP_RATE_CAP);
 
-    flood(host, 2 * FLOOD_PASS_NS / NS_PER_S, 10, 1);
+    flood(host, 2 * COOKIE_LIFE_NS / NS_PER_S, 10, 1);
     assert_int_equal(q3_say(host, ALICE, UP, "cookie %s", cookie.text), DROP_FILTERED);
     assert_int_equal(q3_say(host, ALICE, UP, "cookie %s", cookie_for(host, ALICE).text),
                      DROP_ABSORBED);
