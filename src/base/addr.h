@@ -19,6 +19,13 @@ struct addr {
     uint16_t port;
 };
 
+/* Who sent a datagram, and to which of our addresses, so that a reply can leave from there. */
+struct peer {
+    struct addr addr;
+    struct addr local;  /* Its ip may be 0.0.0.0 or ::, to leave the choice to the kernel. */
+    uint32_t interface; /* For a link-local address. */
+};
+
 /* `bits` counts from the start of the 16 bytes: 10.0.0.0/8 has 104. Host bits are zero. */
 struct cidr {
     struct ip ip;

@@ -4,7 +4,8 @@
 #include "base/common.h"
 
 struct timer {
-    size_t slot; /* One more than its place in the heap, or 0. */
+    size_t slot;                       /* One more than its place in the heap, or 0. */
+    void (*fire)(struct timer *timer); /* For whoever takes it when it is due. */
 };
 
 struct timer_entry {

@@ -1,17 +1,17 @@
-/* Changing several routes together or not at all: resolve, check, bind, and only then swap. */
+/* Starting and changing routes: resolves their servers' names, applies a plan, and tells of it. */
 #pragma once
 
 #include "control/core.h"
 
-struct plan_request {
+struct change_request {
     struct route_spec **specs;
     size_t count;
     /* Whether a running route makes way for these; it is removed unless one of them follows it. */
-    bool (*replaces)(const struct plan_request *request, const struct route *route);
+    bool (*replaces)(const struct change_request *request, const struct route *route);
     /* Asked once the names are resolved; may be NULL. */
-    bool (*still_wanted)(const struct plan_request *request);
+    bool (*still_wanted)(const struct change_request *request);
     /* The result's route is the first of the specs'. */
-    void (*done)(const struct plan_request *request, const struct change_result *result);
+    void (*done)(const struct change_request *request, const struct change_result *result);
 
     /* For the functions above. */
     struct control *control;
@@ -22,4 +22,8 @@ struct plan_request {
 };
 
 /* Copies the request and takes references to its specs. `done` may run before this returns. */
-void plan_run(const struct plan_request *request);
+void change_run(const struct change_request *request);
+/* Logs the link in force, if there is one. */
+void control_log_link(struct route *route);
+/* Tells the watchers and the log of a route that is about to stop. */
+void change_announce_stop(struct control *control, struct route *route, bool followed);

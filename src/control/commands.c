@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "control/change.h"
 #include "control/core.h"
 #include "control/moves.h"
 

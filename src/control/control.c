@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "control/dns.h"
 #include "control/moves.h"
 
 #include <stdio.h>
@@ -125,7 +126,7 @@ static void take_requests(struct control *control)
         if (request.kind == REQUEST_COMMAND)
             submit_request(control, &request);
         else
-            lookups_serve(control, &request);
+            dns_serve(control, &request);
         if (clock_now_ns() >= limit_ns)
             break;
     }
@@ -164,7 +165,7 @@ static void on_tick(evutil_socket_t fd, short what, void *arg)
     store_poll(control->store);
     moves_expire(control, false);
     if (++control->ticks % SERVER_REFRESH_TICKS == 0)
-        lookups_refresh_servers(control);
+        dns_refresh_servers(control);
 }
 
 static void on_reaper(evutil_socket_t fd, short what, void *arg)
@@ -243,8 +244,7 @@ static bool equip(struct control *control, struct error *err)
     if (!control->store)
         return false;
     control->relay = relay_new(
-        &(struct relay_settings){
-            .workers = config->workers,
+        &(struct engine_settings){
             .netem_max_bytes = config->netem_max_bytes,
             .log_payload = config->log_payload,
             .sanctions = store_sanctions(control->store),
@@ -252,7 +252,7 @@ static bool equip(struct control *control, struct error *err)
             .record_input = store_records_inputs(control->store) ? record_input : NULL,
             .arg = control->store,
         },
-        err);
+        config->workers, err);
     return control->relay && (add_events(control) || error_no_memory(err));
 }
 
@@ -328,7 +328,7 @@ void control_free(struct control *control)
             event_free(control->events[i]);
     if (control->reaper)
         event_free(control->reaper);
-    lookups_forget(control);
+    dns_forget(control);
     relay_free(control->relay);
     store_free(control->store);
     if (control->base)

@@ -9,7 +9,9 @@
 #include "config/config.h"
 #include "model/command.h"
 #include "model/event.h"
+#include "relay/plan.h"
 #include "relay/relay.h"
+#include "relay/remote.h"
 #include "store/store.h"
 
 #include <event2/event.h>
@@ -39,20 +41,6 @@ struct store *control_store(struct control *control);
 const struct config *control_config(const struct control *control);
 
 /* The calls below end in `done` exactly once, perhaps before they return. */
-
-enum change_status {
-    CHANGE_DONE,
-    CHANGE_INVALID,  /* A bad file, a name that does not resolve, a route that points at itself. */
-    CHANGE_CONFLICT, /* The name or the port is taken. */
-    CHANGE_FAILED,
-};
-
-struct change_result {
-    enum change_status status;
-    struct route *route; /* The one just put, or NULL. */
-    struct error err;    /* Why, unless CHANGE_DONE. */
-    const char *key;     /* The route's setting at fault, or NULL. */
-};
 
 typedef void change_done(void *arg, const struct change_result *result);
 

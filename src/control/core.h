@@ -31,12 +31,3 @@ struct control {
 void control_announce_route(struct control *control, struct route *route, enum route_change change);
 /* After a route was removed or replaced. */
 void control_reap_soon(struct control *control);
-
-/* routes.c */
-void control_log_route(struct route *route);
-void control_log_link(struct route *route);
-
-/* lookups.c */
-void lookups_refresh_servers(struct control *control);
-void lookups_serve(struct control *control, const struct relay_request *request);
-void lookups_forget(struct control *control);

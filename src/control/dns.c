@@ -1,5 +1,4 @@
-/* The names that running routes depend on: their servers', and those their protocols ask for. */
-#include "control/core.h"
+#include "control/dns.h"
 
 #include "base/log.h"
 
@@ -30,7 +29,7 @@ static void on_server(void *arg, const struct addr *addr, const struct error *er
     current = route_server(route);
     name = route_spec_of(route)->name;
     if (addr && !addr_equal(addr, &current)) {
-        if (route_set_server(route, addr, &refusal)) {
+        if (plan_move_server(route, addr, &refusal)) {
             log_info("server address changed", FIELD_TEXT("name", refresh->asked.host),
                      FIELD_ADDR("server", addr), FIELD_ADDR("was", &current),
                      FIELD_TEXT("route", name));
@@ -76,7 +75,7 @@ static void drop_refreshes(struct control *control, bool all)
     }
 }
 
-void lookups_refresh_servers(struct control *control)
+void dns_refresh_servers(struct control *control)
 {
     drop_refreshes(control, false);
     for (struct route *route = NULL; (route = relay_next_route(control->relay, route));) {
@@ -92,7 +91,7 @@ void lookups_refresh_servers(struct control *control)
     }
 }
 
-void lookups_forget(struct control *control)
+void dns_forget(struct control *control)
 {
     drop_refreshes(control, true);
 }
@@ -117,7 +116,7 @@ static void on_inquiry(void *arg, const struct host_addrs *addrs)
     free(arg);
 }
 
-void lookups_serve(struct control *control, const struct relay_request *request)
+void dns_serve(struct control *control, const struct relay_request *request)
 {
     const struct inquiry inquiry = { control, request->route_id, request->slot };
     struct inquiry *kept = malloc(sizeof *kept);

@@ -6,44 +6,6 @@
 
 #include <string.h>
 
-static void log_link(struct route *route, bool even_if_clean)
-{
-    struct route_info info;
-
-    route_read(route, &info);
-    if (even_if_clean || info.netem[UP] || info.netem[DOWN] || info.spec->scenario)
-        log_info("netem active",
-                 FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
-                 FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
-                 FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
-    route_info_fini(&info);
-}
-
-void control_log_link(struct route *route)
-{
-    log_link(route, false);
-}
-
-void control_log_route(struct route *route)
-{
-    const struct route_spec *spec = route_spec_of(route);
-    bool has_server = spec->transport == TRANSPORT_SERVER;
-    struct addr listen = route_listen(route);
-    struct addr server = route_server(route);
-
-    log_link(route, spec->has_link_spec);
-    if (spec->ddnet.has_portal)
-        log_info("destination ready", FIELD_TEXT("name", spec->name), FIELD_ADDR("listen", &listen),
-                 FIELD_TEXT("server", endpoint_text(&spec->server).text));
-    if (spec->transport != TRANSPORT_SHIM)
-        log_info("listening", FIELD_ADDR("listen", &listen),
-                 FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
-                 FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),
-                 FIELD_TEXT("route", spec->name),
-                 FIELD_TEXT("protocol", protocol_names[spec->protocol]),
-                 spec->port_count > 1 ? FIELD_COUNT("ports", spec->port_count) : FIELD_END);
-}
-
 bool control_route_is_configured(const struct control *control, const struct route *route)
 {
     for (size_t i = 0; i < control->config->route_count; i++)
@@ -52,7 +14,7 @@ bool control_route_is_configured(const struct control *control, const struct rou
     return false;
 }
 
-static void tell_caller(const struct plan_request *request, const struct change_result *result)
+static void tell_caller(const struct change_request *request, const struct change_result *result)
 {
     if (request->caller_done)
         request->caller_done(request->caller_arg, result);
@@ -72,12 +34,12 @@ bool control_start(struct control *control, struct error *err)
 {
     struct start start = { 0 };
 
-    plan_run(&(struct plan_request){ .specs = control->config->routes,
-                                     .count = control->config->route_count,
-                                     .done = tell_caller,
-                                     .control = control,
-                                     .caller_done = on_started,
-                                     .caller_arg = &start });
+    change_run(&(struct change_request){ .specs = control->config->routes,
+                                         .count = control->config->route_count,
+                                         .done = tell_caller,
+                                         .control = control,
+                                         .caller_done = on_started,
+                                         .caller_arg = &start });
     while (!start.finished && !control->quitting)
         event_base_loop(control->base, EVLOOP_ONCE);
     if (start.finished) {
@@ -89,7 +51,7 @@ bool control_start(struct control *control, struct error *err)
     return true;
 }
 
-static bool has_same_name(const struct plan_request *request, const struct route *route)
+static bool has_same_name(const struct change_request *request, const struct route *route)
 {
     return strcmp(route_spec_of(route)->name, request->specs[0]->name) == 0;
 }
@@ -97,24 +59,19 @@ static bool has_same_name(const struct plan_request *request, const struct route
 void control_put_route(struct control *control, struct route_spec *spec, bool replace,
                        change_done *done, void *arg)
 {
-    plan_run(&(struct plan_request){ .specs = &spec,
-                                     .count = 1,
-                                     .replaces = replace ? has_same_name : NULL,
-                                     .done = tell_caller,
-                                     .control = control,
-                                     .caller_done = done,
-                                     .caller_arg = arg });
+    change_run(&(struct change_request){ .specs = &spec,
+                                         .count = 1,
+                                         .replaces = replace ? has_same_name : NULL,
+                                         .done = tell_caller,
+                                         .control = control,
+                                         .caller_done = done,
+                                         .caller_arg = arg });
 }
 
 void control_remove_route(struct control *control, struct route *route)
 {
-    struct addr listen = route_listen(route);
-
-    control_announce_route(control, route, ROUTE_STOPPING);
-    log_info("route removed", FIELD_TEXT("route", route_spec_of(route)->name),
-             FIELD_ADDR("listen", &listen));
+    change_announce_stop(control, route, false);
     relay_remove(control->relay, route);
-    control_reap_soon(control);
 }
 
 const char *control_next_restart_key(const struct control *control, size_t *row)
@@ -136,17 +93,17 @@ static void warn_of_restart_keys(const struct control *control)
         log_warn("this setting changes only with a restart", FIELD_TEXT("key", key));
 }
 
-static bool is_configured(const struct plan_request *request, const struct route *route)
+static bool is_configured(const struct change_request *request, const struct route *route)
 {
     return control_route_is_configured(request->control, route);
 }
 
-static bool is_latest_reload(const struct plan_request *request)
+static bool is_latest_reload(const struct change_request *request)
 {
     return request->number == request->control->last_reload;
 }
 
-static void on_reloaded(const struct plan_request *request, const struct change_result *result)
+static void on_reloaded(const struct change_request *request, const struct change_result *result)
 {
     struct control *control = request->control;
 
@@ -167,12 +124,12 @@ static void on_reloaded(const struct plan_request *request, const struct change_
 
 void control_reload(struct control *control, change_done *done, void *arg)
 {
-    struct plan_request request = { .replaces = is_configured,
-                                    .still_wanted = is_latest_reload,
-                                    .done = on_reloaded,
-                                    .control = control,
-                                    .caller_done = done,
-                                    .caller_arg = arg };
+    struct change_request request = { .replaces = is_configured,
+                                      .still_wanted = is_latest_reload,
+                                      .done = on_reloaded,
+                                      .control = control,
+                                      .caller_done = done,
+                                      .caller_arg = arg };
     struct error err;
 
     if (control->config->path)
@@ -186,5 +143,5 @@ void control_reload(struct control *control, change_done *done, void *arg)
     request.specs = request.config->routes;
     request.count = request.config->route_count;
     request.number = ++control->last_reload;
-    plan_run(&request);
+    change_run(&request);
 }

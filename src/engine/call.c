@@ -1,7 +1,7 @@
 #include "engine/call.h"
 
 #include "base/random.h"
-#include "engine/observe.h"
+#include "engine/output.h"
 
 enum { LOG_FIELDS_MAX = 16 };
 
@@ -16,8 +16,8 @@ static void host_send(struct protocol_context *ctx, enum direction direction, co
     struct call *call = call_of(ctx);
     struct tap_datagram seen = { direction, data, len, { .made = true } };
 
-    call->route->traffic[direction].made++;
-    path_pass(call->session, &seen, data, len);
+    call->shard->traffic[direction].made++;
+    output_pass(call->session, &seen, data, len);
 }
 
 static void host_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
@@ -26,7 +26,7 @@ static void host_replace(struct protocol_context *ctx, const uint8_t *data, size
     struct call *call = call_of(ctx);
 
     call->judged->fate.rewritten = rewritten;
-    path_pass(call->session, call->judged, data, len);
+    output_pass(call->session, call->judged, data, len);
     call->judged = NULL;
 }
 
@@ -40,48 +40,48 @@ static void count_made(struct traffic *traffic, enum drop why)
 static void host_send_public(struct protocol_context *ctx, const struct peer *to,
                              const uint8_t *data, size_t len)
 {
-    struct route *route = call_of(ctx)->route;
-    struct tx_datagram datagram = { .data = data, .len = len, .traffic = &route->traffic[DOWN] };
+    struct shard *shard = call_of(ctx)->shard;
+    struct tx_datagram datagram = { .data = data, .len = len, .traffic = &shard->traffic[DOWN] };
     struct peer peer = *to;
 
     if (peer.local.port == 0)
-        peer.local = route->view.listen;
-    count_made(datagram.traffic, route->transport->send_public
-                                     ? route->transport->send_public(route, &peer, &datagram)
+        peer.local = shard->view.listen;
+    count_made(datagram.traffic, shard->transport->send_public
+                                     ? shard->transport->send_public(shard, &peer, &datagram)
                                      : DROP_NO_SOCKET);
-    observe_wire(route, NULL, &peer, DOWN, data, len);
-    observe_fate(route, NULL, &peer, &(struct tap_datagram){ DOWN, data, len, { .made = true } });
+    observe_wire(shard, NULL, &peer, DOWN, data, len);
+    observe_fate(shard, NULL, &peer, &(struct tap_datagram){ DOWN, data, len, { .made = true } });
 }
 
 static void host_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    struct route *route = call_of(ctx)->route;
-    struct tx_datagram datagram = { .data = data, .len = len, .traffic = &route->traffic[UP] };
+    struct shard *shard = call_of(ctx)->shard;
+    struct tx_datagram datagram = { .data = data, .len = len, .traffic = &shard->traffic[UP] };
 
-    count_made(datagram.traffic, route->transport->ask_server
-                                     ? route->transport->ask_server(route, &datagram)
+    count_made(datagram.traffic, shard->transport->ask_server
+                                     ? shard->transport->ask_server(shard, &datagram)
                                      : DROP_NO_SOCKET);
 }
 
 static bool host_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)
 {
-    struct route *route = call_of(ctx)->route;
+    struct shard *shard = call_of(ctx)->shard;
     struct relay_request request = {
-        .kind = REQUEST_RESOLVE, .route_id = route->id, .slot = slot, .endpoint = *endpoint
+        .kind = REQUEST_RESOLVE, .route_id = shard->route_id, .slot = slot, .endpoint = *endpoint
     };
 
-    return queue_push(route->relay->requests, &request);
+    return queue_push(shard->engine->requests, &request);
 }
 
 static bool host_submit(struct protocol_context *ctx, const struct command *command)
 {
-    struct route *route = call_of(ctx)->route;
+    struct shard *shard = call_of(ctx)->shard;
     struct relay_request request = { .kind = REQUEST_COMMAND,
-                                     .route_id = route->id,
+                                     .route_id = shard->route_id,
                                      .session_id = ctx->session ? ctx->session->id : 0,
                                      .command = *command };
 
-    return queue_push(route->relay->requests, &request);
+    return queue_push(shard->engine->requests, &request);
 }
 
 static void host_end(struct protocol_context *ctx, const char *reason)
@@ -96,8 +96,8 @@ static void host_emit(struct protocol_context *ctx, enum event_kind kind, const 
     bool is_health = kind == EVENT_SERVER_UP || kind == EVENT_SERVER_DOWN;
 
     if (is_health)
-        call->route->health = kind == EVENT_SERVER_UP ? HEALTH_UP : HEALTH_DOWN;
-    observe_event(call->route, is_health ? NULL : call->session, kind, text, port);
+        call->shard->backend.health = kind == EVENT_SERVER_UP ? HEALTH_UP : HEALTH_DOWN;
+    observe_event(call->shard, is_health ? NULL : call->session, kind, text, port);
 }
 
 static void host_log(struct protocol_context *ctx, enum log_level level, const char *message,
@@ -116,7 +116,7 @@ static void host_log(struct protocol_context *ctx, enum log_level level, const c
 
 static bool host_find_mute(struct protocol_context *ctx, struct sanction *out)
 {
-    return sanctions_find(call_of(ctx)->route->relay->settings.sanctions, SANCTION_MUTE,
+    return sanctions_find(call_of(ctx)->shard->engine->settings.sanctions, SANCTION_MUTE,
                           &ctx->peer->addr.ip, ctx->route->spec->name, ctx->unix_ms, out);
 }
 
@@ -133,18 +133,18 @@ static bool host_claim_name(struct protocol_context *ctx, const char *wanted, bo
     if (call->session->state != SESSION_LIVE)
         return false;
     call->session->named = true;
-    return names_claim(call->route->relay->settings.names, &request, ctx->now_ns, granted);
+    return names_claim(call->shard->engine->settings.names, &request, ctx->now_ns, granted);
 }
 
 static bool host_name_is_free(struct protocol_context *ctx, const char *wanted)
 {
-    return names_would_grant(call_of(ctx)->route->relay->settings.names, &ctx->peer->addr, wanted);
+    return names_would_grant(call_of(ctx)->shard->engine->settings.names, &ctx->peer->addr, wanted);
 }
 
 static void host_record_input(struct protocol_context *ctx, struct player_input *input)
 {
     struct call *call = call_of(ctx);
-    const struct relay_settings *settings = &call->route->relay->settings;
+    const struct engine_settings *settings = &call->shard->engine->settings;
 
     input->client = ctx->peer->addr;
     input->server = call->session->server;
@@ -175,19 +175,19 @@ static const struct protocol_host host = {
     .random = host_random,
 };
 
-struct call call_for_route(struct route *route, const struct peer *peer)
+struct call call_for_shard(struct shard *shard, const struct peer *peer)
 {
     return (struct call){ .ctx = { .host = &host,
-                                   .route = &route->view,
+                                   .route = &shard->view,
                                    .peer = peer,
-                                   .now_ns = route->worker->now_ns,
-                                   .unix_ms = route->worker->unix_ms },
-                          .route = route };
+                                   .now_ns = shard->worker->now_ns,
+                                   .unix_ms = shard->worker->unix_ms },
+                          .shard = shard };
 }
 
 struct call call_for_session(struct session *session)
 {
-    struct call call = call_for_route(session->route, &session->view.peer);
+    struct call call = call_for_shard(session->shard, &session->view.peer);
 
     call.session = session;
     call.ctx.session = &session->view;
@@ -196,14 +196,29 @@ struct call call_for_session(struct session *session)
 
 void call_finish(struct call *call)
 {
-    struct route *route = call->route;
+    struct shard *shard = call->shard;
 
-    if (route->view.deadline_ns != route->alarm_ns) {
-        route->alarm_ns = route->view.deadline_ns;
-        worker_set_alarm(route->worker, &route->alarm, route->alarm_ns);
+    if (shard->view.deadline_ns != shard->timer_ns) {
+        shard->timer_ns = shard->view.deadline_ns;
+        worker_set_timer(shard->worker, &shard->timer, shard->timer_ns);
     }
     if (call->session && call->end_reason)
         session_end(call->session, END_BY_PROTOCOL, call->end_reason);
-    if (call->session)
-        session_settle(call->session);
+}
+
+bool call_order(struct session *session, const struct order *order)
+{
+    const struct protocol *protocol = session->shard->protocol;
+    struct call call = call_for_session(session);
+    bool obeyed = protocol->obey && protocol->obey(&call.ctx, order);
+    bool ends = order->kind == ORDER_KICK || order->kind == ORDER_BAN || order->kind == ORDER_STOP;
+
+    if (ends)
+        session_end(session,
+                    order->kind == ORDER_KICK  ? END_KICKED
+                    : order->kind == ORDER_BAN ? END_BANNED
+                                               : END_STOPPED,
+                    NULL);
+    call_finish(&call);
+    return obeyed || ends;
 }

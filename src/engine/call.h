@@ -1,19 +1,20 @@
 /* One call into a protocol: the context that it gets, and what it has asked for through it. */
 #pragma once
 
-#include "engine/path.h"
-#include "games/context.h"
+#include "engine/observe.h"
 
 struct call {
     struct protocol_context ctx;
-    struct route *route;
+    struct shard *shard;
     struct session *session;
     struct tap_datagram *judged; /* The datagram in hand, until the protocol replaces it. */
     const char *end_reason;
 };
 
 /* `peer` is the newcomer, or NULL. */
-struct call call_for_route(struct route *route, const struct peer *peer);
+struct call call_for_shard(struct shard *shard, const struct peer *peer);
 struct call call_for_session(struct session *session);
-/* Acts on new deadlines, a new standing, or an end. The session may be gone afterwards. */
+/* Sets the route's timer, and marks the session if the protocol has ended it. */
 void call_finish(struct call *call);
+/* Returns whether it was obeyed. Marks the session to end after a kick, a ban or a stop. */
+bool call_order(struct session *session, const struct order *order);

@@ -1,11 +1,10 @@
 #include "engine/links.h"
 
 #include "base/random.h"
-#include "offload/sessions.h"
 
 #include <stdlib.h>
 
-static struct link *link_of(const struct session *session, size_t direction)
+struct link *links_of(const struct session *session, size_t direction)
 {
     return session->links ? session->links->link[direction] : NULL;
 }
@@ -24,18 +23,18 @@ static bool make_links(struct session *session)
 
 static bool set_link(struct session *session, size_t direction, struct link_spec *spec)
 {
-    struct route *route = session->route;
-    struct link *link = link_of(session, direction);
+    struct shard *shard = session->shard;
+    struct link *link = links_of(session, direction);
 
     if (link && !link_spec_equal(link_spec_of(link), spec))
-        link_set(link, spec, route->worker->now_ns);
+        link_set(link, spec, shard->worker->now_ns);
     if (link || !spec)
         return true;
     if (!make_links(session))
         return false;
-    offload_take_back(session);
-    link = link_new(spec, random_mix(random_mix(route->seed, session->ordinal), direction),
-                    session->born_ns, &route->relay->budget);
+    session_take_back(session);
+    link = link_new(spec, random_mix(random_mix(shard->seed, session->ordinal), direction),
+                    session->born_ns, &shard->engine->budget);
     session->links->link[direction] = link;
     session->links->offered[direction] = session->counts[direction].received;
     return link != NULL;
@@ -47,7 +46,7 @@ bool links_follow_route(struct session *session)
 
     for (size_t d = 0; d < DIRECTIONS; d++)
         if (!is_own(session, d))
-            ok &= set_link(session, d, session->route->netem[d]);
+            ok &= set_link(session, d, session->shard->netem[d]);
     links_tidy(session);
     return ok;
 }
@@ -92,10 +91,20 @@ void links_tidy(struct session *session)
 
 void links_free(struct session *session)
 {
-    link_free(link_of(session, UP));
-    link_free(link_of(session, DOWN));
+    link_free(links_of(session, UP));
+    link_free(links_of(session, DOWN));
     free(session->links);
     session->links = NULL;
+}
+
+struct packet *links_take(struct session *session, enum direction direction, uint64_t now_ns)
+{
+    struct link *link = links_of(session, direction);
+    struct packet *packet = link ? link_take(link, now_ns) : NULL;
+
+    if (packet)
+        session->shard->traffic[direction].queued--;
+    return packet;
 }
 
 uint64_t links_deadline(const struct session *session)
@@ -103,20 +112,20 @@ uint64_t links_deadline(const struct session *session)
     uint64_t due_ns = NEVER;
 
     for (size_t d = 0; d < DIRECTIONS; d++)
-        if (link_of(session, d))
-            due_ns = MIN(due_ns, link_deadline(link_of(session, d)));
+        if (links_of(session, d))
+            due_ns = MIN(due_ns, link_deadline(links_of(session, d)));
     return due_ns;
 }
 
 size_t links_queued(const struct session *session, enum direction direction)
 {
-    return link_of(session, direction) ? link_queued(link_of(session, direction)) : 0;
+    return links_of(session, direction) ? link_queued(links_of(session, direction)) : 0;
 }
 
 void links_describe(const struct session *session, struct session_info *out)
 {
     for (size_t d = 0; d < DIRECTIONS; d++) {
-        const struct link *link = link_of(session, d);
+        const struct link *link = links_of(session, d);
 
         out->queued[d] = link ? link_queued(link) : 0;
         out->netem[d] = link ? link_spec_ref(link_spec_of(link)) : NULL;

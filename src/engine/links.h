@@ -12,6 +12,10 @@ bool links_restore(struct session *session);
 void links_tidy(struct session *session);
 void links_free(struct session *session);
 
+/* NULL for a clean one. */
+struct link *links_of(const struct session *session, size_t direction);
+/* The next datagram that is due by then, now the caller's, or NULL. */
+struct packet *links_take(struct session *session, enum direction direction, uint64_t now_ns);
 /* NEVER if nothing is queued. */
 uint64_t links_deadline(const struct session *session);
 size_t links_queued(const struct session *session, enum direction direction);

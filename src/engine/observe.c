@@ -3,16 +3,17 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/links.h"
 
 #include <string.h>
 
-static void report(enum tap_kind kind, struct route *route, const struct session *session,
+static void report(enum tap_kind kind, struct shard *shard, const struct session *session,
                    const struct peer *peer, const struct tap_datagram *seen)
 {
-    const struct worker *worker = route->worker;
+    const struct worker *worker = shard->worker;
     const struct tap_report report = { .kind = kind,
-                                       .route = route->spec,
-                                       .route_id = route->id,
+                                       .route = shard->spec,
+                                       .route_id = shard->route_id,
                                        .session_id = session ? session->view.id : 0,
                                        .client = peer->addr,
                                        .local = peer->local,
@@ -25,16 +26,16 @@ static void report(enum tap_kind kind, struct route *route, const struct session
     for (size_t i = 0; i < worker->tap_count; i++) {
         const struct tap *tap = worker->taps[i];
 
-        if ((tap->kinds & kind) && tap_covers(tap, route->id, report.session_id))
+        if ((tap->kinds & kind) && tap_covers(tap, shard->route_id, report.session_id))
             tap->report(tap, &report);
     }
 }
 
-void observe_wire(struct route *route, const struct session *session, const struct peer *peer,
+void observe_wire(struct shard *shard, const struct session *session, const struct peer *peer,
                   enum direction direction, const uint8_t *data, size_t len)
 {
-    if (route->worker->tap_kinds & TAP_WIRE)
-        report(TAP_WIRE, route, session, peer, &(struct tap_datagram){ direction, data, len });
+    if (shard->worker->tap_kinds & TAP_WIRE)
+        report(TAP_WIRE, shard, session, peer, &(struct tap_datagram){ direction, data, len });
 }
 
 static const char *fate_name(const struct fate *fate)
@@ -44,46 +45,92 @@ static const char *fate_name(const struct fate *fate)
     return fate->made ? "made" : fate->rewritten ? "rewritten" : "forwarded";
 }
 
-static void trace(const struct route *route, const struct peer *peer,
+static void trace(const struct shard *shard, const struct peer *peer,
                   const struct tap_datagram *seen)
 {
-    bool payload = route->relay->settings.log_payload;
+    bool payload = shard->engine->settings.log_payload;
 
     /* Such a protocol logs what matters itself, and would be drowned out. */
-    if (route->protocol->quiet_sessions && !payload)
+    if (shard->protocol->quiet_sessions && !payload)
         return;
     log_debug("packet", FIELD_ADDR("client", &peer->addr),
               FIELD_TEXT("direction", direction_name(seen->direction)),
               FIELD_COUNT("bytes", seen->len), FIELD_TEXT("fate", fate_name(&seen->fate)),
               FIELD_COUNT("delay_us", seen->fate.delay_ns / NS_PER_US),
-              FIELD_TEXT("route", route->spec->name),
+              FIELD_TEXT("route", shard->spec->name),
               payload ? FIELD_HEX("payload", seen->data, seen->len) : FIELD_END);
 }
 
-void observe_fate(struct route *route, const struct session *session, const struct peer *peer,
+void observe_fate(struct shard *shard, const struct session *session, const struct peer *peer,
                   const struct tap_datagram *seen)
 {
-    if (route->worker->tap_kinds & TAP_FATE)
-        report(TAP_FATE, route, session, peer, seen);
+    if (shard->worker->tap_kinds & TAP_FATE)
+        report(TAP_FATE, shard, session, peer, seen);
     if (log_wants(LOG_DEBUG))
-        trace(route, peer, seen);
+        trace(shard, peer, seen);
 }
 
-void observe_event(struct route *route, const struct session *session, enum event_kind kind,
+void observe_event(struct shard *shard, const struct session *session, enum event_kind kind,
                    const char *text, uint16_t port)
 {
     struct relay_event event;
 
-    if (session && !route->relay->wants_session_events)
+    if (session && !shard->engine->wants_session_events)
         return;
     event = (struct relay_event){
-        .kind = kind, .at_ms = route->worker->unix_ms, .route_id = route->id, .port = port
+        .kind = kind, .at_ms = shard->worker->unix_ms, .route_id = shard->route_id, .port = port
     };
-    memcpy(event.route, route->spec->name, sizeof event.route);
+    memcpy(event.route, shard->spec->name, sizeof event.route);
     text_copy(event.text, sizeof event.text, text ? text : "");
     if (session) {
         event.session_id = session->view.id;
         event.client = session->view.peer.addr;
     }
-    queue_push(route->relay->events, &event);
+    queue_push(shard->engine->events, &event);
+}
+
+struct tap_datagram observe_delivered(const struct packet *packet)
+{
+    return (struct tap_datagram){ UP,
+                                  packet->data,
+                                  packet->len,
+                                  { .delay_ns = packet->due_ns - packet->offered_ns,
+                                    .duplicated = packet->copy,
+                                    .corrupted = packet->corrupted,
+                                    .reordered = packet->reordered } };
+}
+
+void observe_rejected(struct shard *shard, enum direction direction, const struct peer *peer,
+                      const uint8_t *data, size_t len, enum drop reason)
+{
+    struct traffic *traffic = &shard->traffic[direction];
+
+    traffic->received++;
+    traffic->received_bytes += len;
+    traffic->dropped[reason]++;
+    observe_fate(shard, NULL, peer,
+                 &(struct tap_datagram){ direction, data, len, { .drop = reason } });
+}
+
+void observe_session(struct session *session, struct session_info *out)
+{
+    const struct shard *shard = session->shard;
+    const struct worker *worker = shard->worker;
+
+    session_collect(session);
+    out->id = session->view.id;
+    memcpy(out->route, shard->spec->name, sizeof out->route);
+    out->client = session->view.peer.addr;
+    out->source = session->view.source;
+    out->server = session->server;
+    out->protocol = protocol_names[PROTOCOL_RAW];
+    out->passing = session->view.trust < TRUST_UNKNOWN;
+    out->offloaded = session->offloaded;
+    out->age_ns = worker->now_ns - session->born_ns;
+    out->idle_ns = worker->now_ns - session->active_ns;
+    out->since_ms = worker->unix_ms - (int64_t)(out->age_ns / NS_PER_MS);
+    memcpy(out->counts, session->counts, sizeof out->counts);
+    links_describe(session, out);
+    if (shard->protocol->describe)
+        shard->protocol->describe(&session->view, out);
 }

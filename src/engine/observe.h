@@ -1,12 +1,27 @@
 /* Telling taps, the debug log and the control thread what passes. `session` may be NULL. */
 #pragma once
 
-#include "engine/path.h"
+#include "engine/session.h"
 #include "model/event.h"
 
-void observe_wire(struct route *route, const struct session *session, const struct peer *peer,
+/* A datagram as taps are to see it, which is not always as it leaves. */
+struct tap_datagram {
+    enum direction direction;
+    const uint8_t *data;
+    size_t len;
+    struct fate fate;
+};
+
+/* One that comes out of the link on its way up. */
+struct tap_datagram observe_delivered(const struct packet *packet);
+/* Counts a datagram that belongs to no session as received and dropped. */
+void observe_rejected(struct shard *shard, enum direction direction, const struct peer *peer,
+                      const uint8_t *data, size_t len, enum drop reason);
+void observe_wire(struct shard *shard, const struct session *session, const struct peer *peer,
                   enum direction direction, const uint8_t *data, size_t len);
-void observe_fate(struct route *route, const struct session *session, const struct peer *peer,
+void observe_fate(struct shard *shard, const struct session *session, const struct peer *peer,
                   const struct tap_datagram *seen);
-void observe_event(struct route *route, const struct session *session, enum event_kind kind,
+void observe_event(struct shard *shard, const struct session *session, enum event_kind kind,
                    const char *text, uint16_t port);
+/* `out` must be zeroed. */
+void observe_session(struct session *session, struct session_info *out);

@@ -1,62 +1,16 @@
-/* One client on one route. All of it belongs to the route's worker. */
+/*
+ * One client on one route. While an event is handled, code only marks what is to become of a
+ * session; engine/lifecycle.h acts on that when the event is over. So no call frees one.
+ */
 #pragma once
 
-#include "base/limiter.h"
-#include "netem/link.h"
-#include "relay/route.h"
+#include "engine/shard.h"
 
 enum session_state {
     SESSION_LIVE,
-    SESSION_ENDED, /* Draining its link, or lingering to turn its client away. */
-    SESSION_GONE,  /* Only its memory is left, until the round ends. */
-};
-
-/* Only a session with an emulated link has this. */
-struct session_links {
-    struct link *link[DIRECTIONS];
-    uint64_t offered[DIRECTIONS];
-    bool own[DIRECTIONS]; /* Set for this session, so the route's changes pass it by. */
-};
-
-/* What each datagram touches comes first. */
-struct session {
-    struct table_node node;
-    struct protocol_session view;
-    struct route *route;
-    struct watch upstream; /* The addressing's, as are `lease`, `overflow` and `read_round`. */
-    struct session_links *links;
-    uint64_t active_ns;
-    uint64_t waiting_ns; /* Since when the server owes an answer, or 0. */
-    uint64_t retried_ns; /* When the client first sent again after that; older if it has not. */
-    uint64_t alarm_ns;
-    uint32_t read_round;
-    uint8_t state;
-    uint8_t listed_trust;
-    uint8_t evictable_as; /* While `evictable` is linked. */
-    bool announced : 1;
-    bool findable : 1;
-    bool connected : 1;
-    bool counted : 1; /* Toward its household's cap. */
-    bool named : 1;
-    bool banned : 1;
-    bool keeps_port : 1;
-    bool in_burst : 1;
-    bool may_have_overflowed : 1; /* Since the kernel's drops were last counted. */
-    struct session_counts counts[DIRECTIONS];
-
-    struct bucket rate;
-    struct alarm alarm;
-    union {
-        struct list by_age;
-        struct deferred_free deferred_free;
-    };
-    struct list evictable;
-    struct lease *lease;
-    struct session_flows *flows; /* Once it has been handed to the kernel. */
-    uint64_t born_ns;
-    uint64_t ordinal; /* On its route; its seed follows from it. */
-    uint32_t overflow;
-    struct addr server;
+    SESSION_ENDING, /* Marked to end when this event is over. */
+    SESSION_ENDED,  /* Draining its link, or lingering to turn its client away. */
+    SESSION_GONE,   /* Only its memory is left, until the round ends. */
 };
 
 enum ending {
@@ -70,20 +24,67 @@ enum ending {
     END_BY_PROTOCOL,
 };
 
-/* On failure, returns NULL and says why. */
-struct session *session_open(struct route *route, const struct peer *peer, enum trust trust,
-                             enum drop *why);
-/*
- * Ends it: what its link holds still arrives, and then it is gone. Not from inside a protocol's
- * call. `detail` replaces the ending's own name in the log; it may be NULL.
- */
+/* Only a session with an emulated link has this. */
+struct session_links {
+    struct link *link[DIRECTIONS];
+    uint64_t offered[DIRECTIONS];
+    bool own[DIRECTIONS]; /* Set for this session, so the route's changes pass it by. */
+};
+
+/* What each datagram touches comes first. */
+struct session {
+    struct table_node node;
+    struct protocol_session view;
+    struct shard *shard;
+    struct session_links *links;
+    uint64_t active_ns;
+    uint64_t waiting_ns; /* Since when the server owes an answer, or 0. */
+    uint64_t retried_ns; /* When the client first sent again after that; older if it has not. */
+    uint64_t timer_ns;
+    uint8_t state;
+    uint8_t ending; /* Unless it is live. */
+    uint8_t listed_trust;
+    uint8_t evictable_as; /* While `evictable` is linked. */
+    bool announced : 1;
+    bool findable : 1;
+    bool connected : 1;
+    bool pooled : 1;
+    bool counted : 1; /* Toward its source prefix's cap. */
+    bool named : 1;
+    bool offloaded : 1;
+    struct session_counts counts[DIRECTIONS];
+
+    struct bucket rate;
+    struct timer timer;
+    union {
+        struct list by_age;
+        struct deferred_free deferred_free;
+    };
+    struct list evictable;
+    struct session_flows *flows; /* Once it has been handed to the kernel. */
+    const char *end_detail;
+    uint64_t born_ns;
+    uint64_t ordinal; /* On its route; its seed follows from it. */
+    struct addr server;
+    uint64_t socket[]; /* The transport's. */
+};
+
+/* The body may end `each`, but no other session. */
+#define SESSION_EACH(each, shard)                                                                  \
+    for (struct session *each = session_after((shard), NULL), *each##_next;                        \
+         each && (each##_next = session_after((shard), each), true); each = each##_next)
+
+/* Oldest first, from NULL to NULL. */
+struct session *session_after(const struct shard *shard, const struct session *session);
+
+/* Marks it to end, unless it has. `detail` is NULL, or a constant to log for the ending's name. */
 void session_end(struct session *session, enum ending ending, const char *detail);
-/* Frees its place at once, dropping what its link holds. It must have ended. */
-void session_discard(struct session *session);
 /* Lets its client be a newcomer again. It must have ended. */
 void session_forget(struct session *session);
-/* Call it after anything that may have changed a deadline, the standing or what is queued. */
-void session_settle(struct session *session);
+
+/* These two do nothing for a session that was never offloaded: see struct offload_hooks. */
+void session_collect(struct session *session);
+void session_take_back(struct session *session);
 
 /* Notes that a datagram went up at this time. */
 void session_await_answer(struct session *session, uint64_t sent_ns);
@@ -93,7 +94,3 @@ bool session_is_unanswered(const struct session *session);
 bool session_retries_in_vain(const struct session *session);
 /* Whether a new session would go to another server, or draw from another pool. */
 bool session_is_superseded(const struct session *session);
-
-bool session_obey(struct session *session, const struct order *order);
-/* `out` must be zeroed. */
-void session_describe(const struct session *session, struct session_info *out);

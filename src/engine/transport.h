@@ -1,27 +1,27 @@
 /*
- * How a route's datagrams come and go: it owns the sockets, and the engine all the rest. An
- * addressing hands what a client sent to route_receive(), and what came back to session_receive().
- * Every function runs on the route's worker.
+ * How a route's datagrams come and go: it owns the sockets, and the engine all the rest. A
+ * transport tells the engine what happens through engine/events.h.
  */
 #pragma once
 
 #include "base/error.h"
-#include "games/context.h"
 #include "io/outbox.h"
 
-struct route;
+struct shard;
 struct session;
 
 struct transport {
+    size_t session_size; /* Of session->socket, which starts zeroed. */
+
     /*
-     * Binds the route's sockets, with their watches paused, and sets route->sockets and
-     * route->view.listen. `before` is NULL or the route that is about to stop in its favour, on the
+     * Binds the route's sockets, with their watches paused, and sets shard->sockets and
+     * shard->view.listen. `before` is NULL or the route that is about to stop in its favour, on the
      * same worker. On failure errno is kept, and `close` follows.
      */
-    bool (*open)(struct route *route, const struct route *before, struct error *err);
-    void (*start)(struct route *route);
+    bool (*open)(struct shard *shard, const struct shard *before, struct error *err);
+    void (*start)(struct shard *shard);
     /* After the last session's `hang_up`. */
-    void (*close)(struct route *route);
+    void (*close)(struct shard *shard);
 
     /* Gives a new session its way to the server: sets session->server and session->view.source. */
     enum drop (*connect)(struct session *session);
@@ -35,16 +35,13 @@ struct transport {
 
     void (*rebind)(struct session *session);
     /* Every second while the route has sessions: mends those whose way has broken. */
-    void (*review)(struct route *route);
+    void (*review)(struct shard *shard);
     /* Stops reading from clients, whose sockets another route has taken over. */
-    void (*pause)(struct route *route);
+    void (*pause)(struct shard *shard);
     /* Brings the count of what the kernel dropped up to date. */
-    void (*count_overflow)(struct route *route);
+    void (*count_overflow)(struct shard *shard);
     /* For protocols: see protocol_send_public() and protocol_ask_server(). */
-    enum drop (*send_public)(struct route *route, const struct peer *to,
+    enum drop (*send_public)(struct shard *shard, const struct peer *to,
                              struct tx_datagram *datagram);
-    enum drop (*ask_server)(struct route *route, struct tx_datagram *datagram);
+    enum drop (*ask_server)(struct shard *shard, struct tx_datagram *datagram);
 };
-
-/* To the route's server, through a socket for each session. */
-extern const struct transport server_transport;

@@ -18,13 +18,6 @@ enum trust {
     TRUST_PROVEN,    /* Never gives way. */
 };
 
-/* Who sent a datagram, and to which of our addresses, so that a reply can leave from there. */
-struct peer {
-    struct addr addr;
-    struct addr local;  /* Its ip may be 0.0.0.0 or ::, to leave the choice to the kernel. */
-    uint32_t interface; /* For a link-local address. */
-};
-
 /* The protocol writes `state` and `deadline_ns`; the rest is the relay's. */
 struct protocol_route {
     void *state;

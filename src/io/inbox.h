@@ -1,7 +1,6 @@
 /* A worker's buffers for reading. What was read is valid until the next read. */
 #pragma once
 
-#include "games/context.h"
 #include "io/udp.h"
 
 enum {

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "games/context.h"
 #include "io/gso.h"
 #include "io/udp.h"
 #include "model/info.h"

@@ -197,16 +197,3 @@ bool udp_is_local(const struct ip *ip)
     fd_close(&fd);
     return is_local;
 }
-
-bool udp_reaches(const struct addr *listen, unsigned listen_ports, const struct addr *target,
-                 unsigned target_ports)
-{
-    struct ip ip = target->ip;
-
-    if (target->port >= listen->port + listen_ports || listen->port >= target->port + target_ports)
-        return false;
-    /* The kernel takes an unspecified destination to mean localhost. */
-    if (ip_is_any(&ip))
-        ip = ip_is_v4(&ip) ? ip_from_v4(INADDR_LOOPBACK) : (struct ip){ .bytes[15] = 1 };
-    return ip_covers(&listen->ip, &ip) && udp_is_local(&ip);
-}

@@ -39,6 +39,3 @@ struct udp_send_buffer udp_send_buffer(int fd);
 bool udp_source_toward(const struct addr *server, struct ip *source);
 /* Whether what is sent to this address stays on this machine. */
 bool udp_is_local(const struct ip *ip);
-/* Whether a datagram sent to any port of the second range would arrive at one of the first. */
-bool udp_reaches(const struct addr *listen, unsigned listen_ports, const struct addr *target,
-                 unsigned target_ports);

@@ -10,7 +10,7 @@
 #include <sys/timerfd.h>
 
 /* What one round does at most, so that neither sockets nor timers can starve the other. */
-enum { ROUND_EVENTS = 64, ROUND_ALARMS = 256 };
+enum { ROUND_EVENTS = 64, ROUND_TIMERS = 256 };
 
 static bool control_epoll(struct worker *worker, int operation, struct watch *watch,
                           uint32_t events)
@@ -59,27 +59,27 @@ void worker_note_backlog(struct worker *worker, struct watch *watch)
     worker->backlogged = watch;
 }
 
-bool worker_add_alarm(struct worker *worker, struct alarm *alarm, void (*ring)(struct alarm *))
+bool worker_add_timer(struct worker *worker, struct timer *timer, void (*fire)(struct timer *))
 {
-    if (!timers_reserve(&worker->timers, worker->alarm_count + 1))
+    if (!timers_reserve(&worker->timers, worker->timer_count + 1))
         return false;
-    worker->alarm_count++;
-    *alarm = (struct alarm){ .ring = ring };
+    worker->timer_count++;
+    *timer = (struct timer){ .fire = fire };
     return true;
 }
 
-void worker_set_alarm(struct worker *worker, struct alarm *alarm, uint64_t due_ns)
+void worker_set_timer(struct worker *worker, struct timer *timer, uint64_t due_ns)
 {
-    timers_set(&worker->timers, &alarm->timer, due_ns);
+    timers_set(&worker->timers, timer, due_ns);
 }
 
-void worker_remove_alarm(struct worker *worker, struct alarm *alarm)
+void worker_remove_timer(struct worker *worker, struct timer *timer)
 {
-    if (!alarm->ring)
+    if (!timer->fire)
         return;
-    worker_set_alarm(worker, alarm, NEVER);
-    worker->alarm_count--;
-    alarm->ring = NULL;
+    worker_set_timer(worker, timer, NEVER);
+    worker->timer_count--;
+    timer->fire = NULL;
 }
 
 void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory)
@@ -129,16 +129,12 @@ static int arm_clock(struct worker *worker)
     return -1;
 }
 
-static void ring_alarms(struct worker *worker)
+static void fire_timers(struct worker *worker)
 {
     struct timer *timer;
 
-    for (int i = 0; i < ROUND_ALARMS && (timer = timers_take(&worker->timers, worker->now_ns));
-         i++) {
-        struct alarm *alarm = CONTAINER_OF(timer, struct alarm, timer);
-
-        alarm->ring(alarm);
-    }
+    for (int i = 0; i < ROUND_TIMERS && (timer = timers_take(&worker->timers, worker->now_ns)); i++)
+        timer->fire(timer);
 }
 
 static void finish_round(struct worker *worker)
@@ -183,7 +179,7 @@ static void run_round(struct worker *worker)
     }
     if (backlogged && backlogged->fd >= 0)
         backlogged->ready(backlogged);
-    ring_alarms(worker);
+    fire_timers(worker);
     finish_round(worker);
     if (worker->called)
         answer_call(worker);
@@ -202,6 +198,11 @@ void worker_call(struct worker *worker, void (*run)(void *arg), void *arg)
 {
     const struct worker_call call = { run, arg };
 
+    if (worker->epoll_fd < 0) {
+        run(arg);
+        finish_round(worker);
+        return;
+    }
     worker->call = &call;
     eventfd_write(worker->wakeup_fd.fd, 1);
     while (sem_wait(&worker->call_done) != 0)
@@ -237,6 +238,30 @@ struct worker *worker_new(struct error *err)
     worker->running = false;
     worker_free(worker);
     return NULL;
+}
+
+struct worker *worker_new_manual(uint64_t now_ns)
+{
+    struct worker *worker = calloc(1, sizeof *worker);
+
+    if (worker) {
+        worker->epoll_fd = worker->clock.fd = worker->wakeup_fd.fd = -1;
+        worker->now_ns = now_ns;
+        sem_init(&worker->call_done, 0, 0);
+    }
+    return worker;
+}
+
+void worker_advance(struct worker *worker, uint64_t until_ns)
+{
+    do {
+        uint64_t next_ns = MAX(MIN(timers_deadline(&worker->timers), until_ns), worker->now_ns);
+
+        worker->unix_ms += (int64_t)(next_ns / NS_PER_MS - worker->now_ns / NS_PER_MS);
+        worker->now_ns = next_ns;
+        fire_timers(worker);
+        finish_round(worker);
+    } while (worker->now_ns < until_ns || timers_deadline(&worker->timers) <= until_ns);
 }
 
 static void stop_running(void *arg)

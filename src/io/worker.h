@@ -22,11 +22,6 @@ struct watch {
     void (*ready)(struct watch *watch);
 };
 
-struct alarm {
-    struct timer timer;
-    void (*ring)(struct alarm *alarm);
-};
-
 /* Memory that is freed once no event or outgoing datagram of this round can point into it. */
 struct deferred_free {
     struct deferred_free *next;
@@ -38,7 +33,7 @@ struct worker_call {
     void *arg;
 };
 
-/* Apart from worker_call(), all of this is for the worker's own thread. */
+/* Apart from making, freeing and worker_call(), all of this is for the worker's own thread. */
 struct worker {
     uint64_t now_ns;
     int64_t unix_ms;
@@ -51,7 +46,7 @@ struct worker {
     int epoll_fd;
     struct watch *backlogged;
     struct timers timers;
-    size_t alarm_count;
+    size_t timer_count;
     struct watch clock;
     uint64_t armed_ns;
     struct deferred_free *deferred_frees;
@@ -70,6 +65,10 @@ struct worker {
 };
 
 struct worker *worker_new(struct error *err);
+/* One with no thread, sockets or clock, for tests: its maker runs it, with worker_advance(). */
+struct worker *worker_new_manual(uint64_t now_ns);
+/* Moves a manual worker's clock to this time, stopping for each timer on the way. */
+void worker_advance(struct worker *worker, uint64_t until_ns);
 void worker_free(struct worker *worker);
 
 /* From the control thread: runs this between two rounds, with nothing unsent, and waits for it. */
@@ -86,10 +85,10 @@ void worker_close(struct worker *worker, struct watch *watch);
 /* For a socket that serves many sessions: it gets a turn in each round, not one among thousands. */
 void worker_note_backlog(struct worker *worker, struct watch *watch);
 
-/* An alarm is added before it is set, so that setting it cannot fail. */
-bool worker_add_alarm(struct worker *worker, struct alarm *alarm, void (*ring)(struct alarm *));
-void worker_set_alarm(struct worker *worker, struct alarm *alarm, uint64_t due_ns);
-void worker_remove_alarm(struct worker *worker, struct alarm *alarm);
+/* A timer is added before it is set, so that setting it cannot fail. */
+bool worker_add_timer(struct worker *worker, struct timer *timer, void (*fire)(struct timer *));
+void worker_set_timer(struct worker *worker, struct timer *timer, uint64_t due_ns);
+void worker_remove_timer(struct worker *worker, struct timer *timer);
 
 void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory);
 /* Call it after each read, so that no delay is counted from before a datagram came. */

@@ -19,7 +19,7 @@ enum protocol_id { PROTOCOL_AUTO, PROTOCOL_RAW, PROTOCOL_DDNET, PROTOCOL_IDTECH3
 extern const char *const protocol_names[PROTOCOLS];
 
 /* Where a route's datagrams go: to its server, or wherever each one says. */
-enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_SHIM };
+enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_SHIM, TRANSPORTS };
 
 struct pool_spec {
     enum { POOL_AUTO, POOL_OFF, POOL_RANGE } mode;
@@ -80,7 +80,6 @@ struct route_spec {
     atomic_uint refs;
     char name[ROUTE_NAME_MAX + 1];
     enum transport_id transport;
-    void *transport_arg; /* For TRANSPORT_SHIM; the one thing here that is not owned. */
     enum protocol_id protocol;
     struct addr listen;
     struct endpoint server;

@@ -1,9 +1,10 @@
-/* The control thread's share of offloading: it asks the kernel for routes, which may block. */
-#include "offload/sessions.h"
+#include "offload/planner.h"
 
 #include "base/file.h"
 #include "base/log.h"
 #include "io/netlink.h"
+#include "offload/sessions.h"
+#include "relay/relay.h"
 
 #include <stdlib.h>
 
@@ -16,10 +17,11 @@ struct planning {
     size_t applied;
 };
 
-void relay_offload_free(struct offload *offload)
+void offload_free(struct offload *offload, struct relay *relay)
 {
     if (!offload)
         return;
+    relay_use_offload(relay, NULL);
     forwarder_free(offload->forwarder);
     fd_close(&offload->routing);
     fd_close(&offload->nat);
@@ -28,12 +30,14 @@ void relay_offload_free(struct offload *offload)
     free(offload);
 }
 
-bool relay_offload_start(struct relay *relay, struct error *err)
+struct offload *offload_new(struct relay *relay, struct error *err)
 {
     struct offload *offload = calloc(1, sizeof *offload);
 
-    if (!offload)
-        return error_no_memory(err);
+    if (!offload) {
+        error_no_memory(err);
+        return NULL;
+    }
     offload->nat = netlink_nat_open();
     offload->routing = netlink_route_open();
     offload->routing_changes = netlink_route_watch();
@@ -45,30 +49,40 @@ bool relay_offload_start(struct relay *relay, struct error *err)
     else
         offload->forwarder = forwarder_new(err);
     if (!offload->forwarder) {
-        relay_offload_free(offload);
-        return false;
+        offload_free(offload, relay);
+        return NULL;
     }
     offload->meters = forwarder_meters(offload->forwarder);
     for (size_t slot = OFFLOAD_SESSIONS_MAX; slot-- > 0;)
         offload->free_slots[offload->free_count++] = (uint16_t)slot;
-    relay->offload = offload;
-    return true;
+    offload->hooks = offload_session_hooks;
+    relay_use_offload(relay, &offload->hooks);
+    return offload;
 }
 
-const char *route_offload_obstacle(const struct route *route)
+static void find_obstacle(struct shard *shard, void *obstacle)
 {
-    return offload_obstacle(route);
+    *(const char **)obstacle = offload_obstacle(shard);
 }
 
-static void tend_sessions(struct route *route, void *arg)
+const char *offload_route_obstacle(struct route *route)
+{
+    const char *obstacle;
+
+    route_call(route, find_obstacle, &obstacle);
+    return obstacle;
+}
+
+static void tend_sessions(struct shard *shard, void *arg)
 {
     struct planning *planning = arg;
     struct offload_plan plan;
 
-    offload_sweep(route);
-    LIST_EACH (node, &route->by_age)
-        if (offload_tend(CONTAINER_OF(node, struct session, by_age), &plan) &&
-            planning->count < ARRAY_LEN(planning->plans))
+    offload_session_hooks.sweep(shard);
+    if (offload_obstacle(shard))
+        return;
+    SESSION_EACH (session, shard)
+        if (offload_tend(session, &plan) && planning->count < ARRAY_LEN(planning->plans))
             planning->plans[planning->count++] = plan;
 }
 
@@ -102,14 +116,14 @@ static bool plan_side(struct offload *offload, const struct addr *ours, const st
     return side->mtu > 0;
 }
 
-static void apply_plans(struct route *route, void *arg)
+static void apply_plans(struct shard *shard, void *arg)
 {
     struct planning *planning = arg;
     size_t end = MIN(planning->applied + PLANS_MAX, planning->count);
 
     while (planning->applied < end) {
         const struct offload_plan *plan = &planning->plans[planning->applied++];
-        struct session *session = table_find(&route->sessions, &plan->peer);
+        struct session *session = table_find(&shard->sessions, &plan->peer);
 
         if (session && session->view.id == plan->session_id)
             offload_apply(session, plan);
@@ -133,18 +147,12 @@ static void tend_route(struct offload *offload, struct route *route)
         route_call(route, apply_plans, planning);
 }
 
-void relay_offload_tend(struct relay *relay)
+void offload_tend_routes(struct offload *offload, struct relay *relay)
 {
-    struct offload *offload = relay->offload;
-
     if (netlink_route_changed(offload->routing_changes)) {
         offload->routing_epoch++;
         forwarder_review(offload->forwarder);
     }
-    LIST_EACH (node, &relay->routes) {
-        struct route *route = CONTAINER_OF(node, struct route, node);
-
-        if (route->spec->protocol == PROTOCOL_RAW)
-            tend_route(offload, route);
-    }
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));)
+        tend_route(offload, route);
 }

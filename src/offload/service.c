@@ -1,6 +1,7 @@
 #include "offload/service.h"
 
 #include "base/log.h"
+#include "offload/planner.h"
 
 #include <stdlib.h>
 
@@ -9,18 +10,22 @@ enum { TEND_INTERVAL_US = 250000 };
 struct offloading {
     struct watcher watcher;
     struct event *timer;
+    struct relay *relay;
+    struct offload *offload;
 };
 
-static void on_timer(evutil_socket_t fd, short what, void *relay)
+static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
+    const struct offloading *offloading = arg;
+
     (void)fd;
     (void)what;
-    relay_offload_tend(relay);
+    offload_tend_routes(offloading->offload, offloading->relay);
 }
 
 static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
 {
-    const char *obstacle = route_offload_obstacle(route);
+    const char *obstacle = offload_route_obstacle(route);
 
     (void)watcher;
     if (obstacle && change != ROUTE_STOPPING)
@@ -37,6 +42,7 @@ static void close_offloading(struct control *control, void *state)
     control_unwatch(control, &offloading->watcher);
     if (offloading->timer)
         event_free(offloading->timer);
+    offload_free(offloading->offload, offloading->relay);
     free(offloading);
 }
 
@@ -45,10 +51,11 @@ static bool open_offloading(struct control *control, void **state, struct error 
     enum offload_mode mode = control_config(control)->offload;
     struct relay *relay = control_relay(control);
     struct offloading *offloading;
+    struct offload *offload;
 
     if (mode == OFFLOAD_OFF)
         return true;
-    if (!relay_offload_start(relay, err)) {
+    if (!(offload = offload_new(relay, err))) {
         if (mode == OFFLOAD_ON)
             return error_prefix(err, "--offload on is not possible: ");
         log_warn("offload is not possible, so all is relayed in user space",
@@ -56,9 +63,14 @@ static bool open_offloading(struct control *control, void **state, struct error 
         return true;
     }
     offloading = calloc(1, sizeof *offloading);
-    if (offloading)
-        offloading->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, relay);
-    if (!offloading || !offloading->timer ||
+    if (!offloading) {
+        offload_free(offload, relay);
+        return error_no_memory(err);
+    }
+    offloading->relay = relay;
+    offloading->offload = offload;
+    offloading->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, offloading);
+    if (!offloading->timer ||
         event_add(offloading->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {
         close_offloading(control, offloading);
         return error_no_memory(err);

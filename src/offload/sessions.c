@@ -23,17 +23,21 @@ struct tally {
 struct session_flows {
     struct list node; /* In the route's list of those released. */
     uint16_t slot;
-    bool installed;
     uint32_t routing_epoch; /* Of the last look-up; 0 asks for a new one. */
     uint64_t planned_ns;
     struct flow_key keys[DIRECTIONS];
     struct tally seen[DIRECTIONS];
 };
 
-static volatile struct flow_meter *meter_of(const struct route *route,
+static struct offload *offload_of(const struct shard *shard)
+{
+    return CONTAINER_OF(shard->engine->offload, struct offload, hooks);
+}
+
+static volatile struct flow_meter *meter_of(const struct shard *shard,
                                             const struct session_flows *flows, size_t direction)
 {
-    return &route->relay->offload->meters[(size_t)flows->slot * DIRECTIONS + direction];
+    return &offload_of(shard)->meters[(size_t)flows->slot * DIRECTIONS + direction];
 }
 
 static struct tally read_meter(const volatile struct flow_meter *meter)
@@ -42,10 +46,10 @@ static struct tally read_meter(const volatile struct flow_meter *meter)
 }
 
 /* Adds what is new to the route's counts, and returns it. */
-static struct tally take_tally(struct route *route, struct session_flows *flows, size_t direction)
+static struct tally take_tally(struct shard *shard, struct session_flows *flows, size_t direction)
 {
-    struct traffic *traffic = &route->traffic[direction];
-    struct tally now = read_meter(meter_of(route, flows, direction));
+    struct traffic *traffic = &shard->traffic[direction];
+    struct tally now = read_meter(meter_of(shard, flows, direction));
     struct tally *seen = &flows->seen[direction];
     struct tally new = { now.packets - seen->packets, now.bytes - seen->bytes,
                          now.failed - seen->failed };
@@ -60,13 +64,13 @@ static struct tally take_tally(struct route *route, struct session_flows *flows,
     return new;
 }
 
-void offload_collect(struct session *session)
+static void collect(struct session *session)
 {
-    struct route *route = session->route;
+    struct shard *shard = session->shard;
     uint64_t active_ns[DIRECTIONS] = { 0 };
 
     for (size_t d = 0; session->flows && d < DIRECTIONS; d++) {
-        struct tally new = take_tally(route, session->flows, d);
+        struct tally new = take_tally(shard, session->flows, d);
         struct session_counts *counts = &session->counts[d];
 
         counts->received += new.packets + new.failed;
@@ -74,71 +78,66 @@ void offload_collect(struct session *session)
         counts->forwarded += new.packets;
         counts->dropped += new.failed;
         if (new.packets)
-            active_ns[d] = MIN(meter_of(route, session->flows, d)->active_ns + CLOCK_LAG_NS,
-                               route->worker->now_ns);
+            active_ns[d] = MIN(meter_of(shard, session->flows, d)->active_ns + CLOCK_LAG_NS,
+                               shard->worker->now_ns);
         session->active_ns = MAX(session->active_ns, active_ns[d]);
     }
     if (active_ns[DOWN] && active_ns[DOWN] >= active_ns[UP] && session->state == SESSION_LIVE)
-        route_observe_health(route, HEALTH_UP);
+        shard_observe_health(shard, HEALTH_UP);
     if (active_ns[DOWN])
         session->waiting_ns = 0;
     if (active_ns[UP] > active_ns[DOWN])
         session_await_answer(session, active_ns[UP]);
 }
 
-bool offload_holds(const struct session *session)
-{
-    return session->flows && session->flows->installed;
-}
-
 static void note_change(const struct session *session, const char *message)
 {
     log_debug(message, FIELD_ADDR("client", &session->view.peer.addr),
-              FIELD_TEXT("route", session->route->spec->name), FIELD_COUNT("id", session->view.id));
+              FIELD_TEXT("route", session->shard->spec->name), FIELD_COUNT("id", session->view.id));
 }
 
 static void remove_flows(struct session *session)
 {
     for (size_t d = 0; d < DIRECTIONS; d++) {
-        meter_of(session->route, session->flows, d)->lease_ns = 0;
-        forwarder_remove(session->route->relay->offload->forwarder, &session->flows->keys[d]);
+        meter_of(session->shard, session->flows, d)->lease_ns = 0;
+        forwarder_remove(offload_of(session->shard)->forwarder, &session->flows->keys[d]);
     }
-    session->flows->installed = false;
+    session->offloaded = false;
 }
 
-void offload_take_back(struct session *session)
+static void take_back(struct session *session)
 {
     if (!session->flows)
         return;
     session->flows->routing_epoch = 0;
-    if (offload_holds(session)) {
+    if (session->offloaded) {
         remove_flows(session);
         note_change(session, "session back in user space");
     }
-    offload_collect(session);
+    collect(session);
 }
 
-const char *offload_obstacle(const struct route *route)
+const char *offload_obstacle(const struct shard *shard)
 {
-    const struct route_spec *spec = route->spec;
+    const struct route_spec *spec = shard->spec;
 
     if (spec->transport != TRANSPORT_SERVER)
         return "its datagrams name their own destination";
-    if (spec->protocol != PROTOCOL_RAW)
+    if (shard->protocol->datagram)
         return "its protocol reads the traffic (--protocol raw does not)";
     if (spec->proxy_protocol)
         return "proxy_protocol adds a header to each datagram";
     if (spec->max_packet_rate)
         return "max_packet_rate counts each datagram";
-    return route->relay->settings.log_payload ? "--log-payload shows each datagram" : NULL;
+    return shard->engine->settings.log_payload ? "--log-payload shows each datagram" : NULL;
 }
 
 static bool is_tapped(const struct session *session)
 {
-    const struct worker *worker = session->route->worker;
+    const struct worker *worker = session->shard->worker;
 
     for (size_t i = 0; i < worker->tap_count; i++)
-        if (tap_covers(worker->taps[i], session->route->id, session->view.id))
+        if (tap_covers(worker->taps[i], session->shard->route_id, session->view.id))
             return true;
     return false;
 }
@@ -150,45 +149,45 @@ static bool is_eligible(const struct session *session)
 
     return session->state == SESSION_LIVE && session->counts[DOWN].forwarded > 0 && !has_link &&
            !peer->interface && ip_is_v4(&peer->addr.ip) == ip_is_v4(&session->server.ip) &&
-           !ip_is_any(&session->server.ip) && !offload_obstacle(session->route) &&
+           !ip_is_any(&session->server.ip) && !offload_obstacle(session->shard) &&
            !is_tapped(session);
 }
 
-void offload_review(struct session *session)
+static void review(struct session *session)
 {
-    if (offload_holds(session) && !is_eligible(session))
-        offload_take_back(session);
+    if (session->offloaded && !is_eligible(session))
+        take_back(session);
 }
 
 static void renew(const struct session *session)
 {
     for (size_t d = 0; d < DIRECTIONS; d++)
-        meter_of(session->route, session->flows, d)->lease_ns =
-            session->route->worker->now_ns + LEASE_NS;
+        meter_of(session->shard, session->flows, d)->lease_ns =
+            session->shard->worker->now_ns + LEASE_NS;
 }
 
 static bool needs_plan(const struct session *session)
 {
-    const struct route *route = session->route;
+    const struct shard *shard = session->shard;
     const struct session_flows *flows = session->flows;
 
-    if (!offload_holds(session) && route->worker->now_ns > session->active_ns + NAT_MEMORY_NS)
+    if (!session->offloaded && shard->worker->now_ns > session->active_ns + NAT_MEMORY_NS)
         return false;
     if (!flows)
-        return route->relay->offload->free_count > 0;
-    return flows->routing_epoch != route->relay->offload->routing_epoch ||
-           MAX(meter_of(route, flows, UP)->large_ns, meter_of(route, flows, DOWN)->large_ns) >
+        return offload_of(shard)->free_count > 0;
+    return flows->routing_epoch != offload_of(shard)->routing_epoch ||
+           MAX(meter_of(shard, flows, UP)->large_ns, meter_of(shard, flows, DOWN)->large_ns) >
                flows->planned_ns + MTU_TRUST_NS;
 }
 
 bool offload_tend(struct session *session, struct offload_plan *plan)
 {
-    offload_collect(session);
+    collect(session);
     if (!is_eligible(session)) {
-        offload_take_back(session);
+        take_back(session);
         return false;
     }
-    if (offload_holds(session))
+    if (session->offloaded)
         renew(session);
     if (!needs_plan(session))
         return false;
@@ -224,7 +223,7 @@ static uint32_t checksum_change(const void *before, const void *after, size_t le
 
 static bool install(struct session *session, const struct offload_plan *plan, size_t direction)
 {
-    struct forwarder *forwarder = session->route->relay->offload->forwarder;
+    struct forwarder *forwarder = offload_of(session->shard)->forwarder;
     struct flow_key *installed = &session->flows->keys[direction];
     const struct peer *peer = &plan->peer;
     bool up = direction == UP;
@@ -245,7 +244,7 @@ static bool install(struct session *session, const struct offload_plan *plan, si
     rewrite.port_change = checksum_change(
         (const char *)&key.ends + offsetof(struct flow_ends, from_port),
         (const char *)&rewrite.ends + offsetof(struct flow_ends, from_port), 2 * sizeof(uint16_t));
-    if (offload_holds(session) && installed->interface != key.interface)
+    if (session->offloaded && installed->interface != key.interface)
         forwarder_remove(forwarder, installed);
     *installed = key;
     return forwarder_put(forwarder, &key, &rewrite);
@@ -253,19 +252,19 @@ static bool install(struct session *session, const struct offload_plan *plan, si
 
 static bool take_slot(struct session *session)
 {
-    struct offload *offload = session->route->relay->offload;
+    struct offload *offload = offload_of(session->shard);
 
     if (offload->free_count == 0 || !(session->flows = calloc(1, sizeof *session->flows)))
         return false;
     session->flows->slot = offload->free_slots[--offload->free_count];
     for (size_t d = 0; d < DIRECTIONS; d++)
-        session->flows->seen[d] = read_meter(meter_of(session->route, session->flows, d));
+        session->flows->seen[d] = read_meter(meter_of(session->shard, session->flows, d));
     return true;
 }
 
 void offload_apply(struct session *session, const struct offload_plan *plan)
 {
-    struct route *route = session->route;
+    struct shard *shard = session->shard;
 
     if (!is_eligible(session) || !addr_equal(&plan->source, &session->view.source) ||
         (!session->flows && !take_slot(session)))
@@ -273,37 +272,37 @@ void offload_apply(struct session *session, const struct offload_plan *plan)
     if (plan->possible && install(session, plan, UP) && install(session, plan, DOWN)) {
         /* The lease comes first, since the kernel forwards nothing without one. */
         renew(session);
-        if (!offload_holds(session))
+        if (!session->offloaded)
             note_change(session, "session offloaded");
-        session->flows->installed = true;
+        session->offloaded = true;
     } else {
-        offload_take_back(session);
+        take_back(session);
         remove_flows(session);
     }
-    session->flows->routing_epoch = route->relay->offload->routing_epoch;
-    session->flows->planned_ns = route->worker->now_ns;
+    session->flows->routing_epoch = offload_of(shard)->routing_epoch;
+    session->flows->planned_ns = shard->worker->now_ns;
 }
 
-void offload_release(struct session *session)
+static void release(struct session *session)
 {
-    if (!session->flows)
-        return;
-    offload_take_back(session);
-    list_append(&session->route->released_flows, &session->flows->node);
+    take_back(session);
+    list_append(&session->shard->released_flows, &session->flows->node);
     session->flows = NULL;
 }
 
-void offload_sweep(struct route *route)
+static void sweep(struct shard *shard)
 {
-    struct offload *offload = route->relay->offload;
+    struct offload *offload = offload_of(shard);
 
-    LIST_EACH (node, &route->released_flows) {
+    LIST_EACH (node, &shard->released_flows) {
         struct session_flows *flows = CONTAINER_OF(node, struct session_flows, node);
 
-        take_tally(route, flows, UP);
-        take_tally(route, flows, DOWN);
+        take_tally(shard, flows, UP);
+        take_tally(shard, flows, DOWN);
         offload->free_slots[offload->free_count++] = flows->slot;
         list_remove(node);
         free(flows);
     }
 }
+
+const struct offload_hooks offload_session_hooks = { collect, review, take_back, release, sweep };

@@ -1,7 +1,6 @@
 /*
  * Handing sessions to the kernel and taking them back. User space keeps each session and its
- * socket, so whatever the kernel does not forward still arrives. These are for the route's worker,
- * and do nothing for a session that was never handed over.
+ * socket, so whatever the kernel does not forward still arrives. These are for the route's worker.
  */
 #pragma once
 
@@ -12,6 +11,7 @@ enum { OFFLOAD_SESSIONS_MAX = FLOWS_MAX / DIRECTIONS };
 
 /* It changes only inside worker_call(), one at a time, and so needs no lock. */
 struct offload {
+    struct offload_hooks hooks;
     struct forwarder *forwarder;
     volatile struct flow_meter *meters;
     int routing;
@@ -39,7 +39,7 @@ struct offload_plan {
 };
 
 /* Why a route's sessions cannot be handed over, or NULL if they can. */
-const char *offload_obstacle(const struct route *route);
+const char *offload_obstacle(const struct shard *shard);
 /*
  * Brings the session's counts up to date and renews its lease. Returns true, and fills in the
  * addresses of `plan`, if its way through the kernel has to be looked up.
@@ -47,14 +47,4 @@ const char *offload_obstacle(const struct route *route);
 bool offload_tend(struct session *session, struct offload_plan *plan);
 void offload_apply(struct session *session, const struct offload_plan *plan);
 
-bool offload_holds(const struct session *session);
-/* Brings counts and the time of the last traffic up to date. */
-void offload_collect(struct session *session);
-/* Takes it back at once. It returns by itself when nothing stands in the way. */
-void offload_take_back(struct session *session);
-/* Takes it back if something now needs to see or delay it. */
-void offload_review(struct session *session);
-/* Before the session is freed. */
-void offload_release(struct session *session);
-/* Counts what was still on its way when sessions were released, and frees their slots. */
-void offload_sweep(struct route *route);
+extern const struct offload_hooks offload_session_hooks;

@@ -22,7 +22,8 @@ static uint64_t needs_of(const struct route_spec *spec)
 /* Each time the kernel doubles a threaded process's table, the caller sleeps for milliseconds. */
 static void grow_table(const struct relay *relay, uint64_t size)
 {
-    int fd = fcntl(queue_fd(relay->events), F_DUPFD_CLOEXEC, (int)MIN(size, TABLE_AHEAD_MAX) - 1);
+    int fd =
+        fcntl(queue_fd(relay->engine.events), F_DUPFD_CLOEXEC, (int)MIN(size, TABLE_AHEAD_MAX) - 1);
 
     fd_close(&fd);
 }
@@ -44,7 +45,7 @@ void descriptors_claim(struct relay *relay, const struct route_spec *spec)
         getrlimit(RLIMIT_NOFILE, &limit);
     }
     limit.rlim_cur = MIN(limit.rlim_cur, INT_MAX);
-    relay->descriptor_ceiling = (int)(limit.rlim_cur - MIN(limit.rlim_cur / 8, RESERVE_MAX));
+    relay->engine.descriptor_ceiling = (int)(limit.rlim_cur - MIN(limit.rlim_cur / 8, RESERVE_MAX));
     grow_table(relay, MIN(limit.rlim_cur, OVERHEAD + wanted));
 }
 
@@ -52,11 +53,11 @@ void descriptors_check(struct relay *relay)
 {
     uint64_t wanted = relay->descriptors_wanted;
 
-    if (wanted > (uint64_t)relay->descriptor_ceiling && !relay->warned_of_descriptors) {
+    if (wanted > (uint64_t)relay->engine.descriptor_ceiling && !relay->warned_of_descriptors) {
         relay->warned_of_descriptors = true;
         log_warn("the descriptor limit is too low for max sessions: raise it with ulimit -n or "
                  "LimitNOFILE",
-                 FIELD_INT("usable", relay->descriptor_ceiling),
+                 FIELD_INT("usable", relay->engine.descriptor_ceiling),
                  FIELD_COUNT("wanted", OVERHEAD + wanted));
     }
 }

@@ -1,56 +1,170 @@
 #include "relay/relay.h"
 
 #include "base/clock.h"
-#include "offload/sessions.h"
+#include "engine/events.h"
+#include "engine/shard_life.h"
+#include "relay/descriptors.h"
+#include "relay/state.h"
+#include "transports/lab/lab.h"
+#include "transports/server/server.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { EVENTS_MAX = 16384, REQUESTS_MAX = 1024 };
-#define STOP_GRACE_NS NS_PER_S
+#define STOP_POLL_NS (10 * NS_PER_MS)
 
-static bool equip(struct relay *relay, struct error *err)
+static struct relay *new_relay(const struct engine_settings *settings, unsigned workers,
+                               struct error *err)
 {
-    if (!leases_init(&relay->leases) || !(relay->ports = ports_new_ephemeral()))
-        return error_no_memory(err);
-    if (!(relay->events = queue_new(sizeof(struct relay_event), EVENTS_MAX, err)) ||
-        !(relay->requests = queue_new(sizeof(struct relay_request), REQUESTS_MAX, err)))
-        return false;
-    for (unsigned i = 0; i < relay->settings.workers; i++)
-        if (!(relay->workers[i] = worker_new(err)))
-            return false;
-    return true;
-}
-
-struct relay *relay_new(const struct relay_settings *settings, struct error *err)
-{
-    struct relay *relay = calloc(1, sizeof *relay + settings->workers * sizeof(struct worker *));
+    struct relay *relay = calloc(1, sizeof *relay + workers * sizeof(struct worker *));
+    struct engine *engine;
 
     if (!relay) {
         error_no_memory(err);
         return NULL;
     }
-    relay->settings = *settings;
-    relay->budget.max = settings->netem_max_bytes;
+    engine = &relay->engine;
+    engine->settings = *settings;
+    engine->budget.max = settings->netem_max_bytes;
     list_init(&relay->routes);
     list_init(&relay->retiring);
-    pool_machine_key(relay->machine_key);
-    if (equip(relay, err))
+    relay->worker_count = workers;
+    relay_use_transport(relay, TRANSPORT_SERVER, &server_transport, &relay->sources);
+    relay_use_transport(relay, TRANSPORT_LAB, &lab_transport, NULL);
+    if ((sources_init(&relay->sources) || error_no_memory(err)) &&
+        (engine->events = queue_new(sizeof(struct relay_event), EVENTS_MAX, err)) &&
+        (engine->requests = queue_new(sizeof(struct relay_request), REQUESTS_MAX, err)))
         return relay;
     relay_free(relay);
     return NULL;
 }
 
+struct relay *relay_new(const struct engine_settings *settings, unsigned workers, struct error *err)
+{
+    struct relay *relay = new_relay(settings, workers, err);
+
+    for (unsigned i = 0; relay && i < workers; i++) {
+        if (!(relay->workers[i] = worker_new(err))) {
+            relay_free(relay);
+            return NULL;
+        }
+    }
+    return relay;
+}
+
+struct relay *relay_new_on(const struct engine_settings *settings, struct worker *worker,
+                           struct error *err)
+{
+    struct relay *relay = new_relay(settings, 1, err);
+
+    if (relay)
+        relay->workers[0] = worker;
+    return relay;
+}
+
+void relay_use_transport(struct relay *relay, enum transport_id id,
+                         const struct transport *transport, void *shared)
+{
+    relay->transports[id].transport = transport;
+    relay->transports[id].shared = shared;
+}
+
+void relay_use_offload(struct relay *relay, struct offload_hooks *hooks)
+{
+    relay->engine.offload = hooks;
+}
+
+static struct route *route_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct route, node);
+}
+
+static void stop_shard(struct shard *shard, void *next_ns)
+{
+    *(uint64_t *)next_ns = shard_stop(shard);
+}
+
+/* Returns when it is next worth asking, or NEVER if its links are done. */
+static uint64_t stop(struct route *route)
+{
+    uint64_t next_ns;
+
+    route_call(route, stop_shard, &next_ns);
+    return next_ns;
+}
+
+static void discard_sessions(struct shard *shard, void *arg)
+{
+    (void)arg;
+    shard_discard_sessions(shard);
+}
+
 void relay_stop(struct relay *relay)
 {
-    uint64_t limit_ns = clock_now_ns() + STOP_GRACE_NS;
+    for (;;) {
+        uint64_t next_ns = NEVER;
 
+        LIST_EACH (node, &relay->routes) {
+            uint64_t due_ns = stop(route_at(node));
+
+            next_ns = MIN(next_ns, due_ns);
+        }
+        if (relay_reap(relay))
+            next_ns = MIN(next_ns, clock_now_ns() + STOP_POLL_NS);
+        if (next_ns == NEVER)
+            break;
+        clock_sleep_until(next_ns + NS_PER_MS);
+    }
     LIST_EACH (node, &relay->routes)
-        route_stop(CONTAINER_OF(node, struct route, node));
-    LIST_EACH (node, &relay->routes)
-        route_await_drain(CONTAINER_OF(node, struct route, node), limit_ns);
+        route_call(route_at(node), discard_sessions, NULL);
+}
+
+static void add_totals(struct route *route, struct traffic traffic[DIRECTIONS], uint64_t *sessions)
+{
+    struct route_info info;
+
+    route_read(route, &info);
+    traffic_add(&traffic[UP], &info.traffic[UP]);
+    traffic_add(&traffic[DOWN], &info.traffic[DOWN]);
+    *sessions += info.sessions_opened;
+    route_info_fini(&info);
+}
+
+static void reap(struct relay *relay, struct route *route)
+{
+    route_call(route, discard_sessions, NULL);
+    add_totals(route, relay->retired, &relay->retired_sessions);
+    list_remove(&route->node);
+    relay->retiring_count--;
+    route_free(route);
+}
+
+void relay_remove(struct relay *relay, struct route *route)
+{
+    if (relay->retiring_count == ROUTES_MAX)
+        reap(relay, route_at(list_first(&relay->retiring)));
+    descriptors_release(relay, route->spec);
+    list_remove(&route->node);
+    list_append(&relay->retiring, &route->node);
+    relay->retiring_count++;
+    if (stop(route) == NEVER)
+        reap(relay, route);
+}
+
+bool relay_reap(struct relay *relay)
+{
     LIST_EACH (node, &relay->retiring)
-        route_await_drain(CONTAINER_OF(node, struct route, node), limit_ns);
+        if (stop(route_at(node)) == NEVER)
+            reap(relay, route_at(node));
+    return relay->retiring_count > 0;
+}
+
+void relay_free_ports(struct relay *relay, const struct route_spec *spec)
+{
+    LIST_EACH (node, &relay->retiring)
+        if (route_shares_port(route_at(node), spec))
+            reap(relay, route_at(node));
 }
 
 void relay_free(struct relay *relay)
@@ -58,39 +172,37 @@ void relay_free(struct relay *relay)
     if (!relay)
         return;
     LIST_EACH (node, &relay->routes)
-        relay_remove(relay, CONTAINER_OF(node, struct route, node));
+        relay_remove(relay, route_at(node));
     LIST_EACH (node, &relay->retiring)
-        route_reap(CONTAINER_OF(node, struct route, node));
-    for (unsigned i = 0; i < relay->settings.workers; i++)
+        reap(relay, route_at(node));
+    for (unsigned i = 0; i < relay->worker_count; i++)
         worker_free(relay->workers[i]);
-    relay_offload_free(relay->offload);
-    queue_free(relay->requests);
-    queue_free(relay->events);
-    ports_free(relay->ports);
-    leases_fini(&relay->leases);
+    queue_free(relay->engine.requests);
+    queue_free(relay->engine.events);
+    sources_fini(&relay->sources);
     free(relay);
 }
 
 struct queue *relay_events(struct relay *relay)
 {
-    return relay->events;
+    return relay->engine.events;
 }
 
 void relay_want_session_events(struct relay *relay, bool wanted)
 {
-    relay->wants_session_events = wanted;
+    relay->engine.wants_session_events = wanted;
 }
 
 struct queue *relay_requests(struct relay *relay)
 {
-    return relay->requests;
+    return relay->engine.requests;
 }
 
 struct route *relay_next_route(const struct relay *relay, const struct route *after)
 {
     struct list *node = after ? after->node.next : relay->routes.next;
 
-    return node == &relay->routes ? NULL : CONTAINER_OF(node, struct route, node);
+    return node == &relay->routes ? NULL : route_at(node);
 }
 
 size_t relay_route_count(const struct relay *relay)
@@ -120,26 +232,14 @@ struct route *relay_route_by_id(const struct relay *relay, uint64_t id)
     return route;
 }
 
-static void add_totals(const struct list *routes, struct traffic traffic[DIRECTIONS],
-                       uint64_t *sessions)
-{
-    LIST_EACH (node, routes) {
-        struct route_info info;
-
-        route_read(CONTAINER_OF(node, struct route, node), &info);
-        traffic_add(&traffic[UP], &info.traffic[UP]);
-        traffic_add(&traffic[DOWN], &info.traffic[DOWN]);
-        *sessions += info.sessions_opened;
-        route_info_fini(&info);
-    }
-}
-
 void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint64_t *sessions)
 {
     memcpy(traffic, relay->retired, sizeof relay->retired);
     *sessions = relay->retired_sessions;
-    add_totals(&relay->routes, traffic, sessions);
-    add_totals(&relay->retiring, traffic, sessions);
+    LIST_EACH (node, &relay->routes)
+        add_totals(route_at(node), traffic, sessions);
+    LIST_EACH (node, &relay->retiring)
+        add_totals(route_at(node), traffic, sessions);
 }
 
 struct retapping {
@@ -168,16 +268,17 @@ static void retap(void *arg)
 
 static void retap_workers(struct relay *relay, const struct tap *added, const struct tap *removed)
 {
-    for (unsigned i = 0; i < relay->settings.workers; i++)
+    for (unsigned i = 0; i < relay->worker_count; i++)
         worker_call(relay->workers[i], retap,
                     &(struct retapping){ relay->workers[i], added, removed });
 }
 
-static void review_offload(struct route *route, void *arg)
+static void review_offload(struct shard *shard, void *arg)
 {
     (void)arg;
-    LIST_EACH (node, &route->by_age)
-        offload_review(CONTAINER_OF(node, struct session, by_age));
+    SESSION_EACH (session, shard)
+        if (session->flows)
+            shard->engine->offload->review(session);
 }
 
 bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
@@ -186,8 +287,8 @@ bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
         return error_set(err, "at most %d recordings and inspections can run at once", TAPS_MAX);
     retap_workers(relay, tap, NULL);
     LIST_EACH (node, &relay->routes)
-        if (relay->offload)
-            route_call(CONTAINER_OF(node, struct route, node), review_offload, NULL);
+        if (relay->engine.offload)
+            route_call(route_at(node), review_offload, NULL);
     return true;
 }
 

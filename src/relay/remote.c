@@ -1,7 +1,9 @@
-/* Doing something to the sessions that a selector picks, on whichever workers they live. */
+#include "relay/remote.h"
+
 #include "engine/call.h"
+#include "engine/events.h"
 #include "engine/links.h"
-#include "offload/sessions.h"
+#include "relay/state.h"
 
 #include <string.h>
 
@@ -12,27 +14,11 @@ struct visit {
     size_t found;
 };
 
-static bool is_selected(const struct session *session, const struct selector *selector)
-{
-    return session->state == SESSION_LIVE &&
-           (!selector->session_id || selector->session_id == session->view.id) &&
-           (!selector->has_range || cidr_contains(&selector->range, &session->view.peer.addr.ip));
-}
-
-static void visit_route(struct route *route, void *arg)
+static void visit_route(struct shard *shard, void *arg)
 {
     struct visit *visit = arg;
 
-    LIST_EACH (node, &route->by_age) {
-        struct session *session = CONTAINER_OF(node, struct session, by_age);
-
-        if (!is_selected(session, visit->selector))
-            continue;
-        visit->found++;
-        visit->run(session, visit->arg);
-        if (visit->selector->session_id)
-            break;
-    }
+    visit->found += engine_visit(shard, visit->selector, visit->run, visit->arg);
 }
 
 /* Returns how many there were. */
@@ -56,9 +42,8 @@ static void list_session(struct session *session, void *arg)
 {
     struct session_info *info = session_list_add(arg);
 
-    offload_collect(session);
     if (info)
-        session_describe(session, info);
+        observe_session(session, info);
 }
 
 bool relay_list_sessions(struct relay *relay, const struct selector *selector,
@@ -80,7 +65,7 @@ static void give_order(struct session *session, void *arg)
 {
     struct ordering *ordering = arg;
 
-    ordering->obeyed += session_obey(session, ordering->order);
+    ordering->obeyed += call_order(session, ordering->order);
 }
 
 struct order_tally relay_order(struct relay *relay, const struct selector *selector,
@@ -116,7 +101,7 @@ static void pass_reply(struct session *session, void *arg)
     const struct reply *reply = arg;
     struct call call = call_for_session(session);
 
-    session->route->protocol->reply(&call.ctx, reply->command, reply->result);
+    session->shard->protocol->reply(&call.ctx, reply->command, reply->result);
     call_finish(&call);
 }
 
@@ -126,6 +111,6 @@ void route_reply(struct route *route, uint64_t session_id, const struct command 
     const struct selector selector = { .session_id = session_id };
     struct reply reply = { command, result };
 
-    if (session_id && route->protocol->reply)
+    if (session_id && route->shard.protocol->reply)
         route_call(route, visit_route, &(struct visit){ &selector, pass_reply, &reply });
 }

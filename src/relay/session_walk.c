@@ -1,7 +1,7 @@
 #include "relay/session_walk.h"
 
-#include "engine/call.h"
-#include "offload/sessions.h"
+#include "engine/observe.h"
+#include "relay/state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +42,7 @@ struct session_walk *session_walk_new(struct relay *relay, const struct selector
         return NULL;
     walk->relay = relay;
     walk->selector = *selector;
-    walk->last_id = relay->last_session_id;
+    walk->last_id = relay->engine.last_session_id;
     for (struct route *route = NULL; (route = relay_next_route(relay, route));)
         if (!selector->route[0] || strcmp(selector->route, route->spec->name) == 0)
             walk->bookmarks[walk->count++].route_id = route->id;
@@ -55,11 +55,11 @@ void session_walk_free(struct session_walk *walk)
 }
 
 /* If the marked session has gone, the search starts from the oldest. */
-static struct list *resume_at(struct route *route, const struct bookmark *bookmark)
+static struct list *resume_at(struct shard *shard, const struct bookmark *bookmark)
 {
-    struct session *marked = table_find(&route->sessions, &bookmark->peer);
+    struct session *marked = table_find(&shard->sessions, &bookmark->peer);
 
-    return marked && marked->view.id == bookmark->session_id ? &marked->by_age : route->by_age.next;
+    return marked && marked->view.id == bookmark->session_id ? &marked->by_age : shard->by_age.next;
 }
 
 static void add_if_selected(struct reading *reading, struct session *session)
@@ -69,20 +69,19 @@ static void add_if_selected(struct reading *reading, struct session *session)
 
     if (selector->has_range && !cidr_contains(&selector->range, &session->view.peer.addr.ip))
         return;
-    offload_collect(session);
     info = session_list_add(reading->page);
     if (info)
-        session_describe(session, info);
+        observe_session(session, info);
     else
         reading->failed = true;
 }
 
-static void read_page(struct route *route, void *arg)
+static void read_page(struct shard *shard, void *arg)
 {
     struct reading *reading = arg;
     struct bookmark *bookmark = reading->bookmark;
 
-    for (struct list *node = resume_at(route, bookmark); node != &route->by_age;
+    for (struct list *node = resume_at(shard, bookmark); node != &shard->by_age;
          node = node->next) {
         struct session *session = CONTAINER_OF(node, struct session, by_age);
 
@@ -91,7 +90,7 @@ static void read_page(struct route *route, void *arg)
         if (session->state != SESSION_LIVE || session->view.id < bookmark->session_id)
             continue;
         if (session->view.id >= reading->walk->first_id + IDS_PER_PAGE) {
-            *bookmark = (struct bookmark){ route->id, session->view.id, session->view.peer };
+            *bookmark = (struct bookmark){ shard->route_id, session->view.id, session->view.peer };
             return;
         }
         add_if_selected(reading, session);

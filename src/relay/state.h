@@ -1,31 +1,29 @@
-/* What the routes of all workers share. Only this folder sees it. */
+/* What the files of this folder keep. All of it is the control thread's. */
 #pragma once
 
-#include "base/list.h"
-#include "base/queue.h"
-#include "engine/pool.h"
-#include "io/worker.h"
-#include "netem/link.h"
-#include "relay/relay.h"
-#include "transports/server/ports.h"
+#include "engine/shard.h"
+#include "transports/server/upstream.h"
 
-#include <stdatomic.h>
+/* A route as the control thread knows it. It reaches the shard only through route_call(). */
+struct route {
+    struct list node;
+    uint64_t id;
+    struct relay *relay;
+    struct route_spec *spec;
+    struct addr listen; /* With the real port, if 0 was asked for. */
+    struct addr server;
+    uint64_t seed;
+    struct shard shard;
+};
 
 struct relay {
-    /* For any thread. */
-    struct relay_settings settings;
-    struct link_budget budget;
-    struct ports *ports;
-    struct leases leases;
-    struct queue *events;
-    struct queue *requests;
-    atomic_bool wants_session_events;
-    atomic_uint_fast64_t last_session_id;
-    atomic_int descriptor_ceiling; /* Sessions leave those above it to files and the APIs. */
-    struct offload *offload;       /* NULL unless it is on. Set before any route runs. */
-    uint8_t machine_key[POOL_KEY_BYTES];
+    struct engine engine;
+    struct sources sources;
+    struct {
+        const struct transport *transport;
+        void *shared;
+    } transports[TRANSPORTS];
 
-    /* For the control thread. */
     struct list routes;
     struct list retiring; /* Removed routes whose links still hold a goodbye. */
     size_t retiring_count;
@@ -34,7 +32,6 @@ struct relay {
     bool warned_of_descriptors;
     struct traffic retired[DIRECTIONS];
     uint64_t retired_sessions;
+    unsigned worker_count;
     struct worker *workers[];
 };
-
-void relay_offload_free(struct offload *offload);

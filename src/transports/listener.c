@@ -5,7 +5,7 @@ enum { DATAGRAM_OVERHEAD = 900, CHECKS_PER_BUFFER = 16 };
 
 static bool read_batch(struct listener *listener, listener_take *take)
 {
-    struct worker *worker = listener->route->worker;
+    struct worker *worker = listener->shard->worker;
     struct inbox *inbox = &worker->inbox;
     int count = inbox_read(inbox, &listener->socket);
 
@@ -13,7 +13,7 @@ static bool read_batch(struct listener *listener, listener_take *take)
     for (int slot = 0; slot < count; slot++) {
         struct peer sender = inbox_peer(inbox, &listener->socket, slot);
 
-        take(listener->route, &sender, inbox->slots[slot], inbox->lengths[slot]);
+        take(listener->shard, &sender, inbox->slots[slot], inbox->lengths[slot]);
     }
     return count == INBOX_SLOTS;
 }
@@ -29,14 +29,14 @@ bool listener_read(struct listener *listener, listener_take *take)
 
 void listener_count_overflow(struct listener *listener)
 {
-    route_count_overflow(listener->route, UP,
+    shard_count_overflow(listener->shard, UP,
                          udp_take_overflow(listener->watch.fd, &listener->overflow));
 }
 
 /* The neighbours are looked at only when the buffer has grown by a step. */
 static void check_send_buffer(struct listener *listener)
 {
-    struct worker *worker = listener->route->worker;
+    struct worker *worker = listener->shard->worker;
     struct udp_send_buffer buffer = udp_send_buffer(listener->socket.fd);
 
     listener->unchecked = 0;
@@ -52,7 +52,7 @@ static void check_send_buffer(struct listener *listener)
 enum drop listener_send(struct listener *listener, const struct peer *to,
                         struct tx_datagram *datagram)
 {
-    struct worker *worker = listener->route->worker;
+    struct worker *worker = listener->shard->worker;
 
     if (listener->unchecked >= listener->check_step && listener->checked_round != worker->round)
         check_send_buffer(listener);

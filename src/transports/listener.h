@@ -1,14 +1,13 @@
-/* A socket on which a route hears from anyone. Its addressing opens and closes it. */
+/* A socket on which a route hears from anyone. Its transport opens and closes it. */
 #pragma once
 
+#include "engine/shard.h"
 #include "io/udp.h"
-#include "io/worker.h"
-#include "relay/route.h"
 
 struct listener {
     struct watch watch;
     struct udp_socket socket;
-    struct route *route;
+    struct shard *shard;
     uint32_t overflow;
     /* The watch on its send buffer, in the kernel's bytes. */
     uint32_t unchecked;
@@ -18,7 +17,7 @@ struct listener {
 };
 
 /* The data is valid only during the call. */
-typedef void listener_take(struct route *route, const struct peer *sender, const uint8_t *data,
+typedef void listener_take(struct shard *shard, const struct peer *sender, const uint8_t *data,
                            size_t len);
 
 /* Reads one batch, and returns whether it was a full one, so that more may be waiting. */

@@ -8,7 +8,7 @@
 #include "cli/flags/flags.h"
 #include "cli/lab/child.h"
 #include "cli/serve.h"
-#include "transports/lab/lab.h"
+#include "transports/shim/shim.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -44,7 +44,7 @@ static const int handled_signals[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTE
                                        SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH };
 
 struct run {
-    struct private_lab lab;
+    struct shim_shared lab;
     struct child child;
     struct control *control;
     struct event *signal_event;
@@ -59,7 +59,7 @@ struct run {
     struct traffic traffic[DIRECTIONS];
 };
 
-static void make_setting(struct private_lab *lab)
+static void make_setting(struct shim_shared *lab)
 {
     uint8_t secret[(sizeof lab->setting - sizeof NAME_PREFIX) / 2];
     struct writer out = writer_of(lab->setting, sizeof lab->setting);
@@ -154,6 +154,15 @@ static void on_signal(evutil_socket_t fd, short what, void *run)
     (void)what;
     while (read(fd, &info, sizeof info) == sizeof info)
         take_signal(run, &info);
+}
+
+static bool run_open(struct control *control, void **state, struct error *err)
+{
+    struct run *run = *state;
+
+    (void)err;
+    relay_use_transport(control_relay(control), TRANSPORT_SHIM, &shim_transport, &run->lab);
+    return true;
 }
 
 static bool run_start(struct control *control, void *state, struct error *err)
@@ -277,12 +286,12 @@ static void raise_descriptor_limit(void)
 
 static int supervise(struct run *run, struct config *config)
 {
-    static const struct service service = { .start = run_start, .close = run_close };
+    static const struct service service = { .open = run_open,
+                                            .start = run_start,
+                                            .close = run_close };
     const struct serve_options options = { &service, run, .leaves_signals = true };
     int status;
 
-    config->routes[0]->transport = TRANSPORT_SHIM;
-    config->routes[0]->transport_arg = &run->lab;
     raise_descriptor_limit();
     status = serve(config, &options);
     close(run->signal_fd);

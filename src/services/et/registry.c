@@ -162,8 +162,9 @@ static bool clashes_with_routes(const struct et_registry *registry, const struct
         bool registered = et_servers_by_route(&registry->servers, spec->name) != NULL;
         struct addr listen = route_listen(route);
         struct addr server = route_server(route);
+        struct hop hop = route_hop(route);
 
-        if (udp_reaches(&listen, spec->port_count, &wanted->upstream, 1))
+        if (hop_leads_to(&(struct hop){ .server = wanted->upstream, 1 }, &hop, udp_is_local))
             error_set(err, "%s is one of the relay's own ports, not a game server",
                       addr_text(&wanted->upstream).text);
         else if (!registered && addr_equal(&server, &wanted->upstream))

@@ -2,7 +2,8 @@
 #include "transports/lab/lab.h"
 
 #include "base/log.h"
-#include "engine/path.h"
+#include "engine/events.h"
+#include "engine/observe.h"
 #include "envelope.h"
 #include "transports/listener.h"
 
@@ -85,11 +86,11 @@ static const char *objection(const struct route_spec *spec, const struct ip *fro
     return NULL;
 }
 
-static void refuse(struct route *route, const struct peer *pair, const uint8_t *data, size_t len,
+static void refuse(struct shard *shard, const struct peer *pair, const uint8_t *data, size_t len,
                    enum drop reason, const char *cause)
 {
-    route_reject(route, UP, pair, data, len, reason);
-    if (route_may_warn(route))
+    observe_rejected(shard, UP, pair, data, len, reason);
+    if (shard_may_warn(shard))
         log_warn("datagram refused", FIELD_ADDR("from", &pair->addr),
                  FIELD_ADDR("to", &pair->local), FIELD_TEXT("reason", drop_name(reason)),
                  FIELD_TEXT("cause", cause));
@@ -100,45 +101,45 @@ static bool is_rebound(const struct session *session)
     return session->view.source.port != session->view.peer.addr.port;
 }
 
-static void dispatch(struct route *route, const struct peer *pair, const uint8_t *data, size_t len)
+static void dispatch(struct shard *shard, const struct peer *pair, const uint8_t *data, size_t len)
 {
-    const struct shared_lab *lab = route->sockets;
+    const struct shared_lab *lab = shard->sockets;
     const struct peer reverse = { pair->local, pair->addr };
     const struct alias *alias = table_find(&lab->aliases, &reverse);
-    struct session *answered = alias ? alias->session : table_find(&route->sessions, &reverse);
+    struct session *answered = alias ? alias->session : table_find(&shard->sessions, &reverse);
 
     if (!answered || addr_equal(&pair->addr, &pair->local))
-        route_receive(route, pair, data, len);
+        engine_receive_up(shard, pair, data, len);
     else if (!alias && is_rebound(answered))
-        route_reject(route, DOWN, &reverse, data, len, DROP_REFUSED);
+        observe_rejected(shard, DOWN, &reverse, data, len, DROP_REFUSED);
     else
-        session_receive(answered, DOWN, data, len);
+        engine_receive_down(answered, data, len);
 }
 
-static void take(struct route *route, const struct peer *sender, const uint8_t *data, size_t len)
+static void take(struct shard *shard, const struct peer *sender, const uint8_t *data, size_t len)
 {
     struct peer pair = { .addr = sender->addr };
     const char *cause;
 
     if (!read_destination(data, len, &pair.local)) {
-        refuse(route, sender, data, len, DROP_BAD_ENVELOPE,
+        refuse(shard, sender, data, len, DROP_BAD_ENVELOPE,
                "it does not start with an envelope (send it with send_proxy())");
         return;
     }
     data += ENVELOPE_SIZE;
     len -= ENVELOPE_SIZE;
-    cause = objection(route->spec, &pair.addr.ip, &pair.local.ip);
+    cause = objection(shard->spec, &pair.addr.ip, &pair.local.ip);
     if (cause) {
-        refuse(route, &pair, data, len, DROP_NOT_ALLOWED, cause);
+        refuse(shard, &pair, data, len, DROP_NOT_ALLOWED, cause);
         return;
     }
     if (ip_is_v4(&pair.addr.ip) != ip_is_v4(&pair.local.ip)) {
-        refuse(route, &pair, data, len, DROP_BAD_ENVELOPE, "it mixes IPv4 and IPv6");
+        refuse(shard, &pair, data, len, DROP_BAD_ENVELOPE, "it mixes IPv4 and IPv6");
         return;
     }
-    if (ip_is_any(&route->view.listen.ip))
-        remember(route->sockets, sender);
-    dispatch(route, &pair, data, len);
+    if (ip_is_any(&shard->view.listen.ip))
+        remember(shard->sockets, sender);
+    dispatch(shard, &pair, data, len);
 }
 
 static void on_listener(struct watch *watch)
@@ -146,25 +147,25 @@ static void on_listener(struct watch *watch)
     listener_read(CONTAINER_OF(watch, struct listener, watch), take);
 }
 
-static bool open_listener(struct route *route, const struct route *before, size_t which,
+static bool open_listener(struct shard *shard, const struct shard *before, size_t which,
                           const struct addr *addr, struct error *err)
 {
-    struct shared_lab *lab = route->sockets;
+    struct shared_lab *lab = shard->sockets;
     const struct shared_lab *old =
-        before && before->transport == route->transport ? before->sockets : NULL;
+        before && before->transport == shard->transport ? before->sockets : NULL;
     struct listener *listener = &lab->listeners[which];
 
     if (!udp_listen(&listener->socket, addr, old ? old->listeners[which].watch.fd : -1, err))
         return false;
     listener->watch.fd = listener->socket.fd;
-    return worker_watch_paused(route->worker, &listener->watch) ||
+    return worker_watch_paused(shard->worker, &listener->watch) ||
            error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
 }
 
 /* An IPv6-only socket cannot reach 127.0.0.1, nor an IPv4 one ::1. */
-static void open_twin(struct route *route, const struct route *before)
+static void open_twin(struct shard *shard, const struct shard *before)
 {
-    const struct addr *listen = &route->view.listen;
+    const struct addr *listen = &shard->view.listen;
     struct addr twin = { ip_from_v4(INADDR_LOOPBACK), listen->port };
     struct error err;
 
@@ -173,56 +174,56 @@ static void open_twin(struct route *route, const struct route *before)
     if (!ip_is_loopback(&listen->ip) && !(ip_is_v4(&listen->ip) && ip_is_any(&listen->ip)))
         return;
     /* Any other failure means that the machine has no such family. */
-    if (!open_listener(route, before, TWIN, &twin, &err) && errno == EADDRINUSE)
+    if (!open_listener(shard, before, TWIN, &twin, &err) && errno == EADDRINUSE)
         log_warn("the lab serves only one address family", FIELD_TEXT("cause", err.text));
 }
 
-static bool open_lab(struct route *route, const struct route *before, struct error *err)
+static bool open_lab(struct shard *shard, const struct shard *before, struct error *err)
 {
-    const struct route_spec *spec = route->spec;
+    const struct route_spec *spec = shard->spec;
     struct shared_lab *lab = calloc(1, sizeof *lab);
 
     if (!lab)
         return error_no_memory(err);
-    route->sockets = lab;
+    shard->sockets = lab;
     list_init(&lab->senders_by_age);
     for (size_t i = 0; i < LISTENERS; i++)
-        lab->listeners[i] = (struct listener){ .watch = { -1, on_listener }, .route = route };
+        lab->listeners[i] = (struct listener){ .watch = { -1, on_listener }, .shard = shard };
     if (!TABLE_INIT(&lab->senders, struct sender, node, peer.addr) ||
         !TABLE_INIT(&lab->aliases, struct alias, node, pair))
         return error_no_memory(err);
-    if (!open_listener(route, before, MAIN, &spec->listen, err))
+    if (!open_listener(shard, before, MAIN, &spec->listen, err))
         return false;
-    route->view.listen = lab->listeners[MAIN].socket.bound;
-    open_twin(route, before);
+    shard->view.listen = lab->listeners[MAIN].socket.bound;
+    open_twin(shard, before);
     if (ip_is_loopback(&spec->listen.ip) && spec->allow_from.count + spec->allow_to.count > 0)
         log_warn("a lab on loopback cannot talk to other machines (give --listen one of this "
                  "machine's network addresses)");
     return true;
 }
 
-static void start_lab(struct route *route)
+static void start_lab(struct shard *shard)
 {
-    struct shared_lab *lab = route->sockets;
+    struct shared_lab *lab = shard->sockets;
 
     for (size_t i = 0; i < LISTENERS && lab->listeners[i].watch.fd >= 0; i++)
-        worker_resume(route->worker, &lab->listeners[i].watch);
+        worker_resume(shard->worker, &lab->listeners[i].watch);
 }
 
-static void close_lab(struct route *route)
+static void close_lab(struct shard *shard)
 {
-    struct shared_lab *lab = route->sockets;
+    struct shared_lab *lab = shard->sockets;
 
     if (!lab)
         return;
     for (size_t i = 0; i < LISTENERS; i++)
-        worker_close(route->worker, &lab->listeners[i].watch);
+        worker_close(shard->worker, &lab->listeners[i].watch);
     LIST_EACH (node, &lab->senders_by_age)
         free(CONTAINER_OF(node, struct sender, by_age));
     table_fini(&lab->senders);
     table_fini(&lab->aliases);
     free(lab);
-    route->sockets = NULL;
+    shard->sockets = NULL;
 }
 
 static enum drop connect_pair(struct session *session)
@@ -234,7 +235,7 @@ static enum drop connect_pair(struct session *session)
 
 static void forget_alias(struct session *session)
 {
-    struct shared_lab *lab = session->route->sockets;
+    struct shared_lab *lab = session->shard->sockets;
     struct alias *alias =
         table_find(&lab->aliases, &(struct peer){ session->view.source, session->server });
 
@@ -247,12 +248,12 @@ static void forget_alias(struct session *session)
 /* Without memory or a free port, the session keeps the one it has. */
 static void rebind(struct session *session)
 {
-    struct shared_lab *lab = session->route->sockets;
+    struct shared_lab *lab = session->shard->sockets;
     struct peer pair = session->view.peer;
     struct alias *alias;
 
     pair.addr.port = (uint16_t)(ALIAS_PORT_FIRST + lab->aliases_made++ % ALIAS_PORTS);
-    if (table_find(&lab->aliases, &pair) || table_find(&session->route->sessions, &pair))
+    if (table_find(&lab->aliases, &pair) || table_find(&session->shard->sessions, &pair))
         return;
     alias = malloc(sizeof *alias);
     if (!alias)
@@ -266,7 +267,7 @@ static void rebind(struct session *session)
 static enum drop transmit(struct session *session, enum direction direction,
                           struct tx_datagram *datagram)
 {
-    const struct shared_lab *lab = session->route->sockets;
+    const struct shared_lab *lab = session->shard->sockets;
     const struct peer *pair = &session->view.peer;
     const struct addr *from = direction == UP ? &session->view.source : &pair->local;
     const struct peer to = { .addr = direction == UP ? pair->local : pair->addr };
@@ -281,14 +282,14 @@ static enum drop transmit(struct session *session, enum direction direction,
     midlane_envelope_write(envelope, ENVELOPE_FROM, &sender);
     enveloped.header = envelope;
     enveloped.header_len = sizeof envelope;
-    outbox_add(&session->route->worker->outbox, &lab->listeners[by_twin ? TWIN : MAIN].socket,
+    outbox_add(&session->shard->worker->outbox, &lab->listeners[by_twin ? TWIN : MAIN].socket,
                known ? &known->peer : &to, &enveloped);
     return DROP_NONE;
 }
 
-static void count_overflow(struct route *route)
+static void count_overflow(struct shard *shard)
 {
-    struct shared_lab *lab = route->sockets;
+    struct shared_lab *lab = shard->sockets;
 
     for (struct listener *at = lab->listeners; at < lab->listeners + LISTENERS; at++)
         listener_count_overflow(at);

@@ -1,10 +1,8 @@
-/* The usual addressing: a listener for each port, and behind it a socket for each session. */
-#include "engine/transport.h"
+#include "transports/server/server.h"
 
 #include "base/file.h"
 #include "base/log.h"
-#include "engine/call.h"
-#include "offload/sessions.h"
+#include "engine/events.h"
 #include "transports/listener.h"
 #include "transports/server/upstream.h"
 
@@ -15,7 +13,7 @@
 #define ASKER_REVIEW_NS (250 * NS_PER_MS)
 
 struct server_sockets {
-    struct route *route;
+    struct shard *shard;
     /* The route's own way to its server, opened when a protocol first asks. */
     struct watch asker;
     struct addr asked;
@@ -25,10 +23,10 @@ struct server_sockets {
     struct listener listeners[];
 };
 
-static struct listener *listener_at(const struct route *route, uint16_t port)
+static struct listener *listener_at(const struct shard *shard, uint16_t port)
 {
-    struct server_sockets *sockets = route->sockets;
-    size_t index = (uint16_t)(port - route->view.listen.port);
+    struct server_sockets *sockets = shard->sockets;
+    size_t index = (uint16_t)(port - shard->view.listen.port);
 
     return index < sockets->count ? &sockets->listeners[index] : NULL;
 }
@@ -37,8 +35,8 @@ static void on_listener(struct watch *watch)
 {
     struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
 
-    if (listener_read(listener, route_receive))
-        worker_note_backlog(listener->route->worker, watch);
+    if (listener_read(listener, engine_receive_up))
+        worker_note_backlog(listener->shard->worker, watch);
 }
 
 static bool open_listener(struct listener *listener, const struct addr *addr,
@@ -53,67 +51,67 @@ static bool open_listener(struct listener *listener, const struct addr *addr,
     }
     listener->watch = (struct watch){ listener->socket.fd, on_listener };
     return (listener->watch.fd >= 0 &&
-            worker_watch_paused(listener->route->worker, &listener->watch)) ||
+            worker_watch_paused(listener->shard->worker, &listener->watch)) ||
            error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
 }
 
-static bool open_sockets(struct route *route, const struct route *before, struct error *err)
+static bool open_sockets(struct shard *shard, const struct shard *before, struct error *err)
 {
-    const struct route_spec *spec = route->spec;
+    const struct route_spec *spec = shard->spec;
     struct server_sockets *sockets =
         calloc(1, sizeof *sockets + spec->port_count * sizeof(struct listener));
     struct addr addr = spec->listen;
 
     if (!sockets)
         return error_no_memory(err);
-    *sockets = (struct server_sockets){ .route = route, .asker.fd = -1 };
-    route->sockets = sockets;
-    if (before && before->transport != route->transport)
+    *sockets = (struct server_sockets){ .shard = shard, .asker.fd = -1 };
+    shard->sockets = sockets;
+    if (before && before->transport != shard->transport)
         before = NULL;
     for (; sockets->count < spec->port_count; addr.port++) {
         struct listener *listener = &sockets->listeners[sockets->count++];
 
-        *listener = (struct listener){ .watch.fd = -1, .route = route };
+        *listener = (struct listener){ .watch.fd = -1, .shard = shard };
         if (!open_listener(listener, &addr, before ? listener_at(before, addr.port) : NULL, err))
             return false;
     }
-    route->view.listen = sockets->listeners[0].socket.bound;
+    shard->view.listen = sockets->listeners[0].socket.bound;
     return true;
 }
 
-static void start_sockets(struct route *route)
+static void start_sockets(struct shard *shard)
 {
-    struct server_sockets *sockets = route->sockets;
+    struct server_sockets *sockets = shard->sockets;
 
     for (size_t i = 0; i < sockets->count; i++)
-        worker_resume(route->worker, &sockets->listeners[i].watch);
+        worker_resume(shard->worker, &sockets->listeners[i].watch);
 }
 
-static void pause_sockets(struct route *route)
+static void pause_sockets(struct shard *shard)
 {
-    struct server_sockets *sockets = route->sockets;
+    struct server_sockets *sockets = shard->sockets;
 
     for (size_t i = 0; i < sockets->count; i++)
-        worker_pause(route->worker, &sockets->listeners[i].watch);
+        worker_pause(shard->worker, &sockets->listeners[i].watch);
 }
 
-static void close_sockets(struct route *route)
+static void close_sockets(struct shard *shard)
 {
-    struct server_sockets *sockets = route->sockets;
+    struct server_sockets *sockets = shard->sockets;
 
     if (!sockets)
         return;
     for (size_t i = 0; i < sockets->count; i++)
-        worker_close(route->worker, &sockets->listeners[i].watch);
-    worker_close(route->worker, &sockets->asker);
+        worker_close(shard->worker, &sockets->listeners[i].watch);
+    worker_close(shard->worker, &sockets->asker);
     free(sockets);
-    route->sockets = NULL;
+    shard->sockets = NULL;
 }
 
-static enum drop send_public(struct route *route, const struct peer *to,
+static enum drop send_public(struct shard *shard, const struct peer *to,
                              struct tx_datagram *datagram)
 {
-    struct listener *listener = listener_at(route, to->local.port);
+    struct listener *listener = listener_at(shard, to->local.port);
 
     return listener ? listener_send(listener, to, datagram) : DROP_NO_SOCKET;
 }
@@ -122,84 +120,76 @@ static enum drop transmit(struct session *session, enum direction direction,
                           struct tx_datagram *datagram)
 {
     if (direction == DOWN)
-        return send_public(session->route, &session->view.peer, datagram);
-    upstream_send(session->route, session->upstream.fd, &session->view.peer, datagram);
+        return send_public(session->shard, &session->view.peer, datagram);
+    upstream_send(session->shard, upstream_of(session)->watch.fd, &session->view.peer, datagram);
     return DROP_NONE;
 }
 
-static void count_overflow(struct route *route)
+static void count_overflow(struct shard *shard)
 {
-    struct server_sockets *sockets = route->sockets;
+    struct server_sockets *sockets = shard->sockets;
 
     for (size_t i = 0; i < sockets->count; i++)
         listener_count_overflow(&sockets->listeners[i]);
-    LIST_EACH (node, &route->by_age)
-        upstream_count_overflow(CONTAINER_OF(node, struct session, by_age));
+    SESSION_EACH (session, shard)
+        upstream_count_overflow(session);
 }
 
 static void on_answer(struct watch *watch)
 {
     struct server_sockets *sockets = CONTAINER_OF(watch, struct server_sockets, asker);
-    struct route *route = sockets->route;
-    struct inbox *inbox = &route->worker->inbox;
-    struct call call;
+    struct shard *shard = sockets->shard;
+    struct inbox *inbox = &shard->worker->inbox;
 
     if (inbox_read_connected(inbox, watch->fd, 1) < 0) {
-        route->traffic[UP].bounced += errno != EAGAIN;
+        shard->traffic[UP].bounced += errno != EAGAIN;
         return;
     }
-    worker_read_clock(route->worker);
+    worker_read_clock(shard->worker);
     sockets->unanswered_since_ns = 0;
-    route->traffic[DOWN].received++;
-    route->traffic[DOWN].received_bytes += inbox->lengths[0];
-    route->traffic[DOWN].dropped[DROP_ABSORBED]++;
-    call = call_for_route(route, NULL);
-    if (route->protocol->answer)
-        route->protocol->answer(&call.ctx, inbox->slots[0], inbox->lengths[0]);
-    call_finish(&call);
+    engine_receive_answer(shard, inbox->slots[0], inbox->lengths[0]);
 }
 
 /* False if it is not known, or cannot have changed. */
-static bool find_own_address(struct route *route, struct ip *own)
+static bool find_own_address(struct shard *shard, struct ip *own)
 {
-    struct server_sockets *sockets = route->sockets;
+    struct server_sockets *sockets = shard->sockets;
     bool was_cut_off = sockets->cut_off;
     bool found;
 
-    if (ip_is_loopback(&route->view.server.ip))
+    if (ip_is_loopback(&shard->backend.addr.ip))
         return false;
-    found = udp_source_toward(&route->view.server, own);
+    found = udp_source_toward(&shard->backend.addr, own);
     sockets->cut_off =
         !found && (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL);
     if (sockets->cut_off)
-        route_observe_health(route, HEALTH_DOWN);
+        shard_observe_health(shard, HEALTH_DOWN);
     if (sockets->cut_off && !was_cut_off)
-        log_warn("there is no route to the server", FIELD_ADDR("server", &route->view.server),
-                 FIELD_TEXT("route", route->spec->name));
+        log_warn("there is no route to the server", FIELD_ADDR("server", &shard->backend.addr),
+                 FIELD_TEXT("route", shard->spec->name));
     return found;
 }
 
-static void warn_of_own_address(struct route *route, const struct ip *was, const struct ip *own)
+static void warn_of_own_address(struct shard *shard, const struct ip *was, const struct ip *own)
 {
-    if (route_may_warn(route))
+    if (shard_may_warn(shard))
         log_warn("own address toward the server changed: dialling again",
                  FIELD_TEXT("source", ip_text(own).text), FIELD_TEXT("was", ip_text(was).text),
-                 FIELD_ADDR("server", &route->view.server), FIELD_TEXT("route", route->spec->name));
+                 FIELD_ADDR("server", &shard->backend.addr),
+                 FIELD_TEXT("route", shard->spec->name));
 }
 
 /* A connected socket keeps the address that it was dialled from, even one that is gone. */
-static void review_sessions(struct route *route)
+static void review_sessions(struct shard *shard)
 {
     struct ip own;
     struct ip was = { 0 };
     bool is_gone = false;
     bool dialled = false;
 
-    if (route->pool.enabled || !find_own_address(route, &own))
+    if (shard->backend.pool.enabled || !find_own_address(shard, &own))
         return;
-    LIST_EACH (node, &route->by_age) {
-        struct session *session = CONTAINER_OF(node, struct session, by_age);
-
+    SESSION_EACH (session, shard) {
         if (session->state != SESSION_LIVE || ip_equal(&session->view.source.ip, &own) ||
             session_is_superseded(session))
             continue;
@@ -207,25 +197,24 @@ static void review_sessions(struct route *route)
             was = session->view.source.ip;
             is_gone = !udp_is_local(&was);
         }
-        offload_collect(session);
+        session_collect(session);
         if (!is_gone && !session_retries_in_vain(session))
             continue;
         if (!dialled)
-            warn_of_own_address(route, &was, &own);
+            warn_of_own_address(shard, &was, &own);
         dialled = true;
-        offload_take_back(session);
         upstream_rebind(session);
     }
 }
 
-static bool asker_is_stale(struct route *route)
+static bool asker_is_stale(struct shard *shard)
 {
-    struct server_sockets *sockets = route->sockets;
-    uint64_t now_ns = route->worker->now_ns;
+    struct server_sockets *sockets = shard->sockets;
+    uint64_t now_ns = shard->worker->now_ns;
     struct ip was;
     struct ip own;
 
-    if (!addr_equal(&sockets->asked, &route->view.server))
+    if (!addr_equal(&sockets->asked, &shard->backend.addr))
         return true;
     if (!sockets->unanswered_since_ns)
         sockets->unanswered_since_ns = now_ns;
@@ -233,34 +222,35 @@ static bool asker_is_stale(struct route *route)
         return false;
     sockets->unanswered_since_ns = now_ns;
     was = udp_local_addr(sockets->asker.fd).ip;
-    if (!find_own_address(route, &own) || ip_equal(&was, &own))
+    if (!find_own_address(shard, &own) || ip_equal(&was, &own))
         return false;
-    warn_of_own_address(route, &was, &own);
+    warn_of_own_address(shard, &was, &own);
     return true;
 }
 
-static enum drop ask_server(struct route *route, struct tx_datagram *datagram)
+static enum drop ask_server(struct shard *shard, struct tx_datagram *datagram)
 {
-    struct server_sockets *sockets = route->sockets;
+    struct server_sockets *sockets = shard->sockets;
     struct watch *asker = &sockets->asker;
 
-    if (asker->fd >= 0 && asker_is_stale(route))
-        worker_close(route->worker, asker);
+    if (asker->fd >= 0 && asker_is_stale(shard))
+        worker_close(shard->worker, asker);
     if (asker->fd < 0) {
-        sockets->asked = route->view.server;
+        sockets->asked = shard->backend.addr;
         *asker = (struct watch){ udp_open(addr_family(&sockets->asked)), on_answer };
         if (asker->fd < 0)
             return DROP_NO_SOCKET;
-        if (!udp_connect(asker->fd, &sockets->asked) || !worker_watch(route->worker, asker)) {
+        if (!udp_connect(asker->fd, &sockets->asked) || !worker_watch(shard->worker, asker)) {
             fd_close(&asker->fd);
             return DROP_UNREACHABLE;
         }
     }
-    upstream_send(route, asker->fd, NULL, datagram);
+    upstream_send(shard, asker->fd, NULL, datagram);
     return DROP_NONE;
 }
 
 const struct transport server_transport = {
+    .session_size = sizeof(struct upstream),
     .open = open_sockets,
     .start = start_sockets,
     .close = close_sockets,

@@ -2,9 +2,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "engine/events.h"
 #include "engine/links.h"
-#include "engine/path.h"
-#include "offload/sessions.h"
 #include "transports/server/proxy_header.h"
 
 #include <errno.h>
@@ -19,78 +18,103 @@ enum {
     LAST_READS = 64,
 };
 
+bool sources_init(struct sources *sources)
+{
+    pool_machine_key(sources->machine_key);
+    return leases_init(&sources->leases) && (sources->ports = ports_new_ephemeral());
+}
+
+void sources_fini(struct sources *sources)
+{
+    ports_free(sources->ports);
+    leases_fini(&sources->leases);
+}
+
+static struct sources *sources_of(const struct session *session)
+{
+    return session->shard->transport_shared;
+}
+
+struct upstream *upstream_of(const struct session *session)
+{
+    return (struct upstream *)session->socket;
+}
+
 /* Returns how many it read, or -1 with errno set. The session may be gone afterwards. */
 static int read_replies(struct session *session, unsigned most)
 {
-    struct worker *worker = session->route->worker;
+    struct worker *worker = session->shard->worker;
     struct inbox *inbox = &worker->inbox;
-    int count = inbox_read_connected(inbox, session->upstream.fd, most);
+    int count = inbox_read_connected(inbox, upstream_of(session)->watch.fd, most);
 
     if (count <= 0)
         return -1;
     worker_read_clock(worker);
-    route_observe_health(session->route, HEALTH_UP);
+    shard_observe_health(session->shard, HEALTH_UP);
     for (int slot = 0; slot < count; slot++)
-        session_receive(session, DOWN, inbox->slots[slot], inbox->lengths[slot]);
+        engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot]);
     return count;
 }
 
 static void read_remaining(struct session *session)
 {
-    for (int i = 0; i < LAST_READS && session->upstream.fd >= 0; i++)
+    for (int i = 0; i < LAST_READS && upstream_of(session)->watch.fd >= 0; i++)
         if (read_replies(session, READ_BURST) < 0)
             break;
 }
 
 static void on_refused(struct session *session)
 {
-    offload_collect(session);
+    session_collect(session);
     /* The error overtakes what the server said before it closed its port. */
     read_remaining(session);
-    route_observe_health(session->route, HEALTH_DOWN);
+    shard_observe_health(session->shard, HEALTH_DOWN);
     /* What is still in the link is the client's next datagram, and would only open it again. */
-    if (!session->route->protocol->outlives_refusal && links_queued(session, UP) == 0)
-        session_end(session, END_REFUSED, NULL);
+    if (!session->shard->protocol->outlives_refusal && links_queued(session, UP) == 0)
+        engine_end_session(session, END_REFUSED, NULL);
 }
 
 /* Mostly one datagram waits, and asking for more would cost a failed read each time. */
 static bool expects_burst(const struct session *session)
 {
-    const struct worker *worker = session->route->worker;
+    const struct worker *worker = session->shard->worker;
 
     /* In an overloaded loop a backlog does not show in the next round, so look now and then. */
-    return session->in_burst || session->read_round + 1 == worker->round ||
+    return upstream_of(session)->in_burst ||
+           upstream_of(session)->read_round + 1 == worker->round ||
            (worker->overloaded && session->counts[DOWN].received % BACKLOG_CHECK_INTERVAL == 0);
 }
 
 static void on_readable(struct watch *watch)
 {
-    struct session *session = CONTAINER_OF(watch, struct session, upstream);
-    const struct worker *worker = session->route->worker;
+    struct session *session = CONTAINER_OF(watch, struct session, socket);
+    struct upstream *upstream = upstream_of(session);
+    const struct worker *worker = session->shard->worker;
     bool burst = expects_burst(session);
     int count;
 
-    session->read_round = worker->round;
-    session->may_have_overflowed |= burst || worker->overloaded;
+    upstream->read_round = worker->round;
+    upstream->may_have_overflowed |= burst || worker->overloaded;
     count = read_replies(session, burst ? READ_BURST : 1);
-    session->in_burst = count > 1;
+    upstream->in_burst = count > 1;
     if (count >= 0 || errno == EAGAIN)
         return;
-    session->route->traffic[UP].bounced++;
+    session->shard->traffic[UP].bounced++;
     if (errno == ECONNREFUSED)
         on_refused(session);
 }
 
 void upstream_count_overflow(struct session *session)
 {
+    struct upstream *upstream = upstream_of(session);
     uint32_t count;
 
     /* A buffer that overflowed was full, so it was read as a burst or by an overloaded loop. */
-    if (!session->may_have_overflowed || session->upstream.fd < 0)
+    if (!upstream->may_have_overflowed || upstream->watch.fd < 0)
         return;
-    session->may_have_overflowed = false;
-    count = udp_take_overflow(session->upstream.fd, &session->overflow);
-    route_count_overflow(session->route, DOWN, count);
+    upstream->may_have_overflowed = false;
+    count = udp_take_overflow(upstream->watch.fd, &upstream->overflow);
+    shard_count_overflow(session->shard, DOWN, count);
     session->counts[DOWN].received += count;
     session->counts[DOWN].dropped += count;
 }
@@ -100,21 +124,21 @@ static uint64_t port_owner(const struct session *session)
     uint64_t hash;
 
     crypto_shorthash((uint8_t *)&hash, (const uint8_t *)&session->view.peer,
-                     sizeof session->view.peer, session->route->relay->machine_key);
+                     sizeof session->view.peer, sources_of(session)->machine_key);
     return hash;
 }
 
 static enum drop bind_port(const struct session *session, int fd, struct addr *source,
                            uint64_t owner)
 {
-    struct ports *ports = session->route->relay->ports;
+    struct ports *ports = sources_of(session)->ports;
     size_t tries = MIN(ports_free_count(ports), BIND_TRIES);
 
     while (tries-- > 0 && (source->port = ports_take(ports, owner))) {
         /* On the server's own port, a socket would talk to itself while the server is down. */
         bool usable = source->port != session->server.port;
 
-        if (usable && udp_bind(fd, source, session->lease != NULL))
+        if (usable && udp_bind(fd, source, upstream_of(session)->lease != NULL))
             return DROP_NONE;
         ports_return(ports, source->port, 0);
         if (usable && errno != EADDRINUSE && errno != EACCES)
@@ -126,56 +150,60 @@ static enum drop bind_port(const struct session *session, int fd, struct addr *s
 /* On success the caller holds *fd and the port of *source. */
 static enum drop dial(const struct session *session, uint64_t owner, int *fd, struct addr *source)
 {
-    struct relay *relay = session->route->relay;
+    struct upstream *upstream = upstream_of(session);
     enum drop why = DROP_NO_SOCKET;
 
     *source = (struct addr){ 0 };
-    if (session->lease)
-        source->ip = session->lease->source;
+    if (upstream->lease)
+        source->ip = upstream->lease->source;
     else if (ip_is_v4(&session->server.ip))
         source->ip = ip_from_v4(INADDR_ANY);
     *fd = udp_open(addr_family(&session->server));
-    if (*fd >= 0 && *fd < relay->descriptor_ceiling)
+    if (*fd >= 0 && *fd < session->shard->engine->descriptor_ceiling)
         why = bind_port(session, *fd, source, owner);
     if (why == DROP_NONE && !udp_connect(*fd, &session->server)) {
-        ports_return(relay->ports, source->port, owner);
+        ports_return(sources_of(session)->ports, source->port, owner);
         why = DROP_UNREACHABLE;
     }
     if (why != DROP_NONE)
         fd_close(fd);
-    else if (!session->lease)
+    else if (!upstream->lease)
         *source = udp_local_addr(*fd);
     return why;
 }
 
 static bool take_lease(struct session *session)
 {
-    struct route *route = session->route;
+    struct upstream *upstream = upstream_of(session);
+    struct shard *shard = session->shard;
     const struct addr *client = &session->view.peer.addr;
     enum lease_news news;
 
-    session->lease = leases_take(&route->relay->leases, &route->pool, &client->ip, &news);
-    if (session->lease && news != LEASE_USUAL && route_may_warn(route))
+    upstream->lease =
+        leases_take(&sources_of(session)->leases, &shard->backend.pool, &client->ip, &news);
+    if (upstream->lease && news != LEASE_USUAL && shard_may_warn(shard))
         log_warn(news == LEASE_MOVED ? "source address collision: the newcomer was moved to another"
                                      : "source pool is exhausted: the newcomer shares an address",
                  FIELD_ADDR("client", client),
-                 FIELD_TEXT("source", ip_text(&session->lease->source).text),
-                 FIELD_TEXT("pool", cidr_text(&route->pool.range).text),
-                 FIELD_TEXT("route", route->spec->name));
-    return session->lease != NULL;
+                 FIELD_TEXT("source", ip_text(&upstream->lease->source).text),
+                 FIELD_TEXT("pool", cidr_text(&shard->backend.pool.range).text),
+                 FIELD_TEXT("route", shard->spec->name));
+    return upstream->lease != NULL;
 }
 
 enum drop upstream_connect(struct session *session)
 {
-    struct route *route = session->route;
+    struct upstream *upstream = upstream_of(session);
+    struct shard *shard = session->shard;
     enum drop why;
 
-    session->server = route_server_for(route, &session->view.peer);
-    session->upstream.ready = on_readable;
-    if (route->pool.enabled && !take_lease(session))
+    session->server = shard_server_for(shard, &session->view.peer);
+    session->pooled = shard->backend.pool.enabled;
+    upstream->watch = (struct watch){ -1, on_readable };
+    if (session->pooled && !take_lease(session))
         return DROP_NO_MEMORY;
-    why = dial(session, port_owner(session), &session->upstream.fd, &session->view.source);
-    if (why == DROP_NONE && !worker_watch(route->worker, &session->upstream))
+    why = dial(session, port_owner(session), &upstream->watch.fd, &session->view.source);
+    if (why == DROP_NONE && !worker_watch(shard->worker, &upstream->watch))
         why = DROP_NO_SOCKET;
     if (why != DROP_NONE)
         upstream_hang_up(session);
@@ -184,50 +212,56 @@ enum drop upstream_connect(struct session *session)
 
 static void close_socket(struct session *session, uint64_t owner)
 {
-    if (session->upstream.fd < 0)
+    if (upstream_of(session)->watch.fd < 0)
         return;
     upstream_count_overflow(session);
-    worker_close(session->route->worker, &session->upstream);
-    ports_return(session->route->relay->ports, session->view.source.port, owner);
+    worker_close(session->shard->worker, &upstream_of(session)->watch);
+    ports_return(sources_of(session)->ports, session->view.source.port, owner);
 }
 
 void upstream_hang_up(struct session *session)
 {
-    close_socket(session, session->keeps_port ? port_owner(session) : 0);
-    leases_return(&session->route->relay->leases, session->lease);
-    session->lease = NULL;
+    /* From its old port, a client could carry on a connection that the protocol has lost. */
+    bool keeps_port =
+        !session->view.state || session->ending == END_REFUSED || session->ending == END_EVICTED;
+
+    close_socket(session, keeps_port ? port_owner(session) : 0);
+    leases_return(&sources_of(session)->leases, upstream_of(session)->lease);
+    upstream_of(session)->lease = NULL;
 }
 
 void upstream_rebind(struct session *session)
 {
-    struct route *route = session->route;
+    struct upstream *upstream = upstream_of(session);
+    struct shard *shard = session->shard;
     struct addr source;
     int fd;
 
+    session_take_back(session);
     read_remaining(session);
     if (session->state != SESSION_LIVE || dial(session, 0, &fd, &source) != DROP_NONE)
         return;
     close_socket(session, 0);
-    session->upstream.fd = fd;
+    upstream->watch.fd = fd;
     session->view.source = source;
-    session->overflow = 0;
+    upstream->overflow = 0;
     session->waiting_ns = 0;
     log_info("session rebound", FIELD_ADDR("client", &session->view.peer.addr),
-             FIELD_ADDR("source", &source), FIELD_TEXT("route", route->spec->name),
+             FIELD_ADDR("source", &source), FIELD_TEXT("route", shard->spec->name),
              FIELD_COUNT("id", session->view.id));
-    if (!worker_watch(route->worker, &session->upstream))
-        session_end(session, END_EVICTED, drop_name(DROP_NO_SOCKET));
+    if (!worker_watch(shard->worker, &upstream->watch))
+        engine_end_session(session, END_EVICTED, drop_name(DROP_NO_SOCKET));
 }
 
-void upstream_send(struct route *route, int fd, const struct peer *peer,
+void upstream_send(struct shard *shard, int fd, const struct peer *peer,
                    struct tx_datagram *datagram)
 {
     uint8_t header[PROXY_HEADER_MAX];
     struct tx_datagram whole = *datagram;
 
-    if (route->spec->proxy_protocol) {
+    if (shard->spec->proxy_protocol) {
         whole.header = header;
         whole.header_len = proxy_header_write(header, peer);
     }
-    outbox_add_connected(&route->worker->outbox, fd, &whole);
+    outbox_add_connected(&shard->worker->outbox, fd, &whole);
 }

@@ -2,6 +2,29 @@
 #pragma once
 
 #include "engine/session.h"
+#include "transports/server/ports.h"
+
+/* The ports and addresses that the sessions of all routes draw from. Any thread may use it. */
+struct sources {
+    struct ports *ports;
+    struct leases leases;
+    uint8_t machine_key[POOL_KEY_BYTES];
+};
+
+struct upstream {
+    struct watch watch;
+    struct lease *lease;
+    uint32_t read_round;
+    uint32_t overflow;
+    bool in_burst;
+    bool may_have_overflowed; /* Since the kernel's drops were last counted. */
+};
+
+/* It must be zeroed. sources_fini() follows even on failure, which is for lack of memory. */
+bool sources_init(struct sources *sources);
+void sources_fini(struct sources *sources);
+
+struct upstream *upstream_of(const struct session *session);
 
 /* These are the session functions of struct transport. */
 enum drop upstream_connect(struct session *session);
@@ -9,6 +32,6 @@ void upstream_hang_up(struct session *session);
 void upstream_rebind(struct session *session);
 
 /* Queues a datagram for a socket connected to the route's server. `peer` is its sender, or NULL. */
-void upstream_send(struct route *route, int fd, const struct peer *peer,
+void upstream_send(struct shard *shard, int fd, const struct peer *peer,
                    struct tx_datagram *datagram);
 void upstream_count_overflow(struct session *session);

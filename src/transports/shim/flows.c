@@ -3,11 +3,13 @@
  * That session's peer holds the client as `addr`, the server as `local`, and the flow's number as
  * `interface`, since two sockets may share an address.
  */
-#include "transports/shim/sockets.h"
+#include "transports/shim/flows.h"
 
 #include "base/file.h"
+#include "engine/events.h"
 #include "engine/links.h"
-#include "engine/path.h"
+#include "engine/output.h"
+#include "transports/lab/lab.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,7 +35,7 @@ struct flow {
     struct list node;
     struct ends ends;
     struct port_pair ports;
-    struct shim_socket *shim_socket;
+    struct shim_socket *sock;
     struct session *session; /* NULL only while its first datagram is being admitted. */
     struct peer peer;
     struct addr bound;
@@ -49,30 +51,30 @@ struct flow {
     struct deferred_free deferred_free;
 };
 
-bool flows_init(struct shim_server *shim_server)
+bool flows_init(struct shim_server *server)
 {
-    return TABLE_INIT(&shim_server->flows_by_ends, struct flow, by_ends, ends) &&
-           TABLE_INIT(&shim_server->flows_by_alias, struct flow, by_alias, alias) &&
-           TABLE_INIT(&shim_server->flows_by_ports, struct flow, by_ports, ports) &&
-           TABLE_INIT(&shim_server->flows_by_number, struct flow, by_number, peer.interface);
+    return TABLE_INIT(&server->flows_by_ends, struct flow, by_ends, ends) &&
+           TABLE_INIT(&server->flows_by_alias, struct flow, by_alias, alias) &&
+           TABLE_INIT(&server->flows_by_ports, struct flow, by_ports, ports) &&
+           TABLE_INIT(&server->flows_by_number, struct flow, by_number, peer.interface);
 }
 
-void flows_fini(struct shim_server *shim_server)
+void flows_fini(struct shim_server *server)
 {
-    table_fini(&shim_server->flows_by_ends);
-    table_fini(&shim_server->flows_by_alias);
-    table_fini(&shim_server->flows_by_ports);
-    table_fini(&shim_server->flows_by_number);
+    table_fini(&server->flows_by_ends);
+    table_fini(&server->flows_by_alias);
+    table_fini(&server->flows_by_ports);
+    table_fini(&server->flows_by_number);
 }
 
-static struct flow *flow_numbered(const struct shim_server *shim_server, uint32_t number)
+static struct flow *flow_numbered(const struct shim_server *server, uint32_t number)
 {
-    return table_find(&shim_server->flows_by_number, &number);
+    return table_find(&server->flows_by_number, &number);
 }
 
 static struct flow *flow_of(const struct session *session)
 {
-    return flow_numbered(session->route->sockets, session->view.peer.interface);
+    return flow_numbered(session->shard->sockets, session->view.peer.interface);
 }
 
 /* What listings and recordings call the program's end: in the remote end's family, at least. */
@@ -92,43 +94,43 @@ static struct peer peer_of(const struct addr *bound, const struct addr *remote, 
     return sending ? (struct peer){ own, *remote } : (struct peer){ *remote, own };
 }
 
-static struct flow *flow_new(struct shim_socket *shim_socket, const struct addr *bound,
+static struct flow *flow_new(struct shim_socket *sock, const struct addr *bound,
                              const struct addr *remote, bool sending)
 {
-    struct shim_server *shim_server = shim_socket->shim_server;
+    struct shim_server *server = sock->server;
     struct flow *flow = malloc(sizeof *flow);
 
     if (!flow)
         return NULL;
-    *flow = (struct flow){ .ends = { shim_socket->real.fd, *remote },
+    *flow = (struct flow){ .ends = { sock->real.fd, *remote },
                            .ports = { bound->port, remote->port },
-                           .shim_socket = shim_socket,
+                           .sock = sock,
                            .peer = peer_of(bound, remote, sending),
                            .bound = *bound,
                            .outbound = sending ? UP : DOWN,
                            .detour.fd = -1 };
     do
-        flow->peer.interface = ++shim_server->last_flow_number;
-    while (flow_numbered(shim_server, flow->peer.interface));
-    table_insert(&shim_server->flows_by_ends, flow);
-    table_insert(&shim_server->flows_by_number, flow);
-    table_insert(&shim_server->flows_by_ports, flow);
-    list_append(&shim_socket->flows, &flow->node);
+        flow->peer.interface = ++server->last_flow_number;
+    while (flow_numbered(server, flow->peer.interface));
+    table_insert(&server->flows_by_ends, flow);
+    table_insert(&server->flows_by_number, flow);
+    table_insert(&server->flows_by_ports, flow);
+    list_append(&sock->flows, &flow->node);
     return flow;
 }
 
 static void flow_free(struct flow *flow)
 {
-    struct shim_server *shim_server = flow->shim_socket->shim_server;
+    struct shim_server *server = flow->sock->server;
 
-    table_remove(&shim_server->flows_by_ends, flow);
-    table_remove(&shim_server->flows_by_number, flow);
-    table_remove(&shim_server->flows_by_ports, flow);
+    table_remove(&server->flows_by_ends, flow);
+    table_remove(&server->flows_by_number, flow);
+    table_remove(&server->flows_by_ports, flow);
     if (flow->alias.remote.port)
-        table_remove(&shim_server->flows_by_alias, flow);
+        table_remove(&server->flows_by_alias, flow);
     list_remove(&flow->node);
-    worker_close(shim_server->route->worker, &flow->detour);
-    worker_defer_free(shim_server->route->worker, &flow->deferred_free, flow);
+    worker_close(server->shard->worker, &flow->detour);
+    worker_defer_free(server->shard->worker, &flow->deferred_free, flow);
 }
 
 enum drop flow_connect(struct session *session)
@@ -149,8 +151,8 @@ void flow_hang_up(struct session *session)
     flow_free(flow_of(session));
 }
 
-static enum drop to_network(const struct shim_socket *shim_socket, int fd,
-                            const struct handover *header, const uint8_t *data, size_t len)
+static enum drop to_network(const struct shim_socket *sock, int fd, const struct handover *header,
+                            const uint8_t *data, size_t len)
 {
     struct iovec part = { (void *)data, len };
     const struct msghdr message = { .msg_name = (void *)&header->address,
@@ -163,8 +165,8 @@ static enum drop to_network(const struct shim_socket *shim_socket, int fd,
 
     /* That is news of an earlier datagram, and belongs to the program. */
     if (sent < 0 && errno == ECONNREFUSED) {
-        if (fd == shim_socket->real.fd)
-            shim_socket_report(shim_socket, ECONNREFUSED);
+        if (fd == sock->real.fd)
+            shim_socket_report(sock, ECONNREFUSED);
         sent = sendmsg(fd, &message, MSG_DONTWAIT);
     }
     if (sent >= 0)
@@ -174,19 +176,19 @@ static enum drop to_network(const struct shim_socket *shim_socket, int fd,
     return errno == EMSGSIZE ? DROP_TOO_LARGE : DROP_UNREACHABLE;
 }
 
-static enum drop to_program(const struct shim_socket *shim_socket, const struct handover *header,
+static enum drop to_program(const struct shim_socket *sock, const struct handover *header,
                             const uint8_t *data, size_t len)
 {
-    if (shim_socket_tell(shim_socket, header, data, len))
+    if (shim_socket_tell(sock, header, data, len))
         return DROP_NONE;
     return errno == EAGAIN ? DROP_RECEIVE_OVERFLOW : DROP_SESSION_ENDED;
 }
 
-static enum drop hand_on(const struct shim_socket *shim_socket, bool sending,
+static enum drop hand_on(const struct shim_socket *sock, bool sending,
                          const struct handover *header, const uint8_t *data, size_t len)
 {
-    return sending ? to_network(shim_socket, shim_socket->real.fd, header, data, len)
-                   : to_program(shim_socket, header, data, len);
+    return sending ? to_network(sock, sock->real.fd, header, data, len)
+                   : to_program(sock, header, data, len);
 }
 
 static enum drop flow_hand_on(const struct flow *flow, enum direction direction,
@@ -199,9 +201,8 @@ static enum drop flow_hand_on(const struct flow *flow, enum direction direction,
     header.address.v4.sin_port = htons(
         !sending && flow->alias.remote.port ? flow->alias.remote.port : flow->ends.remote.port);
     if (sending && flow->detour.fd >= 0)
-        return to_network(flow->shim_socket, flow->detour.fd, &header, datagram->data,
-                          datagram->len);
-    return hand_on(flow->shim_socket, sending, &header, datagram->data, datagram->len);
+        return to_network(flow->sock, flow->detour.fd, &header, datagram->data, datagram->len);
+    return hand_on(flow->sock, sending, &header, datagram->data, datagram->len);
 }
 
 /* At once and not by the outbox, which carries no ancillary data. */
@@ -232,10 +233,10 @@ static bool is_far_end(const struct flow *flow, const struct addr *bound, const 
 }
 
 /* Whether the remote end is the program's too, and takes this traffic through the link itself. */
-static bool is_impaired_at_far_end(const struct shim_server *shim_server, const struct addr *bound,
+static bool is_impaired_at_far_end(const struct shim_server *server, const struct addr *bound,
                                    const struct addr *remote)
 {
-    const struct table *flows = &shim_server->flows_by_ports;
+    const struct table *flows = &server->flows_by_ports;
     const struct flow *flow = table_find(flows, &(struct port_pair){ remote->port, bound->port });
 
     /* Only flows with these ports but other addresses make it a search. */
@@ -247,20 +248,20 @@ static bool is_impaired_at_far_end(const struct shim_server *shim_server, const 
 static void offer(struct flow *flow, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct shim_server *shim_server = flow->shim_socket->shim_server;
+    struct shim_server *server = flow->sock->server;
     enum direction direction = sending ? flow->outbound : direction_reverse(flow->outbound);
     struct peer peer = flow->peer;
 
     flow->latest[direction] = *header;
     if (!sending)
-        flow->shim_socket->inbound = direction;
+        flow->sock->inbound = direction;
     if (direction == DOWN) {
-        session_receive(flow->session, DOWN, data, len);
+        engine_receive_down(flow->session, data, len);
         return;
     }
-    route_receive(shim_server->route, &peer, data, len);
+    engine_receive_up(server->shard, &peer, data, len);
     /* It may have been refused a session, or have gone with one. */
-    flow = flow_numbered(shim_server, peer.interface);
+    flow = flow_numbered(server, peer.interface);
     if (flow && !flow->session)
         flow_free(flow);
 }
@@ -268,7 +269,7 @@ static void offer(struct flow *flow, bool sending, const struct handover *header
 static void on_detour(struct watch *watch)
 {
     struct flow *flow = CONTAINER_OF(watch, struct flow, detour);
-    struct worker *worker = flow->shim_socket->shim_server->route->worker;
+    struct worker *worker = flow->sock->server->shard->worker;
     struct handover header = flow->latest[DOWN];
     ssize_t len;
 
@@ -290,7 +291,7 @@ static int open_detour(const struct flow *flow)
     socklen_t len = sizeof address;
     int fd = -1;
 
-    if (getsockname(flow->shim_socket->real.fd, &address.any, &len) == 0)
+    if (getsockname(flow->sock->real.fd, &address.any, &len) == 0)
         fd = udp_open(address.any.sa_family);
     address.v4.sin_port = 0;
     /* Connecting also fails for a broadcast address, whose replies come from elsewhere. */
@@ -302,8 +303,8 @@ static int open_detour(const struct flow *flow)
 
 static void rebind_client(struct flow *flow)
 {
-    struct shim_server *shim_server = flow->shim_socket->shim_server;
-    struct worker *worker = shim_server->route->worker;
+    struct shim_server *server = flow->sock->server;
+    struct worker *worker = server->shard->worker;
     int fd = open_detour(flow);
 
     if (fd < 0)
@@ -312,27 +313,25 @@ static void rebind_client(struct flow *flow)
     flow->detour = (struct watch){ fd, on_detour };
     if (!worker_watch(worker, &flow->detour))
         fd_close(&flow->detour.fd);
-    flow->bound =
-        udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->shim_socket->real.fd);
+    flow->bound = udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->sock->real.fd);
     flow->session->view.source.port = flow->bound.port;
-    table_remove(&shim_server->flows_by_ports, flow);
+    table_remove(&server->flows_by_ports, flow);
     flow->ports.own = flow->bound.port;
-    table_insert(&shim_server->flows_by_ports, flow);
+    table_insert(&server->flows_by_ports, flow);
 }
 
 static void rebind_server(struct flow *flow)
 {
-    struct shim_server *shim_server = flow->shim_socket->shim_server;
+    struct shim_server *server = flow->sock->server;
     struct ends alias = flow->ends;
 
-    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + shim_server->aliases_made++ % ALIAS_PORTS);
-    if (table_find(&shim_server->flows_by_alias, &alias) ||
-        table_find(&shim_server->flows_by_ends, &alias))
+    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + server->aliases_made++ % ALIAS_PORTS);
+    if (table_find(&server->flows_by_alias, &alias) || table_find(&server->flows_by_ends, &alias))
         return;
     if (flow->alias.remote.port)
-        table_remove(&shim_server->flows_by_alias, flow);
+        table_remove(&server->flows_by_alias, flow);
     flow->alias = alias;
-    table_insert(&shim_server->flows_by_alias, flow);
+    table_insert(&server->flows_by_alias, flow);
     flow->session->view.source = alias.remote;
 }
 
@@ -371,42 +370,42 @@ static struct addr remote_of(const struct handover *header)
     return remote;
 }
 
-static void carry(struct shim_socket *shim_socket, bool sending, const struct handover *header,
+static void carry(struct shim_socket *sock, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct shim_server *shim_server = shim_socket->shim_server;
+    struct shim_server *server = sock->server;
     struct addr remote = remote_of(header);
-    const struct ends ends = { shim_socket->real.fd, remote };
-    struct flow *flow = sending ? table_find(&shim_server->flows_by_alias, &ends) : NULL;
+    const struct ends ends = { sock->real.fd, remote };
+    struct flow *flow = sending ? table_find(&server->flows_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;
     struct addr bound;
     struct peer peer;
 
     if (!flow)
-        flow = table_find(&shim_server->flows_by_ends, &ends);
+        flow = table_find(&server->flows_by_ends, &ends);
     if (flow && is_for_old_port(flow, sending, &remote)) {
-        route_reject(shim_server->route, DOWN, &flow->peer, data, len, DROP_REFUSED);
+        observe_rejected(server->shard, DOWN, &flow->peer, data, len, DROP_REFUSED);
         return;
     }
     if (flow && (sending || !is_bound_to(&flow->bound, &remote))) {
         offer(flow, sending, header, data, len);
         return;
     }
-    bound = udp_local_addr(shim_socket->real.fd);
-    if (remote.port == DNS_PORT || is_impaired_at_far_end(shim_server, &bound, &remote)) {
-        why = hand_on(shim_socket, sending, header, data, len);
-    } else if (shim_socket->stand_in.fd >= 0) {
-        flow = flow_new(shim_socket, &bound, &remote, sending);
+    bound = udp_local_addr(sock->real.fd);
+    if (remote.port == DNS_PORT || is_impaired_at_far_end(server, &bound, &remote)) {
+        why = hand_on(sock, sending, header, data, len);
+    } else if (sock->stand_in.fd >= 0) {
+        flow = flow_new(sock, &bound, &remote, sending);
         why = flow ? DROP_NONE : DROP_NO_MEMORY;
         if (flow)
             offer(flow, sending, header, data, len);
     }
     peer = peer_of(&bound, &remote, sending);
     if (why != DROP_NONE)
-        route_reject(shim_server->route, UP, &peer, data, len, why);
+        observe_rejected(server->shard, UP, &peer, data, len, why);
 }
 
-void flows_send(struct shim_socket *shim_socket, const struct handover *header, const uint8_t *data,
+void flows_send(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
                 size_t len)
 {
     struct handover addressed = *header;
@@ -415,42 +414,38 @@ void flows_send(struct shim_socket *shim_socket, const struct handover *header, 
     /* The peer is looked up now: the program may connect elsewhere while the datagram waits. */
     if (!midlane_endpoint_from_address(&to, &header->address, header->address_len)) {
         addressed.address_len = sizeof addressed.address;
-        if (getpeername(shim_socket->real.fd, &addressed.address.any, &addressed.address_len) !=
-            0) {
-            route_reject(shim_socket->shim_server->route, UP,
-                         &(struct peer){ udp_local_addr(shim_socket->real.fd) }, data, len,
-                         DROP_UNREACHABLE);
+        if (getpeername(sock->real.fd, &addressed.address.any, &addressed.address_len) != 0) {
+            observe_rejected(sock->server->shard, UP,
+                             &(struct peer){ udp_local_addr(sock->real.fd) }, data, len,
+                             DROP_UNREACHABLE);
             return;
         }
     }
-    carry(shim_socket, true, &addressed, data, len);
+    carry(sock, true, &addressed, data, len);
 }
 
-void flows_receive(struct shim_socket *shim_socket, const struct handover *header,
-                   const uint8_t *data, size_t len)
+void flows_receive(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+                   size_t len)
 {
-    carry(shim_socket, false, header, data, len);
+    carry(sock, false, header, data, len);
 }
 
-uint64_t flows_drain(struct shim_socket *shim_socket)
+uint64_t flows_drain(struct shim_socket *sock)
 {
     uint64_t next_ns = NEVER;
 
-    LIST_EACH (node, &shim_socket->flows) {
+    LIST_EACH (node, &sock->flows) {
         struct flow *flow = CONTAINER_OF(node, struct flow, node);
 
-        path_drop_queued(flow->session, direction_reverse(flow->outbound));
+        output_drop_queued(flow->session, direction_reverse(flow->outbound));
         next_ns = MIN(next_ns, links_deadline(flow->session));
     }
     return next_ns;
 }
 
-void flows_end(struct shim_socket *shim_socket)
+void flows_end(struct shim_socket *sock)
 {
-    LIST_EACH (node, &shim_socket->flows) {
-        struct session *session = CONTAINER_OF(node, struct flow, node)->session;
-
-        session_end(session, END_BY_PROTOCOL, "socket closed");
-        session_discard(session);
-    }
+    LIST_EACH (node, &sock->flows)
+        engine_discard_session(CONTAINER_OF(node, struct flow, node)->session, END_BY_PROTOCOL,
+                               "socket closed");
 }

@@ -1,16 +1,13 @@
-/*
- * The inside of `midlane run`'s lab. private.c keeps the program's sockets and answers the
- * shim; flows.c takes their datagrams through sessions. All of it runs on the route's worker.
- */
+/* The program's sockets, as the shim has handed them over, and the way back to the program. */
 #pragma once
 
 #include "engine/session.h"
-#include "transports/lab/lab.h"
+#include "transports/shim/shim.h"
 
 /* The route's `sockets`. */
 struct shim_server {
-    struct route *route;
-    struct private_lab *shared;
+    struct shard *shard;
+    struct shim_shared *shared;
     struct watch acceptor;
     struct list sockets;
     struct table flows_by_ends;
@@ -23,11 +20,11 @@ struct shim_server {
 
 /* One of the program's sockets. */
 struct shim_socket {
-    struct shim_server *shim_server;
+    struct shim_server *server;
     struct watch stand_in; /* Our end of it; -1 once the program has closed its own. */
     struct watch real;     /* -1 until the shim has handed it over. */
     struct list flows;
-    struct alarm closing;
+    struct timer closing;
     bool drained;
     enum direction inbound; /* Of the last datagram that came, to count the kernel's drops under. */
     uint32_t overflow;
@@ -36,26 +33,7 @@ struct shim_socket {
 };
 
 /* Sends the program a message. Returns false with errno set. */
-bool shim_socket_tell(const struct shim_socket *shim_socket, const struct handover *header,
+bool shim_socket_tell(const struct shim_socket *sock, const struct handover *header,
                       const uint8_t *data, size_t len);
 /* Has the program's next receive fail with this error. */
-void shim_socket_report(const struct shim_socket *shim_socket, int error);
-
-bool flows_init(struct shim_server *shim_server);
-void flows_fini(struct shim_server *shim_server);
-/* A datagram that the program sent, and one that came to its real socket. */
-void flows_send(struct shim_socket *shim_socket, const struct handover *header, const uint8_t *data,
-                size_t len);
-void flows_receive(struct shim_socket *shim_socket, const struct handover *header,
-                   const uint8_t *data, size_t len);
-/* For a closed socket: drops what was coming to it. Returns when its next datagram leaves, or
- * NEVER. */
-uint64_t flows_drain(struct shim_socket *shim_socket);
-void flows_end(struct shim_socket *shim_socket);
-
-/* For struct transport. */
-enum drop flow_connect(struct session *session);
-void flow_hang_up(struct session *session);
-void flow_rebind(struct session *session);
-enum drop flow_transmit(struct session *session, enum direction direction,
-                        struct tx_datagram *datagram);
+void shim_socket_report(const struct shim_socket *sock, int error);

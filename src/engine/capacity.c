@@ -1,0 +1,167 @@
+#include "engine/capacity.h"
+
+#include <stdlib.h>
+
+#define SURVEY_INTERVAL_NS (200 * NS_PER_MS)
+
+/* No more than this many may well be real players, whom no query is to displace. */
+enum { FEW_HANDSHAKES = 8 };
+
+/* Sessions bound their number. */
+struct source_prefix {
+    struct table_node node;
+    struct ip ip;
+    uint32_t sessions;
+};
+
+bool capacity_init(struct shard *shard)
+{
+    for (size_t i = 0; i < EVICTABLE_KINDS; i++)
+        list_init(&shard->evictable[i]);
+    return TABLE_INIT(&shard->source_prefixes, struct source_prefix, node, ip);
+}
+
+void capacity_fini(struct shard *shard)
+{
+    table_fini(&shard->source_prefixes);
+}
+
+static struct source_prefix *source_prefix_of(const struct shard *shard, const struct peer *peer)
+{
+    struct ip ip = ip_source_prefix(&peer->addr.ip);
+
+    return table_find(&shard->source_prefixes, &ip);
+}
+
+bool capacity_prefix_is_full(const struct shard *shard, const struct peer *peer)
+{
+    uint32_t cap = shard->spec->max_sessions_per_ip;
+    const struct source_prefix *prefix = cap ? source_prefix_of(shard, peer) : NULL;
+
+    return prefix && prefix->sessions >= cap;
+}
+
+static bool count_in(struct session *session)
+{
+    struct source_prefix *prefix = source_prefix_of(session->shard, &session->view.peer);
+
+    if (!prefix) {
+        prefix = calloc(1, sizeof *prefix);
+        if (!prefix)
+            return false;
+        prefix->ip = ip_source_prefix(&session->view.peer.addr.ip);
+        table_insert(&session->shard->source_prefixes, prefix);
+    }
+    prefix->sessions++;
+    session->counted = true;
+    return true;
+}
+
+static void count_out(struct session *session)
+{
+    struct source_prefix *prefix =
+        session->counted ? source_prefix_of(session->shard, &session->view.peer) : NULL;
+
+    session->counted = false;
+    if (prefix && --prefix->sessions == 0) {
+        table_remove(&session->shard->source_prefixes, prefix);
+        free(prefix);
+    }
+}
+
+/* A query does not, or a look at the server list would keep its own sender out. */
+static bool should_count(const struct session *session)
+{
+    return session->shard->spec->max_sessions_per_ip && session->state == SESSION_LIVE &&
+           session->listed_trust != TRUST_QUERY;
+}
+
+static void unlist_evictable(struct session *session)
+{
+    if (list_linked(&session->evictable))
+        session->shard->evictable_count[session->evictable_as]--;
+    list_remove(&session->evictable);
+}
+
+static void list_evictable(struct session *session, enum evictable evictable)
+{
+    session->evictable_as = (uint8_t)evictable;
+    session->shard->evictable_count[evictable]++;
+    list_append(&session->shard->evictable[evictable], &session->evictable);
+}
+
+bool capacity_list(struct session *session)
+{
+    struct shard *shard = session->shard;
+
+    unlist_evictable(session);
+    if (session->state != SESSION_LIVE)
+        list_evictable(session, EVICT_ENDED);
+    else if (session->listed_trust == TRUST_QUERY)
+        list_evictable(session, EVICT_QUERY);
+    else if (session->listed_trust == TRUST_HANDSHAKE)
+        list_evictable(session, EVICT_HANDSHAKE);
+
+    if (!should_count(session))
+        count_out(session);
+    else if (!session->counted)
+        return !capacity_prefix_is_full(shard, &session->view.peer) && count_in(session);
+    return true;
+}
+
+void capacity_unlist(struct session *session)
+{
+    unlist_evictable(session);
+    count_out(session);
+}
+
+void capacity_recount(struct session *session)
+{
+    if (should_count(session) && !session->counted)
+        count_in(session);
+}
+
+static bool is_unanswered(const struct session *session)
+{
+    return session->view.trust == TRUST_UNKNOWN && session_is_unanswered(session);
+}
+
+static struct session *first_evictable(const struct shard *shard, enum evictable evictable)
+{
+    struct list *node = list_first(&shard->evictable[evictable]);
+
+    return node ? CONTAINER_OF(node, struct session, evictable) : NULL;
+}
+
+/* Only a full route is surveyed, and seldom, so relaying keeps no list in order for this. */
+static struct session *find_unanswered(struct shard *shard)
+{
+    struct session *session;
+
+    if (shard->worker->now_ns >= shard->next_survey_ns) {
+        shard->next_survey_ns = shard->worker->now_ns + SURVEY_INTERVAL_NS;
+        SESSION_EACH (each, shard)
+            if (!list_linked(&each->evictable) && is_unanswered(each))
+                list_evictable(each, EVICT_UNANSWERED);
+    }
+    while ((session = first_evictable(shard, EVICT_UNANSWERED)) && !is_unanswered(session))
+        unlist_evictable(session);
+    return session;
+}
+
+struct session *capacity_victim(struct shard *shard, enum trust newcomer, bool for_socket)
+{
+    struct session *session = for_socket ? NULL : first_evictable(shard, EVICT_ENDED);
+
+    /* Whichever kind has more gives way, so that a flood of one cannot shut out the other. */
+    if (!session && shard->evictable_count[EVICT_HANDSHAKE] >
+                        MAX(shard->evictable_count[EVICT_QUERY], FEW_HANDSHAKES))
+        session = first_evictable(shard, EVICT_HANDSHAKE);
+    if (!session)
+        session = first_evictable(shard, EVICT_QUERY);
+    if (!session)
+        session = find_unanswered(shard);
+    if (!session && newcomer != TRUST_QUERY)
+        session = first_evictable(shard, EVICT_HANDSHAKE);
+    return session;
+}

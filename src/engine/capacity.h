@@ -1,0 +1,20 @@
+/* A route's caps on sessions, and who gives way when it is full. */
+#pragma once
+
+#include "engine/session.h"
+
+bool capacity_init(struct shard *shard);
+void capacity_fini(struct shard *shard);
+
+/*
+ * Files a session under its state and trust, as one that may give way, and under its source prefix.
+ * Returns false if it now counts toward a prefix that has no room for it.
+ */
+bool capacity_list(struct session *session);
+void capacity_unlist(struct session *session);
+/* After a reload: counts it under a new cap, over which those playing still stay. */
+void capacity_recount(struct session *session);
+
+bool capacity_prefix_is_full(const struct shard *shard, const struct peer *peer);
+/* Who is to give way to this newcomer, or NULL. An ended session has a place but no socket. */
+struct session *capacity_victim(struct shard *shard, enum trust newcomer, bool for_socket);

@@ -1,0 +1,65 @@
+/*
+ * The engine takes datagrams through sessions. All of this folder runs on workers and does no I/O
+ * of its own: transports hold the sockets, and src/relay steers it from the control thread.
+ *
+ * This is what the shards of all workers share. Any thread may use it.
+ */
+#pragma once
+
+#include "base/queue.h"
+#include "model/command.h"
+#include "model/input.h"
+#include "moderation/names.h"
+#include "moderation/sanction.h"
+#include "netem/link.h"
+
+#include <stdatomic.h>
+
+/* What it points to must outlive the engine. */
+struct engine_settings {
+    size_t netem_max_bytes;
+    bool log_payload;
+    struct sanctions *sanctions;
+    struct names *names;
+    /* Runs on the workers. NULL if inputs are not recorded. */
+    void (*record_input)(void *arg, const struct player_input *input);
+    void *arg;
+};
+
+/* What a protocol asks of the control thread. */
+struct relay_request {
+    enum { REQUEST_COMMAND, REQUEST_RESOLVE } kind;
+    uint64_t route_id;
+    uint64_t session_id;
+    struct command command;
+    size_t slot;
+    struct endpoint endpoint;
+};
+
+struct session;
+struct shard;
+
+/* Forwarding that passes the worker by. The first four are only for sessions that have `flows`. */
+struct offload_hooks {
+    /* Brings counts and the time of the last traffic up to date. */
+    void (*collect)(struct session *session);
+    /* Takes it back if something now needs to see or delay it. */
+    void (*review)(struct session *session);
+    /* Takes it back at once. It returns by itself when nothing stands in the way. */
+    void (*take_back)(struct session *session);
+    /* It has ended. */
+    void (*release)(struct session *session);
+    /* Counts what was still on its way when sessions were released. */
+    void (*sweep)(struct shard *shard);
+};
+
+struct engine {
+    struct engine_settings settings;
+    struct link_budget budget;
+    struct queue *events;
+    struct queue *requests;
+    atomic_bool wants_session_events;
+    atomic_uint_fast64_t last_session_id;
+    atomic_int descriptor_ceiling; /* Sessions leave those above it to files and the APIs. */
+    struct offload_hooks *offload; /* NULL unless it is on. Set before any route runs. */
+};

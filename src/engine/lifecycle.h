@@ -1,0 +1,15 @@
+/* Opening a session, acting on its marks and its timer, and freeing it. */
+#pragma once
+
+#include "engine/session.h"
+
+/* On failure, returns NULL and says why. */
+struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enum trust trust,
+                               enum drop *why);
+/*
+ * The last step of each event: acts on an end, a new trust or new deadlines. What an ended
+ * session's link holds still arrives, and then the session is gone.
+ */
+void lifecycle_settle(struct session *session);
+/* In place of that: frees its place at once, dropping what its link holds. It must not be live. */
+void lifecycle_discard(struct session *session);

@@ -1,0 +1,66 @@
+/* What a worker keeps for a route: its sockets, sessions and counts. */
+#pragma once
+
+#include "base/limiter.h"
+#include "base/list.h"
+#include "base/table.h"
+#include "engine/backend.h"
+#include "engine/engine.h"
+#include "engine/transport.h"
+#include "games/protocol.h"
+#include "io/worker.h"
+
+/* The sessions that a newcomer may displace, in the order in which they give way. */
+enum evictable { EVICT_ENDED, EVICT_QUERY, EVICT_UNANSWERED, EVICT_HANDSHAKE, EVICTABLE_KINDS };
+
+struct shard {
+    /* These never change, so the control thread may read them. */
+    uint64_t route_id;
+    struct engine *engine;
+    struct worker *worker;
+    const struct protocol *protocol;
+    const struct transport *transport;
+    void *transport_shared;
+
+    struct route_spec *spec; /* Borrowed from the route. */
+    struct backend backend;
+    struct protocol_route view;
+    bool protocol_open;
+    struct timer timer; /* The protocol's. */
+    uint64_t timer_ns;
+    void *sockets; /* The transport's. */
+    struct link_spec *netem[DIRECTIONS];
+    uint64_t seed;
+    bool draining;
+    uint64_t stop_by_ns; /* Once it is stopping: when its links' time is up. */
+    int64_t since_ms;
+
+    struct timer review;
+    bool reviewing;
+    bool may_have_superseded; /* Sessions, since its server or its pool changed. */
+
+    struct table sessions; /* By peer. */
+    struct list by_age;
+    size_t session_count; /* With those that have ended and still drain or linger. */
+    size_t ended_count;
+    uint64_t sessions_opened;
+    struct list evictable[EVICTABLE_KINDS];
+    size_t evictable_count[EVICTABLE_KINDS];
+    uint64_t next_survey_ns;
+    struct table source_prefixes; /* Only under a cap on sessions per IP. */
+    struct list released_flows;   /* Of sessions that were offloaded, until their last count. */
+    struct bucket warnings;
+
+    struct traffic traffic[DIRECTIONS];
+};
+
+/* Counts datagrams that the kernel dropped before they could be read. */
+void shard_count_overflow(struct shard *shard, enum direction direction, uint32_t count);
+/* Whether a warning that outsiders can provoke may be logged now. */
+bool shard_may_warn(struct shard *shard);
+/* What the traffic itself shows of the server. A protocol that keeps probing knows better. */
+void shard_observe_health(struct shard *shard, enum health health);
+/* The port of the server's range that this client's port leads to. */
+struct addr shard_server_for(const struct shard *shard, const struct peer *peer);
+/* Has its sessions reviewed within a second. */
+void shard_keep_reviewing(struct shard *shard);

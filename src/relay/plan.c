@@ -1,0 +1,277 @@
+#include "relay/plan.h"
+
+#include "base/log.h"
+#include "io/udp.h"
+#include "relay/descriptors.h"
+#include "relay/relay.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Below this, a few dozen players already collide more often than not. */
+enum { POOL_SMALL = 2048 };
+
+/* Goes with the text that is in the result. Returns false. */
+static bool refuse(struct plan *plan, enum change_status status, const char *key)
+{
+    plan->result.status = status;
+    plan->result.key = key;
+    return false;
+}
+
+static bool is_leaving(const struct plan *plan, const struct route *route)
+{
+    return plan->replaces && plan->replaces(plan, route);
+}
+
+static bool is_followed(const struct plan *plan, const struct route *route)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->steps[i].before == route)
+            return true;
+    return false;
+}
+
+static bool has_name(const struct route *route, const struct route_spec *spec)
+{
+    return strcmp(route_spec_of(route)->name, spec->name) == 0;
+}
+
+/* A port that stays open keeps its socket, first for the route that had it and then for any. */
+static void find_predecessors(struct plan *plan, bool by_name)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        struct plan_step *step = &plan->steps[i];
+
+        for (struct route *old = NULL;
+             !step->before && (old = relay_next_route(plan->relay, old));) {
+            bool stays = route_shares_port(old, step->spec) ||
+                         (by_name && addr_equal(&step->spec->listen, &route_spec_of(old)->listen));
+
+            if (stays && (!by_name || has_name(old, step->spec)) && is_leaving(plan, old) &&
+                !is_followed(plan, old))
+                step->before = old;
+        }
+    }
+}
+
+static bool check_against_others(struct plan *plan)
+{
+    size_t total = plan->count;
+
+    for (struct route *other = NULL; (other = relay_next_route(plan->relay, other));) {
+        if (is_leaving(plan, other))
+            continue;
+        total++;
+        for (size_t i = 0; i < plan->count; i++) {
+            const struct route_spec *spec = plan->steps[i].spec;
+
+            if (has_name(other, spec)) {
+                error_set(&plan->result.err, "there already is a route \"%s\"", spec->name);
+                return refuse(plan, CHANGE_CONFLICT, "name");
+            }
+            if (route_shares_port(other, spec)) {
+                error_set(&plan->result.err,
+                          "cannot listen on \"%s\": the route \"%s\" has that port",
+                          addr_text(&spec->listen).text, route_spec_of(other)->name);
+                return refuse(plan, CHANGE_CONFLICT, "listen");
+            }
+        }
+    }
+    if (total <= ROUTES_MAX)
+        return true;
+    error_set(&plan->result.err, "there can be at most %d routes", ROUTES_MAX);
+    return refuse(plan, CHANGE_INVALID, NULL);
+}
+
+static struct hop hop_of(const struct plan_step *step)
+{
+    const struct route *bound = step->is_update ? step->before : step->route;
+
+    return (struct hop){ bound ? bound->listen : step->spec->listen, step->server,
+                         step->spec->port_count };
+}
+
+/* Among the routes as they will be once the plan stands. */
+static bool check_for_loops(struct plan *plan)
+{
+    struct hop hops[ROUTES_MAX];
+    size_t count = 0;
+
+    for (; count < plan->count; count++)
+        hops[count] = hop_of(&plan->steps[count]);
+    for (struct route *other = NULL; (other = relay_next_route(plan->relay, other));)
+        if (!is_leaving(plan, other))
+            hops[count++] = route_hop(other);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct route_spec *spec = plan->steps[i].spec;
+
+        if (!hops_loop(hops, count, i, udp_is_local))
+            continue;
+        error_set(&plan->result.err,
+                  "server \"%s\" leads back to the route \"%s\" itself: name the game server's own "
+                  "port",
+                  endpoint_text(&spec->server).text, spec->name);
+        return refuse(plan, CHANGE_INVALID, "server");
+    }
+    return true;
+}
+
+/* A socket passes only to the route that follows its own, so the holder may be midlane itself. */
+static void explain_port_in_use(struct plan *plan, const struct plan_step *step)
+{
+    for (struct route *old = NULL; (old = relay_next_route(plan->relay, old));)
+        if (old != step->before && route_shares_port(old, step->spec))
+            error_set(&plan->result.err,
+                      "cannot listen on \"%s\": the route \"%s\" still has that port (split or "
+                      "join port ranges in two reloads: free the port, then use it)",
+                      addr_text(&step->spec->listen).text, route_spec_of(old)->name);
+}
+
+static bool refuse_step(struct plan *plan, const struct plan_step *step, enum change_status status,
+                        const char *key)
+{
+    if (plan->count > 1)
+        error_prefix(&plan->result.err, "route \"%s\": ", step->spec->name);
+    return refuse(plan, status, key);
+}
+
+/* Returns the key at fault, or NULL if the route can serve this server. */
+static const char *make_backend(const struct relay *relay, const struct route_spec *spec,
+                                const struct hop *hop, struct backend *backend, struct error *err)
+{
+    *backend = (struct backend){ hop->server };
+    if (spec->transport != TRANSPORT_SERVER)
+        return NULL;
+    if (hop_leads_to(hop, hop, udp_is_local)) {
+        error_set(err,
+                  "server \"%s\" is where midlane itself listens (%s), so the route points at "
+                  "itself: name the game server's own port",
+                  endpoint_text(&spec->server).text, addr_text(&hop->listen).text);
+        return "server";
+    }
+    return pool_init(&backend->pool, &spec->source_pool, &hop->server.ip,
+                     relay->sources.machine_key, err)
+               ? NULL
+               : "source_pool";
+}
+
+bool plan_move_server(struct route *route, const struct addr *server, struct error *err)
+{
+    struct hop hop = { route->listen, *server, route->spec->port_count };
+    struct backend backend;
+
+    if (make_backend(route->relay, route->spec, &hop, &backend, err))
+        return false;
+    route_update(route, route->spec, &backend);
+    return true;
+}
+
+static bool can_update(const struct route *before, const struct route_spec *spec)
+{
+    const struct route_spec *old = before->spec;
+
+    return has_name(before, spec) && old->transport == spec->transport &&
+           old->protocol == spec->protocol && old->port_count == spec->port_count &&
+           (addr_equal(&old->listen, &spec->listen) || addr_equal(&before->listen, &spec->listen));
+}
+
+static bool prepare_step(struct plan *plan, struct plan_step *step)
+{
+    struct route_spec *spec = step->spec;
+    struct hop hop;
+    const char *key;
+
+    step->is_update = step->before && can_update(step->before, spec);
+    hop = hop_of(step);
+    key = make_backend(plan->relay, spec, &hop, &step->backend, &plan->result.err);
+    if (key)
+        return refuse_step(plan, step, CHANGE_INVALID, key);
+    if (step->is_update)
+        return true;
+    relay_free_ports(plan->relay, spec);
+    step->route = route_new(plan->relay, spec, &step->backend, step->before, &plan->result.err);
+    if (step->route)
+        return true;
+    if (errno == EINVAL || errno == EADDRNOTAVAIL || errno == EACCES)
+        return refuse_step(plan, step, CHANGE_INVALID, "listen");
+    if (errno != EADDRINUSE)
+        return refuse_step(plan, step, CHANGE_FAILED, NULL);
+    explain_port_in_use(plan, step);
+    return refuse_step(plan, step, CHANGE_CONFLICT, "listen");
+}
+
+static bool prepare(struct plan *plan)
+{
+    if (!check_against_others(plan))
+        return false;
+    find_predecessors(plan, true);
+    find_predecessors(plan, false);
+    for (size_t i = 0; i < plan->count; i++)
+        if (!prepare_step(plan, &plan->steps[i]))
+            return false;
+    return check_for_loops(plan);
+}
+
+static void warn_of_small_pool(const struct plan_step *step)
+{
+    const struct pool *pool = &step->backend.pool;
+
+    if (pool->enabled && pool_size(pool) < POOL_SMALL)
+        log_warn("source pool is small: clients will collide, and a ban on the server may hit "
+                 "another player later (a /20 or larger is better)",
+                 FIELD_TEXT("pool", cidr_text(&pool->range).text),
+                 FIELD_COUNT("addresses", pool_size(pool)), FIELD_TEXT("route", step->spec->name));
+}
+
+static void stop_route(struct plan *plan, struct route *route, bool followed)
+{
+    if (plan->stopping)
+        plan->stopping(plan, route, followed);
+    if (followed)
+        route_pause(route);
+    relay_remove(plan->relay, route);
+}
+
+static void commit_step(struct plan *plan, struct plan_step *step)
+{
+    const struct route_spec *old = step->is_update ? step->before->spec : NULL;
+
+    if (!old || !cidr_equal(&old->source_pool.range, &step->spec->source_pool.range))
+        warn_of_small_pool(step);
+    if (old) {
+        step->changes_link = !link_spec_equal(old->netem[UP], step->spec->netem[UP]) ||
+                             !link_spec_equal(old->netem[DOWN], step->spec->netem[DOWN]);
+        descriptors_release(plan->relay, old);
+        step->route = step->before;
+        route_update(step->route, step->spec, &step->backend);
+    } else {
+        if (step->before)
+            stop_route(plan, step->before, true);
+        list_append(&plan->relay->routes, &step->route->node);
+    }
+}
+
+bool plan_apply(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        descriptors_claim(plan->relay, plan->steps[i].spec);
+    if (!prepare(plan)) {
+        for (size_t i = 0; i < plan->count; i++) {
+            descriptors_release(plan->relay, plan->steps[i].spec);
+            if (plan->steps[i].route)
+                route_free(plan->steps[i].route);
+        }
+        return false;
+    }
+    for (struct route *old = relay_next_route(plan->relay, NULL), *next; old; old = next) {
+        next = relay_next_route(plan->relay, old);
+        if (is_leaving(plan, old) && !is_followed(plan, old))
+            stop_route(plan, old, false);
+    }
+    for (size_t i = 0; i < plan->count; i++)
+        commit_step(plan, &plan->steps[i]);
+    descriptors_check(plan->relay);
+    plan->result.route = plan->count ? plan->steps[0].route : NULL;
+    return true;
+}
