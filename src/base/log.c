@@ -3,6 +3,7 @@
 #include "base/async_writer.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "base/terminal.h"
 #include "base/text.h"
 
@@ -124,14 +125,27 @@ static void write_painted(struct writer *w, const char *color, const char *text)
     writer_text(w, logger.color ? "\033[0m" : "");
 }
 
+static void write_key(struct writer *w, const char *key)
+{
+    if (logger.format == LOG_JSON) {
+        json_write_key(w, key);
+        return;
+    }
+    writer_u8(w, ' ');
+    write_painted(w, "\033[2m", key);
+    writer_u8(w, '=');
+}
+
 static void write_head(struct writer *w, enum log_level level, const char *message)
 {
     struct time_text now = time_text(clock_unix_ms());
     char safe[VALUE_MAX_BYTES];
 
     if (logger.format == LOG_JSON) {
-        writer_printf(w, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", now.text,
-                      levels[level].json);
+        json_write_begin(w);
+        json_write_text(w, "time", now.text);
+        json_write_text(w, "level", levels[level].json);
+        json_write_key(w, "message");
         write_string(w, message);
         return;
     }
@@ -158,9 +172,7 @@ static size_t format_line(char *line, size_t size, bool may_cut, enum log_level 
     for (const struct log_field *field = fields; field->key; field++) {
         if (!field->pointer && (field->type == FIELD_IS_TEXT || field->type == FIELD_IS_ADDR))
             continue;
-        writer_text(&w, json ? ",\"" : " ");
-        write_painted(&w, "\033[2m", field->key);
-        writer_text(&w, json ? "\":" : "=");
+        write_key(&w, field->key);
         write_value(&w, field);
         whole = w.full ? whole : w.len;
     }

@@ -1,28 +1,25 @@
 /* One object for each message, for programs. Written directly, as workers allocate nothing. */
 #include "inspect/render.h"
 
+#include "base/json_writer.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 static void write_origin(struct rendering *rendering)
 {
     const struct inspected *datagram = rendering->datagram;
     struct writer *w = &rendering->w;
 
-    writer_printf(w, "{\"time\":%" PRIu64 ".%06" PRIu64, datagram->unix_ns / NS_PER_S,
-                  datagram->unix_ns % NS_PER_S / NS_PER_US);
-    writer_printf(w, ",\"client\":\"%s\",\"server\":\"%s\",\"direction\":\"%s\"",
-                  addr_text(&datagram->client).text, addr_text(&datagram->server).text,
-                  render_direction(datagram->direction));
-    if (datagram->route) {
-        writer_text(w, ",\"route\":");
-        text_quote_json(w, datagram->route, strlen(datagram->route));
-    }
+    json_write_fixed(w, "time", datagram->unix_ns / NS_PER_US, 6);
+    json_write_addr(w, "client", &datagram->client);
+    json_write_addr(w, "server", &datagram->server);
+    json_write_text(w, "direction", render_direction(datagram->direction));
+    if (datagram->route)
+        json_write_text(w, "route", datagram->route);
     if (datagram->session_id)
-        writer_printf(w, ",\"session\":%" PRIu64, datagram->session_id);
+        json_write_count(w, "session", datagram->session_id);
 }
 
 static void write_field(struct rendering *rendering, const struct shown_message *message,
@@ -30,7 +27,7 @@ static void write_field(struct rendering *rendering, const struct shown_message 
 {
     struct writer *w = &rendering->w;
 
-    writer_printf(w, "\"%s\":", field->name);
+    json_write_key(w, field->name);
     switch (field->type) {
     case SHOWN_NUMBER:
         writer_printf(w, "%" PRId64, field->number);
@@ -71,12 +68,13 @@ static void write_fields(struct rendering *rendering, const struct shown_message
         const struct shown_field *field = &message->fields[i];
         bool is_change = field->type == SHOWN_CHANGE;
 
-        writer_text(&rendering->w, is_change && !in_changes ? ",\"changed\":{" : ",");
+        if (is_change && !in_changes)
+            json_write_object(&rendering->w, "changed");
         in_changes = is_change;
         write_field(rendering, message, field);
     }
     if (in_changes)
-        writer_u8(&rendering->w, '}');
+        json_write_end(&rendering->w);
 }
 
 static void write_fate(struct rendering *rendering)
@@ -86,34 +84,44 @@ static void write_fate(struct rendering *rendering)
     const char *words[FATE_WORDS_MAX];
     size_t count = render_fate(fate, words);
 
-    for (size_t i = 0; i < count; i++)
-        writer_printf(w, "%s\"%s\"%s", i ? "," : ",\"fate\":[", words[i], i + 1 < count ? "" : "]");
+    if (count) {
+        json_write_array(w, "fate");
+        for (size_t i = 0; i < count; i++)
+            json_write_text(w, NULL, words[i]);
+        json_write_array_end(w);
+    }
     if (fate->drop != DROP_NONE)
-        writer_printf(w, ",\"drop\":\"%s\"", drop_name(fate->drop));
-    if (fate->delay_ns)
-        writer_printf(w, ",\"delay_ms\":%.3f", (double)fate->delay_ns / NS_PER_MS);
+        json_write_text(w, "drop", drop_name(fate->drop));
+    if (fate->delay_ns) {
+        json_write_key(w, "delay_ms");
+        writer_printf(w, "%.3f", (double)fate->delay_ns / NS_PER_MS);
+    }
 }
 
 void render_json(struct rendering *rendering, const struct shown_message *message)
 {
     struct writer *w = &rendering->w;
 
+    json_write_begin(w);
     write_origin(rendering);
-    writer_text(w, ",\"message\":\"");
+    json_write_key(w, "message");
+    writer_u8(w, '"');
     for (const char *c = message->name; *c; c++)
         writer_u8(w, (uint8_t)tolower((unsigned char)*c));
     writer_u8(w, '"');
-    if (message->vital)
-        writer_printf(w, ",\"sequence\":%u,\"resent\":%s", message->sequence,
-                      message->resent ? "true" : "false");
-    writer_printf(w, ",\"repeat\":%s,\"bytes\":%zu", message->repeat ? "true" : "false",
-                  message->size);
+    if (message->vital) {
+        json_write_count(w, "sequence", message->sequence);
+        json_write_flag(w, "resent", message->resent);
+    }
+    json_write_flag(w, "repeat", message->repeat);
+    json_write_count(w, "bytes", message->size);
     write_fields(rendering, message);
     if (rendering->settings->raw) {
-        writer_text(w, ",\"hex\":\"");
+        json_write_key(w, "hex");
+        writer_u8(w, '"');
         render_body(rendering, message);
         writer_u8(w, '"');
     }
     write_fate(rendering);
-    writer_u8(w, '}');
+    json_write_end(w);
 }

@@ -28,13 +28,13 @@ static void write_ban(struct text_buffer *buffer, const struct sanction *ban, si
 {
     struct writer *w = text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX);
 
-    writer_text(w, index ? ",\n  {\"ip\":\"" : "\n  {\"ip\":\"");
-    writer_text(w, cidr_text(&ban->range).text);
-    writer_u8(w, '"');
-    write_text_field(w, "reason", ban->reason);
-    write_time_field(w, "at", ban->at_ms / MS_PER_S);
-    write_end_field(w, "until", ban->until_ms / MS_PER_S);
-    writer_u8(w, '}');
+    writer_text(w, index ? ",\n  " : "\n  ");
+    json_write_begin(w);
+    json_write_text(w, "ip", cidr_text(&ban->range).text);
+    json_write_text(w, "reason", ban->reason);
+    field_write_time(w, "at", ban->at_ms / MS_PER_S);
+    field_write_end(w, "until", ban->until_ms / MS_PER_S);
+    json_write_end(w);
 }
 
 static bool read_ban(json_t *object, struct sanction *out, struct error *err)

@@ -1,7 +1,6 @@
 #include "store/bus_format.h"
 
 #include "base/reader.h"
-#include "base/text.h"
 #include "store/fields.h"
 
 #include <ctype.h>
@@ -99,8 +98,9 @@ bool bus_read_sanction_version_key(const char *key, struct sanction *out,
 
 static void open_entry(struct writer *w, const char *instance)
 {
-    writer_printf(w, "{\"version\":%d", FORMAT_VERSION);
-    write_text_field(w, "instance", instance);
+    json_write_begin(w);
+    json_write_count(w, "version", FORMAT_VERSION);
+    json_write_text(w, "instance", instance);
 }
 
 static json_t *parse_entry(const char *text, size_t len, struct error *err)
@@ -122,9 +122,8 @@ void bus_write_sanction_version(struct writer *w, const struct sanction_version 
                                 const char *instance)
 {
     open_entry(w, instance);
-    writer_u8(w, ',');
     sanction_version_write(w, version);
-    writer_u8(w, '}');
+    json_write_end(w);
 }
 
 bool bus_read_sanction_version(const char *text, size_t len, const struct sanction *target,
@@ -160,11 +159,11 @@ bool bus_read_claim_key(const char *key, struct name_claim *out, struct error *e
 void bus_write_claim(struct writer *w, const struct name_claim *claim, const char *instance)
 {
     open_entry(w, instance);
-    write_text_field(w, "name", claim->name);
-    write_text_field(w, "wanted", claim->wanted);
-    write_text_field(w, "client", addr_text(&claim->client).text);
-    write_time_field(w, "since_ms", claim->since_ms);
-    writer_u8(w, '}');
+    json_write_text(w, "name", claim->name);
+    json_write_text(w, "wanted", claim->wanted);
+    json_write_addr(w, "client", &claim->client);
+    field_write_time(w, "since_ms", claim->since_ms);
+    json_write_end(w);
 }
 
 static bool read_client(const json_t *object, struct addr *out, struct error *err)
@@ -194,15 +193,16 @@ void bus_write_command(struct writer *w, const struct command *command,
                        const struct bus_identity *from)
 {
     open_entry(w, from->instance);
-    writer_printf(w, ",\"run\":\"%016" PRIx64 "\"", from->run);
-    write_text_field(w, "command", command_types[command->kind].name);
-    write_text_field(w, "ip", cidr_text(&command->target.range).text);
-    write_text_field(w, "by", command->by);
+    json_write_key(w, "run");
+    writer_printf(w, "\"%016" PRIx64 "\"", from->run);
+    json_write_text(w, "command", command_types[command->kind].name);
+    json_write_text(w, "ip", cidr_text(&command->target.range).text);
+    json_write_text(w, "by", command->by);
     if (command_types[command->kind].takes & TAKES_DESTINATION)
-        write_text_field(w, "destination", command->destination);
+        json_write_text(w, "destination", command->destination);
     if (command_types[command->kind].takes & TAKES_REASON)
-        write_text_field(w, "reason", command->reason);
-    writer_u8(w, '}');
+        json_write_text(w, "reason", command->reason);
+    json_write_end(w);
 }
 
 static bool read_kind(const char *name, enum command_kind *kind, struct error *err)
@@ -261,28 +261,19 @@ void bus_write_client_token(struct writer *w, const struct addr *client)
         writer_u8(w, isalnum((uint8_t)*c) ? (uint8_t)*c : '_');
 }
 
-static void write_int(struct writer *w, const char *before, int64_t value)
-{
-    writer_text(w, before);
-    if (value < 0)
-        writer_u8(w, '-');
-    writer_decimal(w, (uint64_t)(value < 0 ? -value : value));
-}
-
 void bus_write_input(struct writer *w, const struct player_input *input, const char *instance)
 {
-    writer_text(w, "{\"instance\":");
-    text_quote_json(w, instance, strlen(instance));
-    writer_text(w, ",\"server\":\"");
-    writer_text(w, addr_text(&input->server).text);
-    writer_text(w, "\",\"client\":\"");
-    writer_text(w, addr_text(&input->client).text);
-    write_int(w, "\",\"acked\":", input->acked);
-    write_int(w, ",\"tick\":", input->tick);
-    writer_text(w, ",\"input\":[");
+    json_write_begin(w);
+    json_write_text(w, "instance", instance);
+    json_write_addr(w, "server", &input->server);
+    json_write_addr(w, "client", &input->client);
+    json_write_int(w, "acked", input->acked);
+    json_write_int(w, "tick", input->tick);
+    json_write_array(w, "input");
     for (size_t i = 0; i < MIN(input->count, INPUT_VALUES_MAX); i++)
-        write_int(w, i ? "," : "", input->values[i]);
-    writer_text(w, "]}");
+        json_write_int(w, NULL, input->values[i]);
+    json_write_array_end(w);
+    json_write_end(w);
 }
 
 json_t *bus_read_input(const char *text, size_t len, struct addr *client, struct error *err)

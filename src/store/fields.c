@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 json_t *fields_parse(const char *text, size_t len, json_error_t *problem, struct error *err)
 {
@@ -16,8 +15,6 @@ json_t *fields_parse(const char *text, size_t len, json_error_t *problem, struct
         return value;
     if (value)
         error_set(err, "not a JSON object");
-    else if (problem->line < 1)
-        error_no_memory(err);
     else
         error_set(err, "not JSON: %s", problem->text);
     json_decref(value);
@@ -88,31 +85,15 @@ bool field_flag(const json_t *object, const char *key, bool *out, struct error *
     return true;
 }
 
-static void write_key(struct writer *w, const char *key)
+void field_write_time(struct writer *w, const char *key, int64_t time)
 {
-    writer_text(w, ",\"");
-    writer_text(w, key);
-    writer_text(w, "\":");
+    json_write_int(w, key, MIN(MAX(time, 0), TIME_MS_MAX));
 }
 
-void write_text_field(struct writer *w, const char *key, const char *text)
+void field_write_end(struct writer *w, const char *key, int64_t time)
 {
-    write_key(w, key);
-    text_quote_json(w, text, strlen(text));
-}
-
-void write_time_field(struct writer *w, const char *key, int64_t time)
-{
-    write_key(w, key);
-    writer_decimal(w, (uint64_t)MIN(MAX(time, 0), TIME_MS_MAX));
-}
-
-void write_end_field(struct writer *w, const char *key, int64_t time)
-{
-    if (time) {
-        write_time_field(w, key, MAX(time, 1));
-        return;
-    }
-    write_key(w, key);
-    writer_text(w, "null");
+    if (time)
+        field_write_time(w, key, MAX(time, 1));
+    else
+        json_write_text(w, key, NULL);
 }

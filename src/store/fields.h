@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/writer.h"
+#include "base/json_writer.h"
 
 #include <jansson.h>
 
@@ -24,8 +24,7 @@ bool field_number(const json_t *object, const char *key, int64_t min, int64_t ma
                   struct error *err);
 bool field_flag(const json_t *object, const char *key, bool *out, struct error *err);
 
-/* Each of these writes a comma first. */
-void write_text_field(struct writer *w, const char *key, const char *text);
-void write_time_field(struct writer *w, const char *key, int64_t time);
+/* These keep a time within what field_number() reads back. */
+void field_write_time(struct writer *w, const char *key, int64_t time);
 /* null for 0 */
-void write_end_field(struct writer *w, const char *key, int64_t time);
+void field_write_end(struct writer *w, const char *key, int64_t time);

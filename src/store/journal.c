@@ -126,16 +126,19 @@ static void write_header(struct text_buffer *buffer)
 {
     struct writer *w = text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX);
 
-    writer_text(w, "{\"format\":\"" FORMAT_NAME "\",\"version\":");
-    writer_decimal(w, FORMAT_VERSION);
-    writer_text(w, "}\n");
+    json_write_begin(w);
+    json_write_text(w, "format", FORMAT_NAME);
+    json_write_count(w, "version", FORMAT_VERSION);
+    json_write_end(w);
+    writer_u8(w, '\n');
 }
 
 static void write_line(struct writer *w, const struct sanction_version *version)
 {
-    writer_u8(w, '{');
+    json_write_begin(w);
     sanction_version_write(w, version);
-    writer_text(w, "}\n");
+    json_write_end(w);
+    writer_u8(w, '\n');
 }
 
 static void text_buffer_line(void *buffer, const struct sanction_version *version)

@@ -22,23 +22,21 @@ void sanction_version_write(struct writer *w, const struct sanction_version *ver
     const struct sanction *sanction = &version->sanction;
     int64_t keep_until_ms = version->keep_until_ms;
 
-    writer_text(w, "\"kind\":\"");
-    writer_text(w, sanction_kind_name(sanction->kind));
-    writer_u8(w, '"');
-    write_text_field(w, "ip", cidr_text(&sanction->range).text);
+    json_write_text(w, "kind", sanction_kind_name(sanction->kind));
+    json_write_text(w, "ip", cidr_text(&sanction->range).text);
     if (sanction->route[0])
-        write_text_field(w, "route", sanction->route);
+        json_write_text(w, "route", sanction->route);
     if (version->lifted) {
-        writer_text(w, ",\"lifted\":true");
+        json_write_flag(w, "lifted", true);
     } else {
-        write_text_field(w, "reason", sanction->reason);
-        write_text_field(w, "by", sanction->by);
-        write_time_field(w, "at_ms", sanction->at_ms);
+        json_write_text(w, "reason", sanction->reason);
+        json_write_text(w, "by", sanction->by);
+        field_write_time(w, "at_ms", sanction->at_ms);
     }
-    write_end_field(w, "until_ms", sanction->until_ms);
-    write_time_field(w, "changed_ms", version->changed_ms);
+    field_write_end(w, "until_ms", sanction->until_ms);
+    field_write_time(w, "changed_ms", version->changed_ms);
     if (keep_until_ms > end_ms(version))
-        write_end_field(w, "keep_until_ms", keep_until_ms == KEEP_FOREVER ? 0 : keep_until_ms);
+        field_write_end(w, "keep_until_ms", keep_until_ms == KEEP_FOREVER ? 0 : keep_until_ms);
 }
 
 static bool read_target(const json_t *object, struct sanction *out, struct error *err)

@@ -117,9 +117,7 @@ static void print_link(const struct admin *admin, struct addr address, enum log_
              admin->token_was_made ? "#token=" : "",
              admin->token_was_made ? admin->token.text : "");
     if (format == LOG_JSON)
-        fprintf(stderr,
-                "{\"time\":\"%s\",\"level\":\"info\",\"message\":\"dashboard\",\"url\":\"%s\"}\n",
-                time_text(clock_unix_ms()).text, link);
+        log_line(LOG_INFO, "dashboard", (struct log_field[]){ FIELD_TEXT("url", link), FIELD_END });
     else
         fprintf(stderr, "Dashboard: %s\n", link);
 }

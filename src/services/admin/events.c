@@ -1,14 +1,12 @@
 #include "services/admin/events.h"
 
 #include "base/clock.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json_writer.h"
 #include "games/dissector.h"
 #include "services/admin/lookup.h"
 #include "services/admin/sanctions.h"
 #include "services/admin/session_tap.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,25 +33,28 @@ static struct stream *stream_at(struct list *node)
 
 static void begin_frame(struct writer *w, const char *name)
 {
-    writer_printf(w, "event: %s\ndata: {\"event\":\"%s\"", name, name);
+    writer_printf(w, "event: %s\ndata: ", name);
+    json_write_begin(w);
+    json_write_text(w, "event", name);
 }
 
 static void begin_event(struct writer *w, const char *name, int64_t at_ms)
 {
     begin_frame(w, name);
-    writer_printf(w, ",\"time\":%" PRId64 ".%03" PRId64, at_ms / MS_PER_S, at_ms % MS_PER_S);
+    json_write_fixed(w, "time", (uint64_t)at_ms, 3);
 }
 
-static void write_text(struct writer *w, const char *key, const char *text)
+static void end_event(struct writer *w)
 {
-    writer_printf(w, ",\"%s\":", key);
-    text_quote_json(w, text, strlen(text));
+    json_write_end(w);
+    writer_text(w, "\n\n");
 }
 
 static void write_skipped(struct writer *w, uint64_t count)
 {
     begin_event(w, "skipped", clock_unix_ms());
-    writer_printf(w, ",\"count\":%" PRIu64 "}\n\n", count);
+    json_write_count(w, "count", count);
+    end_event(w);
 }
 
 /* `route` is empty for what concerns them all. */
@@ -86,8 +87,8 @@ static void tell_of_route(struct admin *admin, const struct route *route, const 
     struct writer w = writer_of(frame, sizeof frame);
 
     begin_event(&w, name, clock_unix_ms());
-    write_text(&w, "route", route_spec_of(route)->name);
-    writer_text(&w, "}\n\n");
+    json_write_text(&w, "route", route_spec_of(route)->name);
+    end_event(&w);
     broadcast(admin, route_spec_of(route)->name, &w);
 }
 
@@ -129,16 +130,16 @@ void events_on_relay(struct watcher *watcher, const struct relay_event *event)
     if (event->kind == EVENT_SERVER_UP || event->kind == EVENT_SERVER_DOWN)
         return;
     begin_event(&w, kinds[event->kind].name, event->at_ms);
-    write_text(&w, "route", event->route);
+    json_write_text(&w, "route", event->route);
     if (event->session_id) {
-        writer_printf(&w, ",\"session\":%" PRIu64, event->session_id);
-        write_text(&w, "client", addr_text(&event->client).text);
+        json_write_count(&w, "session", event->session_id);
+        json_write_addr(&w, "client", &event->client);
     }
     if (kinds[event->kind].text_key)
-        write_text(&w, kinds[event->kind].text_key, event->text);
+        json_write_text(&w, kinds[event->kind].text_key, event->text);
     if (event->kind == EVENT_REDIRECT)
-        writer_printf(&w, ",\"port\":%u", event->port);
-    writer_text(&w, "}\n\n");
+        json_write_count(&w, "port", event->port);
+    end_event(&w);
     broadcast(admin, event->route, &w);
 }
 
@@ -159,13 +160,11 @@ void events_on_sanction(struct watcher *watcher, const struct sanction *sanction
     if (admin->stream_count == 0)
         return;
     value = admin_sanction_json(sanction);
-    text = value ? json_dumps(value, JSON_COMPACT) : NULL;
-    if (text) {
-        begin_event(&w, names[change], clock_unix_ms());
-        writer_printf(&w, ",\"sanction\":%s}\n\n", text);
-    } else {
-        write_skipped(&w, 1);
-    }
+    text = json_dumps(value, JSON_COMPACT);
+    begin_event(&w, names[change], clock_unix_ms());
+    json_write_key(&w, "sanction");
+    writer_text(&w, text);
+    end_event(&w);
     broadcast(admin, sanction->route, &w);
     free(text);
     json_decref(value);
