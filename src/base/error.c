@@ -26,6 +26,7 @@ bool error_set(struct error *err, const char *format, ...)
     va_start(args, format);
     compose(err, format, args, "");
     va_end(args);
+    err->no_memory = false;
     return false;
 }
 
@@ -40,6 +41,7 @@ bool error_errno(struct error *err, const char *format, ...)
     va_start(args, format);
     compose(err, format, args, tail);
     va_end(args);
+    err->no_memory = cause == ENOMEM;
     errno = cause;
     return false;
 }
@@ -56,5 +58,7 @@ bool error_prefix(struct error *err, const char *format, ...)
 
 bool error_no_memory(struct error *err)
 {
-    return error_set(err, "out of memory");
+    error_set(err, "out of memory");
+    err->no_memory = true;
+    return false;
 }

@@ -5,6 +5,7 @@
 
 struct error {
     char text[512];
+    bool no_memory; /* The cause, so the input is not to blame. */
 };
 
 /* All return false, for `return error_set(...)`. Control characters in the text are escaped. */

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -15,9 +16,7 @@ json_t *json_text(const char *text)
 
     if (len == 0 || utf8_valid(text, len))
         return json_stringn_nocheck(text, len);
-    w = writer_of(malloc(size), size);
-    if (!w.data)
-        return NULL;
+    w = writer_of(memory_alloc_or_exit(size), size);
     for (size_t pos = 0, n; pos < len; pos += n ? n : 1) {
         uint32_t code;
 

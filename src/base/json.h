@@ -1,4 +1,4 @@
-/* jansson values from our own types. Each returns a new reference, or NULL without memory. */
+/* jansson values from our own types. Each returns a new reference. */
 #pragma once
 
 #include "base/addr.h"

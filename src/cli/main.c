@@ -1,4 +1,4 @@
-#include "base/patience.h"
+#include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/serve.h"
 
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
         error_set(&err, "cannot start: there is no source of randomness");
         return fail(EXIT_FAILURE, &err);
     }
-    patience_install();
+    memory_hook_libraries();
     status = dispatch(argc, argv);
     if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
         error_set(&err, "cannot write to standard output");

@@ -1,5 +1,6 @@
 #include "http/client.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <event2/buffer.h>
@@ -126,39 +127,32 @@ static struct evhttp_request *request_new(const struct http_client *client, cons
                                           struct exchange *exchange)
 {
     struct evhttp_request *request = evhttp_request_new(on_done, exchange);
-    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
-    char *authorization = NULL;
-    char length[24];
-    struct evkeyvalq *headers;
-    bool ok;
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 
-    if (!request) {
-        free(text);
-        return NULL;
-    }
     evhttp_request_set_header_cb(request, on_headers);
     evhttp_request_set_chunked_cb(request, on_data);
     evhttp_request_set_error_cb(request, on_error);
-    headers = evhttp_request_get_output_headers(request);
-    ok = evhttp_add_header(headers, "Host", endpoint_text(&client->server).text) == 0 &&
-         evhttp_add_header(headers, "Connection", "close") == 0;
-    if (ok && client->bearer) {
-        ok = asprintf(&authorization, "Bearer %s", client->bearer) >= 0;
-        if (ok) {
-            ok = evhttp_add_header(headers, "Authorization", authorization) == 0;
-            free(authorization);
-        }
+    evhttp_add_header(headers, "Host", endpoint_text(&client->server).text);
+    evhttp_add_header(headers, "Connection", "close");
+    if (client->bearer) {
+        size_t size = sizeof "Bearer " + strlen(client->bearer);
+        char *value = memory_alloc_or_exit(size);
+
+        snprintf(value, size, "Bearer %s", client->bearer);
+        evhttp_add_header(headers, "Authorization", value);
+        free(value);
     }
-    snprintf(length, sizeof length, "%zu", text ? strlen(text) : 0);
-    if (ok && body)
-        ok = text && evhttp_add_header(headers, "Content-Length", length) == 0 &&
-             evhttp_add_header(headers, "Content-Type", "application/json") == 0 &&
-             evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text)) == 0;
-    free(text);
-    if (ok)
-        return request;
-    evhttp_request_free(request);
-    return NULL;
+    if (body) {
+        char *text = json_dumps(body, JSON_COMPACT);
+        char length[24];
+
+        snprintf(length, sizeof length, "%zu", strlen(text));
+        evhttp_add_header(headers, "Content-Length", length);
+        evhttp_add_header(headers, "Content-Type", "application/json");
+        evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
+        free(text);
+    }
+    return request;
 }
 
 static bool explain_silence(const struct http_client *client, const struct exchange *exchange,
@@ -185,36 +179,29 @@ static bool perform(const struct http_client *client, const char *method, const 
     const struct endpoint *server = &client->server;
     struct addr_text ip = ip_text(&server->addr.ip);
     struct evdns_base *dns = NULL;
-    struct evhttp_connection *connection = NULL;
-    struct evhttp_request *request = NULL;
+    struct evhttp_connection *connection;
     enum evhttp_cmd_type type;
-    bool ok = false;
+    bool ok;
 
     if (!method_of(method, &type))
         return error_set(err, "unknown HTTP method \"%s\"", method);
     exchange->base = event_base_new();
     if (!exchange->base)
-        return error_no_memory(err);
+        return error_errno(err, "cannot start an event loop");
     /* getaddrinfo() does not work in a static binary. */
     if (server->host[0])
         dns = evdns_base_new(exchange->base, EVDNS_BASE_INITIALIZE_NAMESERVERS);
     connection = evhttp_connection_base_new(
         exchange->base, dns, server->host[0] ? server->host : ip.text, server->addr.port);
-    if (!connection || !(request = request_new(client, body, exchange))) {
-        error_no_memory(err);
-        goto out;
-    }
     evhttp_connection_set_timeout(connection, (int)client->timeout_s);
     evhttp_connection_set_max_headers_size(connection, HEADERS_MAX);
-    if (evhttp_make_request(connection, request, type, path) == 0)
+    if (evhttp_make_request(connection, request_new(client, body, exchange), type, path) == 0)
         event_base_dispatch(exchange->base);
     ok = exchange->complete ||
          explain_silence(
              client, exchange,
              bufferevent_socket_get_dns_error(evhttp_connection_get_bufferevent(connection)), err);
-out:
-    if (connection)
-        evhttp_connection_free(connection);
+    evhttp_connection_free(connection);
     if (dns)
         evdns_base_free(dns, 0);
     event_base_free(exchange->base);
@@ -227,9 +214,8 @@ static bool take_answer(struct exchange *exchange, struct http_answer *answer, s
     const char *message;
 
     answer->status = exchange->status;
-    answer->text = calloc(1, len + 1);
-    if (!answer->text)
-        return error_no_memory(err);
+    answer->text = memory_alloc_or_exit(len + 1);
+    answer->text[len] = '\0';
     evbuffer_remove(exchange->body, answer->text, len);
     answer->json = json_loadb(answer->text, len, 0, NULL);
     if (succeeded(answer->status))
@@ -246,8 +232,6 @@ bool http_client_call(const struct http_client *client, const char *method, cons
     bool ok;
 
     *answer = (struct http_answer){ 0 };
-    if (!exchange.body)
-        return error_no_memory(err);
     ok = perform(client, method, path, body, &exchange, err) && take_answer(&exchange, answer, err);
     evbuffer_free(exchange.body);
     return ok;
@@ -267,8 +251,6 @@ bool http_client_stream(const struct http_client *client, const char *path,
     struct http_answer answer = { 0 };
     bool ok;
 
-    if (!exchange.body)
-        return error_no_memory(err);
     ok = perform(client, "GET", path, NULL, &exchange, err) && take_answer(&exchange, &answer, err);
     http_answer_fini(&answer);
     evbuffer_free(exchange.body);

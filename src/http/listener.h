@@ -1,6 +1,6 @@
 /*
  * The listening side of an HTTP server: it accepts connections for evhttp, and bounds their number,
- * their time and their buffers, which evhttp does not.
+ * their time and their buffers, which evhttp does not. For the control thread.
  */
 #pragma once
 
@@ -39,6 +39,3 @@ size_t http_connection_backlog(const struct http_connection *connection);
 void http_connection_pace(struct http_connection *connection);
 /* Keeps reading during a long reply, which is the only way to see the reader leave. */
 void http_connection_watch(struct http_connection *connection);
-
-/* Such as "Not Found" */
-const char *http_status_phrase(int status);

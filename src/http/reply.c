@@ -6,17 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A part ends with the step that passes this size, and a turn with the one that passes this time.
- */
+/* A part ends with the step that passes this size, and a turn with one that passes this time. */
 enum { PART_BYTES = 15 * 1024 };
 #define TURN_NS NS_PER_MS
 
 static void release(struct reply *reply)
 {
-    if (reply->part)
-        evbuffer_free(reply->part);
-    if (reply->turn)
-        event_free(reply->turn);
+    evbuffer_free(reply->part);
+    event_free(reply->turn);
     reply->release(reply);
 }
 
@@ -40,13 +37,8 @@ static void fail(struct reply *reply)
 
 static void send_whole(struct reply *reply)
 {
-    const void *data = evbuffer_pullup(reply->part, -1);
-
-    if (!data) {
-        fail(reply);
-        return;
-    }
-    http_reply_bytes(reply->call, 200, reply->content_type, data, evbuffer_get_length(reply->part));
+    http_reply_bytes(reply->call, 200, reply->content_type, evbuffer_pullup(reply->part, -1),
+                     evbuffer_get_length(reply->part));
     release(reply);
 }
 
@@ -55,8 +47,7 @@ static void await_turn(void *arg)
 {
     struct reply *reply = arg;
 
-    if (event_add(reply->turn, &(struct timeval){ 0 }) != 0)
-        fail(reply);
+    event_add(reply->turn, &(struct timeval){ 0 });
 }
 
 static bool send_part(struct reply *reply)
@@ -98,7 +89,7 @@ void reply_start(struct reply *reply, struct http_call *call)
     reply->call = call;
     reply->part = evbuffer_new();
     reply->turn = evtimer_new(http_base(call), take_turn, reply);
-    if (!reply->part || !reply->turn || http_caller_gone(call)) {
+    if (http_caller_gone(call)) {
         fail(reply);
         return;
     }
@@ -108,7 +99,7 @@ void reply_start(struct reply *reply, struct http_call *call)
 
 void reply_add(struct reply *reply, const void *data, size_t len)
 {
-    reply->failed = reply->failed || evbuffer_add(reply->part, data, len) != 0;
+    evbuffer_add(reply->part, data, len);
 }
 
 void reply_printf(struct reply *reply, const char *format, ...)
@@ -116,13 +107,13 @@ void reply_printf(struct reply *reply, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    reply->failed = reply->failed || evbuffer_add_vprintf(reply->part, format, args) < 0;
+    evbuffer_add_vprintf(reply->part, format, args);
     va_end(args);
 }
 
 void reply_json(struct reply *reply, json_t *value)
 {
-    char *text = value ? json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;
+    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
 
     if (text)
         reply_add(reply, text, strlen(text));

@@ -24,8 +24,8 @@ struct reply {
 /* Takes the call and the reply, whose first three members are set and the others zero. */
 void reply_start(struct reply *reply, struct http_call *call);
 
-/* For `step`. Without memory these set `failed`. */
+/* For `step`. */
 void reply_add(struct reply *reply, const void *data, size_t len);
 void reply_printf(struct reply *reply, const char *format, ...) PRINTF_LIKE(2);
-/* Takes the reference, which may be NULL for lack of memory. */
+/* Takes the reference. NULL, which there was no memory for, sets `failed`. */
 void reply_json(struct reply *reply, json_t *value);

@@ -53,6 +53,36 @@ static const char *method_name(const struct evhttp_request *request)
     return "that method";
 }
 
+static const char *status_phrase(int status)
+{
+    static const struct {
+        int status;
+        const char *phrase;
+    } phrases[] = {
+        { 200, "OK" },
+        { 201, "Created" },
+        { 202, "Accepted" },
+        { 204, "No Content" },
+        { 304, "Not Modified" },
+        { 400, "Bad Request" },
+        { 401, "Unauthorized" },
+        { 403, "Forbidden" },
+        { 404, "Not Found" },
+        { 405, "Method Not Allowed" },
+        { 409, "Conflict" },
+        { 422, "Unprocessable Content" },
+        { 429, "Too Many Requests" },
+        { 500, "Internal Server Error" },
+        { 502, "Bad Gateway" },
+        { 503, "Service Unavailable" },
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    return status < 400 ? "OK" : "Error";
+}
+
 static bool wants_no_body(const struct http_call *call)
 {
     return evhttp_request_get_command(call->request) == EVHTTP_REQ_HEAD;
@@ -148,8 +178,7 @@ static void on_caller_gone(void *arg)
 {
     struct http_call *call = arg;
 
-    /* evhttp frees a request that is still on its connection, and leaves us one that it took off.
-     */
+    /* evhttp frees a request only while it is on its connection. */
     if (!evhttp_request_get_connection(call->request))
         evhttp_request_free(call->request);
     call->request = NULL;
@@ -312,30 +341,27 @@ void http_reply_bytes(struct http_call *call, int status, const char *content_ty
     if (call->request) {
         if (content_type)
             set_content_type(call, content_type);
-        if (len && !wants_no_body(call) &&
-            evbuffer_add(evhttp_request_get_output_buffer(call->request), data, len) != 0)
-            status = 500;
+        if (len && !wants_no_body(call))
+            evbuffer_add(evhttp_request_get_output_buffer(call->request), data, len);
         http_connection_release(call->connection);
-        evhttp_send_reply(call->request, status, http_status_phrase(status), NULL);
+        evhttp_send_reply(call->request, status, status_phrase(status), NULL);
     }
     call_free(call);
 }
 
 void http_reply(struct http_call *call, int status, json_t *body)
 {
-    static const char no_memory[] = "{\"error\":\"out of memory\",\"message\":\"out of memory\"}\n";
-    char *text =
-        body ? json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+    char *text = json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    size_t len;
 
     json_decref(body);
-    if (text) {
-        size_t len = strlen(text);
-
-        text[len] = '\n';
-        http_reply_bytes(call, status, "application/json", text, len + 1);
-    } else {
-        http_reply_bytes(call, 500, "application/json", no_memory, strlen(no_memory));
+    if (!text) {
+        http_fail(call, 500, "out of memory");
+        return;
     }
+    len = strlen(text);
+    text[len] = '\n';
+    http_reply_bytes(call, status, "application/json", text, len + 1);
     free(text);
 }
 
@@ -344,38 +370,20 @@ void http_reply_empty(struct http_call *call)
     http_reply_bytes(call, 204, NULL, NULL, 0);
 }
 
-/* Whatever reads a request tells of this as it does of bad input, but the caller is not to blame.
- */
-static bool is_shortage(const char *text)
-{
-    size_t len = strlen(text);
-    struct error shortage;
-
-    error_no_memory(&shortage);
-    return len >= strlen(shortage.text) &&
-           strcmp(text + len - strlen(shortage.text), shortage.text) == 0;
-}
-
 static void fail_with(struct http_call *call, int status, const char *field, const char *text)
 {
     json_t *body = json_pack("{s:o, s:o}", "error", json_text(text), "message", json_text(text));
 
-    if (body && field && *field)
+    if (field && *field)
         json_object_set_new(body, "field", json_text(field));
     if (status == 401)
         http_set_header(call, "WWW-Authenticate", "Bearer");
-    http_reply(call, status == 400 && is_shortage(text) ? 500 : status, body);
+    http_reply(call, status, body);
 }
 
-void http_fail(struct http_call *call, int status, const char *format, ...)
+void http_fail_error(struct http_call *call, int status, const char *field, const struct error *err)
 {
-    struct error err;
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(err.text, sizeof err.text, format, args);
-    va_end(args);
-    fail_with(call, status, NULL, err.text);
+    fail_with(call, status < 500 && err->no_memory ? 500 : status, field, err->text);
 }
 
 void http_fail_field(struct http_call *call, int status, const char *field, const char *format, ...)
@@ -409,7 +417,7 @@ static bool begin_body(struct http_call *call, const char *content_type)
     if (wish && strcasestr(wish, "keep-alive"))
         evhttp_remove_header(evhttp_request_get_input_headers(call->request), "Connection");
     call->streams = true;
-    evhttp_send_reply_start(call->request, 200, http_status_phrase(200));
+    evhttp_send_reply_start(call->request, 200, status_phrase(200));
     return true;
 }
 
@@ -455,16 +463,16 @@ void http_stream_write(struct http_call *call, const void *data, size_t len)
 
     if (!call->request || !call->streams || call->overflowed)
         return;
-    chunk = evbuffer_new();
     /* A stream with a hole in it would mislead, so one that cannot keep up ends. */
-    call->overflowed = !chunk || evbuffer_add(chunk, data, len) != 0 ||
-                       http_connection_backlog(call->connection) + len > call->max_backlog;
-    if (call->overflowed)
+    call->overflowed = http_connection_backlog(call->connection) + len > call->max_backlog;
+    if (call->overflowed) {
         http_connection_abandon(call->connection);
-    else
-        evhttp_send_reply_chunk(call->request, chunk);
-    if (chunk)
-        evbuffer_free(chunk);
+        return;
+    }
+    chunk = evbuffer_new();
+    evbuffer_add(chunk, data, len);
+    evhttp_send_reply_chunk(call->request, chunk);
+    evbuffer_free(chunk);
 }
 
 void http_stream_end(struct http_call *call)

@@ -2,8 +2,9 @@
  * What the HTTP APIs share: routing, bearer tokens, JSON in and out, and bounds on what a caller
  * can hold. For the control thread, in a process that ignores SIGPIPE.
  *
- * Every failure, even to parse a request, is answered as {"error": TEXT, "message": TEXT}, the same
- * text under the two names that clients look for, with "field" if one is at fault.
+ * A failure is answered as {"error": TEXT, "message": TEXT}, the same text under the two names that
+ * clients look for, with "field" if one is at fault. A request that is not HTTP, or is too long,
+ * gets evhttp's own page.
  */
 #pragma once
 
@@ -80,16 +81,19 @@ json_t *http_body(struct http_call *call);
 
 /* For the reply. */
 void http_set_header(struct http_call *call, const char *name, const char *value);
-/* Takes the reference. A NULL body, as from a json_pack() without memory, answers 500. */
+/* Takes the reference. A NULL body, which there was no memory for, answers 500. */
 void http_reply(struct http_call *call, int status, json_t *body);
 void http_reply_bytes(struct http_call *call, int status, const char *content_type,
                       const void *data, size_t len);
 /* 204 */
 void http_reply_empty(struct http_call *call);
-void http_fail(struct http_call *call, int status, const char *format, ...) PRINTF_LIKE(3);
 /* `field` may be NULL or empty. */
 void http_fail_field(struct http_call *call, int status, const char *field, const char *format, ...)
     PRINTF_LIKE(4);
+#define http_fail(call, status, ...) http_fail_field(call, status, NULL, __VA_ARGS__)
+/* For what may have failed for lack of memory, which is a 500 and not the caller's fault. */
+void http_fail_error(struct http_call *call, int status, const char *field,
+                     const struct error *err);
 
 /*
  * Answers 200 with a body that has no end. When the reader goes, or falls more than max_backlog

@@ -115,11 +115,9 @@ def outline(connection):
 
 
 def see_through(faults, relay, is_done):
-    """Ends the shortage if midlane waits for that, and returns once it is done or gone."""
-    wait_until(lambda: relay.returncode is not None or is_done()
-               or relay.log("out of memory: waiting"), interval=0.005)
-    faults.recover()
+    """Ends the shortage once midlane is done or gone."""
     wait_until(lambda: relay.returncode is not None or is_done(), interval=0.005)
+    faults.recover()
 
 
 def insist(faults, client, request, answer):
@@ -151,7 +149,7 @@ def start(midlane, faults, cleanup):
 
 
 def test_a_start_succeeds_or_says_why_not(start, faults, count):
-    for _ in faults.sweep(count, sample(29)):
+    for _ in faults.sweep(count, sample(17)):
         relay = start(ready=None)
         see_through(faults, relay, lambda: relay.log("admin listening"))
         if relay.log("admin listening"):
@@ -163,7 +161,7 @@ def test_a_start_succeeds_or_says_why_not(start, faults, count):
 
 
 def test_a_stop_writes_the_report_or_says_why_not(start, faults, count):
-    for _ in faults.sweep(count, sample(97)):
+    for _ in faults.sweep(count, sample(3)):
         with faults.postponed():
             relay = start()
             assert admin("POST", "/v1/sanctions", {"ip": "198.51.100.1"})[0] == 201
@@ -179,18 +177,23 @@ def test_a_stop_writes_the_report_or_says_why_not(start, faults, count):
                    for path in relay.config_path.parent.glob("state/sanctions.*"))
 
 
-def test_while_the_apis_wait_for_memory_players_play_on(start, faults, udp, count):
-    udp.echo(8310)
+def test_without_memory_for_libevent_midlane_exits_and_says_so(start, faults, count):
     relay = start()
-    player = udp.client(8303)
-    player.ask(b"hello")
+    faults.spare_no_hooks()
     faults.fail(0, count)
     with socket.create_connection(ADMIN, TIMEOUT):
-        relay.wait_log("out of memory: waiting")
-        assert player.ask(b"still here") == b"still here"
-        if count == FOREVER:
-            assert relay.wait() == 1
-            assert relay.stderr.lines[-1] == "midlane: out of memory, and none became free"
+        assert relay.wait() == 1
+    assert relay.stderr.lines[-1] == "midlane: out of memory"
+
+
+def test_without_memory_for_jansson_midlane_exits_and_says_so(start, faults, count):
+    relay = start()
+    faults.spare_no_hooks()
+    # Far into the report.
+    faults.fail(100, count)
+    relay.send_signal(signal.SIGTERM)
+    assert relay.wait() == 1
+    assert relay.stderr.lines[-1] == "midlane: out of memory"
 
 
 def test_raw_clients_get_through_afterwards(start, faults, udp, count):
@@ -245,7 +248,7 @@ def test_a_reload_is_all_or_nothing(start, faults, udp, count):
     relay = start()
     player = udp.client(7000)
     player.ask(b"hello")
-    for _ in faults.sweep(count, sample(7)):
+    for _ in faults.sweep(count, sample(5)):
         relay.config_path.write_text(CONFIG.replace("delay=1ms", "delay=2ms") + EXTRA_ROUTE)
         status = attempt(faults, "POST", "/v1/reload")
         routes = {route["name"]: route for route in admin("GET", "/v1/routes")[1]}
@@ -285,7 +288,7 @@ def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, count):
     def has_arrived(ip):
         return call("GET", f"/v1/sanctions?ip={ip}", TOKEN, None, address)[1]
 
-    for number in faults.sweep(count, sample(17)):
+    for number in faults.sweep(count):
         ip = f"10.0.{number // 256}.{number % 256}"
         status = attempt(faults, "POST", "/v1/sanctions", {"ip": ip}, until=lambda: has_arrived(ip))
         if status == 201:
@@ -293,7 +296,7 @@ def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, count):
 
 
 def test_a_start_with_nats_connects_or_says_why_not(start, faults, nats, count):
-    for _ in faults.sweep(count, sample(307)):
+    for _ in faults.sweep(count, sample(61)):
         relay = start("--nats", nats.url, ready=None)
         see_through(faults, relay, lambda: relay.log("admin listening"))
         if relay.log("admin listening"):
@@ -305,16 +308,16 @@ def test_a_start_with_nats_connects_or_says_why_not(start, faults, nats, count):
                             relay.stderr.lines[-1])
 
 
-@pytest.mark.parametrize("method, path, body, stride", [
-    ("GET", "/metrics", None, 1),
-    ("GET", "/v1/stats?route=raw", None, 11),
-    ("GET", "/v1/sessions", None, 11),
-    ("GET", "/v1/events?session=1", None, 1),
-    ("PUT", "/v1/sessions/1/netem", {"up": "delay=2ms,loss=0%"}, 11),
+@pytest.mark.parametrize("method, path, body", [
+    ("GET", "/metrics", None),
+    ("GET", "/v1/stats?route=raw", None),
+    ("GET", "/v1/sessions", None),
+    ("GET", "/v1/events?session=1", None),
+    ("PUT", "/v1/sessions/1/netem", {"up": "delay=2ms,loss=0%"}),
     ("POST", "/v1/routes", {"name": "new", "listen": "127.0.0.1:7003", "server": "127.0.0.1:7001",
-                            "protocol": "ddnet", "netem": "delay=1ms"}, 11),
+                            "protocol": "ddnet", "netem": "delay=1ms"}),
 ], ids=lambda value: value if isinstance(value, str) else "")
-def test_the_admin_api_serves_on(start, faults, udp, count, method, path, body, stride):
+def test_the_admin_api_serves_on(start, faults, udp, count, method, path, body):
     udp.echo(7001)
     start()
     player = udp.client(7000)
@@ -327,7 +330,7 @@ def test_the_admin_api_serves_on(start, faults, udp, count, method, path, body, 
         return admin("DELETE", "/v1/routes/new")[0] == 204 or delayed
 
     answers = []
-    for _ in faults.sweep(count, sample(stride)):
+    for _ in faults.sweep(count):
         with starved_call(faults, method, path, body) as connection:
             status, content = outline(connection)
         answers.append((status, content))
@@ -349,13 +352,13 @@ def test_every_acknowledged_registration_is_stored(midlane, faults, udp, tmp_pat
     cleanup.callback(faults.recover)
     assert register(server, 27961, KEY)[0] == 200
     ports = itertools.cycle([27962, 27963, 27964])
-    for _ in faults.sweep(count, sample(5)):
+    for _ in faults.sweep(count):
         body = {"name": "home", "port": next(ports), "upstream_port": server.address[1], "key": KEY}
         status = attempt(faults, "PUT", "/server", body, address=CONTROL)
         port = call("GET", "/server", KEY)[1]["port"]
         (stored,) = json.loads((tmp_path / "state/servers.json").read_text())["servers"]
         assert status != 200 or port == stored["port"] == body["port"]
-    for number in faults.sweep(count, sample(5)):
+    for number in faults.sweep(count):
         ip = f"10.0.{number // 256}.{number % 256}"
         status = attempt(faults, "PUT", f"/bans/{ip}", bearer=KEY, address=CONTROL)
         in_force = [ban["ip"] for ban in call("GET", "/bans", KEY)[1]]

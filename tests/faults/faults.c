@@ -1,10 +1,14 @@
 /*
  * Preloaded into midlane, this fails allocations and moves the wall clock. A test steers it while
  * it runs, through the file that FAULTS_FILE names; harness/faults.py is the other end.
+ * Libraries that cannot be refused memory are spared, unless the test says otherwise.
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <event2/event.h>
 #include <fcntl.h>
+#include <jansson.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -25,6 +29,7 @@ struct panel {
     _Atomic int64_t fail_from; /* Allocations are numbered from 1. */
     _Atomic int64_t fail_until;
     _Atomic int64_t clock_offset_s;
+    _Atomic int64_t fail_hooks; /* Whether libevent and jansson are not spared. */
 };
 
 static struct panel idle_panel;
@@ -53,11 +58,20 @@ __attribute__((constructor)) static void open_panel(void)
     panel = shared;
 }
 
-static bool fails(void)
+static bool is_in_nats(void *code)
+{
+    struct dl_find_object found;
+
+    return panel != &idle_panel && _dl_find_object(code, &found) == 0 &&
+           (strstr(found.dlfo_link_map->l_name, "/libnats.so") ||
+            strstr(found.dlfo_link_map->l_name, "/libcrypto.so"));
+}
+
+static bool fails(void *caller)
 {
     int64_t number;
 
-    if (spared)
+    if (spared || is_in_nats(caller))
         return false;
     number = ++panel->allocations;
     if (number < panel->fail_from || number >= panel->fail_until)
@@ -69,17 +83,17 @@ static bool fails(void)
 
 void *malloc(size_t size)
 {
-    return fails() ? NULL : NEXT(malloc)(size);
+    return fails(__builtin_return_address(0)) ? NULL : NEXT(malloc)(size);
 }
 
 void *calloc(size_t nmemb, size_t size)
 {
-    return fails() ? NULL : NEXT(calloc)(nmemb, size);
+    return fails(__builtin_return_address(0)) ? NULL : NEXT(calloc)(nmemb, size);
 }
 
 void *realloc(void *ptr, size_t size)
 {
-    return size && fails() ? NULL : NEXT(realloc)(ptr, size);
+    return size && fails(__builtin_return_address(0)) ? NULL : NEXT(realloc)(ptr, size);
 }
 
 /* A sanitizer's own versions of these three would not come through malloc(). */
@@ -94,17 +108,54 @@ void *reallocarray(void *ptr, size_t nmemb, size_t size)
     return NULL;
 }
 
+static char *copy_text(const char *text, size_t len, void *caller)
+{
+    char *copy = fails(caller) ? NULL : NEXT(calloc)(len + 1, 1);
+
+    return copy ? memcpy(copy, text, len) : NULL;
+}
+
 char *strndup(const char *string, size_t n)
 {
-    size_t len = strnlen(string, n);
-    char *copy = calloc(len + 1, 1);
-
-    return copy ? memcpy(copy, string, len) : NULL;
+    return copy_text(string, strnlen(string, n), __builtin_return_address(0));
 }
 
 char *strdup(const char *s)
 {
-    return strndup(s, strlen(s));
+    return copy_text(s, strlen(s), __builtin_return_address(0));
+}
+
+/* midlane gives libevent and jansson the same hooks. */
+static void *(*malloc_hook)(size_t);
+static void *(*realloc_hook)(void *, size_t);
+
+static void *hooked_realloc(void *ptr, size_t size)
+{
+    void *block;
+
+    spared = !panel->fail_hooks;
+    block = ptr ? realloc_hook(ptr, size) : malloc_hook(size);
+    spared = false;
+    return block;
+}
+
+static void *hooked_malloc(size_t size)
+{
+    return hooked_realloc(NULL, size);
+}
+
+void event_set_mem_functions(void *(*malloc_fn)(size_t), void *(*realloc_fn)(void *, size_t),
+                             void (*free_fn)(void *))
+{
+    malloc_hook = malloc_fn;
+    realloc_hook = realloc_fn;
+    NEXT(event_set_mem_functions)(hooked_malloc, hooked_realloc, free_fn);
+}
+
+void json_set_alloc_funcs(json_malloc_t malloc_fn, json_free_t free_fn)
+{
+    malloc_hook = malloc_fn;
+    NEXT(json_set_alloc_funcs)(hooked_malloc, free_fn);
 }
 
 /* ASan calls this for each new thread, and dies if it fails. */

@@ -62,7 +62,7 @@ bool admin_read_body(struct http_call *call, body_reader *reader, struct command
     if (body && reader(body, command, &field_error))
         return true;
     if (body)
-        http_fail_field(call, 400, field_error.field, "%s", field_error.err.text);
+        http_fail_error(call, 400, field_error.field, &field_error.err);
     return false;
 }
 

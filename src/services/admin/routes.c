@@ -135,7 +135,7 @@ static struct route_spec *read_route(struct admin *admin, struct http_call *call
     spec = config_route_from_json(control_config(admin->control), body, field_error.field,
                                   &field_error.err);
     if (!spec)
-        http_fail_field(call, 400, field_error.field, "%s", field_error.err.text);
+        http_fail_error(call, 400, field_error.field, &field_error.err);
     return spec;
 }
 
@@ -191,7 +191,7 @@ static void on_reloaded(void *arg, const struct change_result *result)
     if (result->status == CHANGE_DONE)
         http_reply(pending->call, 200, reload_json(pending->admin->control));
     else
-        http_fail(pending->call, change_statuses[result->status], "%s", result->err.text);
+        http_fail_error(pending->call, change_statuses[result->status], NULL, &result->err);
     free(pending);
 }
 

@@ -139,7 +139,7 @@ static void refuse_registration(struct http_call *call, const struct et_server *
     log_at(status >= 500 ? LOG_ERROR : LOG_INFO, "registration refused",
            FIELD_TEXT("from", ip_text(&peer.ip).text), FIELD_ADDR("upstream", &server->upstream),
            FIELD_COUNT("port", server->port), FIELD_TEXT("error", err->text));
-    http_fail(call, status, "%s", err->text);
+    http_fail_error(call, status, NULL, err);
 }
 
 static int status_of(enum change_status status)

@@ -1,7 +1,6 @@
 #include "store/nats/connection.h"
 
 #include "base/addr.h"
-#include "base/patience.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/writer.h"
@@ -199,8 +198,6 @@ static natsStatus create_options(natsOptions **options)
     sigset_t before = thread_block_signals();
     natsStatus status;
 
-    patience_impose("libnats.so");
-    patience_impose("libcrypto.so");
     status = natsOptions_Create(options);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;

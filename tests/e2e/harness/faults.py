@@ -15,7 +15,7 @@ class Panel(ctypes.Structure):
     """As in tests/faults/faults.c."""
 
     _fields_ = [(name, ctypes.c_int64) for name in (
-        "allocations", "failures", "fail_from", "fail_until", "clock_offset_s")]
+        "allocations", "failures", "fail_from", "fail_until", "clock_offset_s", "fail_hooks")]
 
 
 class Faults:
@@ -47,6 +47,10 @@ class Faults:
         self._panel.failures = 0
         self._panel.fail_from = first = self._panel.allocations + after + 1
         self._panel.fail_until = first + count
+
+    def spare_no_hooks(self):
+        """Lets the allocations of libevent and jansson fail too."""
+        self._panel.fail_hooks = 1
 
     def recover(self):
         self._panel.fail_until = 0

@@ -163,6 +163,8 @@ def call(method, path, bearer=None, body=None, control=CONTROL):
         text = response.read()
     finally:
         connection.close()
+    if response.status == 413:
+        return 413, text
     decoded = json.loads(text) if text else None
     assert response.status < 400 or decoded["message"]
     return response.status, decoded

@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_BODY = 1024, MAX_CONNECTIONS = 4, BACKLOG = 64 * 1024, PATIENCE_S = 60 };
+enum { MAX_BODY = 1024, MAX_CONNECTIONS = 4, BACKLOG = 64 * 1024, TIMEOUT_S = 60 };
 
 struct site {
     struct event_base *base;
@@ -46,6 +46,18 @@ static void echo(struct http_call *call, void *arg)
 static void complain(struct http_call *call, void *arg)
 {
     http_fail_field(call, 400, "port", "port %d is odd", 7);
+}
+
+static void blame(struct http_call *call, void *arg)
+{
+    struct error err;
+
+    if (http_query(call, "truly"))
+        error_no_memory(&err);
+    else
+        error_set(&err, "out of memory");
+    error_prefix(&err, "name: ");
+    http_fail_error(call, 400, NULL, &err);
 }
 
 static void park(struct http_call *call, void *arg)
@@ -97,6 +109,7 @@ static const struct http_route routes[] = {
     { "PATCH", "/echo/{name}/x", echo },
     { "PUT", "/echo/{name}/{other}", echo },
     { "GET", "/complain", complain, 1 },
+    { "GET", "/blame", blame, 1 },
     { "GET", "/park", park, 1 },
     { "GET", "/unpark", unpark, 1 },
     { "GET", "/stream", stream, 1 },
@@ -147,12 +160,12 @@ static int open_site(void **state, unsigned idle_ms)
     return 0;
 }
 
-static int patient_site(void **state)
+static int usual_site(void **state)
 {
-    return open_site(state, 2 * PATIENCE_S * 1000);
+    return open_site(state, 2 * TIMEOUT_S * 1000);
 }
 
-static int impatient_site(void **state)
+static int hasty_site(void **state)
 {
     return open_site(state, 100);
 }
@@ -176,7 +189,7 @@ static int close_site(void **state)
 
 static void wait_for(atomic_bool *flag)
 {
-    for (int i = 0; i < PATIENCE_S * 1000 && !*flag; i++)
+    for (int i = 0; i < TIMEOUT_S * 1000 && !*flag; i++)
         usleep(1000);
     assert_true(*flag);
 }
@@ -186,7 +199,7 @@ static int dial_with(int fd, const struct site *site, const char *request)
     union socket_addr name;
     socklen_t len = addr_to_socket(&site->client.server.addr, AF_INET, &name);
 
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ PATIENCE_S, 0 },
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ TIMEOUT_S, 0 },
                sizeof(struct timeval));
     assert_int_equal(connect(fd, &name.any, len), 0);
     assert_int_equal(write(fd, request, strlen(request)), strlen(request));
@@ -252,6 +265,8 @@ static void wrong_calls_get_json_errors(void **state)
     assert_fails(&site->client, "GET", "/echo//x", 404, "nothing at");
     assert_fails(&site->client, "PUT", "/echo/a%00b/x", 404, "nothing at");
     assert_fails(&site->client, "GET", "/echo/a/x", 405, "(use PUT, PATCH)");
+    assert_fails(&site->client, "GET", "/blame", 400, "name: out of memory");
+    assert_fails(&site->client, "GET", "/blame?truly=1", 500, "name: out of memory");
     assert_fails(&site->client, "PUT", "/echo/a/x?q", 400, "name=value");
     assert_contains(hear(dial(site, "GET /complain HTTP/1.0\r\n\r\n")), "\"field\":\"port\"");
     assert_contains(hear(dial(site, "PUT /echo/a/x HTTP/1.0\r\nauthorization: bearer secret\r\n"
@@ -260,18 +275,18 @@ static void wrong_calls_get_json_errors(void **state)
     assert_null(strchr(hear(dial(site, "HEAD /complain HTTP/1.0\r\n\r\n")), '{'));
 }
 
-static void unreadable_requests_get_json_errors(void **state)
+static void unreadable_requests_are_refused(void **state)
 {
     struct site *site = *state;
     char request[HTTP_HEADERS_MAX + 100];
 
-    assert_contains(hear(dial(site, "hello\r\n\r\n")), "\"message\": \"the request is not HTTP");
-    assert_contains(hear(dial(site, "BREW / HTTP/1.0\r\n\r\n")), "\"message\"");
+    assert_contains(hear(dial(site, "hello\r\n\r\n")), " 400 ");
+    assert_contains(hear(dial(site, "BREW / HTTP/1.0\r\n\r\n")), " 405 ");
     assert_contains(hear(dial(site, "PUT /echo/a/x HTTP/1.1\r\nContent-Length: 1025\r\n\r\n")),
-                    "\"the body is longer than 1024 bytes\"");
+                    " 413 ");
     snprintf(request, sizeof request, "GET / HTTP/1.1\r\nA: %0*d\r\n\r\n", HTTP_HEADERS_MAX, 0);
-    assert_contains(hear(dial(site, request)), "its headers pass");
-    assert_contains(hear(dial(site, "GET /complain HTTP/1.1\r\n\r\nhello\r\n\r\n")), "is not HTTP");
+    assert_contains(hear(dial(site, request)), " 400 ");
+    assert_contains(hear(dial(site, "GET /complain HTTP/1.1\r\n\r\nhello\r\n\r\n")), "Bad Request</");
 }
 
 static void expect_continue_is_no_error(void **state)
@@ -402,17 +417,17 @@ static void client_says_when_nothing_listens(void **state)
     assert_false(http_client_init(&client, "https://a:1", NULL, &err));
 }
 
-#define SITE_TEST(name) cmocka_unit_test_setup_teardown(name, patient_site, close_site)
+#define SITE_TEST(name) cmocka_unit_test_setup_teardown(name, usual_site, close_site)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(handler_gets_segment_query_peer_and_body),
         SITE_TEST(wrong_calls_get_json_errors),
-        SITE_TEST(unreadable_requests_get_json_errors),
+        SITE_TEST(unreadable_requests_are_refused),
         SITE_TEST(expect_continue_is_no_error),
         SITE_TEST(endless_chunk_line_is_cut_off),
-        cmocka_unit_test_setup_teardown(slow_sender_is_cut_off, impatient_site, close_site),
+        cmocka_unit_test_setup_teardown(slow_sender_is_cut_off, hasty_site, close_site),
         SITE_TEST(idle_connections_give_way_but_calls_do_not),
         SITE_TEST(late_reply_to_a_caller_who_left_is_harmless),
         SITE_TEST(stream_comes_by_line_and_its_reader_is_missed),
