@@ -88,29 +88,31 @@ bool ban_file_load(const struct ban_file *file, struct sanction_history *history
                    int64_t now_ms, struct bad_entries *bad, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(bans); i++) {
-        struct sanction ban;
+        struct sanction_version version = { .exported = true };
+        struct sanction *ban = &version.sanction;
         struct error why;
 
-        if (!read_entry(bans, i, &ban, &why)) {
+        if (!read_entry(bans, i, ban, &why)) {
             bad_entries_add(bad, &why);
             continue;
         }
-        memcpy(ban.route, file->route, sizeof ban.route);
-        if (sanction_is_over(&ban, now_ms) || !ban_file_takes(file, history, &ban))
+        memcpy(ban->route, file->route, sizeof ban->route);
+        if (sanction_is_over(ban, now_ms) || !ban_file_takes(file, history, ban))
             continue;
-        if (!sanctions_reserve(history->sanctions, &ban, err))
+        if (!sanction_history_reserve(history, &version, err))
             return error_prefix(err, "%s: ", file->name);
-        sanctions_put(history->sanctions, &ban);
+        sanction_history_apply(history, &version, now_ms);
     }
     return true;
 }
 
 bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
-                   struct folder *folder, const struct sanction *change, bool lifted,
+                   struct folder *folder, const struct sanction_version *change,
                    struct error *err)
 {
     int64_t now_ms = clock_unix_ms();
     struct text_buffer buffer = { 0 };
+    bool adds = change && !change->lifted;
     bool replaces = false;
     size_t count = 0;
 
@@ -118,18 +120,18 @@ bool ban_file_save(const struct ban_file *file, const struct sanction_history *h
     for (const struct sanction *ban = NULL; (ban = sanctions_next(history->sanctions, ban));) {
         if (!ban_file_takes(file, history, ban) || sanction_is_over(ban, now_ms))
             continue;
-        if (change && cidr_equal(&ban->range, &change->range))
+        if (change && cidr_equal(&ban->range, &change->sanction.range))
             replaces = true;
         else
             write_ban(&buffer, ban, count++);
     }
-    if (change && !lifted && !replaces && count >= BAN_FILE_MAX) {
+    if (adds && !replaces && count >= BAN_FILE_MAX) {
         text_buffer_discard(&buffer);
         return error_set(err, "the limit of %d bans a server is reached (lift some, or use ranges)",
                          BAN_FILE_MAX);
     }
-    if (change && !lifted)
-        write_ban(&buffer, change, count++);
+    if (adds)
+        write_ban(&buffer, &change->sanction, count++);
     if (count == 0 && !change) {
         text_buffer_discard(&buffer);
         return folder_remove(folder, file->name, err);
@@ -138,20 +140,13 @@ bool ban_file_save(const struct ban_file *file, const struct sanction_history *h
     return text_buffer_save(&buffer, folder, file->name, err);
 }
 
-void ban_file_unload(const struct ban_file *file, struct sanction_history *history, bool call_hook)
+void ban_file_unload(const struct ban_file *file, struct sanction_history *history)
 {
-    const struct store_hooks *hooks = history->hooks;
-
     for (const struct sanction *ban = sanctions_next(history->sanctions, NULL), *next; ban;
          ban = next) {
-        struct sanction lifted;
-
         next = sanctions_next(history->sanctions, ban);
-        if (!ban_file_takes(file, history, ban))
-            continue;
-        lifted = *ban;
-        sanctions_remove(history->sanctions, ban);
-        if (call_hook && hooks->sanction)
-            hooks->sanction(hooks->arg, &lifted, SANCTION_LIFTED);
+        if (ban_file_takes(file, history, ban))
+            sanction_history_apply(
+                history, &(struct sanction_version){ *ban, .lifted = true, .exported = true }, 0);
     }
 }

@@ -1,4 +1,4 @@
-/* A route's bans in a JSON file of their own. They are in the sanction table, not the ledger. */
+/* A route's bans as a JSON file: read into the store, and exported from it with each change. */
 #pragma once
 
 #include "store/folder.h"
@@ -18,15 +18,12 @@ bool ban_file_takes(const struct ban_file *file, const struct sanction_history *
                     const struct sanction *sanction);
 /* An array is one of bans if it is empty or any entry is a ban. */
 json_check ban_file_check;
-/*
- * Puts a checked array's bans in the table, without the hook, and adds its other entries to `bad`.
- * On failure some may be there.
- */
+/* Applies a checked array's bans, and adds its other entries to `bad`. Failure may leave some. */
 bool ban_file_load(const struct ban_file *file, struct sanction_history *history, json_t *bans,
                    int64_t now_ms, struct bad_entries *bad, struct error *err);
-/* Saves the bans as they will be once `change`, which may be NULL, is made or lifted. */
+/* Saves the bans as they will be once `change`, which may be NULL, is applied. */
 bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
-                   struct folder *folder, const struct sanction *change, bool lifted,
+                   struct folder *folder, const struct sanction_version *change,
                    struct error *err);
-/* Takes the file's bans out of the table. */
-void ban_file_unload(const struct ban_file *file, struct sanction_history *history, bool call_hook);
+/* Lifts the file's bans, and leaves the file. */
+void ban_file_unload(const struct ban_file *file, struct sanction_history *history);

@@ -49,11 +49,9 @@ bool sanction_history_owns(const struct sanction_history *history, const struct 
 }
 
 static const struct sanction *sanction_of(const struct sanction_history *history,
-                                          const struct record *record)
+                                          const struct sanction *target)
 {
-    const struct record_key *key = &record->key;
-
-    return sanctions_exact(history->sanctions, key->kind, &key->range, key->route);
+    return sanctions_exact(history->sanctions, target->kind, &target->range, target->route);
 }
 
 struct sanction_version sanction_history_version(const struct sanction_history *history,
@@ -70,7 +68,7 @@ struct sanction_version sanction_history_version(const struct sanction_history *
 
     memcpy(version.sanction.route, record->key.route, sizeof version.sanction.route);
     if (record->in_force)
-        version.sanction = *sanction_of(history, record);
+        version.sanction = *sanction_of(history, &version.sanction);
     return version;
 }
 
@@ -99,9 +97,9 @@ struct sanction_version sanction_history_stamp(const struct sanction_history *hi
                                                int64_t now_ms)
 {
     const struct record *old = sanction_history_find(history, sanction);
-    struct sanction_version version = { *sanction, lifted, now_ms,
-                                        sanction->until_ms ? sanction->until_ms : KEEP_FOREVER };
+    struct sanction_version version = { *sanction, lifted, .changed_ms = now_ms };
 
+    version.keep_until_ms = sanction->until_ms ? sanction->until_ms : KEEP_FOREVER;
     if (old) {
         /* The old one may have come from a clock that is ahead. */
         version.changed_ms = MIN(MAX(now_ms, old->changed_ms + 1), TIME_MS_MAX);
@@ -151,7 +149,7 @@ static void set_in_force(struct sanction_history *history, struct record *record
 static void tell(const struct sanction_history *history, const struct sanction *sanction,
                  enum sanction_change change)
 {
-    if (history->hooks->sanction)
+    if (history->hooks->sanction && !history->quiet)
         history->hooks->sanction(history->hooks->arg, sanction, change);
 }
 
@@ -183,16 +181,21 @@ bool sanction_history_keep_longer(struct sanction_history *history, struct recor
 void sanction_history_apply(struct sanction_history *history, struct sanction_version *version,
                             int64_t now_ms)
 {
-    struct record *record = record_for(history, &version->sanction);
-    const struct sanction *old = record->in_force ? sanction_of(history, record) : NULL;
+    bool in_force = !version->lifted && !sanction_is_over(&version->sanction, now_ms);
+    const struct sanction *old = sanction_of(history, &version->sanction);
 
-    record->lifted = version->lifted;
-    record->until_ms = version->sanction.until_ms;
-    record->changed_ms = version->changed_ms;
-    sanction_history_keep_longer(history, record, version->keep_until_ms);
-    set_in_force(history, record,
-                 !version->lifted && !sanction_is_over(&version->sanction, now_ms));
-    if (record->in_force) {
+    if (!version->exported) {
+        struct record *record = record_for(history, &version->sanction);
+
+        /* A lift from the bus does not reach a ban file's ban. */
+        old = record->in_force ? old : NULL;
+        record->lifted = version->lifted;
+        record->until_ms = version->sanction.until_ms;
+        record->changed_ms = version->changed_ms;
+        sanction_history_keep_longer(history, record, version->keep_until_ms);
+        set_in_force(history, record, in_force);
+    }
+    if (in_force) {
         sanctions_put(history->sanctions, &version->sanction);
         tell(history, &version->sanction, SANCTION_MADE);
     } else if (old) {

@@ -40,6 +40,7 @@ struct record {
 struct sanction_history {
     struct sanctions *sanctions;
     const struct store_hooks *hooks;
+    bool quiet; /* While set, no hook is called. */
     /* Told of a record just before it is freed. May be NULL. */
     void (*forget)(void *arg, struct record *record);
     void *forget_arg;
@@ -76,7 +77,7 @@ struct sanction_version sanction_history_stamp(const struct sanction_history *hi
 /* Makes sure that the next sanction_history_apply() of this ruling cannot fail. */
 bool sanction_history_reserve(struct sanction_history *history,
                               const struct sanction_version *version, struct error *err);
-/* Replaces the record, sets the sanction's id and calls the hook. May free other records. */
+/* The one way to add or lift a sanction. Sets its id and calls the hook. May free records. */
 void sanction_history_apply(struct sanction_history *history, struct sanction_version *version,
                             int64_t now_ms);
 /* Puts off forgetting a record. Returns false if it was to be kept that long already. */

@@ -141,36 +141,21 @@ static struct ban_file *file_of(const struct store *store, const char *route)
     return NULL;
 }
 
-static bool change_file(struct store *store, const struct ban_file *file, struct sanction *ban,
-                        bool lifted, struct error *err)
-{
-    if ((!lifted && !sanctions_reserve(store->sanctions, ban, err)) ||
-        !ban_file_save(file, &store->history, store->folder, ban, lifted, err))
-        return false;
-    if (lifted)
-        sanctions_remove(store->sanctions, sanctions_by_id(store->sanctions, ban->id));
-    else
-        sanctions_put(store->sanctions, ban);
-    if (store->hooks.sanction)
-        store->hooks.sanction(store->hooks.arg, ban, lifted ? SANCTION_LIFTED : SANCTION_MADE);
-    return true;
-}
-
 static bool change(struct store *store, struct sanction *sanction, bool lifted, struct error *err)
 {
+    struct sanction_history *history = &store->history;
     const struct ban_file *file = file_of(store, sanction->route);
     int64_t now_ms = clock_unix_ms();
-    struct sanction_version version;
+    struct sanction_version version = sanction_history_stamp(history, sanction, lifted, now_ms);
 
-    if (file && ban_file_takes(file, &store->history, sanction))
-        return change_file(store, file, sanction, lifted, err);
-    version = sanction_history_stamp(&store->history, sanction, lifted, now_ms);
-    if (!sanction_history_reserve(&store->history, &version, err) ||
-        !journal_commit(store->journal, &version, err))
+    version.exported = file && ban_file_takes(file, history, sanction);
+    if (!sanction_history_reserve(history, &version, err) ||
+        !(version.exported ? ban_file_save(file, history, store->folder, &version, err)
+                           : journal_commit(store->journal, &version, err)))
         return false;
-    sanction_history_apply(&store->history, &version, now_ms);
+    sanction_history_apply(history, &version, now_ms);
     sanction->id = version.sanction.id;
-    if (HAS_NATS && store->replica)
+    if (HAS_NATS && store->replica && !version.exported)
         replica_publish(store->replica, sanction);
     return true;
 }
@@ -223,83 +208,62 @@ bool store_records_inputs(const struct store *store)
     return store->records_inputs;
 }
 
-static bool name_file(struct ban_file *file, const char *route, const char *name, struct error *err)
+static struct ban_file name_file(const char *route, const char *name)
 {
-    *file = (struct ban_file){ 0 };
-    if (!route[0] || !text_copy(file->route, sizeof file->route, route) || strchr(name, '/') ||
-        !text_copy(file->name, sizeof file->name, name))
-        return error_set(err, "route \"%.100s\" cannot keep its bans in \"%.100s\"", route, name);
-    return true;
+    struct ban_file file = { 0 };
+
+    text_copy(file.route, sizeof file.route, route);
+    text_copy(file.name, sizeof file.name, name);
+    return file;
 }
 
 bool store_copy_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err)
 {
-    struct ban_file copy;
+    struct ban_file copy = name_file(route, file_name);
     json_t *stale;
 
     /* Read first, so that only a file of bans is ever replaced. */
-    if (!name_file(&copy, route, file_name, err) ||
-        !folder_read_json(store->folder, file_name, ban_file_check, &stale, err))
+    if (!folder_read_json(store->folder, file_name, ban_file_check, &stale, err))
         return false;
     json_decref(stale);
-    return ban_file_save(&copy, &store->history, store->folder, NULL, false, err);
-}
-
-static bool load_file(struct store *store, const struct ban_file *file, struct error *err)
-{
-    struct bad_entries bad = { 0 };
-    json_t *bans;
-    bool ok = folder_read_json(store->folder, file->name, ban_file_check, &bans, err) &&
-              ban_file_load(file, &store->history, bans, clock_unix_ms(), &bad, err);
-
-    if (ok && bad.count)
-        ok = folder_keep_original(store->folder, file->name, &bad, err) &&
-             ban_file_save(file, &store->history, store->folder, NULL, false, err);
-    if (bans && !ok)
-        ban_file_unload(file, &store->history, false);
-    json_decref(bans);
-    return ok;
+    return ban_file_save(&copy, &store->history, store->folder, NULL, err);
 }
 
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err)
 {
     struct ban_file *file = malloc(sizeof *file);
+    struct bad_entries bad = { 0 };
+    json_t *bans;
+    bool ok;
 
     if (!file)
         return error_no_memory(err);
-    if (!name_file(file, route, file_name, err) || !load_file(store, file, err)) {
-        free(file);
-        return false;
-    }
+    *file = name_file(route, file_name);
     list_append(&store->ban_files, &file->node);
-    return true;
+    store->history.quiet = true;
+    ok = folder_read_json(store->folder, file_name, ban_file_check, &bans, err) &&
+         ban_file_load(file, &store->history, bans, clock_unix_ms(), &bad, err);
+    store->history.quiet = false;
+    json_decref(bans);
+    if (ok && bad.count)
+        ok = folder_keep_original(store->folder, file_name, &bad, err) &&
+             ban_file_save(file, &store->history, store->folder, NULL, err);
+    if (!ok)
+        store_close_ban_file(store, route, false);
+    return ok;
 }
 
-static void close_file(struct store *store, struct ban_file *file, bool call_hook)
-{
-    ban_file_unload(file, &store->history, call_hook);
-    list_remove(&file->node);
-    free(file);
-}
-
-void store_close_ban_file(struct store *store, const char *route)
-{
-    struct ban_file *file = file_of(store, route);
-
-    if (file)
-        close_file(store, file, false);
-}
-
-bool store_drop_ban_file(struct store *store, const char *route, struct error *err)
+void store_close_ban_file(struct store *store, const char *route, bool calls_hook)
 {
     struct ban_file *file = file_of(store, route);
 
     if (!file)
-        return true;
-    if (!folder_remove(store->folder, file->name, err))
-        return false;
-    close_file(store, file, true);
-    return true;
+        return;
+    store->history.quiet = !calls_hook;
+    ban_file_unload(file, &store->history);
+    store->history.quiet = false;
+    list_remove(&file->node);
+    free(file);
 }

@@ -90,20 +90,18 @@ void store_record_input(struct store *store, const struct player_input *input);
 bool store_records_inputs(const struct store *store);
 
 /*
- * A route's bans can live in a file of their own in the state folder, as the JSON array of
- * {"ip", "reason", "at", "until"}, and are then not shared. Opening loads it, for a route that
- * has none open, and closing undoes that; neither calls the hook. Dropping lifts its bans and
- * removes it.
+ * A route's bans can be exported to a file of their own in the state folder, as the JSON array of
+ * {"ip", "reason", "at", "until"}, and are then not shared. Opening reads it in, for a route that
+ * has none open, without the hook. Closing lifts its bans, and leaves the file as it is.
  */
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err);
-void store_close_ban_file(struct store *store, const char *route);
-bool store_drop_ban_file(struct store *store, const char *route, struct error *err);
+void store_close_ban_file(struct store *store, const char *route, bool calls_hook);
 /*
  * Saves the bans under another name as well. A caller that records the file's name elsewhere does
  * this first, so that a crash in the middle of a move leaves the bans under both.
  */
 bool store_copy_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err);
-/* One element of that array. NULL without memory. */
+/* One element of that array. */
 json_t *ban_to_json(const struct sanction *ban);

@@ -20,7 +20,7 @@ static void load(json_t *bans)
         abort();
     for (const struct sanction *ban = NULL; (ban = sanctions_next(sanctions, ban));)
         json_array_append_new(again, ban_to_json(ban));
-    ban_file_unload(&file, &history, false);
+    ban_file_unload(&file, &history);
     bad.count = 0;
     if (sanctions_next(sanctions, NULL) ||
         !ban_file_load(&file, &history, again, 1000000, &bad, &err) || bad.count)

@@ -349,7 +349,7 @@ static enum change_status start_new(const struct et_registry *registry,
         return CHANGE_FAILED;
     status = put_route(registry, server, err);
     if (status != CHANGE_DONE)
-        store_close_ban_file(store_of(registry), server->route);
+        store_close_ban_file(store_of(registry), server->route, false);
     return status;
 }
 
@@ -393,7 +393,7 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
     }
     if (freed_port) {
         stop_route(registry, before);
-        store_close_ban_file(store_of(registry), before->route);
+        store_close_ban_file(store_of(registry), before->route, false);
     }
     et_log_registered(&server.upstream, server.port, server.name, server.route);
     et_servers_fini(&registry->servers);
@@ -407,7 +407,6 @@ bool et_registry_remove(struct et_registry *registry, struct et_server *server, 
 {
     uint16_t port = server->port;
     struct et_servers next;
-    struct error why;
 
     if (!next_list(&registry->servers, server, NULL, &next, err) ||
         !save(registry, next, port, err)) {
@@ -415,10 +414,7 @@ bool et_registry_remove(struct et_registry *registry, struct et_server *server, 
         return false;
     }
     stop_route(registry, server);
-    if (!store_drop_ban_file(store_of(registry), server->route, &why)) {
-        warn_of_disk(&why);
-        store_close_ban_file(store_of(registry), server->route);
-    }
+    store_close_ban_file(store_of(registry), server->route, true);
     log_info("server left", FIELD_TEXT("name", server->name), FIELD_COUNT("port", port));
     et_servers_fini(&registry->servers);
     registry->servers = next;

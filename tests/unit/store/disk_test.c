@@ -322,20 +322,20 @@ static void lazy_folder_appears_with_the_first_ban(void **state)
     assert_false(has_file(rig, SNAPSHOT) || has_file(rig, JOURNAL));
 }
 
-static void ban_file_is_copied_and_is_dropped_with_its_route(void **state)
+static void ban_file_is_copied_and_is_closed_with_its_route(void **state)
 {
     struct rig *rig = *state;
 
     assert_true(restart(rig) && store_open_ban_file(rig->store, "a", "bans-1.json", &rig->err));
     assert_true(add(rig, "192.0.2.1", "a") && add(rig, "192.0.2.1", "b"));
     assert_true(store_copy_ban_file(rig->store, "a", "bans-2.json", &rig->err));
-    store_close_ban_file(rig->store, "a");
+    store_close_ban_file(rig->store, "a", false);
     assert_true(has_file(rig, "bans-1.json"));
     assert_null(find(rig, "192.0.2.1", "a"));
     assert_true(store_open_ban_file(rig->store, "a", "bans-2.json", &rig->err));
     assert_int_equal(ban_count(rig), 2);
-    assert_true(store_drop_ban_file(rig->store, "a", &rig->err));
-    assert_false(has_file(rig, "bans-2.json"));
+    assert_int_equal(rig->changes[SANCTION_MADE], 2);
+    store_close_ban_file(rig->store, "a", true);
     assert_null(find(rig, "192.0.2.1", "a"));
     assert_int_equal(rig->changes[SANCTION_LIFTED], 1);
 }
@@ -444,7 +444,7 @@ int main(void)
         TEST(removed_folder_is_made_again),
         TEST(folder_belongs_to_one_instance),
         TEST(lazy_folder_appears_with_the_first_ban),
-        TEST(ban_file_is_copied_and_is_dropped_with_its_route),
+        TEST(ban_file_is_copied_and_is_closed_with_its_route),
         TEST(ban_file_that_is_not_json_is_an_error),
         TEST(ban_file_of_another_shape_is_set_aside),
         TEST(ban_file_of_release_1_opens),
