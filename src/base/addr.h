@@ -77,7 +77,7 @@ bool ip_is_any(const struct ip *ip);
 bool ip_equal(const struct ip *a, const struct ip *b);
 /* Whether a socket bound to `bound` gets what is sent to `ip`; :: is dual stack. */
 bool ip_covers(const struct ip *bound, const struct ip *ip);
-/* What stands for one household: an IPv4 address, or an IPv6 /64. */
+/* What stands for one subscriber: an IPv4 address, or an IPv6 /64. */
 struct ip ip_source_prefix(const struct ip *ip);
 bool ip_parse(const char *text, struct ip *out, struct error *err);
 struct addr_text ip_text(const struct ip *ip);

@@ -28,7 +28,7 @@ struct async_writer {
     atomic_uint_fast64_t slices;
 };
 
-/* Swaps the buffers. An empty result means that the outlet is closing. */
+/* Swaps the buffers. An empty result means that the writer is closing. */
 static struct writer take_filled(struct async_writer *async_writer)
 {
     struct writer filled;
@@ -84,7 +84,7 @@ struct async_writer *async_writer_new(int fd, size_t capacity, struct error *err
     async_writer->spare = malloc(capacity);
     if (!async_writer->filling.data || !async_writer->spare)
         error_no_memory(err);
-    else if (thread_start(&async_writer->thread, "outlet", run, async_writer, err))
+    else if (thread_start(&async_writer->thread, "writer", run, async_writer, err))
         return async_writer;
     release(async_writer);
     return NULL;

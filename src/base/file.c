@@ -7,6 +7,8 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FIRST_READ_BYTES = 4096 };
@@ -95,21 +97,21 @@ static int open_folder_of(const char *path)
 
 bool file_replace(const char *path, const void *data, size_t len, struct error *err)
 {
-    char draft[PATH_MAX + sizeof ".new"];
+    char temporary[PATH_MAX + sizeof ".new"];
     int folder = open_folder_of(path);
     int fd = -1;
     bool ok;
 
-    snprintf(draft, sizeof draft, "%s.new", path);
+    snprintf(temporary, sizeof temporary, "%s.new", path);
     if (folder >= 0)
-        fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    ok = fd >= 0 && file_write_all(fd, data, len) && fsync(fd) == 0 && rename(draft, path) == 0 &&
-         fsync(folder) == 0;
+        fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    ok = fd >= 0 && file_write_all(fd, data, len) && fsync(fd) == 0 &&
+         rename(temporary, path) == 0 && fsync(folder) == 0;
     if (!ok) {
         int cause = errno;
 
         error_errno(err, "cannot write \"%s\"", path);
-        unlink(draft);
+        unlink(temporary);
         errno = cause;
     }
     fd_close(&fd);
@@ -124,4 +126,30 @@ bool file_remove(const char *path, struct error *err)
 
     fd_close(&folder);
     return ok || error_errno(err, "cannot remove \"%s\"", path);
+}
+
+/* A new folder is on the disk only once its parent is. */
+static bool make_folder(const char *path)
+{
+    int parent;
+    bool ok;
+
+    if (mkdir(path, 0700) != 0)
+        return errno == EEXIST;
+    parent = open_folder_of(path);
+    ok = parent < 0 || fsync(parent) == 0;
+    fd_close(&parent);
+    return ok;
+}
+
+bool file_make_folders(const char *path)
+{
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        char parent[PATH_MAX];
+
+        snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
+        if (!make_folder(parent))
+            return false;
+    }
+    return make_folder(path);
 }

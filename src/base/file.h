@@ -10,6 +10,8 @@ char *file_read(const char *path, size_t max_len, size_t *len, struct error *err
 bool file_replace(const char *path, const void *data, size_t len, struct error *err);
 /* Removes a file as durably. One that is not there is no error. */
 bool file_remove(const char *path, struct error *err);
+/* Makes a folder (mode 0700) and those above it, as durably. Sets errno on failure. */
+bool file_make_folders(const char *path);
 /* Writes it all, waiting for a descriptor that is not ready. Sets errno on failure. */
 bool file_write_all(int fd, const void *data, size_t len);
 /* Closes a descriptor unless it is -1, sets it to -1, and leaves errno as it was. */

@@ -23,5 +23,5 @@ struct limiter;
 /* Sources can be forged, so a full table forgets the one heard from longest ago. */
 struct limiter *limiter_new(struct rate rate, size_t max_sources);
 void limiter_free(struct limiter *limiter);
-/* Takes one token from the bucket of this address's household. */
+/* Takes one token from the bucket of this address's subscriber. */
 bool limiter_take(struct limiter *limiter, const struct ip *source, uint64_t now_ns);

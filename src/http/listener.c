@@ -34,7 +34,8 @@ struct http_listener {
     bool starved;
 };
 
-/* Shares its buffers with evhttp and outlives evhttp's use of them, so the socket is ours to close. */
+/* Shares its buffers with evhttp and outlives evhttp's use of them, so the socket is ours to close.
+ */
 struct http_connection {
     struct list node;
     struct http_listener *listener;
@@ -326,8 +327,8 @@ struct http_listener *http_listener_new(struct event_base *base,
     list_append(&listeners, &listener->node);
     listener->tend = evtimer_new(base, tend, listener);
     listener->http = evhttp_new(base);
-    listener->acceptor = evconnlistener_new(base, NULL, NULL,
-                                            LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE, 0, fd);
+    listener->acceptor =
+        evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE, 0, fd);
     evhttp_bind_listener(listener->http, listener->acceptor);
     evconnlistener_set_error_cb(listener->acceptor, on_accept_error);
     evhttp_set_bevcb(listener->http, on_accept, listener);

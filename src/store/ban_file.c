@@ -107,8 +107,7 @@ bool ban_file_load(const struct ban_file *file, struct sanction_history *history
 }
 
 bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
-                   struct folder *folder, const struct sanction_version *change,
-                   struct error *err)
+                   struct folder *folder, const struct sanction_version *change, struct error *err)
 {
     int64_t now_ms = clock_unix_ms();
     struct text_buffer buffer = { 0 };

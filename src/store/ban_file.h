@@ -23,7 +23,6 @@ bool ban_file_load(const struct ban_file *file, struct sanction_history *history
                    int64_t now_ms, struct bad_entries *bad, struct error *err);
 /* Saves the bans as they will be once `change`, which may be NULL, is applied. */
 bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
-                   struct folder *folder, const struct sanction_version *change,
-                   struct error *err);
+                   struct folder *folder, const struct sanction_version *change, struct error *err);
 /* Lifts the file's bans, and leaves the file. */
 void ban_file_unload(const struct ban_file *file, struct sanction_history *history);

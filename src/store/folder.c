@@ -23,34 +23,6 @@ struct folder {
     char path[];
 };
 
-/* A new folder is on the disk only once its parent is. */
-static bool make_folder(const char *path)
-{
-    struct path copy;
-    int parent;
-    bool ok;
-
-    if (mkdir(path, 0700) != 0)
-        return errno == EEXIST;
-    text_copy(copy.text, sizeof copy.text, path);
-    parent = open(dirname(copy.text), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    ok = parent < 0 || fsync(parent) == 0;
-    fd_close(&parent);
-    return ok;
-}
-
-static bool make_folders(const char *path)
-{
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        struct path parent;
-
-        snprintf(parent.text, sizeof parent.text, "%.*s", (int)(slash - path), path);
-        if (!make_folder(parent.text))
-            return false;
-    }
-    return make_folder(path);
-}
-
 static bool refuse_as_taken(const struct folder *folder, struct error *err)
 {
     return error_set(err,
@@ -82,7 +54,7 @@ static bool own_folder(struct folder *folder, struct error *err)
     if (folder->lock >= 0 && fstat(folder->lock, &info) == 0 && info.st_nlink > 0)
         return true;
     fd_close(&folder->lock);
-    if (!make_folders(folder->path))
+    if (!file_make_folders(folder->path))
         return error_errno(err, "cannot make the state folder \"%s\"", folder->path);
     return take_lock(folder, err);
 }
@@ -223,8 +195,6 @@ bool folder_read_json(struct folder *folder, const char *name, json_check *check
     start = text_skip_bom(text, &len);
     *out = json_loadb(start, len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     free(text);
-    if (!*out && problem.line < 1)
-        return error_no_memory(err);
     if (!*out)
         return error_set(err, "%s:%d:%d: not JSON: %s (repair the file or move it away)",
                          folder_path(folder, name).text, problem.line, MAX(problem.column, 1),
@@ -239,13 +209,10 @@ bool folder_read_json(struct folder *folder, const char *name, json_check *check
 bool folder_write_json(struct folder *folder, const char *name, const json_t *value,
                        struct error *err)
 {
-    char *text = value ? json_dumps(value, JSON_INDENT(2)) : NULL;
-    size_t len;
+    char *text = json_dumps(value, JSON_INDENT(2));
+    size_t len = strlen(text);
     bool ok;
 
-    if (!text)
-        return error_no_memory(err);
-    len = strlen(text);
     text[len++] = '\n';
     ok = folder_write(folder, name, text, len, err);
     free(text);

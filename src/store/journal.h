@@ -1,5 +1,5 @@
 /*
- * The ledger on disk: a snapshot that is replaced whole, and a journal of the changes since, so
+ * The history on disk: a snapshot that is replaced whole, and a journal of the changes since, so
  * that one change costs one short write however many there are. NULL stands for no disk.
  */
 #pragma once
@@ -9,18 +9,18 @@
 
 struct journal;
 
-/* Loads the ledger. With `lazy` it writes nothing until there is a change. Borrows both. */
+/* Loads the history. With `lazy` it writes nothing until there is a change. Borrows both. */
 struct journal *journal_open(struct folder *folder, struct sanction_history *history, bool lazy,
                              struct error *err);
 /* Folds the journal into the snapshot, if the disk allows. */
 void journal_close(struct journal *journal);
 
-/* Returns once the disk has the ruling. On failure the files say what they said before. */
+/* Returns once the disk has the version. On failure the files say what they said before. */
 bool journal_commit(struct journal *journal, const struct sanction_version *version,
                     struct error *err);
-/* For a ruling that holds whether or not it can be saved. The next journal_tend() syncs it. */
+/* For a version that holds whether or not it can be saved. The next journal_tend() syncs it. */
 void journal_note(struct journal *journal, const struct sanction_version *version);
-/* Syncs, catches up after a failure and keeps the journal short. The ledger must be up to date. */
+/* Syncs, catches up after a failure and keeps the journal short. The history must be up to date. */
 void journal_tend(struct journal *journal, uint64_t now_ns);
 
 /*

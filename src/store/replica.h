@@ -1,5 +1,5 @@
 /*
- * Keeps the ledger and the name table in step with other instances over NATS. It belongs to the
+ * Keeps the history and the name table in step with other instances over NATS. It belongs to the
  * control thread, and never waits for the bus but in replica_new() and replica_stop(). Only in a
  * build with NATS.
  */
@@ -24,7 +24,7 @@ int replica_fd(const struct replica *replica);
 void replica_poll(struct replica *replica);
 void replica_read_state(struct replica *replica, struct store_state *out);
 
-/* The ledger's record for this sanction has changed here. */
+/* The history's record for this sanction has changed here. */
 void replica_publish(struct replica *replica, const struct sanction *sanction);
 bool replica_share(struct replica *replica, const struct command *command);
 /* Safe from any thread. */

@@ -1,5 +1,5 @@
 /*
- * The rulings behind the sanction table. It remembers what was lifted or cut short, so that an old
+ * The versions behind the sanction table. It remembers what was lifted or cut short, so that an old
  * copy from a file or another instance cannot bring it back. For the control thread.
  */
 #pragma once
@@ -10,7 +10,7 @@
 #include "store/sanction_version.h"
 #include "store/store.h"
 
-/* Past this many rulings that are not in force, the oldest is forgotten. */
+/* Past this many versions that are not in force, the oldest is forgotten. */
 enum { SANCTION_HISTORY_ENDED_MAX = 250000 };
 
 struct record_key {
@@ -19,7 +19,7 @@ struct record_key {
     char route[ROUTE_NAME_MAX + 1];
 };
 
-/* A ruling, less the texts that the sanction table has while it is in force. */
+/* A version, less the texts that the sanction table has while it is in force. */
 struct record {
     struct table_node node;
     struct record_key key;
@@ -55,13 +55,13 @@ struct sanction_history {
 /* Borrows the table and the hooks. Fails only for lack of memory. */
 bool sanction_history_init(struct sanction_history *history, struct sanctions *sanctions,
                            const struct store_hooks *hooks);
-/* Harmless on a zeroed ledger. */
+/* Harmless on a zeroed history. */
 void sanction_history_fini(struct sanction_history *history);
 
 /* The record with this sanction's kind, range and route, or NULL. */
 struct record *sanction_history_find(const struct sanction_history *history,
                                      const struct sanction *sanction);
-/* Whether this sanction of the table's is the ledger's, rather than a ban file's. */
+/* Whether this sanction of the table's is the history's, rather than a ban file's. */
 bool sanction_history_owns(const struct sanction_history *history, const struct sanction *sanction);
 struct sanction_version sanction_history_version(const struct sanction_history *history,
                                                  const struct record *record);
@@ -70,11 +70,11 @@ void sanction_history_each(const struct sanction_history *history,
                            void (*visit)(void *arg, const struct sanction_version *version),
                            void *arg);
 
-/* A ruling made here and now, which replaces any that this instance knows. */
+/* A version made here and now, which replaces any that this instance knows. */
 struct sanction_version sanction_history_stamp(const struct sanction_history *history,
                                                const struct sanction *sanction, bool lifted,
                                                int64_t now_ms);
-/* Makes sure that the next sanction_history_apply() of this ruling cannot fail. */
+/* Makes sure that the next sanction_history_apply() of this version cannot fail. */
 bool sanction_history_reserve(struct sanction_history *history,
                               const struct sanction_version *version, struct error *err);
 /* The one way to add or lift a sanction. Sets its id and calls the hook. May free records. */

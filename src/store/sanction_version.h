@@ -8,15 +8,15 @@
 
 #define KEEP_FOREVER INT64_MAX
 
-/* Enough for any ruling's JSON, with every character escaped. */
+/* Enough for any version's JSON, with every character escaped. */
 enum { SANCTION_VERSION_JSON_MAX = 4096 };
 
 struct sanction_version {
     struct sanction sanction;
     bool lifted;
-    bool exported; /* Kept by a ban file, and so neither in the journal nor shared. */
-    int64_t changed_ms; /* Unix time, and always later than that of the ruling it replaced. */
-    /* Until when an older ruling could still be in force somewhere, so that this one must stay. */
+    bool exported;      /* Kept by a ban file, and so neither in the journal nor shared. */
+    int64_t changed_ms; /* Unix time, and always later than that of the version it replaced. */
+    /* Until when an older version could still be in force somewhere, so that this one must stay. */
     int64_t keep_until_ms;
 };
 

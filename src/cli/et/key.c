@@ -5,11 +5,11 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { KEY_FILE_MAX = 64 * 1024, KEY_BYTES = 32 };
 
@@ -60,19 +60,9 @@ bool key_file_read(struct key_file *file, const char *path, struct error *err)
            error_set(err, "%s is not {\"key\": TEXT, \"control\": TEXT}", file->path.text);
 }
 
-/* A folder that cannot be made shows when the file is written. */
-static void make_folders(const char *path)
-{
-    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-        struct path folder;
-
-        snprintf(folder.text, sizeof folder.text, "%.*s", (int)(slash - path), path);
-        mkdir(folder.text, 0700);
-    }
-}
-
 bool key_file_write(struct key_file *file, struct error *err)
 {
+    struct path folder = file->path;
     uint8_t secret[KEY_BYTES];
     json_t *value;
     char *text;
@@ -82,7 +72,8 @@ bool key_file_write(struct key_file *file, struct error *err)
     if (!file->exists) {
         random_bytes(secret, sizeof secret);
         sodium_bin2hex(file->key, sizeof file->key, secret, sizeof secret);
-        make_folders(file->path.text);
+        /* A folder that cannot be made shows when the file is written. */
+        file_make_folders(dirname(folder.text));
     }
     value = json_pack("{s:s, s:s}", "key", file->key, "control", file->control);
     text = json_dumps(value, JSON_INDENT(2));

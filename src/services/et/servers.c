@@ -2,12 +2,11 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "store/fields.h"
 
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { FORMAT_VERSION = 1 };
 
 static const char format_name[] = "midlane-et-servers";
 
@@ -172,16 +171,13 @@ json_t *et_servers_to_json(const struct et_servers *servers)
 {
     json_t *value =
         json_pack("{s:s, s:i, s:[]}", "format", format_name, "version", FORMAT_VERSION, "servers");
-    bool ok = !servers->stale_bans ||
-              json_object_set_new(value, "stale_bans", json_integer(servers->stale_bans)) == 0;
 
-    for (size_t i = 0; ok && i < servers->count; i++)
-        ok = json_array_append_new(json_object_get(value, "servers"),
-                                   server_to_json(&servers->items[i])) == 0;
-    if (ok)
-        return value;
-    json_decref(value);
-    return NULL;
+    if (servers->stale_bans)
+        json_object_set_new(value, "stale_bans", json_integer(servers->stale_bans));
+    for (size_t i = 0; i < servers->count; i++)
+        json_array_append_new(json_object_get(value, "servers"),
+                              server_to_json(&servers->items[i]));
+    return value;
 }
 
 struct et_server *et_servers_by_key(const struct et_servers *servers, const struct et_key_hash *key)

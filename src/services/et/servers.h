@@ -63,7 +63,6 @@ json_check et_servers_check;
 /* Adds the entries that it cannot take to `bad`. Failure leaves `out` empty. */
 bool et_servers_from_json(json_t *value, struct et_servers *out, struct bad_entries *bad,
                           struct error *why);
-/* NULL without memory. */
 json_t *et_servers_to_json(const struct et_servers *servers);
 
 /* These return NULL for none. Keys are compared in constant time. */

@@ -70,15 +70,13 @@ static bool open_service(struct control *control, void **state, struct error *er
     if (!config->et.has_control)
         return true;
     et = calloc(1, sizeof *et);
-    if (!et || !(et->retry = evtimer_new(control_base(control), on_retry, et))) {
-        free(et);
+    if (!et)
         return error_no_memory(err);
-    }
     if (!et_registry_open(&et->api.registry, control, err)) {
-        event_free(et->retry);
         free(et);
         return false;
     }
+    et->retry = evtimer_new(control_base(control), on_retry, et);
     et->api.token = *state;
     et->listen = config->et.control;
     proofs_init(&et->api.proofs, control_base(control));

@@ -19,7 +19,7 @@ enum bus_item_kind {
     BUS_CLAIM,
     BUS_COMMAND,
 
-    /* To the bus: removes the ruling's key, unless it has changed since `revision`. */
+    /* To the bus: removes the version's key, unless it has changed since `revision`. */
     BUS_PURGE,
 
     /* From the bus. */
@@ -28,7 +28,7 @@ enum bus_item_kind {
     BUS_LOST,                /* With `error`; also when an attempt to connect fails. */
     BUS_TROUBLE,             /* With `error`; the connection goes on. */
     BUS_SKIPPED,             /* With `error`, about a malformed entry. */
-    BUS_DELETED,             /* Someone deleted the key of the ruling's kind, range and route. */
+    BUS_DELETED,             /* Someone deleted the key of the version's kind, range and route. */
     BUS_EXPIRED,             /* The server dropped that key, by a limit of the bucket's. */
     BUS_NO_SANCTION_VERSION, /* That key holds nothing that can be used. */
     BUS_EXTENT,              /* Of the sanctions bucket, after all the entries that it takes in. */

@@ -4,7 +4,7 @@
 
 #define RESEND_AFTER_NS (5 * NS_PER_S)
 
-/* An instance whose clock is ahead purges a ruling that has not quite run out here. */
+/* An instance whose clock is ahead purges a version that has not quite run out here. */
 enum { CLOCKS_DIFFER_MS = 60000 };
 
 static struct record *record_of(struct list *node)

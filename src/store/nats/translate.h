@@ -25,7 +25,7 @@ void translate_absence(struct bus *bus, const char *key);
 struct subject sanction_version_subject(const struct bus *bus, const char *prefix,
                                         const struct sanction *sanction);
 /*
- * Publishes a ruling, a claim or a command without waiting. The answer about a ruling goes to
+ * Publishes a version, a claim or a command without waiting. The answer about a version goes to
  * reply_prefix followed by its key.
  */
 natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char *reply_prefix,

@@ -105,14 +105,10 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
 }
 
 static const struct http_route routes[] = {
-    { "PUT", "/echo/{name}/x", echo },
-    { "PATCH", "/echo/{name}/x", echo },
-    { "PUT", "/echo/{name}/{other}", echo },
-    { "GET", "/complain", complain, 1 },
-    { "GET", "/blame", blame, 1 },
-    { "GET", "/park", park, 1 },
-    { "GET", "/unpark", unpark, 1 },
-    { "GET", "/stream", stream, 1 },
+    { "PUT", "/echo/{name}/x", echo },       { "PATCH", "/echo/{name}/x", echo },
+    { "PUT", "/echo/{name}/{other}", echo }, { "GET", "/complain", complain, 1 },
+    { "GET", "/blame", blame, 1 },           { "GET", "/park", park, 1 },
+    { "GET", "/unpark", unpark, 1 },         { "GET", "/stream", stream, 1 },
 };
 
 static void on_tick(evutil_socket_t fd, short what, void *arg)
@@ -286,7 +282,8 @@ static void unreadable_requests_are_refused(void **state)
                     " 413 ");
     snprintf(request, sizeof request, "GET / HTTP/1.1\r\nA: %0*d\r\n\r\n", HTTP_HEADERS_MAX, 0);
     assert_contains(hear(dial(site, request)), " 400 ");
-    assert_contains(hear(dial(site, "GET /complain HTTP/1.1\r\n\r\nhello\r\n\r\n")), "Bad Request</");
+    assert_contains(hear(dial(site, "GET /complain HTTP/1.1\r\n\r\nhello\r\n\r\n")),
+                    "Bad Request</");
 }
 
 static void expect_continue_is_no_error(void **state)
