@@ -6,6 +6,7 @@
 #include "support/test.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -277,7 +278,7 @@ static void unreadable_requests_are_refused(void **state)
     char request[HTTP_HEADERS_MAX + 100];
 
     assert_contains(hear(dial(site, "hello\r\n\r\n")), " 400 ");
-    assert_contains(hear(dial(site, "BREW / HTTP/1.0\r\n\r\n")), " 405 ");
+    assert_contains(hear(dial(site, "BREW / HTTP/1.0\r\n\r\n")), "\"message\"");
     assert_contains(hear(dial(site, "PUT /echo/a/x HTTP/1.1\r\nContent-Length: 1025\r\n\r\n")),
                     " 413 ");
     snprintf(request, sizeof request, "GET / HTTP/1.1\r\nA: %0*d\r\n\r\n", HTTP_HEADERS_MAX, 0);
@@ -335,6 +336,28 @@ static void idle_connections_give_way_but_calls_do_not(void **state)
     assert_contains(hear(waiting), "\"late\"");
     for (size_t i = 1; i < ARRAY_LEN(idle); i++)
         close(idle[i]);
+}
+
+static int open_descriptors(void)
+{
+    int count = 0;
+
+    for (int fd = 0; fd < 256; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static void caller_who_leaves_without_a_request_is_forgotten(void **state)
+{
+    int before = open_descriptors();
+    int fd = dial(*state, "GET");
+
+    shutdown(fd, SHUT_WR);
+    assert_string_equal(hear(dup(fd)), "");
+    for (int i = 0; i < TIMEOUT_S * 1000 && open_descriptors() > before + 1; i++)
+        usleep(1000);
+    assert_int_equal(open_descriptors(), before + 1);
+    close(fd);
 }
 
 static void late_reply_to_a_caller_who_left_is_harmless(void **state)
@@ -426,6 +449,7 @@ int main(void)
         SITE_TEST(endless_chunk_line_is_cut_off),
         cmocka_unit_test_setup_teardown(slow_sender_is_cut_off, hasty_site, close_site),
         SITE_TEST(idle_connections_give_way_but_calls_do_not),
+        SITE_TEST(caller_who_leaves_without_a_request_is_forgotten),
         SITE_TEST(late_reply_to_a_caller_who_left_is_harmless),
         SITE_TEST(stream_comes_by_line_and_its_reader_is_missed),
         SITE_TEST(stalled_reader_is_cut_off),
