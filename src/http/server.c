@@ -107,12 +107,13 @@ static void call_free(struct http_call *call)
 /* NULL for a segment that hides a NUL, which would pass for a shorter name. */
 static char *decode_segment(const char *segment, size_t len)
 {
-    char *coded = strndup(segment, len);
-    size_t decoded_len = 0;
-    char *decoded = coded ? evhttp_uridecode(coded, 0, &decoded_len) : NULL;
+    char coded[HTTP_HEADERS_MAX];
+    size_t decoded_len;
+    char *decoded;
 
-    free(coded);
-    if (decoded && strlen(decoded) == decoded_len)
+    snprintf(coded, sizeof coded, "%.*s", (int)len, segment);
+    decoded = evhttp_uridecode(coded, 0, &decoded_len);
+    if (strlen(decoded) == decoded_len)
         return decoded;
     free(decoded);
     return NULL;

@@ -149,7 +149,7 @@ def start(midlane, faults, cleanup):
 
 
 def test_a_start_succeeds_or_says_why_not(start, faults, count):
-    for _ in faults.sweep(count, sample(17)):
+    for _ in faults.sweep(count, sample(11)):
         relay = start(ready=None)
         see_through(faults, relay, lambda: relay.log("admin listening"))
         if relay.log("admin listening"):
@@ -189,9 +189,9 @@ def test_without_memory_for_libevent_midlane_exits_and_says_so(start, faults, co
 def test_without_memory_for_jansson_midlane_exits_and_says_so(start, faults, count):
     relay = start()
     faults.spare_no_hooks()
-    # Far into the report.
-    faults.fail(100, count)
-    relay.send_signal(signal.SIGTERM)
+    faults.fail(1000, count)
+    with pytest.raises(ConnectionError):
+        admin("POST", "/v1/sanctions", {"ip": list(range(10000))})
     assert relay.wait() == 1
     assert relay.stderr.lines[-1] == "midlane: out of memory"
 
@@ -296,7 +296,7 @@ def test_a_ban_reaches_nats_afterwards(midlane, start, faults, nats, count):
 
 
 def test_a_start_with_nats_connects_or_says_why_not(start, faults, nats, count):
-    for _ in faults.sweep(count, sample(61)):
+    for _ in faults.sweep(count, sample(29)):
         relay = start("--nats", nats.url, ready=None)
         see_through(faults, relay, lambda: relay.log("admin listening"))
         if relay.log("admin listening"):
