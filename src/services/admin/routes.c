@@ -109,8 +109,7 @@ static void on_added(void *arg, const struct change_result *result)
         http_set_header(pending->call, "Location", location);
         http_reply(pending->call, 201, route_json(pending->admin, route));
     } else {
-        http_fail_field(pending->call, change_statuses[result->status], result->key, "%s",
-                        result->err.text);
+        http_fail_error(pending->call, change_statuses[result->status], result->key, &result->err);
     }
     free(pending);
 }
