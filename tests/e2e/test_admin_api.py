@@ -1,4 +1,4 @@
-"""The admin API: its door, its description, routes, links and sanctions."""
+"""The admin API: its token, its description, routes, links and sanctions."""
 
 import json
 import re
