@@ -37,35 +37,16 @@ static const struct {
     { "bytes_forwarded_total", offsetof(struct traffic, forwarded_bytes), "UDP payload sent on." },
 };
 
-static uint64_t sessions_of(const struct route_info *route)
-{
-    return route->sessions;
-}
-
-static uint64_t offloaded_of(const struct route_info *route)
-{
-    return route->offloaded;
-}
-
-static uint64_t opened_of(const struct route_info *route)
-{
-    return route->sessions_opened;
-}
-
-static uint64_t draining_of(const struct route_info *route)
-{
-    return route->draining;
-}
+enum { ROUTE_SESSIONS, ROUTE_OFFLOADED, ROUTE_OPENED, ROUTE_DRAINS };
 
 static const struct {
     const char *name;
-    uint64_t (*value)(const struct route_info *route);
     const char *help;
 } route_metrics[] = {
-    { "sessions", sessions_of, "Sessions that are open now." },
-    { "sessions_offloaded", offloaded_of, "Open sessions that the kernel forwards." },
-    { "sessions_opened_total", opened_of, "Sessions that were opened." },
-    { "route_draining", draining_of, "1 while the route refuses newcomers." },
+    [ROUTE_SESSIONS] = { "sessions", "Sessions that are open now." },
+    [ROUTE_OFFLOADED] = { "sessions_offloaded", "Open sessions that the kernel forwards." },
+    [ROUTE_OPENED] = { "sessions_opened_total", "Sessions that were opened." },
+    [ROUTE_DRAINS] = { "route_draining", "1 while the route refuses newcomers." },
 };
 
 /* One direction of one route: what a scrape shows of its struct traffic, which is far larger. */
@@ -306,8 +287,10 @@ static void read_route(struct relay *relay, struct reading *reading)
     route_read(route, &info);
     reading->found = true;
     reading->health = info.health;
-    for (size_t i = 0; i < ARRAY_LEN(route_metrics); i++)
-        reading->values[i] = route_metrics[i].value(&info);
+    reading->values[ROUTE_SESSIONS] = info.sessions;
+    reading->values[ROUTE_OFFLOADED] = info.offloaded;
+    reading->values[ROUTE_OPENED] = info.sessions_opened;
+    reading->values[ROUTE_DRAINS] = info.draining;
     read_flow(&reading->flows[UP], &info.traffic[UP]);
     read_flow(&reading->flows[DOWN], &info.traffic[DOWN]);
     route_info_fini(&info);
