@@ -3,8 +3,8 @@
 #include "config/log_level.h"
 #include "config/route_builder.h"
 #include "config/routes.h"
-#include "config/rules.h"
-#include "config/toml/parse.h"
+#include "games/ddnet/rules/read.h"
+#include "options/toml/parse.h"
 
 #include <stdlib.h>
 #include <string.h>

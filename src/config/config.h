@@ -4,7 +4,7 @@
 #include "base/addr.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "config/toml/value.h"
+#include "options/toml/value.h"
 #include "model/route_spec.h"
 
 #include <jansson.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/options.h"
-#include "config/source.h"
+#include "options/source.h"
 
 struct route_builder {
     struct config *config; /* NULL for a further route, which sets nothing of the process. */

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "config/route_builder.h"
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 
 #include <string.h>
 

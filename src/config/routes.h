@@ -1,7 +1,7 @@
 /* The [[route]] tables of a file, and how routes must fit together. Private to src/config. */
 #pragma once
 
-#include "config/source.h"
+#include "options/source.h"
 
 /* Adds each after those the config has, which has room for them, and gives the hub its portals. */
 bool routes_read(struct config *config, const struct source *file, const struct toml_value *tables);

@@ -1,7 +1,7 @@
 #include "config/scenario_file.h"
 
-#include "config/source.h"
-#include "config/toml/parse.h"
+#include "options/source.h"
+#include "options/toml/parse.h"
 
 /* A shorter round would keep the control thread busy with nothing else. */
 #define ROUND_MIN_NS (10 * NS_PER_MS)

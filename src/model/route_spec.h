@@ -6,7 +6,7 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
-#include "model/rule.h"
+#include "games/ddnet/rules/rule.h"
 #include "model/scenario.h"
 #include "model/traffic.h"
 #include "netem/spec.h"

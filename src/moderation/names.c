@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "moderation/names_holds.h"
-#include "moderation/names_rule.h"
+#include "games/ddnet/moderation/name_rule.h"
 
 #include <stdlib.h>
 #include <string.h>

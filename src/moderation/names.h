@@ -3,7 +3,7 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
-#include "moderation/confusable.h"
+#include "games/ddnet/moderation/confusable.h"
 
 /* DDNet's limit, in bytes. */
 enum { GAME_NAME_MAX = 15 };

@@ -2,7 +2,7 @@
  */
 #include "base/reader.h"
 #include "fuzz.h"
-#include "moderation/names_rule.h"
+#include "games/ddnet/moderation/name_rule.h"
 #include "store/bus_format.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "cli/flags/arguments.h"
 #include "config/scenario_file.h"
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 
 #include <stdio.h>
 #include <stdlib.h>

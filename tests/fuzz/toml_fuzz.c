@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -9,7 +9,8 @@ from pathlib import Path
 # From the top down. The library is last: it uses only libc, and shares its envelope with the rest.
 LAYERS = ["src/cli", "src/services", "src/offload", "src/control", "src/http", "src/config",
           "src/inspect", "src/store", "src/relay", "src/transports", "src/engine", "src/io",
-          "src/games", "src/model", "src/moderation", "src/netem", "src/base", "lib", "include"]
+          "src/games", "src/options", "src/model", "src/moderation", "src/netem", "src/base",
+          "lib", "include"]
 SEARCHED = ["src", "lib", "include"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/writer.h"
 #include "config/scenario_file.h"
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 #include "support/config_files.h"
 #include "support/test.h"
 

@@ -2,7 +2,7 @@
  * The cases of toml-lang/toml-test, which are not kept in this tree. Each line of the file has
  * "name", "toml_base64" and, for a valid case, "expect". TOML_CASES names another copy of it.
  */
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 
 #include "support/test.h"
 

@@ -1,4 +1,4 @@
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 
 #include "base/writer.h"
 #include "support/test.h"

@@ -1,6 +1,6 @@
 #include "base/random.h"
 #include "moderation/names.h"
-#include "moderation/names_rule.h"
+#include "games/ddnet/moderation/name_rule.h"
 #include "support/test.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "games/ddnet/stream/inject.h"
-#include "moderation/names_rule.h"
+#include "games/ddnet/moderation/name_rule.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "config/toml/value.h"
+#include "options/toml/value.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "model/rule.h"
+#include "games/ddnet/rules/rule.h"
 
 #include <stdlib.h>
 #include <string.h>

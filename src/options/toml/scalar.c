@@ -1,5 +1,5 @@
 /* TOML's booleans, numbers, dates and times. */
-#include "config/toml/scanner.h"
+#include "options/toml/scanner.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "moderation/names_rule.h"
+#include "games/ddnet/moderation/name_rule.h"
 
 #include "base/text.h"
 

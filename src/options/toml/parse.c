@@ -1,8 +1,8 @@
-#include "config/toml/parse.h"
+#include "options/toml/parse.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "config/toml/scanner.h"
+#include "options/toml/scanner.h"
 
 #include <stdlib.h>
 

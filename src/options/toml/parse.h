@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "config/toml/value.h"
+#include "options/toml/value.h"
 
 /* Depth counts tables and arrays inside one another, however they are written. */
 enum { TOML_MAX_BYTES = 1 << 20, TOML_MAX_DEPTH = 32 };

@@ -1,4 +1,4 @@
-#include "config/toml/scanner.h"
+#include "options/toml/scanner.h"
 
 #include "base/text.h"
 #include "base/writer.h"

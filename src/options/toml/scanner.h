@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/reader.h"
-#include "config/toml/value.h"
+#include "options/toml/value.h"
 
 struct scanner {
     struct reader input;

@@ -1,7 +1,7 @@
 /* The [[rule]] tables of a file. Private to src/config. */
 #pragma once
 
-#include "config/source.h"
+#include "options/source.h"
 
 enum { RULES_MAX = 1024, PATTERN_MAX_BYTES = 4096 };
 

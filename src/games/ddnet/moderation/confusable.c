@@ -1,7 +1,7 @@
-#include "moderation/confusable.h"
+#include "games/ddnet/moderation/confusable.h"
 
 #include "base/text.h"
-#include "moderation/confusable_table.h"
+#include "games/ddnet/moderation/confusable_table.h"
 
 #include <sodium.h>
 #include <string.h>

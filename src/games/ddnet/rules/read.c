@@ -1,4 +1,4 @@
-#include "config/rules.h"
+#include "games/ddnet/rules/read.h"
 
 #include "config/routes.h"
 #include "games/ddnet/wire/message_table.h"

@@ -1,4 +1,4 @@
-#include "config/source.h"
+#include "options/source.h"
 
 #include "base/file.h"
 #include "base/text.h"
