@@ -3,7 +3,7 @@
 #include "cli/flags/flags.h"
 
 #include "base/text.h"
-#include "games/ddnet/wire/message_table.h"
+#include "games/game.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -27,21 +27,22 @@ static void print_ports(const char *start, uint16_t port, uint16_t count)
 
 static void print_route(const struct route_spec *route, int name_width)
 {
-    const struct portal *portal = &route->ddnet.portal;
+    char more[256];
+    struct writer w = writer_of(more, sizeof more);
 
     printf("  %-*s  ", name_width, route->name);
     print_ports(addr_text(&route->listen).text, route->listen.port, route->port_count);
     printf(" -> ");
     print_ports(endpoint_text(&route->server).text, route->server.addr.port, route->port_count);
-    printf("  %s", protocol_names[route->protocol]);
-    if (route->ddnet.has_portal)
-        printf("  portal %s=%.2f", ddnet_tuning_name(portal->tune), portal->marker / 100.0);
-    putchar('\n');
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->write_route)
+            game_list[i]->write_route(&w, route);
+    printf("  %s%s\n", route->game->name, writer_finish(&w));
 }
 
 static void print_summary(const struct config *config)
 {
-    const struct rule_set *rules = config->defaults->ddnet.rules;
+    const struct toml_value *rules = toml_get(config->file, "rule");
     size_t rule_count = rules ? rules->count : 0;
     size_t name_width = 0;
     char path[PATH_MAX];

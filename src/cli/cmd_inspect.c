@@ -5,6 +5,7 @@
 #include "cli/serve.h"
 
 #include "base/parse.h"
+#include "games/game.h"
 #include "inspect/offline.h"
 
 #include <inttypes.h>
@@ -28,21 +29,18 @@ static void write_line(void *arg, const char *line, size_t len)
 /* Returns EXIT_SUCCESS, or the status of a usage error that it has printed. */
 static int check_choices(const struct choices *choices, struct offline *offline)
 {
-    size_t protocol = PROTOCOL_AUTO;
     uint64_t port = 0;
     struct error err;
 
     if (choices->port && !parse_number(choices->port, 1, UINT16_MAX, &port, &err))
         return flags_refuse("port", &err);
-    if (choices->protocol &&
-        !parse_choice(choices->protocol, protocol_names, PROTOCOLS, &protocol, &err))
+    if (!game_parse(choices->protocol, &offline->game, &err))
         return flags_refuse("protocol", &err);
     if (choices->settings.only && !message_list_check(choices->settings.only, &err))
         return flags_refuse("only", &err);
     if (choices->settings.hide && !message_list_check(choices->settings.hide, &err))
         return flags_refuse("hide", &err);
     offline->port = (uint16_t)port;
-    offline->protocol = (enum protocol_id)protocol;
     return EXIT_SUCCESS;
 }
 
@@ -82,13 +80,29 @@ static bool inspect_file(const char *path, struct offline *offline, struct error
     return ok;
 }
 
+static const char *write_game_help(struct writer w)
+{
+    const char *before = "The game on that port: ";
+
+    for (size_t i = 0; game_list[i]; i++) {
+        if (game_list[i]->dissector) {
+            writer_printf(&w, "%s%s", before, game_list[i]->name);
+            before = ", ";
+        }
+    }
+    writer_text(&w, " or raw");
+    return writer_finish(&w);
+}
+
 int cmd_inspect(int argc, char **argv)
 {
-    struct choices choices = { .settings = { .write = write_line, .arg = stdout } };
+    struct choices choices = { .settings = { .write = write_line, .arg = stdout },
+                               .protocol = auto_game.name };
+    char game_help[256];
     struct inspector_settings *settings = &choices.settings;
     const struct flag flags[] = {
         { "port", 'p', "N", "The server's port, for connections begun midway", &choices.port },
-        { "protocol", 0, "NAME", "The game on that port: ddnet, idtech3 or raw",
+        { "protocol", 0, "NAME", write_game_help(writer_of(game_help, sizeof game_help)),
           &choices.protocol },
         { "json", 0, NULL, "Print a JSON object for each message", NULL, &settings->json },
         { "raw", 0, NULL, "Add each body in hex", NULL, &settings->raw },

@@ -1,16 +1,14 @@
 #include "config/config.h"
 
+#include "config/defaults.h"
 #include "config/log_level.h"
 #include "config/route_builder.h"
 #include "config/routes.h"
-#include "games/ddnet/rules/read.h"
+#include "games/game.h"
 #include "options/toml/parse.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { LAB_PORT = 8300, ET_FIRST_PORT = 27960, ET_LAST_PORT = 27969, NETEM_BYTES = 256 << 20 };
-#define ET_STATE_DIR "/var/lib/etrelay"
 
 /* The top level is two tables, the flags laid over the file. */
 struct loader {
@@ -27,46 +25,14 @@ static bool is_test_bed(enum config_mode mode)
     return mode == MODE_LAB || mode == MODE_RUN || mode == MODE_DEMO;
 }
 
-static struct route_spec *defaults_of(enum config_mode mode)
-{
-    static const enum transport_id transport[MODES] = {
-        [MODE_LAB] = TRANSPORT_LAB,
-        [MODE_RUN] = TRANSPORT_SHIM,
-        [MODE_DEMO] = TRANSPORT_SERVER,
-    };
-    struct route_spec *route;
-
-    if (!is_test_bed(mode))
-        return route_spec_new(mode == MODE_ET ? PROTOCOL_IDTECH3 : PROTOCOL_AUTO);
-    route = route_spec_new(PROTOCOL_RAW);
-    if (route) {
-        route->transport = transport[mode];
-        route->listen =
-            (struct addr){ ip_from_v4(INADDR_LOOPBACK), mode == MODE_LAB ? LAB_PORT : 0 };
-    }
-    return route;
-}
-
 struct config *config_new(enum config_mode mode)
 {
     struct config *config = malloc(sizeof *config);
 
     if (!config)
         return NULL;
-    *config = (struct config){
-        .defaults = defaults_of(mode),
-        .mode = mode,
-        .workers = 1,
-        /* `midlane run` shares stderr with the program. */
-        .log.level = mode == MODE_RUN ? LOG_WARN : LOG_INFO,
-        .netem_max_bytes = NETEM_BYTES,
-        .state_dir = mode == MODE_ET ? strdup(ET_STATE_DIR) : NULL,
-        .state_dir_lazy = mode == MODE_ET,
-        .instance = "proxy",
-        .record_inputs = true,
-        .et = { .first_port = ET_FIRST_PORT, .last_port = ET_LAST_PORT },
-    };
-    if (config->defaults && (config->state_dir || mode != MODE_ET))
+    *config = (struct config){ .mode = mode, .state_dir_lazy = mode == MODE_ET };
+    if (defaults_fill(config))
         return config;
     config_free(config);
     return NULL;
@@ -74,6 +40,8 @@ struct config *config_new(enum config_mode mode)
 
 void config_free(struct config *config)
 {
+    const struct option_row *option;
+
     if (!config)
         return;
     for (size_t i = 0; i < config->route_count; i++)
@@ -81,11 +49,9 @@ void config_free(struct config *config)
     free(config->routes);
     route_spec_unref(config->defaults);
     free(config->path);
-    free(config->report_path);
-    free(config->inspect.only);
-    free(config->inspect.hide);
-    free(config->state_dir);
-    free(config->nats_url);
+    for (size_t i = 0; (option = option_at(i)); i++)
+        if (option->scope == SCOPE_PROCESS && option->type->clear)
+            option->type->clear(option_field(option, config, NULL));
     toml_free(config->flags);
     toml_free(config->file);
     free(config);
@@ -94,24 +60,6 @@ void config_free(struct config *config)
 bool config_given(const struct config *config, const char *key)
 {
     return toml_get(config->flags, key) || toml_get(config->file, key);
-}
-
-struct route_spec *config_inherit(const struct config *config)
-{
-    struct route_spec *route = route_spec_copy(config->defaults);
-
-    if (!route)
-        return NULL;
-    memset(route->name, 0, sizeof route->name);
-    route->transport = TRANSPORT_SERVER;
-    route->listen.port = 0;
-    route->server = (struct endpoint){ 0 };
-    route->port_count = 1;
-    free(route->record_path);
-    route->record_path = NULL;
-    route->ddnet.public_port = 0;
-    route->ddnet.rcon_scope = RCON_SCOPE_ROUTE;
-    return route;
 }
 
 /* Points the error at where this top-level key is set. */
@@ -152,7 +100,8 @@ static bool apply_top_level(struct loader *loader)
     if ((config->file && !apply_layer(loader, &loader->file, config->file)) ||
         !apply_layer(loader, &loader->flags, config->flags))
         return false;
-    return is_test_bed(config->mode) || route_builder_settle_defaults(&loader->top, config, NULL);
+    return is_test_bed(config->mode) || defaults_settle(config->defaults, config, NULL) ||
+           error_no_memory(loader->fault.err);
 }
 
 static bool add_main_route(struct loader *loader)
@@ -190,13 +139,13 @@ static bool check_something_to_do(struct loader *loader)
     if (is_test_bed(config->mode) || config_given(config, "server"))
         return true;
     if (config->route_count > 0 || config->has_admin) {
-        static const char *const own_keys[] = { "listen", "record", "public_port", "rcon_scope" };
+        const struct option_row *option;
 
-        for (size_t i = 0; i < ARRAY_LEN(own_keys); i++) {
-            if (!config_given(config, own_keys[i]))
+        for (size_t i = 0; (option = option_at(i)); i++) {
+            if (option->scope != SCOPE_OWN_ROUTE || !config_given(config, option->key))
                 continue;
             error_set(err, "this is for the route \"main\", which has no server (set one)");
-            return blame_top(loader, own_keys[i]);
+            return blame_top(loader, option->key);
         }
         return true;
     }
@@ -207,38 +156,49 @@ static bool check_something_to_do(struct loader *loader)
                          "[[route]])");
 }
 
-/* The top level may hold id Tech 3 keys for routes to inherit, if any can. */
-static bool check_idtech3_keys_are_used(struct loader *loader)
+/* The top level may hold a game's keys for routes to inherit, if any can. */
+static bool check_game_keys_are_used(struct loader *loader)
 {
     const struct config *config = loader->config;
-    const char *key;
+    const struct toml_value *layers[] = { config->flags, config->file };
 
     if (config->mode == MODE_ET || config->has_admin)
         return true;
-    for (size_t i = 0; i < config->route_count; i++)
-        if (config->routes[i]->protocol == PROTOCOL_IDTECH3)
-            return true;
-    key = route_builder_check_no_idtech3(config->flags, loader->fault.err);
-    if (!key)
-        key = route_builder_check_no_idtech3(config->file, loader->fault.err);
-    return !key || blame_top(loader, key);
+    for (size_t i = 0; i < ARRAY_LEN(layers); i++) {
+        const char *key = route_builder_check_game_keys(layers[i], config->routes,
+                                                        config->route_count, loader->fault.err);
+
+        if (key)
+            return blame_top(loader, key);
+    }
+    return true;
+}
+
+static bool let_games_join_routes(struct loader *loader)
+{
+    const struct config *config = loader->config;
+    const struct route_set set = { config->routes, config->route_count, config->defaults,
+                                   &loader->file, config->file };
+
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->join_routes && !game_list[i]->join_routes(&set))
+            return false;
+    return true;
 }
 
 static bool build(struct loader *loader)
 {
     struct config *config = loader->config;
     const struct toml_value *routes = toml_get(config->file, "route");
-    const struct toml_value *rules = toml_get(config->file, "rule");
 
-    if (!apply_top_level(loader) || !source_expect_tables(&loader->file, routes, ROUTES_MAX - 1) ||
-        !source_expect_tables(&loader->file, rules, RULES_MAX))
+    if (!apply_top_level(loader) || !source_expect_tables(&loader->file, routes, ROUTES_MAX - 1))
         return false;
     config->routes = calloc(1 + (routes ? routes->count : 0), sizeof(struct route_spec *));
     if (!config->routes)
         return error_no_memory(loader->fault.err);
     return add_main_route(loader) && (!routes || routes_read(config, &loader->file, routes)) &&
-           check_something_to_do(loader) && check_idtech3_keys_are_used(loader) &&
-           (!rules || rules->count == 0 || rules_read(config, &loader->file, rules));
+           check_something_to_do(loader) && check_game_keys_are_used(loader) &&
+           let_games_join_routes(loader);
 }
 
 /* A file is checked as the command that could run it. */

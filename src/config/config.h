@@ -4,15 +4,9 @@
 #include "base/addr.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "options/toml/value.h"
-#include "model/route_spec.h"
+#include "options/option.h"
 
-#include <jansson.h>
-
-/* Which command the config is for. Each has its own options and defaults. */
-enum config_mode { MODE_RELAY, MODE_ET, MODE_LAB, MODE_RUN, MODE_DEMO, MODE_CHECK, MODES };
-
-enum { CONFIG_WORKERS_MAX = 64, CONFIG_FIELD_SIZE = 64 };
+enum { CONFIG_WORKERS_MAX = 64 };
 
 enum offload_mode { OFFLOAD_OFF, OFFLOAD_AUTO, OFFLOAD_ON };
 
@@ -77,8 +71,6 @@ struct config *config_reload(const struct config *old, struct error *err);
 /* Whether a flag or the file sets this top-level key. */
 bool config_given(const struct config *config, const char *key);
 
-/* What a further route starts from: the defaults less addresses, portal, recording and scope. */
-struct route_spec *config_inherit(const struct config *config);
 /*
  * A route from a JSON object with a [[route]]'s keys. Settings that name a file are refused. On
  * failure `field` is the key at fault, or empty.

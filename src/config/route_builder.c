@@ -1,9 +1,14 @@
 #include "config/route_builder.h"
 
-#include <stdlib.h>
+#include "config/defaults.h"
+#include "games/game.h"
+
 #include <string.h>
 
-static const char *const sections[] = { "route", "rule" };
+static bool is_known(const struct route_builder *builder, const struct option_row *option)
+{
+    return option && (builder->config || option->scope != SCOPE_SECTION);
+}
 
 /* Why the option cannot stand in this table, or NULL if it can. */
 static const char *misplacement(const struct route_builder *builder,
@@ -33,7 +38,7 @@ static bool check_key(const struct route_builder *builder, const struct toml_val
     const struct option_row *option = option_find(member->key);
     struct nearest nearest = { .typed = member->key };
 
-    if (option && strlen(member->key) == member->key_len) {
+    if (is_known(builder, option) && strlen(member->key) == member->key_len) {
         const char *reason = misplacement(builder, option);
 
         if (!reason)
@@ -42,119 +47,32 @@ static bool check_key(const struct route_builder *builder, const struct toml_val
         source_blame(builder->source, NULL, member->key_place);
         return source_blame_key(builder->source, member->key);
     }
-    for (size_t i = 0; builder->config && i < ARRAY_LEN(sections); i++) {
-        if (toml_get(table, sections[i]) == member)
-            return true;
-        nearest_offer(&nearest, sections[i]);
-    }
-    for (size_t i = 0; i < option_count; i++)
-        if (!misplacement(builder, &option_rows[i]))
-            nearest_offer(&nearest, option_rows[i].key);
+    if (builder->config && toml_get(table, "route") == member)
+        return true;
+    if (builder->config)
+        nearest_offer(&nearest, "route");
+    for (size_t i = 0; (option = option_at(i)); i++)
+        if (is_known(builder, option) && !misplacement(builder, option))
+            nearest_offer(&nearest, option->key);
     return source_refuse_key(builder->source, member, &nearest,
                              "the keys are the flags of `midlane --help`, with _ for -");
 }
 
-/* An empty item is refused: `--allow "$UNSET"` must not come to mean everyone. */
-static bool add_items(struct route_builder *builder, const struct option_type *type, void *field,
-                      const char *text)
-{
-    struct error *err = builder->source->fault->err;
-    char *copy = strdup(text);
-    char *rest = copy;
-    bool ok = copy || error_no_memory(err);
-
-    while (ok && rest) {
-        char *item = strsep(&rest, ",");
-        size_t len;
-
-        item += strspn(item, " \t\n");
-        for (len = strlen(item); len > 0 && strchr(" \t\n", item[len - 1]); len--)
-            item[len - 1] = 0;
-        ok = len > 0 ? type->parse(builder, field, item, err)
-                     : error_set(err, "\"%.100s\" has an empty item (write A or A,B)", text);
-    }
-    free(copy);
-    return ok;
-}
-
-static bool set_list(struct route_builder *builder, const struct option_type *type, void *field,
-                     const struct toml_value *list)
-{
-    struct error *err = builder->source->fault->err;
-
-    type->clear(field);
-    for (const struct toml_value *item = NULL; (item = source_next(list, item));) {
-        if (item->type != TOML_STRING || strlen(item->text) != item->len)
-            error_set(err, "expected a string or an array of strings, found %s",
-                      item->type == TOML_STRING ? "a NUL" : toml_type_name(item->type));
-        else if (add_items(builder, type, field, item->text))
-            continue;
-        return source_blame(builder->source, list->key, item->place);
-    }
-    return true;
-}
-
-/* NULL if the value is not of this shape. */
-static const char *text_of(const struct source *source, enum option_shape shape,
-                           const struct toml_value *value, struct number_text *scratch)
-{
-    if (shape == SHAPE_NUMBER)
-        return source_number(source, value, scratch);
-    if (shape == SHAPE_TEXT || source->kind == SOURCE_FLAGS)
-        return source_expect(source, value, TOML_STRING) ? value->text : NULL;
-    if (!source_expect(source, value, TOML_BOOLEAN))
-        return NULL;
-    return value->boolean ? "true" : "false";
-}
-
-bool route_builder_set(struct route_builder *builder, const struct option_type *type, void *field,
-                       const struct toml_value *value)
-{
-    struct number_text scratch;
-    const char *text;
-
-    if (type->shape == SHAPE_TABLE)
-        return type->read(builder, field, value) || source_blame_key(builder->source, value->key);
-    if (type->shape == SHAPE_LIST)
-        return set_list(builder, type, field, value);
-    text = text_of(builder->source, type->shape, value, &scratch);
-    return text && (type->parse(builder, field, text, builder->source->fault->err) ||
-                    source_blame(builder->source, value->key, value->place));
-}
-
 bool route_builder_apply(struct route_builder *builder, const struct toml_value *table)
 {
+    const struct option_row *option;
+
     TOML_EACH (member, table)
         if (!check_key(builder, table, member))
             return false;
-    for (size_t i = 0; i < option_count; i++) {
-        const struct option_row *option = &option_rows[i];
+    for (size_t i = 0; (option = option_at(i)); i++) {
         const struct toml_value *value = toml_get(table, option->key);
-        char *owner =
-            option->scope == SCOPE_PROCESS ? (char *)builder->config : (char *)builder->route;
 
-        if (value && option->scope != SCOPE_FLAG &&
-            !route_builder_set(builder, option->type, owner + option->offset, value))
+        if (value && option->scope != SCOPE_FLAG && option->scope != SCOPE_SECTION &&
+            !option_set(builder, option->type,
+                        option_field(option, builder->config, builder->route), value))
             return false;
     }
-    return true;
-}
-
-bool route_builder_settle_defaults(struct route_builder *builder, const struct config *config,
-                                   const struct toml_value *table)
-{
-    struct route_spec *route = builder->route;
-    struct route_spec *usual = route_spec_new(route->protocol);
-
-    if (!usual)
-        return error_no_memory(builder->source->fault->err);
-    if (!table && !config_given(config, "listen"))
-        route->listen = usual->listen;
-    if (!toml_get(table, "timeout") && !config_given(config, "timeout"))
-        route->timeout_ns = usual->timeout_ns;
-    if (!toml_get(table, "max_sessions") && !config_given(config, "max_sessions"))
-        route->max_sessions = usual->max_sessions;
-    route_spec_unref(usual);
     return true;
 }
 
@@ -169,11 +87,6 @@ bool route_leads_to(const struct route_spec *from, const struct route_spec *to)
         return false;
     return ip_equal(&server->ip, &to->listen.ip) ||
            (is_this_machine && ip_covers(&to->listen.ip, &server->ip));
-}
-
-bool route_speaks_ddnet(const struct route_spec *route)
-{
-    return route->protocol == PROTOCOL_AUTO || route->protocol == PROTOCOL_DDNET;
 }
 
 const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err)
@@ -205,14 +118,36 @@ const char *route_builder_check_addresses(const struct route_builder *builder, s
     return NULL;
 }
 
-const char *route_builder_check_no_idtech3(const struct toml_value *table, struct error *err)
+static bool has_use(const char *key, struct route_spec *const routes[], size_t count)
 {
-    for (size_t i = 0; i < option_count; i++) {
-        const struct option_row *option = &option_rows[i];
+    const struct option_row *option;
 
-        if (option->group == GROUP_IDTECH3 && toml_get(table, option->key)) {
-            error_set(err, "only the protocol \"idtech3\" has a use for this (set that protocol, "
-                           "or use `midlane et`)");
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        const struct game *game = option->field.game;
+
+        if (strcmp(option->key, key) != 0)
+            continue;
+        if (!game || game->is_default)
+            return true;
+        for (size_t r = 0; r < count; r++)
+            if (game_is_played(game, routes[r]->game))
+                return true;
+    }
+    return false;
+}
+
+const char *route_builder_check_game_keys(const struct toml_value *table,
+                                          struct route_spec *const routes[], size_t count,
+                                          struct error *err)
+{
+    const struct option_row *option;
+
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        const struct game *game = option->field.game;
+
+        if (toml_get(table, option->key) && !has_use(option->key, routes, count)) {
+            error_set(err, "only the protocol \"%s\" has a use for this (set that protocol%s)",
+                      game->name, game->mode == MODE_ET ? ", or use `midlane et`" : "");
             return option->key;
         }
     }
@@ -227,30 +162,25 @@ static bool fill_further_route(struct route_builder *builder, const struct confi
     struct route_spec *route = builder->route;
     const char *key;
 
-    if (!route_builder_apply(builder, table) ||
-        !route_builder_settle_defaults(builder, config, table))
+    if (!route_builder_apply(builder, table))
         return false;
+    if (!defaults_settle(route, config, table))
+        return error_no_memory(source->fault->err);
     for (size_t i = 0; i < ARRAY_LEN(required); i++)
         if (!source_require(source, table, required[i], TOML_STRING))
             return false;
     key = route_builder_check_addresses(builder, source->fault->err);
-    if (!key && route->protocol != PROTOCOL_IDTECH3)
-        key = route_builder_check_no_idtech3(table, source->fault->err);
-    if (key)
-        return source_blame(source, key, toml_get(table, key)->place);
-    if (route->ddnet.has_portal && !route_speaks_ddnet(route))
-        return source_refuse(source, toml_get(table, "portal"),
-                             "a portal cannot lead to the protocol \"%s\" (use auto or ddnet)",
-                             protocol_names[route->protocol]);
-    memcpy(route->ddnet.portal.destination, route->name, sizeof route->name);
-    return true;
+    if (!key)
+        key = route_builder_check_game_keys(table, &route, 1, source->fault->err);
+    return !key || source_blame(source, key, toml_get(table, key)->place);
 }
 
 struct route_spec *route_builder_further_route(const struct config *config,
                                                const struct source *source,
                                                const struct toml_value *table)
 {
-    struct route_builder builder = { .route = config_inherit(config), .source = source };
+    struct route_builder builder = { .route = route_spec_inherit(config->defaults),
+                                     .source = source };
 
     if (builder.route ? fill_further_route(&builder, config, table)
                       : error_no_memory(source->fault->err))

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "config/route_builder.h"
+#include "games/game.h"
 #include "options/toml/parse.h"
 
 #include <string.h>
@@ -89,12 +90,10 @@ static bool is_shown(const struct option_row *option, const struct route_spec *r
 {
     bool is_lab = route->transport == TRANSPORT_LAB;
 
-    if (!option->type->show || option->scope == SCOPE_PROCESS)
+    if ((!option->type->show && !option->type->choices) || option->scope == SCOPE_PROCESS)
         return false;
-    if (option->group == GROUP_DDNET)
-        return route_speaks_ddnet(route);
-    if (option->group == GROUP_IDTECH3)
-        return route->protocol == PROTOCOL_IDTECH3;
+    if (option->field.game)
+        return game_is_played(option->field.game, route->game);
     return is_lab || !option_is_flag(option, MODE_LAB) || option_is_flag(option, MODE_RELAY);
 }
 
@@ -102,8 +101,8 @@ json_t *config_route_to_json(const struct route_spec *spec)
 {
     json_t *object = json_object();
 
-    for (size_t i = 0; i < option_count; i++) {
-        const struct option_row *option = &option_rows[i];
+    for (size_t i = 0; option_at(i); i++) {
+        const struct option_row *option = option_at(i);
 
         if (is_shown(option, spec) &&
             json_object_set_new(object, option->key, option_show(option, NULL, spec)) != 0) {

@@ -3,12 +3,15 @@
 
 #include "base/json.h"
 #include "config/log_level.h"
-#include "config/route_builder.h"
+#include "games/dissector.h"
 
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+enum { NAMES_MAX_LEN = 4096 };
 
 static const char *const offload_names[] = {
     [OFFLOAD_OFF] = "off",
@@ -17,6 +20,29 @@ static const char *const offload_names[] = {
 };
 
 static const char *const format_names[] = { [LOG_TEXT] = "text", [LOG_JSON] = "json" };
+
+/* config_load() takes this one before any other. */
+const struct option_type type_config = { SHAPE_TEXT };
+
+static bool add_name(struct route_builder *builder, void *field, const char *text,
+                     struct error *err)
+{
+    char **names = field;
+    char *longer;
+
+    (void)builder;
+    if (!message_list_check(text, err))
+        return false;
+    if (asprintf(&longer, "%s%s%s", *names ? *names : "", *names ? "," : "", text) < 0)
+        return error_no_memory(err);
+    free(*names);
+    *names = longer;
+    return strlen(longer) <= NAMES_MAX_LEN ||
+           error_set(err, "the names are longer than the limit of %d bytes", NAMES_MAX_LEN);
+}
+
+const struct option_type type_names = { SHAPE_LIST, add_name, .clear = type_clear_text,
+                                        .same = type_same_text };
 
 static bool parse_control(struct route_builder *builder, void *field, const char *text,
                           struct error *err)
@@ -83,7 +109,8 @@ static bool parse_nats_url(struct route_builder *builder, void *field, const cha
     return *url || error_no_memory(err);
 }
 
-const struct option_type type_nats_url = { SHAPE_TEXT, parse_nats_url };
+const struct option_type type_nats_url = { SHAPE_TEXT, parse_nats_url, .clear = type_clear_text,
+                                           .same = type_same_text };
 
 /* It is one token of a NATS subject, so it has no dots. */
 static bool parse_instance(struct route_builder *builder, void *field, const char *text,
@@ -135,23 +162,7 @@ static json_t *show_workers(const void *field)
 
 const struct option_type type_workers = { SHAPE_NUMBER, parse_workers, .show = show_workers };
 
-static bool parse_offload(struct route_builder *builder, void *field, const char *text,
-                          struct error *err)
-{
-    size_t index;
-    bool ok = parse_choice(text, offload_names, ARRAY_LEN(offload_names), &index, err);
-
-    (void)builder;
-    *(enum offload_mode *)field = (enum offload_mode)index;
-    return ok;
-}
-
-static json_t *show_offload(const void *field)
-{
-    return json_text(offload_names[*(const enum offload_mode *)field]);
-}
-
-const struct option_type type_offload = { SHAPE_TEXT, parse_offload, .show = show_offload };
+const struct option_type type_offload = { OPTION_CHOICES(offload_names) };
 
 static bool parse_log_level(struct route_builder *builder, void *field, const char *text,
                             struct error *err)
@@ -182,21 +193,4 @@ static bool parse_debug(struct route_builder *builder, void *field, const char *
 
 const struct option_type type_debug = { SHAPE_BOOLEAN, parse_debug };
 
-static bool parse_log_format(struct route_builder *builder, void *field, const char *text,
-                             struct error *err)
-{
-    size_t index;
-    bool ok = parse_choice(text, format_names, ARRAY_LEN(format_names), &index, err);
-
-    (void)builder;
-    *(enum log_format *)field = (enum log_format)index;
-    return ok;
-}
-
-static json_t *show_log_format(const void *field)
-{
-    return json_text(format_names[*(const enum log_format *)field]);
-}
-
-const struct option_type type_log_format = { SHAPE_TEXT, parse_log_format,
-                                             .show = show_log_format };
+const struct option_type type_log_format = { OPTION_CHOICES(format_names) };

@@ -2,8 +2,8 @@
 #include "config/types.h"
 
 #include "base/json.h"
-#include "config/route_builder.h"
 #include "config/scenario_file.h"
+#include "games/game.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -126,17 +126,13 @@ const struct option_type type_server = { SHAPE_TEXT, parse_server, .show = show_
 static bool parse_protocol(struct route_builder *builder, void *field, const char *text,
                            struct error *err)
 {
-    size_t index;
-    bool ok = parse_choice(text, protocol_names, PROTOCOLS, &index, err);
-
     (void)builder;
-    *(enum protocol_id *)field = (enum protocol_id)index;
-    return ok;
+    return game_parse(text, field, err);
 }
 
 static json_t *show_protocol(const void *field)
 {
-    return json_text(protocol_names[*(const enum protocol_id *)field]);
+    return json_text(ROUTE_OF(field, game)->game->name);
 }
 
 const struct option_type type_protocol = { SHAPE_TEXT, parse_protocol, .show = show_protocol };
@@ -189,47 +185,6 @@ static bool parse_pool_key(struct route_builder *builder, void *field, const cha
 
 const struct option_type type_pool_key = { SHAPE_TEXT, parse_pool_key };
 
-static bool add_range(struct route_builder *builder, void *field, const char *text,
-                      struct error *err)
-{
-    struct cidr_list *list = field;
-    struct cidr *items;
-    struct cidr range;
-
-    (void)builder;
-    if (!cidr_parse(text, &range, err))
-        return false;
-    if (list->count == RANGES_MAX)
-        return error_set(err, "there are more ranges than the limit of %d", RANGES_MAX);
-    items = reallocarray(list->items, list->count + 1, sizeof *items);
-    if (!items)
-        return error_no_memory(err);
-    items[list->count++] = range;
-    list->items = items;
-    return true;
-}
-
-static void clear_ranges(void *field)
-{
-    struct cidr_list *list = field;
-
-    free(list->items);
-    *list = (struct cidr_list){ 0 };
-}
-
-static json_t *show_ranges(const void *field)
-{
-    const struct cidr_list *list = field;
-    json_t *array = json_array();
-
-    for (size_t i = 0; i < list->count; i++)
-        array = json_appended(array, json_text(cidr_text(&list->items[i]).text));
-    return array;
-}
-
-const struct option_type type_ranges = { SHAPE_LIST, add_range, .clear = clear_ranges,
-                                         .show = show_ranges };
-
 static bool parse_link(struct route_builder *builder, void *field, const char *text,
                        struct error *err)
 {
@@ -245,7 +200,19 @@ static json_t *show_link(const void *field)
     return json_text(link_spec_text(spec));
 }
 
-const struct option_type type_link = { SHAPE_TEXT, parse_link, .show = show_link };
+static void clear_link(void *field)
+{
+    link_spec_unref(*(struct link_spec **)field);
+}
+
+static bool retain_link(void *field)
+{
+    link_spec_ref(*(struct link_spec **)field);
+    return true;
+}
+
+const struct option_type type_link = { SHAPE_TEXT, parse_link, .clear = clear_link,
+                                       .retain = retain_link, .show = show_link };
 
 static bool parse_links(struct route_builder *builder, void *field, const char *text,
                         struct error *err)
@@ -267,6 +234,7 @@ static json_t *show_links(const void *field)
     return link_spec_equal(links[UP], links[DOWN]) ? show_link(&links[UP]) : json_null();
 }
 
+/* It owns nothing: the rows of the two directions do. */
 const struct option_type type_links = { SHAPE_TEXT, parse_links, .show = show_links };
 
 static bool parse_seed(struct route_builder *builder, void *field, const char *text,
@@ -288,14 +256,27 @@ static json_t *show_seed(const void *field)
 
 const struct option_type type_seed = { SHAPE_NUMBER, parse_seed, .show = show_seed };
 
+static void clear_scenario(void *field)
+{
+    struct scenario **scenario = field;
+
+    scenario_unref(*scenario);
+    *scenario = NULL;
+}
+
+static bool retain_scenario(void *field)
+{
+    scenario_ref(*(struct scenario **)field);
+    return true;
+}
+
 static bool parse_scenario(struct route_builder *builder, void *field, const char *text,
                            struct error *err)
 {
     struct scenario **scenario = field;
     char *path;
 
-    scenario_unref(*scenario);
-    *scenario = NULL;
+    clear_scenario(scenario);
     if (!*text)
         return true;
     path = source_path(builder->source, text);
@@ -307,4 +288,5 @@ static bool parse_scenario(struct route_builder *builder, void *field, const cha
     return *scenario != NULL;
 }
 
-const struct option_type type_scenario = { SHAPE_TEXT, parse_scenario };
+const struct option_type type_scenario = { SHAPE_TEXT, parse_scenario, .clear = clear_scenario,
+                                           .retain = retain_scenario };

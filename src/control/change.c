@@ -1,6 +1,7 @@
 #include "control/change.h"
 
 #include "base/log.h"
+#include "games/game.h"
 
 #include <stdlib.h>
 
@@ -42,15 +43,14 @@ static void log_route(struct route *route)
     struct addr server = route_server(route);
 
     log_link(route, spec->has_link_spec);
-    if (spec->ddnet.has_portal)
-        log_info("destination ready", FIELD_TEXT("name", spec->name), FIELD_ADDR("listen", &listen),
-                 FIELD_TEXT("server", endpoint_text(&spec->server).text));
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->log_route)
+            game_list[i]->log_route(spec, &listen);
     if (spec->transport != TRANSPORT_SHIM)
         log_info("listening", FIELD_ADDR("listen", &listen),
                  FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
                  FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),
-                 FIELD_TEXT("route", spec->name),
-                 FIELD_TEXT("protocol", protocol_names[spec->protocol]),
+                 FIELD_TEXT("route", spec->name), FIELD_TEXT("protocol", spec->game->name),
                  spec->port_count > 1 ? FIELD_COUNT("ports", spec->port_count) : FIELD_END);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "control/core.h"
+#include "games/game.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +44,7 @@ static const char *obstacle_for(struct control *control, const struct route *des
                        clock_unix_ms(), &ban))
         return "has a ban on the player";
     /* A redirect changes only the port. Behind a port forward, any address may be the right one. */
-    if (!spec->ddnet.public_port && !dual_stack &&
+    if (!spec->public_port && !dual_stack &&
         (ip_is_v4(&listen.ip) != ip_is_v4(client) ||
          (ip_is_loopback(&listen.ip) && !ip_is_loopback(client))))
         return "does not listen on an address that the player can reach";
@@ -83,7 +84,7 @@ static void send_players(struct control *control, const struct move *move,
         .kind = ORDER_MOVE,
         .reason = move->command.reason,
         .destination = spec->name,
-        .port = spec->ddnet.public_port ? spec->ddnet.public_port : route_listen(destination).port,
+        .port = spec->public_port ? spec->public_port : route_listen(destination).port,
     };
     struct session_list players = { 0 };
     bool listed = relay_list_sessions(control->relay, &move->command.target, &players);
@@ -135,7 +136,7 @@ static bool check(struct control *control, const struct move *move, struct route
     relay_list_sessions(control->relay, &command->target, &players);
     if (players.count == 0 && !move->shared)
         commands_fail_no_session(result, &command->target);
-    else if (info.spec->protocol == PROTOCOL_IDTECH3 || info.spec->transport != TRANSPORT_SERVER)
+    else if (!(game_abilities(info.spec) & ABILITY_DESTINATION))
         commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" does not lead to a DDNet server",
                       command->destination);
     else if (info.draining)

@@ -76,8 +76,8 @@ void control_remove_route(struct control *control, struct route *route)
 
 const char *control_next_restart_key(const struct control *control, size_t *row)
 {
-    while (*row < option_count) {
-        const struct option_row *option = &option_rows[(*row)++];
+    while (option_at(*row)) {
+        const struct option_row *option = option_at((*row)++);
 
         if (option_needs_restart(option, control->first_config, control->config))
             return option->key;

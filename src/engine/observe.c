@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/links.h"
+#include "games/game.h"
 
 #include <string.h>
 
@@ -123,7 +124,7 @@ void observe_session(struct session *session, struct session_info *out)
     out->client = session->view.peer.addr;
     out->source = session->view.source;
     out->server = session->server;
-    out->protocol = protocol_names[PROTOCOL_RAW];
+    out->protocol = raw_game.name;
     out->passing = session->view.trust < TRUST_UNKNOWN;
     out->offloaded = session->offloaded;
     out->age_ns = worker->now_ns - session->born_ns;

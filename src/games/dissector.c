@@ -1,6 +1,7 @@
 #include "games/dissector.h"
 
 #include "base/parse.h"
+#include "games/game.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -8,15 +9,13 @@
 
 enum { PATTERN_MAX = 100 };
 
-const struct dissector *const *dissectors_of(enum protocol_id protocol)
+const struct dissector *dissector_at(const struct game *chosen, size_t index)
 {
-    static const struct dissector *const table[PROTOCOLS][3] = {
-        [PROTOCOL_AUTO] = { &ddnet_dissector, &idtech3_dissector },
-        [PROTOCOL_DDNET] = { &ddnet_dissector },
-        [PROTOCOL_IDTECH3] = { &idtech3_dissector },
-    };
-
-    return table[protocol];
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->dissector && (chosen == game_list[i] || chosen == &auto_game) &&
+            index-- == 0)
+            return game_list[i]->dissector;
+    return NULL;
 }
 
 static bool next_pattern(const char **list, char pattern[PATTERN_MAX + 1])
@@ -44,10 +43,11 @@ bool message_list_holds(const char *list, const char *name)
 
 static bool is_shown(struct nearest *nearest)
 {
+    const struct dissector *each;
     const char *name;
 
-    for (const struct dissector *const *each = dissectors_of(PROTOCOL_AUTO); *each; each++) {
-        for (size_t i = 0; (name = (*each)->name_at(i)); i++) {
+    for (size_t d = 0; (each = dissector_at(&auto_game, d)); d++) {
+        for (size_t i = 0; (name = each->name_at(i)); i++) {
             if (matches(nearest->typed, name))
                 return true;
             nearest_offer(nearest, name);

@@ -72,14 +72,11 @@ struct dissector {
     const char *(*name_at)(size_t index);
 };
 
-extern const struct dissector ddnet_dissector;
-extern const struct dissector idtech3_dissector;
-
 /* The name of a datagram that no dissector reads. */
 #define DATAGRAM_NAME "datagram"
 
-/* The dissectors that a protocol's traffic is offered to, with NULL after the last. */
-const struct dissector *const *dissectors_of(enum protocol_id protocol);
+/* The dissectors that a route's traffic is offered to, and NULL after the last. `auto` has all. */
+const struct dissector *dissector_at(const struct game *chosen, size_t index);
 
 /* A list is names with commas between, in any letter case; `*` stands for any run of characters. */
 bool message_list_holds(const char *list, const char *name);

@@ -88,10 +88,8 @@ struct protocol {
      * goodbye. Returns true if the client is starting afresh, and is to be a newcomer again.
      */
     bool (*after_end)(struct protocol_context *ctx, const uint8_t *data, size_t len);
-    /* Sets info->protocol (preset to "raw") and info->name. */
+    /* Sets info->protocol (preset to "raw"), info->abilities and info->name. */
     void (*describe)(const struct protocol_session *session, struct session_info *info);
     /* Frees the state. Sends nothing. The relay frees the session's name itself, when it ends. */
     void (*close)(struct protocol_context *ctx);
 };
-
-const struct protocol *protocol_of(enum protocol_id id);

@@ -2,6 +2,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
+#include "games/game.h"
 #include "inspect/render.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ struct inspected inspected_from_tap(const struct tap_report *report)
     return (struct inspected){ .unix_ns = report->unix_ns,
                                .route = report->route->name,
                                .session_id = report->session_id,
-                               .protocol = report->route->protocol,
+                               .game = report->route->game,
                                .client = report->client,
                                .server = report->local,
                                .direction = report->direction,
@@ -111,11 +112,13 @@ static struct connection *remember(struct inspector *inspector, const struct ins
 static const struct dissector *opened_by(const struct inspected *datagram,
                                          enum direction *direction)
 {
-    const struct dissector *const *each = dissectors_of(datagram->protocol);
+    const struct dissector *each;
+    size_t i = 0;
 
-    while (*each && !(*each)->opens(datagram->data, datagram->len, direction))
-        each++;
-    return *each;
+    while ((each = dissector_at(datagram->game, i)) &&
+           !each->opens(datagram->data, datagram->len, direction))
+        i++;
+    return each;
 }
 
 static struct connection *connection_for(struct inspector *inspector,
@@ -131,8 +134,8 @@ static struct connection *connection_for(struct inspector *inspector,
         forget(inspector, connection);
         connection = NULL;
     }
-    if (!dissector && (datagram->midway || datagram->protocol != PROTOCOL_AUTO))
-        dissector = dissectors_of(datagram->protocol)[0];
+    if (!dissector && (datagram->midway || datagram->game != &auto_game))
+        dissector = dissector_at(datagram->game, 0);
     if (!connection && dissector)
         connection = remember(inspector, datagram, dissector);
     if (connection) {

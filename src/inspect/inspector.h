@@ -27,7 +27,7 @@ struct inspected {
     uint64_t unix_ns;
     const char *route; /* NULL in a capture. */
     uint64_t session_id;
-    enum protocol_id protocol;
+    const struct game *game;
     bool midway; /* Its connection may have begun before the watching did. */
     struct addr client;
     struct addr server; /* The address that the client wrote to. */

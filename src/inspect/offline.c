@@ -6,7 +6,7 @@ static void on_frame(void *arg, uint64_t unix_ns, const struct frame *frame)
     bool to_port = offline->port && frame->to.port == offline->port;
     bool from_port = offline->port && frame->from.port == offline->port;
     struct inspected datagram = { .unix_ns = unix_ns,
-                                  .protocol = offline->protocol,
+                                  .game = offline->game,
                                   .midway = to_port || from_port,
                                   .client = frame->from,
                                   .server = frame->to,

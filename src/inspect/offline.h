@@ -6,7 +6,7 @@
 
 struct offline {
     struct inspector *inspector;
-    enum protocol_id protocol;
+    const struct game *game;
     uint16_t port; /* The server's, for connections that began before the capture; or 0. */
     uint64_t shown;
     uint64_t skipped; /* Datagrams of no known connection. */

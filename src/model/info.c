@@ -7,6 +7,15 @@ const char *health_name(enum health health)
     return health == HEALTH_UP ? "up" : health == HEALTH_DOWN ? "down" : "unknown";
 }
 
+const char *ability_name(unsigned bit)
+{
+    static const char *const names[] = { "move",     "mute",  "names",      "disconnect",
+                                         "messages", "probe", "destination" };
+
+    _Static_assert(ABILITY_DESTINATION == 1 << (ARRAY_LEN(names) - 1), "each has a name");
+    return bit < ARRAY_LEN(names) ? names[bit] : NULL;
+}
+
 struct session_info *session_list_add(struct session_list *list)
 {
     if (list->count == list->capacity) {

@@ -8,6 +8,18 @@
 
 enum health { HEALTH_UNKNOWN, HEALTH_UP, HEALTH_DOWN };
 
+/* What midlane can do with a session, or with the sessions of a route. */
+enum ability {
+    ABILITY_MOVE = 1 << 0,
+    ABILITY_MUTE = 1 << 1,
+    ABILITY_NAMES = 1 << 2,
+    ABILITY_DISCONNECT = 1 << 3, /* A kick closes the client's connection and shows the reason. */
+    ABILITY_MESSAGES = 1 << 4,   /* A connection's messages are decoded, even from midway. */
+    /* Of routes only. */
+    ABILITY_PROBE = 1 << 5,
+    ABILITY_DESTINATION = 1 << 6, /* Players may be moved to it. */
+};
+
 struct session_counts {
     uint64_t received;
     uint64_t received_bytes;
@@ -21,7 +33,8 @@ struct session_info {
     struct addr client;
     struct addr source; /* What the server sees. */
     struct addr server;
-    const char *protocol;           /* A string constant, such as "raw" or "ddnet". */
+    const char *protocol; /* A string constant: a game's name, or a dialect's. */
+    unsigned abilities;
     char name[PLAYER_NAME_MAX + 1]; /* Player's text; empty if not known. */
     bool passing;                   /* Only a query or an unfinished handshake. */
     bool offloaded;
@@ -58,6 +71,9 @@ struct route_info {
 
 /* "unknown", "up" or "down" */
 const char *health_name(enum health health);
+
+/* Such as "move" for bit 0, and NULL after the last. */
+const char *ability_name(unsigned bit);
 
 /* A zeroed entry at the end of a list that started out zeroed. NULL without memory. */
 struct session_info *session_list_add(struct session_list *list);

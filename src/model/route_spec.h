@@ -6,17 +6,15 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
-#include "games/ddnet/rules/rule.h"
 #include "model/scenario.h"
 #include "model/traffic.h"
 #include "netem/spec.h"
 
 #include <stdatomic.h>
 
-enum { ROUTES_MAX = 1024, PORT_RANGE_MAX = 1024, MASTERS_MAX = 8, POOL_KEY_BYTES = 16 };
+enum { ROUTES_MAX = 1024, PORT_RANGE_MAX = 1024, GAMES_MAX = 16, POOL_KEY_BYTES = 16 };
 
-enum protocol_id { PROTOCOL_AUTO, PROTOCOL_RAW, PROTOCOL_DDNET, PROTOCOL_IDTECH3, PROTOCOLS };
-extern const char *const protocol_names[PROTOCOLS];
+struct game;
 
 /* Where a route's datagrams go: to its server, or wherever each one says. */
 enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_SHIM, TRANSPORTS };
@@ -28,62 +26,17 @@ struct pool_spec {
     uint8_t key[POOL_KEY_BYTES];
 };
 
-struct portal {
-    char destination[ROUTE_NAME_MAX + 1];
-    unsigned tune;  /* Its place among the game's tuning parameters. */
-    int32_t marker; /* As the game puts it on the wire. */
-};
-
-enum rcon_scope { RCON_SCOPE_NONE, RCON_SCOPE_ROUTE, RCON_SCOPE_ALL };
-enum { RCON_ROLE_NAME_MAX = 63, RCON_ROLES_MAX = 16 };
-/* The roles that every server has, which come first. */
-enum { RCON_HELPER, RCON_MODERATOR, RCON_ADMIN, RCON_STOCK_ROLES };
-
-struct rcon_role {
-    char name[RCON_ROLE_NAME_MAX + 1];
-    unsigned rights;
-};
-
-struct rcon_roles {
-    struct rcon_role items[RCON_ROLES_MAX];
-    size_t count;
-};
-
-struct ddnet_spec {
-    uint16_t public_port; /* Where players are redirected to; 0 for the listening port. */
-    bool has_portal;
-    struct portal portal;   /* The marker that leads here. */
-    struct portal *portals; /* On the hub: every destination's. */
-    size_t portal_count;
-    struct rule_set *rules;
-    enum rcon_scope rcon_scope;
-    struct rcon_roles rcon_roles;
-    bool unique_names;
-};
-
-enum idtech3_game { GAME_ET, GAME_QUAKE3, GAME_OPENARENA, GAME_RTCW, GAME_URBANTERROR, GAMES };
-extern const char *const idtech3_game_names[GAMES];
-
-struct idtech3_spec {
-    enum idtech3_game game;
-    bool default_masters; /* The game's own, in place of the list. */
-    struct endpoint masters[MASTERS_MAX];
-    size_t master_count;
-    uint64_t heartbeat_ns;
-    struct cidr_list rcon_from;
-    bool punkbuster;
-    bool query_cache;
-};
-
-/* A spec owns all that it points to. */
+/* A spec owns what it points to. config/defaults.h makes and copies them. */
 struct route_spec {
     atomic_uint refs;
+    void (*free)(struct route_spec *spec); /* Its maker's, who knows what it owns. */
     char name[ROUTE_NAME_MAX + 1];
     enum transport_id transport;
-    enum protocol_id protocol;
+    const struct game *game; /* A constant: what `protocol` names. */
     struct addr listen;
     struct endpoint server;
-    uint16_t port_count; /* Above 1, `listen` and `server` each begin a range this long. */
+    uint16_t port_count;  /* Above 1, `listen` and `server` each begin a range this long. */
+    uint16_t public_port; /* Where moved players are sent; 0 for the listening port. */
 
     uint64_t timeout_ns;
     uint32_t max_sessions;
@@ -107,20 +60,16 @@ struct route_spec {
     struct cidr_list allow_from;
     struct cidr_list allow_to;
 
-    struct ddnet_spec ddnet;
-    struct idtech3_spec idtech3;
+    /* One block for each game, since a route inherits keys whatever it plays. See games/game.h. */
+    void *settings[GAMES_MAX];
 };
 
-/* The route "main" with this protocol's defaults and no server. NULL without memory. */
-struct route_spec *route_spec_new(enum protocol_id protocol);
-/* A copy that is the caller's alone, to change before handing it on. NULL without memory. */
-struct route_spec *route_spec_copy(const struct route_spec *spec);
 /* Both accept NULL. */
 struct route_spec *route_spec_ref(struct route_spec *spec);
 void route_spec_unref(struct route_spec *spec);
 
-/* The place of the role with this name, in any letter case, or roles->count. */
-size_t rcon_roles_find(const struct rcon_roles *roles, const char *name);
+/* Whether it is the route that the top level describes. */
+bool route_spec_is_main(const struct route_spec *spec);
 
 /* Whether the two cannot both be bound. Port 0 clashes with nothing. */
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b);

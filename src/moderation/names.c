@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 #include "moderation/names_holds.h"
-#include "games/ddnet/moderation/name_rule.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,12 +9,13 @@
 /* Past this many namesakes the search jumps ahead, so that the mutex is never held long. */
 enum { NUMBERS_IN_ORDER = 1000, NUMBERS_AT_RANDOM = 9000000 };
 
-struct names *names_new(void)
+struct names *names_new(const struct name_rule *rule)
 {
     struct names *names = calloc(1, sizeof *names);
 
     if (!names)
         return NULL;
+    names->rule = rule;
     pthread_mutex_init(&names->lock, NULL);
     list_init(&names->departed);
     list_init(&names->changed);
@@ -57,9 +57,9 @@ static bool is_available(const struct names *names, struct name_claim *claim)
 {
     struct name *name;
 
-    if (!name_is_allowed(claim->name))
+    if (!names->rule->is_allowed(claim->name))
         return false;
-    claim->look = confusable_look(claim->name);
+    claim->look = names->rule->look(claim->name);
     name = table_find(&names->names, &claim->look);
     if (name)
         LIST_EACH (node, &name->holds)
@@ -87,7 +87,7 @@ static void choose_name(const struct names *names, uint64_t session_id, struct n
     for (uint32_t number = 1; !is_available(names, claim); number++) {
         if (number == NUMBERS_IN_ORDER)
             number += (uint32_t)(random_mix(names->sharing.run, session_id) % NUMBERS_AT_RANDOM);
-        name_number(claim->name, claim->wanted, number);
+        names->rule->number(claim->name, claim->wanted, number);
     }
 }
 
@@ -112,7 +112,7 @@ static bool grant(struct names *names, struct player *player, const struct name_
         .since_ms = (int64_t)(now_ns / NS_PER_MS) + names->sharing.unix_offset_ms,
     };
 
-    name_trim(claim.wanted, request->wanted);
+    names->rule->trim(claim.wanted, request->wanted);
     if (!player->current || strcmp(player->current->claim.wanted, claim.wanted) != 0) {
         struct hold *hold;
 
@@ -154,7 +154,7 @@ bool names_would_grant(struct names *names, const struct addr *client, const cha
     struct name_claim claim = { .client = *client };
     bool as_sent;
 
-    name_trim(claim.wanted, wanted);
+    names->rule->trim(claim.wanted, wanted);
     pthread_mutex_lock(&names->lock);
     choose_first_try(names, &claim);
     as_sent = strcmp(claim.name, wanted) == 0 && is_available(names, &claim);

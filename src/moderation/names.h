@@ -3,13 +3,27 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
-#include "games/ddnet/moderation/confusable.h"
 
-/* DDNet's limit, in bytes. */
+/* In bytes. */
 enum { GAME_NAME_MAX = 15 };
 
 /* Of this instance's players, and again of the other instances' together. */
 enum { NAMES_MAX = 131072 };
+
+/* Equal for two names that a game would take for one. */
+struct look {
+    uint8_t bytes[16];
+};
+
+/* How a game's server treats names. */
+struct name_rule {
+    /* The name that it would try first. */
+    void (*trim)(char out[GAME_NAME_MAX + 1], const char *wanted);
+    /* What it tries when that is taken, counting from 1. */
+    void (*number)(char out[GAME_NAME_MAX + 1], const char *trimmed, uint32_t number);
+    bool (*is_allowed)(const char *trimmed);
+    struct look (*look)(const char *name);
+};
 
 struct names;
 
@@ -25,11 +39,11 @@ struct name_request {
 };
 
 /* NULL without memory. */
-struct names *names_new(void);
+struct names *names_new(const struct name_rule *rule);
 void names_free(struct names *names);
 
 /*
- * Grants a name that nobody else holds, by DDNet's own rule, in place of the session's last one.
+ * Grants a name that nobody else holds, by the table's rule, in place of the session's last one.
  * The same request gets the same answer, and so does the same client address and port in another
  * session, which is the same player after a portal or a reconnect. Fails only if the table is full
  * or memory is short.

@@ -45,6 +45,7 @@ struct player {
 };
 
 struct names {
+    const struct name_rule *rule;
     pthread_mutex_t lock;
     struct table names;
     struct table clients;

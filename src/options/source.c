@@ -3,13 +3,22 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/writer.h"
-#include "config/options.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+struct flag_name flag_name_of(const char *key)
+{
+    struct flag_name name;
+
+    text_copy(name.text, sizeof name.text, key);
+    for (char *c = strchr(name.text, '_'); c; c = strchr(c, '_'))
+        *c = '-';
+    return name;
+}
 
 bool source_blame_key(const struct source *source, const char *key)
 {

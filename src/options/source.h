@@ -1,8 +1,18 @@
-/* Where a table of settings came from, so that an error can point there. Private to src/config. */
+/* Where a table of settings came from, so that an error can point there. */
 #pragma once
 
 #include "base/parse.h"
-#include "config/config.h"
+#include "netem/spec.h"
+#include "options/toml/value.h"
+
+enum { CONFIG_FIELD_SIZE = 64 };
+
+struct flag_name {
+    char text[CONFIG_FIELD_SIZE];
+};
+
+/* "max-sessions" for "max_sessions". */
+struct flag_name flag_name_of(const char *key);
 
 struct fault {
     struct error *err;

@@ -1,9 +1,6 @@
-/* Switches, numbers, paths and names. */
-#include "config/types.h"
+#include "options/types.h"
 
 #include "base/json.h"
-#include "config/route_builder.h"
-#include "games/dissector.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SESSIONS_MAX = 10000000, CAP_MAX = 1000000000, SIZE_MIN_BYTES = 1024, NAMES_MAX_LEN = 4096 };
+enum { SESSIONS_MAX = 10000000, CAP_MAX = 1000000000, SIZE_MIN_BYTES = 1024 };
 #define SECONDS_MAX_NS (NS_PER_S * 86400 * 365)
 
 bool parse_boolean(const char *text, bool *out, struct error *err)
@@ -185,12 +182,34 @@ static json_t *show_memory(const void *field)
 
 const struct option_type type_memory = { SHAPE_NUMBER, parse_memory, .show = show_memory };
 
-static void clear_text(void *field)
+void type_clear_text(void *field)
 {
     char **text = field;
 
     free(*text);
     *text = NULL;
+}
+
+bool type_same_text(const void *field, const void *other)
+{
+    const char *a = *(char *const *)field;
+    const char *b = *(char *const *)other;
+
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+void *type_duplicate(const void *bytes, size_t len)
+{
+    void *copy = len ? malloc(len) : NULL;
+
+    return copy ? memcpy(copy, bytes, len) : NULL;
+}
+
+static bool retain_text(void *field)
+{
+    char **text = field;
+
+    return !*text || (*text = strdup(*text));
 }
 
 static bool parse_path(struct route_builder *builder, void *field, const char *text,
@@ -199,7 +218,7 @@ static bool parse_path(struct route_builder *builder, void *field, const char *t
     char **path = field;
 
     (void)err;
-    clear_text(path);
+    type_clear_text(path);
     *path = source_path(builder->source, text);
     return *path != NULL;
 }
@@ -211,25 +230,58 @@ static json_t *show_path(const void *field)
     return path ? json_text(path) : json_null();
 }
 
-const struct option_type type_path = { SHAPE_TEXT, parse_path, .show = show_path };
-/* config_load() takes this one before any other. */
-const struct option_type type_config = { SHAPE_TEXT };
+const struct option_type type_path = { SHAPE_TEXT,
+                                       parse_path,
+                                       .clear = type_clear_text,
+                                       .retain = retain_text,
+                                       .show = show_path,
+                                       .same = type_same_text };
 
-static bool add_name(struct route_builder *builder, void *field, const char *text,
-                     struct error *err)
+static bool add_range(struct route_builder *builder, void *field, const char *text,
+                      struct error *err)
 {
-    char **names = field;
-    char *longer;
+    struct cidr_list *list = field;
+    struct cidr *items;
+    struct cidr range;
 
     (void)builder;
-    if (!message_list_check(text, err))
+    if (!cidr_parse(text, &range, err))
         return false;
-    if (asprintf(&longer, "%s%s%s", *names ? *names : "", *names ? "," : "", text) < 0)
+    if (list->count == RANGES_MAX)
+        return error_set(err, "there are more ranges than the limit of %d", RANGES_MAX);
+    items = reallocarray(list->items, list->count + 1, sizeof *items);
+    if (!items)
         return error_no_memory(err);
-    free(*names);
-    *names = longer;
-    return strlen(longer) <= NAMES_MAX_LEN ||
-           error_set(err, "the names are longer than the limit of %d bytes", NAMES_MAX_LEN);
+    items[list->count++] = range;
+    list->items = items;
+    return true;
 }
 
-const struct option_type type_names = { SHAPE_LIST, add_name, .clear = clear_text };
+static void clear_ranges(void *field)
+{
+    struct cidr_list *list = field;
+
+    free(list->items);
+    *list = (struct cidr_list){ 0 };
+}
+
+static bool retain_ranges(void *field)
+{
+    struct cidr_list *list = field;
+
+    list->items = type_duplicate(list->items, list->count * sizeof *list->items);
+    return list->items || list->count == 0;
+}
+
+static json_t *show_ranges(const void *field)
+{
+    const struct cidr_list *list = field;
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < list->count; i++)
+        array = json_appended(array, json_text(cidr_text(&list->items[i]).text));
+    return array;
+}
+
+const struct option_type type_ranges = { SHAPE_LIST, add_range, .clear = clear_ranges,
+                                         .retain = retain_ranges, .show = show_ranges };

@@ -171,8 +171,8 @@ static bool can_update(const struct route *before, const struct route_spec *spec
 {
     const struct route_spec *old = before->spec;
 
-    return has_name(before, spec) && old->transport == spec->transport &&
-           old->protocol == spec->protocol && old->port_count == spec->port_count &&
+    return has_name(before, spec) && old->transport == spec->transport && old->game == spec->game &&
+           old->port_count == spec->port_count &&
            (addr_equal(&old->listen, &spec->listen) || addr_equal(&before->listen, &spec->listen));
 }
 

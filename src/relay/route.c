@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "engine/call.h"
 #include "engine/shard_life.h"
+#include "games/game.h"
 #include "relay/state.h"
 
 #include <errno.h>
@@ -112,7 +113,7 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     shard->engine = &relay->engine;
     shard->worker = before ? before->shard.worker : idlest_worker(relay);
     shard->worker->route_count++;
-    shard->protocol = protocol_of(spec->protocol);
+    shard->protocol = game_protocol(spec->game);
     shard->transport = relay->transports[spec->transport].transport;
     shard->transport_shared = relay->transports[spec->transport].shared;
     shard->backend = *backend;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "games/game.h"
 #include "store/ban_file.h"
 #include "store/fields.h"
 #include "store/journal.h"
@@ -39,7 +40,7 @@ static bool open_parts(struct store *store, const struct store_settings *setting
     if (!HAS_NATS && settings->nats_url)
         return error_set(err, NO_NATS_TEXT);
     store->sanctions = sanctions_new();
-    store->names = names_new();
+    store->names = names_new(games_name_rule());
     if (!store->sanctions || !store->names ||
         !sanction_history_init(&store->history, store->sanctions, &store->hooks))
         return error_no_memory(err);

@@ -59,9 +59,9 @@ static void try_name(const char *wanted)
     char name[GAME_NAME_MAX + 1];
     char again[GAME_NAME_MAX + 1];
 
-    confusable_look(wanted);
-    name_trim(name, wanted);
-    name_trim(again, name);
+    ddnet_name_rule.look(wanted);
+    ddnet_name_rule.trim(name, wanted);
+    ddnet_name_rule.trim(again, name);
     if (strcmp(name, again) != 0)
         abort();
 }

@@ -4,6 +4,9 @@
  */
 #include "fuzz.h"
 
+#include "config/defaults.h"
+#include "games/ddnet/settings.h"
+#include "games/game.h"
 #include "support/ddnet_chatter.h"
 
 #include <stdlib.h>
@@ -57,7 +60,7 @@ static void give_reply(struct fake_host *host, size_t choice)
 
 static struct world *hub_new(bool strict)
 {
-    struct world *world = world_new(route_spec_new(strict ? PROTOCOL_DDNET : PROTOCOL_AUTO));
+    struct world *world = world_new(route_spec_new(strict ? &ddnet_game : &auto_game));
     struct portal *portal = malloc(sizeof *portal);
 
     if (!portal)

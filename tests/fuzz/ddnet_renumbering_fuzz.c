@@ -1,6 +1,8 @@
 /* The input scripts a conversation and its network. Each line must arrive once and in order. */
 #include "fuzz.h"
 
+#include "config/defaults.h"
+#include "games/game.h"
 #include "support/ddnet_chatter.h"
 
 #include <stdlib.h>
@@ -45,7 +47,7 @@ static void take_step(struct chatter *chatter, enum step step, unsigned value)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct world *world = world_new(route_spec_new(PROTOCOL_AUTO));
+    struct world *world = world_new(route_spec_new(&auto_game));
     struct chatter chatter = { world_connect(world, "192.0.2.1:5000") };
 
     chatter_add_rules(world);

@@ -104,9 +104,9 @@ static bool refuse_unknown(struct parser *p, const struct word *word)
         nearest_offer(&nearest, "version");
         for (size_t i = 0; i < p->usage->flag_count; i++)
             nearest_offer(&nearest, p->usage->flags[i].name);
-        for (size_t i = 0; p->mode && i < option_count; i++)
-            if (option_is_flag(&option_rows[i], *p->mode))
-                nearest_offer(&nearest, option_rows[i].key);
+        for (size_t i = 0; p->mode && option_at(i); i++)
+            if (option_is_flag(option_at(i), *p->mode))
+                nearest_offer(&nearest, option_at(i)->key);
     }
     if (nearest.best)
         return error_set(&p->err, "unknown flag \"%s\" (did you mean --%s?)", word->name.text,
@@ -129,9 +129,10 @@ static bool take_flag(struct parser *p, const char *text)
     for (size_t i = 0; i < ARRAY_LEN(built_in); i++)
         if (word_is(&word, built_in[i].name, built_in[i].letter))
             return take_own_flag(p, &word, &built_in[i]);
-    for (size_t i = 0; p->mode && i < option_count; i++)
-        if (word_is(&word, flag_name_of(option_rows[i].key).text, option_rows[i].letter))
-            return take_option(p, &word, &option_rows[i]);
+    for (size_t i = 0; p->mode && option_at(i); i++)
+        if (option_at(i)->scope != SCOPE_SECTION &&
+            word_is(&word, flag_name_of(option_at(i)->key).text, option_at(i)->letter))
+            return take_option(p, &word, option_at(i));
     return refuse_unknown(p, &word);
 }
 

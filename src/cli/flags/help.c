@@ -2,16 +2,25 @@
 
 #include "base/writer.h"
 #include "config/options.h"
+#include "games/game.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { HELP_COLUMN = 30, HELP_WIDTH = 80 };
 
+/* A game's group has the game's title. */
+static const char *const group_titles[GROUPS] = {
+    [GROUP_ROUTE] = "Route",         [GROUP_LIMITS] = "Limits",
+    [GROUP_LINK] = "Link emulation", [GROUP_INSPECT] = "Looking at traffic",
+    [GROUP_STORE] = "Storage",       [GROUP_PROCESS] = "Process",
+    [GROUP_LOG] = "Logging",
+};
+
 /* A group that this mode is about comes right after the route. */
 static const enum option_group et_order[GROUPS] = {
-    GROUP_ROUTE, GROUP_IDTECH3, GROUP_STORE,   GROUP_LIMITS, GROUP_LINK,
-    GROUP_DDNET, GROUP_INSPECT, GROUP_PROCESS, GROUP_LOG,
+    GROUP_ROUTE, GROUP_GAME,    GROUP_STORE,   GROUP_LIMITS,
+    GROUP_LINK,  GROUP_INSPECT, GROUP_PROCESS, GROUP_LOG,
 };
 
 static void print_synopsis(const struct usage *usage)
@@ -69,11 +78,13 @@ static void print_flag(const struct flag *flag, const char *note)
     putchar('\n');
 }
 
-/* The default is read off a fresh config, so the help cannot be wrong about it. */
+/* The default is read off a fresh config: the row's, unless the command or its game has another. */
 static bool print_option(const struct option_row *option, const struct config *fresh)
 {
     json_t *value = option_show(option, fresh, fresh->defaults);
     const struct flag_name name = flag_name_of(option->key);
+    char help[512];
+    struct writer help_writer = writer_of(help, sizeof help);
     char note[128];
     struct writer w = writer_of(note, sizeof note);
 
@@ -88,23 +99,27 @@ static bool print_option(const struct option_row *option, const struct config *f
     else if (option->type->shape == SHAPE_LIST)
         writer_text(&w, "[repeatable]");
     json_decref(value);
-    print_flag(&(struct flag){ name.text, option->letter, option->value_name, option->help },
+    option_write_help(&help_writer, option);
+    print_flag(&(struct flag){ name.text, option->letter, option->value_name,
+                               writer_finish(&help_writer) },
                writer_finish(&w));
     return true;
 }
 
 static bool print_group(enum option_group group, const struct config *fresh)
 {
-    bool has_title = false;
+    const struct option_row *option;
+    const char *last_title = NULL;
 
-    for (size_t i = 0; i < option_count; i++) {
-        const struct option_row *option = &option_rows[i];
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        const struct game *game = option->field.game ? option->field.game : fresh->defaults->game;
+        const char *title = group == GROUP_GAME ? game->title : group_titles[group];
 
         if (option->group != group || !option_is_flag(option, fresh->mode))
             continue;
-        if (!has_title)
-            printf("\n%s:\n", option_group_titles[group]);
-        has_title = true;
+        if (title != last_title)
+            printf("\n%s:\n", title);
+        last_title = title;
         if (!print_option(option, fresh))
             return false;
     }

@@ -30,7 +30,7 @@ static void route_close(struct protocol_context *ctx)
     ctx->route->state = NULL;
 }
 
-static bool route_open(struct protocol_context *ctx, bool strict)
+static bool route_open(struct protocol_context *ctx)
 {
     struct ddnet_route *route = calloc(1, sizeof *route);
 
@@ -39,20 +39,10 @@ static bool route_open(struct protocol_context *ctx, bool strict)
         route_close(ctx);
         return false;
     }
-    route->strict = strict;
+    route->strict = ctx->route->spec->game == &ddnet_game;
     list_init(&route->players);
     route_changed(ctx);
     return true;
-}
-
-static bool route_open_auto(struct protocol_context *ctx)
-{
-    return route_open(ctx, false);
-}
-
-static bool route_open_strict(struct protocol_context *ctx)
-{
-    return route_open(ctx, true);
 }
 
 static bool asks_to_connect(const uint8_t *data, size_t len)
@@ -142,16 +132,24 @@ static void describe(const struct protocol_session *session, struct session_info
     } else if (session->trust < TRUST_UNKNOWN) {
         info->protocol = ddnet_dialect_name(DDNET_DIALECT_TOKEN);
     }
+    if (player ? player->dialect == DDNET_DIALECT_TOKEN : session->trust < TRUST_UNKNOWN)
+        info->abilities = DDNET_PLAYER_ABILITIES;
 }
 
-/* clang-format off */
-#define DDNET_PROTOCOL(open) {                                                                     \
-    .route_open = (open), .route_changed = route_changed, .route_close = route_close,              \
-    .probe = ddnet_probe_start, .route_wake = ddnet_probe_wake, .answer = ddnet_probe_answer,      \
-    .admit = ddnet_admit, .refuse = refuse, .datagram = ddnet_datagram, .wake = wake,              \
-    .obey = obey, .reply = reply, .after_end = after_end, .describe = describe,                    \
-    .close = ddnet_close }
-/* clang-format on */
-
-const struct protocol ddnet_auto_protocol = DDNET_PROTOCOL(route_open_auto);
-const struct protocol ddnet_strict_protocol = DDNET_PROTOCOL(route_open_strict);
+const struct protocol ddnet_protocol = {
+    .route_open = route_open,
+    .route_changed = route_changed,
+    .route_close = route_close,
+    .probe = ddnet_probe_start,
+    .route_wake = ddnet_probe_wake,
+    .answer = ddnet_probe_answer,
+    .admit = ddnet_admit,
+    .refuse = refuse,
+    .datagram = ddnet_datagram,
+    .wake = wake,
+    .obey = obey,
+    .reply = reply,
+    .after_end = after_end,
+    .describe = describe,
+    .close = ddnet_close,
+};

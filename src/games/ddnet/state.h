@@ -6,6 +6,7 @@
 #include "games/common/reply_limit.h"
 #include "games/context.h"
 #include "games/ddnet/hub/spectator.h"
+#include "games/ddnet/settings.h"
 #include "games/ddnet/stream/stream.h"
 
 struct ddnet_route {

@@ -41,7 +41,7 @@ static void add_master(struct heartbeat *heartbeat, const struct endpoint *endpo
 
 void heartbeat_init(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
+    const struct idtech3_settings *spec = idtech3_settings_of(ctx->route->spec);
     struct endpoint endpoints[MASTERS_MAX];
     size_t count = game_masters(spec, endpoints);
 
@@ -285,7 +285,7 @@ void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ct
 /* Carries over the masters that stay, and says goodbye to the others. */
 static bool follow_masters(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
-    const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
+    const struct idtech3_settings *spec = idtech3_settings_of(ctx->route->spec);
     struct endpoint endpoints[MASTERS_MAX];
     size_t count = game_masters(spec, endpoints);
     struct master before[MASTERS_MAX];
@@ -317,7 +317,7 @@ static bool follow_masters(struct heartbeat *heartbeat, struct protocol_context 
 
 void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx, bool new_server)
 {
-    uint64_t interval_ns = ctx->route->spec->idtech3.heartbeat_ns;
+    uint64_t interval_ns = idtech3_settings_of(ctx->route->spec)->heartbeat_ns;
 
     if (follow_masters(heartbeat, ctx) || new_server || interval_ns != heartbeat->interval_ns)
         heartbeat->round_ns = ctx->now_ns;

@@ -117,7 +117,7 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
     if (ban)
         fate = admit_banned(ctx, command, data, len, ban);
     else if (oob_is_query(command))
-        fate = queries_take(ctx, data, len, !ctx->route->spec->idtech3.query_cache);
+        fate = queries_take(ctx, data, len, !idtech3_settings_of(ctx->route->spec)->query_cache);
     else if (oob_is_handshake(command))
         fate = flood_guard_check(&route->flood_guard, ctx);
     else if (command == OOB_COOKIE)
@@ -148,7 +148,7 @@ static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len
 static void describe(const struct protocol_session *session, struct session_info *info)
 {
     (void)session;
-    info->protocol = protocol_names[PROTOCOL_IDTECH3];
+    info->protocol = idtech3_game.name;
 }
 
 const struct protocol idtech3_protocol = {

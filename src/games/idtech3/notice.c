@@ -66,7 +66,7 @@ void notice_disconnect(struct protocol_context *ctx, uint64_t *quiet_since_ns)
 {
     static const char disconnect[] = OOB_MARKER "disconnect";
 
-    if (!game_profile(ctx->route->spec->idtech3.game)->hears_disconnect ||
+    if (!game_profile(idtech3_settings_of(ctx->route->spec)->game)->hears_disconnect ||
         ctx->now_ns - *quiet_since_ns < DISCONNECT_AFTER_NS)
         return;
     *quiet_since_ns = ctx->now_ns;

@@ -38,7 +38,7 @@ const struct game_profile *game_profile(enum idtech3_game game)
     return &profiles[game];
 }
 
-size_t game_masters(const struct idtech3_spec *spec, struct endpoint out[MASTERS_MAX])
+size_t game_masters(const struct idtech3_settings *spec, struct endpoint out[MASTERS_MAX])
 {
     const char *const *names = profiles[spec->game].masters;
     struct error err;

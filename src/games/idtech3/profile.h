@@ -1,7 +1,7 @@
 /* What differs between the games of the family. */
 #pragma once
 
-#include "model/route_spec.h"
+#include "games/idtech3/settings.h"
 
 enum { PROFILE_MASTERS_MAX = 3 };
 
@@ -15,4 +15,4 @@ struct game_profile {
 
 const struct game_profile *game_profile(enum idtech3_game game);
 /* The masters that a route is to tell. Returns their number. */
-size_t game_masters(const struct idtech3_spec *spec, struct endpoint out[MASTERS_MAX]);
+size_t game_masters(const struct idtech3_settings *spec, struct endpoint out[MASTERS_MAX]);

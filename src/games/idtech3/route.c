@@ -2,7 +2,7 @@
 
 enum drop idtech3_filter(const struct protocol_context *ctx, enum oob_command command, size_t len)
 {
-    const struct idtech3_spec *spec = &ctx->route->spec->idtech3;
+    const struct idtech3_settings *spec = idtech3_settings_of(ctx->route->spec);
 
     switch (command) {
     case OOB_NONE:

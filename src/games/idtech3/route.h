@@ -4,6 +4,7 @@
 #include "games/idtech3/flood.h"
 #include "games/idtech3/heartbeat.h"
 #include "games/idtech3/qports.h"
+#include "games/idtech3/settings.h"
 #include "games/protocol.h"
 
 struct idtech3_route {

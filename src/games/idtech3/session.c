@@ -116,7 +116,7 @@ static enum drop pass_connect(struct protocol_context *ctx, struct player *playe
 static enum drop pass_query(struct protocol_context *ctx, struct player *player,
                             const uint8_t *data, size_t len, bool first)
 {
-    bool caches = ctx->route->spec->idtech3.query_cache;
+    bool caches = idtech3_settings_of(ctx->route->spec)->query_cache;
     struct reader arguments;
     struct challenge given;
     /* An ET: Legacy client asks this while it joins, and a hidden server answers only its port. */

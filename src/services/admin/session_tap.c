@@ -24,7 +24,7 @@ struct session_tap {
     char *only;
     char *hide;
     char route[ROUTE_NAME_MAX + 1];
-    bool is_ddnet;
+    bool decodes_midway;
     struct inspector *inspector;
     struct queue *samples;
     struct event *readable;
@@ -53,7 +53,7 @@ static void on_readable(evutil_socket_t fd, short what, void *arg)
     for (int i = 0; i < SAMPLES_PER_TURN && queue_pop(session_tap->samples, &sample); i++) {
         sample.datagram.data = sample.data;
         sample.datagram.route = session_tap->route;
-        sample.datagram.midway = session_tap->is_ddnet;
+        sample.datagram.midway = session_tap->decodes_midway;
         inspector_show(session_tap->inspector, &sample.datagram);
     }
     if (refused > session_tap->skipped)
@@ -97,7 +97,7 @@ struct session_tap *session_tap_new(struct control *control, const struct sessio
         .tap = { .kinds = TAP_FATE, .session_id = session->id, .report = on_report },
         .relay = control_relay(control),
         .settings = *settings,
-        .is_ddnet = strcmp(session->protocol, protocol_names[PROTOCOL_DDNET]) == 0,
+        .decodes_midway = session->abilities & ABILITY_MESSAGES,
     };
     memcpy(session_tap->route, session->route, sizeof session_tap->route);
     if (equip(session_tap, control_base(control), err) &&

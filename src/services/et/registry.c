@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "config/defaults.h"
 #include "io/udp.h"
 
 #include <stdio.h>
@@ -223,7 +224,7 @@ static void on_route_put(void *kept, const struct change_result *result)
 static enum change_status put_route(const struct et_registry *registry,
                                     const struct et_server *server, struct error *err)
 {
-    struct route_spec *spec = config_inherit(control_config(registry->control));
+    struct route_spec *spec = route_spec_inherit(control_config(registry->control)->defaults);
     struct change_result result = { CHANGE_FAILED };
 
     if (!spec) {

@@ -1,6 +1,8 @@
 #include "cli/flags/flags.h"
 
 #include "cli/serve.h"
+#include "games/game.h"
+#include "games/idtech3/settings.h"
 #include "support/config_files.h"
 #include "support/test.h"
 
@@ -80,11 +82,11 @@ static void et_relays_its_upstream_with_its_own_defaults(void **state)
         MODE_ET, ARGV("--master", "a:1", "10.0.0.2:27960", "--master=b:1", "--debug"), NULL);
     const struct route_spec *route = config->routes[0];
 
-    assert_int_equal(route->protocol, PROTOCOL_IDTECH3);
+    assert_ptr_equal(route->game, &idtech3_game);
     assert_addr(&route->listen, "0.0.0.0:27960");
     assert_addr(&route->server.addr, "10.0.0.2:27960");
     assert_int_equal(route->timeout_ns, 120 * NS_PER_S);
-    assert_int_equal(route->idtech3.master_count, 2);
+    assert_int_equal(idtech3_settings_of(route)->master_count, 2);
     assert_int_equal(config->log.level, LOG_DEBUG);
     assert_string_equal(config->state_dir, "/var/lib/etrelay");
     assert_true(config->state_dir_lazy);
@@ -92,7 +94,7 @@ static void et_relays_its_upstream_with_its_own_defaults(void **state)
 
     config = config_from(MODE_ET, ARGV("--control", "10.0.0.1:9", "--ports", "100-109"), NULL);
     assert_int_equal(config->route_count, 0);
-    assert_true(config->et.has_control && config->defaults->idtech3.default_masters);
+    assert_true(config->et.has_control && idtech3_settings_of(config->defaults)->default_masters);
     assert_int_equal(config->et.first_port, 100);
     assert_int_equal(config->et.last_port, 109);
     config_free(config);
@@ -109,7 +111,7 @@ static void the_labs_arguments_join_the_link_spec(void **state)
     assert_true(link_spec_equal(route->netem[UP], expected));
     assert_true(link_spec_equal(route->netem[DOWN], expected));
     assert_int_equal(route->transport, TRANSPORT_LAB);
-    assert_int_equal(route->protocol, PROTOCOL_RAW);
+    assert_ptr_equal(route->game, &raw_game);
     assert_addr(&route->listen, "127.0.0.1:8300");
     link_spec_unref(expected);
     config_free(config);

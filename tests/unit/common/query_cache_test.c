@@ -2,7 +2,9 @@
  * A game whose query is "?" and a token. Its server answers with "!", a stamp, three digits (the
  * part's index, its items, and the whole answer's) and some text.
  */
+#include "config/defaults.h"
 #include "games/common/query_cache.h"
+#include "games/game.h"
 #include "support/fake_host.h"
 #include "support/test.h"
 
@@ -68,7 +70,7 @@ static const struct protocol protocol = {
 
 static int setup(void **state)
 {
-    *state = fake_host_new(&protocol, route_spec_new(PROTOCOL_RAW));
+    *state = fake_host_new(&protocol, route_spec_new(&raw_game));
     return 0;
 }
 

@@ -1,7 +1,10 @@
 #include "config/config.h"
 #include "model/command.h"
 
+#include "games/ddnet/settings.h"
 #include "games/ddnet/wire/message_table.h"
+#include "games/game.h"
+#include "games/idtech3/settings.h"
 #include "support/config_files.h"
 #include "support/test.h"
 
@@ -24,10 +27,10 @@ static void a_server_alone_gets_the_documented_defaults(void **state)
     assert_string_equal(route->name, "main");
     assert_addr(&route->listen, "0.0.0.0:8303");
     assert_string_equal(route->server.host, "game.example.org");
-    assert_int_equal(route->protocol, PROTOCOL_AUTO);
+    assert_ptr_equal(route->game, &auto_game);
     assert_int_equal(route->timeout_ns, 60 * NS_PER_S);
     assert_int_equal(route->max_sessions, 4096);
-    assert_int_equal(route->ddnet.rcon_scope, RCON_SCOPE_ALL);
+    assert_int_equal(ddnet_settings_of(route)->rcon_scope, RCON_SCOPE_ALL);
     assert_int_equal(config->workers, 1);
     assert_int_equal(config->netem_max_bytes, 256 << 20);
     assert_int_equal(config->log.level, LOG_INFO);
@@ -119,15 +122,17 @@ static void a_route_inherits_all_but_addresses_recording_and_scope(void **state)
     assert_int_equal(config->routes[0]->port_count, 10);
     assert_int_equal(route->port_count, 1);
     assert_null(route->record_path);
-    assert_int_equal(route->ddnet.public_port, 0);
-    assert_int_equal(route->ddnet.rcon_scope, RCON_SCOPE_ROUTE);
+    assert_int_equal(route->public_port, 0);
+    assert_int_equal(ddnet_settings_of(route)->rcon_scope, RCON_SCOPE_ROUTE);
     assert_int_equal(route->max_sessions, 12);
-    assert_false(route->ddnet.unique_names);
+    assert_false(ddnet_settings_of(route)->unique_names);
     assert_true(route->source_pool.has_key);
     assert_int_equal(route->source_pool.mode, POOL_RANGE);
-    assert_int_equal(route->ddnet.rcon_roles.items[RCON_HELPER].rights, RIGHT_STATUS | RIGHT_KICK);
-    assert_int_equal(route->ddnet.rcon_roles.items[RCON_ADMIN].rights, 0);
-    assert_true(config->routes[0]->ddnet.rcon_roles.items[RCON_ADMIN].rights & RIGHT_BAN);
+    assert_int_equal(ddnet_settings_of(route)->rcon_roles.items[RCON_HELPER].rights,
+                     RIGHT_STATUS | RIGHT_KICK);
+    assert_int_equal(ddnet_settings_of(route)->rcon_roles.items[RCON_ADMIN].rights, 0);
+    assert_true(ddnet_settings_of(config->routes[0])->rcon_roles.items[RCON_ADMIN].rights &
+                RIGHT_BAN);
     config_free(config);
 }
 
@@ -141,9 +146,9 @@ static void a_protocol_brings_its_defaults_for_what_nobody_set(void **state)
     assert_int_equal(config->routes[0]->timeout_ns, 60 * NS_PER_S);
     assert_int_equal(route->timeout_ns, 120 * NS_PER_S);
     assert_int_equal(route->max_sessions, 9);
-    assert_int_equal(route->idtech3.game, GAME_OPENARENA);
-    assert_false(route->idtech3.default_masters);
-    assert_int_equal(route->idtech3.master_count, 0);
+    assert_int_equal(idtech3_settings_of(route)->game, GAME_OPENARENA);
+    assert_false(idtech3_settings_of(route)->default_masters);
+    assert_int_equal(idtech3_settings_of(route)->master_count, 0);
     config_free(config);
 
     config = config_of(HUB "protocol = 'idtech3'\n" NOVICE "protocol = 'raw'\n", NULL);
@@ -157,14 +162,14 @@ static void the_hub_gets_the_portals_as_the_game_truncates_them(void **state)
 {
     struct config *config =
         config_of(HUB NOVICE "portal = { tune = 'Ground_Control_Speed', value = 0.53 }\n", NULL);
-    const struct ddnet_spec *hub = &config->routes[0]->ddnet;
+    const struct ddnet_settings *hub = ddnet_settings_of(config->routes[0]);
 
     assert_int_equal(hub->portal_count, 1);
     assert_string_equal(hub->portals[0].destination, "novice");
     assert_string_equal(ddnet_tuning_name(hub->portals[0].tune), "ground_control_speed");
     assert_int_equal(hub->portals[0].marker, 52);
-    assert_int_equal(config->routes[1]->ddnet.portal_count, 0);
-    assert_int_equal(config->defaults->ddnet.portal_count, 0);
+    assert_int_equal(ddnet_settings_of(config->routes[1])->portal_count, 0);
+    assert_int_equal(ddnet_settings_of(config->defaults)->portal_count, 0);
     config_free(config);
 }
 
@@ -178,11 +183,11 @@ static void rules_keep_their_order_and_reach_every_route(void **state)
                    "[[rule]]\nmessage = 'entergame'\naction = { notice = { text = 'welcome' } }\n"
                    "[[rule]]\nmessage = 'sv_motd'\naction = 'drop'\n",
         NULL);
-    const struct rule_set *set = config->routes[0]->ddnet.rules;
+    const struct rule_set *set = ddnet_settings_of(config->routes[0])->rules;
     const struct rule *rules = set->rules;
 
-    assert_ptr_equal(config->routes[1]->ddnet.rules, set);
-    assert_ptr_equal(config->defaults->ddnet.rules, set);
+    assert_ptr_equal(ddnet_settings_of(config->routes[1])->rules, set);
+    assert_ptr_equal(ddnet_settings_of(config->defaults)->rules, set);
     assert_int_equal(set->count, 4);
     assert_int_equal(rules[0].message, DDNET_SV_CHAT);
     assert_true(rules[0].directions[DOWN] && !rules[0].directions[UP]);

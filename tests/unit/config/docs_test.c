@@ -45,16 +45,16 @@ static void every_flag_has_a_row_with_its_default_and_no_other_has(void **state)
     size_t flags = 0;
     size_t rows = 0;
 
-    for (size_t i = 0; i < option_count; i++) {
-        json_t *value = option_show(&option_rows[i], fresh, fresh->defaults);
+    for (size_t i = 0; option_at(i); i++) {
+        json_t *value = option_show(option_at(i), fresh, fresh->defaults);
         char start[128];
         struct writer w = writer_of(start, sizeof start);
 
-        write_row_start(&w, &option_rows[i], value);
+        write_row_start(&w, option_at(i), value);
         json_decref(value);
-        if (option_rows[i].modes && !strstr(page, writer_finish(&w)))
+        if (option_at(i)->modes && !strstr(page, writer_finish(&w)))
             fail_msg("docs/reference/flags.md has no row that starts%s", start);
-        flags += option_rows[i].modes != 0;
+        flags += option_at(i)->modes != 0;
     }
     for (const char *row = page; (row = strstr(row, "\n| `-")); row++)
         rows++;
@@ -67,11 +67,12 @@ static void the_config_page_names_what_a_route_cannot_set_and_what_only_a_file_c
 {
     char *page = read_text(SOURCE_DIR "/docs/reference/config.md");
 
-    for (size_t i = 0; i < option_count; i++) {
-        char key[CONFIG_FIELD_SIZE + 2];
+    for (size_t i = 0; option_at(i); i++) {
+        char key[CONFIG_FIELD_SIZE + 4];
 
-        snprintf(key, sizeof key, "`%s`", option_rows[i].key);
-        if ((!option_rows[i].modes || option_rows[i].scope == SCOPE_PROCESS) && !strstr(page, key))
+        snprintf(key, sizeof key, option_at(i)->scope == SCOPE_SECTION ? "[[%s]]" : "`%s`",
+                 option_at(i)->key);
+        if ((!option_at(i)->modes || option_at(i)->scope == SCOPE_PROCESS) && !strstr(page, key))
             fail_msg("docs/reference/config.md does not name %s", key);
     }
     free(page);

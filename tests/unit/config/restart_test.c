@@ -1,6 +1,7 @@
 #include "config/options.h"
-#include "config/route_builder.h"
 #include "support/test.h"
+
+#include <string.h>
 
 /* The one key that needs a restart once the value is set, or NULL. */
 static const char *key_for(const char *key, const char *text)
@@ -8,17 +9,18 @@ static const char *key_for(const char *key, const char *text)
     struct config *running = config_new(MODE_ET);
     struct config *next = config_new(MODE_ET);
     const struct option_row *option = option_find(key);
-    const struct source flags = { SOURCE_FLAGS };
-    const char *found = NULL;
     struct error err;
+    const struct source flags = { SOURCE_FLAGS, NULL, &(struct fault){ &err } };
+    const char *found = NULL;
 
     assert_true(
-        option->type->parse(&(struct route_builder){ next, next->defaults, .source = &flags },
-                            (char *)next + option->offset, text, &err));
-    for (size_t i = 0; i < option_count; i++) {
-        if (option_needs_restart(&option_rows[i], running, next)) {
+        option_set(&(struct route_builder){ next, next->defaults, &flags }, option->type,
+                   option_field(option, next, NULL),
+                   &(struct toml_value){ TOML_STRING, .text = (char *)text, .len = strlen(text) }));
+    for (size_t i = 0; option_at(i); i++) {
+        if (option_needs_restart(option_at(i), running, next)) {
             assert_null(found);
-            found = option_rows[i].key;
+            found = option_at(i)->key;
         }
     }
     config_free(running);

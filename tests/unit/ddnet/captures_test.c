@@ -1,7 +1,9 @@
 /* The game's own traffic, played through the protocol. */
 #include "support/ddnet_fixture.h"
 
+#include "config/defaults.h"
 #include "games/ddnet/hub/spectator.h"
+#include "games/game.h"
 #include "inspect/pcap.h"
 
 enum { SERVER_PORT = 8303, SECOND_SERVER_PORT = 8304 };
@@ -20,7 +22,7 @@ static enum direction direction_of(const struct frame *frame)
 
 static struct replay replay(const char *name, pcap_visit *visit)
 {
-    struct replay replay = { world_new(route_spec_new(PROTOCOL_AUTO)) };
+    struct replay replay = { world_new(route_spec_new(&auto_game)) };
     char path[512];
     struct error err;
     FILE *file;

@@ -1,3 +1,4 @@
+#include "games/ddnet/settings.h"
 #include "support/ddnet_fixture.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ static const struct order move = { ORDER_MOVE, .destination = "novice", .port = 
 
 static struct pair *join_hub(struct world *world, int version)
 {
-    struct ddnet_spec *settings = world_settings(world);
+    struct ddnet_settings *settings = world_settings(world);
 
     settings->portals = calloc(2, sizeof *settings->portals);
     assert_non_null(settings->portals);

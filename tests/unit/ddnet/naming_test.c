@@ -1,3 +1,4 @@
+#include "games/ddnet/moderation/name_rule.h"
 #include "support/ddnet_fixture.h"
 
 #define REST " clan -1 default 1 2 3"
@@ -78,7 +79,7 @@ static void a_name_lost_to_another_instance_is_changed_until_it_takes(void **sta
 {
     struct world *world = *state;
     struct fake_host *host = world->host;
-    struct name_claim earlier = { confusable_look("alice"), 2, true, "alice", "alice" };
+    struct name_claim earlier = { ddnet_name_rule.look("alice"), 2, true, "alice", "alice" };
     struct pair *alice;
 
     names_share(host->names, &(struct name_sharing){ .run = 1, .wake = ignore_wake });

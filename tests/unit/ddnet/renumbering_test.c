@@ -1,6 +1,8 @@
 #include "support/test.h"
 
 #include "base/random.h"
+#include "config/defaults.h"
+#include "games/game.h"
 #include "support/ddnet_chatter.h"
 
 #include <stdlib.h>
@@ -9,7 +11,7 @@ enum { LINES = 2000, SEEDS = 6 };
 
 static struct chatter chatter_on_a_bad_network(uint64_t seed, bool with_rules)
 {
-    struct world *world = world_new(route_spec_new(PROTOCOL_AUTO));
+    struct world *world = world_new(route_spec_new(&auto_game));
     struct chatter chatter = { world_connect(world, "192.0.2.1:5000") };
 
     if (with_rules)

@@ -1,5 +1,6 @@
 #include "games/idtech3/heartbeat.h"
 #include "games/idtech3/idtech3.h"
+#include "games/idtech3/settings.h"
 #include "support/idtech3.h"
 #include "support/test.h"
 
@@ -100,9 +101,10 @@ static void each_game_has_its_tags_and_masters(void **state)
         struct endpoint masters[MASTERS_MAX];
         struct fake_host *host;
 
-        spec->idtech3.game = game;
+        idtech3_settings_of(spec)->game = game;
         assert_int_equal(
-            game_masters(&(struct idtech3_spec){ .game = game, .default_masters = true }, masters),
+            game_masters(&(struct idtech3_settings){ .game = game, .default_masters = true },
+                         masters),
             games[game].masters);
         host = q3_start(spec, 1);
         stop(host);
@@ -117,7 +119,7 @@ static void names_resolve_each_round_and_a_failure_keeps_the_address(void **stat
     struct route_spec *spec = q3_spec();
     struct fake_host *host;
 
-    spec->idtech3.default_masters = true;
+    idtech3_settings_of(spec)->default_masters = true;
     host = q3_start(spec, 1);
     assert_string_equal(host->lookups[1].host, "etmaster.net");
     resolve(host, 0, "198.51.100.1:27950");
@@ -143,7 +145,7 @@ static void changed_masters_get_a_flatline_or_a_heartbeat(void **state)
     struct fake_host *host = *state;
     struct route_spec *next = q3_spec();
 
-    next->idtech3.masters[0].addr.port++;
+    idtech3_settings_of(next)->masters[0].addr.port++;
     route_spec_unref((struct route_spec *)host->route.spec);
     host->route.spec = next;
     host->protocol->route_changed(fake_context(host, NULL, NULL));
@@ -195,7 +197,7 @@ static void round_during_a_rush_of_joins_takes_no_token_and_still_announces(void
     fake_advance(host, 10 * NS_PER_S);
     for (int i = 0; i < 4; i++)
         q3_join(host, "192.0.2.1:1", 1);
-    ((struct route_spec *)host->route.spec)->idtech3.heartbeat_ns /= 2;
+    idtech3_settings_of(host->route.spec)->heartbeat_ns /= 2;
     host->protocol->route_changed(fake_context(host, NULL, NULL));
     fake_advance(host, 0);
     assert_int_equal(fake_drain(host, FAKE_ASKED), 0);

@@ -1,5 +1,6 @@
 #include "games/idtech3/connect.h"
 #include "games/idtech3/infostring.h"
+#include "games/idtech3/settings.h"
 #include "support/idtech3.h"
 #include "support/test.h"
 
@@ -25,7 +26,7 @@ static void filter_cases_get_their_verdicts(void **state)
         uint8_t data[2048];
         size_t size = test_unhex(row, data, sizeof data);
 
-        spec->idtech3.query_cache = false;
+        idtech3_settings_of(spec)->query_cache = false;
         host = q3_start(spec, 1);
         fake_deliver(host, "192.0.2.1:1", UP, data, size);
         if (fake_drain(host, FAKE_UP) != (strstr(row, "\tpass\t") != NULL))
@@ -44,8 +45,8 @@ static void rcon_and_punkbuster_follow_the_spec(void **state)
     struct error err;
 
     assert_true(cidr_parse("192.0.2.0/24", range, &err));
-    spec->idtech3.rcon_from = (struct cidr_list){ range, 1 };
-    spec->idtech3.punkbuster = false;
+    idtech3_settings_of(spec)->rcon_from = (struct cidr_list){ range, 1 };
+    idtech3_settings_of(spec)->punkbuster = false;
     host = q3_start(spec, 1);
     assert_int_equal(q3_say(host, "192.0.2.9:1", UP, "rcon pw status"), DROP_NONE);
     assert_int_equal(q3_say(host, "192.0.2.9:1", UP, "ipAuthorize"), DROP_FILTERED);

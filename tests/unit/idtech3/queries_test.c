@@ -1,5 +1,6 @@
 #include "games/idtech3/infostring.h"
 #include "games/idtech3/queries.h"
+#include "games/idtech3/settings.h"
 #include "support/idtech3.h"
 #include "support/test.h"
 
@@ -124,7 +125,7 @@ static void source_gets_five_then_one_a_second(void **state)
         enum drop taken = caches ? DROP_ANSWERED : DROP_NONE;
         struct fake_host *host;
 
-        spec->idtech3.query_cache = caches;
+        idtech3_settings_of(spec)->query_cache = caches;
         host = q3_start(spec, 1);
         for (int i = 0; i < QUERY_BURST; i++)
             assert_int_equal(q3_say(host, i % 2 ? BROWSER : "192.0.2.1:2", UP, "getinfo"), taken);

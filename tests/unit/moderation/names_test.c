@@ -1,6 +1,6 @@
 #include "base/random.h"
-#include "moderation/names.h"
 #include "games/ddnet/moderation/name_rule.h"
+#include "moderation/names.h"
 #include "support/test.h"
 
 #include <stdlib.h>
@@ -25,8 +25,8 @@ static int set_up(void **state)
 {
     struct world *w = *state = calloc(1, sizeof *w);
 
-    w->here = names_new();
-    w->there = names_new();
+    w->here = names_new(&ddnet_name_rule);
+    w->there = names_new(&ddnet_name_rule);
     names_share(w->here, &(struct name_sharing){ .run = 1, .wake = wake });
     names_share(w->there, &(struct name_sharing){ .run = 2, .wake = wake });
     return 0;
@@ -72,8 +72,8 @@ static void exchange(struct world *w)
 
 static bool alike(const char *a, const char *b)
 {
-    struct look first = confusable_look(a);
-    struct look second = confusable_look(b);
+    struct look first = ddnet_name_rule.look(a);
+    struct look second = ddnet_name_rule.look(b);
 
     return memcmp(&first, &second, sizeof first) == 0;
 }
@@ -251,7 +251,7 @@ static void assert_acceptable(char held[PLAYERS][GAME_NAME_MAX + 1])
     for (size_t a = 0; a < PLAYERS; a++) {
         char trimmed[GAME_NAME_MAX + 1];
 
-        name_trim(trimmed, held[a]);
+        ddnet_name_rule.trim(trimmed, held[a]);
         assert_string_equal(trimmed, held[a]);
         for (size_t b = 0; held[a][0] && b < a; b++)
             assert_false(held[b][0] && alike(held[a], held[b]));

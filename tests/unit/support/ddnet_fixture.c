@@ -1,14 +1,17 @@
 #include "support/ddnet_fixture.h"
+#include "config/defaults.h"
+#include "games/ddnet/settings.h"
+#include "games/game.h"
 
 int set_up_auto(void **state)
 {
-    *state = world_new(route_spec_new(PROTOCOL_AUTO));
+    *state = world_new(route_spec_new(&auto_game));
     return 0;
 }
 
 int set_up_strict(void **state)
 {
-    *state = world_new(route_spec_new(PROTOCOL_DDNET));
+    *state = world_new(route_spec_new(&ddnet_game));
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "games/ddnet/ddnet.h"
+#include "games/ddnet/settings.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -14,8 +15,7 @@ struct world *world_new(struct route_spec *spec)
     struct world *world = calloc(1, sizeof *world);
 
     assert(world && spec);
-    world->host = fake_host_new(
-        spec->protocol == PROTOCOL_DDNET ? &ddnet_strict_protocol : &ddnet_auto_protocol, spec);
+    world->host = fake_host_new(&ddnet_protocol, spec);
     return world;
 }
 
@@ -31,15 +31,15 @@ void world_free(struct world *world)
     free(world);
 }
 
-struct ddnet_spec *world_settings(struct world *world)
+struct ddnet_settings *world_settings(struct world *world)
 {
-    return &((struct route_spec *)world->host->route.spec)->ddnet;
+    return ddnet_settings_of(world->host->route.spec);
 }
 
 struct rule *world_add_rule(struct world *world, unsigned message, const char *contains,
                             enum rule_action action, const char *argument)
 {
-    struct ddnet_spec *settings = world_settings(world);
+    struct ddnet_settings *settings = world_settings(world);
     struct rule *rule;
 
     if (!settings->rules) {

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "games/ddnet/settings.h"
 #include "support/ddnet_peer.h"
 #include "support/fake_host.h"
 
@@ -42,7 +43,7 @@ struct world {
 struct world *world_new(struct route_spec *spec);
 void world_free(struct world *world);
 /* The route's spec, for the test to change. */
-struct ddnet_spec *world_settings(struct world *world);
+struct ddnet_settings *world_settings(struct world *world);
 /* Appends a rule for a message in the direction in which it travels. `contains` may be NULL. */
 struct rule *world_add_rule(struct world *world, unsigned message, const char *contains,
                             enum rule_action action, const char *argument);

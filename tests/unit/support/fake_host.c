@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "games/ddnet/moderation/name_rule.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -201,7 +202,7 @@ struct fake_host *fake_host_new(const struct protocol *protocol, struct route_sp
         .deadline_ns = NEVER, .spec = spec, .listen = spec->listen, .server = spec->server.addr
     };
     host->now_ns = 1000 * NS_PER_S;
-    host->names = names_new();
+    host->names = names_new(&ddnet_name_rule);
     if (!host->names ||
         (protocol->route_open && !protocol->route_open(fake_context(host, NULL, NULL))))
         abort();

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "games/idtech3/settings.h"
 #include "games/protocol.h"
 
 enum { FAKE_SESSIONS_MAX = 16, FAKE_RECORDS_MAX = 64, FAKE_LOG_MAX = 16384 };

@@ -1,6 +1,8 @@
 #include "support/idtech3.h"
 
+#include "config/defaults.h"
 #include "games/idtech3/idtech3.h"
+#include "games/idtech3/settings.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,14 +11,14 @@
 
 struct route_spec *q3_spec(void)
 {
-    struct route_spec *spec = route_spec_new(PROTOCOL_IDTECH3);
+    struct route_spec *spec = route_spec_new(&idtech3_game);
     struct error err;
 
     if (!spec || !endpoint_parse("10.0.0.2:27960", &spec->server, &err) ||
-        !endpoint_parse(Q3_MASTER, &spec->idtech3.masters[0], &err))
+        !endpoint_parse(Q3_MASTER, &idtech3_settings_of(spec)->masters[0], &err))
         abort();
-    spec->idtech3.default_masters = false;
-    spec->idtech3.master_count = 1;
+    idtech3_settings_of(spec)->default_masters = false;
+    idtech3_settings_of(spec)->master_count = 1;
     return spec;
 }
 

@@ -16,7 +16,7 @@ enum { FIRST_VERSION_WITH_REDIRECT = 17020 };
 static const struct rate move_rate = { 4, NS_PER_S };
 
 /* One more than the index of the first portal that this tuning marks, or 0. */
-static size_t marked_portal(const struct ddnet_spec *spec, struct reader r)
+static size_t marked_portal(const struct ddnet_settings *spec, struct reader r)
 {
     int32_t values[DDNET_TUNINGS];
     size_t count = 0;
@@ -45,7 +45,7 @@ static void see_tuning(struct ddnet_travel *travel, size_t portal)
 
 void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *message)
 {
-    const struct ddnet_spec *spec = &ctx->route->spec->ddnet;
+    const struct ddnet_settings *spec = ddnet_settings_of(ctx->route->spec);
     struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
 
     if (spec->portal_count == 0)
@@ -75,7 +75,7 @@ void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *mes
 /* The snapshot that follows the tuning in its packet may yet show that only the camera moved. */
 void ddnet_hub_decide(struct protocol_context *ctx)
 {
-    const struct ddnet_spec *spec = &ctx->route->spec->ddnet;
+    const struct ddnet_settings *spec = ddnet_settings_of(ctx->route->spec);
     struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
 
     if (!travel->arrived)
@@ -89,7 +89,7 @@ void ddnet_hub_decide(struct protocol_context *ctx)
 
 bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
 {
-    return ctx->route->spec->ddnet.portal_count > 0 &&
+    return ddnet_settings_of(ctx->route->spec)->portal_count > 0 &&
            ddnet_spectator_is_reading(&ddnet_player_of(ctx)->travel.spectator);
 }
 

@@ -45,7 +45,7 @@ static const char *find_word(const char *character, size_t len)
     return NULL;
 }
 
-struct look confusable_look(const char *text)
+struct look ddnet_confusable_look(const char *text)
 {
     uint8_t digest[crypto_hash_sha256_BYTES];
     crypto_hash_sha256_state hash;

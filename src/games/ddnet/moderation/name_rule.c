@@ -1,6 +1,7 @@
 #include "games/ddnet/moderation/name_rule.h"
 
 #include "base/text.h"
+#include "games/ddnet/moderation/confusable.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,8 @@ static bool is_blank(uint32_t code)
     return false;
 }
 
-void name_trim(char out[GAME_NAME_MAX + 1], const char *wanted)
+/* Bytes that are not UTF-8 are left out. */
+static void trim(char out[GAME_NAME_MAX + 1], const char *wanted)
 {
     struct writer w = writer_of(out, GAME_NAME_MAX);
     size_t end = 0;
@@ -41,15 +43,18 @@ void name_trim(char out[GAME_NAME_MAX + 1], const char *wanted)
     memset(out + end, 0, GAME_NAME_MAX + 1 - end);
 }
 
-void name_number(char out[GAME_NAME_MAX + 1], const char *trimmed, uint32_t number)
+/* "(number)name", cut and trimmed so that the server leaves it alone. */
+static void add_number(char out[GAME_NAME_MAX + 1], const char *trimmed, uint32_t number)
 {
     char whole[sizeof "(4294967295)" + GAME_NAME_MAX];
 
     snprintf(whole, sizeof whole, "(%u)%s", number, trimmed);
-    name_trim(out, whole);
+    trim(out, whole);
 }
 
-bool name_is_allowed(const char *trimmed)
+static bool is_allowed(const char *trimmed)
 {
     return trimmed[0] && trimmed[0] != '/';
 }
+
+const struct name_rule ddnet_name_rule = { trim, add_number, is_allowed, ddnet_confusable_look };

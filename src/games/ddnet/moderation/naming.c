@@ -1,8 +1,8 @@
 #include "games/ddnet/moderation/naming.h"
 
 #include "base/text.h"
-#include "games/ddnet/stream/inject.h"
 #include "games/ddnet/moderation/name_rule.h"
+#include "games/ddnet/stream/inject.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,10 +67,10 @@ static void grant(struct protocol_context *ctx, bool unconfirmed)
     struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
     char granted[GAME_NAME_MAX + 1];
 
-    naming->claimed = ctx->route->spec->ddnet.unique_names &&
+    naming->claimed = ddnet_settings_of(ctx->route->spec)->unique_names &&
                       protocol_claim_name(ctx, last_wanted(naming), unconfirmed, granted);
     if (!naming->claimed)
-        name_trim(granted, last_wanted(naming));
+        ddnet_name_rule.trim(granted, last_wanted(naming));
     if (strcmp(granted, naming->granted) != 0) {
         protocol_log(ctx, LOG_INFO, "player named", FIELD_TEXT("name", granted));
         protocol_emit(ctx, EVENT_SESSION_NAMED, granted, 0);
@@ -86,7 +86,8 @@ static bool take_request(struct protocol_context *ctx, const struct ddnet_messag
 {
     struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
     bool joining = message->kind == DDNET_CL_STARTINFO;
-    bool answered = ctx->route->spec->ddnet.unique_names && is_answered(naming, wanted) &&
+    bool answered = ddnet_settings_of(ctx->route->spec)->unique_names &&
+                    is_answered(naming, wanted) &&
                     (!joining || strcmp(naming->shown, naming->granted) == 0);
 
     /* The server takes one of them, and we cannot know which, so all get the first one's name. */
@@ -108,7 +109,7 @@ bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
     if (!wanted)
         return true;
     if (!take_request(ctx, &edit->message, wanted))
-        return !ctx->route->spec->ddnet.unique_names;
+        return !ddnet_settings_of(ctx->route->spec)->unique_names;
     if (naming->claimed && strcmp(wanted, naming->granted) != 0)
         ddnet_edit_replace(edit, wanted, naming->granted);
     return true;
@@ -119,7 +120,7 @@ bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_
     const struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
     const char *wanted = name_in(message);
 
-    if (!wanted || !ctx->route->spec->ddnet.unique_names)
+    if (!wanted || !ddnet_settings_of(ctx->route->spec)->unique_names)
         return false;
     if (is_answered(naming, wanted))
         return strcmp(wanted, naming->granted) != 0;

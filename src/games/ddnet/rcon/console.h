@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "games/ddnet/settings.h"
 #include "model/command.h"
 #include "model/route_spec.h"
 

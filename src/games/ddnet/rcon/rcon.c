@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "games/ddnet/moderation/roster.h"
 #include "games/ddnet/rcon/report.h"
+#include "games/ddnet/rcon/roles.h"
 #include "games/ddnet/stream/inject.h"
 
 #include <stdio.h>
@@ -28,8 +29,8 @@ union tag {
 /* NULL if the route's settings do not name it. A reload may change that. */
 static const struct rcon_role *role_of(const struct protocol_context *ctx)
 {
-    const struct rcon_roles *roles = &ctx->route->spec->ddnet.rcon_roles;
-    size_t place = rcon_roles_find(roles, ddnet_player_of(ctx)->staff.role);
+    const struct rcon_roles *roles = &ddnet_settings_of(ctx->route->spec)->rcon_roles;
+    size_t place = ddnet_roles_find(roles, ddnet_player_of(ctx)->staff.role);
 
     return place < roles->count ? &roles->items[place] : NULL;
 }
@@ -43,7 +44,7 @@ static bool has_right(const struct protocol_context *ctx, unsigned right)
 
 static bool has_reach(const struct protocol_context *ctx)
 {
-    return ctx->route->spec->ddnet.rcon_scope != RCON_SCOPE_NONE;
+    return ddnet_settings_of(ctx->route->spec)->rcon_scope != RCON_SCOPE_NONE;
 }
 
 static void send_completion(struct protocol_context *ctx, const struct ddnet_command_type *type,
@@ -185,7 +186,7 @@ static void submit(struct protocol_context *ctx, struct ddnet_request *request)
     char by[2 * ACTOR_MAX];
 
     command->tag = tag.bits;
-    if (spec->ddnet.rcon_scope == RCON_SCOPE_ROUTE)
+    if (ddnet_settings_of(spec)->rcon_scope == RCON_SCOPE_ROUTE)
         text_copy(command->target.route, sizeof command->target.route, spec->name);
     snprintf(by, sizeof by, "%s '%s' at %s on %s", player->staff.role, player->naming.shown,
              addr_text(&ctx->session->peer.addr).text, spec->name);

@@ -14,11 +14,11 @@ struct ddnet_scope_text ddnet_scope_text(const struct protocol_context *ctx)
     const struct route_spec *spec = ctx->route->spec;
     struct ddnet_scope_text scope;
 
-    if (spec->ddnet.rcon_scope == RCON_SCOPE_ROUTE)
+    if (ddnet_settings_of(spec)->rcon_scope == RCON_SCOPE_ROUTE)
         snprintf(scope.text, sizeof scope.text, "scope: route %s", spec->name);
     else
         snprintf(scope.text, sizeof scope.text, "scope: %s",
-                 spec->ddnet.rcon_scope == RCON_SCOPE_ALL ? "all" : "none");
+                 ddnet_settings_of(spec)->rcon_scope == RCON_SCOPE_ALL ? "all" : "none");
     return scope;
 }
 
@@ -69,7 +69,8 @@ static bool is_listed(const struct protocol_context *ctx, const struct sanction 
     const struct route_spec *spec = ctx->route->spec;
 
     return (sanction->until_ms == 0 || sanction->until_ms > ctx->unix_ms) &&
-           (spec->ddnet.rcon_scope == RCON_SCOPE_ALL || strcmp(sanction->route, spec->name) == 0);
+           (ddnet_settings_of(spec)->rcon_scope == RCON_SCOPE_ALL ||
+            strcmp(sanction->route, spec->name) == 0);
 }
 
 static void print_sanction(struct protocol_context *ctx, const struct sanction *sanction,

@@ -1,11 +1,12 @@
 #include "games/ddnet/rules/read.h"
 
-#include "config/routes.h"
 #include "games/ddnet/wire/message_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { RULES_MAX = 1024, PATTERN_MAX_BYTES = 4096 };
 
 static const char *const direction_names[] = {
     [UP] = "client->server",
@@ -27,7 +28,7 @@ static const char *const argument_keys[ARRAY_LEN(action_names)] = {
 
 /* One rule being read. */
 struct reading {
-    const struct config *config;
+    const struct route_set *routes;
     const struct source *file;
     const struct toml_value *table;
     struct rule *rule;
@@ -120,6 +121,36 @@ static bool read_matches(const struct reading *r)
                          reason.text);
 }
 
+/* NULL on failure, for a name that no DDNet route has. */
+static const struct route_spec *find_route(const struct route_set *set, const struct source *file,
+                                           const struct toml_value *name)
+{
+    struct nearest nearest = { .typed = name->text };
+
+    if (!source_expect(file, name, TOML_STRING))
+        return NULL;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct route_spec *route = set->routes[i];
+
+        if (strcmp(route->name, name->text) != 0)
+            continue;
+        if (game_is_played(&ddnet_game, route->game))
+            return route;
+        source_refuse(file, name, "the route \"%s\" has the protocol \"%s\" (use auto or ddnet)",
+                      route->name, route->game->name);
+        return NULL;
+    }
+    for (size_t i = 0; i < set->count; i++)
+        nearest_offer(&nearest, set->routes[i]->name);
+    if (nearest.best)
+        source_refuse(file, name, "there is no route \"%.100s\" (did you mean \"%s\"?)", name->text,
+                      nearest.best);
+    else
+        source_refuse(file, name, "there is no route \"%.100s\" (add a [[route]] of that name)",
+                      name->text);
+    return NULL;
+}
+
 static bool read_routes(const struct reading *r)
 {
     const struct toml_value *list = toml_get(r->table, "routes");
@@ -135,7 +166,7 @@ static bool read_routes(const struct reading *r)
     if (!rule->routes)
         return error_no_memory(r->err);
     for (const struct toml_value *name = NULL; (name = source_next(list, name));) {
-        const struct route_spec *route = routes_find_ddnet(r->config, r->file, name);
+        const struct route_spec *route = find_route(r->routes, r->file, name);
 
         if (!route)
             return false;
@@ -155,7 +186,7 @@ static bool read_argument(const struct reading *r, const struct toml_value *tabl
     if (!argument || !copy_string(r, argument, &r->rule->argument))
         return false;
     if (r->rule->action == RULE_REDIRECT)
-        return routes_find_ddnet(r->config, r->file, argument) != NULL;
+        return find_route(r->routes, r->file, argument) != NULL;
     return r->rule->action != RULE_REPLACE || need_text(r, table);
 }
 
@@ -187,25 +218,46 @@ static bool read_action(const struct reading *r)
                          name, action_names[index], argument_keys[index]);
 }
 
-bool rules_read(struct config *config, const struct source *file, const struct toml_value *tables)
+bool ddnet_rules_read(const struct route_set *routes)
 {
     static const char *const keys[] = { "name",    "direction", "message", "contains",
                                         "matches", "routes",    "action" };
-    struct rule_set *set = rule_set_new(tables->count);
+    const struct toml_value *tables = toml_get(routes->top, "rule");
+    const struct source *file = routes->file;
+    struct rule_set *set;
     size_t index = 0;
 
+    if (!source_expect_tables(file, tables, RULES_MAX))
+        return false;
+    if (!tables || tables->count == 0)
+        return true;
+    set = rule_set_new(tables->count);
     if (!set)
         return error_no_memory(file->fault->err);
-    config->defaults->ddnet.rules = set;
+    ddnet_settings_of(routes->defaults)->rules = set;
     TOML_EACH (table, tables) {
-        const struct reading r = { config, file, table, &set->rules[index], file->fault->err };
+        const struct reading r = { routes, file, table, &set->rules[index], file->fault->err };
 
         if (!source_expect_table(file, table, keys, ARRAY_LEN(keys)) ||
             !read_name(&r, set, index++) || !read_message(&r) || !read_direction(&r) ||
             !read_contains(&r) || !read_matches(&r) || !read_routes(&r) || !read_action(&r))
             return false;
     }
-    for (size_t i = 0; i < config->route_count; i++)
-        config->routes[i]->ddnet.rules = rule_set_ref(set);
+    for (size_t i = 0; i < routes->count; i++)
+        ddnet_settings_of(routes->routes[i])->rules = rule_set_ref(set);
     return true;
 }
+
+static void clear_rules(void *field)
+{
+    rule_set_unref(*(struct rule_set **)field);
+}
+
+static bool retain_rules(void *field)
+{
+    rule_set_ref(*(struct rule_set **)field);
+    return true;
+}
+
+const struct option_type ddnet_type_rules = { SHAPE_TABLE, .clear = clear_rules,
+                                              .retain = retain_rules };

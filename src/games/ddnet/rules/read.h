@@ -1,9 +1,10 @@
-/* The [[rule]] tables of a file. Private to src/config. */
+/* The [[rule]] tables of a file. */
 #pragma once
 
-#include "options/source.h"
+#include "games/ddnet/settings.h"
 
-enum { RULES_MAX = 1024, PATTERN_MAX_BYTES = 4096 };
+/* It only owns the set: ddnet_rules_read() fills it. */
+extern const struct option_type ddnet_type_rules;
 
-/* Once the routes are there: gives the one set of rules to each, and to the defaults. */
-bool rules_read(struct config *config, const struct source *file, const struct toml_value *tables);
+/* Gives the one set of rules to each route, and to the defaults. */
+bool ddnet_rules_read(const struct route_set *routes);

@@ -29,7 +29,7 @@ void ddnet_rules_fini(struct ddnet_route *route)
 
 void ddnet_rules_index(struct ddnet_route *route, const struct route_spec *spec)
 {
-    const struct rule_set *set = spec->ddnet.rules;
+    const struct rule_set *set = ddnet_settings_of(spec)->rules;
 
     memset(route->ruled, 0, sizeof route->ruled);
     route->has_changing_rule = false;
@@ -125,7 +125,7 @@ static void act(struct protocol_context *ctx, const struct rule *rule, struct dd
 
 bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
-    const struct rule_set *set = ctx->route->spec->ddnet.rules;
+    const struct rule_set *set = ddnet_settings_of(ctx->route->spec)->rules;
 
     if (!set || !ddnet_route_of(ctx)->ruled[edit->direction][edit->message.kind])
         return true;
@@ -143,7 +143,7 @@ bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 bool ddnet_rules_would_change(struct protocol_context *ctx, enum direction direction,
                               const struct ddnet_message *message)
 {
-    const struct rule_set *set = ctx->route->spec->ddnet.rules;
+    const struct rule_set *set = ddnet_settings_of(ctx->route->spec)->rules;
 
     if (!set || !ddnet_route_of(ctx)->ruled[direction][message->kind])
         return false;

@@ -85,7 +85,7 @@ static void see_from_server(struct protocol_context *ctx, const struct ddnet_mes
 static bool dispatch_up(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
     const struct ddnet_message *message = &edit->message;
-    bool is_hub = ctx->route->spec->ddnet.portal_count > 0;
+    bool is_hub = ddnet_settings_of(ctx->route->spec)->portal_count > 0;
 
     if (message->kind == DDNET_INPUT) {
         if (is_hub || ctx->route->records_inputs)

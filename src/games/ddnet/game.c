@@ -1,0 +1,56 @@
+#include "games/ddnet/ddnet.h"
+#include "games/ddnet/dissect/dissector.h"
+#include "games/ddnet/hub/portals.h"
+#include "games/ddnet/moderation/name_rule.h"
+#include "games/ddnet/rcon/roles.h"
+#include "games/ddnet/rules/read.h"
+#include "options/types.h"
+
+static const char *const scope_names[] = {
+    [RCON_SCOPE_NONE] = "none",
+    [RCON_SCOPE_ROUTE] = "route",
+    [RCON_SCOPE_ALL] = "all",
+};
+
+static const struct option_type type_scope = { OPTION_CHOICES(scope_names) };
+
+/* clang-format off */
+static const struct option_row rows[] = {
+    { "portal", 0, NULL, GROUP_GAME, 0, SCOPE_FURTHER_ROUTE, GAME_SETTING(ddnet, portals),
+      &ddnet_type_portal, "The tuning that sends a player from the hub to this route" },
+    { "public_port", 0, "PORT", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE,
+      { OPTION_MEMBER(struct route_spec, public_port), &ddnet_game }, &type_port,
+      "The port that players are redirected to, if a port forward stands in front" },
+    { "unique_names", 0, "BOOL", GROUP_GAME, IN_RELAY, SCOPE_ROUTE,
+      GAME_SETTING(ddnet, unique_names), &type_switch,
+      "Keep players' names unique across routes and instances", "true" },
+    { "rcon_scope", 0, "SCOPE", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE,
+      GAME_SETTING(ddnet, rcon_scope), &type_scope,
+      "How far the proxy_* commands of the server's staff reach: all, route or none",
+      "all", "route" },
+    { "rcon_levels", 0, NULL, GROUP_GAME, 0, SCOPE_ROUTE, GAME_SETTING(ddnet, rcon_roles),
+      &ddnet_type_roles, "What helpers, moderators, admins and other roles may do" },
+    { "rule", 0, NULL, GROUP_GAME, 0, SCOPE_SECTION, GAME_SETTING(ddnet, rules),
+      &ddnet_type_rules, "What to do with the messages that match" },
+};
+/* clang-format on */
+
+static bool join_routes(const struct route_set *set)
+{
+    return ddnet_portals_join(set) && ddnet_rules_read(set);
+}
+
+const struct game ddnet_game = {
+    .name = "ddnet",
+    .title = "DDNet",
+    .protocol = &ddnet_protocol,
+    .dissector = &ddnet_dissector,
+    .abilities = DDNET_PLAYER_ABILITIES | ABILITY_PROBE | ABILITY_DESTINATION,
+    .name_rule = &ddnet_name_rule,
+    .is_default = true,
+    .options = { rows, ARRAY_LEN(rows) },
+    .settings_size = sizeof(struct ddnet_settings),
+    .join_routes = join_routes,
+    .write_route = ddnet_portal_write,
+    .log_route = ddnet_portal_log,
+};

@@ -1,0 +1,44 @@
+/* What DDNet's options set on a route. */
+#pragma once
+
+#include "games/ddnet/rules/rule.h"
+#include "games/game.h"
+
+struct portal {
+    char destination[ROUTE_NAME_MAX + 1];
+    unsigned tune;  /* Its place among the game's tuning parameters. */
+    int32_t marker; /* As the game puts it on the wire. */
+};
+
+enum rcon_scope { RCON_SCOPE_NONE, RCON_SCOPE_ROUTE, RCON_SCOPE_ALL };
+enum { RCON_ROLE_NAME_MAX = 63, RCON_ROLES_MAX = 16 };
+/* The roles that every server has, which come first. */
+enum { RCON_HELPER, RCON_MODERATOR, RCON_ADMIN, RCON_STOCK_ROLES };
+
+struct rcon_role {
+    char name[RCON_ROLE_NAME_MAX + 1];
+    unsigned rights;
+};
+
+struct rcon_roles {
+    struct rcon_role items[RCON_ROLES_MAX];
+    size_t count;
+};
+
+struct ddnet_settings {
+    bool has_portal;
+    struct portal portal;   /* The marker that leads here. */
+    struct portal *portals; /* On the hub: every destination's. */
+    size_t portal_count;
+    struct rule_set *rules;
+    enum rcon_scope rcon_scope;
+    struct rcon_roles rcon_roles;
+    bool unique_names;
+};
+
+extern const struct game ddnet_game;
+
+static inline struct ddnet_settings *ddnet_settings_of(const struct route_spec *route)
+{
+    return game_settings(&ddnet_game, route);
+}

@@ -1,0 +1,63 @@
+/*
+ * All that the rest of midlane knows of a game. A game is a folder that defines NAME_game, and a
+ * row in games/list.c. These are constants, so any thread may read them.
+ */
+#pragma once
+
+#include "base/writer.h"
+#include "options/option.h"
+
+/* The routes of one config, while they may still be changed. */
+struct route_set {
+    struct route_spec *const *routes; /* "main" if there is one, then one for each [[route]]. */
+    size_t count;
+    struct route_spec *defaults; /* What routes made through an API inherit. */
+    const struct source *file;
+    const struct toml_value *top; /* The file's top level, or NULL without a file. */
+};
+
+/* All but the name and the protocol may be left out. */
+struct game {
+    const char *name;  /* What `protocol` takes. */
+    const char *title; /* Above its flags in --help. */
+    const struct protocol *protocol;
+    const struct dissector *dissector;
+    unsigned abilities;                /* Of a route: bits of enum ability. */
+    const struct name_rule *name_rule; /* With ABILITY_NAMES. */
+
+    /* `auto` gives it the traffic that no other game claims, and any route may have its keys. */
+    bool is_default;
+    enum config_mode mode; /* A command of its own, whose routes play it. */
+
+    struct option_table options;
+    size_t settings_size;                  /* They start zeroed, and its rows fill them in. */
+    const struct option_default *defaults; /* For rows not its own. A NULL key ends them. */
+    /* Called for every config, to check routes against each other and to link them. */
+    bool (*join_routes)(const struct route_set *set);
+    /* What to add to a route's line in `midlane check`, and to the log when the route starts. */
+    void (*write_route)(struct writer *w, const struct route_spec *route);
+    void (*log_route)(const struct route_spec *route, const struct addr *listen);
+};
+
+/* The field of a game's row: a member of its struct NAME_settings. */
+/* clang-format off */
+#define GAME_SETTING(name, member) { OPTION_MEMBER(struct name##_settings, member), &name##_game, true }
+/* clang-format on */
+
+/* With NULL after the last. */
+extern const struct game *const game_list[];
+/* No games themselves, but what `protocol` takes beside them. */
+extern const struct game auto_game, raw_game;
+
+/* Finds a game by its name. The error lists them. */
+bool game_parse(const char *name, const struct game **game, struct error *err);
+/* What a command's routes play unless they say. */
+const struct game *game_of_mode(enum config_mode mode);
+/* This game's settings on a route, whatever that plays. */
+void *game_settings(const struct game *game, const struct route_spec *route);
+/* Whether a route whose protocol is `chosen` plays this game. */
+bool game_is_played(const struct game *game, const struct game *chosen);
+const struct protocol *game_protocol(const struct game *chosen);
+unsigned game_abilities(const struct route_spec *route);
+/* For the one table of names: the rule of the first game that has one. */
+const struct name_rule *games_name_rule(void);

@@ -1,0 +1,26 @@
+/* What id Tech 3's options set on a route. */
+#pragma once
+
+#include "games/game.h"
+
+enum { MASTERS_MAX = 8 };
+
+enum idtech3_game { GAME_ET, GAME_QUAKE3, GAME_OPENARENA, GAME_RTCW, GAME_URBANTERROR, GAMES };
+
+struct idtech3_settings {
+    enum idtech3_game game;
+    bool default_masters; /* The game's own, in place of the list. */
+    struct endpoint masters[MASTERS_MAX];
+    size_t master_count;
+    uint64_t heartbeat_ns;
+    struct cidr_list rcon_from;
+    bool punkbuster;
+    bool query_cache;
+};
+
+extern const struct game idtech3_game;
+
+static inline struct idtech3_settings *idtech3_settings_of(const struct route_spec *route)
+{
+    return game_settings(&idtech3_game, route);
+}

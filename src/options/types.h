@@ -1,0 +1,20 @@
+/* The kinds of value that any row may take: one parser for each. */
+#pragma once
+
+#include "options/option.h"
+
+enum { RANGES_MAX = 4096 };
+
+extern const struct option_type type_switch, type_negated, type_seconds, type_session_cap, type_cap,
+    type_port, type_size, type_memory, type_path, type_ranges;
+
+/* For those who write a type of their own. */
+
+bool parse_boolean(const char *text, bool *out, struct error *err);
+/* Letters, digits and these marks, up to `max` of them. `out` has room for that and a NUL. */
+bool parse_name(const char *text, const char *marks, size_t max, char *out, struct error *err);
+/* `clear` and `same` for a field that points to a string, or is NULL. */
+void type_clear_text(void *field);
+bool type_same_text(const void *field, const void *other);
+/* For `retain`: a copy of the bytes, or NULL if there are none or memory is short. */
+void *type_duplicate(const void *bytes, size_t len);
