@@ -38,8 +38,6 @@ def test_includes_may_point_down_or_sideways(tmp_path, source, include):
     ("src/base/log.c", "<relay/route.h>"),
     ("src/base/log.c", '"../relay/route.h"'),
     ("src/base/log.c", '"../../tests/support.h"'),
-    ("src/games/ddnet/hub/hub.c", '"games/idtech3/filter.h"'),
-    ("src/io/worker.c", '"games/ddnet/hub/hub.h"'),
     ("lib/wrappers.c", '"base/log.h"'),
 ])
 def test_other_includes_are_refused_by_file_and_line(tmp_path, source, include):

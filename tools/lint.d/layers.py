@@ -19,11 +19,6 @@ def layer_of(path: Path) -> str | None:
     return next((layer for layer in LAYERS if path.is_relative_to(layer)), None)
 
 
-def game_of(path: Path) -> str | None:
-    in_folder = path.is_relative_to("src/games") and len(path.parts) > 3
-    return path.parts[2] if in_folder and path.parts[2] != "common" else None
-
-
 def resolve(root: Path, source: Path, name: str) -> Path | None:
     """The project's file that an include names; None for the system's and for generated ones."""
     for folder in [str(source.parent), *SEARCHED]:
@@ -33,13 +28,10 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
     return None
 
 
-def objection(source: Path, layer: str, header: Path) -> str | None:
+def objection(layer: str, header: Path) -> str | None:
     header_layer = layer_of(header)
     if header_layer not in LAYERS[LAYERS.index(layer):]:
         return f"{layer} may not include {header}, which is not below it"
-    own_game, game = game_of(source), game_of(header)
-    if game and game != own_game and (own_game or layer == "src/relay"):
-        return f"{source.parent} may not know the game {game}; go through games/protocol.h"
     return None
 
 
@@ -53,7 +45,7 @@ def problems(root: Path) -> Iterator[str]:
         for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
             include = INCLUDE.match(line)
             header = resolve(root, source, include[1]) if include else None
-            if header and (reason := objection(source, layer, header)):
+            if header and (reason := objection(layer, header)):
                 yield f"{source}:{number}: {reason}"
 
 
