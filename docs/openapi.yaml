@@ -389,11 +389,23 @@ components:
         server: {type: string, nullable: true, description: null in the lab.}
         protocol: {type: string, enum: [auto, raw, ddnet, idtech3]}
         status: {$ref: "#/components/schemas/RouteStatus"}
+    Abilities:
+      type: array
+      description: |
+        What midlane can do with a session, or with some of a route's sessions. Every session can
+        be kicked and banned. Later releases may add names.
+        - `move`, `mute`: these commands work.
+        - `names`: the player's name is read, and can be kept unique.
+        - `disconnect`: a kick closes the client's connection and shows the reason.
+        - `messages`: a connection's messages are decoded, even if the watching begins midway.
+        - `probe` (routes only): midlane can ask the server whether it is up.
+        - `destination` (routes only): players can be moved to it.
+      items: {type: string}
     RouteStatus:
       type: object
       readOnly: true
       required: [origin, upstream, health, draining, since, sessions, offloaded, sessions_opened,
-                 link]
+                 link, abilities]
       properties:
         origin:
           type: string
@@ -401,6 +413,7 @@ components:
           description: The flags or the file, this API, or the control API of `midlane et`.
         upstream: {type: string, nullable: true, description: Where new sessions go.}
         health: {type: string, enum: [unknown, up, down]}
+        abilities: {$ref: "#/components/schemas/Abilities"}
         draining: {type: boolean}
         since: {type: string, format: date-time}
         sessions: {type: integer}
@@ -416,7 +429,7 @@ components:
     Session:
       type: object
       required: [id, route, client, source, server, protocol, name, passing, offloaded, age_s,
-                 idle_s, counts, drops, link]
+                 idle_s, counts, drops, link, abilities]
       properties:
         id: {type: integer}
         route: {type: string}
@@ -424,6 +437,7 @@ components:
         source: {type: string, description: The address that the server sees.}
         server: {type: string}
         protocol: {type: string, description: "Such as raw, ddnet or idtech3."}
+        abilities: {$ref: "#/components/schemas/Abilities"}
         name: {type: string, nullable: true, description: The player's own text. Never markup.}
         passing: {type: boolean, description: Only a query or an unfinished handshake.}
         offloaded: {type: boolean, description: The kernel forwards it.}

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "games/game.h"
 #include "services/admin/commands.h"
 #include "services/admin/lookup.h"
 #include "services/lists.h"
@@ -33,18 +34,29 @@ static enum origin origin_of(struct admin *admin, const struct route *route)
     return note && note->made_here ? ORIGIN_API : ORIGIN_CONTROL;
 }
 
+static json_t *abilities_json(unsigned abilities)
+{
+    json_t *array = json_array();
+
+    for (unsigned bit = 0; ability_name(bit); bit++)
+        if (abilities & 1U << bit)
+            array = json_appended(array, json_text(ability_name(bit)));
+    return array;
+}
+
 static json_t *status_json(const struct route_info *info, enum origin origin)
 {
     bool has_server = info->spec->transport == TRANSPORT_SERVER;
 
     return json_pack(
-        "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}}", "origin", origin_names[origin],
-        "upstream", has_server ? json_addr(&info->server) : json_null(), "health",
-        health_name(info->health), "draining", info->draining, "since",
+        "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o}", "origin",
+        origin_names[origin], "upstream", has_server ? json_addr(&info->server) : json_null(),
+        "health", health_name(info->health), "draining", info->draining, "since",
         time_text(info->since_ms).text, "sessions", json_count(info->sessions), "offloaded",
         json_count(info->offloaded), "sessions_opened", json_count(info->sessions_opened), "link",
         "up", json_text(link_spec_text(info->netem[UP])), "down",
-        json_text(link_spec_text(info->netem[DOWN])));
+        json_text(link_spec_text(info->netem[DOWN])), "abilities",
+        abilities_json(game_abilities(info->spec)));
 }
 
 static json_t *route_json(void *admin, struct route *route)

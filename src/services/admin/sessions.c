@@ -32,6 +32,11 @@ static void write_session(struct writer *w, const struct session_info *session)
     json_write_addr(w, "server", &session->server);
     json_write_text(w, "protocol", session->protocol);
     json_write_text(w, "name", session->name[0] ? session->name : NULL);
+    json_write_array(w, "abilities");
+    for (unsigned bit = 0; ability_name(bit); bit++)
+        if (session->abilities & 1U << bit)
+            json_write_text(w, NULL, ability_name(bit));
+    json_write_array_end(w);
     json_write_flag(w, "passing", session->passing);
     json_write_flag(w, "offloaded", session->offloaded);
     json_write_fixed(w, "age_s", session->age_ns / NS_PER_MS, 3);

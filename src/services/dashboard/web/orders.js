@@ -35,8 +35,8 @@ function choiceField(title, name, options) {
  * @param {Route[]} routes
  */
 export function destinationsFor(session, routes) {
-  return routes.filter(({ name, protocol, server, status }) => name !== session.route &&
-    server !== null && protocol !== "idtech3" && !status.draining);
+  return routes.filter(({ name, status }) => name !== session.route &&
+    status.abilities.includes("destination") && !status.draining);
 }
 
 /**
@@ -47,7 +47,7 @@ export function kickOrder(session) {
   return {
     verb: "Kick",
     done: "Kicked",
-    effect: session.protocol === "ddnet"
+    effect: session.abilities.includes("disconnect")
       ? "They are disconnected and shown the reason. They can join again at once."
       : "Their session ends, but their next packet can open a new one. A ban keeps them out.",
     dangerous: true,

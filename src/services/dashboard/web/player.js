@@ -57,7 +57,7 @@ export class PlayerPanel {
     this.#gone = false;
     this.#goneBecause = "";
     this.#panel.hidden = !session;
-    this.messages.reset(session?.protocol === "ddnet");
+    this.messages.reset(session?.abilities.includes("messages") ?? false);
     this.#draw();
   }
 
@@ -113,11 +113,12 @@ export class PlayerPanel {
 
     const offline = !this.#live && "midlane does not answer";
     const gone = this.#gone && "The session has ended";
-    const foreign = session.protocol !== "ddnet" && "Only for DDNet 0.6 players";
+    /** @param {string} ability */
+    const lacks = (ability) => !session.abilities.includes(ability) && "Only for DDNet 0.6 players";
     const nowhere = destinationsFor(session, this.#routes).length === 0 && "No other route is open";
     const obstacles = {
-      move: offline || gone || foreign || nowhere,
-      mute: offline || foreign,
+      move: offline || gone || lacks("move") || nowhere,
+      mute: offline || lacks("mute"),
       kick: offline || gone,
       ban: offline,
     };

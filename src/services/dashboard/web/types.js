@@ -10,7 +10,7 @@
  * @property {string | null} server
  * @property {string} [protocol]
  * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
- *             link: Link}} status
+ *             link: Link, abilities: string[]}} status
  */
 
 /**
@@ -21,6 +21,7 @@
  * @property {string} source
  * @property {string} server
  * @property {string} protocol
+ * @property {string[]} abilities
  * @property {string | null} name
  * @property {boolean} passing
  * @property {boolean} offloaded
