@@ -15,6 +15,7 @@ from harness.nats_client import NatsClient
 from harness.openarena import OpenArena
 from harness.paths import unavailable
 from harness.process import Spawner
+from harness.release import VERSIONS, Release
 from harness.teeworlds import Teeworlds
 from harness.udp import Udp
 
@@ -140,3 +141,8 @@ def nats(spawn):
 @pytest.fixture
 def bus(nats):
     return NatsClient(nats.address)
+
+
+@pytest.fixture(params=VERSIONS)
+def release(request):
+    return Release(request.param)

@@ -16,6 +16,9 @@ ACCEPT, CLOSE = 3, 4
 FLAG_CONTROL, FLAG_CONNLESS = 0x10, 0x20
 # A whole chunk. The server answers it at once, and so acknowledges without waiting for a snapshot.
 PING = b"\x02\x01\x01" + bytes.fromhex("bcb43bf5427c36d8b5b87975c8c06aa1") + bytes(16)
+# The message in which a client says that it is DDNet 19.1, and so follows redirects.
+VERSION = (b"\x01" + bytes.fromhex("8c00130484613e478787f672b3835bd4") + bytes(16)
+           + b"\x82\xa9\x02DDNet 19.1\0")
 RESEND_S = 0.1
 
 
@@ -66,10 +69,12 @@ class WirePlayer:
         self._messages += messages
         self._repeat(self._flush, self._is_acked, "an acknowledgement")
 
-    def join(self, name):
+    def join(self, name, says_version=False):
         __tracebackhide__ = True
         self.token = self._repeat(lambda: self.client.send(CONNECT),
                                   lambda data: data.startswith(CONNECTACCEPT), "a token")[-4:]
+        if says_version:
+            self._deliver(VERSION)
         self._deliver(_system(1, b"0.6 626fce9a778df4d4\0\0"))
         self._deliver(_system(14), _game(20, name.encode() + b"\0\0\0default\0\0\0\0"),
                       _system(15))
