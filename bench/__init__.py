@@ -1,1 +1,1 @@
-"""midlane's benchmark. docs/reference/performance.md describes the method."""
+"""midlane's benchmark. README.md describes the method."""

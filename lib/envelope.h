@@ -1,5 +1,5 @@
 /*
- * The header on every datagram between libmidlane and the lab. See docs/reference/library.md.
+ * The header on every datagram between libmidlane and the lab. See docs/internals/formats.md.
  * Names carry a prefix because the static library puts them into other people's programs.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* The keys, subjects and JSON that instances exchange. No I/O. See docs/reference/store.md. */
+/* The keys, subjects and JSON that instances exchange. No I/O. See docs/internals/formats.md. */
 #pragma once
 
 #include "base/writer.h"

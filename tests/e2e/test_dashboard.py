@@ -188,7 +188,7 @@ def scattered_ip(number):
 
 
 def print_table_costs(browser, rounds=10):
-    """For docs/reference/dashboard.md. It is the page's own CPU time, layout included."""
+    """For docs/internals/dashboard.md. It is the page's own CPU time, layout included."""
     def cpu_ms():
         metrics = browser.devtools("Performance.getMetrics")["metrics"]
         return next(each["value"] for each in metrics if each["name"] == "ThreadTime") * 1000

@@ -1,4 +1,4 @@
-"""`midlane lab`, spoken to in the envelope that docs/reference/library.md describes."""
+"""`midlane lab`, spoken to in the envelope that docs/internals/formats.md describes."""
 
 import json
 import os
