@@ -284,7 +284,7 @@ def test_a_session_shows_what_the_client_and_the_server_see(admin, join, echo):
     assert session == {
         "id": client.id, "route": "main", "client": format_address(client.address),
         "source": format_address(echo.received[0][1]), "server": format_address(echo.address),
-        "protocol": "raw", "name": None, "passing": False, "offloaded": False,
+        "protocol": "raw", "name": None, "abilities": [], "passing": False, "offloaded": False,
         "counts": {"up": counts, "down": counts}, "drops": {"up": 0, "down": 0},
         "link": {"up": "", "down": "", "own": False}}
     for query, ids in [("", [client.id, other.id]), ("?route=other", [other.id]),
