@@ -348,7 +348,8 @@ components:
     Error:
       description: >
         400 for a bad value, 401 without the right token, 404 for what does not exist, 409 for a
-        conflict, 413 for a body past the limit, 500 for a failing disk, 503 for too many streams.
+        conflict, 500 for a failing disk, 503 for too many streams. A request that is not valid
+        HTTP, or whose headers or body are too large, gets 400 or 413 with an HTML page instead.
       content:
         application/json:
           schema:
