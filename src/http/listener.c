@@ -155,10 +155,13 @@ static void linger(struct http_connection *connection)
 /* Of those with no call under way there is always one: the newcomer. */
 static void make_room(struct http_listener *listener)
 {
-    LIST_EACH (node, &listener->connections) {
+    struct list *node = list_first(&listener->connections);
+
+    while (listener->count > listener->settings.max_connections && node != &listener->connections) {
         struct http_connection *connection = connection_at(node);
 
-        if (listener->count > listener->settings.max_connections && connection->phase != HELD)
+        node = node->next;
+        if (connection->phase != HELD)
             close_connection(connection);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/json_writer.h"
 #include "base/parse.h"
 #include "base/text.h"
 
@@ -62,6 +63,29 @@ static void both_ways_to_json_agree_on_any_bytes(void **state)
     assert_contains(json_string_value(direct), "\xef\xbf\xbd\xf0\x9f\x98\x80");
     json_decref(parsed);
     json_decref(direct);
+}
+
+static void json_writer_places_commas_whatever_a_text_ends_in(void **state)
+{
+    char text[256];
+    struct writer w = writer_of(text, sizeof text);
+
+    json_write_begin(&w);
+    json_write_text(&w, "a", "{");
+    json_write_object(&w, "b");
+    json_write_end(&w);
+    json_write_array(&w, "c");
+    json_write_int(&w, NULL, INT64_MIN);
+    json_write_count(&w, NULL, UINT64_MAX);
+    json_write_text(&w, NULL, NULL);
+    json_write_object(&w, NULL);
+    json_write_flag(&w, "d", false);
+    json_write_end(&w);
+    json_write_array_end(&w);
+    json_write_fixed(&w, "e", 1005, 3);
+    json_write_end(&w);
+    assert_string_equal(writer_finish(&w), "{\"a\":\"{\",\"b\":{},\"c\":[-9223372036854775808,"
+                                           "18446744073709551615,null,{\"d\":false}],\"e\":1.005}");
 }
 
 static void durations_take_units_fractions_and_any_case(void **state)
@@ -126,6 +150,7 @@ int main(void)
         cmocka_unit_test(a_copy_is_cut_between_characters),
         cmocka_unit_test(quoted_text_cannot_act_on_a_terminal),
         cmocka_unit_test(both_ways_to_json_agree_on_any_bytes),
+        cmocka_unit_test(json_writer_places_commas_whatever_a_text_ends_in),
         cmocka_unit_test(durations_take_units_fractions_and_any_case),
         cmocka_unit_test(what_only_c_takes_for_a_number_is_refused),
         cmocka_unit_test(only_a_close_name_is_suggested),
