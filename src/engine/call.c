@@ -93,11 +93,8 @@ static void host_emit(struct protocol_context *ctx, enum event_kind kind, const 
                       uint16_t port)
 {
     struct call *call = call_of(ctx);
-    bool is_health = kind == EVENT_SERVER_UP || kind == EVENT_SERVER_DOWN;
 
-    if (is_health)
-        call->shard->backend.health = kind == EVENT_SERVER_UP ? HEALTH_UP : HEALTH_DOWN;
-    observe_event(call->shard, is_health ? NULL : call->session, kind, text, port);
+    observe_event(call->shard, call->session, kind, text, port);
 }
 
 static void host_log(struct protocol_context *ctx, enum log_level level, const char *message,

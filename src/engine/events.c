@@ -4,6 +4,7 @@
 #include "engine/call.h"
 #include "engine/lifecycle.h"
 #include "engine/path.h"
+#include "engine/probing.h"
 
 /* Whether the client of a lingering session is to be a newcomer again. */
 static bool starts_afresh(struct session *session, const uint8_t *data, size_t len)
@@ -42,14 +43,10 @@ void engine_receive_down(struct session *session, const uint8_t *data, size_t le
 
 void engine_receive_answer(struct shard *shard, const uint8_t *data, size_t len)
 {
-    struct call call = call_for_shard(shard, NULL);
-
     shard->traffic[DOWN].received++;
     shard->traffic[DOWN].received_bytes += len;
     shard->traffic[DOWN].dropped[DROP_ABSORBED]++;
-    if (shard->protocol->answer)
-        shard->protocol->answer(&call.ctx, data, len);
-    call_finish(&call);
+    probing_receive(shard, data, len);
 }
 
 void engine_end_session(struct session *session, enum ending ending, const char *detail)

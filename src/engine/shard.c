@@ -14,12 +14,6 @@ bool shard_may_warn(struct shard *shard)
                        shard->worker->now_ns);
 }
 
-void shard_observe_health(struct shard *shard, enum health health)
-{
-    if (!shard->protocol->outlives_refusal)
-        shard->backend.health = health;
-}
-
 struct addr shard_server_for(const struct shard *shard, const struct peer *peer)
 {
     struct addr server = shard->backend.addr;

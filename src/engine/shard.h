@@ -58,8 +58,6 @@ struct shard {
 void shard_count_overflow(struct shard *shard, enum direction direction, uint32_t count);
 /* Whether a warning that outsiders can provoke may be logged now. */
 bool shard_may_warn(struct shard *shard);
-/* What the traffic itself shows of the server. A protocol that keeps probing knows better. */
-void shard_observe_health(struct shard *shard, enum health health);
 /* The port of the server's range that this client's port leads to. */
 struct addr shard_server_for(const struct shard *shard, const struct peer *peer);
 /* Has its sessions reviewed within a second. */

@@ -5,6 +5,7 @@
 #include "engine/capacity.h"
 #include "engine/events.h"
 #include "engine/links.h"
+#include "engine/probing.h"
 
 #include <string.h>
 
@@ -24,8 +25,11 @@ static void on_timer(struct timer *timer)
     struct shard *shard = CONTAINER_OF(timer, struct shard, timer);
 
     shard->timer_ns = shard->view.deadline_ns = NEVER;
+    shard->view.wants_probe = false;
     if (!shard->stop_by_ns)
         call_protocol(shard, shard->protocol->route_wake);
+    if (shard->view.wants_probe)
+        probing_start(shard);
 }
 
 /* The client's next datagram opens a session with the server that the route has now. */
@@ -78,7 +82,7 @@ bool shard_open(struct shard *shard, const struct shard *before, struct error *e
     list_init(&shard->released_flows);
     if (!TABLE_INIT(&shard->sessions, struct session, node, view.peer) || !capacity_init(shard) ||
         !worker_add_timer(shard->worker, &shard->timer, on_timer) ||
-        !worker_add_timer(shard->worker, &shard->review, on_review))
+        !worker_add_timer(shard->worker, &shard->review, on_review) || !probing_init(shard))
         return error_no_memory(err);
     if (!shard->transport->open(shard, before, err))
         return false;
@@ -135,7 +139,8 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct bac
     for (size_t d = 0; d < DIRECTIONS; d++)
         change.changes[d] = !link_spec_equal(shard->spec->netem[d], spec->netem[d]);
     if (!addr_equal(&shard->backend.addr, &backend->addr))
-        shard->backend = *backend;
+        probing_forget_server(shard);
+    shard->backend.addr = backend->addr;
     shard->backend.pool = backend->pool;
     shard->spec = spec;
     shard->may_have_superseded = true;
@@ -226,6 +231,7 @@ void shard_close(struct shard *shard)
     shard->transport->close(shard);
     worker_remove_timer(shard->worker, &shard->timer);
     worker_remove_timer(shard->worker, &shard->review);
+    worker_remove_timer(shard->worker, &shard->backend.probe_timer);
     capacity_fini(shard);
     table_fini(&shard->sessions);
     link_spec_unref(shard->netem[UP]);

@@ -38,11 +38,6 @@ void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const cha
     ctx->host->emit(ctx, kind, text, port);
 }
 
-void protocol_report_health(struct protocol_context *ctx, bool answers)
-{
-    protocol_emit(ctx, answers ? EVENT_SERVER_UP : EVENT_SERVER_DOWN, "", 0);
-}
-
 bool protocol_submit(struct protocol_context *ctx, const struct command *command)
 {
     return ctx->host->submit(ctx, command);

@@ -18,10 +18,11 @@ enum trust {
     TRUST_PROVEN,    /* Never gives way. */
 };
 
-/* The protocol writes `state` and `deadline_ns`; the rest is the relay's. */
+/* The protocol writes the first three; the rest is the relay's. */
 struct protocol_route {
     void *state;
     uint64_t deadline_ns;
+    bool wants_probe; /* Set in route_wake, it has the server probed when that returns. */
     const struct route_spec *spec;
     struct addr listen;
     struct addr server;
@@ -103,7 +104,6 @@ bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct en
 void protocol_end(struct protocol_context *ctx, const char *reason);
 void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const char *text,
                    uint16_t port);
-void protocol_report_health(struct protocol_context *ctx, bool answers);
 /* `reply` follows if the session still lives. False if the control thread has fallen behind. */
 bool protocol_submit(struct protocol_context *ctx, const struct command *command);
 /* These three take a short mutex, so they are not for every datagram. */

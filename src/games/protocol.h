@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "games/common/probe.h"
 #include "games/context.h"
 #include "model/command.h"
 #include "model/info.h"
@@ -40,6 +41,10 @@ struct protocol {
     bool outlives_refusal;
     /* Whether sessions that open and close are logged only at debug level. */
     bool quiet_sessions;
+    /* How to ask a server whether it is up. May be NULL. */
+    const struct probe_format *probe;
+    /* Whether it sets wants_probe by itself, so that probes alone decide the server's health. */
+    bool keeps_probing;
 
     /* Calls for a route: ctx->session is NULL. */
 
@@ -53,10 +58,12 @@ struct protocol {
     void (*route_close)(struct protocol_context *ctx);
     /* The route's deadline has passed, and was reset to NEVER. */
     void (*route_wake)(struct protocol_context *ctx);
-    /* Find out whether the server answers, and say so with protocol_report_health(). */
-    void (*probe)(struct protocol_context *ctx);
-    /* The server's answer to protocol_ask_server(). */
-    void (*answer)(struct protocol_context *ctx, const uint8_t *data, size_t len);
+    /* For the server in use, in place of probe_step() and probe_is_answer(). It asks by itself. */
+    enum probe_result (*probe_step)(struct protocol_context *ctx, struct probe *probe);
+    /* `news` says that the server's health has changed. */
+    void (*probed)(struct protocol_context *ctx, enum probe_result result, bool news);
+    /* The server's answer to protocol_ask_server(). Returns whether it is as good as a probe's. */
+    bool (*answer)(struct protocol_context *ctx, const uint8_t *data, size_t len);
     /* The result of protocol_resolve(); addrs is NULL if the name did not resolve. */
     void (*resolved)(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
 

@@ -1,6 +1,7 @@
 #include "offload/sessions.h"
 
 #include "base/log.h"
+#include "engine/probing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -83,7 +84,7 @@ static void collect(struct session *session)
         session->active_ns = MAX(session->active_ns, active_ns[d]);
     }
     if (active_ns[DOWN] && active_ns[DOWN] >= active_ns[UP] && session->state == SESSION_LIVE)
-        shard_observe_health(shard, HEALTH_UP);
+        probing_observe_health(shard, HEALTH_UP);
     if (active_ns[DOWN])
         session->waiting_ns = 0;
     if (active_ns[UP] > active_ns[DOWN])

@@ -140,7 +140,7 @@ static bool refuse_step(struct plan *plan, const struct plan_step *step, enum ch
 static const char *make_backend(const struct relay *relay, const struct route_spec *spec,
                                 const struct hop *hop, struct backend *backend, struct error *err)
 {
-    *backend = (struct backend){ hop->server };
+    *backend = (struct backend){ .addr = hop->server };
     if (spec->transport != TRANSPORT_SERVER)
         return NULL;
     if (hop_leads_to(hop, hop, udp_is_local)) {

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "engine/call.h"
+#include "engine/probing.h"
 #include "engine/shard_life.h"
 #include "games/game.h"
 #include "relay/state.h"
@@ -230,11 +231,8 @@ void route_rebind(struct route *route)
 
 static void probe(struct shard *shard, void *arg)
 {
-    struct call call = call_for_shard(shard, NULL);
-
     (void)arg;
-    shard->protocol->probe(&call.ctx);
-    call_finish(&call);
+    probing_start(shard);
 }
 
 bool route_probe(struct route *route)

@@ -332,9 +332,9 @@ unsigned query_cache_learn(struct protocol_context *ctx, const uint8_t *data, si
     return part.kind;
 }
 
-void query_cache_answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
+bool query_cache_answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    query_cache_learn(ctx, data, len);
+    return query_cache_learn(ctx, data, len) != QUERY_KINDS_MAX;
 }
 
 static void review_waiting(struct query_cache *cache, struct protocol_context *ctx)

@@ -108,7 +108,7 @@ bool query_cache_open(struct protocol_context *ctx, const struct query_format *f
 void query_cache_close(struct protocol_context *ctx);
 void query_cache_follow_server(struct protocol_context *ctx);
 void query_cache_wake(struct protocol_context *ctx);
-void query_cache_answer(struct protocol_context *ctx, const uint8_t *data, size_t len);
+bool query_cache_answer(struct protocol_context *ctx, const uint8_t *data, size_t len);
 /* For admit. Answers a query within query_cache_rule(), and lets all else in. */
 enum drop query_cache_admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
                             const struct sanction *ban, enum trust *trust);

@@ -6,7 +6,6 @@
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
-#include "games/ddnet/probe.h"
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/rules.h"
 
@@ -44,6 +43,20 @@ static bool route_open(struct protocol_context *ctx)
     route_changed(ctx);
     return true;
 }
+
+static void write_probe(struct writer *w, uint32_t token)
+{
+    (void)token;
+    writer_text(w, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xffgie3\x01");
+}
+
+static bool answers_probe(const uint8_t *data, size_t len, uint32_t token)
+{
+    (void)token;
+    return ddnet_shape_of(data, len) == DDNET_SHAPE_CONNLESS;
+}
+
+static const struct probe_format probe = { 4, 300 * NS_PER_MS, write_probe, answers_probe };
 
 static bool asks_to_connect(const uint8_t *data, size_t len)
 {
@@ -140,9 +153,7 @@ const struct protocol ddnet_protocol = {
     .route_open = route_open,
     .route_changed = route_changed,
     .route_close = route_close,
-    .probe = ddnet_probe_start,
-    .route_wake = ddnet_probe_wake,
-    .answer = ddnet_probe_answer,
+    .probe = &probe,
     .admit = ddnet_admit,
     .refuse = refuse,
     .datagram = ddnet_datagram,

@@ -21,7 +21,6 @@ struct ddnet_route {
 
     struct reply_limit refusals;
     struct reply_limit replies;
-    unsigned probes_left;
     bool warned_of_login;
 };
 

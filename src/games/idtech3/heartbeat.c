@@ -1,11 +1,7 @@
 #include "games/idtech3/heartbeat.h"
 
-#include "games/idtech3/route.h"
-
 #include <stdio.h>
 #include <string.h>
-
-#define PROBE_STEP_NS (250 * NS_PER_MS)
 
 enum {
     /*
@@ -15,14 +11,6 @@ enum {
     MASTER_RESERVE = 16384,
     /* A round is up to this fraction early, so that servers that started together drift apart. */
     STAGGER_FRACTION = 50,
-};
-
-enum finding { FOUND_ANSWERING, FOUND_BUSY, FOUND_SILENT };
-
-static const char *const finding_names[] = {
-    [FOUND_ANSWERING] = "answered",
-    [FOUND_BUSY] = "busy",
-    [FOUND_SILENT] = "silent",
 };
 
 static size_t family_of(const struct addr *addr)
@@ -154,44 +142,42 @@ void heartbeat_stop(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
     withdraw(heartbeat, ctx);
     heartbeat->master_count = 0;
-    heartbeat->probing = false;
     heartbeat->round_ns = NEVER;
 }
 
-static void schedule_round(struct heartbeat *heartbeat, struct protocol_context *ctx)
+static void schedule_round(struct heartbeat *heartbeat, struct protocol_context *ctx, bool up)
 {
     uint64_t interval_ns = heartbeat->interval_ns;
 
-    if (heartbeat->health == HEALTH_DOWN)
+    if (!up)
         interval_ns = MIN(interval_ns, DOWN_ROUND_NS);
     heartbeat->round_ns =
         ctx->now_ns + interval_ns - protocol_random(ctx) % (interval_ns / STAGGER_FRACTION + 1);
     protocol_wake_route_by(ctx, heartbeat->round_ns);
 }
 
-static void conclude(struct heartbeat *heartbeat, struct protocol_context *ctx,
-                     enum finding finding)
+void heartbeat_probed(struct heartbeat *heartbeat, struct protocol_context *ctx,
+                      enum probe_result result, bool news)
 {
-    enum health health = finding == FOUND_SILENT ? HEALTH_DOWN : HEALTH_UP;
-    bool news = health != heartbeat->health;
+    static const char *const result_names[] = {
+        [PROBE_ANSWERED] = "answered", [PROBE_BUSY] = "busy", [PROBE_SILENT] = "silent"
+    };
+    bool up = result != PROBE_SILENT;
     bool announces = heartbeat->announces || news;
     char message[96];
 
-    if (heartbeat->probing)
+    if (result != PROBE_OVERHEARD)
         protocol_log(ctx, LOG_DEBUG, "probe result", FIELD_ADDR("server", &ctx->route->server),
-                     FIELD_TEXT("result", finding_names[finding]));
-    heartbeat->health = health;
-    heartbeat->probing = false;
+                     FIELD_TEXT("result", result_names[result]));
     heartbeat->announces = false;
-    protocol_report_health(ctx, health == HEALTH_UP);
     if (news) {
         snprintf(message, sizeof message, "ET server %s is %s", addr_text(&ctx->route->server).text,
-                 health_name(health));
-        protocol_log(ctx, health == HEALTH_UP ? LOG_INFO : LOG_WARN, message);
+                 up ? "up" : "down");
+        protocol_log(ctx, up ? LOG_INFO : LOG_WARN, message);
     }
     if (announces)
-        schedule_round(heartbeat, ctx);
-    if (health == HEALTH_DOWN) {
+        schedule_round(heartbeat, ctx, up);
+    if (!up) {
         query_cache_clear(ctx);
         withdraw(heartbeat, ctx);
     } else if (announces && heartbeat->master_count) {
@@ -202,52 +188,6 @@ static void conclude(struct heartbeat *heartbeat, struct protocol_context *ctx,
         heartbeat->review_ns = MIN(heartbeat->review_ns, ctx->now_ns + CHECK_WINDOW_NS);
         protocol_wake_route_by(ctx, heartbeat->review_ns);
     }
-}
-
-static void step_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
-{
-    if (query_cache_yields(ctx, QUERY_INFO)) {
-        conclude(heartbeat, ctx, FOUND_BUSY);
-        return;
-    }
-    if (heartbeat->last_try) {
-        bool busy = query_cache_is_busy(ctx, QUERY_INFO);
-
-        if (busy)
-            protocol_log(ctx, LOG_WARN,
-                         "the server answers challenges but no probe: a flood may be spending its "
-                         "rate limit");
-        conclude(heartbeat, ctx, busy ? FOUND_BUSY : FOUND_SILENT);
-        return;
-    }
-    query_cache_fetch(ctx, QUERY_INFO);
-    heartbeat->last_try =
-        idtech3_route_of(ctx)->cache.entries[QUERY_INFO].unanswered - heartbeat->first_try >=
-        PROBE_TRIES;
-    heartbeat->probe_ns = ctx->now_ns + (heartbeat->last_try ? CACHE_RETRY_NS : PROBE_STEP_NS);
-    protocol_wake_route_by(ctx, heartbeat->probe_ns);
-}
-
-void heartbeat_probe(struct heartbeat *heartbeat, struct protocol_context *ctx)
-{
-    if (heartbeat->probing)
-        return;
-    protocol_log(ctx, LOG_DEBUG, "probe", FIELD_ADDR("server", &ctx->route->server));
-    heartbeat->probing = true;
-    /* Asking again would only spend the server's allowance. */
-    if (query_cache_is_fresh(ctx, QUERY_INFO)) {
-        conclude(heartbeat, ctx, FOUND_ANSWERING);
-        return;
-    }
-    heartbeat->last_try = false;
-    heartbeat->first_try = idtech3_route_of(ctx)->cache.entries[QUERY_INFO].unanswered;
-    step_probe(heartbeat, ctx);
-}
-
-void heartbeat_heard_server(struct heartbeat *heartbeat, struct protocol_context *ctx)
-{
-    if (heartbeat->probing || heartbeat->health != HEALTH_UP)
-        conclude(heartbeat, ctx, FOUND_ANSWERING);
 }
 
 static void start_round(struct heartbeat *heartbeat, struct protocol_context *ctx)
@@ -261,7 +201,7 @@ static void start_round(struct heartbeat *heartbeat, struct protocol_context *ct
         if (master->endpoint.host[0] && (!master->resolving || master->owed))
             master->resolving = protocol_resolve(ctx, i, &master->endpoint);
     }
-    heartbeat_probe(heartbeat, ctx);
+    ctx->route->wants_probe = true;
 }
 
 void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ctx, size_t slot,
@@ -323,10 +263,6 @@ void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx,
         heartbeat->round_ns = ctx->now_ns;
     protocol_wake_route_by(ctx, heartbeat->round_ns);
     heartbeat->interval_ns = interval_ns;
-    if (new_server) {
-        heartbeat->health = HEALTH_UNKNOWN;
-        heartbeat->probing = false;
-    }
 }
 
 struct contact *heartbeat_find_master(struct heartbeat *heartbeat,
@@ -377,11 +313,7 @@ void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
     if (ctx->now_ns >= heartbeat->review_ns)
         warn_unchecked(heartbeat, ctx);
-    if (heartbeat->probing && ctx->now_ns >= heartbeat->probe_ns)
-        step_probe(heartbeat, ctx);
     if (ctx->now_ns >= heartbeat->round_ns)
         start_round(heartbeat, ctx);
     protocol_wake_route_by(ctx, MIN(heartbeat->round_ns, heartbeat->review_ns));
-    if (heartbeat->probing)
-        protocol_wake_route_by(ctx, heartbeat->probe_ns);
 }

@@ -1,11 +1,10 @@
-/* Keeps a server listed: probes it each round, and sends the masters heartbeats or a flatline. */
+/* Keeps a server listed: has it probed each round, and sends the masters heartbeats or a flatline.
+ */
 #pragma once
 
+#include "games/common/probe.h"
 #include "games/idtech3/cache.h"
 #include "games/idtech3/profile.h"
-#include "model/info.h"
-
-enum { PROBE_TRIES = 5 };
 
 /* How long after a heartbeat a master's check is expected. */
 #define CHECK_WINDOW_NS (10 * NS_PER_S)
@@ -37,13 +36,8 @@ struct heartbeat {
     uint64_t interval_ns;
     struct master masters[MASTERS_MAX];
     size_t master_count;
-    enum health health;
     uint64_t round_ns;
-    bool announces; /* The probe under way is a round's, and ends in heartbeats. */
-    bool probing;
-    uint64_t probe_ns;  /* When the probe under way next acts. */
-    uint64_t first_try; /* The count of unanswered questions when it began. */
-    bool last_try;
+    bool announces;     /* The probe under way is a round's, and ends in heartbeats. */
     uint64_t review_ns; /* When to see whether any master has checked. */
     bool warned;
 };
@@ -55,10 +49,8 @@ void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx,
 /* Sends the flatline to every master that lists the server, and no heartbeat after it. */
 void heartbeat_stop(struct heartbeat *heartbeat, struct protocol_context *ctx);
 
-/* Ends in protocol_report_health(). */
-void heartbeat_probe(struct heartbeat *heartbeat, struct protocol_context *ctx);
-/* The server has answered a getinfo, whoever wanted it. */
-void heartbeat_heard_server(struct heartbeat *heartbeat, struct protocol_context *ctx);
+void heartbeat_probed(struct heartbeat *heartbeat, struct protocol_context *ctx,
+                      enum probe_result result, bool news);
 void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ctx, size_t slot,
                         const struct host_addrs *addrs);
 

@@ -1,6 +1,7 @@
 #include "games/idtech3/idtech3.h"
 
 #include "games/idtech3/notice.h"
+#include "games/idtech3/probe.h"
 #include "games/idtech3/queries.h"
 #include "games/idtech3/session.h"
 
@@ -54,15 +55,14 @@ static void route_wake(struct protocol_context *ctx)
     heartbeat_wake(heartbeat_of(ctx), ctx);
 }
 
-static void probe(struct protocol_context *ctx)
+static void probed(struct protocol_context *ctx, enum probe_result result, bool news)
 {
-    heartbeat_probe(heartbeat_of(ctx), ctx);
+    heartbeat_probed(heartbeat_of(ctx), ctx, result, news);
 }
 
-static void answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
+static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    if (query_cache_learn(ctx, data, len) == QUERY_INFO)
-        heartbeat_heard_server(heartbeat_of(ctx), ctx);
+    return query_cache_learn(ctx, data, len) == QUERY_INFO;
 }
 
 static void resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs)
@@ -154,12 +154,15 @@ static void describe(const struct protocol_session *session, struct session_info
 const struct protocol idtech3_protocol = {
     .outlives_refusal = true,
     .quiet_sessions = true,
+    .probe = &idtech3_probe,
+    .keeps_probing = true,
     .route_open = route_open,
     .route_changed = route_changed,
     .route_stop = route_stop,
     .route_close = route_close,
     .route_wake = route_wake,
-    .probe = probe,
+    .probe_step = idtech3_probe_step,
+    .probed = probed,
     .answer = answer,
     .resolved = resolved,
     .admit = admit,

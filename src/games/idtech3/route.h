@@ -10,6 +10,7 @@
 struct idtech3_route {
     struct query_cache cache; /* First, as query_cache.h asks. */
     struct idtech3_load load;
+    uint64_t unanswered_before_probe;
     struct heartbeat heartbeat;
     struct qports qports;
     struct flood_guard flood_guard;

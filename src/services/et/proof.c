@@ -3,16 +3,13 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "games/idtech3/infostring.h"
+#include "games/idtech3/probe.h"
 #include "io/udp.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum { PROOFS_MAX = 128, TRIES = 4 };
+enum { PROOFS_MAX = 128 };
 
-/* A stock server answers one address once a second. */
-static const struct timeval try_interval = { 1, 0 };
 /* The tool's console line may still be on its way, so a first refusal is not the last word. */
 static const struct timeval second_look = { 0, 300000 };
 
@@ -24,8 +21,7 @@ struct proof {
     struct event *readable;
     struct event *timer;
     struct et_fingerprint fingerprint;
-    char challenge[9];
-    unsigned tries;
+    struct probe probe;
     enum proof_result result;
     proof_done *done;
     void *arg;
@@ -64,20 +60,21 @@ void proofs_fini(struct proofs *proofs)
 static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
     struct proof *proof = arg;
-    uint8_t question[32];
+    uint8_t question[PROBE_QUESTION_MAX];
     struct writer w = writer_of(question, sizeof question);
 
     (void)fd;
     (void)what;
-    if (proof->tries++ == TRIES) {
+    if (probe_step(&proof->probe, &w) == PROBE_SILENT) {
         finish(proof, proof->result);
         return;
     }
-    writer_printf(&w, OOB_MARKER "getstatus %s", proof->challenge);
     /* A tunnel that is down, like a lost datagram, is worth another try. */
     if (udp_connect(proof->fd, &proof->server))
         send(proof->fd, question, w.len, 0);
-    event_add(proof->timer, &try_interval);
+    event_add(proof->timer,
+              &(struct timeval){ (time_t)(proof->probe.wait_ns / NS_PER_S),
+                                 (suseconds_t)(proof->probe.wait_ns % NS_PER_S / NS_PER_US) });
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
@@ -96,8 +93,9 @@ static void on_readable(evutil_socket_t fd, short what, void *arg)
     if (len < 0)
         return;
     sender = addr_from_socket(&from.any);
-    if (!addr_equal(&sender, &proof->server) || !query_answer_parse(data, (size_t)len, &answer) ||
-        answer.command != OOB_STATUS_RESPONSE || !query_answer_fits(&answer, proof->challenge))
+    if (!addr_equal(&sender, &proof->server) ||
+        !probe_is_answer(&proof->probe, data, (size_t)len) ||
+        !query_answer_parse(data, (size_t)len, &answer))
         return;
     if (!info_find(answer.info, ET_PROOF_CVAR, &shown))
         proof->result = PROOF_ABSENT;
@@ -124,6 +122,7 @@ bool proofs_start(struct proofs *proofs, const struct addr *server,
                              .fd = udp_open(addr_family(server)),
                              .server = *server,
                              .fingerprint = *fingerprint,
+                             .probe = { &idtech3_status_probe, (uint32_t)random_u64() },
                              .result = PROOF_SILENT,
                              .done = done,
                              .arg = arg };
@@ -137,7 +136,6 @@ bool proofs_start(struct proofs *proofs, const struct addr *server,
         proof_free(proof);
         return false;
     }
-    snprintf(proof->challenge, sizeof proof->challenge, "%08" PRIx32, (uint32_t)random_u64());
     list_append(&proofs->pending, &proof->node);
     proofs->count++;
     event_active(proof->timer, EV_TIMEOUT, 0);

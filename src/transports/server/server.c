@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "engine/events.h"
+#include "engine/probing.h"
 #include "transports/listener.h"
 #include "transports/server/upstream.h"
 
@@ -163,7 +164,7 @@ static bool find_own_address(struct shard *shard, struct ip *own)
     sockets->cut_off =
         !found && (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL);
     if (sockets->cut_off)
-        shard_observe_health(shard, HEALTH_DOWN);
+        probing_observe_health(shard, HEALTH_DOWN);
     if (sockets->cut_off && !was_cut_off)
         log_warn("there is no route to the server", FIELD_ADDR("server", &shard->backend.addr),
                  FIELD_TEXT("route", shard->spec->name));

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "engine/events.h"
 #include "engine/links.h"
+#include "engine/probing.h"
 #include "transports/server/proxy_header.h"
 
 #include <errno.h>
@@ -50,7 +51,7 @@ static int read_replies(struct session *session, unsigned most)
     if (count <= 0)
         return -1;
     worker_read_clock(worker);
-    shard_observe_health(session->shard, HEALTH_UP);
+    probing_observe_health(session->shard, HEALTH_UP);
     for (int slot = 0; slot < count; slot++)
         engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot]);
     return count;
@@ -68,7 +69,7 @@ static void on_refused(struct session *session)
     session_collect(session);
     /* The error overtakes what the server said before it closed its port. */
     read_remaining(session);
-    shard_observe_health(session->shard, HEALTH_DOWN);
+    probing_observe_health(session->shard, HEALTH_DOWN);
     /* What is still in the link is the client's next datagram, and would only open it again. */
     if (!session->shard->protocol->outlives_refusal && links_queued(session, UP) == 0)
         engine_end_session(session, END_REFUSED, NULL);

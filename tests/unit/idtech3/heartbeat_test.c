@@ -1,5 +1,6 @@
 #include "games/idtech3/heartbeat.h"
 #include "games/idtech3/idtech3.h"
+#include "games/idtech3/probe.h"
 #include "games/idtech3/settings.h"
 #include "support/idtech3.h"
 #include "support/test.h"
