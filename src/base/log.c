@@ -40,6 +40,7 @@ static struct {
     bool erase_below;
     struct async_writer *async_writer;
     atomic_uint_fast64_t unreported;
+    void (*sink)(const char *message, const struct log_field *fields);
 } logger = { .level = LOG_INFO };
 
 bool log_start(const struct log_settings *settings, struct error *err)
@@ -206,11 +207,18 @@ static bool emit(enum log_level level, const char *message, const struct log_fie
     return ok;
 }
 
+void log_divert(void (*sink)(const char *message, const struct log_field *fields))
+{
+    logger.sink = sink;
+}
+
 void log_line(enum log_level level, const char *message, const struct log_field *fields)
 {
     uint64_t lost;
 
-    if (!emit(level, message, fields)) {
+    if (logger.sink) {
+        logger.sink(message, fields);
+    } else if (!emit(level, message, fields)) {
         logger.unreported++;
     } else if (logger.unreported && (lost = atomic_exchange(&logger.unreported, 0))) {
         const struct log_field count[] = { FIELD_COUNT("lines", lost), FIELD_END };

@@ -51,6 +51,8 @@ struct log_field {
 bool log_start(const struct log_settings *settings, struct error *err);
 void log_stop(void);
 void log_set_level(enum log_level level);
+/* Hands the lines to this in place of stderr, until it is NULL. Only while no other thread runs. */
+void log_divert(void (*sink)(const char *message, const struct log_field *fields));
 
 bool log_wants(enum log_level level);
 void log_line(enum log_level level, const char *message, const struct log_field *fields);

@@ -48,9 +48,9 @@ const struct protocol *game_protocol(const struct game *chosen)
 {
     size_t i = 0;
 
-    while (!game_list[i]->protocol || !game_is_played(game_list[i], chosen))
+    while (!chosen->protocol && !(game_list[i]->protocol && game_is_played(game_list[i], chosen)))
         i++;
-    return game_list[i]->protocol;
+    return chosen->protocol ? chosen->protocol : game_list[i]->protocol;
 }
 
 unsigned game_abilities(const struct route_spec *route)

@@ -7,6 +7,7 @@
 #include "config/defaults.h"
 #include "games/ddnet/settings.h"
 #include "games/game.h"
+#include "relay/remote.h"
 #include "support/ddnet_chatter.h"
 
 #include <stdlib.h>
@@ -38,24 +39,24 @@ static void send_with_token(struct world *world, enum direction direction, struc
 
 static void give_order(struct fake_host *host, size_t choice)
 {
-    struct fake_session *session = fake_session(host, CLIENT);
+    struct session *session = fake_session(host, CLIENT);
     struct sanction ban = { .reason = "full" };
     struct order order = { choice % (ORDER_RENAME + 1), "reserved", &ban, "novice", 8304 };
 
-    if (!session || session->ended)
+    if (!session || session->state != SESSION_LIVE)
         return;
-    session->muted ^= order.kind == ORDER_CHECK_MUTE;
+    if (order.kind == ORDER_CHECK_MUTE)
+        fake_mute(host, CLIENT, sanctions_count(host->sanctions, SANCTION_MUTE) ? NULL : &ban);
     fake_order(host, session, &order);
 }
 
 static void give_reply(struct fake_host *host, size_t choice)
 {
-    struct fake_session *session = fake_session(host, CLIENT);
     struct command_result result = { choice % (COMMAND_FAILED + 1) };
 
     /* Only the first session submits commands whose replies are tried here. */
-    if (session && !session->ended && session->session.id == 1 && host->command_count > 0)
-        host->protocol->reply(fake_context(host, session, NULL), &host->commands[0], &result);
+    if (host->command_count > 0)
+        route_reply(host->route, 1, &host->commands[0], &result);
 }
 
 static struct world *hub_new(bool strict)
@@ -68,7 +69,7 @@ static struct world *hub_new(bool strict)
     *portal = (struct portal){ "novice", 0, 12 };
     world_settings(world)->portals = portal;
     world_settings(world)->portal_count = 1;
-    world->host->route.records_inputs = true;
+    world->host->shard->view.records_inputs = true;
     if (strict)
         chatter_add_rules(world);
     world_connect(world, CLIENT);

@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fake_deliver(host, clients[i], DOWN, data, size);
     }
     q3_say(host, clients[0], UP, "getstatus x");
-    host->protocol->answer(fake_context(host, NULL, NULL), data, size);
+    fake_answer(host, data, size);
     fake_advance(host, NS_PER_S);
     while ((datagram = fake_take(host, FAKE_UP)))
         check_forwarded(datagram);

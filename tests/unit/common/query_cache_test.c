@@ -70,7 +70,11 @@ static const struct protocol protocol = {
 
 static int setup(void **state)
 {
-    *state = fake_host_new(&protocol, route_spec_new(&raw_game));
+    static const struct game game = { .name = "cached", .protocol = &protocol };
+    struct route_spec *spec = route_spec_new(&raw_game);
+
+    spec->game = &game;
+    *state = fake_host_new(spec);
     return 0;
 }
 
@@ -87,7 +91,7 @@ static enum drop say(struct fake_host *host, const char *client, const char *tex
 
 static void serve(struct fake_host *host, const char *text)
 {
-    host->protocol->answer(fake_context(host, NULL, NULL), (const uint8_t *)text, strlen(text));
+    fake_answer(host, text, strlen(text));
 }
 
 /* All that browsers have been sent, with a space after each datagram. */
@@ -119,7 +123,7 @@ static void answer_is_sent_whole_and_in_order_however_it_came(void **state)
     say(host, BROWSER, "?-");
     assert_string_equal(answers(host), "Bhead Bmiddle Blast -head ");
     assert_int_equal(fake_drain(host, FAKE_ASKED), 1);
-    assert_int_equal(host->sessions_opened, 0);
+    assert_int_equal(host->shard->sessions_opened, 0);
 }
 
 static void parts_of_two_answers_do_not_mix(void **state)

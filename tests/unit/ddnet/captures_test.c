@@ -46,10 +46,9 @@ static void pass_unchanged(void *arg, uint64_t unix_ns, const struct frame *fram
     enum direction direction = direction_of(frame);
     const struct addr *server = direction == UP ? &frame->to : &frame->from;
     const char *client = server->port == SERVER_PORT ? ALICE : "192.0.2.1:5001";
-    struct fake_session *session = fake_session(replay->world->host, client);
 
     /* What crosses a CLOSE on the wire finds no session. */
-    if (session && session->ended)
+    if (fake_ended(replay->world->host, client))
         return;
     assert_passes(replay->world, client, direction, frame->data, frame->len);
     replay->datagrams++;

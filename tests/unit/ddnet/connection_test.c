@@ -14,7 +14,7 @@ static const uint8_t sixup_request[520] = "\4\0\0\xff\xff\xff\xff\5abcd";
 
 static struct protocol_session *session_of(struct world *world, const char *client)
 {
-    return &fake_session(world->host, client)->session;
+    return &fake_session(world->host, client)->view;
 }
 
 static void another_game_passes_without_state(void **state)
@@ -48,7 +48,7 @@ static void only_the_echoed_token_earns_a_full_life(void **state)
     assert_passes(world, ALICE, UP, BYTES(QUERY));
     assert_int_equal(session_of(world, ALICE)->trust, TRUST_PROVEN);
     assert_int_equal(session_of(world, ALICE)->timeout_ms, 0);
-    assert_contains(world->host->log, "protocol=ddnet\n");
+    assert_contains(world->host->log, "protocol=ddnet ");
 }
 
 static void nothing_is_injected_before_the_handshake_ends(void **state)
@@ -205,7 +205,7 @@ static void a_partly_read_packet_passes_only_while_nothing_guards(void **state)
     /* The server took chunk 1 from it, so 2 is next. */
     assert_passes(world, ALICE, DOWN, BYTES("\x10\1\0\0" TOKEN));
     assert_passes(world, ALICE, UP, BYTES("\0\0\1\x40\4\2\x22\0a\0" TOKEN));
-    assert_contains(world->host->log, "text=a\n");
+    assert_contains(world->host->log, "text=a ");
 }
 
 static void either_sides_close_ends_the_session(void **state)
@@ -216,8 +216,8 @@ static void either_sides_close_ends_the_session(void **state)
     world_connect(world, BOB);
     assert_passes(world, ALICE, UP, BYTES("\x10\0\0\4" TOKEN));
     assert_passes(world, BOB, DOWN, BYTES("\x10\0\0\4bye\0" TOKEN));
-    assert_string_equal(fake_session(world->host, ALICE)->ended, "client closed");
-    assert_string_equal(fake_session(world->host, BOB)->ended, "server closed");
+    assert_string_equal(fake_ended(world->host, ALICE), "client closed");
+    assert_string_equal(fake_ended(world->host, BOB), "server closed");
 }
 
 static void a_stop_closes_both_sides_of_a_renumbered_connection(void **state)
@@ -254,7 +254,7 @@ static void a_banned_newcomer_hears_why_but_a_flood_does_not(void **state)
     struct sanction ban = { .reason = "spam", .until_ms = fake_unix_ms(host) + 600 * MS_PER_S };
     char source[32];
 
-    host->ban = &ban;
+    fake_ban(host, &ban);
     assert_int_equal(fake_deliver(host, ALICE, UP, BYTES(QUERY)), DROP_BANNED);
     assert_int_equal(fake_deliver(host, ALICE, UP, BYTES(CONNECT)), DROP_BANNED);
     assert_left(world, FAKE_PUBLIC, BYTES("\x10\0\0\4You are banned for 10 minutes: spam\0"));
@@ -272,12 +272,12 @@ static void a_probe_tries_again_and_then_reports(void **state)
 {
     struct fake_host *host = ((struct world *)*state)->host;
 
-    host->protocol->probe(fake_context(host, NULL, NULL));
+    route_probe(host->route);
     assert_left(*state, FAKE_ASKED, BYTES(QUERY));
     fake_advance(host, 2 * NS_PER_S);
     assert_int_equal(fake_drain(host, FAKE_ASKED), 3);
-    host->protocol->probe(fake_context(host, NULL, NULL));
-    host->protocol->answer(fake_context(host, NULL, NULL), BYTES(QUERY));
+    route_probe(host->route);
+    fake_answer(host, BYTES(QUERY));
     fake_advance(host, 2 * NS_PER_S);
     assert_int_equal(host->event_count, 2);
     assert_int_equal(host->events[0].kind, EVENT_SERVER_DOWN);
@@ -291,7 +291,7 @@ static void inputs_are_recorded_when_wanted(void **state)
     struct pair *alice = world_connect(world, ALICE);
 
     for (int wanted = 0; wanted <= 1; wanted++) {
-        world->host->route.records_inputs = wanted;
+        world->host->shard->view.records_inputs = wanted;
         ddnet_peer_queue(&alice->ends[UP],
                          ddnet_body_of("INPUT 100 103 40 1 -300 20 0 0 1 1 2 0 0"), false);
         ddnet_peer_queue(&alice->ends[UP], ddnet_body_of("INPUT 100 104 40 1"), false);

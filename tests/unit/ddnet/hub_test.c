@@ -59,7 +59,7 @@ static void a_portal_asks_once_for_each_entry(void **state)
     pair_send(alice, DOWN, IN_PORTAL);
     assert_int_equal(world->host->command_count, 1);
     assert_int_equal(command->kind, COMMAND_MOVE);
-    assert_int_equal(command->target.session_id, pair_session(alice)->session.id);
+    assert_int_equal(command->target.session_id, pair_session(alice)->view.id);
     assert_string_equal(command->destination, "novice");
     assert_string_equal(command->by, "portal");
     pair_send(alice, DOWN, OUTSIDE);
@@ -78,7 +78,7 @@ static void a_redirect_survives_loss(void **state)
     world->loss_percent = 0;
     world_run(world, 3000);
     assert_heard(alice, DOWN, "redirect@ddnet.org 8304\n");
-    assert_contains(world->host->log, "redirecting player destination=novice port=8304\n");
+    assert_contains(world->host->log, "redirecting player destination=novice port=8304 ");
     assert_int_equal(world->host->events[world->host->event_count - 1].kind, EVENT_REDIRECT);
 }
 
@@ -91,7 +91,7 @@ static void a_redirected_player_whose_close_is_lost_leaves_no_ghost(void **state
     fake_advance(world->host, 6 * NS_PER_S);
     world_deliver(world);
     assert_heard(alice, UP, "CLOSE Moved to port 8304\n");
-    assert_non_null(pair_session(alice)->ended);
+    assert_non_null(fake_ended(alice->world->host, alice->address));
 }
 
 static void an_old_client_is_told_where_to_connect(void **state)
@@ -115,7 +115,7 @@ static void a_player_who_cannot_be_moved_is_told_why(void **state)
     assert_heard(alice, DOWN,
                  "SV_CHAT 0 -1 The server novice is not answering, so you stay here. "
                  "Try again later.\n");
-    world->host->refuses_commands = true;
+    fake_stall(world->host);
     assert_false(portal_works(alice));
     assert_contains(pair_heard(alice, DOWN), "is busy");
 }

@@ -2,13 +2,10 @@
 
 static void mute(struct pair *pair, int64_t seconds)
 {
-    struct fake_session *session = pair_session(pair);
+    struct fake_host *host = pair->world->host;
+    int64_t until_ms = seconds ? fake_unix_ms(host) + seconds * MS_PER_S : 0;
 
-    session->muted = true;
-    session->mute = (struct sanction){
-        .reason = "spam",
-        .until_ms = seconds ? fake_unix_ms(pair->world->host) + seconds * MS_PER_S : 0,
-    };
+    fake_mute(host, pair->address, &(struct sanction){ .reason = "spam", .until_ms = until_ms });
     pair_order(pair, (struct order){ ORDER_CHECK_MUTE });
 }
 
@@ -32,7 +29,7 @@ static void lifting_a_mute_is_announced(void **state)
 
     mute(alice, 0);
     pair_order(alice, (struct order){ ORDER_CHECK_MUTE });
-    pair_session(alice)->muted = false;
+    fake_mute(alice->world->host, ALICE, NULL);
     pair_order(alice, (struct order){ ORDER_CHECK_MUTE });
     assert_heard(alice, DOWN,
                  "SV_CHAT 0 -1 You are muted until further notice: spam\n"

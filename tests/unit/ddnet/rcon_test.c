@@ -153,7 +153,7 @@ static void the_scope_bounds_commands_and_lists(void **state)
 static void a_level_without_addresses_never_sees_one(void **state)
 {
     struct pair *alice = join_as(*state, "Helper");
-    struct sanction ban = { .range = cidr_of(&pair_session(alice)->session.peer.addr.ip, IP_BITS),
+    struct sanction ban = { .range = cidr_of(&pair_session(alice)->view.peer.addr.ip, IP_BITS),
                             .by = "admin at 192.0.2.7:1" };
     const struct sanction *bans[] = { &ban };
     struct session_info bob = { .client = { ban.range.ip }, .protocol = "ddnet", .name = "b\nob" };
@@ -252,6 +252,7 @@ static void a_login_lapses_once_the_server_has_fallen_silent(void **state)
     struct world *world = *state;
     struct pair *alice = join_as(world, "Admin");
 
+    world->host->shard->spec->timeout_ns = 300 * NS_PER_S;
     for (int minutes = 1; minutes <= 2; minutes++) {
         fake_advance(world->host, 60 * NS_PER_S);
         ddnet_peer_queue(&alice->ends[UP], ddnet_body_of("RCON_CMD proxy_status"), true);

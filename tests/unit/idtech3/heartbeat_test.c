@@ -20,18 +20,13 @@ static unsigned await_probe(struct fake_host *host)
     return seconds;
 }
 
-static void stop(struct fake_host *host)
-{
-    host->protocol->route_stop(fake_context(host, NULL, NULL));
-}
-
 static void resolve(struct fake_host *host, size_t slot, const char *text)
 {
     struct host_addrs addrs = { 0 };
     struct error err;
 
     assert_true(!text || addr_parse(text, &addrs.of[FAMILY_V4], &err));
-    host->protocol->resolved(fake_context(host, NULL, NULL), slot, text ? &addrs : NULL);
+    route_resolved(host->route, slot, text ? &addrs : NULL);
 }
 
 static void heartbeat_follows_each_answered_probe(void **state)
@@ -70,15 +65,15 @@ static void dead_server_gets_one_flatline_and_is_listed_again_when_it_answers(vo
 static void stopping_sends_one_flatline_but_only_for_a_listed_server(void **state)
 {
     struct fake_host *host = *state;
-    struct fake_host *silent = fake_host_new(&idtech3_protocol, q3_spec());
+    struct fake_host *silent = fake_host_new(q3_spec());
 
-    stop(host);
-    stop(host);
+    fake_stop(host);
+    fake_stop(host);
     fake_advance(host, 1000 * NS_PER_S);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), FLATLINE);
     assert_int_equal(fake_drain(host, FAKE_PUBLIC), 0);
     fake_advance(silent, 1000 * NS_PER_S);
-    stop(silent);
+    fake_stop(silent);
     assert_int_equal(fake_drain(silent, FAKE_PUBLIC), 0);
     fake_host_free(silent);
 }
@@ -108,7 +103,7 @@ static void each_game_has_its_tags_and_masters(void **state)
                          masters),
             games[game].masters);
         host = q3_start(spec, 1);
-        stop(host);
+        fake_stop(host);
         assert_string_equal(q3_take(host, FAKE_PUBLIC), games[game].last);
         assert_int_equal(fake_drain(host, FAKE_PUBLIC), games[game].repeats);
         fake_host_free(host);
@@ -136,7 +131,7 @@ static void names_resolve_each_round_and_a_failure_keeps_the_address(void **stat
     assert_int_equal(fake_drain(host, FAKE_PUBLIC), 2);
     resolve(host, 2, "198.51.100.3:27950");
     assert_int_equal(fake_drain(host, FAKE_PUBLIC), 1);
-    stop(host);
+    fake_stop(host);
     assert_int_equal(fake_drain(host, FAKE_PUBLIC), 3);
     fake_host_free(host);
 }
@@ -147,15 +142,13 @@ static void changed_masters_get_a_flatline_or_a_heartbeat(void **state)
     struct route_spec *next = q3_spec();
 
     idtech3_settings_of(next)->masters[0].addr.port++;
-    route_spec_unref((struct route_spec *)host->route.spec);
-    host->route.spec = next;
-    host->protocol->route_changed(fake_context(host, NULL, NULL));
+    fake_reload(host, next);
     fake_advance(host, 0);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), FLATLINE);
     assert_int_equal(host->taken->client.port, 27950);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), HEARTBEAT);
     assert_int_equal(host->taken->client.port, 27951);
-    host->protocol->route_changed(fake_context(host, NULL, NULL));
+    fake_reload(host, NULL);
     fake_advance(host, 0);
     assert_int_equal(fake_drain(host, FAKE_PUBLIC), 0);
 }
@@ -164,7 +157,7 @@ static void check_is_answered_through_forgeries_and_a_ban(void **state)
 {
     struct fake_host *host = *state;
 
-    host->ban = &(struct sanction){ 0 };
+    fake_ban(host, &(struct sanction){ 0 });
     for (int i = 0; i < 5000; i++)
         q3_say(host, Q3_MASTER, UP, "getinfo forged");
     fake_drain(host, FAKE_PUBLIC);
@@ -198,8 +191,8 @@ static void round_during_a_rush_of_joins_takes_no_token_and_still_announces(void
     fake_advance(host, 10 * NS_PER_S);
     for (int i = 0; i < 4; i++)
         q3_join(host, "192.0.2.1:1", 1);
-    idtech3_settings_of(host->route.spec)->heartbeat_ns /= 2;
-    host->protocol->route_changed(fake_context(host, NULL, NULL));
+    idtech3_settings_of(host->shard->spec)->heartbeat_ns /= 2;
+    fake_reload(host, NULL);
     fake_advance(host, 0);
     assert_int_equal(fake_drain(host, FAKE_ASKED), 0);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), HEARTBEAT);

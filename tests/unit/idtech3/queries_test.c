@@ -28,7 +28,7 @@ static void answer_has_own_challenge_and_comes_after_the_round_trip(void **state
     fake_advance(host, 1);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), "infoResponse\n\\challenge\\xxx" Q3_INFO);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), "infoResponse\n" Q3_INFO);
-    assert_int_equal(fake_drain(host, FAKE_ASKED) + host->sessions_opened, 0);
+    assert_int_equal(fake_drain(host, FAKE_ASKED) + host->shard->sessions_opened, 0);
 }
 
 static void crowd_shares_one_question_and_waits_one_round_trip(void **state)
@@ -97,9 +97,8 @@ static void wrong_echo_is_ignored_and_missing_one_accepted(void **state)
     struct fake_host *host = *state;
 
     q3_say(host, BROWSER, UP, "getstatus");
-    host->protocol->answer(fake_context(host, NULL, NULL), (const uint8_t *)wrong, strlen(wrong));
-    host->protocol->answer(fake_context(host, NULL, NULL), (const uint8_t *)missing,
-                           strlen(missing));
+    fake_answer(host, wrong, strlen(wrong));
+    fake_answer(host, missing, strlen(missing));
     fake_advance(host, NS_PER_S);
     assert_string_equal(q3_take(host, FAKE_PUBLIC), "statusResponse\n\\a\\2\n");
 }
@@ -223,7 +222,7 @@ static unsigned join(struct rush *rush, unsigned number)
     unsigned refused = 0;
     char client[32];
 
-    snprintf(client, sizeof client, "192.0.2.1:%u", 1 + number % FAKE_SESSIONS_MAX);
+    snprintf(client, sizeof client, "192.0.2.1:%u", 1 + number % 16);
     for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
         assert_int_equal(q3_say(rush->host, client, UP, "%s", steps[i][0]), DROP_NONE);
         refused += !server_takes(rush);
@@ -252,7 +251,7 @@ static void endless_joins_do_not_freeze_the_answers(void **state)
     for (int pooled = 0; pooled < 2; pooled++) {
         struct rush rush = { .host = q3_start(q3_spec(), 1) };
 
-        rush.host->route.pooled = pooled;
+        rush.host->shard->view.pooled = pooled;
         for (unsigned i = 0; i < 50; i++) {
             if (i == 20)
                 rush.questions = 0;

@@ -11,7 +11,7 @@
 
 static enum trust trust_of(struct fake_host *host, const char *client)
 {
-    return fake_session(host, client)->session.trust;
+    return fake_session(host, client)->view.trust;
 }
 
 static void only_a_slot_proves_a_session(void **state)
@@ -24,10 +24,10 @@ static void only_a_slot_proves_a_session(void **state)
     q3_say(host, ALICE, UP, "getchallenge");
     q3_say(host, ALICE, DOWN, "challengeResponse 1");
     assert_int_equal(trust_of(host, ALICE), TRUST_HANDSHAKE);
-    assert_int_equal(fake_session(host, ALICE)->session.timeout_ms, UNPROVEN_TIMEOUT_MS);
+    assert_int_equal(fake_session(host, ALICE)->view.timeout_ms, UNPROVEN_TIMEOUT_MS);
     q3_join(host, ALICE, 7);
     assert_int_equal(trust_of(host, ALICE), TRUST_PROVEN);
-    assert_int_equal(fake_session(host, ALICE)->session.timeout_ms, 0);
+    assert_int_equal(fake_session(host, ALICE)->view.timeout_ms, 0);
     q3_play(host, BOB, DOWN, 0);
     assert_int_equal(trust_of(host, BOB), TRUST_PROVEN);
 }
@@ -36,7 +36,7 @@ static void one_slot_proves_one_session(void **state)
 {
     struct fake_host *host = *state;
 
-    host->route.pooled = true;
+    host->shard->view.pooled = true;
     q3_join(host, ALICE, 7);
     q3_play(host, ALICE, UP, 7);
     q3_play(host, ALICE, DOWN, 0);
@@ -65,7 +65,7 @@ static void source_pool_lets_qports_repeat(void **state)
 {
     struct fake_host *host = *state;
 
-    host->route.pooled = true;
+    host->shard->view.pooled = true;
     q3_join(host, ALICE, 7);
     q3_play(host, ALICE, UP, 7);
     q3_play(host, ALICE, DOWN, 0);
@@ -106,7 +106,7 @@ static void qport_and_port_stay_reserved_as_long_as_the_slot(void **state)
     assert_int_equal(q3_play(host, BOB, UP, 7), DROP_SLOT_TAKEN);
     /* The fake host gives Bob the port that Alice had. */
     assert_int_equal(q3_join(host, BOB, 8), DROP_SLOT_TAKEN);
-    assert_non_null(fake_session(host, BOB)->ended);
+    assert_non_null(fake_ended(host, BOB));
     fake_advance(host, 1);
     assert_int_equal(q3_join(host, BOB, 7), DROP_NONE);
 }
@@ -135,7 +135,7 @@ static void banned_player_is_shown_why_but_not_too_often(void **state)
     struct fake_host *host = *state;
     struct sanction ban = { .reason = "no\nspam", .until_ms = fake_unix_ms(host) + 180000 };
 
-    host->ban = &ban;
+    fake_ban(host, &ban);
     assert_int_equal(q3_say(host, ALICE, UP, "getstatus"), DROP_BANNED);
     assert_int_equal(q3_play(host, ALICE, UP, 7), DROP_BANNED);
     for (int i = 0; i < 100; i++)
@@ -154,7 +154,7 @@ static void banned_client_is_disconnected_once_it_would_listen(void **state)
     fake_drain(host, FAKE_DOWN);
     fake_order(host, fake_session(host, ALICE), &(struct order){ ORDER_BAN, "", &ban });
     assert_contains(q3_take(host, FAKE_DOWN), "banned from this server: cheating");
-    host->ban = &ban;
+    fake_ban(host, &ban);
     for (int i = 0; i < 50; i++) {
         assert_int_equal(q3_play(host, ALICE, UP, 7), DROP_BANNED);
         fake_advance(host, 100 * NS_PER_MS);

@@ -62,7 +62,7 @@ bool chatter_settle(struct chatter *chatter)
         world_run(pair->world, ROUND_MS);
         if (pair->ends[UP].acked == pair->ends[UP].sequence &&
             pair->ends[DOWN].acked == pair->ends[DOWN].sequence &&
-            pair_session(pair)->session.deadline_ns == NEVER)
+            pair_session(pair)->view.deadline_ns == NEVER)
             return true;
     }
     return false;

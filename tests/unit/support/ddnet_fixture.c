@@ -42,6 +42,6 @@ struct session_info describe_client(struct world *world, const char *client)
 {
     struct session_info info = { .protocol = "raw" };
 
-    world->host->protocol->describe(&fake_session(world->host, client)->session, &info);
+    world->host->shard->protocol->describe(&fake_session(world->host, client)->view, &info);
     return info;
 }

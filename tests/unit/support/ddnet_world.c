@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "games/ddnet/ddnet.h"
 #include "games/ddnet/settings.h"
+#include "relay/remote.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ struct world *world_new(struct route_spec *spec)
     struct world *world = calloc(1, sizeof *world);
 
     assert(world && spec);
-    world->host = fake_host_new(&ddnet_protocol, spec);
+    world->host = fake_host_new(spec);
     return world;
 }
 
@@ -33,7 +34,7 @@ void world_free(struct world *world)
 
 struct ddnet_settings *world_settings(struct world *world)
 {
-    return ddnet_settings_of(world->host->route.spec);
+    return ddnet_settings_of(world->host->shard->spec);
 }
 
 struct rule *world_add_rule(struct world *world, unsigned message, const char *contains,
@@ -57,7 +58,7 @@ struct rule *world_add_rule(struct world *world, unsigned message, const char *c
         .action = action,
         .argument = argument ? strdup(argument) : NULL,
     };
-    world->host->protocol->route_changed(fake_context(world->host, NULL, NULL));
+    fake_reload(world->host, NULL);
     return rule;
 }
 
@@ -214,7 +215,7 @@ const char *pair_heard(struct pair *pair, enum direction direction)
     return ddnet_peer_take_heard(&pair->ends[direction_reverse(direction)]);
 }
 
-struct fake_session *pair_session(struct pair *pair)
+struct session *pair_session(struct pair *pair)
 {
     return fake_session(pair->world->host, pair->address);
 }
@@ -234,7 +235,7 @@ void pair_reply(struct pair *pair, struct command_result result)
     struct fake_host *host = pair->world->host;
 
     assert(host->command_count > 0 && host->command_count <= FAKE_RECORDS_MAX);
-    host->protocol->reply(fake_context(host, pair_session(pair), NULL),
-                          &host->commands[host->command_count - 1], &result);
+    route_reply(host->route, pair_session(pair)->view.id, &host->commands[host->command_count - 1],
+                &result);
     world_deliver(pair->world);
 }

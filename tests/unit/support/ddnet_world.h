@@ -65,7 +65,7 @@ void world_deliver(struct world *world);
 void pair_send_body(struct pair *pair, enum direction direction, struct ddnet_body body);
 /* What has arrived in this direction since the last call. */
 const char *pair_heard(struct pair *pair, enum direction direction);
-struct fake_session *pair_session(struct pair *pair);
+struct session *pair_session(struct pair *pair);
 /* These two deliver what follows. The reply is to the last command submitted. */
 bool pair_order(struct pair *pair, struct order order);
 void pair_reply(struct pair *pair, struct command_result result);

@@ -2,100 +2,27 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "games/ddnet/moderation/name_rule.h"
+#include "engine/events.h"
+#include "engine/shard_life.h"
+#include "games/game.h"
+#include "relay/remote.h"
+#include "support/fake_transport.h"
 
 #include <assert.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_SOURCE_PORT = 40000 };
+enum { PLAN_STEPS_MAX = 8 };
 
-static const int64_t unix_offset_ms = INT64_C(1700000000000);
+static struct fake_host *current;
+static uint64_t seed;
 
-static struct fake_host *host_of(struct protocol_context *ctx)
+static void record_line(struct fake_host *host, const char *message, const struct log_field *fields)
 {
-    return CONTAINER_OF(ctx, struct fake_host, context);
-}
+    char *end = strchr(host->log, 0);
+    struct writer w = writer_of(end, FAKE_LOG_MAX - (size_t)(end - host->log));
 
-static struct fake_session *session_of(struct protocol_context *ctx)
-{
-    assert(ctx->session);
-    return CONTAINER_OF(ctx->session, struct fake_session, session);
-}
-
-static void leave(struct fake_host *host, enum fake_exit exit, const struct peer *peer,
-                  const uint8_t *data, size_t len)
-{
-    struct fake_datagram *datagram = calloc(1, sizeof *datagram + len);
-
-    assert(datagram);
-    datagram->client = peer ? peer->addr : (struct addr){ 0 };
-    datagram->len = len;
-    if (len > 0)
-        memcpy(datagram->data, data, len);
-    *(host->first[exit] ? &host->last[exit]->next : &host->first[exit]) = datagram;
-    host->last[exit] = datagram;
-}
-
-static void on_send(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
-                    size_t len)
-{
-    leave(host_of(ctx), (enum fake_exit)direction, &session_of(ctx)->session.peer, data, len);
-}
-
-static void on_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                       bool rewritten)
-{
-    struct fake_host *host = host_of(ctx);
-
-    (void)rewritten;
-    assert(!host->replaced);
-    host->replaced = true;
-    on_send(ctx, host->direction, data, len);
-}
-
-static void on_send_public(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
-                           size_t len)
-{
-    leave(host_of(ctx), FAKE_PUBLIC, to, data, len);
-}
-
-static void on_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
-{
-    leave(host_of(ctx), FAKE_ASKED, NULL, data, len);
-}
-
-static bool on_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)
-{
-    assert(slot < MASTERS_MAX);
-    host_of(ctx)->lookups[slot] = *endpoint;
-    return true;
-}
-
-static void on_end(struct protocol_context *ctx, const char *reason)
-{
-    session_of(ctx)->ended = reason;
-    names_release(host_of(ctx)->names, ctx->session->id, ctx->now_ns);
-}
-
-static void on_emit(struct protocol_context *ctx, enum event_kind kind, const char *text,
-                    uint16_t port)
-{
-    struct fake_host *host = host_of(ctx);
-    struct relay_event event = { .kind = kind, .at_ms = ctx->unix_ms, .port = port };
-
-    text_copy(event.text, sizeof event.text, text);
-    if (host->event_count++ < FAKE_RECORDS_MAX)
-        host->events[host->event_count - 1] = event;
-}
-
-static void on_log(struct protocol_context *ctx, enum log_level level, const char *message,
-                   const struct log_field *fields)
-{
-    char *end = strchr(host_of(ctx)->log, 0);
-    struct writer w = writer_of(end, FAKE_LOG_MAX - (size_t)(end - host_of(ctx)->log));
-
-    (void)level;
     writer_text(&w, message);
     for (; fields->key; fields++) {
         if (fields->type == FIELD_IS_TEXT && fields->pointer)
@@ -109,120 +36,216 @@ static void on_log(struct protocol_context *ctx, enum log_level level, const cha
     writer_finish(&w);
 }
 
-static bool on_submit(struct protocol_context *ctx, const struct command *command)
+/* Also of sessions that were never announced, and so make no event. */
+static void record_closing(struct fake_host *host, const struct log_field *fields)
 {
-    struct fake_host *host = host_of(ctx);
+    struct relay_event *closing = &host->closings[host->closing_count++ % FAKE_RECORDS_MAX];
 
-    if (host->refuses_commands)
-        return false;
-    if (host->command_count++ < FAKE_RECORDS_MAX)
-        host->commands[host->command_count - 1] = *command;
-    return true;
+    for (; fields->key; fields++) {
+        if (strcmp(fields->key, "client") == 0)
+            closing->client = *(const struct addr *)fields->pointer;
+        else if (strcmp(fields->key, "reason") == 0)
+            text_copy(closing->text, sizeof closing->text, fields->pointer);
+    }
 }
 
-static bool on_find_mute(struct protocol_context *ctx, struct sanction *out)
+static void on_line(const char *message, const struct log_field *fields)
 {
-    *out = session_of(ctx)->mute;
-    return session_of(ctx)->muted && (out->until_ms == 0 || out->until_ms > ctx->unix_ms);
+    if (strcmp(message, "session closed") == 0)
+        record_closing(current, fields);
+    else if (strcmp(message, "packet") != 0 && strcmp(message, "session opened") != 0)
+        record_line(current, message, fields);
 }
 
-static bool on_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
-                          char granted[GAME_NAME_MAX + 1])
+/* In place of libsodium's, so that a run repeats. */
+static void fill_from_seed(void *const bytes, const size_t size)
 {
-    struct name_request request = { .session_id = ctx->session->id,
-                                    .client = ctx->session->peer.addr,
-                                    .wanted = wanted,
-                                    .unconfirmed = unconfirmed };
-
-    return names_claim(host_of(ctx)->names, &request, ctx->now_ns, granted);
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)bytes)[i] = (uint8_t)random_next(&seed);
 }
 
-static bool on_name_is_free(struct protocol_context *ctx, const char *wanted)
+static uint32_t draw_from_seed(void)
 {
-    return names_would_grant(host_of(ctx)->names, &ctx->session->peer.addr, wanted);
+    return (uint32_t)random_next(&seed);
 }
 
-static void on_record_input(struct protocol_context *ctx, struct player_input *input)
+static void record_input(void *arg, const struct player_input *input)
 {
-    struct fake_host *host = host_of(ctx);
+    struct fake_host *host = arg;
 
     if (host->input_count++ < FAKE_RECORDS_MAX)
         host->inputs[host->input_count - 1] = *input;
 }
 
-static uint64_t on_random(struct protocol_context *ctx)
+static void record_fate(const struct tap *tap, const struct tap_report *report)
 {
-    return random_next(&host_of(ctx)->random);
+    if (!report->fate.made)
+        CONTAINER_OF(tap, struct fake_host, tap)->fate = report->fate.drop;
 }
 
-static const struct protocol_host functions = {
-    .send = on_send,
-    .replace = on_replace,
-    .send_public = on_send_public,
-    .ask_server = on_ask_server,
-    .resolve = on_resolve,
-    .end = on_end,
-    .emit = on_emit,
-    .log = on_log,
-    .submit = on_submit,
-    .find_mute = on_find_mute,
-    .claim_name = on_claim_name,
-    .name_is_free = on_name_is_free,
-    .record_input = on_record_input,
-    .random = on_random,
-};
-
-int64_t fake_unix_ms(const struct fake_host *host)
+/* What the control thread would do after each event. */
+static void take_queues(struct fake_host *host)
 {
-    return unix_offset_ms + (int64_t)(host->now_ns / NS_PER_MS);
+    struct relay_request request;
+    struct relay_event event;
+
+    while (queue_depth(relay_events(host->relay)) && queue_pop(relay_events(host->relay), &event))
+        if (event.kind != EVENT_SESSION_OPENED && event.kind != EVENT_SESSION_CLOSED &&
+            host->event_count++ < FAKE_RECORDS_MAX)
+            host->events[host->event_count - 1] = event;
+    while (!host->stalled && queue_depth(relay_requests(host->relay)) &&
+           queue_pop(relay_requests(host->relay), &request)) {
+        assert(request.slot < FAKE_LOOKUPS_MAX);
+        if (request.kind == REQUEST_RESOLVE)
+            host->lookups[request.slot] = request.endpoint;
+        else if (host->command_count++ < FAKE_RECORDS_MAX)
+            host->commands[host->command_count - 1] = request.command;
+    }
 }
 
-struct protocol_context *fake_context(struct fake_host *host, struct fake_session *session,
-                                      const struct peer *peer)
+static bool replaces_all(const struct plan *plan, const struct route *route)
 {
-    host->replaced = false;
-    host->context = (struct protocol_context){
-        .host = &functions,
-        .route = &host->route,
-        .session = session ? &session->session : NULL,
-        .peer = session ? &session->session.peer : peer,
-        .now_ns = host->now_ns,
-        .unix_ms = fake_unix_ms(host),
-    };
-    return &host->context;
+    (void)plan;
+    (void)route;
+    return true;
 }
 
-struct fake_host *fake_host_new(const struct protocol *protocol, struct route_spec *spec)
+static void find_shard(struct shard *shard, void *host)
 {
+    ((struct fake_host *)host)->shard = shard;
+}
+
+struct change_result fake_plan(struct fake_host *host, struct route_spec **specs, size_t count)
+{
+    struct plan_step steps[PLAN_STEPS_MAX] = { 0 };
+    struct plan plan = { host->relay, steps, count, replaces_all };
+
+    assert(count <= PLAN_STEPS_MAX);
+    for (size_t i = 0; i < count; i++)
+        steps[i] = (struct plan_step){ specs[i], specs[i]->server.addr };
+    if (plan_apply(&plan)) {
+        for (size_t i = 0; i < count; i++)
+            if (!steps[i].is_update)
+                route_start(steps[i].route);
+        host->route = plan.result.route;
+        if (host->route)
+            route_call(host->route, find_shard, host);
+    }
+    for (size_t i = 0; i < count; i++)
+        route_spec_unref(specs[i]);
+    take_queues(host);
+    return plan.result;
+}
+
+void fake_reload(struct fake_host *host, struct route_spec *spec)
+{
+    if (!spec) {
+        shard_update(host->shard, host->shard->spec, &host->shard->backend);
+        take_queues(host);
+    } else if (fake_plan(host, &spec, 1).status != CHANGE_DONE) {
+        abort();
+    }
+}
+
+struct fake_host *fake_host_new(struct route_spec *spec)
+{
+    static randombytes_implementation seeded = { .buf = fill_from_seed, .random = draw_from_seed };
     struct fake_host *host = calloc(1, sizeof *host);
+    struct error err;
 
     assert(host && spec);
-    host->protocol = protocol;
-    host->route = (struct protocol_route){
-        .deadline_ns = NEVER, .spec = spec, .listen = spec->listen, .server = spec->server.addr
-    };
+    current = host;
+    seed = 0;
+    randombytes_set_implementation(&seeded);
+    log_set_level(LOG_DEBUG);
+    log_divert(on_line);
     host->now_ns = 1000 * NS_PER_S;
-    host->names = names_new(&ddnet_name_rule);
-    if (!host->names ||
-        (protocol->route_open && !protocol->route_open(fake_context(host, NULL, NULL))))
+    host->sockets_max = FAKE_PORTS;
+    host->sanctions = sanctions_new();
+    host->names = names_new(games_name_rule());
+    host->worker = worker_new_manual(host->now_ns);
+    assert(host->sanctions && host->names && host->worker);
+    host->worker->unix_ms = INT64_C(1700001000000);
+    host->relay = relay_new_on(&(struct engine_settings){ .netem_max_bytes = 1 << 20,
+                                                          .sanctions = host->sanctions,
+                                                          .names = host->names,
+                                                          .record_input = record_input,
+                                                          .arg = host },
+                               host->worker, &err);
+    host->tap = (struct tap){ TAP_FATE, .report = record_fate };
+    if (!host->relay || !relay_tap(host->relay, &host->tap, &err))
         abort();
+    relay_use_transport(host->relay, TRANSPORT_SERVER, &fake_transport, host);
+    relay_want_session_events(host->relay, true);
+    fake_reload(host, spec);
+    host->shard->view.records_inputs = false;
     return host;
 }
 
 void fake_host_free(struct fake_host *host)
 {
-    for (size_t i = 0; i < FAKE_SESSIONS_MAX; i++)
-        fake_close(host, &host->sessions[i]);
-    if (host->protocol->route_close)
-        host->protocol->route_close(fake_context(host, NULL, NULL));
+    relay_free(host->relay);
+    assert(host->sockets == 0);
     for (enum fake_exit exit = 0; exit < FAKE_EXITS; exit++)
         fake_drain(host, exit);
     names_free(host->names);
-    route_spec_unref((struct route_spec *)host->route.spec);
+    sanctions_free(host->sanctions);
+    log_divert(NULL);
     free(host);
 }
 
-static struct addr addr_of(const char *text)
+void fake_stop(struct fake_host *host)
+{
+    shard_stop(host->shard);
+    take_queues(host);
+}
+
+static void put_sanction(struct fake_host *host, enum sanction_kind kind, struct cidr range,
+                         const struct sanction *terms)
+{
+    const struct sanction *old = sanctions_exact(host->sanctions, kind, &range, "");
+    struct sanction sanction;
+    struct error err;
+
+    if (old)
+        sanctions_remove(host->sanctions, old);
+    if (!terms)
+        return;
+    sanction = *terms;
+    sanction.kind = kind;
+    sanction.range = range;
+    if (!sanctions_reserve(host->sanctions, &sanction, &err))
+        abort();
+    sanctions_put(host->sanctions, &sanction);
+}
+
+void fake_ban(struct fake_host *host, const struct sanction *ban)
+{
+    struct ip any = ip_from_v4(INADDR_ANY);
+
+    put_sanction(host, SANCTION_BAN, cidr_of(&any, IPV4_PREFIX_BITS), ban);
+}
+
+void fake_mute(struct fake_host *host, const char *client, const struct sanction *mute)
+{
+    struct addr addr = fake_addr(client);
+
+    put_sanction(host, SANCTION_MUTE, cidr_of(&addr.ip, IP_BITS), mute);
+}
+
+void fake_stall(struct fake_host *host)
+{
+    host->stalled = true;
+    while (queue_push(relay_requests(host->relay), &(struct relay_request){ 0 }))
+        continue;
+}
+
+int64_t fake_unix_ms(const struct fake_host *host)
+{
+    return host->worker->unix_ms;
+}
+
+struct addr fake_addr(const char *text)
 {
     struct addr addr;
     struct error err;
@@ -232,121 +255,78 @@ static struct addr addr_of(const char *text)
     return addr;
 }
 
-struct fake_session *fake_session(struct fake_host *host, const char *client)
+static struct peer peer_of(const struct fake_host *host, const char *client)
 {
-    struct addr addr = addr_of(client);
+    return (struct peer){ fake_addr(client), host->shard->view.listen };
+}
 
-    for (size_t i = 0; i < FAKE_SESSIONS_MAX; i++) {
-        if (host->sessions[i].open && addr_equal(&host->sessions[i].session.peer.addr, &addr))
-            return &host->sessions[i];
+struct session *fake_session(struct fake_host *host, const char *client)
+{
+    struct peer peer = peer_of(host, client);
+
+    return table_find(&host->shard->sessions, &peer);
+}
+
+const char *fake_ended(struct fake_host *host, const char *client)
+{
+    const struct session *session = fake_session(host, client);
+    struct addr addr = fake_addr(client);
+
+    if (session && session->state == SESSION_LIVE)
+        return NULL;
+    for (size_t age = 1; age <= MIN(host->closing_count, FAKE_RECORDS_MAX); age++) {
+        struct relay_event *closing =
+            &host->closings[(host->closing_count - age) % FAKE_RECORDS_MAX];
+
+        if (addr_equal(&closing->client, &addr))
+            return closing->text;
     }
     return NULL;
 }
 
-void fake_close(struct fake_host *host, struct fake_session *session)
+void fake_close(struct fake_host *host, struct session *session)
 {
-    if (!session->open)
-        return;
-    if (host->protocol->close)
-        host->protocol->close(fake_context(host, session, NULL));
-    names_release(host->names, session->session.id, host->now_ns);
-    *session = (struct fake_session){ 0 };
-}
-
-static enum drop admit(struct fake_host *host, const char *client, const uint8_t *data, size_t len)
-{
-    struct peer peer = { .addr = addr_of(client), .local = host->route.listen };
-    struct protocol_context *ctx = fake_context(host, NULL, &peer);
-    struct refusal refusal = { host->ban ? DROP_BANNED : DROP_SESSION_CAP, host->ban };
-    enum trust trust = TRUST_UNKNOWN;
-    enum drop drop = DROP_NONE;
-
-    if (host->protocol->admit)
-        drop = host->protocol->admit(ctx, data, len, host->ban, &trust);
-    if (drop != DROP_NONE)
-        return drop;
-    for (uint16_t i = 0; i < FAKE_SESSIONS_MAX && !host->ban; i++) {
-        if (host->sessions[i].open)
-            continue;
-        host->sessions[i].open = true;
-        host->sessions[i].session = (struct protocol_session){
-            .deadline_ns = NEVER,
-            .trust = trust,
-            .id = ++host->sessions_opened,
-            .peer = peer,
-            .source = { ip_from_v4(INADDR_LOOPBACK), FIRST_SOURCE_PORT + i },
-        };
-        return DROP_NONE;
-    }
-    if (host->protocol->refuse)
-        host->protocol->refuse(ctx, data, len, &refusal);
-    return refusal.reason;
+    engine_discard_session(session, END_TIMEOUT, NULL);
+    take_queues(host);
 }
 
 enum drop fake_deliver(struct fake_host *host, const char *client, enum direction direction,
                        const void *data, size_t len)
 {
-    const struct protocol *protocol = host->protocol;
-    struct fake_session *session = fake_session(host, client);
-    enum drop drop = DROP_NONE;
+    struct peer peer = peer_of(host, client);
+    struct session *session = fake_session(host, client);
 
-    if (direction == DOWN && (!session || session->ended))
+    host->fate = DROP_NONE;
+    if (direction == UP)
+        engine_receive_up(host->shard, &peer, data, len);
+    else if (session)
+        engine_receive_down(session, data, len);
+    else
         return DROP_SESSION_ENDED;
-    if (session && session->ended) {
-        if (session->session.linger_ms > 0 &&
-            !(protocol->after_end &&
-              protocol->after_end(fake_context(host, session, NULL), data, len)))
-            return DROP_SESSION_ENDED;
-        fake_close(host, session);
-        session = NULL;
-    }
-    if (!session) {
-        drop = admit(host, client, data, len);
-        if (drop != DROP_NONE)
-            return drop;
-        session = fake_session(host, client);
-    }
-    fake_context(host, session, NULL);
-    host->direction = direction;
-    if (protocol->datagram)
-        drop = protocol->datagram(&host->context, direction, data, len);
-    assert(drop == DROP_NONE || !host->replaced);
-    if (drop == DROP_NONE && !host->replaced)
-        on_send(&host->context, direction, data, len);
-    return drop;
+    take_queues(host);
+    return host->fate;
 }
 
-bool fake_order(struct fake_host *host, struct fake_session *session, const struct order *order)
+void fake_answer(struct fake_host *host, const void *data, size_t len)
 {
-    struct protocol_context *ctx = fake_context(host, session, NULL);
-    bool obeyed = host->protocol->obey && host->protocol->obey(ctx, order);
+    engine_receive_answer(host->shard, data, len);
+    take_queues(host);
+}
 
-    if (order->kind == ORDER_KICK || order->kind == ORDER_BAN || order->kind == ORDER_STOP)
-        on_end(ctx, "ordered");
+bool fake_order(struct fake_host *host, struct session *session, const struct order *order)
+{
+    struct selector selector = { .session_id = session->view.id };
+    bool obeyed = relay_order(host->relay, &selector, order).obeyed > 0;
+
+    take_queues(host);
     return obeyed;
 }
 
 void fake_advance(struct fake_host *host, uint64_t ns)
 {
-    uint64_t end_ns = host->now_ns + ns;
-
-    for (;;) {
-        uint64_t *deadline_ns = &host->route.deadline_ns;
-        struct fake_session *due = NULL;
-
-        for (struct fake_session *s = host->sessions; s < host->sessions + FAKE_SESSIONS_MAX; s++) {
-            if (s->open && !s->ended && s->session.deadline_ns < *deadline_ns) {
-                deadline_ns = &s->session.deadline_ns;
-                due = s;
-            }
-        }
-        if (*deadline_ns > end_ns)
-            break;
-        host->now_ns = MAX(host->now_ns, *deadline_ns);
-        *deadline_ns = NEVER;
-        (due ? host->protocol->wake : host->protocol->route_wake)(fake_context(host, due, NULL));
-    }
-    host->now_ns = end_ns;
+    host->now_ns += ns;
+    worker_advance(host->worker, host->now_ns);
+    take_queues(host);
 }
 
 const struct fake_datagram *fake_take(struct fake_host *host, enum fake_exit exit)

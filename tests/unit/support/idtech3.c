@@ -24,7 +24,7 @@ struct route_spec *q3_spec(void)
 
 struct fake_host *q3_start(struct route_spec *spec, uint64_t rtt_ms)
 {
-    struct fake_host *host = fake_host_new(&idtech3_protocol, spec);
+    struct fake_host *host = fake_host_new(spec);
 
     fake_advance(host, rtt_ms * NS_PER_MS);
     if (!q3_serve(host, Q3_INFO))
@@ -100,7 +100,7 @@ bool q3_serve(struct fake_host *host, const char *body)
     if (sscanf(q3_take(host, FAKE_ASKED), "get%7s %64s", kind, challenge) != 2)
         return false;
     snprintf(text, sizeof text, OOB_MARKER "%sResponse\n\\challenge\\%s%s", kind, challenge, body);
-    host->protocol->answer(fake_context(host, NULL, NULL), (const uint8_t *)text, strlen(text));
+    fake_answer(host, text, strlen(text));
     fake_advance(host, 0);
     return true;
 }
