@@ -388,7 +388,7 @@ components:
         name: {type: string}
         listen: {type: string, description: "With the real port, if 0 was asked for."}
         server: {type: string, nullable: true, description: null in the lab.}
-        protocol: {type: string, enum: [auto, raw, ddnet, idtech3]}
+        protocol: {type: string, description: "auto, raw, or a game such as ddnet or idtech3."}
         status: {$ref: "#/components/schemas/RouteStatus"}
     Abilities:
       type: array

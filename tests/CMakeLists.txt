@@ -36,6 +36,7 @@ if(MIDLANE_FUZZ)
 endif()
 
 add_subdirectory(faults)
+add_subdirectory(games)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit
   unit/*_test.c)

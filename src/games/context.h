@@ -26,8 +26,9 @@ struct protocol_route {
     const struct route_spec *spec;
     struct addr listen;
     struct addr server;
-    bool pooled;         /* Whether each client IP has a source address of its own. */
-    bool records_inputs; /* Whether protocol_record_input() leads anywhere. */
+    bool pooled;                  /* Whether each client IP has a source address of its own. */
+    bool records_inputs;          /* Whether protocol_record_input() leads anywhere. */
+    void *auto_states[GAMES_MAX]; /* games/auto.c keeps each game's `state` here. */
 };
 
 /* The protocol writes the first five; the relay acts on them when the call returns. */
@@ -42,6 +43,7 @@ struct protocol_session {
     uint64_t id;
     struct peer peer;
     struct addr source; /* What the server sees. */
+    uint8_t auto_place; /* games/auto.c notes here which game has claimed it. */
 };
 
 struct protocol_context;

@@ -1,6 +1,6 @@
 #include "games/game.h"
 
-#include "games/protocol.h"
+#include "games/auto.h"
 
 static const struct protocol raw_protocol = { 0 };
 
@@ -41,16 +41,12 @@ void *game_settings(const struct game *game, const struct route_spec *route)
 
 bool game_is_played(const struct game *game, const struct game *chosen)
 {
-    return game == chosen || (chosen == &auto_game && game->is_default);
+    return chosen == &auto_game ? game->is_default || game->claims : game == chosen;
 }
 
 const struct protocol *game_protocol(const struct game *chosen)
 {
-    size_t i = 0;
-
-    while (!chosen->protocol && !(game_list[i]->protocol && game_is_played(game_list[i], chosen)))
-        i++;
-    return chosen->protocol ? chosen->protocol : game_list[i]->protocol;
+    return chosen == &auto_game ? auto_protocol() : chosen->protocol;
 }
 
 unsigned game_abilities(const struct route_spec *route)

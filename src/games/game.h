@@ -25,6 +25,11 @@ struct game {
     unsigned abilities;                /* Of a route: bits of enum ability. */
     const struct name_rule *name_rule; /* With ABILITY_NAMES. */
 
+    /*
+     * For `auto`: whether a client's first datagram is this game's. The server is probed as the
+     * default game's, and a protocol's probe_step, probed, resolved and flags go unused there.
+     */
+    bool (*claims)(const uint8_t *data, size_t len);
     /* `auto` gives it the traffic that no other game claims, and any route may have its keys. */
     bool is_default;
     enum config_mode mode; /* A command of its own, whose routes play it. */
@@ -57,7 +62,9 @@ const struct game *game_of_mode(enum config_mode mode);
 void *game_settings(const struct game *game, const struct route_spec *route);
 /* Whether a route whose protocol is `chosen` plays this game. */
 bool game_is_played(const struct game *game, const struct game *chosen);
+/* What a route whose protocol is `chosen` runs. */
 const struct protocol *game_protocol(const struct game *chosen);
+/* Those of all the games that it plays. A lab has none. */
 unsigned game_abilities(const struct route_spec *route);
 /* For the one table of names: the rule of the first game that has one. */
 const struct name_rule *games_name_rule(void);

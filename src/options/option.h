@@ -93,7 +93,8 @@ struct option_field {
     bool needs_restart;      /* A reload cannot apply it. */
 };
 
-#define OPTION_MEMBER(type, member) offsetof(type, member), sizeof(((type *)NULL)->member)
+#define OPTION_MEMBER(type, member)                                                                \
+    offsetof(type, member), sizeof(__typeof__(((type *)NULL)->member))
 
 struct option_row {
     const char *key; /* Games may share one, each with a row and a field of its own. */

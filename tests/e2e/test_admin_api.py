@@ -292,6 +292,19 @@ def test_a_session_shows_what_the_client_and_the_server_see(admin, join, echo):
         assert [session["id"] for session in admin.get(f"/v1/sessions{query}")] == ids
 
 
+def test_routes_and_sessions_say_what_can_be_done_with_them(admin, udp, echo):
+    player = ["move", "mute", "names", "disconnect", "messages"]
+    admin.add_route("raw", echo.address, protocol="raw")
+    admin.add_route("idtech3", echo.address, protocol="idtech3", master="none")
+    ddnet = admin.add_route("ddnet", echo.address, protocol="ddnet")
+    assert {route["name"]: route["status"]["abilities"] for route in admin.get("/v1/routes")} == {
+        "main": [*player, "probe", "destination"], "ddnet": [*player, "probe", "destination"],
+        "raw": ["destination"], "idtech3": ["probe"]}
+    client = udp.client(ddnet)
+    client.send(b"\x10\x00\x00\x01TKEN\xff\xff\xff\xff")
+    assert admin.session(client)["abilities"] == player
+
+
 def test_four_thousand_sessions_are_listed(midlane, udp):
     server = udp.socket()
     admin = relay_with_admin(midlane, server.address, "--timeout", "600", "--protocol", "raw")

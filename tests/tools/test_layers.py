@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 LAYERS = Path(__file__).resolve().parents[2] / "tools/lint.d/layers.py"
-HEADERS = ["src/base/log.h", "src/relay/route.h", "src/games/protocol.h", "src/games/ddnet/hub/hub.h",
-           "src/games/idtech3/filter.h", "lib/envelope.h", "include/midlane.h", "tests/support.h"]
+HEADERS = ["src/base/log.h", "src/relay/route.h", "src/games/protocol.h",
+           "src/games/ddnet/hub/hub.h", "lib/envelope.h", "include/midlane.h", "tests/support.h"]
 
 
 def check(root, source, include):
@@ -20,7 +20,7 @@ def check(root, source, include):
 
 @pytest.mark.parametrize("source, include", [
     ("src/io/worker.c", '"base/log.h"'),
-    ("src/io/worker.c", '"relay/route.h"'),
+    ("src/cli/main.c", '"relay/route.h"'),
     ("src/io/worker.c", '"games/protocol.h"'),
     ("src/io/worker.c", '"envelope.h"'),
     ("src/io/worker.c", '"generated.h"'),

@@ -68,7 +68,7 @@ static bool take_delay_and_loss(const struct arguments *arguments, struct toml_v
     if (asprintf(&spec, "%s%sdelay=%s%s%s%s", netem ? netem->text : "", netem ? "," : "", delay,
                  loss ? ",loss=" : "", loss ? loss : "", loss && !strchr(loss, '%') ? "%" : "") < 0)
         return error_no_memory(err);
-    /* Alone first, or a fault of theirs would be laid at --netem's door. */
+    /* Alone first, or a fault of theirs would be blamed on --netem. */
     ok = link_spec_parse(netem ? &spec[netem->len + 1] : spec, NULL, &alone, err);
     if (ok)
         link_spec_unref(alone);
