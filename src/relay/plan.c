@@ -228,8 +228,8 @@ static void stop_route(struct plan *plan, struct route *route, bool followed)
 {
     if (plan->stopping)
         plan->stopping(plan, route, followed);
-    if (followed)
-        route_pause(route);
+    if (followed && route->shard.transport->pause)
+        route_run(route, route->shard.transport->pause);
     relay_remove(plan->relay, route);
 }
 

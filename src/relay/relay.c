@@ -94,12 +94,6 @@ static uint64_t stop(struct route *route)
     return next_ns;
 }
 
-static void discard_sessions(struct shard *shard, void *arg)
-{
-    (void)arg;
-    shard_discard_sessions(shard);
-}
-
 void relay_stop(struct relay *relay)
 {
     for (;;) {
@@ -117,7 +111,7 @@ void relay_stop(struct relay *relay)
         clock_sleep_until(next_ns + NS_PER_MS);
     }
     LIST_EACH (node, &relay->routes)
-        route_call(route_at(node), discard_sessions, NULL);
+        route_run(route_at(node), shard_discard_sessions);
 }
 
 static void add_totals(struct route *route, struct traffic traffic[DIRECTIONS], uint64_t *sessions)
@@ -133,7 +127,7 @@ static void add_totals(struct route *route, struct traffic traffic[DIRECTIONS], 
 
 static void reap(struct relay *relay, struct route *route)
 {
-    route_call(route, discard_sessions, NULL);
+    route_run(route, shard_discard_sessions);
     add_totals(route, relay->retired, &relay->retired_sessions);
     list_remove(&route->node);
     relay->retiring_count--;

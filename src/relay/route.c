@@ -30,11 +30,6 @@ struct addr route_server(const struct route *route)
     return route->server;
 }
 
-uint64_t route_seed(const struct route *route)
-{
-    return route->seed;
-}
-
 struct hop route_hop(const struct route *route)
 {
     return (struct hop){ route->listen, route->server, route->spec->port_count };
@@ -64,6 +59,16 @@ void route_call(struct route *route, void (*run)(struct shard *shard, void *arg)
 {
     worker_call(route->shard.worker, run_call,
                 &(struct route_call_args){ &route->shard, run, arg });
+}
+
+static void run_plain(struct shard *shard, void *run)
+{
+    (*(shard_action **)run)(shard);
+}
+
+void route_run(struct route *route, shard_action *run)
+{
+    route_call(route, run_plain, (void *)&run);
 }
 
 static struct worker *idlest_worker(const struct relay *relay)
@@ -110,7 +115,7 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     route->spec = shard->spec = route_spec_ref(spec);
     route->server = backend->addr;
     /* Short enough to type again, and for JSON to carry. */
-    route->seed = shard->seed = spec->has_seed ? spec->seed : (uint32_t)random_u64();
+    shard->seed = spec->has_seed ? spec->seed : (uint32_t)random_u64();
     shard->engine = &relay->engine;
     shard->worker = before ? before->shard.worker : idlest_worker(relay);
     shard->worker->route_count++;
@@ -145,45 +150,19 @@ void route_update(struct route *route, struct route_spec *spec, const struct bac
     route_spec_unref(route->spec);
     route->spec = spec;
     route->server = backend->addr;
-    if (spec->has_seed)
-        route->seed = spec->seed;
-}
-
-static void close_shard(struct shard *shard, void *arg)
-{
-    (void)arg;
-    shard_close(shard);
 }
 
 void route_free(struct route *route)
 {
-    route_call(route, close_shard, NULL);
+    route_run(route, shard_close);
     route->shard.worker->route_count--;
     route_spec_unref(route->spec);
     free(route);
 }
 
-static void start_shard(struct shard *shard, void *arg)
-{
-    (void)arg;
-    shard_start(shard);
-}
-
 void route_start(struct route *route)
 {
-    route_call(route, start_shard, NULL);
-}
-
-static void pause_shard(struct shard *shard, void *arg)
-{
-    (void)arg;
-    if (shard->transport->pause)
-        shard->transport->pause(shard);
-}
-
-void route_pause(struct route *route)
-{
-    route_call(route, pause_shard, NULL);
+    route_run(route, shard_start);
 }
 
 static void read_shard(struct shard *shard, void *out)
@@ -216,9 +195,8 @@ void route_set_link(struct route *route, const struct link_change *change)
     route_call(route, set_link, (void *)change);
 }
 
-static void rebind_sessions(struct shard *shard, void *arg)
+static void rebind_sessions(struct shard *shard)
 {
-    (void)arg;
     SESSION_EACH (session, shard)
         if (session->state == SESSION_LIVE && shard->transport->rebind)
             shard->transport->rebind(session);
@@ -226,19 +204,13 @@ static void rebind_sessions(struct shard *shard, void *arg)
 
 void route_rebind(struct route *route)
 {
-    route_call(route, rebind_sessions, NULL);
-}
-
-static void probe(struct shard *shard, void *arg)
-{
-    (void)arg;
-    probing_start(shard);
+    route_run(route, rebind_sessions);
 }
 
 bool route_probe(struct route *route)
 {
     if (route->shard.protocol->probe)
-        route_call(route, probe, NULL);
+        route_run(route, probing_start);
     return route->shard.protocol->probe != NULL;
 }
 

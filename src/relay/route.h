@@ -16,11 +16,13 @@ struct route_spec *route_spec_of(const struct route *route);
 /* With the real port, if 0 was asked for. */
 struct addr route_listen(const struct route *route);
 struct addr route_server(const struct route *route);
-uint64_t route_seed(const struct route *route);
 struct hop route_hop(const struct route *route);
 bool route_shares_port(const struct route *route, const struct route_spec *spec);
 
-/* Has the route's worker run this, and waits. */
+typedef void shard_action(struct shard *shard);
+
+/* Both have the route's worker run this, and wait. */
+void route_run(struct route *route, shard_action *run);
 void route_call(struct route *route, void (*run)(struct shard *shard, void *arg), void *arg);
 
 /* For relay/plan.h, and for relay_remove() to end it. As shard_open(), and NULL on failure. */
@@ -31,8 +33,6 @@ void route_free(struct route *route);
 
 /* A new route reads its first datagram after this. */
 void route_start(struct route *route);
-/* Another route has taken over its sockets. */
-void route_pause(struct route *route);
 /* The caller ends `out` with route_info_fini(). */
 void route_read(struct route *route, struct route_info *out);
 void route_set_draining(struct route *route, bool draining);

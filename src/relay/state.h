@@ -12,7 +12,6 @@ struct route {
     struct route_spec *spec;
     struct addr listen; /* With the real port, if 0 was asked for. */
     struct addr server;
-    uint64_t seed;
     struct shard shard;
 };
 

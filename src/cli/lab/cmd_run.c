@@ -169,8 +169,11 @@ static bool run_start(struct control *control, void *state, struct error *err)
 {
     struct run *run = state;
     struct event_base *base = control_base(control);
+    struct route_info info;
 
-    run->seed = route_seed(relay_next_route(control_relay(control), NULL));
+    route_read(relay_next_route(control_relay(control), NULL), &info);
+    run->seed = info.seed;
+    route_info_fini(&info);
     run->control = control;
     run->timer = evtimer_new(base, on_timer, run);
     run->signal_event = event_new(base, run->signal_fd, EV_READ | EV_PERSIST, on_signal, run);
