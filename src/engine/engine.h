@@ -39,12 +39,10 @@ struct relay_request {
 struct session;
 struct shard;
 
-/* Forwarding that passes the worker by. The first four are only for sessions that have `flows`. */
+/* Forwarding that passes the worker by. The first three are only for sessions that have `flows`. */
 struct offload_hooks {
     /* Brings counts and the time of the last traffic up to date. */
     void (*collect)(struct session *session);
-    /* Takes it back if something now needs to see or delay it. */
-    void (*review)(struct session *session);
     /* Takes it back at once. It returns by itself when nothing stands in the way. */
     void (*take_back)(struct session *session);
     /* It has ended. */

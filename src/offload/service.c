@@ -1,84 +1,200 @@
+/* The control thread's share of offloading: it asks the kernel for routes, which may block. */
 #include "offload/service.h"
 
+#include "base/file.h"
 #include "base/log.h"
-#include "offload/planner.h"
+#include "io/netlink.h"
+#include "offload/sessions.h"
+#include "relay/relay.h"
 
 #include <stdlib.h>
 
 enum { TEND_INTERVAL_US = 250000 };
+/* What a worker installs in one go: about a millisecond's work. */
+enum { PLANS_MAX = 256, ROUNDS_MAX = 16 };
 
-struct offloading {
+struct planner {
+    struct offload offload;
     struct watcher watcher;
     struct event *timer;
     struct relay *relay;
-    struct offload *offload;
+    int routing;
+    int routing_changes;
+    int nat;
+    bool told_of_nat;
+    /* For the route in hand. */
+    size_t count;
+    size_t applied;
+    struct offload_plan plans[(size_t)PLANS_MAX * ROUNDS_MAX];
 };
 
+static void tend_sessions(struct shard *shard, void *arg)
+{
+    struct planner *planner = arg;
+    struct offload_plan plan;
+
+    shard->engine->offload->sweep(shard);
+    if (offload_obstacle(shard))
+        return;
+    SESSION_EACH (session, shard)
+        if (offload_tend(session, &plan) && planner->count < ARRAY_LEN(planner->plans))
+            planner->plans[planner->count++] = plan;
+}
+
+/* The kernel program runs outside netfilter, so its datagrams would leave untranslated. */
+static bool is_translated(struct planner *planner, const struct addr *ours,
+                          const struct addr *theirs)
+{
+    if (!netlink_nat_translates(&planner->nat, ours, theirs))
+        return false;
+    if (!planner->told_of_nat)
+        log_info("not offloaded: netfilter translates some sessions, and they stay in user space",
+                 FIELD_ADDR("local", ours), FIELD_ADDR("remote", theirs));
+    planner->told_of_nat = true;
+    return true;
+}
+
+static bool plan_side(struct planner *planner, const struct addr *ours, const struct addr *theirs,
+                      struct offload_side *side)
+{
+    struct netlink_route way;
+
+    if (!netlink_route_find(planner->routing, &ours->ip, &theirs->ip, &way) ||
+        (way.kind != ROUTE_LOCAL && way.kind != ROUTE_PLAIN) ||
+        is_translated(planner, ours, theirs))
+        return false;
+    side->local = way.kind == ROUTE_LOCAL;
+    side->interface = side->local ? LOOPBACK_INTERFACE : way.interface;
+    side->mtu = forwarder_serve(planner->offload.forwarder, side->interface);
+    if (way.mtu)
+        side->mtu = MIN(side->mtu, way.mtu);
+    return side->mtu > 0;
+}
+
+static void apply_plans(struct shard *shard, void *arg)
+{
+    struct planner *planner = arg;
+    size_t end = MIN(planner->applied + PLANS_MAX, planner->count);
+
+    while (planner->applied < end) {
+        const struct offload_plan *plan = &planner->plans[planner->applied++];
+        struct session *session = table_find(&shard->sessions, &plan->peer);
+
+        if (session && session->view.id == plan->session_id)
+            offload_apply(session, plan);
+    }
+}
+
+static void tend_route(struct planner *planner, struct route *route)
+{
+    planner->count = planner->applied = 0;
+    route_call(route, tend_sessions, planner);
+    for (size_t i = 0; i < planner->count; i++) {
+        struct offload_plan *plan = &planner->plans[i];
+
+        plan->possible =
+            plan_side(planner, &plan->peer.local, &plan->peer.addr, &plan->client_side) &&
+            plan_side(planner, &plan->source, &plan->server, &plan->server_side);
+    }
+    while (planner->applied < planner->count)
+        route_call(route, apply_plans, planner);
+}
+
+/* Hands sessions over, and renews the leases of those that are. */
 static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
-    const struct offloading *offloading = arg;
+    struct planner *planner = arg;
 
     (void)fd;
     (void)what;
-    offload_tend_routes(offloading->offload, offloading->relay);
+    if (netlink_route_changed(planner->routing_changes)) {
+        planner->offload.routing_epoch++;
+        forwarder_review(planner->offload.forwarder);
+    }
+    for (struct route *route = NULL; (route = relay_next_route(planner->relay, route));)
+        tend_route(planner, route);
+}
+
+static void explain_obstacle(struct shard *shard)
+{
+    const char *obstacle = offload_obstacle(shard);
+
+    if (obstacle)
+        log_info("not offloaded: this route stays in user space", FIELD_TEXT("reason", obstacle),
+                 FIELD_TEXT("route", shard->spec->name));
 }
 
 static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
 {
-    const char *obstacle = offload_route_obstacle(route);
-
     (void)watcher;
-    if (obstacle && change != ROUTE_STOPPING)
-        log_info("not offloaded: this route stays in user space", FIELD_TEXT("reason", obstacle),
-                 FIELD_TEXT("route", route_spec_of(route)->name));
+    if (change != ROUTE_STOPPING)
+        route_run(route, explain_obstacle);
 }
 
-static void close_offloading(struct control *control, void *state)
+/* The relay has stopped, or has no route yet. */
+static void close_planner(struct control *control, void *state)
 {
-    struct offloading *offloading = state;
+    struct planner *planner = state;
 
-    if (!offloading)
+    if (!planner)
         return;
-    control_unwatch(control, &offloading->watcher);
-    if (offloading->timer)
-        event_free(offloading->timer);
-    offload_free(offloading->offload, offloading->relay);
-    free(offloading);
+    control_unwatch(control, &planner->watcher);
+    if (planner->timer)
+        event_free(planner->timer);
+    relay_use_offload(control_relay(control), NULL);
+    forwarder_free(planner->offload.forwarder);
+    fd_close(&planner->routing);
+    fd_close(&planner->nat);
+    fd_close(&planner->routing_changes);
+    free(planner);
 }
 
-static bool open_offloading(struct control *control, void **state, struct error *err)
+/* Loads the kernel program. The error names what is missing. */
+static bool load(struct planner *planner, struct error *err)
+{
+    struct forwarder *forwarder;
+
+    planner->nat = netlink_nat_open();
+    planner->routing = netlink_route_open();
+    planner->routing_changes = netlink_route_watch();
+    if (planner->routing < 0 || planner->routing_changes < 0)
+        return error_errno(err, "it needs a netlink socket");
+    forwarder = forwarder_new(err);
+    if (forwarder)
+        offload_init(&planner->offload, forwarder);
+    return forwarder != NULL;
+}
+
+static bool open_planner(struct control *control, void **state, struct error *err)
 {
     enum offload_mode mode = control_config(control)->offload;
-    struct relay *relay = control_relay(control);
-    struct offloading *offloading;
-    struct offload *offload;
+    struct planner *planner;
 
     if (mode == OFFLOAD_OFF)
         return true;
-    if (!(offload = offload_new(relay, err))) {
+    planner = calloc(1, sizeof *planner);
+    if (!planner)
+        error_no_memory(err);
+    if (!planner || !load(planner, err)) {
+        close_planner(control, planner);
         if (mode == OFFLOAD_ON)
             return error_prefix(err, "--offload on is not possible: ");
         log_warn("offload is not possible, so all is relayed in user space",
                  FIELD_TEXT("reason", err->text));
         return true;
     }
-    offloading = calloc(1, sizeof *offloading);
-    if (!offloading) {
-        offload_free(offload, relay);
+    planner->relay = control_relay(control);
+    planner->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, planner);
+    if (!planner->timer ||
+        event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {
+        close_planner(control, planner);
         return error_no_memory(err);
     }
-    offloading->relay = relay;
-    offloading->offload = offload;
-    offloading->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, offloading);
-    if (!offloading->timer ||
-        event_add(offloading->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {
-        close_offloading(control, offloading);
-        return error_no_memory(err);
-    }
-    offloading->watcher.route = on_route;
-    control_watch(control, &offloading->watcher);
-    *state = offloading;
+    relay_use_offload(planner->relay, &planner->offload.hooks);
+    planner->watcher.route = on_route;
+    control_watch(control, &planner->watcher);
+    *state = planner;
     return true;
 }
 
-const struct service offload_service = { .open = open_offloading, .close = close_offloading };
+const struct service offload_service = { .open = open_planner, .close = close_planner };

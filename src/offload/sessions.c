@@ -1,6 +1,7 @@
 #include "offload/sessions.h"
 
 #include "base/log.h"
+#include "engine/links.h"
 #include "engine/probing.h"
 
 #include <stdlib.h>
@@ -70,7 +71,7 @@ static void collect(struct session *session)
     struct shard *shard = session->shard;
     uint64_t active_ns[DIRECTIONS] = { 0 };
 
-    for (size_t d = 0; session->flows && d < DIRECTIONS; d++) {
+    for (size_t d = 0; d < DIRECTIONS; d++) {
         struct tally new = take_tally(shard, session->flows, d);
         struct session_counts *counts = &session->counts[d];
 
@@ -108,8 +109,6 @@ static void remove_flows(struct session *session)
 
 static void take_back(struct session *session)
 {
-    if (!session->flows)
-        return;
     session->flows->routing_epoch = 0;
     if (session->offloaded) {
         remove_flows(session);
@@ -146,18 +145,12 @@ static bool is_tapped(const struct session *session)
 static bool is_eligible(const struct session *session)
 {
     const struct peer *peer = &session->view.peer;
-    bool has_link = session->links && (session->links->link[UP] || session->links->link[DOWN]);
+    bool has_link = links_of(session, UP) || links_of(session, DOWN);
 
     return session->state == SESSION_LIVE && session->counts[DOWN].forwarded > 0 && !has_link &&
            !peer->interface && ip_is_v4(&peer->addr.ip) == ip_is_v4(&session->server.ip) &&
            !ip_is_any(&session->server.ip) && !offload_obstacle(session->shard) &&
            !is_tapped(session);
-}
-
-static void review(struct session *session)
-{
-    if (session->offloaded && !is_eligible(session))
-        take_back(session);
 }
 
 static void renew(const struct session *session)
@@ -183,9 +176,9 @@ static bool needs_plan(const struct session *session)
 
 bool offload_tend(struct session *session, struct offload_plan *plan)
 {
-    collect(session);
+    session_collect(session);
     if (!is_eligible(session)) {
-        take_back(session);
+        session_take_back(session);
         return false;
     }
     if (session->offloaded)
@@ -306,4 +299,12 @@ static void sweep(struct shard *shard)
     }
 }
 
-const struct offload_hooks offload_session_hooks = { collect, review, take_back, release, sweep };
+void offload_init(struct offload *offload, struct forwarder *forwarder)
+{
+    offload->hooks = (struct offload_hooks){ collect, take_back, release, sweep };
+    offload->forwarder = forwarder;
+    offload->meters = forwarder_meters(forwarder);
+    offload->routing_epoch = 1;
+    for (size_t slot = OFFLOAD_SESSIONS_MAX; slot-- > 0;)
+        offload->free_slots[offload->free_count++] = (uint16_t)slot;
+}

@@ -14,12 +14,7 @@ struct offload {
     struct offload_hooks hooks;
     struct forwarder *forwarder;
     volatile struct flow_meter *meters;
-    int routing;
-    int nat;
-    bool told_of_nat;
-    int routing_changes;
-    uint32_t routing_epoch; /* Counts those changes, from 1. */
-    struct planning *planning;
+    uint32_t routing_epoch; /* Counts the changes to the kernel's routing, from 1. */
     size_t free_count;
     uint16_t free_slots[OFFLOAD_SESSIONS_MAX];
 };
@@ -38,6 +33,8 @@ struct offload_plan {
     } client_side, server_side;
 };
 
+/* For the control thread, before any route runs. It must be zeroed. */
+void offload_init(struct offload *offload, struct forwarder *forwarder);
 /* Why a route's sessions cannot be handed over, or NULL if they can. */
 const char *offload_obstacle(const struct shard *shard);
 /*
@@ -46,5 +43,3 @@ const char *offload_obstacle(const struct shard *shard);
  */
 bool offload_tend(struct session *session, struct offload_plan *plan);
 void offload_apply(struct session *session, const struct offload_plan *plan);
-
-extern const struct offload_hooks offload_session_hooks;

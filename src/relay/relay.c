@@ -267,12 +267,11 @@ static void retap_workers(struct relay *relay, const struct tap *added, const st
                     &(struct retapping){ relay->workers[i], added, removed });
 }
 
-static void review_offload(struct shard *shard, void *arg)
+static void take_back_tapped(struct shard *shard, void *tap)
 {
-    (void)arg;
     SESSION_EACH (session, shard)
-        if (session->flows)
-            shard->engine->offload->review(session);
+        if (tap_covers(tap, shard->route_id, session->view.id))
+            session_take_back(session);
 }
 
 bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
@@ -282,7 +281,7 @@ bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
     retap_workers(relay, tap, NULL);
     LIST_EACH (node, &relay->routes)
         if (relay->engine.offload)
-            route_call(route_at(node), review_offload, NULL);
+            route_call(route_at(node), take_back_tapped, (void *)tap);
     return true;
 }
 
