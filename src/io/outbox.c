@@ -1,13 +1,23 @@
 #include "io/outbox.h"
 
+#include "base/file.h"
 #include "base/writer.h"
 
 #include <errno.h>
+#include <netinet/udp.h>
 #include <string.h>
+
+/* The kernel's limits: so many pieces, and no more in all than one IPv4 datagram holds. */
+enum { GSO_DATAGRAMS_MAX = 64, GSO_BYTES_MAX = 65507 };
 
 void outbox_init(struct outbox *outbox)
 {
-    outbox->has_gso = gso_is_supported();
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int uncut = 0;
+
+    /* A kernel before 4.18 would ignore the request to cut, and send one long datagram. */
+    outbox->has_gso = fd >= 0 && setsockopt(fd, SOL_UDP, UDP_SEGMENT, &uncut, sizeof uncut) == 0;
+    fd_close(&fd);
 }
 
 static struct outgoing **last_of(struct outbox *outbox, int fd)
@@ -138,6 +148,20 @@ static bool go_the_same_way(const struct msghdr *a, const struct msghdr *b)
            memcmp(a->msg_control, b->msg_control, a->msg_controllen) == 0;
 }
 
+/*
+ * The kernel cuts at even steps, so only the last may be shorter, and an empty one would vanish.
+ * A shorter one joins only a run: else half of all pairs would be bundles, for little gain.
+ */
+static bool gso_accepts(const struct msghdr *message, size_t len)
+{
+    size_t count = message->msg_iovlen;
+    size_t step = message->msg_iov[0].iov_len;
+    bool fits = len == step || (len < step && count > 1);
+
+    return len > 0 && fits && message->msg_iov[count - 1].iov_len == step &&
+           count < GSO_DATAGRAMS_MAX && count * step + len <= GSO_BYTES_MAX;
+}
+
 /* Lays out the chain from this entry on as messages, and returns how many they are. */
 static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool use_gso)
 {
@@ -156,7 +180,8 @@ static unsigned pack(struct outbox *outbox, const struct outgoing *entry, bool u
         } while (entry && use_gso && gso_accepts(message, entry->vector.iov_len) &&
                  go_the_same_way(message, &entry->message));
         if (message->msg_iovlen > 1)
-            gso_seal(message);
+            udp_add_control(message, SOL_UDP, UDP_SEGMENT,
+                            &(uint16_t){ (uint16_t)vectors->iov_len }, sizeof(uint16_t));
         vectors += message->msg_iovlen;
     }
     return count;

@@ -1,10 +1,12 @@
 /*
  * The datagrams that a worker is about to send. Those of one socket leave in order and in one
  * system call, and each is then counted as forwarded or dropped.
+ *
+ * A run of them for one peer may go as a bundle, which the kernel cuts apart again (GSO). Most of a
+ * relay's time goes on the kernel's send path, and a bundle passes that only once.
  */
 #pragma once
 
-#include "io/gso.h"
 #include "io/udp.h"
 #include "model/info.h"
 #include "model/traffic.h"
@@ -33,8 +35,8 @@ struct outgoing {
     struct session_counts *counts;
     struct iovec vector;
     union socket_addr to;
-    _Alignas(
-        struct cmsghdr) uint8_t control[CMSG_SPACE(sizeof(struct in6_pktinfo)) + GSO_CONTROL_BYTES];
+    _Alignas(struct cmsghdr)
+        uint8_t control[CMSG_SPACE(sizeof(struct in6_pktinfo)) + CMSG_SPACE(sizeof(uint16_t))];
 };
 
 struct outbox {

@@ -191,7 +191,7 @@ static void a_shorter_datagram_joins_only_a_run(void **state)
         expect_bytes(lane, zeros, sent[i]);
 }
 
-static void a_gso_stays_within_the_kernels_limits(void **state)
+static void a_gso_bundle_stays_within_the_kernels_limits(void **state)
 {
     static const uint8_t zeros[65536];
     static const struct {
@@ -243,7 +243,7 @@ static void a_backlog_of_any_lengths_arrives_as_it_was_added(void **state)
     assert_int_equal(traffic.forwarded_bytes, bytes);
 }
 
-static void a_gso_has_one_peer_and_one_source(void **state)
+static void a_gso_bundle_has_one_peer_and_one_source(void **state)
 {
     struct rig *rig = *state;
     struct udp_socket listener;
@@ -277,7 +277,7 @@ static void a_gso_has_one_peer_and_one_source(void **state)
     close(listener.fd);
 }
 
-static void a_refused_gso_goes_singly_and_other_sockets_keep_theirs(void **state)
+static void a_refused_gso_bundle_goes_singly_and_other_sockets_keep_theirs(void **state)
 {
     struct rig *rig = *state;
     struct lane *lane = &rig->lanes[0], *other = &rig->lanes[1];
@@ -329,10 +329,10 @@ int main(void)
         RIG_TEST(a_refused_datagram_is_counted_and_those_around_it_go),
         RIG_TEST(only_a_backlog_is_bundled),
         RIG_TEST(a_shorter_datagram_joins_only_a_run),
-        RIG_TEST(a_gso_stays_within_the_kernels_limits),
+        RIG_TEST(a_gso_bundle_stays_within_the_kernels_limits),
         RIG_TEST(a_backlog_of_any_lengths_arrives_as_it_was_added),
-        RIG_TEST(a_gso_has_one_peer_and_one_source),
-        RIG_TEST(a_refused_gso_goes_singly_and_other_sockets_keep_theirs),
+        RIG_TEST(a_gso_bundle_has_one_peer_and_one_source),
+        RIG_TEST(a_refused_gso_bundle_goes_singly_and_other_sockets_keep_theirs),
         RIG_TEST(an_old_error_is_counted_and_eats_no_backlog),
     };
 
