@@ -120,18 +120,18 @@ bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip 
     return true;
 }
 
-bool leases_init(struct leases *leases)
+bool pool_table_init(struct pool_table *mappings)
 {
-    pthread_mutex_init(&leases->lock, NULL);
-    return TABLE_INIT(&leases->by_source, struct lease, by_source, source) &&
-           TABLE_INIT(&leases->moved, struct lease, by_holder, holder);
+    pthread_mutex_init(&mappings->lock, NULL);
+    return TABLE_INIT(&mappings->by_source, struct pool_mapping, by_source, source) &&
+           TABLE_INIT(&mappings->moved, struct pool_mapping, by_holder, holder);
 }
 
-void leases_fini(struct leases *leases)
+void pool_table_fini(struct pool_table *mappings)
 {
-    table_fini(&leases->by_source);
-    table_fini(&leases->moved);
-    pthread_mutex_destroy(&leases->lock);
+    table_fini(&mappings->by_source);
+    table_fini(&mappings->moved);
+    pthread_mutex_destroy(&mappings->lock);
 }
 
 /* Read as bytes, not as a number in memory: bans on a server outlive midlane and its machine. */
@@ -148,76 +148,77 @@ static uint64_t hash_of(const struct pool *pool, const struct ip *source_prefix)
     return ((uint64_t)high << 32 | low) % pool_size(pool);
 }
 
-static struct lease *add_lease(struct leases *leases, const struct ip *source,
-                               const struct lease_holder *holder)
+static struct pool_mapping *add_mapping(struct pool_table *mappings, const struct ip *source,
+                                        const struct pool_holder *holder)
 {
-    struct lease *lease = malloc(sizeof *lease);
+    struct pool_mapping *mapping = malloc(sizeof *mapping);
 
-    if (!lease)
+    if (!mapping)
         return NULL;
-    *lease = (struct lease){ .source = *source, .holder = *holder };
-    table_insert(&leases->by_source, lease);
+    *mapping = (struct pool_mapping){ .source = *source, .holder = *holder };
+    table_insert(&mappings->by_source, mapping);
     if (!ip_equal(source, &holder->home))
-        table_insert(&leases->moved, lease);
-    return lease;
+        table_insert(&mappings->moved, mapping);
+    return mapping;
 }
 
-static struct lease *find_lease(struct leases *leases, const struct pool *pool,
-                                const struct lease_holder *holder, uint64_t index,
-                                enum lease_news *news)
+static struct pool_mapping *find_mapping(struct pool_table *mappings, const struct pool *pool,
+                                         const struct pool_holder *holder, uint64_t index,
+                                         enum pool_news *news)
 {
-    struct lease *moved = leases->moved.count ? table_find(&leases->moved, holder) : NULL;
-    struct lease *at_home = table_find(&leases->by_source, &holder->home);
+    struct pool_mapping *moved =
+        mappings->moved.count ? table_find(&mappings->moved, holder) : NULL;
+    struct pool_mapping *at_home = table_find(&mappings->by_source, &holder->home);
 
     if (moved)
         return moved;
     if (!at_home)
-        return add_lease(leases, &holder->home, holder);
+        return add_mapping(mappings, &holder->home, holder);
     if (ip_equal(&at_home->holder.source_prefix, &holder->source_prefix))
         return at_home;
     for (uint64_t tried = 0; tried < MIN(pool_size(pool), PROBES_MAX); tried++) {
         struct ip other = next_address(pool, &index);
 
-        if (!table_find(&leases->by_source, &other)) {
-            *news = LEASE_MOVED;
-            return add_lease(leases, &other, holder);
+        if (!table_find(&mappings->by_source, &other)) {
+            *news = POOL_MOVED;
+            return add_mapping(mappings, &other, holder);
         }
     }
-    *news = LEASE_SHARED;
+    *news = POOL_SHARED;
     return at_home;
 }
 
-struct lease *leases_take(struct leases *leases, const struct pool *pool, const struct ip *client,
-                          enum lease_news *news)
+struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *pool,
+                               const struct ip *client, enum pool_news *news)
 {
     struct ip localhost = ip_from_v4(INADDR_LOOPBACK);
-    struct lease_holder holder = { .source_prefix = ip_source_prefix(client) };
+    struct pool_holder holder = { .source_prefix = ip_source_prefix(client) };
     uint64_t index = hash_of(pool, &holder.source_prefix);
-    struct lease *lease;
+    struct pool_mapping *mapping;
 
     holder.home = next_address(pool, &index);
     if (is_localhost(client) && pool->range.bits <= LOOPBACK_BITS &&
         cidr_contains(&pool->range, &localhost))
         holder.home = localhost;
-    *news = LEASE_USUAL;
-    pthread_mutex_lock(&leases->lock);
-    lease = find_lease(leases, pool, &holder, index, news);
-    if (lease)
-        lease->sessions++;
-    pthread_mutex_unlock(&leases->lock);
-    return lease;
+    *news = POOL_USUAL;
+    pthread_mutex_lock(&mappings->lock);
+    mapping = find_mapping(mappings, pool, &holder, index, news);
+    if (mapping)
+        mapping->sessions++;
+    pthread_mutex_unlock(&mappings->lock);
+    return mapping;
 }
 
-void leases_return(struct leases *leases, struct lease *lease)
+void pool_return(struct pool_table *mappings, struct pool_mapping *mapping)
 {
-    if (!lease)
+    if (!mapping)
         return;
-    pthread_mutex_lock(&leases->lock);
-    if (--lease->sessions == 0) {
-        table_remove(&leases->by_source, lease);
-        if (!ip_equal(&lease->source, &lease->holder.home))
-            table_remove(&leases->moved, lease);
-        free(lease);
+    pthread_mutex_lock(&mappings->lock);
+    if (--mapping->sessions == 0) {
+        table_remove(&mappings->by_source, mapping);
+        if (!ip_equal(&mapping->source, &mapping->holder.home))
+            table_remove(&mappings->moved, mapping);
+        free(mapping);
     }
-    pthread_mutex_unlock(&leases->lock);
+    pthread_mutex_unlock(&mappings->lock);
 }

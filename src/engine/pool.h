@@ -19,28 +19,28 @@ struct pool {
     uint8_t key[POOL_KEY_BYTES];
 };
 
-struct lease_holder {
+struct pool_holder {
     struct ip source_prefix;
     struct ip home; /* The address that the hash gave. */
 };
 
 /* One address, and the client whose sessions use it. */
-struct lease {
+struct pool_mapping {
     struct table_node by_source;
     struct table_node by_holder; /* Only if it is not at home. */
     struct ip source;
-    struct lease_holder holder;
+    struct pool_holder holder;
     uint32_t sessions;
 };
 
 /* The addresses in use on all routes, since several may lead to one server. Any thread. */
-struct leases {
+struct pool_table {
     pthread_mutex_t lock;
     struct table by_source;
     struct table moved;
 };
 
-enum lease_news { LEASE_USUAL, LEASE_MOVED, LEASE_SHARED };
+enum pool_news { POOL_USUAL, POOL_MOVED, POOL_SHARED };
 
 /* The same on every start on this machine, and known to nobody outside it. */
 void pool_machine_key(uint8_t key[POOL_KEY_BYTES]);
@@ -49,9 +49,9 @@ bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip 
                const uint8_t machine_key[POOL_KEY_BYTES], struct error *err);
 uint64_t pool_size(const struct pool *pool);
 
-bool leases_init(struct leases *leases);
-void leases_fini(struct leases *leases);
+bool pool_table_init(struct pool_table *mappings);
+void pool_table_fini(struct pool_table *mappings);
 /* `news` says if this client had to move aside, or to share. NULL without memory. */
-struct lease *leases_take(struct leases *leases, const struct pool *pool, const struct ip *client,
-                          enum lease_news *news);
-void leases_return(struct leases *leases, struct lease *lease);
+struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *pool,
+                               const struct ip *client, enum pool_news *news);
+void pool_return(struct pool_table *mappings, struct pool_mapping *mapping);

@@ -68,7 +68,7 @@ struct protocol {
     void (*resolved)(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
 
     /*
-     * A datagram from ctx->peer, who has no session. DROP_NONE opens one with *standing (preset to
+     * A datagram from ctx->peer, who has no session. DROP_NONE opens one with *trust (preset to
      * TRUST_UNKNOWN), and the datagram then takes the usual path through `datagram`. `ban` is
      * the ban on that address, or NULL; a banned address never gets a session.
      */

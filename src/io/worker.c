@@ -105,9 +105,9 @@ static void on_clock(struct watch *watch)
 
 static void on_wakeup_fd(struct watch *watch)
 {
-    eventfd_t rings;
+    eventfd_t count;
 
-    if (eventfd_read(watch->fd, &rings) == 0)
+    if (eventfd_read(watch->fd, &count) == 0)
         CONTAINER_OF(watch, struct worker, wakeup_fd)->called = true;
 }
 

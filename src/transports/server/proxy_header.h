@@ -1,7 +1,7 @@
 /* Version 2 of the PROXY protocol, which tells a server who really sent a datagram. */
 #pragma once
 
-#include "games/context.h"
+#include "base/addr.h"
 
 enum { PROXY_HEADER_MAX = 52 };
 

@@ -22,13 +22,13 @@ enum {
 bool sources_init(struct sources *sources)
 {
     pool_machine_key(sources->machine_key);
-    return leases_init(&sources->leases) && (sources->ports = ports_new_ephemeral());
+    return pool_table_init(&sources->mappings) && (sources->ports = ports_new_ephemeral());
 }
 
 void sources_fini(struct sources *sources)
 {
     ports_free(sources->ports);
-    leases_fini(&sources->leases);
+    pool_table_fini(&sources->mappings);
 }
 
 static struct sources *sources_of(const struct session *session)
@@ -139,7 +139,7 @@ static enum drop bind_port(const struct session *session, int fd, struct addr *s
         /* On the server's own port, a socket would talk to itself while the server is down. */
         bool usable = source->port != session->server.port;
 
-        if (usable && udp_bind(fd, source, upstream_of(session)->lease != NULL))
+        if (usable && udp_bind(fd, source, upstream_of(session)->mapping != NULL))
             return DROP_NONE;
         ports_return(ports, source->port, 0);
         if (usable && errno != EADDRINUSE && errno != EACCES)
@@ -155,8 +155,8 @@ static enum drop dial(const struct session *session, uint64_t owner, int *fd, st
     enum drop why = DROP_NO_SOCKET;
 
     *source = (struct addr){ 0 };
-    if (upstream->lease)
-        source->ip = upstream->lease->source;
+    if (upstream->mapping)
+        source->ip = upstream->mapping->source;
     else if (ip_is_v4(&session->server.ip))
         source->ip = ip_from_v4(INADDR_ANY);
     *fd = udp_open(addr_family(&session->server));
@@ -168,28 +168,28 @@ static enum drop dial(const struct session *session, uint64_t owner, int *fd, st
     }
     if (why != DROP_NONE)
         fd_close(fd);
-    else if (!upstream->lease)
+    else if (!upstream->mapping)
         *source = udp_local_addr(*fd);
     return why;
 }
 
-static bool take_lease(struct session *session)
+static bool take_mapping(struct session *session)
 {
     struct upstream *upstream = upstream_of(session);
     struct shard *shard = session->shard;
     const struct addr *client = &session->view.peer.addr;
-    enum lease_news news;
+    enum pool_news news;
 
-    upstream->lease =
-        leases_take(&sources_of(session)->leases, &shard->backend.pool, &client->ip, &news);
-    if (upstream->lease && news != LEASE_USUAL && shard_may_warn(shard))
-        log_warn(news == LEASE_MOVED ? "source address collision: the newcomer was moved to another"
-                                     : "source pool is exhausted: the newcomer shares an address",
+    upstream->mapping =
+        pool_take(&sources_of(session)->mappings, &shard->backend.pool, &client->ip, &news);
+    if (upstream->mapping && news != POOL_USUAL && shard_may_warn(shard))
+        log_warn(news == POOL_MOVED ? "source address collision: the newcomer was moved to another"
+                                    : "source pool is exhausted: the newcomer shares an address",
                  FIELD_ADDR("client", client),
-                 FIELD_TEXT("source", ip_text(&upstream->lease->source).text),
+                 FIELD_TEXT("source", ip_text(&upstream->mapping->source).text),
                  FIELD_TEXT("pool", cidr_text(&shard->backend.pool.range).text),
                  FIELD_TEXT("route", shard->spec->name));
-    return upstream->lease != NULL;
+    return upstream->mapping != NULL;
 }
 
 enum drop upstream_connect(struct session *session)
@@ -201,7 +201,7 @@ enum drop upstream_connect(struct session *session)
     session->server = shard_server_for(shard, &session->view.peer);
     session->pooled = shard->backend.pool.enabled;
     upstream->watch = (struct watch){ -1, on_readable };
-    if (session->pooled && !take_lease(session))
+    if (session->pooled && !take_mapping(session))
         return DROP_NO_MEMORY;
     why = dial(session, port_owner(session), &upstream->watch.fd, &session->view.source);
     if (why == DROP_NONE && !worker_watch(shard->worker, &upstream->watch))
@@ -227,8 +227,8 @@ void upstream_hang_up(struct session *session)
         !session->view.state || session->ending == END_REFUSED || session->ending == END_EVICTED;
 
     close_socket(session, keeps_port ? port_owner(session) : 0);
-    leases_return(&sources_of(session)->leases, upstream_of(session)->lease);
-    upstream_of(session)->lease = NULL;
+    pool_return(&sources_of(session)->mappings, upstream_of(session)->mapping);
+    upstream_of(session)->mapping = NULL;
 }
 
 void upstream_rebind(struct session *session)

@@ -7,13 +7,13 @@
 /* The ports and addresses that the sessions of all routes draw from. Any thread may use it. */
 struct sources {
     struct ports *ports;
-    struct leases leases;
+    struct pool_table mappings;
     uint8_t machine_key[POOL_KEY_BYTES];
 };
 
 struct upstream {
     struct watch watch;
-    struct lease *lease;
+    struct pool_mapping *mapping;
     uint32_t read_round;
     uint32_t overflow;
     bool in_burst;

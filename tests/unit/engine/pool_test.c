@@ -29,16 +29,16 @@ static struct pool pool_of(const char *range, const char *server)
 static struct addr_text source_for(const struct pool *pool, const char *client)
 {
     struct ip ip = ip_of(client);
-    struct leases leases;
-    enum lease_news news;
-    struct lease *lease;
+    struct pool_table mappings;
+    enum pool_news news;
+    struct pool_mapping *mapping;
     struct addr_text text;
 
-    assert_true(leases_init(&leases));
-    lease = leases_take(&leases, pool, &ip, &news);
-    text = ip_text(&lease->source);
-    leases_return(&leases, lease);
-    leases_fini(&leases);
+    assert_true(pool_table_init(&mappings));
+    mapping = pool_take(&mappings, pool, &ip, &news);
+    text = ip_text(&mapping->source);
+    pool_return(&mappings, mapping);
+    pool_table_fini(&mappings);
     return text;
 }
 
@@ -87,34 +87,34 @@ static void clients_are_kept_apart_until_the_pool_runs_out(void **state)
 {
     enum { SIZE = 14 };
     struct pool pool = pool_of("127.9.0.0/28", "127.0.0.1");
-    struct lease *held[SIZE + 1];
-    struct leases leases;
-    enum lease_news news;
+    struct pool_mapping *held[SIZE + 1];
+    struct pool_table mappings;
+    enum pool_news news;
     size_t moved = 0;
 
-    assert_true(leases_init(&leases));
+    assert_true(pool_table_init(&mappings));
     for (uint32_t i = 0; i <= SIZE; i++) {
         struct ip client = ip_from_v4(0xcb007100 + i);
 
-        held[i] = leases_take(&leases, &pool, &client, &news);
+        held[i] = pool_take(&mappings, &pool, &client, &news);
         assert_true(cidr_contains(&pool.range, &held[i]->source));
-        assert_int_equal(news == LEASE_SHARED, i == SIZE);
-        moved += news == LEASE_MOVED;
+        assert_int_equal(news == POOL_SHARED, i == SIZE);
+        moved += news == POOL_MOVED;
     }
-    assert_int_equal(leases.by_source.count, SIZE);
+    assert_int_equal(mappings.by_source.count, SIZE);
     assert_true(moved > 0);
     /* A client that was moved keeps its place for a second session, even once its home is free. */
     for (uint32_t i = 0; i <= SIZE; i++) {
         struct ip client = ip_from_v4(0xcb007100 + i);
 
         if (i < SIZE) {
-            assert_ptr_equal(leases_take(&leases, &pool, &client, &news), held[i]);
-            leases_return(&leases, held[i]);
+            assert_ptr_equal(pool_take(&mappings, &pool, &client, &news), held[i]);
+            pool_return(&mappings, held[i]);
         }
-        leases_return(&leases, held[i]);
+        pool_return(&mappings, held[i]);
     }
-    assert_int_equal(leases.by_source.count + leases.moved.count, 0);
-    leases_fini(&leases);
+    assert_int_equal(mappings.by_source.count + mappings.moved.count, 0);
+    pool_table_fini(&mappings);
 }
 
 int main(void)

@@ -135,7 +135,7 @@ static void pass_unreliable(struct passage *p, const struct ddnet_chunk *chunk)
     pass(p, chunk, out);
 }
 
-/* Screens the next original, once and for all. False if nothing is issued in its place. */
+/* Dispatches the next original, once and for all. False if nothing is issued in its place. */
 static bool take(struct protocol_context *ctx, enum direction direction,
                  const struct ddnet_chunk *chunk, struct ddnet_chunk *out)
 {
@@ -204,7 +204,7 @@ static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
 
 /*
  * Reordering beyond midlane lets the receiver take chunks that passed here out of turn. They needed
- * no change, so it is enough to screen them now for their side effects. One that we never read is
+ * no change, so it is enough to dispatch them now for their side effects. One that we never read is
  * given up, unless something guards the connection.
  */
 static void catch_up(struct protocol_context *ctx, enum direction direction)

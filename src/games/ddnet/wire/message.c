@@ -9,7 +9,7 @@
 
 enum { MORE = 0x80, SIGN = 0x40, WIRE_IDS = 32, SHA256_BYTES = 32 };
 
-/* Written once, from the vocabulary. */
+/* Written once, from the table of messages. */
 static uint8_t kinds_by_wire_id[2][WIRE_IDS];
 static struct extended_id {
     uint8_t uuid[DDNET_UUID_BYTES];

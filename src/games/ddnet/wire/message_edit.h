@@ -1,4 +1,4 @@
-/* A message that is being screened, and that may be rewritten on the way. */
+/* A message that is being dispatched, and that may be rewritten on the way. */
 #pragma once
 
 #include "games/ddnet/wire/packet.h"
