@@ -10,8 +10,8 @@ static struct call *call_of(struct protocol_context *ctx)
     return CONTAINER_OF(ctx, struct call, ctx);
 }
 
-static void host_send(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
-                      size_t len)
+void protocol_send(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
+                   size_t len)
 {
     struct call *call = call_of(ctx);
     struct tap_datagram seen = { direction, data, len, { .made = true } };
@@ -20,8 +20,7 @@ static void host_send(struct protocol_context *ctx, enum direction direction, co
     output_pass(call->session, &seen, data, len);
 }
 
-static void host_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                         bool rewritten)
+void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t len, bool rewritten)
 {
     struct call *call = call_of(ctx);
 
@@ -37,8 +36,8 @@ static void count_made(struct traffic *traffic, enum drop why)
         traffic->dropped[why]++;
 }
 
-static void host_send_public(struct protocol_context *ctx, const struct peer *to,
-                             const uint8_t *data, size_t len)
+void protocol_send_public(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
+                          size_t len)
 {
     struct shard *shard = call_of(ctx)->shard;
     struct tx_datagram datagram = { .data = data, .len = len, .traffic = &shard->traffic[DOWN] };
@@ -53,7 +52,7 @@ static void host_send_public(struct protocol_context *ctx, const struct peer *to
     observe_fate(shard, NULL, &peer, &(struct tap_datagram){ DOWN, data, len, { .made = true } });
 }
 
-static void host_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
+void protocol_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     struct shard *shard = call_of(ctx)->shard;
     struct tx_datagram datagram = { .data = data, .len = len, .traffic = &shard->traffic[UP] };
@@ -63,7 +62,7 @@ static void host_ask_server(struct protocol_context *ctx, const uint8_t *data, s
                                      : DROP_NO_SOCKET);
 }
 
-static bool host_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)
+bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)
 {
     struct shard *shard = call_of(ctx)->shard;
     struct relay_request request = {
@@ -73,7 +72,7 @@ static bool host_resolve(struct protocol_context *ctx, size_t slot, const struct
     return queue_push(shard->engine->requests, &request);
 }
 
-static bool host_submit(struct protocol_context *ctx, const struct command *command)
+bool protocol_submit(struct protocol_context *ctx, const struct command *command)
 {
     struct shard *shard = call_of(ctx)->shard;
     struct relay_request request = { .kind = REQUEST_COMMAND,
@@ -84,21 +83,21 @@ static bool host_submit(struct protocol_context *ctx, const struct command *comm
     return queue_push(shard->engine->requests, &request);
 }
 
-static void host_end(struct protocol_context *ctx, const char *reason)
+void protocol_end(struct protocol_context *ctx, const char *reason)
 {
     call_of(ctx)->end_reason = reason;
 }
 
-static void host_emit(struct protocol_context *ctx, enum event_kind kind, const char *text,
-                      uint16_t port)
+void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const char *text,
+                   uint16_t port)
 {
     struct call *call = call_of(ctx);
 
     observe_event(call->shard, call->session, kind, text, port);
 }
 
-static void host_log(struct protocol_context *ctx, enum log_level level, const char *message,
-                     const struct log_field *fields)
+void protocol_log_line(struct protocol_context *ctx, enum log_level level, const char *message,
+                       const struct log_field *fields)
 {
     struct log_field all[LOG_FIELDS_MAX + 3];
     size_t count = 0;
@@ -111,14 +110,14 @@ static void host_log(struct protocol_context *ctx, enum log_level level, const c
     log_line(level, message, all);
 }
 
-static bool host_find_mute(struct protocol_context *ctx, struct sanction *out)
+bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out)
 {
     return sanctions_find(call_of(ctx)->shard->engine->settings.sanctions, SANCTION_MUTE,
                           &ctx->peer->addr.ip, ctx->route->spec->name, ctx->unix_ms, out);
 }
 
-static bool host_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
-                            char granted[GAME_NAME_MAX + 1])
+bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
+                         char granted[GAME_NAME_MAX + 1])
 {
     struct call *call = call_of(ctx);
     struct name_request request = { .session_id = ctx->session->id,
@@ -133,12 +132,12 @@ static bool host_claim_name(struct protocol_context *ctx, const char *wanted, bo
     return names_claim(call->shard->engine->settings.names, &request, ctx->now_ns, granted);
 }
 
-static bool host_name_is_free(struct protocol_context *ctx, const char *wanted)
+bool protocol_name_is_free(struct protocol_context *ctx, const char *wanted)
 {
     return names_would_grant(call_of(ctx)->shard->engine->settings.names, &ctx->peer->addr, wanted);
 }
 
-static void host_record_input(struct protocol_context *ctx, struct player_input *input)
+void protocol_record_input(struct protocol_context *ctx, struct player_input *input)
 {
     struct call *call = call_of(ctx);
     const struct engine_settings *settings = &call->shard->engine->settings;
@@ -149,33 +148,15 @@ static void host_record_input(struct protocol_context *ctx, struct player_input 
         settings->record_input(settings->arg, input);
 }
 
-static uint64_t host_random(struct protocol_context *ctx)
+uint64_t protocol_random(struct protocol_context *ctx)
 {
     (void)ctx;
     return random_u64();
 }
 
-static const struct protocol_host host = {
-    .send = host_send,
-    .replace = host_replace,
-    .send_public = host_send_public,
-    .ask_server = host_ask_server,
-    .resolve = host_resolve,
-    .end = host_end,
-    .emit = host_emit,
-    .log = host_log,
-    .submit = host_submit,
-    .find_mute = host_find_mute,
-    .claim_name = host_claim_name,
-    .name_is_free = host_name_is_free,
-    .record_input = host_record_input,
-    .random = host_random,
-};
-
 struct call call_for_shard(struct shard *shard, const struct peer *peer)
 {
-    return (struct call){ .ctx = { .host = &host,
-                                   .route = &shard->view,
+    return (struct call){ .ctx = { .route = &shard->view,
                                    .peer = peer,
                                    .now_ns = shard->worker->now_ns,
                                    .unix_ms = shard->worker->unix_ms },

@@ -1,4 +1,4 @@
-/* One call into a protocol: the context that it gets, and what it has asked for through it. */
+/* One call into a protocol. call.c also defines what the protocol may call: games/context.h. */
 #pragma once
 
 #include "engine/observe.h"

@@ -1,4 +1,9 @@
-/* What a protocol sees of the relay, and all that it can do. Valid for the length of one call. */
+/*
+ * What a protocol sees of the relay, and all that it can do. Valid for the length of one call.
+ *
+ * engine/call.c defines these functions. They are declared here, below the engine, so that a game
+ * can include nothing else of it.
+ */
 #pragma once
 
 #include "base/addr.h"
@@ -46,33 +51,7 @@ struct protocol_session {
     uint8_t auto_place; /* games/auto.c notes here which game has claimed it. */
 };
 
-struct protocol_context;
-
-/* The relay fills this in, and so does a test. Call it through the functions below. */
-struct protocol_host {
-    void (*send)(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
-                 size_t len);
-    void (*replace)(struct protocol_context *ctx, const uint8_t *data, size_t len, bool rewritten);
-    void (*send_public)(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
-                        size_t len);
-    void (*ask_server)(struct protocol_context *ctx, const uint8_t *data, size_t len);
-    bool (*resolve)(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint);
-    void (*end)(struct protocol_context *ctx, const char *reason);
-    void (*emit)(struct protocol_context *ctx, enum event_kind kind, const char *text,
-                 uint16_t port);
-    void (*log)(struct protocol_context *ctx, enum log_level level, const char *message,
-                const struct log_field *fields);
-    bool (*submit)(struct protocol_context *ctx, const struct command *command);
-    bool (*find_mute)(struct protocol_context *ctx, struct sanction *out);
-    bool (*claim_name)(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
-                       char granted[GAME_NAME_MAX + 1]);
-    bool (*name_is_free)(struct protocol_context *ctx, const char *wanted);
-    void (*record_input)(struct protocol_context *ctx, struct player_input *input);
-    uint64_t (*random)(struct protocol_context *ctx);
-};
-
 struct protocol_context {
-    const struct protocol_host *host;
     struct protocol_route *route;
     struct protocol_session *session; /* NULL in a call for a route. */
     const struct peer *peer;          /* The client, or the newcomer; otherwise NULL. */
@@ -129,5 +108,7 @@ uint64_t protocol_random(struct protocol_context *ctx);
 #define protocol_log(ctx, level, ...) PROTOCOL_LOG_FIELDS(ctx, level, __VA_ARGS__, FIELD_END)
 #define PROTOCOL_LOG_FIELDS(ctx, level, message, ...)                                              \
     (log_wants(level)                                                                              \
-         ? (ctx)->host->log((ctx), (level), (message), (const struct log_field[]){ __VA_ARGS__ })  \
+         ? protocol_log_line((ctx), (level), (message), (const struct log_field[]){ __VA_ARGS__ }) \
          : (void)0)
+void protocol_log_line(struct protocol_context *ctx, enum log_level level, const char *message,
+                       const struct log_field *fields);

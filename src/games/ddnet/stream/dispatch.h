@@ -6,7 +6,7 @@
 
 /* Has side effects, so a vital message comes here once, in its turn. False drops it. */
 bool ddnet_dispatch(struct protocol_context *ctx, struct ddnet_edit *edit);
-/* For a vital chunk that is ahead of its turn, and will be screened later. */
+/* For a vital chunk that is ahead of its turn, and will be dispatched later. */
 void ddnet_dispatch_ahead(struct protocol_context *ctx, enum direction direction,
                           const struct ddnet_chunk *chunk);
 /* Whether ddnet_dispatch() might drop or rewrite this chunk. Changes nothing. */
