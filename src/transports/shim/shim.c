@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "transports/shim/flows.h"
+#include "transports/shim/pairs.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -20,7 +20,7 @@ enum {
     SPARE_DESCRIPTORS = 8,
 };
 
-/* Time for another of the program's sockets to read a closed one's last datagram, while its flow
+/* Time for another of the program's sockets to read a closed one's last datagram, while its pair
  * is still there to show that it has crossed the link. */
 #define CLOSING_LINGER_NS NS_PER_MS
 
@@ -48,7 +48,7 @@ static void shim_socket_free(struct shim_socket *sock)
     struct worker *worker = server->shard->worker;
     bool adopted = sock->real.fd >= 0;
 
-    flows_end(sock);
+    pairs_end(sock);
     count_overflow_of(sock);
     worker_close(worker, &sock->stand_in);
     worker_close(worker, &sock->real);
@@ -62,9 +62,9 @@ static void on_closing(struct timer *timer)
 {
     struct shim_socket *sock = CONTAINER_OF(timer, struct shim_socket, closing);
     struct worker *worker = sock->server->shard->worker;
-    uint64_t next_ns = flows_drain(sock);
+    uint64_t next_ns = pairs_drain(sock);
 
-    if (next_ns == NEVER && (sock->drained || list_empty(&sock->flows))) {
+    if (next_ns == NEVER && (sock->drained || list_empty(&sock->pairs))) {
         shim_socket_free(sock);
         return;
     }
@@ -115,7 +115,7 @@ static void on_real(struct watch *watch)
         header.address_len = message.msg_namelen;
         header.control_len = message.msg_controllen;
         worker_read_clock(worker);
-        flows_receive(sock, &header, part.iov_base, (size_t)len);
+        pairs_receive(sock, &header, part.iov_base, (size_t)len);
     }
 }
 
@@ -184,9 +184,9 @@ static void obey(struct shim_socket *sock, const uint8_t *message, size_t len, i
     } else if (header.magic != HANDOVER_MAGIC || header.address_len > sizeof header.address ||
                header.control_len > sizeof header.control) {
         /* Written past the shim, as stdio does on a connected socket. */
-        flows_send(sock, &(struct handover){ 0 }, message, len);
+        pairs_send(sock, &(struct handover){ 0 }, message, len);
     } else if (header.kind == HANDOVER_DATAGRAM) {
-        flows_send(sock, &header, message + sizeof header, len - sizeof header);
+        pairs_send(sock, &header, message + sizeof header, len - sizeof header);
     } else if (header.kind == HANDOVER_LEND) {
         answer(*attached, 0, sock->real.fd);
     } else if (header.kind == HANDOVER_AWAIT_PORT) {
@@ -239,7 +239,7 @@ static void on_acceptor(struct watch *watch)
         return;
     }
     *sock = (struct shim_socket){ server, { fd, on_stand_in }, { -1, on_real } };
-    list_init(&sock->flows);
+    list_init(&sock->pairs);
     list_append(&server->sockets, &sock->node);
     if (!worker_add_timer(shard->worker, &sock->closing, on_closing) ||
         !worker_watch(shard->worker, &sock->stand_in))
@@ -261,7 +261,7 @@ static bool open_shim_server(struct shard *shard, const struct shard *before, st
     *server = (struct shim_server){ shard, shared, { -1, on_acceptor } };
     list_init(&server->sockets);
     shard->sockets = server;
-    if (!flows_init(server))
+    if (!pairs_init(server))
         return error_no_memory(err);
     len = handover_address(&address, shared->setting);
     server->acceptor.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -289,7 +289,7 @@ static void close_shim_server(struct shard *shard)
     LIST_EACH (node, &server->sockets)
         shim_socket_free(CONTAINER_OF(node, struct shim_socket, node));
     worker_close(shard->worker, &server->acceptor);
-    flows_fini(server);
+    pairs_fini(server);
     free(server);
     shard->sockets = NULL;
 }
@@ -306,9 +306,9 @@ const struct transport shim_transport = {
     .open = open_shim_server,
     .start = start_shim_server,
     .close = close_shim_server,
-    .connect = flow_connect,
-    .hang_up = flow_hang_up,
-    .transmit = flow_transmit,
-    .rebind = flow_rebind,
+    .connect = pair_connect,
+    .hang_up = pair_hang_up,
+    .transmit = pair_transmit,
+    .rebind = pair_rebind,
     .count_overflow = count_overflow,
 };

@@ -10,11 +10,11 @@ struct shim_server {
     struct shim_shared *shared;
     struct watch acceptor;
     struct list sockets;
-    struct table flows_by_ends;
-    struct table flows_by_number;
-    struct table flows_by_alias;
-    struct table flows_by_ports; /* Several may share a key. */
-    uint32_t last_flow_number;
+    struct table pairs_by_ends;
+    struct table pairs_by_number;
+    struct table pairs_by_alias;
+    struct table pairs_by_ports; /* Several may share a key. */
+    uint32_t last_pair_number;
     unsigned aliases_made;
 };
 
@@ -23,7 +23,7 @@ struct shim_socket {
     struct shim_server *server;
     struct watch stand_in; /* Our end of it; -1 once the program has closed its own. */
     struct watch real;     /* -1 until the shim has handed it over. */
-    struct list flows;
+    struct list pairs;
     struct timer closing;
     bool drained;
     enum direction inbound; /* Of the last datagram that came, to count the kernel's drops under. */

@@ -1,9 +1,9 @@
 /*
- * A flow is one of the program's sockets and one remote address, and lives as long as its session.
- * That session's peer holds the client as `addr`, the server as `local`, and the flow's number as
+ * A pair is one of the program's sockets and one remote address, and lives as long as its session.
+ * That session's peer holds the client as `addr`, the server as `local`, and the pair's number as
  * `interface`, since two sockets may share an address.
  */
-#include "transports/shim/flows.h"
+#include "transports/shim/pairs.h"
 
 #include "base/file.h"
 #include "engine/events.h"
@@ -28,7 +28,7 @@ struct port_pair {
     uint16_t remote;
 };
 
-struct flow {
+struct pair {
     struct table_node by_ends;
     struct table_node by_number;
     struct table_node by_ports;
@@ -51,30 +51,30 @@ struct flow {
     struct deferred_free deferred_free;
 };
 
-bool flows_init(struct shim_server *server)
+bool pairs_init(struct shim_server *server)
 {
-    return TABLE_INIT(&server->flows_by_ends, struct flow, by_ends, ends) &&
-           TABLE_INIT(&server->flows_by_alias, struct flow, by_alias, alias) &&
-           TABLE_INIT(&server->flows_by_ports, struct flow, by_ports, ports) &&
-           TABLE_INIT(&server->flows_by_number, struct flow, by_number, peer.interface);
+    return TABLE_INIT(&server->pairs_by_ends, struct pair, by_ends, ends) &&
+           TABLE_INIT(&server->pairs_by_alias, struct pair, by_alias, alias) &&
+           TABLE_INIT(&server->pairs_by_ports, struct pair, by_ports, ports) &&
+           TABLE_INIT(&server->pairs_by_number, struct pair, by_number, peer.interface);
 }
 
-void flows_fini(struct shim_server *server)
+void pairs_fini(struct shim_server *server)
 {
-    table_fini(&server->flows_by_ends);
-    table_fini(&server->flows_by_alias);
-    table_fini(&server->flows_by_ports);
-    table_fini(&server->flows_by_number);
+    table_fini(&server->pairs_by_ends);
+    table_fini(&server->pairs_by_alias);
+    table_fini(&server->pairs_by_ports);
+    table_fini(&server->pairs_by_number);
 }
 
-static struct flow *flow_numbered(const struct shim_server *server, uint32_t number)
+static struct pair *pair_numbered(const struct shim_server *server, uint32_t number)
 {
-    return table_find(&server->flows_by_number, &number);
+    return table_find(&server->pairs_by_number, &number);
 }
 
-static struct flow *flow_of(const struct session *session)
+static struct pair *pair_of(const struct session *session)
 {
-    return flow_numbered(session->shard->sockets, session->view.peer.interface);
+    return pair_numbered(session->shard->sockets, session->view.peer.interface);
 }
 
 /* What listings and recordings call the program's end: in the remote end's family, at least. */
@@ -94,15 +94,15 @@ static struct peer peer_of(const struct addr *bound, const struct addr *remote, 
     return sending ? (struct peer){ own, *remote } : (struct peer){ *remote, own };
 }
 
-static struct flow *flow_new(struct shim_socket *sock, const struct addr *bound,
+static struct pair *pair_new(struct shim_socket *sock, const struct addr *bound,
                              const struct addr *remote, bool sending)
 {
     struct shim_server *server = sock->server;
-    struct flow *flow = malloc(sizeof *flow);
+    struct pair *pair = malloc(sizeof *pair);
 
-    if (!flow)
+    if (!pair)
         return NULL;
-    *flow = (struct flow){ .ends = { sock->real.fd, *remote },
+    *pair = (struct pair){ .ends = { sock->real.fd, *remote },
                            .ports = { bound->port, remote->port },
                            .sock = sock,
                            .peer = peer_of(bound, remote, sending),
@@ -110,45 +110,45 @@ static struct flow *flow_new(struct shim_socket *sock, const struct addr *bound,
                            .outbound = sending ? UP : DOWN,
                            .detour.fd = -1 };
     do
-        flow->peer.interface = ++server->last_flow_number;
-    while (flow_numbered(server, flow->peer.interface));
-    table_insert(&server->flows_by_ends, flow);
-    table_insert(&server->flows_by_number, flow);
-    table_insert(&server->flows_by_ports, flow);
-    list_append(&sock->flows, &flow->node);
-    return flow;
+        pair->peer.interface = ++server->last_pair_number;
+    while (pair_numbered(server, pair->peer.interface));
+    table_insert(&server->pairs_by_ends, pair);
+    table_insert(&server->pairs_by_number, pair);
+    table_insert(&server->pairs_by_ports, pair);
+    list_append(&sock->pairs, &pair->node);
+    return pair;
 }
 
-static void flow_free(struct flow *flow)
+static void pair_free(struct pair *pair)
 {
-    struct shim_server *server = flow->sock->server;
+    struct shim_server *server = pair->sock->server;
 
-    table_remove(&server->flows_by_ends, flow);
-    table_remove(&server->flows_by_number, flow);
-    table_remove(&server->flows_by_ports, flow);
-    if (flow->alias.remote.port)
-        table_remove(&server->flows_by_alias, flow);
-    list_remove(&flow->node);
-    worker_close(server->shard->worker, &flow->detour);
-    worker_defer_free(server->shard->worker, &flow->deferred_free, flow);
+    table_remove(&server->pairs_by_ends, pair);
+    table_remove(&server->pairs_by_number, pair);
+    table_remove(&server->pairs_by_ports, pair);
+    if (pair->alias.remote.port)
+        table_remove(&server->pairs_by_alias, pair);
+    list_remove(&pair->node);
+    worker_close(server->shard->worker, &pair->detour);
+    worker_defer_free(server->shard->worker, &pair->deferred_free, pair);
 }
 
-enum drop flow_connect(struct session *session)
+enum drop pair_connect(struct session *session)
 {
-    struct flow *flow = flow_of(session);
+    struct pair *pair = pair_of(session);
 
-    /* An ended session may still hold the flow while it drains. */
-    if (!flow || flow->session)
+    /* An ended session may still hold the pair while it drains. */
+    if (!pair || pair->session)
         return DROP_SESSION_ENDED;
-    flow->session = session;
+    pair->session = session;
     session->server = session->view.peer.local;
     session->view.source = session->view.peer.addr;
     return DROP_NONE;
 }
 
-void flow_hang_up(struct session *session)
+void pair_hang_up(struct session *session)
 {
-    flow_free(flow_of(session));
+    pair_free(pair_of(session));
 }
 
 static enum drop to_network(const struct shim_socket *sock, int fd, const struct handover *header,
@@ -191,26 +191,26 @@ static enum drop hand_on(const struct shim_socket *sock, bool sending,
                    : to_program(sock, header, data, len);
 }
 
-static enum drop flow_hand_on(const struct flow *flow, enum direction direction,
+static enum drop pair_hand_on(const struct pair *pair, enum direction direction,
                               const struct tx_datagram *datagram)
 {
-    struct handover header = flow->latest[direction];
-    bool sending = direction == flow->outbound;
+    struct handover header = pair->latest[direction];
+    bool sending = direction == pair->outbound;
 
     /* The port is in the same place in both families. */
     header.address.v4.sin_port = htons(
-        !sending && flow->alias.remote.port ? flow->alias.remote.port : flow->ends.remote.port);
-    if (sending && flow->detour.fd >= 0)
-        return to_network(flow->sock, flow->detour.fd, &header, datagram->data, datagram->len);
-    return hand_on(flow->sock, sending, &header, datagram->data, datagram->len);
+        !sending && pair->alias.remote.port ? pair->alias.remote.port : pair->ends.remote.port);
+    if (sending && pair->detour.fd >= 0)
+        return to_network(pair->sock, pair->detour.fd, &header, datagram->data, datagram->len);
+    return hand_on(pair->sock, sending, &header, datagram->data, datagram->len);
 }
 
 /* At once and not by the outbox, which carries no ancillary data. */
-enum drop flow_transmit(struct session *session, enum direction direction,
+enum drop pair_transmit(struct session *session, enum direction direction,
                         struct tx_datagram *datagram)
 {
-    const struct flow *flow = flow_of(session);
-    enum drop why = flow ? flow_hand_on(flow, direction, datagram) : DROP_SESSION_ENDED;
+    const struct pair *pair = pair_of(session);
+    enum drop why = pair ? pair_hand_on(pair, direction, datagram) : DROP_SESSION_ENDED;
 
     if (why == DROP_NONE) {
         datagram->traffic->forwarded++;
@@ -226,51 +226,51 @@ static bool is_bound_to(const struct addr *bound, const struct addr *addr)
            (!ip_is_any(&bound->ip) || udp_is_local(&addr->ip));
 }
 
-static bool is_far_end(const struct flow *flow, const struct addr *bound, const struct addr *remote)
+static bool is_far_end(const struct pair *pair, const struct addr *bound, const struct addr *remote)
 {
-    return flow->ports.own == remote->port && is_bound_to(bound, &flow->ends.remote) &&
-           is_bound_to(&flow->bound, remote);
+    return pair->ports.own == remote->port && is_bound_to(bound, &pair->ends.remote) &&
+           is_bound_to(&pair->bound, remote);
 }
 
 /* Whether the remote end is the program's too, and takes this traffic through the link itself. */
 static bool is_impaired_at_far_end(const struct shim_server *server, const struct addr *bound,
                                    const struct addr *remote)
 {
-    const struct table *flows = &server->flows_by_ports;
-    const struct flow *flow = table_find(flows, &(struct port_pair){ remote->port, bound->port });
+    const struct table *pairs = &server->pairs_by_ports;
+    const struct pair *pair = table_find(pairs, &(struct port_pair){ remote->port, bound->port });
 
-    /* Only flows with these ports but other addresses make it a search. */
-    while (flow && !is_far_end(flow, bound, remote))
-        flow = table_next(flows, flow);
-    return flow != NULL;
+    /* Only pairs with these ports but other addresses make it a search. */
+    while (pair && !is_far_end(pair, bound, remote))
+        pair = table_next(pairs, pair);
+    return pair != NULL;
 }
 
-static void offer(struct flow *flow, bool sending, const struct handover *header,
+static void offer(struct pair *pair, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct shim_server *server = flow->sock->server;
-    enum direction direction = sending ? flow->outbound : direction_reverse(flow->outbound);
-    struct peer peer = flow->peer;
+    struct shim_server *server = pair->sock->server;
+    enum direction direction = sending ? pair->outbound : direction_reverse(pair->outbound);
+    struct peer peer = pair->peer;
 
-    flow->latest[direction] = *header;
+    pair->latest[direction] = *header;
     if (!sending)
-        flow->sock->inbound = direction;
+        pair->sock->inbound = direction;
     if (direction == DOWN) {
-        engine_receive_down(flow->session, data, len);
+        engine_receive_down(pair->session, data, len);
         return;
     }
     engine_receive_up(server->shard, &peer, data, len);
     /* It may have been refused a session, or have gone with one. */
-    flow = flow_numbered(server, peer.interface);
-    if (flow && !flow->session)
-        flow_free(flow);
+    pair = pair_numbered(server, peer.interface);
+    if (pair && !pair->session)
+        pair_free(pair);
 }
 
 static void on_detour(struct watch *watch)
 {
-    struct flow *flow = CONTAINER_OF(watch, struct flow, detour);
-    struct worker *worker = flow->sock->server->shard->worker;
-    struct handover header = flow->latest[DOWN];
+    struct pair *pair = CONTAINER_OF(watch, struct pair, detour);
+    struct worker *worker = pair->sock->server->shard->worker;
+    struct handover header = pair->latest[DOWN];
     ssize_t len;
 
     header.magic = HANDOVER_MAGIC;
@@ -281,58 +281,58 @@ static void on_detour(struct watch *watch)
     if (len < 0)
         return;
     worker_read_clock(worker);
-    offer(flow, false, &header, worker->inbox.slots[0], (size_t)len);
+    offer(pair, false, &header, worker->inbox.slots[0], (size_t)len);
 }
 
 /* Like the real socket in family and address, but on a port of its own. Returns -1 on failure. */
-static int open_detour(const struct flow *flow)
+static int open_detour(const struct pair *pair)
 {
     union socket_address address = { .v6 = { 0 } };
     socklen_t len = sizeof address;
     int fd = -1;
 
-    if (getsockname(flow->sock->real.fd, &address.any, &len) == 0)
+    if (getsockname(pair->sock->real.fd, &address.any, &len) == 0)
         fd = udp_open(address.any.sa_family);
     address.v4.sin_port = 0;
     /* Connecting also fails for a broadcast address, whose replies come from elsewhere. */
     if (fd >= 0 && (bind(fd, &address.any, len) != 0 ||
-                    connect(fd, &flow->latest[UP].address.any, flow->latest[UP].address_len) != 0))
+                    connect(fd, &pair->latest[UP].address.any, pair->latest[UP].address_len) != 0))
         fd_close(&fd);
     return fd;
 }
 
-static void rebind_client(struct flow *flow)
+static void rebind_client(struct pair *pair)
 {
-    struct shim_server *server = flow->sock->server;
+    struct shim_server *server = pair->sock->server;
     struct worker *worker = server->shard->worker;
-    int fd = open_detour(flow);
+    int fd = open_detour(pair);
 
     if (fd < 0)
         return;
-    worker_close(worker, &flow->detour);
-    flow->detour = (struct watch){ fd, on_detour };
-    if (!worker_watch(worker, &flow->detour))
-        fd_close(&flow->detour.fd);
-    flow->bound = udp_local_addr(flow->detour.fd >= 0 ? flow->detour.fd : flow->sock->real.fd);
-    flow->session->view.source.port = flow->bound.port;
-    table_remove(&server->flows_by_ports, flow);
-    flow->ports.own = flow->bound.port;
-    table_insert(&server->flows_by_ports, flow);
+    worker_close(worker, &pair->detour);
+    pair->detour = (struct watch){ fd, on_detour };
+    if (!worker_watch(worker, &pair->detour))
+        fd_close(&pair->detour.fd);
+    pair->bound = udp_local_addr(pair->detour.fd >= 0 ? pair->detour.fd : pair->sock->real.fd);
+    pair->session->view.source.port = pair->bound.port;
+    table_remove(&server->pairs_by_ports, pair);
+    pair->ports.own = pair->bound.port;
+    table_insert(&server->pairs_by_ports, pair);
 }
 
-static void rebind_server(struct flow *flow)
+static void rebind_server(struct pair *pair)
 {
-    struct shim_server *server = flow->sock->server;
-    struct ends alias = flow->ends;
+    struct shim_server *server = pair->sock->server;
+    struct ends alias = pair->ends;
 
     alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + server->aliases_made++ % ALIAS_PORTS);
-    if (table_find(&server->flows_by_alias, &alias) || table_find(&server->flows_by_ends, &alias))
+    if (table_find(&server->pairs_by_alias, &alias) || table_find(&server->pairs_by_ends, &alias))
         return;
-    if (flow->alias.remote.port)
-        table_remove(&server->flows_by_alias, flow);
-    flow->alias = alias;
-    table_insert(&server->flows_by_alias, flow);
-    flow->session->view.source = alias.remote;
+    if (pair->alias.remote.port)
+        table_remove(&server->pairs_by_alias, pair);
+    pair->alias = alias;
+    table_insert(&server->pairs_by_alias, pair);
+    pair->session->view.source = alias.remote;
 }
 
 static bool is_multicast(const struct ip *ip)
@@ -341,22 +341,22 @@ static bool is_multicast(const struct ip *ip)
 }
 
 /* Without a free port, the session keeps the one it has. So does one that no router would see. */
-void flow_rebind(struct session *session)
+void pair_rebind(struct session *session)
 {
-    struct flow *flow = flow_of(session);
+    struct pair *pair = pair_of(session);
 
-    if (flow->outbound == DOWN)
-        rebind_server(flow);
-    else if (!is_bound_to(&flow->bound, &flow->ends.remote) && !is_multicast(&flow->ends.remote.ip))
-        rebind_client(flow);
+    if (pair->outbound == DOWN)
+        rebind_server(pair);
+    else if (!is_bound_to(&pair->bound, &pair->ends.remote) && !is_multicast(&pair->ends.remote.ip))
+        rebind_client(pair);
 }
 
 /* Whether the server has written to a port that its client had before a rebind. */
-static bool is_for_old_port(const struct flow *flow, bool sending, const struct addr *remote)
+static bool is_for_old_port(const struct pair *pair, bool sending, const struct addr *remote)
 {
     if (!sending)
-        return flow->detour.fd >= 0;
-    return flow->alias.remote.port && flow->alias.remote.port != remote->port;
+        return pair->detour.fd >= 0;
+    return pair->alias.remote.port && pair->alias.remote.port != remote->port;
 }
 
 /* What is sent to 0.0.0.0 or :: goes to loopback, and is answered from there. */
@@ -376,36 +376,36 @@ static void carry(struct shim_socket *sock, bool sending, const struct handover 
     struct shim_server *server = sock->server;
     struct addr remote = remote_of(header);
     const struct ends ends = { sock->real.fd, remote };
-    struct flow *flow = sending ? table_find(&server->flows_by_alias, &ends) : NULL;
+    struct pair *pair = sending ? table_find(&server->pairs_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;
     struct addr bound;
     struct peer peer;
 
-    if (!flow)
-        flow = table_find(&server->flows_by_ends, &ends);
-    if (flow && is_for_old_port(flow, sending, &remote)) {
-        observe_rejected(server->shard, DOWN, &flow->peer, data, len, DROP_REFUSED);
+    if (!pair)
+        pair = table_find(&server->pairs_by_ends, &ends);
+    if (pair && is_for_old_port(pair, sending, &remote)) {
+        observe_rejected(server->shard, DOWN, &pair->peer, data, len, DROP_REFUSED);
         return;
     }
-    if (flow && (sending || !is_bound_to(&flow->bound, &remote))) {
-        offer(flow, sending, header, data, len);
+    if (pair && (sending || !is_bound_to(&pair->bound, &remote))) {
+        offer(pair, sending, header, data, len);
         return;
     }
     bound = udp_local_addr(sock->real.fd);
     if (remote.port == DNS_PORT || is_impaired_at_far_end(server, &bound, &remote)) {
         why = hand_on(sock, sending, header, data, len);
     } else if (sock->stand_in.fd >= 0) {
-        flow = flow_new(sock, &bound, &remote, sending);
-        why = flow ? DROP_NONE : DROP_NO_MEMORY;
-        if (flow)
-            offer(flow, sending, header, data, len);
+        pair = pair_new(sock, &bound, &remote, sending);
+        why = pair ? DROP_NONE : DROP_NO_MEMORY;
+        if (pair)
+            offer(pair, sending, header, data, len);
     }
     peer = peer_of(&bound, &remote, sending);
     if (why != DROP_NONE)
         observe_rejected(server->shard, UP, &peer, data, len, why);
 }
 
-void flows_send(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+void pairs_send(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
                 size_t len)
 {
     struct handover addressed = *header;
@@ -424,28 +424,28 @@ void flows_send(struct shim_socket *sock, const struct handover *header, const u
     carry(sock, true, &addressed, data, len);
 }
 
-void flows_receive(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+void pairs_receive(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
                    size_t len)
 {
     carry(sock, false, header, data, len);
 }
 
-uint64_t flows_drain(struct shim_socket *sock)
+uint64_t pairs_drain(struct shim_socket *sock)
 {
     uint64_t next_ns = NEVER;
 
-    LIST_EACH (node, &sock->flows) {
-        struct flow *flow = CONTAINER_OF(node, struct flow, node);
+    LIST_EACH (node, &sock->pairs) {
+        struct pair *pair = CONTAINER_OF(node, struct pair, node);
 
-        output_drop_queued(flow->session, direction_reverse(flow->outbound));
-        next_ns = MIN(next_ns, links_deadline(flow->session));
+        output_drop_queued(pair->session, direction_reverse(pair->outbound));
+        next_ns = MIN(next_ns, links_deadline(pair->session));
     }
     return next_ns;
 }
 
-void flows_end(struct shim_socket *sock)
+void pairs_end(struct shim_socket *sock)
 {
-    LIST_EACH (node, &sock->flows)
-        engine_discard_session(CONTAINER_OF(node, struct flow, node)->session, END_BY_PROTOCOL,
+    LIST_EACH (node, &sock->pairs)
+        engine_discard_session(CONTAINER_OF(node, struct pair, node)->session, END_BY_PROTOCOL,
                                "socket closed");
 }
