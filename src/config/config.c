@@ -3,7 +3,6 @@
 #include "config/defaults.h"
 #include "config/log_level.h"
 #include "config/route_builder.h"
-#include "config/routes.h"
 #include "games/game.h"
 #include "options/toml/parse.h"
 
@@ -127,6 +126,57 @@ static bool add_main_route(struct loader *loader)
     return true;
 }
 
+static bool check_pair(const struct source *file, const struct toml_value *table,
+                       const struct route_spec *route, const struct route_spec *earlier)
+{
+    const char *whose = route_spec_is_main(earlier) ? "the hub, the route" : "the route";
+
+    if (strcmp(route->name, earlier->name) == 0)
+        return source_refuse(file, toml_get(table, "name"),
+                             "\"%s\" is a duplicate (give each route its own name)", route->name);
+    if (route_specs_clash(route, earlier))
+        return source_refuse(file, toml_get(table, "listen"),
+                             "\"%s\" clashes with the port of %s \"%s\" (give each route its own)",
+                             toml_get(table, "listen")->text, whose, earlier->name);
+    if (route->record_path && earlier->record_path &&
+        strcmp(route->record_path, earlier->record_path) == 0)
+        return source_refuse(file, toml_get(table, "record"),
+                             "the route \"%s\" records to \"%s\" too (give each its own file)",
+                             earlier->name, route->record_path);
+    return true;
+}
+
+/* Adds each [[route]] after "main", if that is there. The config has room for them. */
+static bool add_further_routes(struct config *config, const struct source *file,
+                               const struct toml_value *tables)
+{
+    struct hop hops[ROUTES_MAX];
+
+    if (config->route_count)
+        hops[0] = route_builder_hop(config->routes[0]);
+    TOML_EACH (table, tables) {
+        struct route_spec *route = route_builder_further_route(config, file, table);
+
+        if (!route)
+            return false;
+        hops[config->route_count] = route_builder_hop(route);
+        config->routes[config->route_count++] = route;
+        if (route_spec_is_main(route))
+            return source_refuse(file, toml_get(table, "name"),
+                                 "\"main\" is a duplicate: it is the route that the top level "
+                                 "describes (use another name)");
+        for (size_t i = 0; i + 1 < config->route_count; i++)
+            if (!check_pair(file, table, route, config->routes[i]))
+                return false;
+        if (hops_loop(hops, config->route_count, config->route_count - 1, ip_is_loopback))
+            return source_refuse(file, toml_get(table, "server"),
+                                 "\"%s\" is a route that leads back here, so this one points at "
+                                 "itself (name a game server)",
+                                 toml_get(table, "server")->text);
+    }
+    return true;
+}
+
 static bool check_something_to_do(struct loader *loader)
 {
     const struct config *config = loader->config;
@@ -196,7 +246,8 @@ static bool build(struct loader *loader)
     config->routes = calloc(1 + (routes ? routes->count : 0), sizeof(struct route_spec *));
     if (!config->routes)
         return error_no_memory(loader->fault.err);
-    return add_main_route(loader) && (!routes || routes_read(config, &loader->file, routes)) &&
+    return add_main_route(loader) &&
+           (!routes || add_further_routes(config, &loader->file, routes)) &&
            check_something_to_do(loader) && check_game_keys_are_used(loader) &&
            let_games_join_routes(loader);
 }

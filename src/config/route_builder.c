@@ -76,17 +76,11 @@ bool route_builder_apply(struct route_builder *builder, const struct toml_value 
     return true;
 }
 
-bool route_leads_to(const struct route_spec *from, const struct route_spec *to)
+struct hop route_builder_hop(const struct route_spec *route)
 {
-    const struct addr *server = &from->server.addr;
-    bool is_this_machine = ip_is_loopback(&server->ip) || ip_is_any(&server->ip);
-
-    if (from->server.host[0] || !to->listen.port ||
-        server->port >= to->listen.port + to->port_count ||
-        to->listen.port >= server->port + from->port_count)
-        return false;
-    return ip_equal(&server->ip, &to->listen.ip) ||
-           (is_this_machine && ip_covers(&to->listen.ip, &server->ip));
+    return (struct hop){ .listen = route->listen,
+                         .server = route->server.host[0] ? (struct addr){ 0 } : route->server.addr,
+                         .port_count = route->port_count };
 }
 
 const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err)
@@ -94,6 +88,7 @@ const char *route_builder_check_addresses(const struct route_builder *builder, s
     const struct route_spec *route = builder->route;
     struct endpoint_text server = endpoint_text(&route->server);
     struct addr_text listen = addr_text(&route->listen);
+    struct hop hop = route_builder_hop(route);
 
     if (builder->server_port_count != route->port_count) {
         error_set(err,
@@ -102,7 +97,7 @@ const char *route_builder_check_addresses(const struct route_builder *builder, s
                   builder->server_port_count, server.text, route->port_count, listen.text);
         return "server";
     }
-    if (route_leads_to(route, route)) {
+    if (hop_leads_to(&hop, &hop, ip_is_loopback)) {
         error_set(err,
                   "\"%s\" is where the route listens (%s), so it points at itself (use another "
                   "port for one of them)",

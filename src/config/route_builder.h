@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/options.h"
+#include "model/loops.h"
 
 /* Refuses keys that do not belong, and applies the rest. A list replaces the one before it. */
 bool route_builder_apply(struct route_builder *builder, const struct toml_value *table);
@@ -19,5 +20,5 @@ const char *route_builder_check_game_keys(const struct toml_value *table,
                                           struct route_spec *const routes[], size_t count,
                                           struct error *err);
 
-/* Whether what `from` sends to its server certainly arrives at `to`. */
-bool route_leads_to(const struct route_spec *from, const struct route_spec *to);
+/* A server that has a name is not known yet, and so leads nowhere. */
+struct hop route_builder_hop(const struct route_spec *route);

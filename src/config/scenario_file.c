@@ -15,39 +15,29 @@ static bool read_seconds(const struct source *file, const struct toml_value *val
                     source_blame(file, value->key, value->place));
 }
 
+/* Leaves *spec as it is if there is no value. */
+static bool read_link(const struct source *file, const struct toml_value *value,
+                      struct link_spec **spec)
+{
+    return !value ||
+           (source_expect(file, value, TOML_STRING) &&
+            (source_link(file, value->text, spec) || source_blame(file, value->key, value->place)));
+}
+
 /* A direction's own key wins over "netem". */
 static bool read_links(const struct source *file, const struct toml_value *table,
                        struct link_change *link)
 {
-    static const struct {
-        const char *key;
-        bool covers[DIRECTIONS];
-    } keys[] = {
-        { "netem", { [UP] = true, [DOWN] = true } },
-        { "netem_up", { [UP] = true } },
-        { "netem_down", { [DOWN] = true } },
-    };
+    const struct toml_value *both = toml_get(table, "netem");
+    const struct toml_value *up = toml_get(table, "netem_up");
+    const struct toml_value *down = toml_get(table, "netem_down");
 
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        const struct toml_value *value = toml_get(table, keys[i].key);
-        struct link_spec *spec = NULL;
-
-        if (!value)
-            continue;
-        if (!source_expect(file, value, TOML_STRING))
-            return false;
-        if (!source_link(file, value->text, &spec))
-            return source_blame(file, value->key, value->place);
-        for (size_t d = 0; d < DIRECTIONS; d++) {
-            if (!keys[i].covers[d])
-                continue;
-            link_spec_unref(link->netem[d]);
-            link->netem[d] = link_spec_ref(spec);
-            link->changes[d] = true;
-        }
-        link_spec_unref(spec);
-    }
-    return true;
+    if (!read_link(file, both, &link->netem[UP]))
+        return false;
+    link->netem[DOWN] = link_spec_ref(link->netem[UP]);
+    link->changes[UP] = both || up;
+    link->changes[DOWN] = both || down;
+    return read_link(file, up, &link->netem[UP]) && read_link(file, down, &link->netem[DOWN]);
 }
 
 static bool read_step(const struct source *file, const struct toml_value *table,

@@ -14,7 +14,7 @@ enum drop {
     DROP_LINK_MTU,
     DROP_LINK_QUEUE,
     DROP_LINK_MEMORY,
-    /* At the door. */
+    /* At admission. */
     DROP_BANNED,
     DROP_NOT_ALLOWED,
     DROP_DRAINING,
