@@ -39,7 +39,7 @@ struct config {
     unsigned workers; /* "auto" is already a number here. */
     struct log_settings log;
     bool log_payload;
-    size_t netem_max_bytes;
+    uint64_t netem_max_bytes;
     char *report_path;
     struct inspect_config inspect;
     char *state_dir;
@@ -70,12 +70,3 @@ void config_free(struct config *config);
 struct config *config_reload(const struct config *old, struct error *err);
 /* Whether a flag or the file sets this top-level key. */
 bool config_given(const struct config *config, const char *key);
-
-/*
- * A route from a JSON object with a [[route]]'s keys. Settings that name a file are refused. On
- * failure `field` is the key at fault, or empty.
- */
-struct route_spec *config_route_from_json(const struct config *config, json_t *object,
-                                          char field[CONFIG_FIELD_SIZE], struct error *err);
-/* The same keys the other way, without secrets; what is not set is null. NULL without memory. */
-json_t *config_route_to_json(const struct route_spec *spec);

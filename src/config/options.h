@@ -15,6 +15,6 @@ void option_write_help(struct writer *w, const struct option_row *option);
 /* Whether `next` changes it, and only a restart can put that in force. */
 bool option_needs_restart(const struct option_row *option, const struct config *running,
                           const struct config *next);
-/* Its value as the file would have it, or null for one that is never shown. NULL without memory. */
+/* Its value as the file would have it, or null for one that is never shown. */
 json_t *option_show(const struct option_row *option, const struct config *config,
                     const struct route_spec *route);

@@ -1,5 +1,4 @@
-/* A route to and from JSON, with the keys of a [[route]]. */
-#include "config/config.h"
+#include "config/route_json.h"
 
 #include "base/text.h"
 #include "config/route_builder.h"
@@ -100,15 +99,10 @@ static bool is_shown(const struct option_row *option, const struct route_spec *r
 json_t *config_route_to_json(const struct route_spec *spec)
 {
     json_t *object = json_object();
+    const struct option_row *option;
 
-    for (size_t i = 0; option_at(i); i++) {
-        const struct option_row *option = option_at(i);
-
-        if (is_shown(option, spec) &&
-            json_object_set_new(object, option->key, option_show(option, NULL, spec)) != 0) {
-            json_decref(object);
-            return NULL;
-        }
-    }
+    for (size_t i = 0; (option = option_at(i)); i++)
+        if (is_shown(option, spec))
+            json_object_set_new(object, option->key, option_show(option, NULL, spec));
     return object;
 }

@@ -1,8 +1,9 @@
-/* What belongs to the process rather than to a route. */
-#include "config/types.h"
+#include "config/types_process.h"
 
 #include "base/json.h"
+#include "config/config.h"
 #include "config/log_level.h"
+#include "config/types_route.h"
 #include "games/dissector.h"
 
 #include <sched.h>
@@ -21,16 +22,11 @@ static const char *const offload_names[] = {
 
 static const char *const format_names[] = { [LOG_TEXT] = "text", [LOG_JSON] = "json" };
 
-/* config_load() takes this one before any other. */
-const struct option_type type_config = { SHAPE_TEXT };
-
-static bool add_name(struct route_builder *builder, void *field, const char *text,
-                     struct error *err)
+static bool add_name(const char *text, void *field, struct error *err)
 {
     char **names = field;
     char *longer;
 
-    (void)builder;
     if (!message_list_check(text, err))
         return false;
     if (asprintf(&longer, "%s%s%s", *names ? *names : "", *names ? "," : "", text) < 0)
@@ -58,7 +54,8 @@ static bool same_control(const void *field, const void *other)
                CONTAINER_OF(other, struct et_config, control)->has_control;
 }
 
-const struct option_type type_control = { SHAPE_TEXT, parse_control, .same = same_control };
+const struct option_type type_control = { SHAPE_TEXT, .apply = parse_control,
+                                          .same = same_control };
 
 static bool parse_admin(struct route_builder *builder, void *field, const char *text,
                         struct error *err)
@@ -73,14 +70,12 @@ static bool same_admin(const void *field, const void *other)
                                            CONTAINER_OF(other, struct config, admin)->has_admin;
 }
 
-const struct option_type type_admin = { SHAPE_TEXT, parse_admin, .same = same_admin };
+const struct option_type type_admin = { SHAPE_TEXT, .apply = parse_admin, .same = same_admin };
 
-static bool parse_control_ports(struct route_builder *builder, void *field, const char *text,
-                                struct error *err)
+static bool parse_control_ports(const char *text, void *field, struct error *err)
 {
     struct et_config *et = field;
 
-    (void)builder;
     return parse_ports(text, &et->first_port, &et->last_port, err);
 }
 
@@ -95,12 +90,10 @@ const struct option_type type_control_ports = { SHAPE_NUMBER, parse_control_port
                                                 .show = show_control_ports };
 
 /* The URL may hold a password, so no error quotes it. */
-static bool parse_nats_url(struct route_builder *builder, void *field, const char *text,
-                           struct error *err)
+static bool parse_nats_url(const char *text, void *field, struct error *err)
 {
     char **url = field;
 
-    (void)builder;
     if (!*text || (strstr(text, "://") && strncasecmp(text, "nats://", strlen("nats://")) != 0 &&
                    strncasecmp(text, "tls://", strlen("tls://")) != 0))
         return error_set(err, "this is not a NATS URL (use nats://HOST:PORT or tls://HOST:PORT)");
@@ -113,25 +106,12 @@ const struct option_type type_nats_url = { SHAPE_TEXT, parse_nats_url, .clear = 
                                            .same = type_same_text };
 
 /* It is one token of a NATS subject, so it has no dots. */
-static bool parse_instance(struct route_builder *builder, void *field, const char *text,
-                           struct error *err)
+static bool parse_instance(const char *text, void *field, struct error *err)
 {
-    (void)builder;
     return parse_name(text, "-_", INSTANCE_NAME_MAX, field, err);
 }
 
-static json_t *show_instance(const void *field)
-{
-    return json_text(field);
-}
-
-static bool same_instance(const void *field, const void *other)
-{
-    return strcmp(field, other) == 0;
-}
-
-const struct option_type type_instance = { SHAPE_TEXT, parse_instance, .show = show_instance,
-                                           .same = same_instance };
+const struct option_type type_instance = { SHAPE_TEXT, parse_instance, .show = type_show_name };
 
 static uint64_t usable_cores(void)
 {
@@ -140,12 +120,10 @@ static uint64_t usable_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint64_t)CPU_COUNT(&cores) : 1;
 }
 
-static bool parse_workers(struct route_builder *builder, void *field, const char *text,
-                          struct error *err)
+static bool parse_workers(const char *text, void *field, struct error *err)
 {
     uint64_t count;
 
-    (void)builder;
     if (strcasecmp(text, "auto") == 0)
         count = usable_cores();
     else if (!parse_number(text, 1, CONFIG_WORKERS_MAX, &count, err))
@@ -155,19 +133,12 @@ static bool parse_workers(struct route_builder *builder, void *field, const char
     return true;
 }
 
-static json_t *show_workers(const void *field)
-{
-    return json_count(*(const unsigned *)field);
-}
-
-const struct option_type type_workers = { SHAPE_NUMBER, parse_workers, .show = show_workers };
+const struct option_type type_workers = { SHAPE_NUMBER, parse_workers, .show = type_show_count };
 
 const struct option_type type_offload = { OPTION_CHOICES(offload_names) };
 
-static bool parse_log_level(struct route_builder *builder, void *field, const char *text,
-                            struct error *err)
+static bool parse_log_level(const char *text, void *field, struct error *err)
 {
-    (void)builder;
     return log_level_parse(text, field, err);
 }
 
@@ -178,13 +149,11 @@ static json_t *show_log_level(const void *field)
 
 const struct option_type type_log_level = { SHAPE_TEXT, parse_log_level, .show = show_log_level };
 
-static bool parse_debug(struct route_builder *builder, void *field, const char *text,
-                        struct error *err)
+static bool parse_debug(const char *text, void *field, struct error *err)
 {
     enum log_level *level = field;
     bool wanted;
 
-    (void)builder;
     if (!parse_boolean(text, &wanted, err))
         return false;
     *level = wanted ? LOG_DEBUG : MIN(*level, LOG_INFO);

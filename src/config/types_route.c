@@ -1,5 +1,4 @@
-/* A route's addresses and links. */
-#include "config/types.h"
+#include "config/types_route.h"
 
 #include "base/json.h"
 #include "config/scenario_file.h"
@@ -16,20 +15,12 @@
 #define JSON_EXACT_MAX (UINT64_C(1) << 53)
 #define ROUTE_OF(field, member) CONTAINER_OF(field, const struct route_spec, member)
 
-static bool parse_route_name(struct route_builder *builder, void *field, const char *text,
-                             struct error *err)
+static bool parse_route_name(const char *text, void *field, struct error *err)
 {
-    (void)builder;
     return parse_name(text, "-_.", ROUTE_NAME_MAX, field, err);
 }
 
-static json_t *show_route_name(const void *field)
-{
-    return json_text(field);
-}
-
-const struct option_type type_route_name = { SHAPE_TEXT, parse_route_name,
-                                             .show = show_route_name };
+const struct option_type type_route_name = { SHAPE_TEXT, parse_route_name, .show = type_show_name };
 
 bool parse_local_addr(const char *text, struct addr *out, struct error *err)
 {
@@ -102,7 +93,7 @@ static json_t *show_listen(const void *field)
     return show_range(addr_text(&route->listen).text, route->listen.port, route->port_count);
 }
 
-const struct option_type type_listen = { SHAPE_TEXT, parse_listen, .show = show_listen };
+const struct option_type type_listen = { SHAPE_TEXT, .apply = parse_listen, .show = show_listen };
 
 static bool parse_server(struct route_builder *builder, void *field, const char *text,
                          struct error *err)
@@ -121,12 +112,10 @@ static json_t *show_server(const void *field)
     return port ? show_range(endpoint_text(field).text, port, route->port_count) : json_null();
 }
 
-const struct option_type type_server = { SHAPE_TEXT, parse_server, .show = show_server };
+const struct option_type type_server = { SHAPE_TEXT, .apply = parse_server, .show = show_server };
 
-static bool parse_protocol(struct route_builder *builder, void *field, const char *text,
-                           struct error *err)
+static bool parse_protocol(const char *text, void *field, struct error *err)
 {
-    (void)builder;
     return game_parse(text, field, err);
 }
 
@@ -137,12 +126,10 @@ static json_t *show_protocol(const void *field)
 
 const struct option_type type_protocol = { SHAPE_TEXT, parse_protocol, .show = show_protocol };
 
-static bool parse_source_pool(struct route_builder *builder, void *field, const char *text,
-                              struct error *err)
+static bool parse_source_pool(const char *text, void *field, struct error *err)
 {
     struct pool_spec *pool = field;
 
-    (void)builder;
     pool->range = (struct cidr){ 0 };
     if (strcasecmp(text, "auto") == 0)
         pool->mode = POOL_AUTO;
@@ -168,13 +155,11 @@ static json_t *show_source_pool(const void *field)
 const struct option_type type_source_pool = { SHAPE_TEXT, parse_source_pool,
                                               .show = show_source_pool };
 
-static bool parse_pool_key(struct route_builder *builder, void *field, const char *text,
-                           struct error *err)
+static bool parse_pool_key(const char *text, void *field, struct error *err)
 {
     struct pool_spec *pool = field;
     uint8_t hash[crypto_hash_sha256_BYTES];
 
-    (void)builder;
     if (!*text)
         return error_set(err, "the key is empty (use a long random text)");
     crypto_hash_sha256(hash, (const uint8_t *)text, strlen(text));
@@ -211,7 +196,7 @@ static bool retain_link(void *field)
     return true;
 }
 
-const struct option_type type_link = { SHAPE_TEXT, parse_link, .clear = clear_link,
+const struct option_type type_link = { SHAPE_TEXT, .apply = parse_link, .clear = clear_link,
                                        .retain = retain_link, .show = show_link };
 
 static bool parse_links(struct route_builder *builder, void *field, const char *text,
@@ -235,7 +220,7 @@ static json_t *show_links(const void *field)
 }
 
 /* It owns nothing: the rows of the two directions do. */
-const struct option_type type_links = { SHAPE_TEXT, parse_links, .show = show_links };
+const struct option_type type_links = { SHAPE_TEXT, .apply = parse_links, .show = show_links };
 
 static bool parse_seed(struct route_builder *builder, void *field, const char *text,
                        struct error *err)
@@ -254,7 +239,7 @@ static json_t *show_seed(const void *field)
                                          : json_sprintf("%" PRIu64, route->seed);
 }
 
-const struct option_type type_seed = { SHAPE_NUMBER, parse_seed, .show = show_seed };
+const struct option_type type_seed = { SHAPE_NUMBER, .apply = parse_seed, .show = show_seed };
 
 static void clear_scenario(void *field)
 {
@@ -288,5 +273,5 @@ static bool parse_scenario(struct route_builder *builder, void *field, const cha
     return *scenario != NULL;
 }
 
-const struct option_type type_scenario = { SHAPE_TEXT, parse_scenario, .clear = clear_scenario,
-                                           .retain = retain_scenario };
+const struct option_type type_scenario = { SHAPE_TEXT, .apply = parse_scenario,
+                                           .clear = clear_scenario, .retain = retain_scenario };

@@ -245,7 +245,7 @@ static bool equip(struct control *control, struct error *err)
         return false;
     control->relay = relay_new(
         &(struct engine_settings){
-            .netem_max_bytes = config->netem_max_bytes,
+            .netem_max_bytes = (size_t)MIN(config->netem_max_bytes, SIZE_MAX),
             .log_payload = config->log_payload,
             .sanctions = store_sanctions(control->store),
             .names = store_names(control->store),

@@ -8,6 +8,22 @@ bool option_is_flag(const struct option_row *option, enum config_mode mode)
     return option->modes & 1U << mode;
 }
 
+static bool parse_one(struct route_builder *builder, const struct option_type *type, void *field,
+                      const char *text)
+{
+    struct error *err = builder->source->fault->err;
+    size_t index;
+
+    if (type->parse)
+        return type->parse(text, field, err);
+    if (type->apply)
+        return type->apply(builder, field, text, err);
+    if (!parse_choice(text, type->choices, type->choice_count, &index, err))
+        return false;
+    *(unsigned *)field = (unsigned)index;
+    return true;
+}
+
 /* An empty item is refused: `--allow "$UNSET"` must not come to mean everyone. */
 static bool add_items(struct route_builder *builder, const struct option_type *type, void *field,
                       const char *text)
@@ -24,7 +40,7 @@ static bool add_items(struct route_builder *builder, const struct option_type *t
         item += strspn(item, " \t\n");
         for (len = strlen(item); len > 0 && strchr(" \t\n", item[len - 1]); len--)
             item[len - 1] = 0;
-        ok = len > 0 ? type->parse(builder, field, item, err)
+        ok = len > 0 ? parse_one(builder, type, field, item)
                      : error_set(err, "\"%.100s\" has an empty item (write A or A,B)", text);
     }
     free(copy);
@@ -59,20 +75,6 @@ static const char *text_of(const struct source *source, enum option_shape shape,
     if (!source_expect(source, value, TOML_BOOLEAN))
         return NULL;
     return value->boolean ? "true" : "false";
-}
-
-static bool parse_one(struct route_builder *builder, const struct option_type *type, void *field,
-                      const char *text)
-{
-    struct error *err = builder->source->fault->err;
-    size_t index;
-
-    if (!type->choices)
-        return type->parse(builder, field, text, err);
-    if (!parse_choice(text, type->choices, type->choice_count, &index, err))
-        return false;
-    *(unsigned *)field = (unsigned)index;
-    return true;
 }
 
 bool option_set(struct route_builder *builder, const struct option_type *type, void *field,

@@ -1,6 +1,6 @@
 /*
  * An option is one row: a flag, its help, its default, a key in the file and a key in JSON. The
- * rows are in config/option_rows.c and in each game's folder. For the control thread.
+ * rows are in config/options.c and in each game's folder. For the control thread.
  */
 #pragma once
 
@@ -65,7 +65,9 @@ struct route_builder {
 struct option_type {
     enum option_shape shape;
     /* Takes one value, or one item of a list. The error needs no place. */
-    bool (*parse)(struct route_builder *builder, void *field, const char *text, struct error *err);
+    bool (*parse)(const char *text, void *field, struct error *err);
+    /* In place of `parse`, for one that needs to know the source, or sets other fields too. */
+    bool (*apply)(struct route_builder *builder, void *field, const char *text, struct error *err);
     /* In place of `parse` and `show`, for an enum: its names. */
     const char *const *choices;
     size_t choice_count;
@@ -77,7 +79,7 @@ struct option_type {
     void (*clear)(void *field);
     /* Makes a bytewise copy own what it points to. Without memory it is left owning nothing. */
     bool (*retain)(void *field);
-    /* As the file would have it, null if not set, NULL without memory. Secrets have none. */
+    /* As the file would have it, and null if not set. Secrets have none. */
     json_t *(*show)(const void *field);
     /* For a setting that needs a restart, if the field's bytes do not tell. */
     bool (*same)(const void *field, const void *other);

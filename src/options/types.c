@@ -11,14 +11,14 @@
 enum { SESSIONS_MAX = 10000000, CAP_MAX = 1000000000, SIZE_MIN_BYTES = 1024 };
 #define SECONDS_MAX_NS (NS_PER_S * 86400 * 365)
 
-bool parse_boolean(const char *text, bool *out, struct error *err)
+bool parse_boolean(const char *text, void *flag, struct error *err)
 {
     static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
     size_t index;
 
     if (!parse_choice(text, words, ARRAY_LEN(words), &index, err))
         return error_set(err, "\"%.100s\" is not true or false", text);
-    *out = index % 2;
+    *(bool *)flag = index % 2;
     return true;
 }
 
@@ -34,15 +34,13 @@ bool parse_name(const char *text, const char *marks, size_t max, char *out, stru
                          "\"%.100s\" cannot be a name (use up to %zu of A-Z, a-z, 0-9 and \"%s\", "
                          "starting with a letter or digit)",
                          text, max, marks);
-    memcpy(out, text, len + 1);
+    strncpy(out, text, max + 1);
     return true;
 }
 
-static bool parse_switch(struct route_builder *builder, void *field, const char *text,
-                         struct error *err)
+json_t *type_show_name(const void *field)
 {
-    (void)builder;
-    return parse_boolean(text, field, err);
+    return json_text(field);
 }
 
 static json_t *show_switch(const void *field)
@@ -50,13 +48,12 @@ static json_t *show_switch(const void *field)
     return json_boolean(*(const bool *)field);
 }
 
-const struct option_type type_switch = { SHAPE_BOOLEAN, parse_switch, .show = show_switch };
+const struct option_type type_switch = { SHAPE_BOOLEAN, parse_boolean, .show = show_switch };
 
-static bool parse_negated(struct route_builder *builder, void *field, const char *text,
-                          struct error *err)
+static bool parse_negated(const char *text, void *field, struct error *err)
 {
     bool *enabled = field;
-    bool ok = parse_switch(builder, field, text, err);
+    bool ok = parse_boolean(text, field, err);
 
     *enabled = !*enabled;
     return ok;
@@ -69,12 +66,10 @@ static json_t *show_negated(const void *field)
 
 const struct option_type type_negated = { SHAPE_BOOLEAN, parse_negated, .show = show_negated };
 
-static bool parse_seconds(struct route_builder *builder, void *field, const char *text,
-                          struct error *err)
+static bool parse_seconds(const char *text, void *field, struct error *err)
 {
     uint64_t *ns = field;
 
-    (void)builder;
     return parse_duration(text, NS_PER_S, ns, err) &&
            ((*ns >= NS_PER_MS && *ns <= SECONDS_MAX_NS) ||
             error_set(err, "\"%.100s\" is out of range (use 1ms to 365d)", text));
@@ -99,35 +94,30 @@ static bool parse_count(const char *text, uint32_t min, uint32_t max, uint32_t *
     return ok;
 }
 
-static bool parse_session_cap(struct route_builder *builder, void *field, const char *text,
-                              struct error *err)
+static bool parse_session_cap(const char *text, void *field, struct error *err)
 {
-    (void)builder;
     return parse_count(text, 1, SESSIONS_MAX, field, err);
 }
 
-static bool parse_cap(struct route_builder *builder, void *field, const char *text,
-                      struct error *err)
+static bool parse_cap(const char *text, void *field, struct error *err)
 {
-    (void)builder;
     return parse_count(text, 0, CAP_MAX, field, err);
 }
 
-static json_t *show_count(const void *field)
+json_t *type_show_count(const void *field)
 {
     return json_count(*(const uint32_t *)field);
 }
 
-const struct option_type type_session_cap = { SHAPE_NUMBER, parse_session_cap, .show = show_count };
-const struct option_type type_cap = { SHAPE_NUMBER, parse_cap, .show = show_count };
+const struct option_type type_session_cap = { SHAPE_NUMBER, parse_session_cap,
+                                              .show = type_show_count };
+const struct option_type type_cap = { SHAPE_NUMBER, parse_cap, .show = type_show_count };
 
-static bool parse_port(struct route_builder *builder, void *field, const char *text,
-                       struct error *err)
+static bool parse_port(const char *text, void *field, struct error *err)
 {
     uint32_t port;
     bool ok = parse_count(text, 1, UINT16_MAX, &port, err);
 
-    (void)builder;
     *(uint16_t *)field = (uint16_t)port;
     return ok;
 }
@@ -141,12 +131,10 @@ static json_t *show_port(const void *field)
 
 const struct option_type type_port = { SHAPE_NUMBER, parse_port, .show = show_port };
 
-static bool parse_size(struct route_builder *builder, void *field, const char *text,
-                       struct error *err)
+static bool parse_size(const char *text, void *field, struct error *err)
 {
     uint64_t *bytes = field;
 
-    (void)builder;
     return parse_bytes(text, bytes, err) &&
            (*bytes >= SIZE_MIN_BYTES ||
             error_set(err, "\"%.100s\" is too small (use 1KiB or more, such as 100MiB)", text));
@@ -164,23 +152,6 @@ static json_t *show_size(const void *field)
 }
 
 const struct option_type type_size = { SHAPE_NUMBER, parse_size, .show = show_size };
-
-static bool parse_memory(struct route_builder *builder, void *field, const char *text,
-                         struct error *err)
-{
-    uint64_t bytes;
-    bool ok = parse_size(builder, &bytes, text, err);
-
-    *(size_t *)field = (size_t)MIN(bytes, SIZE_MAX);
-    return ok;
-}
-
-static json_t *show_memory(const void *field)
-{
-    return show_size(&(uint64_t){ *(const size_t *)field });
-}
-
-const struct option_type type_memory = { SHAPE_NUMBER, parse_memory, .show = show_memory };
 
 void type_clear_text(void *field)
 {
@@ -230,21 +201,17 @@ static json_t *show_path(const void *field)
     return path ? json_text(path) : json_null();
 }
 
-const struct option_type type_path = { SHAPE_TEXT,
-                                       parse_path,
-                                       .clear = type_clear_text,
-                                       .retain = retain_text,
-                                       .show = show_path,
-                                       .same = type_same_text };
+const struct option_type type_path = {
+    SHAPE_TEXT,        .apply = parse_path,   .clear = type_clear_text, .retain = retain_text,
+    .show = show_path, .same = type_same_text
+};
 
-static bool add_range(struct route_builder *builder, void *field, const char *text,
-                      struct error *err)
+static bool add_range(const char *text, void *field, struct error *err)
 {
     struct cidr_list *list = field;
     struct cidr *items;
     struct cidr range;
 
-    (void)builder;
     if (!cidr_parse(text, &range, err))
         return false;
     if (list->count == RANGES_MAX)

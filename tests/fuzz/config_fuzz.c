@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "cli/flags/arguments.h"
+#include "config/route_json.h"
 #include "config/scenario_file.h"
 #include "options/toml/parse.h"
 

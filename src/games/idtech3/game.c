@@ -15,13 +15,11 @@ static const char *const game_names[GAMES] = {
 
 static const struct option_type type_game = { OPTION_CHOICES(game_names) };
 
-static bool add_master(struct route_builder *builder, void *field, const char *text,
-                       struct error *err)
+static bool add_master(const char *text, void *field, struct error *err)
 {
     struct idtech3_settings *idtech3 = SETTINGS_OF(field);
     struct endpoint master;
 
-    (void)builder;
     if (strcasecmp(text, "none") == 0)
         return true;
     if (!endpoint_parse(text, &master, err))

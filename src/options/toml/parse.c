@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "options/toml/scanner.h"
+#include "options/toml/scalar.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,4 @@
-/* TOML's booleans, numbers, dates and times. */
-#include "options/toml/scanner.h"
+#include "options/toml/scalar.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* The TOML reader's cursor, and the values that hold no others. Private to this folder. */
+/* The TOML reader's cursor, words and strings. Private to this folder. */
 #pragma once
 
 #include "base/error.h"
@@ -35,6 +35,3 @@ bool scan_fault_at(struct scanner *s, struct toml_place place, bool failure);
 /* These leave their result in `token`. A word is a run of these characters, and may be empty. */
 void scan_word(struct scanner *s, const char *characters);
 bool scan_string(struct scanner *s, bool may_span_lines);
-
-/* A boolean, number, date or time. */
-bool scan_scalar(struct scanner *s, struct toml_value *value);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "config/route_json.h"
 #include "games/game.h"
 #include "services/admin/commands.h"
 #include "services/admin/lookup.h"

@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include "config/route_json.h"
 #include "support/config_files.h"
 #include "support/test.h"
 

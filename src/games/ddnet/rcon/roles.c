@@ -37,13 +37,11 @@ static void init_levels(void *field)
     *(struct rcon_roles *)field = stock_roles;
 }
 
-static bool add_right(struct route_builder *builder, void *field, const char *text,
-                      struct error *err)
+static bool add_right(const char *text, void *field, struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, right_names, ARRAY_LEN(right_names), &index, err);
 
-    (void)builder;
     *(unsigned *)field |= 1U << index;
     return ok;
 }

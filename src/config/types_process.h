@@ -1,0 +1,8 @@
+/* The kinds of value that belong to the process rather than to a route. Private to src/config. */
+#pragma once
+
+#include "options/types.h"
+
+extern const struct option_type type_names, type_control, type_control_ports, type_nats_url,
+    type_instance, type_admin, type_workers, type_offload, type_log_level, type_debug,
+    type_log_format;
