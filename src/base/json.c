@@ -8,25 +8,16 @@
 
 json_t *json_text(const char *text)
 {
-    static const char replacement[] = "\xef\xbf\xbd";
     size_t len = strlen(text);
-    size_t size = len * strlen(replacement);
+    size_t size = len * strlen("\\ufffd") + strlen("\"\"") + 1;
     struct writer w;
     json_t *value;
 
-    if (len == 0 || utf8_valid(text, len))
+    if (utf8_valid(text, len))
         return json_stringn_nocheck(text, len);
     w = writer_of(memory_alloc_or_exit(size), size);
-    for (size_t pos = 0, n; pos < len; pos += n ? n : 1) {
-        uint32_t code;
-
-        n = utf8_decode(text + pos, len - pos, &code);
-        if (n)
-            writer_bytes(&w, text + pos, n);
-        else
-            writer_text(&w, replacement);
-    }
-    value = json_stringn_nocheck((const char *)w.data, w.len);
+    text_quote_json(&w, text, len);
+    value = json_loadb((const char *)w.data, w.len, JSON_DECODE_ANY, NULL);
     free(w.data);
     return value;
 }

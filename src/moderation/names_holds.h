@@ -4,7 +4,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/timers.h"
-#include "moderation/names.h"
+#include "moderation/names_sharing.h"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
-/* The half of names.h that deals with other instances. */
-#include "moderation/names.h"
+#include "moderation/names_sharing.h"
+
 #include "moderation/names_holds.h"
 
 #include <string.h>

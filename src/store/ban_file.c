@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "store/fields.h"
-#include "store/text_buffer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define TIME_S_MAX (TIME_MS_MAX / MS_PER_S)
@@ -24,11 +24,10 @@ json_t *ban_to_json(const struct sanction *ban)
 }
 
 /* The same as ban_to_json(), without an allocation for each of thousands. */
-static void write_ban(struct text_buffer *buffer, const struct sanction *ban, size_t index)
+static void write_ban(struct writer *w, const struct sanction *ban, size_t index)
 {
-    struct writer *w = text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX);
-
-    writer_text(w, index ? ",\n  " : "\n  ");
+    folder_text_reserve(w, SANCTION_VERSION_JSON_MAX);
+    writer_text(w, index ? ",\n  " : "[\n  ");
     json_write_begin(w);
     json_write_text(w, "ip", cidr_text(&ban->range).text);
     json_write_text(w, "reason", ban->reason);
@@ -110,33 +109,32 @@ bool ban_file_save(const struct ban_file *file, const struct sanction_history *h
                    struct folder *folder, const struct sanction_version *change, struct error *err)
 {
     int64_t now_ms = clock_unix_ms();
-    struct text_buffer buffer = { 0 };
+    struct writer text = { 0 };
     bool adds = change && !change->lifted;
     bool replaces = false;
     size_t count = 0;
 
-    writer_u8(text_buffer_room(&buffer, 1), '[');
     for (const struct sanction *ban = NULL; (ban = sanctions_next(history->sanctions, ban));) {
         if (!ban_file_takes(file, history, ban) || sanction_is_over(ban, now_ms))
             continue;
         if (change && cidr_equal(&ban->range, &change->sanction.range))
             replaces = true;
         else
-            write_ban(&buffer, ban, count++);
+            write_ban(&text, ban, count++);
     }
     if (adds && !replaces && count >= BAN_FILE_MAX) {
-        text_buffer_discard(&buffer);
+        free(text.data);
         return error_set(err, "the limit of %d bans a server is reached (lift some, or use ranges)",
                          BAN_FILE_MAX);
     }
     if (adds)
-        write_ban(&buffer, &change->sanction, count++);
-    if (count == 0 && !change) {
-        text_buffer_discard(&buffer);
-        return folder_remove(folder, file->name, err);
-    }
-    writer_text(text_buffer_room(&buffer, sizeof "\n]\n"), count ? "\n]\n" : "]\n");
-    return text_buffer_save(&buffer, folder, file->name, err);
+        write_ban(&text, &change->sanction, count++);
+    if (count == 0)
+        return change ? folder_write(folder, file->name, "[]\n", strlen("[]\n"), err)
+                      : folder_remove(folder, file->name, err);
+    folder_text_reserve(&text, sizeof "\n]\n");
+    writer_text(&text, "\n]\n");
+    return folder_write_text(folder, file->name, &text, err);
 }
 
 void ban_file_unload(const struct ban_file *file, struct sanction_history *history)

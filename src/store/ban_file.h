@@ -16,6 +16,8 @@ struct ban_file {
 /* Whether this sanction, in the table or about to be, belongs in the file. */
 bool ban_file_takes(const struct ban_file *file, const struct sanction_history *history,
                     const struct sanction *sanction);
+/* One element of the array. */
+json_t *ban_to_json(const struct sanction *ban);
 /* An array is one of bans if it is empty or any entry is a ban. */
 json_check ban_file_check;
 /* Applies a checked array's bans, and adds its other entries to `bad`. Failure may leave some. */

@@ -4,6 +4,7 @@
 #include "store/fields.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
@@ -18,14 +19,9 @@ static bool read_hex(struct reader *r, void *out, size_t len)
 
 static bool read_run(struct reader *r, uint64_t *run)
 {
-    *run = 0;
-    for (size_t i = 0; i < sizeof *run; i++) {
-        uint8_t byte;
-
-        if (!read_hex(r, &byte, 1))
-            return false;
-        *run = *run << 8 | byte;
-    }
+    if (!read_hex(r, run, sizeof *run))
+        return false;
+    *run = be64toh(*run);
     return *run != 0 && reader_left(r) == 0;
 }
 

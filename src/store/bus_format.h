@@ -4,7 +4,7 @@
 #include "base/writer.h"
 #include "model/command.h"
 #include "model/input.h"
-#include "moderation/names.h"
+#include "moderation/names_sharing.h"
 #include "store/sanction_version.h"
 
 #define SANCTIONS_BUCKET "ddnet_proxy_sanctions"

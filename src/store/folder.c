@@ -144,6 +144,29 @@ bool folder_write(struct folder *folder, const char *name, const void *data, siz
                        file_replace(folder_path(folder, name).text, data, len, err));
 }
 
+void folder_text_reserve(struct writer *text, size_t more)
+{
+    size_t size = 2 * text->size + more;
+    uint8_t *larger;
+
+    if (text->full || writer_left(text) >= more)
+        return;
+    larger = realloc(text->data, size);
+    if (larger)
+        *text = (struct writer){ larger, size, text->len };
+    text->full = !larger;
+}
+
+bool folder_write_text(struct folder *folder, const char *name, struct writer *text,
+                       struct error *err)
+{
+    bool ok =
+        text->full ? error_no_memory(err) : folder_write(folder, name, text->data, text->len, err);
+
+    free(text->data);
+    return ok;
+}
+
 bool folder_remove(struct folder *folder, const char *name, struct error *err)
 {
     return is_missing(folder, name) ||

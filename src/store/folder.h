@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/writer.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -31,6 +32,12 @@ bool folder_read(const struct folder *folder, const char *name, char **text, siz
 bool folder_write(struct folder *folder, const char *name, const void *data, size_t len,
                   struct error *err);
 bool folder_remove(struct folder *folder, const char *name, struct error *err);
+
+/* For a writer that starts zeroed and owns its data. Without memory it is left full. */
+void folder_text_reserve(struct writer *text, size_t more);
+/* Frees the data, whether or not it could be written. */
+bool folder_write_text(struct folder *folder, const char *name, struct writer *text,
+                       struct error *err);
 
 /* Whether a value has the shape that this release knows, and if not, why. */
 typedef bool json_check(json_t *value, struct error *why);

@@ -6,7 +6,6 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "store/fields.h"
-#include "store/text_buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -122,10 +121,9 @@ static bool load_file(struct journal *journal, const char *name, bool may_be_cut
     return true;
 }
 
-static void write_header(struct text_buffer *buffer)
+static void write_header(struct writer *w)
 {
-    struct writer *w = text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX);
-
+    folder_text_reserve(w, SANCTION_VERSION_JSON_MAX);
     json_write_begin(w);
     json_write_text(w, "format", FORMAT_NAME);
     json_write_count(w, "version", FORMAT_VERSION);
@@ -141,23 +139,22 @@ static void write_line(struct writer *w, const struct sanction_version *version)
     writer_u8(w, '\n');
 }
 
-static void text_buffer_line(void *buffer, const struct sanction_version *version)
+static void add_line(void *text, const struct sanction_version *version)
 {
-    write_line(text_buffer_room(buffer, SANCTION_VERSION_JSON_MAX), version);
+    folder_text_reserve(text, SANCTION_VERSION_JSON_MAX);
+    write_line(text, version);
 }
 
 /* A crash before the journal is gone does no harm: replaying it arrives at the same state. */
 static bool fold(struct journal *journal, struct error *err)
 {
-    struct text_buffer buffer = { 0 };
-    size_t len;
+    struct writer text = { 0 };
 
-    write_header(&buffer);
-    sanction_history_each(journal->history, text_buffer_line, &buffer);
-    len = buffer.text.len;
-    if (!text_buffer_save(&buffer, journal->folder, SNAPSHOT_NAME, err))
+    write_header(&text);
+    sanction_history_each(journal->history, add_line, &text);
+    if (!folder_write_text(journal->folder, SNAPSHOT_NAME, &text, err))
         return false;
-    journal->snapshot_len = len;
+    journal->snapshot_len = text.len;
     fd_close(&journal->fd);
     if (!folder_remove(journal->folder, JOURNAL_NAME, err))
         return false;
@@ -169,13 +166,13 @@ static bool fold(struct journal *journal, struct error *err)
 static bool start_journal(struct journal *journal, struct error *err)
 {
     struct path path = folder_path(journal->folder, JOURNAL_NAME);
-    struct text_buffer buffer = { 0 };
+    struct writer text = { 0 };
 
     if (journal->unfolded && !fold(journal, err))
         return false;
-    write_header(&buffer);
-    journal->len = buffer.text.len;
-    if (!text_buffer_save(&buffer, journal->folder, JOURNAL_NAME, err))
+    write_header(&text);
+    journal->len = text.len;
+    if (!folder_write_text(journal->folder, JOURNAL_NAME, &text, err))
         return false;
     journal->fd = open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC);
     return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);

@@ -24,15 +24,6 @@ struct store {
     bool records_inputs;
 };
 
-static bool open_disk(struct store *store, const struct store_settings *settings, struct error *err)
-{
-    bool lazy = settings->state_dir_lazy;
-
-    store->folder = folder_open(settings->state_dir, lazy, err);
-    store->journal = store->folder ? journal_open(store->folder, &store->history, lazy, err) : NULL;
-    return store->journal != NULL;
-}
-
 static bool open_parts(struct store *store, const struct store_settings *settings,
                        struct error *err)
 {
@@ -44,8 +35,14 @@ static bool open_parts(struct store *store, const struct store_settings *setting
     if (!store->sanctions || !store->names ||
         !sanction_history_init(&store->history, store->sanctions, &store->hooks))
         return error_no_memory(err);
-    if (settings->state_dir && !open_disk(store, settings, err))
-        return false;
+    if (settings->state_dir) {
+        store->folder = folder_open(settings->state_dir, settings->state_dir_lazy, err);
+        if (store->folder)
+            store->journal =
+                journal_open(store->folder, &store->history, settings->state_dir_lazy, err);
+        if (!store->journal)
+            return false;
+    }
     if (HAS_NATS && settings->nats_url) {
         store->replica = replica_new(settings, &store->history, store->journal, store->names, err);
         store->records_inputs = settings->record_inputs;

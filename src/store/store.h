@@ -103,5 +103,3 @@ void store_close_ban_file(struct store *store, const char *route, bool calls_hoo
  */
 bool store_copy_ban_file(struct store *store, const char *route, const char *file_name,
                          struct error *err);
-/* One element of that array. */
-json_t *ban_to_json(const struct sanction *ban);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "control/commands.h"
 #include "services/lists.h"
+#include "store/ban_file.h"
 
 #include <math.h>
 #include <stdio.h>

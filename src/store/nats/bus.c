@@ -11,15 +11,14 @@
 enum {
     NEWS_MAX = 1024,
     PURGES_MAX = 4096,
-    /* Five seconds of 500 players: longer than it takes to notice a dead server and find another.
-     */
+    /* Five seconds of 500 players: longer than it takes to replace a dead server. */
     INPUTS_MAX = 131072,
     FIRST_RETRY_MS = 125,
     LAST_RETRY_MS = 2000,
     STOP_WITHIN_S = 1,
 };
 
-static void release(struct bus *bus)
+void bus_release(struct bus *bus)
 {
     if (atomic_fetch_sub(&bus->owners, 1) > 1)
         return;
@@ -27,7 +26,7 @@ static void release(struct bus *bus)
     queue_free(bus->news);
     queue_free(bus->outbox);
     queue_free(bus->purges);
-    queue_free(bus->recorder.inputs);
+    queue_free(bus->inputs);
     free(bus);
 }
 
@@ -73,7 +72,7 @@ static void *run(void *arg)
                        : MIN(2 * retry_ms, LAST_RETRY_MS);
         rest(bus, retry_ms);
     }
-    release(bus);
+    bus_release(bus);
     nats_ReleaseThreadMemory();
     return NULL;
 }
@@ -90,19 +89,18 @@ struct bus *bus_start(const char *url, const struct bus_identity *self, bool rec
     }
     bus->self = *self;
     bus->records_inputs = records_inputs;
-    bus->recorder.instance = bus->self.instance;
     bus->owners = 2;
     snprintf(name, sizeof name, "midlane %s", self->instance);
     if (nats_target_init(&bus->target, url, name, err) &&
         (bus->news = queue_new(sizeof(struct bus_item), NEWS_MAX, err)) &&
         (bus->outbox = queue_new(sizeof(struct bus_item), BUS_OUTBOX_MAX, err)) &&
         (bus->purges = queue_new(sizeof(struct bus_item), PURGES_MAX, err)) &&
-        (bus->recorder.inputs =
+        (bus->inputs =
              queue_new(sizeof(struct player_input), records_inputs ? INPUTS_MAX : 1, err)) &&
         thread_start(&bus->thread, "nats", run, bus, err))
         return bus;
     bus->owners = 1;
-    release(bus);
+    bus_release(bus);
     return NULL;
 }
 
@@ -112,9 +110,4 @@ void bus_stop(struct bus *bus)
     queue_push(bus->outbox, &(struct bus_item){ .kind = BUS_WAKE });
     if (!thread_join_by(bus->thread, clock_now_ns() + STOP_WITHIN_S * NS_PER_S))
         pthread_detach(bus->thread);
-}
-
-void bus_free(struct bus *bus)
-{
-    release(bus);
 }

@@ -7,9 +7,9 @@
 #include "base/queue.h"
 #include "store/bus_format.h"
 #include "store/nats/connection.h"
-#include "store/nats/recorder.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum bus_item_kind {
     BUS_WAKE,
@@ -59,7 +59,9 @@ struct bus {
     struct bus_identity self;
     struct nats_target target;
     bool records_inputs;
-    struct recorder recorder;
+    struct queue *inputs; /* Of struct player_input. */
+    _Atomic uint64_t inputs_recorded;
+    _Atomic uint64_t inputs_unconfirmed; /* Sent, but perhaps never stored. */
     /* Queues of struct bus_item. */
     struct queue *news;   /* From the bus thread, which waits while it is full. */
     struct queue *outbox; /* Emptied when the connection is lost. */
@@ -78,9 +80,9 @@ struct bus *bus_start(const char *url, const struct bus_identity *self, bool rec
                       struct error *err);
 /* Sends what is in the outbox. A thread that is stuck after a second is left to free itself. */
 void bus_stop(struct bus *bus);
-/* After bus_stop(). */
-void bus_free(struct bus *bus);
+/* After bus_stop(). Whichever of the caller and the thread lets go last frees it. */
+void bus_release(struct bus *bus);
 
-/* These are for the bus thread and the recording thread. */
+/* These are for the bus thread and the recorder's. */
 void bus_deliver(struct bus *bus, const struct bus_item *item);
 void bus_report(struct bus *bus, enum bus_item_kind kind, const struct error *error);

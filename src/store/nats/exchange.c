@@ -1,7 +1,7 @@
 #include "store/nats/exchange.h"
 
 #include "base/clock.h"
-#include "store/nats/recording.h"
+#include "store/nats/recorder.h"
 #include "store/nats/survey.h"
 #include "store/nats/translate.h"
 
@@ -29,7 +29,7 @@ struct exchange {
     struct watch names;
     struct survey sanctions_survey;
     struct survey names_survey;
-    struct recording recording;
+    struct recorder recorder;
     natsSubscription *commands;
     natsSubscription *answers;
     char answer_prefix[sizeof "_INBOX.0123456789abcdef."];
@@ -203,7 +203,7 @@ static void deliver_surveys(struct exchange *x)
 static bool has_loaded(const struct exchange *x)
 {
     return x->sanctions.caught_up && x->names.caught_up &&
-           (x->bus->ever_loaded || !x->recording.running || x->recording.has_tried);
+           (x->bus->ever_loaded || !x->recorder.running || x->recorder.has_tried);
 }
 
 static bool read_all(struct exchange *x, struct error *err)
@@ -281,7 +281,7 @@ static bool serve(struct exchange *x, struct error *err)
 {
     struct bus *bus = x->bus;
 
-    if (bus->records_inputs && !recording_start(&x->recording, bus, &x->connection, err))
+    if (bus->records_inputs && !recorder_start(&x->recorder, bus, &x->connection, err))
         return false;
     bus->reload = false;
     bus_deliver(bus, &(struct bus_item){ .kind = BUS_CONNECTED });
@@ -296,7 +296,7 @@ static bool serve(struct exchange *x, struct error *err)
     }
     if (send_outbox(x, err))
         natsConnection_FlushTimeout(x->connection.nats, LAST_FLUSH_MS);
-    recording_stop(&x->recording);
+    recorder_stop(&x->recorder);
     return true;
 }
 
@@ -308,7 +308,7 @@ bool exchange_run(struct bus *bus, struct error *err)
 
     /* First, so that nothing below tries to tell a server that may be frozen. */
     natsConnection_Close(x.connection.nats);
-    recording_stop(&x.recording);
+    recorder_stop(&x.recorder);
     watch_stop(&x.sanctions);
     watch_stop(&x.names);
     natsSubscription_Destroy(x.commands);

@@ -1,22 +1,22 @@
-/* Takes players' inputs from a queue to their stream, in batches. For the recording thread. */
+/*
+ * The thread that records inputs for as long as one connection lasts. Their stream can be out of
+ * reach while the buckets are not, and waiting for it must not hold up a ban.
+ */
 #pragma once
 
-#include "base/queue.h"
-#include "store/nats/connection.h"
-
-#include <stdatomic.h>
+#include "store/nats/bus.h"
 
 struct recorder {
-    struct queue *inputs; /* Of struct player_input. */
-    const char *instance;
-    /* Read from any thread. */
-    _Atomic uint64_t recorded;
-    _Atomic uint64_t unconfirmed; /* Sent, but perhaps never stored. */
+    struct bus *bus;
+    const struct nats_connection *connection;
+    pthread_t thread;
+    bool running;
+    atomic_bool ending;
+    atomic_bool has_tried; /* To find or make the stream. */
 };
 
-/* Creates the stream if it is absent. */
-bool recorder_prepare(const struct nats_connection *connection, struct error *err);
-/* Sends one batch and waits until the server has it. */
-natsStatus recorder_send(struct recorder *recorder, const struct nats_connection *connection);
-/* Whether a whole batch is waiting. */
-bool recorder_is_behind(struct recorder *recorder);
+/* `recorder` must be zeroed. Borrows the connection until recorder_stop(). */
+bool recorder_start(struct recorder *recorder, struct bus *bus,
+                    const struct nats_connection *connection, struct error *err);
+/* Waits for a last batch to be sent, unless the connection is closed. Harmless if never started. */
+void recorder_stop(struct recorder *recorder);

@@ -31,7 +31,7 @@ enum {
 struct replica {
     struct bus *bus;
     const struct store_hooks *hooks;
-    struct bus_sanctions bus_sanctions;
+    struct bus_sanctions shared;
     struct names *names;
 
     bool connected;
@@ -116,7 +116,7 @@ static void take_connection(struct replica *replica, uint64_t now_ns)
     replica->connected = true;
     replica->refresh_ns = now_ns;
     names_doubt(replica->names, now_ns + NAME_DOUBT_NS);
-    bus_sanctions_distrust(&replica->bus_sanctions);
+    bus_sanctions_distrust(&replica->shared);
 }
 
 static void take_loss(struct replica *replica, const struct error *why)
@@ -141,7 +141,7 @@ static void take_item(struct replica *replica, struct bus_item *item, uint64_t n
     case BUS_EXPIRED:
     case BUS_NO_SANCTION_VERSION:
     case BUS_EXTENT:
-        bus_sanctions_take(&replica->bus_sanctions, item);
+        bus_sanctions_take(&replica->shared, item);
         break;
     case BUS_CLAIM:
         take_claim(replica, item, now_ns);
@@ -193,7 +193,7 @@ void replica_poll(struct replica *replica)
         names_announce(replica->names);
     }
     if (replica->loaded)
-        bus_sanctions_send(&replica->bus_sanctions, now_ns);
+        bus_sanctions_send(&replica->shared, now_ns);
     send_names(replica);
 }
 
@@ -226,7 +226,7 @@ static bool has_finished_loading(const struct replica *replica)
 
 static bool has_sent_all(const struct replica *replica)
 {
-    return !replica->connected || (replica->bus_sanctions.unsent_count == 0 &&
+    return !replica->connected || (replica->shared.unsent_count == 0 &&
                                    queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
 }
 
@@ -247,9 +247,8 @@ struct replica *replica_new(const struct store_settings *settings, struct sancti
         free(replica);
         return NULL;
     }
-    replica->bus_sanctions =
-        (struct bus_sanctions){ replica->bus, history, journal, skip, replica };
-    bus_sanctions_start(&replica->bus_sanctions);
+    replica->shared = (struct bus_sanctions){ replica->bus, history, journal, skip, replica };
+    bus_sanctions_start(&replica->shared);
     names_share(names,
                 &(struct name_sharing){
                     .run = self.run,
@@ -267,16 +266,16 @@ void replica_stop(struct replica *replica)
     if (replica->bus->stopping)
         return;
     poll_until(replica, has_sent_all, SEND_WITHIN_MS);
-    if (replica->bus_sanctions.unsent_count > 0 && !replica->bus_sanctions.journal)
+    if (replica->shared.unsent_count > 0 && !replica->shared.journal)
         log_warn("stopping with changes to sanctions that NATS has not confirmed",
-                 FIELD_COUNT("changes", replica->bus_sanctions.unsent_count));
-    bus_sanctions_stop(&replica->bus_sanctions);
+                 FIELD_COUNT("changes", replica->shared.unsent_count));
+    bus_sanctions_stop(&replica->shared);
     bus_stop(replica->bus);
 }
 
 void replica_free(struct replica *replica)
 {
-    bus_free(replica->bus);
+    bus_release(replica->bus);
     free(replica);
 }
 
@@ -287,21 +286,19 @@ int replica_fd(const struct replica *replica)
 
 void replica_read_state(struct replica *replica, struct store_state *out)
 {
-    struct recorder *recorder = &replica->bus->recorder;
-
     out->uses_nats = true;
     out->connected = replica->loaded;
-    out->unsent = replica->bus_sanctions.unsent_count;
-    out->inputs_recorded = recorder->recorded;
-    out->inputs_dropped = recorder->unconfirmed + queue_refused(recorder->inputs);
+    out->unsent = replica->shared.unsent_count;
+    out->inputs_recorded = replica->bus->inputs_recorded;
+    out->inputs_dropped = replica->bus->inputs_unconfirmed + queue_refused(replica->bus->inputs);
     out->entries_skipped = replica->skipped;
 }
 
 void replica_publish(struct replica *replica, const struct sanction *sanction)
 {
-    bus_sanctions_changed(&replica->bus_sanctions, sanction);
+    bus_sanctions_changed(&replica->shared, sanction);
     if (replica->loaded)
-        bus_sanctions_send(&replica->bus_sanctions, clock_now_ns());
+        bus_sanctions_send(&replica->shared, clock_now_ns());
 }
 
 bool replica_share(struct replica *replica, const struct command *command)
@@ -313,5 +310,5 @@ bool replica_share(struct replica *replica, const struct command *command)
 
 void replica_record_input(struct replica *replica, const struct player_input *input)
 {
-    queue_push(replica->bus->recorder.inputs, input);
+    queue_push(replica->bus->inputs, input);
 }

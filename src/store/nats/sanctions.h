@@ -24,14 +24,14 @@ struct bus_sanctions {
     size_t in_flight_count;
 };
 
-void bus_sanctions_start(struct bus_sanctions *bus_sanctions);
-void bus_sanctions_stop(struct bus_sanctions *bus_sanctions);
+void bus_sanctions_start(struct bus_sanctions *shared);
+void bus_sanctions_stop(struct bus_sanctions *shared);
 
 /* The history's record for this sanction has changed here. */
-void bus_sanctions_changed(struct bus_sanctions *bus_sanctions, const struct sanction *sanction);
+void bus_sanctions_changed(struct bus_sanctions *shared, const struct sanction *sanction);
 /* For a new connection. The server may have been wiped, so all is unsent until it is seen there. */
-void bus_sanctions_distrust(struct bus_sanctions *bus_sanctions);
+void bus_sanctions_distrust(struct bus_sanctions *shared);
 /* BUS_SANCTION_VERSION, BUS_DELETED, BUS_EXPIRED, BUS_NO_SANCTION_VERSION or BUS_EXTENT. */
-void bus_sanctions_take(struct bus_sanctions *bus_sanctions, struct bus_item *item);
+void bus_sanctions_take(struct bus_sanctions *shared, struct bus_item *item);
 /* Only once the bucket has been loaded. */
-void bus_sanctions_send(struct bus_sanctions *bus_sanctions, uint64_t now_ns);
+void bus_sanctions_send(struct bus_sanctions *shared, uint64_t now_ns);

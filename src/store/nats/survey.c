@@ -55,8 +55,7 @@ static void grow(struct survey *survey, json_t *config)
     survey->grow_ns = now_ns + GROW_EVERY_NS;
     if (survey->asked_to_grow)
         warn_of_replicas(survey, "no answer (may this user update streams?)");
-    if (json_object_set_new(config, "num_replicas", json_integer(NATS_REPLICAS)) != 0)
-        return;
+    json_object_set_new(config, "num_replicas", json_integer(NATS_REPLICAS));
     body = json_dumps(config, JSON_COMPACT);
     survey->asked_to_grow = body && request(survey, UPDATE, body) == NATS_OK;
     free(body);

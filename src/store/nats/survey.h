@@ -28,6 +28,5 @@ struct survey {
 };
 
 natsStatus survey_ask(struct survey *survey);
-/* `topic` is what follows reply_prefix in an answer's subject. False if that is not this survey's.
- */
+/* `topic` is what follows reply_prefix in an answer's subject. False for another survey's. */
 bool survey_read(struct survey *survey, const char *topic, const json_t *answer);

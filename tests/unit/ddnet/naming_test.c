@@ -1,4 +1,5 @@
 #include "games/ddnet/moderation/name_rule.h"
+#include "moderation/names_sharing.h"
 #include "support/ddnet_fixture.h"
 
 #define REST " clan -1 default 1 2 3"

@@ -1,6 +1,7 @@
 #include "base/random.h"
 #include "games/ddnet/moderation/name_rule.h"
 #include "moderation/names.h"
+#include "moderation/names_sharing.h"
 #include "support/test.h"
 
 #include <stdlib.h>
