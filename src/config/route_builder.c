@@ -78,9 +78,11 @@ bool route_builder_apply(struct route_builder *builder, const struct toml_value 
 
 struct hop route_builder_hop(const struct route_spec *route)
 {
-    return (struct hop){ .listen = route->listen,
-                         .server = route->server.host[0] ? (struct addr){ 0 } : route->server.addr,
-                         .port_count = route->port_count };
+    struct hop hop = { route->listen, route->server.addr, route->port_count };
+
+    if (route->server.host[0])
+        hop.server.port = 0;
+    return hop;
 }
 
 const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err)

@@ -120,6 +120,7 @@ static void routes_that_point_at_themselves(void **state)
 {
     refused("server = '127.0.0.1:8303'", ":1:10: server: \"127.0.0.1:8303\" is where the route");
     refused(HUB ROUTE("a", "[::]:9", "127.0.0.9:9"), "points at itself");
+    refused(HUB ROUTE("a", "127.0.0.1:9", "0.0.0.0:9"), "points at itself");
     refused(HUB ROUTE("a", "10.0.0.1:1-9", "10.0.0.1:9-17"), "points at itself");
     refused(HUB ROUTE("a", "0.0.0.0:9", "127.0.0.1:8303") ROUTE("b", "0.0.0.0:8310", "127.0.0.1:9"),
             ":9:10: server: \"127.0.0.1:9\" is a route that leads back here");
