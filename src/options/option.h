@@ -95,6 +95,7 @@ struct option_field {
     bool needs_restart;      /* A reload cannot apply it. */
 };
 
+/* NOLINTNEXTLINE(bugprone-sizeof-expression): a member may well be a pointer. */
 #define OPTION_MEMBER(type, member)                                                                \
     offsetof(type, member), sizeof(__typeof__(((type *)NULL)->member))
 
