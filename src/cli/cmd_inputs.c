@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "cli/commands.h"
 #include "cli/flags/flags.h"
+#include "cli/serve.h"
 #include "store/inputs.h"
 #include "store/store.h"
 
@@ -20,10 +21,9 @@ static bool print_input(void *arg, json_t *input, int64_t time_ms)
 {
     struct printer *printer = arg;
 
-    if (printer->with_time &&
-        json_object_set_new(input, "time", json_string(time_text(time_ms).text)) != 0)
-        printer->failure = ENOMEM;
-    else if (json_dumpf(input, stdout, JSON_COMPACT | JSON_ENSURE_ASCII) != 0 || puts("") == EOF)
+    if (printer->with_time)
+        json_object_set_new(input, "time", json_string(time_text(time_ms).text));
+    if (json_dumpf(input, stdout, JSON_COMPACT | JSON_ENSURE_ASCII) != 0 || puts("") == EOF)
         printer->failure = errno;
     return !printer->failure;
 }
@@ -70,9 +70,7 @@ static int print_inputs(const struct inputs_query *query, struct printer *printe
         errno = printer->failure;
         ok = error_errno(&err, "cannot write to standard output");
     }
-    if (!ok)
-        fprintf(stderr, "midlane: %s\n", err.text);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok ? EXIT_SUCCESS : fail(EXIT_FAILURE, &err);
 }
 
 int cmd_inputs(int argc, char **argv)

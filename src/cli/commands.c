@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "base/writer.h"
+#include "cli/flags/flags.h"
 #include "cli/serve.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ static const struct {
     { "help", run_help, "Print this help, or a command's" },
 };
 
-const char *commands_describe(char *out, size_t size)
+static const char *describe_commands(char *out, size_t size)
 {
     struct writer w = writer_of(out, size);
 
@@ -33,6 +34,22 @@ const char *commands_describe(char *out, size_t size)
     for (size_t i = 0; i < ARRAY_LEN(commands); i++)
         writer_printf(&w, "\n  %-9s %s", commands[i].name, commands[i].summary);
     return writer_finish(&w);
+}
+
+/* midlane without a command: the relay, from flags or a config file. */
+int cmd_relay(int argc, char **argv)
+{
+    char command_list[2048];
+    const struct usage usage = {
+        .name = "midlane",
+        .synopsis = "--server HOST:PORT [FLAGS]\n--config FILE [FLAGS]\nCOMMAND [ARGUMENTS]",
+        .about = "A UDP proxy for games: it stands in front of a server, on a clean or a bad link.",
+        .epilogue = describe_commands(command_list, sizeof command_list),
+    };
+    int status;
+    struct config *config = flags_config(MODE_RELAY, &usage, argc, argv, NULL, &status);
+
+    return config ? serve(config, NULL) : status;
 }
 
 static int run_help(int argc, char **argv)

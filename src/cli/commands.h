@@ -1,12 +1,8 @@
 /* The commands. argv[0] is the command's name; each returns the exit status. */
 #pragma once
 
-#include <stddef.h>
-
 /* Runs the command that argv[0] names. */
 int commands_run(int argc, char **argv);
-/* Lists them for the help. Returns `out`. */
-const char *commands_describe(char *out, size_t size);
 
 int cmd_relay(int argc, char **argv);
 int cmd_check(int argc, char **argv);

@@ -65,7 +65,8 @@ bool ctl_print_members(struct ctl *ctl)
     if (ctl_printed_json(ctl))
         return true;
     add_members(&table, ctl->answer.json, "");
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    ctl_table_print(&table);
+    return true;
 }
 
 bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
@@ -82,7 +83,8 @@ bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
         ctl_table_row(&table);
         add_cells(&table, is_one ? answer : json_array_get(answer, i));
     }
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    ctl_table_print(&table);
+    return true;
 }
 
 void ctl_say(const char *format, ...)

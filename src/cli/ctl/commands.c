@@ -30,7 +30,6 @@ json_t *ctl_command_body(struct ctl *ctl)
     uint64_t duration_ns = 0;
     size_t next = 1;
     json_t *body;
-    int failed = 0;
 
     if (ctl->flags[CTL_FOR] &&
         !parse_duration(ctl->flags[CTL_FOR], 60 * NS_PER_S, &duration_ns, &ctl->err)) {
@@ -39,16 +38,12 @@ json_t *ctl_command_body(struct ctl *ctl)
     }
     body = json_object();
     if (takes & TAKES_DESTINATION)
-        failed |= json_object_set_new(body, "destination", json_text(ctl->arguments[next++]));
+        json_object_set_new(body, "destination", json_text(ctl->arguments[next++]));
     if (takes & TAKES_DURATION)
-        failed |= json_object_set_new(body, "seconds", json_real((double)duration_ns / NS_PER_S));
+        json_object_set_new(body, "seconds", json_real((double)duration_ns / NS_PER_S));
     if (takes & TAKES_REASON)
-        failed |= json_object_set_new(body, "reason", reason_json(ctl, next));
-    if (body && !failed)
-        return body;
-    json_decref(body);
-    error_no_memory(&ctl->err);
-    return NULL;
+        json_object_set_new(body, "reason", reason_json(ctl, next));
+    return body;
 }
 
 static void print_done(const struct ctl *ctl, bool at_session, const json_t *body)
@@ -75,8 +70,7 @@ bool ctl_command(struct ctl *ctl)
     bool ok;
 
     ctl_path(ctl, at_session ? row->session_path : row->route_path, target);
-    ok = body &&
-         (row->takes ? ctl_send(ctl, row->method, json_incref(body)) : ctl_call(ctl, row->method));
+    ok = body && ctl_call(ctl, row->method, row->takes ? json_incref(body) : NULL);
     if (ok && !row->done)
         ok = ctl_print_routes(ctl);
     else if (ok && !ctl_printed_json(ctl))
@@ -123,13 +117,13 @@ static bool send_link_order(struct ctl *ctl, const struct link_order *order)
 
     ctl_path(ctl, order->is_session ? row->session_path : row->route_path, order->target);
     if (order->up || order->down)
-        return ctl_send(
+        return ctl_call(
             ctl, row->method,
             json_pack("{s:o, s:o}", "up", spec_json(order->up), "down", spec_json(order->down)));
     if (ctl->given[CTL_RESTORE])
-        return ctl_call(ctl, row->method);
-    ctl_path(ctl, order->is_session ? "/v1/sessions/{id}" : "/v1/routes/{name}", order->target);
-    return ctl_call(ctl, "GET");
+        return ctl_call(ctl, row->method, NULL);
+    return ctl_get(ctl, order->is_session ? "/v1/sessions/{id}" : "/v1/routes/{name}",
+                   order->target);
 }
 
 bool ctl_netem(struct ctl *ctl)

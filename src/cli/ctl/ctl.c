@@ -9,10 +9,7 @@ static void add_escaped(struct ctl *ctl, const char *text)
 {
     char *escaped = http_client_escape(text);
 
-    if (escaped)
-        writer_text(&ctl->path_writer, escaped);
-    else
-        ctl->path_writer.full = true;
+    writer_text(&ctl->path_writer, escaped);
     free(escaped);
 }
 
@@ -46,26 +43,21 @@ const char *ctl_target(struct ctl *ctl)
     return ctl->path;
 }
 
-static bool exchange(struct ctl *ctl, const char *method, const json_t *body)
+bool ctl_call(struct ctl *ctl, const char *method, json_t *body)
 {
     const char *target = ctl_target(ctl);
+    bool ok;
 
     http_answer_fini(&ctl->answer);
-    ctl->answer = (struct http_answer){ 0 };
-    return target && http_client_call(&ctl->client, method, target, body, &ctl->answer, &ctl->err);
-}
-
-bool ctl_call(struct ctl *ctl, const char *method)
-{
-    return exchange(ctl, method, NULL);
-}
-
-bool ctl_send(struct ctl *ctl, const char *method, json_t *body)
-{
-    bool ok = body ? exchange(ctl, method, body) : error_no_memory(&ctl->err);
-
+    ok = target && http_client_call(&ctl->client, method, target, body, &ctl->answer, &ctl->err);
     json_decref(body);
     return ok;
+}
+
+bool ctl_get(struct ctl *ctl, const char *pattern, const char *name)
+{
+    ctl_path(ctl, pattern, name);
+    return ctl_call(ctl, "GET", NULL);
 }
 
 bool ctl_misused(struct ctl *ctl, const char *format, ...)

@@ -42,9 +42,10 @@ void ctl_path(struct ctl *ctl, const char *pattern, const char *name);
 void ctl_query(struct ctl *ctl, const char *name, const char *value);
 /* The finished path, or NULL with an error. */
 const char *ctl_target(struct ctl *ctl);
-bool ctl_call(struct ctl *ctl, const char *method);
-/* Takes the reference. A NULL body stands for a lack of memory. */
-bool ctl_send(struct ctl *ctl, const char *method, json_t *body);
+/* Takes the reference to the body, which may be NULL. */
+bool ctl_call(struct ctl *ctl, const char *method, json_t *body);
+/* For a path with no query. */
+bool ctl_get(struct ctl *ctl, const char *pattern, const char *name);
 /* Sets the error and returns false. */
 bool ctl_misused(struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2);
 /* Digits alone. */

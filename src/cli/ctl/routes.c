@@ -35,8 +35,8 @@ bool ctl_routes(struct ctl *ctl)
 {
     const char *name = ctl->argument_count ? ctl->arguments[0] : NULL;
 
-    ctl_path(ctl, name ? "/v1/routes/{name}" : "/v1/routes", name);
-    return ctl_call(ctl, "GET") && (name ? ctl_print_members(ctl) : ctl_print_routes(ctl));
+    return ctl_get(ctl, name ? "/v1/routes/{name}" : "/v1/routes", name) &&
+           (name ? ctl_print_members(ctl) : ctl_print_routes(ctl));
 }
 
 /* The API takes text for numbers and lists too, and says what is wrong with any value. */
@@ -72,20 +72,20 @@ bool ctl_add_route(struct ctl *ctl)
     json_t *route = json_pack("{s:o, s:o, s:o}", "name", json_text(ctl->arguments[0]), "listen",
                               json_text(ctl->arguments[1]), "server", json_text(ctl->arguments[2]));
 
-    for (size_t i = 3; route && i < ctl->argument_count; i++) {
+    for (size_t i = 3; i < ctl->argument_count; i++) {
         if (!add_setting(ctl, route, ctl->arguments[i])) {
             json_decref(route);
             return false;
         }
     }
     ctl_path(ctl, "/v1/routes", NULL);
-    return ctl_send(ctl, "POST", route) && ctl_print_routes(ctl);
+    return ctl_call(ctl, "POST", route) && ctl_print_routes(ctl);
 }
 
 bool ctl_remove_route(struct ctl *ctl)
 {
     ctl_path(ctl, "/v1/routes/{name}", ctl->arguments[0]);
-    if (!ctl_call(ctl, "DELETE"))
+    if (!ctl_call(ctl, "DELETE", NULL))
         return false;
     if (!ctl_printed_json(ctl))
         ctl_say("removed the route %s", ctl->arguments[0]);
@@ -96,10 +96,9 @@ static bool await_last_session(struct ctl *ctl)
 {
     const struct timespec pause = { .tv_nsec = 250 * NS_PER_MS };
 
-    ctl_path(ctl, "/v1/routes/{name}", ctl->arguments[0]);
     while (ctl_count(ctl->answer.json, "status.sessions") > 0) {
         nanosleep(&pause, NULL);
-        if (!ctl_call(ctl, "GET"))
+        if (!ctl_get(ctl, "/v1/routes/{name}", ctl->arguments[0]))
             return false;
         if (!json_is_true(ctl_member(ctl->answer.json, "status.draining")))
             return error_set(&ctl->err, "\"%s\" takes newcomers again", ctl->arguments[0]);
@@ -112,7 +111,7 @@ bool ctl_drain(struct ctl *ctl)
     const struct command_type *row = &command_types[COMMAND_DRAIN];
 
     ctl_path(ctl, row->route_path, ctl->arguments[0]);
-    return ctl_call(ctl, row->method) && (!ctl->given[CTL_WAIT] || await_last_session(ctl)) &&
+    return ctl_call(ctl, row->method, NULL) && (!ctl->given[CTL_WAIT] || await_last_session(ctl)) &&
            ctl_print_routes(ctl);
 }
 
@@ -122,7 +121,7 @@ bool ctl_reload(struct ctl *ctl)
     size_t count;
 
     ctl_path(ctl, "/v1/reload", NULL);
-    if (!ctl_call(ctl, "POST"))
+    if (!ctl_call(ctl, "POST", NULL))
         return error_prefix(&ctl->err, "reload failed: ");
     count = json_array_size(ctl_member(ctl->answer.json, "routes"));
     keys = ctl_member(ctl->answer.json, "needs_restart");

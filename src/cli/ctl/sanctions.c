@@ -38,7 +38,7 @@ bool ctl_sanctions(struct ctl *ctl)
     ctl_path(ctl, "/v1/sanctions", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
     ctl_query(ctl, "overlaps", ctl->flags[CTL_IP]);
-    return ctl_call(ctl, "GET") && print_sanctions(ctl);
+    return ctl_call(ctl, "GET", NULL) && print_sanctions(ctl);
 }
 
 bool ctl_impose(struct ctl *ctl)
@@ -47,20 +47,19 @@ bool ctl_impose(struct ctl *ctl)
     const char *route = ctl->flags[CTL_ROUTE];
     json_t *body = ctl_command_body(ctl);
     uint64_t session = 0;
-    bool ok =
-        body && (!ctl_is_id(target) || parse_number(target, 1, INT64_MAX, &session, &ctl->err) ||
-                 ctl_misused(ctl, "session %s", ctl->err.text));
 
-    if (ok && json_object_update_new(
-                  body, json_pack("{s:s, s:o, s:o}", "kind", command_types[ctl->kind].name,
-                                  session ? "session" : "ip",
-                                  session ? json_count(session) : json_text(target), "route",
-                                  route ? json_text(route) : json_null())) != 0)
-        ok = error_no_memory(&ctl->err);
+    if (!body)
+        return false;
+    if (ctl_is_id(target) && !parse_number(target, 1, INT64_MAX, &session, &ctl->err)) {
+        json_decref(body);
+        return ctl_misused(ctl, "session %s", ctl->err.text);
+    }
+    json_object_set_new(body, "kind", json_text(command_types[ctl->kind].name));
+    json_object_set_new(body, session ? "session" : "ip",
+                        session ? json_count(session) : json_text(target));
+    json_object_set_new(body, "route", route ? json_text(route) : json_null());
     ctl_path(ctl, "/v1/sanctions", NULL);
-    ok = ok && ctl_send(ctl, "POST", json_incref(body)) && print_sanctions(ctl);
-    json_decref(body);
-    return ok;
+    return ctl_call(ctl, "POST", body) && print_sanctions(ctl);
 }
 
 static struct ctl_text id_text(const json_t *sanction)
@@ -90,10 +89,9 @@ static bool lift_each(struct ctl *ctl, const json_t *listed, json_t *lifted)
         if (!is_meant(ctl, sanction))
             continue;
         ctl_path(ctl, "/v1/sanctions/{id}", id_text(sanction).text);
-        if (!ctl_call(ctl, "DELETE"))
+        if (!ctl_call(ctl, "DELETE", NULL))
             return false;
-        if (json_array_append(lifted, sanction) != 0)
-            return error_no_memory(&ctl->err);
+        json_array_append(lifted, sanction);
         if (!ctl->json)
             ctl_say("lifted the %s on %s%s%s", ctl_text(sanction, "kind"), ctl_text(sanction, "ip"),
                     *route ? " for " : "", route);
@@ -122,7 +120,7 @@ bool ctl_lift(struct ctl *ctl)
     ctl_path(ctl, "/v1/sanctions", NULL);
     ctl_query(ctl, "kind", kind);
     ctl_query(ctl, "ip", ctl_is_id(ctl->arguments[0]) ? NULL : ctl->arguments[0]);
-    if (!ctl_call(ctl, "GET"))
+    if (!ctl_call(ctl, "GET", NULL))
         return false;
     listed = json_incref(ctl->answer.json);
     lifted = json_array();

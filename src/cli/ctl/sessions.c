@@ -40,13 +40,11 @@ bool ctl_check_session(struct ctl *ctl, const char *id)
 
 bool ctl_sessions(struct ctl *ctl)
 {
-    if (ctl->argument_count) {
-        ctl_path(ctl, "/v1/sessions/{id}", ctl->arguments[0]);
-        return ctl_check_session(ctl, ctl->arguments[0]) && ctl_call(ctl, "GET") &&
-               ctl_print_members(ctl);
-    }
+    if (ctl->argument_count)
+        return ctl_check_session(ctl, ctl->arguments[0]) &&
+               ctl_get(ctl, "/v1/sessions/{id}", ctl->arguments[0]) && ctl_print_members(ctl);
     ctl_path(ctl, "/v1/sessions", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
     ctl_query(ctl, "ip", ctl->flags[CTL_IP]);
-    return ctl_call(ctl, "GET") && print_sessions(ctl);
+    return ctl_call(ctl, "GET", NULL) && print_sessions(ctl);
 }

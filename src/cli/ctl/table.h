@@ -5,10 +5,12 @@
 
 #include <jansson.h>
 
+enum { CTL_COLUMNS_MAX = 16 };
+
 /* Starts zeroed. The first row is the heading. */
 struct ctl_table {
     json_t *rows;
-    bool failed;
+    size_t widths[CTL_COLUMNS_MAX];
 };
 
 struct ctl_text {
@@ -23,8 +25,8 @@ void ctl_table_printf(struct ctl_table *table, const char *format, ...) PRINTF_L
 void ctl_table_value(struct ctl_table *table, const json_t *value);
 /* A row from a list that ends with NULL. */
 void ctl_table_heading(struct ctl_table *table, const char *const titles[]);
-/* Prints it and frees it. Returns false if memory ran out on the way. */
-bool ctl_table_print(struct ctl_table *table);
+/* Prints it and frees it. */
+void ctl_table_print(struct ctl_table *table);
 
 /* Defused, and without a newline. */
 void ctl_print_text(const char *text);

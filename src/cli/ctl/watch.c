@@ -156,7 +156,7 @@ bool ctl_stats(struct ctl *ctl)
 
     ctl_path(ctl, "/v1/stats", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
-    if (!ctl_call(ctl, "GET"))
+    if (!ctl_call(ctl, "GET", NULL))
         return false;
     if (ctl_printed_json(ctl))
         return true;
@@ -170,15 +170,15 @@ bool ctl_stats(struct ctl *ctl)
     add_drops(&table, stats);
     for (size_t i = 0; i < ARRAY_LEN(figures); i++)
         add_delay(&table, stats, figures[i]);
-    return ctl_table_print(&table) || error_no_memory(&ctl->err);
+    ctl_table_print(&table);
+    return true;
 }
 
 bool ctl_metrics(struct ctl *ctl)
 {
     if (ctl->json)
         return ctl_misused(ctl, "the metrics are Prometheus text (for JSON, use stats --json)");
-    ctl_path(ctl, "/metrics", NULL);
-    if (!ctl_call(ctl, "GET"))
+    if (!ctl_get(ctl, "/metrics", NULL))
         return false;
     if (ctl->answer.text)
         fputs(ctl->answer.text, stdout);
@@ -195,14 +195,12 @@ bool ctl_presets(struct ctl *ctl)
 {
     static const char *const titles[] = { "PRESET", "SPEC", NULL };
 
-    ctl_path(ctl, "/v1/presets", NULL);
-    return ctl_call(ctl, "GET") && ctl_print_rows(ctl, titles, add_preset);
+    return ctl_get(ctl, "/v1/presets", NULL) && ctl_print_rows(ctl, titles, add_preset);
 }
 
 bool ctl_health(struct ctl *ctl)
 {
-    ctl_path(ctl, "/healthz", NULL);
-    if (!ctl_call(ctl, "GET"))
+    if (!ctl_get(ctl, "/healthz", NULL))
         return false;
     if (!ctl_printed_json(ctl))
         ctl_say("%s", ctl_text(ctl->answer.json, "status"));

@@ -33,7 +33,7 @@ struct demo {
 };
 
 /* How long a packet may take before it is believed lost. */
-static uint64_t patience_ns(const struct link_spec *spec)
+static uint64_t loss_timeout_ns(const struct link_spec *spec)
 {
     const struct link_params *params = link_spec_params(spec);
 
@@ -58,10 +58,10 @@ static struct demo_measure measure(struct demo *demo, const struct route_info *i
                                    enum direction direction)
 {
     struct demo_measure seen =
-        demo_traffic_measure(demo->traffic, direction, patience_ns(info->netem[direction]));
+        demo_traffic_measure(demo->traffic, direction, loss_timeout_ns(info->netem[direction]));
     uint64_t dropped = traffic_dropped(&info->traffic[direction]) - demo->dropped_before[direction];
 
-    /* An overloaded link or machine outlasts any patience, but a late packet is not a lost one. */
+    /* An overloaded link or machine outlasts any timeout, but a late packet is not a lost one. */
     if (seen.lost > dropped) {
         seen.lost = dropped;
         seen.settled = seen.sent;
@@ -87,7 +87,7 @@ static bool observe(struct demo *demo, struct route *route)
     }
     for (size_t player = 0; player < DEMO_PLAYERS; player++)
         demo_traffic_pings(demo->traffic, player,
-                           patience_ns(scene->netem[UP]) + patience_ns(scene->netem[DOWN]),
+                           loss_timeout_ns(scene->netem[UP]) + loss_timeout_ns(scene->netem[DOWN]),
                            scene->pings[player]);
     route_info_fini(&info);
     return changed;
@@ -154,7 +154,8 @@ static bool demo_start(struct control *control, void *state, struct error *err)
     observe(demo, route);
     /* The first frame is a moment away, so that the other services print above it. */
     demo->timer = event_new(control_base(control), -1, EV_PERSIST, on_frame, demo);
-    return (demo->timer && event_add(demo->timer, &frame) == 0) || error_no_memory(err);
+    event_add(demo->timer, &frame);
+    return true;
 }
 
 /* The scene is the last one from while the relay ran: stopping it cuts packets short. */

@@ -198,7 +198,7 @@ static bool end_open(struct end *end, struct addr *local, struct error *err)
 static bool end_watch(struct end *end, struct event_base *base, struct error *err)
 {
     end->readable = event_new(base, end->fd, EV_READ | EV_PERSIST, on_readable, end);
-    return (end->readable && event_add(end->readable, NULL) == 0) || error_no_memory(err);
+    return event_add(end->readable, NULL) == 0 || error_no_memory(err);
 }
 
 struct demo_traffic *demo_traffic_new(struct addr *server, struct error *err)
@@ -243,8 +243,7 @@ bool demo_traffic_start(struct demo_traffic *traffic, struct event_base *base,
             !end_watch(&traffic->players[i], base, err))
             return false;
     traffic->timer = event_new(base, -1, EV_PERSIST, on_turn, traffic);
-    if (!traffic->timer || event_add(traffic->timer, &turn) != 0)
-        return error_no_memory(err);
+    event_add(traffic->timer, &turn);
     return end_watch(&traffic->server, base, err);
 }
 
@@ -270,7 +269,7 @@ void demo_traffic_reset(struct demo_traffic *traffic, enum direction direction)
 }
 
 struct demo_measure demo_traffic_measure(struct demo_traffic *traffic, enum direction direction,
-                                         uint64_t patience_ns)
+                                         uint64_t loss_timeout_ns)
 {
     uint64_t now_ns = clock_now_ns();
     struct demo_measure measure;
@@ -283,14 +282,14 @@ struct demo_measure demo_traffic_measure(struct demo_traffic *traffic, enum dire
     measure = traffic->measures[direction];
     measure.settled = measure.sent;
     measure.lost = measure.sent - MIN(measure.arrived, measure.sent);
-    patience_ns = MAX(patience_ns, measure.delay_max_ns);
+    loss_timeout_ns = MAX(loss_timeout_ns, measure.delay_max_ns);
     for (size_t player = 0; player < DEMO_PLAYERS; player++) {
         const struct lane *lane = &traffic->lanes[direction][player];
         const struct sent_probe *probe;
 
         for (uint64_t number = lane->sent - 1; (probe = find_probe(lane, number)); number--) {
             if (probe->sent_ns < traffic->since_ns[direction] ||
-                probe->sent_ns + patience_ns < now_ns)
+                probe->sent_ns + loss_timeout_ns < now_ns)
                 break;
             measure.settled--;
             measure.lost -= !probe->arrived && measure.lost > 0;
@@ -299,7 +298,7 @@ struct demo_measure demo_traffic_measure(struct demo_traffic *traffic, enum dire
     return measure;
 }
 
-void demo_traffic_pings(const struct demo_traffic *traffic, size_t player, uint64_t patience_ns,
+void demo_traffic_pings(const struct demo_traffic *traffic, size_t player, uint64_t loss_timeout_ns,
                         struct demo_ping pings[DEMO_PINGS_SHOWN])
 {
     const struct lane *lane = &traffic->lanes[UP][player];
@@ -313,7 +312,7 @@ void demo_traffic_pings(const struct demo_traffic *traffic, size_t player, uint6
         pings[i] = (struct demo_ping){ PING_NONE };
         if (probe && probe->round_trip_ns)
             pings[i] = (struct demo_ping){ PING_ANSWERED, probe->round_trip_ns };
-        else if (probe && probe->sent_ns + patience_ns < now_ns)
+        else if (probe && probe->sent_ns + loss_timeout_ns < now_ns)
             pings[i].state = PING_LOST;
     }
 }

@@ -40,9 +40,9 @@ void demo_traffic_stop(struct demo_traffic *traffic);
 
 /* Forgets all that was sent in this direction so far. */
 void demo_traffic_reset(struct demo_traffic *traffic, enum direction direction);
-/* In these two, a packet is not taken for lost before it is patience_ns old. */
+/* In these two, a packet is not taken for lost before it is loss_timeout_ns old. */
 struct demo_measure demo_traffic_measure(struct demo_traffic *traffic, enum direction direction,
-                                         uint64_t patience_ns);
+                                         uint64_t loss_timeout_ns);
 /* A sample of one player's latest round trips, oldest first. */
-void demo_traffic_pings(const struct demo_traffic *traffic, size_t player, uint64_t patience_ns,
+void demo_traffic_pings(const struct demo_traffic *traffic, size_t player, uint64_t loss_timeout_ns,
                         struct demo_ping pings[DEMO_PINGS_SHOWN]);

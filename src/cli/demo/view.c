@@ -62,70 +62,40 @@ static struct cell ms_cell(double ms, bool known)
     return cell;
 }
 
-static double mean_delay_ms(const struct demo_measure *measure)
-{
-    return measure->delay_sum_ms / (double)MAX(measure->arrived + measure->duplicates, 1);
-}
+enum row { LOSS, DELAY, JITTER, DUPLICATED, CORRUPTED, OVERTAKEN, SENT, ROWS };
 
-static struct pair loss_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    return (struct pair){ chance_cell(asked->loss), percent_cell(measure->lost, measure->settled) };
-}
+static const char *const row_labels[ROWS] = { "loss",        "delay",     "jitter",
+                                              "duplicated",  "corrupted", "out of order",
+                                              "packets sent" };
 
-static struct pair delay_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    return (struct pair){ ms_cell((double)asked->delay_ns / NS_PER_MS, true),
-                          ms_cell(mean_delay_ms(measure), measure->arrived) };
-}
-
-/* Uniform jitter is asked for as a range, whose half is the standard deviation times root 3. */
-static struct pair jitter_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    double squares =
-        measure->delay_squares / (double)MAX(measure->arrived + measure->duplicates, 1);
-    double variance = fmax(squares - pow(mean_delay_ms(measure), 2), 0);
-
-    return (struct pair){
-        ms_cell((double)asked->jitter_ns / NS_PER_MS, true),
-        ms_cell(sqrt(asked->dist == DIST_UNIFORM ? 3 * variance : variance), measure->arrived),
-    };
-}
-
-static struct pair dup_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    return (struct pair){ chance_cell(asked->dup),
-                          percent_cell(measure->duplicates, measure->arrived) };
-}
-
-static struct pair corrupt_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    return (struct pair){ chance_cell(asked->corrupt),
-                          percent_cell(measure->corrupted, measure->arrived) };
-}
-
-static struct pair order_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    (void)asked;
-    return (struct pair){ .measured = percent_cell(measure->overtaken, measure->arrived) };
-}
-
-static struct pair sent_pair(const struct link_params *asked, const struct demo_measure *measure)
-{
-    struct pair pair = { 0 };
-
-    (void)asked;
-    snprintf(pair.measured.text, sizeof pair.measured.text, "%" PRIu64, measure->sent);
-    return pair;
-}
-
-static const struct row {
-    const char *label;
-    struct pair (*pair)(const struct link_params *asked, const struct demo_measure *measure);
-} rows[] = {
-    { "loss", loss_pair },         { "delay", delay_pair },       { "jitter", jitter_pair },
-    { "duplicated", dup_pair },    { "corrupted", corrupt_pair }, { "out of order", order_pair },
-    { "packets sent", sent_pair },
+/* One direction's half of the table. */
+struct column {
+    struct pair rows[ROWS];
 };
+
+static struct column column_of(const struct demo_scene *scene, enum direction direction)
+{
+    const struct link_params *asked = link_spec_params(scene->netem[direction]);
+    const struct demo_measure *seen = &scene->measures[direction];
+    double samples = (double)MAX(seen->arrived + seen->duplicates, 1);
+    double mean_ms = seen->delay_sum_ms / samples;
+    double variance = fmax(seen->delay_squares / samples - pow(mean_ms, 2), 0);
+    /* Uniform jitter is asked for as a range, whose half is the standard deviation times root 3. */
+    double jitter_ms = sqrt(asked->dist == DIST_UNIFORM ? 3 * variance : variance);
+    struct column column = { {
+        [LOSS] = { chance_cell(asked->loss), percent_cell(seen->lost, seen->settled) },
+        [DELAY] = { ms_cell((double)asked->delay_ns / NS_PER_MS, true),
+                    ms_cell(mean_ms, seen->arrived) },
+        [JITTER] = { ms_cell((double)asked->jitter_ns / NS_PER_MS, true),
+                     ms_cell(jitter_ms, seen->arrived) },
+        [DUPLICATED] = { chance_cell(asked->dup), percent_cell(seen->duplicates, seen->arrived) },
+        [CORRUPTED] = { chance_cell(asked->corrupt), percent_cell(seen->corrupted, seen->arrived) },
+        [OVERTAKEN] = { .measured = percent_cell(seen->overtaken, seen->arrived) },
+    } };
+
+    snprintf(column.rows[SENT].measured.text, sizeof(struct cell), "%" PRIu64, seen->sent);
+    return column;
+}
 
 static bool makes_packets_queue(const struct link_spec *spec)
 {
@@ -136,6 +106,7 @@ static bool makes_packets_queue(const struct link_spec *spec)
 
 static void write_table(struct writer *w, const struct demo_scene *scene, struct demo_style style)
 {
+    const struct column columns[] = { column_of(scene, UP), column_of(scene, DOWN) };
     char text[DEMO_COLUMNS + 1];
 
     snprintf(text, sizeof text, "%42s%28s\n", "up, to the server", "down, to the players");
@@ -144,10 +115,10 @@ static void write_table(struct writer *w, const struct demo_scene *scene, struct
              scene->link_changed ? "since the change" : "", "asked", "measured", "asked",
              "measured");
     paint(w, style, DIM, text);
-    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
-        writer_printf(w, "  %-12s", rows[i].label);
+    for (size_t i = 0; i < ROWS; i++) {
+        writer_printf(w, "  %-12s", row_labels[i]);
         for (size_t d = 0; d < DIRECTIONS; d++) {
-            struct pair pair = rows[i].pair(link_spec_params(scene->netem[d]), &scene->measures[d]);
+            struct pair pair = columns[d].rows[i];
 
             writer_printf(w, "%16s", pair.asked.text);
             snprintf(text, sizeof text, "%12s", pair.measured.text);
@@ -326,11 +297,10 @@ void demo_view_line(struct writer *w, const struct demo_scene *scene)
 {
     writer_printf(w, "%4" PRIu64 " s", whole_seconds(scene));
     for (enum direction d = UP; d <= DOWN; d++) {
-        const struct link_params *asked = link_spec_params(scene->netem[d]);
+        struct column column = column_of(scene, d);
 
         writer_printf(w, "   %s: loss %7s, delay %9s", direction_name(d),
-                      loss_pair(asked, &scene->measures[d]).measured.text,
-                      delay_pair(asked, &scene->measures[d]).measured.text);
+                      column.rows[LOSS].measured.text, column.rows[DELAY].measured.text);
     }
     writer_text(w, "\n");
 }

@@ -36,6 +36,7 @@ struct job {
     struct http_client client;
     struct http_answer answer;
     struct error err;
+    bool misused; /* The command line is at fault. */
 };
 
 struct shown {
@@ -87,12 +88,12 @@ static bool print_json(const struct job *job)
     return job->json;
 }
 
-static int run_status(struct job *job)
+static bool run_status(struct job *job)
 {
     json_t *server;
 
     if (!call(job, "GET", "/server", NULL))
-        return EXIT_FAILURE;
+        return false;
     server = job->answer.json;
     if (!print_json(job))
         printf("name      %s\nport      %" JSON_INTEGER_FORMAT
@@ -100,15 +101,15 @@ static int run_status(struct job *job)
                show(server, "name").text, number(server, "port"), show(server, "upstream").text,
                show_time(server, "since").text,
                json_is_true(json_object_get(server, "alive")) ? "yes" : "no");
-    return EXIT_SUCCESS;
+    return true;
 }
 
-static int run_sessions(struct job *job)
+static bool run_sessions(struct job *job)
 {
     if (!call(job, "GET", "/sessions", NULL))
-        return EXIT_FAILURE;
+        return false;
     if (print_json(job))
-        return EXIT_SUCCESS;
+        return true;
     printf("%-22s %-22s %s\n", "CLIENT", "THE SERVER SEES", "SINCE");
     for (size_t i = 0; i < json_array_size(job->answer.json); i++) {
         json_t *session = json_array_get(job->answer.json, i);
@@ -116,7 +117,7 @@ static int run_sessions(struct job *job)
         printf("%-22s %-22s %s\n", show(session, "client").text, show(session, "source").text,
                show_time(session, "since").text);
     }
-    return EXIT_SUCCESS;
+    return true;
 }
 
 static struct time_text ban_end(json_t *ban)
@@ -124,12 +125,12 @@ static struct time_text ban_end(json_t *ban)
     return number(ban, "until") ? show_time(ban, "until") : (struct time_text){ "lifted" };
 }
 
-static int run_bans(struct job *job)
+static bool run_bans(struct job *job)
 {
     if (!call(job, "GET", "/bans", NULL))
-        return EXIT_FAILURE;
+        return false;
     if (print_json(job))
-        return EXIT_SUCCESS;
+        return true;
     printf("%-18s %-21s %s\n", "IP", "UNTIL", "REASON");
     for (size_t i = 0; i < json_array_size(job->answer.json); i++) {
         json_t *ban = json_array_get(job->answer.json, i);
@@ -137,35 +138,35 @@ static int run_bans(struct job *job)
         printf("%-18s %-21s %s\n", show(ban, "ip").text, ban_end(ban).text,
                show(ban, "reason").text);
     }
-    return EXIT_SUCCESS;
+    return true;
 }
 
 /* Takes the body's reference. */
-static int call_on_ban(struct job *job, const char *method, json_t *body)
+static bool call_on_ban(struct job *job, const char *method, json_t *body)
 {
     char *ip = http_client_escape(job->arguments.items[0]);
     char path[256];
     bool ok;
 
-    snprintf(path, sizeof path, "/bans/%s", ip ? ip : "");
-    ok = ip ? call(job, method, path, body) : error_no_memory(&job->err);
+    snprintf(path, sizeof path, "/bans/%s", ip);
+    ok = call(job, method, path, body);
     free(ip);
     json_decref(body);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok;
 }
 
-static int misused(struct job *job, const char *what)
+/* Puts `what` in front of the error that is there. */
+static bool misused(struct job *job, const char *what)
 {
-    error_prefix(&job->err, "%s ", what);
-    return EXIT_USAGE;
+    job->misused = true;
+    return error_prefix(&job->err, "%s ", what);
 }
 
-static int run_ban(struct job *job)
+static bool run_ban(struct job *job)
 {
     char reason[REASON_MAX + 1];
     struct writer words = writer_of(reason, sizeof reason);
     uint64_t minutes = 0;
-    int status;
 
     if (job->minutes && !parse_number(job->minutes, 1, INT32_MAX, &minutes, &job->err))
         return misused(job, "--minutes");
@@ -175,30 +176,29 @@ static int run_ban(struct job *job)
         error_set(&job->err, "is longer than %d bytes", REASON_MAX);
         return misused(job, "the reason");
     }
-    status = call_on_ban(job, "PUT",
-                         json_pack("{s:o, s:o*}", "reason", json_text(writer_finish(&words)),
-                                   "minutes", minutes ? json_count(minutes) : NULL));
-    if (status == EXIT_SUCCESS)
-        printf("Banned %s until %s.\n", show(job->answer.json, "ip").text,
-               ban_end(job->answer.json).text);
-    return status;
+    if (!call_on_ban(job, "PUT",
+                     json_pack("{s:o, s:o*}", "reason", json_text(writer_finish(&words)), "minutes",
+                               minutes ? json_count(minutes) : NULL)))
+        return false;
+    printf("Banned %s until %s.\n", show(job->answer.json, "ip").text,
+           ban_end(job->answer.json).text);
+    return true;
 }
 
-static int run_unban(struct job *job)
+static bool run_unban(struct job *job)
 {
-    int status = call_on_ban(job, "DELETE", NULL);
-
-    if (status == EXIT_SUCCESS)
-        printf("Unbanned %s.\n", job->arguments.items[0]);
-    return status;
+    if (!call_on_ban(job, "DELETE", NULL))
+        return false;
+    printf("Unbanned %s.\n", job->arguments.items[0]);
+    return true;
 }
 
-static int run_leave(struct job *job)
+static bool run_leave(struct job *job)
 {
     if (!call(job, "DELETE", "/server", NULL))
-        return EXIT_FAILURE;
+        return false;
     puts("The server has left the relay; its port is free and its bans are gone.");
-    return EXIT_SUCCESS;
+    return true;
 }
 
 /* Without an IP address, the relay takes the one that the call comes from. */
@@ -254,7 +254,7 @@ static bool await_proof(struct job *job, const json_t *body, uint64_t wait_ns)
     return true;
 }
 
-static int run_register(struct job *job)
+static bool run_register(struct job *job)
 {
     struct addr upstream;
     uint64_t port;
@@ -275,8 +275,9 @@ static int run_register(struct job *job)
     if (!parse_upstream(job->arguments.items[0], &upstream, &has_ip, &job->err))
         return misused(job, "the game server");
     token = et_token_read(&job->err);
+    job->misused = !token;
     if (!token)
-        return EXIT_USAGE;
+        return false;
     /* A new key is kept before it is used, but a new --control only once it has worked. */
     ok = job->key.exists ? key_is_free_for(job, &upstream, has_ip)
                          : key_file_write(&job->key, &job->err);
@@ -288,14 +289,14 @@ static int run_register(struct job *job)
     ok = ok && (!job->control || key_file_write(&job->key, &job->err));
     json_decref(body);
     free(token);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ok;
 }
 
 enum own_flags { NO_FLAGS, LIST_FLAGS, BAN_FLAGS, REGISTER_FLAGS };
 
 static const struct subcommand {
     const char *name;
-    int (*run)(struct job *job);
+    bool (*run)(struct job *job);
     const char *summary;
     const char *synopsis;
     enum own_flags flags;
@@ -349,17 +350,16 @@ static bool parse(const struct subcommand *subcommand, struct job *job, int argc
     return flags_parse(&usage, argc, argv, &job->arguments, status);
 }
 
-static int run(const struct subcommand *subcommand, struct job *job)
+static bool run(const struct subcommand *subcommand, struct job *job)
 {
     struct key_file *key = &job->key;
 
     if (!key_file_read(key, job->key_path, &job->err))
-        return EXIT_FAILURE;
-    if (!key->exists && subcommand->run != run_register) {
-        error_set(&job->err, "there is no key in %s (run midlane et register, or give --key-file)",
-                  key->path.text);
-        return EXIT_FAILURE;
-    }
+        return false;
+    if (!key->exists && subcommand->run != run_register)
+        return error_set(&job->err,
+                         "there is no key in %s (run midlane et register, or give --key-file)",
+                         key->path.text);
     if (job->control)
         text_copy(key->control, sizeof key->control, job->control);
     if (!key->control[0]) {
@@ -380,9 +380,10 @@ bool et_client_run(int argc, char **argv, int *status)
         nearest_offer(&nearest, subcommands[i].name);
         if (strcmp(argv[0], subcommands[i].name) != 0)
             continue;
-        if (parse(&subcommands[i], &job, argc, argv, status) &&
-            (*status = run(&subcommands[i], &job)) != EXIT_SUCCESS)
-            fail(*status, &job.err);
+        if (parse(&subcommands[i], &job, argc, argv, status))
+            *status = run(&subcommands[i], &job)
+                          ? EXIT_SUCCESS
+                          : fail(job.misused ? EXIT_USAGE : EXIT_FAILURE, &job.err);
         http_answer_fini(&job.answer);
         return true;
     }
