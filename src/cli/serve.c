@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "cli/systemd.h"
+#include "control/routes.h"
 #include "offload/service.h"
 #include "services/admin/admin.h"
 #include "services/inspect.h"
@@ -29,6 +30,7 @@ struct running_service {
 
 struct server {
     struct control *control;
+    const struct service *own_service;
     bool on_terminal; /* And not under nohup. */
     struct event *signals[ARRAY_LEN(handled_signals)];
     struct running_service services[ARRAY_LEN(shared_services) + 1];
@@ -63,7 +65,7 @@ static bool catch_signals(struct server *server, struct error *err)
     for (size_t i = 0; i < ARRAY_LEN(handled_signals); i++) {
         server->signals[i] =
             evsignal_new(control_base(server->control), handled_signals[i], on_signal, server);
-        if (!server->signals[i] || event_add(server->signals[i], NULL) != 0)
+        if (event_add(server->signals[i], NULL) != 0)
             return error_errno(err, "cannot catch signals");
     }
     return true;
@@ -87,12 +89,14 @@ static bool open_service(struct server *server, const struct service *service, v
 {
     if (service->open && !service->open(server->control, &state, err))
         return false;
-    server->services[server->service_count++] = (struct running_service){ service, state };
+    if (state || service == server->own_service)
+        server->services[server->service_count++] = (struct running_service){ service, state };
     return true;
 }
 
 static bool start(struct server *server, const struct serve_options *options, struct error *err)
 {
+    server->own_service = options->service;
     if (!options->leaves_signals && !catch_signals(server, err))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(shared_services); i++)

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "control/change.h"
 #include "control/core.h"
 #include "control/moves.h"
+#include "control/routes.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -194,12 +194,12 @@ static bool add_events(struct control *control)
         if (fds[i] < 0)
             continue;
         *event = event_new(control->base, fds[i], EV_READ | EV_PERSIST, on_readable, control);
-        if (!*event || event_add(*event, NULL) != 0)
+        if (event_add(*event, NULL) != 0)
             return false;
     }
     *event = event_new(control->base, -1, EV_PERSIST, on_tick, control);
     control->reaper = evtimer_new(control->base, on_reaper, control);
-    return control->reaper && *event && event_add(*event, &(struct timeval){ .tv_sec = 1 }) == 0;
+    return event_add(*event, &(struct timeval){ .tv_sec = 1 }) == 0;
 }
 
 static void on_libevent_log(int severity, const char *message)
@@ -215,14 +215,12 @@ static void on_libevent_log(int severity, const char *message)
 static struct event_base *new_base(void)
 {
     struct event_config *settings = event_config_new();
-    struct event_base *base = NULL;
+    struct event_base *base;
 
     event_set_log_callback(on_libevent_log);
-    if (settings) {
-        event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER);
-        base = event_base_new_with_config(settings);
-        event_config_free(settings);
-    }
+    event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER);
+    base = event_base_new_with_config(settings);
+    event_config_free(settings);
     return base;
 }
 

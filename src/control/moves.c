@@ -51,16 +51,6 @@ static const char *obstacle_for(struct control *control, const struct route *des
     return NULL;
 }
 
-static const char *first_obstacle(struct control *control, const struct route *destination,
-                                  const struct session_list *players)
-{
-    const char *why = NULL;
-
-    for (size_t i = 0; i < players->count && !why; i++)
-        why = obstacle_for(control, destination, &players->items[i].client.ip);
-    return why;
-}
-
 static size_t send_unhindered(struct control *control, const struct route *destination,
                               const struct session_list *players, const struct order *order)
 {
@@ -88,8 +78,10 @@ static void send_players(struct control *control, const struct move *move,
     };
     struct session_list players = { 0 };
     bool listed = relay_list_sessions(control->relay, &move->command.target, &players);
-    const char *why = first_obstacle(control, destination, &players);
+    const char *why = NULL;
 
+    for (size_t i = 0; i < players.count && !why; i++)
+        why = obstacle_for(control, destination, &players.items[i].client.ip);
     if (listed && why)
         result->count = send_unhindered(control, destination, &players, &order);
     else if (listed)

@@ -55,22 +55,17 @@ void resolver_stop(struct resolver *resolver)
         continue;
 }
 
-static void free_lookup(struct lookup *lookup)
+static void on_cleanup(evutil_socket_t fd, short what, void *arg)
 {
-    if (lookup->dns)
-        evdns_base_free(lookup->dns, 0);
-    if (lookup->cleanup)
-        event_free(lookup->cleanup);
+    struct lookup *lookup = arg;
+
+    (void)fd;
+    (void)what;
+    evdns_base_free(lookup->dns, 0);
+    event_free(lookup->cleanup);
     list_remove(&lookup->node);
     lookup->resolver->count--;
     free(lookup);
-}
-
-static void on_cleanup(evutil_socket_t fd, short what, void *arg)
-{
-    (void)fd;
-    (void)what;
-    free_lookup(arg);
 }
 
 static struct host_addrs choose(const struct question *question,
@@ -127,17 +122,14 @@ static struct lookup *new_lookup(struct resolver *resolver)
 {
     struct lookup *lookup = calloc(1, sizeof *lookup);
 
-    if (!lookup)
+    if (!lookup || !(lookup->dns = evdns_base_new(resolver->base, 0))) {
+        free(lookup);
         return NULL;
+    }
     lookup->resolver = resolver;
     resolver->count++;
     list_append(&resolver->lookups, &lookup->node);
     lookup->cleanup = evtimer_new(resolver->base, on_cleanup, lookup);
-    lookup->dns = evdns_base_new(resolver->base, 0);
-    if (!lookup->cleanup || !lookup->dns) {
-        free_lookup(lookup);
-        return NULL;
-    }
     evdns_base_set_option(lookup->dns, "timeout", "2");
     evdns_base_set_option(lookup->dns, "attempts", "2");
     /* Some home routers answer a name in mixed case with another case, which evdns rejects. */

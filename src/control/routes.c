@@ -1,10 +1,83 @@
-/* Starting, adding, removing and reloading routes. */
-#include "control/change.h"
+#include "control/routes.h"
 
 #include "base/log.h"
 #include "config/options.h"
+#include "control/core.h"
+#include "games/game.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+struct request {
+    struct control *control;
+    change_done *done; /* May be NULL. */
+    void *arg;
+    bool replaces_namesake;
+    uint64_t reload;       /* Its number, or 0 if this is none. */
+    struct config *config; /* What a reload has read. */
+};
+
+struct lookup {
+    struct change *change;
+    struct route_spec *spec; /* A reference. */
+    struct addr *addr;
+};
+
+/* A request that waits for its servers' names. */
+struct change {
+    struct request request;
+    struct plan plan;
+    size_t unresolved;
+    struct lookup lookups[];
+};
+
+static void log_link(struct route *route, bool even_if_clean)
+{
+    struct route_info info;
+
+    route_read(route, &info);
+    if (even_if_clean || info.netem[UP] || info.netem[DOWN] || info.spec->scenario)
+        log_info("netem active",
+                 FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
+                 FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
+                 FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
+    route_info_fini(&info);
+}
+
+void control_log_link(struct route *route)
+{
+    log_link(route, false);
+}
+
+static void log_route(struct route *route)
+{
+    const struct route_spec *spec = route_spec_of(route);
+    bool has_server = spec->transport == TRANSPORT_SERVER;
+    struct addr listen = route_listen(route);
+    struct addr server = route_server(route);
+
+    log_link(route, spec->has_link_spec);
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->log_route)
+            game_list[i]->log_route(spec, &listen);
+    if (spec->transport != TRANSPORT_SHIM)
+        log_info("listening", FIELD_ADDR("listen", &listen),
+                 FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
+                 FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),
+                 FIELD_TEXT("route", spec->name), FIELD_TEXT("protocol", spec->game->name),
+                 spec->port_count > 1 ? FIELD_COUNT("ports", spec->port_count) : FIELD_END);
+}
+
+static void announce_stop(struct control *control, struct route *route, bool followed)
+{
+    struct addr listen = route_listen(route);
+
+    control_announce_route(control, route, ROUTE_STOPPING);
+    control_reap_soon(control);
+    if (!followed)
+        log_info("route removed", FIELD_TEXT("route", route_spec_of(route)->name),
+                 FIELD_ADDR("listen", &listen));
+}
 
 bool control_route_is_configured(const struct control *control, const struct route *route)
 {
@@ -14,10 +87,143 @@ bool control_route_is_configured(const struct control *control, const struct rou
     return false;
 }
 
-static void tell_caller(const struct change_request *request, const struct change_result *result)
+static bool replaces(const struct plan *plan, const struct route *route)
 {
-    if (request->caller_done)
-        request->caller_done(request->caller_arg, result);
+    const struct request *request = &CONTAINER_OF(plan, struct change, plan)->request;
+
+    if (request->reload)
+        return control_route_is_configured(request->control, route);
+    return request->replaces_namesake &&
+           strcmp(route_spec_of(route)->name, plan->steps[0].spec->name) == 0;
+}
+
+static void on_stopping(const struct plan *plan, struct route *route, bool followed)
+{
+    announce_stop(CONTAINER_OF(plan, struct change, plan)->request.control, route, followed);
+}
+
+static void start(struct control *control, const struct plan_step *step)
+{
+    control_announce_route(control, step->route, step->is_update ? ROUTE_CHANGED : ROUTE_STARTED);
+    if (!step->is_update) {
+        route_start(step->route);
+        log_route(step->route);
+    } else if (step->changes_link) {
+        control_log_link(step->route);
+    }
+}
+
+const char *control_next_restart_key(const struct control *control, size_t *row)
+{
+    while (option_at(*row)) {
+        const struct option_row *option = option_at((*row)++);
+
+        if (option_needs_restart(option, control->first_config, control->config))
+            return option->key;
+    }
+    return NULL;
+}
+
+static void adopt_config(struct control *control, struct config *config)
+{
+    const char *key;
+
+    if (control->config != control->first_config)
+        config_free(control->config);
+    control->config = config;
+    log_set_level(config->log.level);
+    for (size_t row = 0; (key = control_next_restart_key(control, &row));)
+        log_warn("this setting changes only with a restart", FIELD_TEXT("key", key));
+    log_info("reloaded", FIELD_TEXT("config", config->path),
+             FIELD_COUNT("routes", config->route_count));
+}
+
+static void finish(const struct request *request, const struct change_result *result)
+{
+    if (request->reload && result->status == CHANGE_DONE) {
+        adopt_config(request->control, request->config);
+    } else if (request->reload) {
+        config_free(request->config);
+        log_error("reload failed: the old config stays", FIELD_TEXT("error", result->err.text));
+    }
+    if (request->done)
+        request->done(request->arg, result);
+}
+
+static void conclude(struct change *change)
+{
+    const struct request *request = &change->request;
+    struct plan *plan = &change->plan;
+
+    if (plan->result.status == CHANGE_DONE && request->reload &&
+        request->reload != request->control->last_reload) {
+        plan->result.status = CHANGE_CONFLICT;
+        error_set(&plan->result.err, "a later reload has taken its place");
+    }
+    if (plan->result.status == CHANGE_DONE && plan_apply(plan))
+        for (size_t i = 0; i < plan->count; i++)
+            start(request->control, &plan->steps[i]);
+    finish(request, &plan->result);
+    for (size_t i = 0; i < plan->count; i++)
+        route_spec_unref(change->lookups[i].spec);
+    free(plan->steps);
+    free(change);
+}
+
+static void on_resolved(void *arg, const struct addr *addr, const struct error *err)
+{
+    const struct lookup *lookup = arg;
+    struct change *change = lookup->change;
+
+    if (addr)
+        *lookup->addr = *addr;
+    else if (change->plan.result.status == CHANGE_DONE)
+        change->plan.result = (struct change_result){ CHANGE_INVALID, NULL, *err, "server" };
+    if (--change->unresolved == 0)
+        conclude(change);
+}
+
+static void resolve(struct change *change, size_t index)
+{
+    struct plan_step *step = &change->plan.steps[index];
+    const struct route *running = relay_find_route(change->plan.relay, step->spec->name);
+
+    /* A server that has not changed keeps its address, so that a DNS outage fails no reload. */
+    if (running && endpoint_equal(&route_spec_of(running)->server, &step->spec->server)) {
+        step->server = route_server(running);
+        return;
+    }
+    change->unresolved++;
+    resolver_lookup(&change->request.control->resolver, &step->spec->server, NULL, on_resolved,
+                    &change->lookups[index]);
+}
+
+static void change_run(const struct request *request, struct route_spec *const specs[],
+                       size_t count)
+{
+    struct change *change = calloc(1, sizeof *change + count * sizeof(struct lookup));
+    struct plan_step *steps = calloc(count + 1, sizeof *steps);
+
+    if (!change || !steps) {
+        struct change_result result = { CHANGE_FAILED };
+
+        free(change);
+        free(steps);
+        error_no_memory(&result.err);
+        finish(request, &result);
+        return;
+    }
+    change->request = *request;
+    change->plan = (struct plan){ request->control->relay, steps, count, replaces, on_stopping };
+    /* One more than there are lookups, until all of them have been started. */
+    change->unresolved = 1;
+    for (size_t i = 0; i < count; i++) {
+        steps[i].spec = specs[i];
+        change->lookups[i] = (struct lookup){ change, route_spec_ref(specs[i]), &steps[i].server };
+        resolve(change, i);
+    }
+    if (--change->unresolved == 0)
+        conclude(change);
 }
 
 struct start {
@@ -34,12 +240,8 @@ bool control_start(struct control *control, struct error *err)
 {
     struct start start = { 0 };
 
-    change_run(&(struct change_request){ .specs = control->config->routes,
-                                         .count = control->config->route_count,
-                                         .done = tell_caller,
-                                         .control = control,
-                                         .caller_done = on_started,
-                                         .caller_arg = &start });
+    change_run(&(struct request){ control, on_started, &start }, control->config->routes,
+               control->config->route_count);
     while (!start.finished && !control->quitting)
         event_base_loop(control->base, EVLOOP_ONCE);
     if (start.finished) {
@@ -51,85 +253,21 @@ bool control_start(struct control *control, struct error *err)
     return true;
 }
 
-static bool has_same_name(const struct change_request *request, const struct route *route)
-{
-    return strcmp(route_spec_of(route)->name, request->specs[0]->name) == 0;
-}
-
 void control_put_route(struct control *control, struct route_spec *spec, bool replace,
                        change_done *done, void *arg)
 {
-    change_run(&(struct change_request){ .specs = &spec,
-                                         .count = 1,
-                                         .replaces = replace ? has_same_name : NULL,
-                                         .done = tell_caller,
-                                         .control = control,
-                                         .caller_done = done,
-                                         .caller_arg = arg });
+    change_run(&(struct request){ control, done, arg, replace }, &spec, 1);
 }
 
 void control_remove_route(struct control *control, struct route *route)
 {
-    change_announce_stop(control, route, false);
+    announce_stop(control, route, false);
     relay_remove(control->relay, route);
-}
-
-const char *control_next_restart_key(const struct control *control, size_t *row)
-{
-    while (option_at(*row)) {
-        const struct option_row *option = option_at((*row)++);
-
-        if (option_needs_restart(option, control->first_config, control->config))
-            return option->key;
-    }
-    return NULL;
-}
-
-static void warn_of_restart_keys(const struct control *control)
-{
-    const char *key;
-
-    for (size_t row = 0; (key = control_next_restart_key(control, &row));)
-        log_warn("this setting changes only with a restart", FIELD_TEXT("key", key));
-}
-
-static bool is_configured(const struct change_request *request, const struct route *route)
-{
-    return control_route_is_configured(request->control, route);
-}
-
-static bool is_latest_reload(const struct change_request *request)
-{
-    return request->number == request->control->last_reload;
-}
-
-static void on_reloaded(const struct change_request *request, const struct change_result *result)
-{
-    struct control *control = request->control;
-
-    if (result->status == CHANGE_DONE) {
-        if (control->config != control->first_config)
-            config_free(control->config);
-        control->config = request->config;
-        log_set_level(control->config->log.level);
-        warn_of_restart_keys(control);
-        log_info("reloaded", FIELD_TEXT("config", control->config->path),
-                 FIELD_COUNT("routes", control->config->route_count));
-    } else {
-        config_free(request->config);
-        log_error("reload failed: the old config stays", FIELD_TEXT("error", result->err.text));
-    }
-    tell_caller(request, result);
 }
 
 void control_reload(struct control *control, change_done *done, void *arg)
 {
-    struct change_request request = { .replaces = is_configured,
-                                      .still_wanted = is_latest_reload,
-                                      .done = on_reloaded,
-                                      .control = control,
-                                      .caller_done = done,
-                                      .caller_arg = arg };
+    struct request request = { control, done, arg, .reload = control->last_reload + 1 };
     struct error err;
 
     if (control->config->path)
@@ -137,11 +275,9 @@ void control_reload(struct control *control, change_done *done, void *arg)
     else
         error_set(&err, "there is no config file to read again (start midlane with --config)");
     if (!request.config) {
-        on_reloaded(&request, &(struct change_result){ .status = CHANGE_INVALID, .err = err });
+        finish(&request, &(struct change_result){ .status = CHANGE_INVALID, .err = err });
         return;
     }
-    request.specs = request.config->routes;
-    request.count = request.config->route_count;
-    request.number = ++control->last_reload;
-    change_run(&request);
+    control->last_reload = request.reload;
+    change_run(&request, request.config->routes, request.config->route_count);
 }

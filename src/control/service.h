@@ -8,6 +8,7 @@ struct service {
     /*
      * Before any route runs, so that it misses nothing. It looks at the config to see whether it is
      * wanted. `*state` starts as the `arg` given to serve() for a command's own service, else NULL.
+     * One of the latter that leaves it NULL is not wanted, and is neither started nor closed.
      */
     bool (*open)(struct control *control, void **state, struct error *err);
     /* Once the config's routes run. */

@@ -57,11 +57,6 @@ static bool succeeded(int status)
     return status >= 200 && status < 300;
 }
 
-static void stop(struct exchange *exchange)
-{
-    event_base_loopbreak(exchange->base);
-}
-
 static int on_headers(struct evhttp_request *request, void *arg)
 {
     struct exchange *exchange = arg;
@@ -86,7 +81,7 @@ static void on_data(struct evhttp_request *request, void *arg)
     }
     exchange->too_long = evbuffer_get_length(exchange->body) > BODY_MAX;
     if (exchange->complete || exchange->too_long)
-        stop(exchange);
+        event_base_loopbreak(exchange->base);
 }
 
 static void on_error(enum evhttp_request_error error, void *arg)
@@ -102,7 +97,7 @@ static void on_done(struct evhttp_request *request, void *arg)
 
     if (request && evhttp_request_get_response_code(request))
         exchange->complete = true;
-    stop(exchange);
+    event_base_loopbreak(exchange->base);
 }
 
 static bool method_of(const char *name, enum evhttp_cmd_type *type)
@@ -249,9 +244,9 @@ bool http_client_stream(const struct http_client *client, const char *path,
 {
     struct exchange exchange = { .body = evbuffer_new(), .line = line, .arg = arg };
     struct http_answer answer = { 0 };
-    bool ok;
+    bool ok =
+        perform(client, "GET", path, NULL, &exchange, err) && take_answer(&exchange, &answer, err);
 
-    ok = perform(client, "GET", path, NULL, &exchange, err) && take_answer(&exchange, &answer, err);
     http_answer_fini(&answer);
     evbuffer_free(exchange.body);
     return ok;

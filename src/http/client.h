@@ -37,5 +37,5 @@ void http_answer_fini(struct http_answer *answer);
 bool http_client_stream(const struct http_client *client, const char *path,
                         bool (*line)(void *arg, const char *text), void *arg, struct error *err);
 
-/* Text as one segment of a path or one value of a query, for the caller to free. May be NULL. */
+/* Text as one segment of a path or one value of a query, for the caller to free. */
 char *http_client_escape(const char *text);

@@ -24,7 +24,8 @@ struct http_call {
     struct event_base *base;
     struct addr peer;
     int variant;
-    char *params[HTTP_PARAMS_MAX];
+    void *server_arg;
+    char *param;
     struct evkeyvalq query;
     json_t *body;
     bool streams;
@@ -53,52 +54,14 @@ static const char *method_name(const struct evhttp_request *request)
     return "that method";
 }
 
-static const char *status_phrase(int status)
-{
-    static const struct {
-        int status;
-        const char *phrase;
-    } phrases[] = {
-        { 200, "OK" },
-        { 201, "Created" },
-        { 202, "Accepted" },
-        { 204, "No Content" },
-        { 304, "Not Modified" },
-        { 400, "Bad Request" },
-        { 401, "Unauthorized" },
-        { 403, "Forbidden" },
-        { 404, "Not Found" },
-        { 405, "Method Not Allowed" },
-        { 409, "Conflict" },
-        { 422, "Unprocessable Content" },
-        { 429, "Too Many Requests" },
-        { 500, "Internal Server Error" },
-        { 502, "Bad Gateway" },
-        { 503, "Service Unavailable" },
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
-        if (phrases[i].status == status)
-            return phrases[i].phrase;
-    return status < 400 ? "OK" : "Error";
-}
-
 static bool wants_no_body(const struct http_call *call)
 {
     return evhttp_request_get_command(call->request) == EVHTTP_REQ_HEAD;
 }
 
-static void clear_params(struct http_call *call)
-{
-    for (size_t i = 0; i < HTTP_PARAMS_MAX; i++) {
-        free(call->params[i]);
-        call->params[i] = NULL;
-    }
-}
-
 static void call_free(struct http_call *call)
 {
-    clear_params(call);
+    free(call->param);
     evhttp_clear_headers(&call->query);
     json_decref(call->body);
     free(call);
@@ -121,9 +84,8 @@ static char *decode_segment(const char *segment, size_t len)
 
 static bool match_path(struct http_call *call, const char *pattern, const char *path)
 {
-    size_t params = 0;
-
-    clear_params(call);
+    free(call->param);
+    call->param = NULL;
     while (*pattern) {
         size_t len = strcspn(path, "/");
 
@@ -132,8 +94,7 @@ static bool match_path(struct http_call *call, const char *pattern, const char *
                 return false;
             continue;
         }
-        if (len == 0 || params == HTTP_PARAMS_MAX ||
-            !(call->params[params++] = decode_segment(path, len)))
+        if (len == 0 || call->param || !(call->param = decode_segment(path, len)))
             return false;
         pattern += strcspn(pattern, "/");
         path += len;
@@ -202,6 +163,7 @@ static void on_request(struct evhttp_request *request, void *arg)
         return;
     }
     call->request = request;
+    call->server_arg = server->settings.arg;
     call->base = evhttp_connection_get_base(evhttp_request_get_connection(request));
     call->peer = addr_from_socket(peer);
     TAILQ_INIT(&call->query);
@@ -243,6 +205,11 @@ struct event_base *http_base(const struct http_call *call)
     return call->base;
 }
 
+void *http_arg(const struct http_call *call)
+{
+    return call->server_arg;
+}
+
 int http_variant(const struct http_call *call)
 {
     return call->variant;
@@ -258,9 +225,9 @@ bool http_caller_gone(const struct http_call *call)
     return !call->request;
 }
 
-const char *http_param(const struct http_call *call, size_t index)
+const char *http_param(const struct http_call *call)
 {
-    return call->params[index];
+    return call->param;
 }
 
 const char *http_query(const struct http_call *call, const char *name)
@@ -306,8 +273,6 @@ json_t *http_body(struct http_call *call)
     const char *text = (const char *)evbuffer_pullup(input, -1);
     json_error_t problem = { 0 };
 
-    if (call->body)
-        return call->body;
     if (text)
         text = text_skip_bom(text, &len);
     call->body = len ? json_loadb(text, len, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem)
@@ -332,8 +297,7 @@ static void set_content_type(struct http_call *call, const char *content_type)
 {
     http_set_header(call, "Content-Type", content_type);
     http_set_header(call, "X-Content-Type-Options", "nosniff");
-    if (!evhttp_find_header(evhttp_request_get_output_headers(call->request), "Cache-Control"))
-        http_set_header(call, "Cache-Control", "no-store");
+    http_set_header(call, "Cache-Control", "no-store");
 }
 
 void http_reply_bytes(struct http_call *call, int status, const char *content_type,
@@ -345,7 +309,7 @@ void http_reply_bytes(struct http_call *call, int status, const char *content_ty
         if (len && !wants_no_body(call))
             evbuffer_add(evhttp_request_get_output_buffer(call->request), data, len);
         http_connection_release(call->connection);
-        evhttp_send_reply(call->request, status, status_phrase(status), NULL);
+        evhttp_send_reply(call->request, status, NULL, NULL);
     }
     call_free(call);
 }
@@ -418,7 +382,7 @@ static bool begin_body(struct http_call *call, const char *content_type)
     if (wish && strcasestr(wish, "keep-alive"))
         evhttp_remove_header(evhttp_request_get_input_headers(call->request), "Connection");
     call->streams = true;
-    evhttp_send_reply_start(call->request, 200, status_phrase(200));
+    evhttp_send_reply_start(call->request, 200, NULL);
     return true;
 }
 

@@ -15,7 +15,7 @@
 #include <event2/event.h>
 #include <jansson.h>
 
-enum { HTTP_HEADERS_MAX = 16 * 1024, HTTP_PARAMS_MAX = 2 };
+enum { HTTP_HEADERS_MAX = 16 * 1024 };
 
 struct http_server;
 /*
@@ -27,7 +27,7 @@ struct http_call;
 
 struct http_route {
     const char *method;  /* "GET" answers HEAD too. */
-    const char *pattern; /* "/v1/routes/{name}": a segment in braces matches any one segment. */
+    const char *pattern; /* "/v1/routes/{name}": one segment, in braces, may match any. */
     void (*handle)(struct http_call *call, void *arg);
     int access;  /* For `admit`. */
     int variant; /* For a handler that serves several routes. */
@@ -62,11 +62,13 @@ struct addr http_server_address(const struct http_server *server);
 /* What these return belongs to the call. */
 
 struct event_base *http_base(const struct http_call *call);
+/* The settings' `arg`, for whatever answers the call later. */
+void *http_arg(const struct http_call *call);
 int http_variant(const struct http_call *call);
 struct addr http_peer(const struct http_call *call);
 bool http_caller_gone(const struct http_call *call);
-/* The segment that matched the pattern's nth pair of braces, decoded. */
-const char *http_param(const struct http_call *call, size_t index);
+/* The segment that matched the pattern's braces, decoded; NULL if it has none. */
+const char *http_param(const struct http_call *call);
 /* NULL if it is absent. */
 const char *http_query(const struct http_call *call, const char *name);
 /* NULL if it is absent, or once the caller has gone. */
@@ -75,13 +77,13 @@ const char *http_bearer(const struct http_call *call);
 bool http_bearer_is(const struct http_call *call, const char *token);
 /*
  * The body as a JSON object; an empty body is {}. If it is none, this answers 400 and returns NULL.
- * Call it before the handler returns.
+ * Call it once, before the handler returns.
  */
 json_t *http_body(struct http_call *call);
 
 /* For the reply. */
 void http_set_header(struct http_call *call, const char *name, const char *value);
-/* Takes the reference. A NULL body, which there was no memory for, answers 500. */
+/* Takes the reference. A NULL body answers 500. */
 void http_reply(struct http_call *call, int status, json_t *body);
 void http_reply_bytes(struct http_call *call, int status, const char *content_type,
                       const void *data, size_t len);

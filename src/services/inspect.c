@@ -46,8 +46,6 @@ static void close_live(struct control *control, void *state)
 {
     struct live *live = state;
 
-    if (!live)
-        return;
     relay_untap(control_relay(control), &live->tap);
     if (live->async_writer && async_writer_dropped(live->async_writer))
         log_warn("--inspect dropped lines",

@@ -9,18 +9,14 @@ struct member {
     json_t *value;
 };
 
-/* Takes over every value, even on failure. */
+/* Takes over every value. */
 static json_t *object_of(const struct member members[], size_t count)
 {
     json_t *object = json_object();
-    bool ok = true;
 
     for (size_t i = 0; i < count; i++)
-        ok = json_object_set_new(object, members[i].key, members[i].value) == 0 && ok;
-    if (ok)
-        return object;
-    json_decref(object);
-    return NULL;
+        json_object_set_new(object, members[i].key, members[i].value);
+    return object;
 }
 
 static json_t *json_ms(uint64_t ns)
@@ -77,14 +73,12 @@ json_t *link_asked_json(const struct link_spec *spec)
 /* The link's own reasons are always there, so that a script can test them for 0. */
 static json_t *drop_reasons_json(const struct traffic *traffic)
 {
-    struct member members[DROP_REASONS];
-    size_t count = 0;
+    json_t *object = json_object();
 
     for (enum drop reason = DROP_LINK_LOSS; reason < DROP_REASONS; reason++)
         if (reason <= DROP_LINK_MEMORY || traffic->dropped[reason])
-            members[count++] =
-                (struct member){ drop_name(reason), json_count(traffic->dropped[reason]) };
-    return object_of(members, count);
+            json_object_set_new(object, drop_name(reason), json_count(traffic->dropped[reason]));
+    return object;
 }
 
 static json_t *delays_json(const struct delays *delays)
@@ -133,14 +127,9 @@ static json_t *change_json(const struct link_change *change, enum direction dire
 
 static json_t *step_json(const struct scenario_step *step)
 {
-    const struct member members[] = {
-        { "at_ms", json_ms(step->at_ns) },
-        { "up", change_json(&step->link, UP) },
-        { "down", change_json(&step->link, DOWN) },
-        { "rebind", json_boolean(step->rebind) },
-    };
-
-    return object_of(members, ARRAY_LEN(members));
+    return json_pack("{s:o, s:o, s:o, s:b}", "at_ms", json_ms(step->at_ns), "up",
+                     change_json(&step->link, UP), "down", change_json(&step->link, DOWN), "rebind",
+                     step->rebind);
 }
 
 json_t *link_scenario_json(const struct scenario *scenario)

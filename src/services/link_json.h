@@ -1,4 +1,4 @@
-/* Links as JSON, asked and measured. Each returns a new reference, or NULL without memory. */
+/* Links as JSON, asked and measured. Each returns a new reference. */
 #pragma once
 
 #include "model/scenario.h"

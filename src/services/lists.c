@@ -8,59 +8,60 @@
 
 enum { SANCTIONS_PER_STEP = 256 };
 
-struct listing {
+/* Of the three parts, only that of its own kind is used. */
+struct list_reply {
     struct reply reply;
     struct control *control;
     bool has_items;
-};
 
-struct sanction_listing {
-    struct listing listing;
     struct sanction_filter filter;
     uint64_t route_id;
     struct sanction_cursor cursor;
-    json_t *(*show)(const struct sanction *sanction);
-};
+    json_t *(*show_sanction)(const struct sanction *sanction);
 
-struct session_listing {
-    struct listing listing;
     struct session_walk *walk;
-    void (*add)(struct reply *reply, const struct session_info *session);
-};
+    void (*add_session)(struct reply *reply, const struct session_info *session);
 
-struct route_listing {
-    struct listing listing;
-    json_t *(*show)(void *arg, struct route *route);
-    void *arg;
+    json_t *(*show_route)(void *arg, struct route *route);
     size_t next;
     size_t count;
     char names[][ROUTE_NAME_MAX + 1]; /* Not ids, which a reload may change. */
 };
 
-/* Zeroed, and begins with a struct listing. Without memory it answers the call and returns NULL. */
-static void *listing_new(size_t size, struct control *control, struct http_call *call,
-                         bool (*step)(struct reply *), void (*release)(struct reply *))
+static void release(struct reply *reply)
 {
-    struct listing *listing = calloc(1, size);
+    struct list_reply *list = CONTAINER_OF(reply, struct list_reply, reply);
 
-    if (listing)
-        *listing = (struct listing){ { step, release, "application/json" }, control };
-    else
-        http_fail(call, 500, "out of memory");
-    return listing;
+    if (list->show_sanction)
+        sanction_cursor_fini(&list->cursor);
+    session_walk_free(list->walk);
+    free(list);
 }
 
-static struct reply *begin_item(struct listing *listing)
+/* Without memory it answers the call and returns NULL. */
+static struct list_reply *list_reply_new(struct control *control, struct http_call *call,
+                                         bool (*step)(struct reply *), size_t name_count)
 {
-    reply_add(&listing->reply, listing->has_items ? "," : "[", 1);
-    listing->has_items = true;
-    return &listing->reply;
+    struct list_reply *list = calloc(1, sizeof *list + name_count * sizeof *list->names);
+
+    if (list)
+        *list = (struct list_reply){ { step, release, "application/json" }, control };
+    else
+        http_fail(call, 500, "out of memory");
+    return list;
+}
+
+static struct reply *begin_item(struct list_reply *list)
+{
+    reply_add(&list->reply, list->has_items ? "," : "[", 1);
+    list->has_items = true;
+    return &list->reply;
 }
 
 /* Returns false, as the last step does. */
-static bool end_array(struct listing *listing)
+static bool end_array(struct list_reply *list)
 {
-    reply_printf(&listing->reply, "%s]\n", listing->has_items ? "" : "[");
+    reply_printf(&list->reply, "%s]\n", list->has_items ? "" : "[");
     return false;
 }
 
@@ -89,116 +90,90 @@ static uint64_t id_of_route(struct control *control, const char *name)
 
 static bool step_sanctions(struct reply *reply)
 {
-    struct sanction_listing *list = CONTAINER_OF(reply, struct sanction_listing, listing.reply);
+    struct list_reply *list = CONTAINER_OF(reply, struct list_reply, reply);
     const char *route = list->filter.target.route;
     int64_t now_ms = clock_unix_ms();
 
     /* A slow reader must not be shown the bans of whoever has the route's name next. */
-    if (reply->begun && route[0] && id_of_route(list->listing.control, route) != list->route_id)
+    if (reply->begun && route[0] && id_of_route(list->control, route) != list->route_id)
         reply->failed = true;
     for (int i = 0; i < SANCTIONS_PER_STEP; i++) {
         const struct sanction *sanction = sanction_cursor_next(&list->cursor);
 
         if (!sanction)
-            return end_array(&list->listing);
+            return end_array(list);
         if (is_wanted(&list->filter, sanction) && !sanction_is_over(sanction, now_ms)) {
-            reply_json(begin_item(&list->listing), list->show(sanction));
+            reply_json(begin_item(list), list->show_sanction(sanction));
             break;
         }
     }
     return true;
 }
 
-static void release_sanctions(struct reply *reply)
-{
-    struct sanction_listing *list = CONTAINER_OF(reply, struct sanction_listing, listing.reply);
-
-    sanction_cursor_fini(&list->cursor);
-    free(list);
-}
-
-void listing_of_sanctions(struct control *control, struct http_call *call,
+void list_reply_sanctions(struct control *control, struct http_call *call,
                           const struct sanction_filter *filter,
                           json_t *(*show)(const struct sanction *sanction))
 {
-    struct sanction_listing *list =
-        listing_new(sizeof *list, control, call, step_sanctions, release_sanctions);
+    struct list_reply *list = list_reply_new(control, call, step_sanctions, 0);
 
     if (!list)
         return;
     list->filter = *filter;
     list->route_id = id_of_route(control, filter->target.route);
-    list->show = show;
+    list->show_sanction = show;
     sanction_cursor_init(&list->cursor, store_sanctions(control_store(control)));
-    reply_start(&list->listing.reply, call);
+    reply_start(&list->reply, call);
 }
 
 static bool step_sessions(struct reply *reply)
 {
-    struct session_listing *list = CONTAINER_OF(reply, struct session_listing, listing.reply);
+    struct list_reply *list = CONTAINER_OF(reply, struct list_reply, reply);
     struct session_list page = { 0 };
 
     if (!list->walk || !session_walk_next(list->walk, &page))
         reply->failed = true;
     for (size_t i = 0; i < page.count; i++)
-        list->add(begin_item(&list->listing), &page.items[i]);
+        list->add_session(begin_item(list), &page.items[i]);
     session_list_fini(&page);
-    return reply->failed || !session_walk_is_done(list->walk) || end_array(&list->listing);
+    return reply->failed || !session_walk_is_done(list->walk) || end_array(list);
 }
 
-static void release_sessions(struct reply *reply)
-{
-    struct session_listing *list = CONTAINER_OF(reply, struct session_listing, listing.reply);
-
-    session_walk_free(list->walk);
-    free(list);
-}
-
-void listing_of_sessions(struct control *control, struct http_call *call,
+void list_reply_sessions(struct control *control, struct http_call *call,
                          const struct selector *selector,
                          void (*add)(struct reply *reply, const struct session_info *session))
 {
-    struct session_listing *list =
-        listing_new(sizeof *list, control, call, step_sessions, release_sessions);
+    struct list_reply *list = list_reply_new(control, call, step_sessions, 0);
 
     if (!list)
         return;
     list->walk = session_walk_new(control_relay(control), selector);
-    list->add = add;
-    reply_start(&list->listing.reply, call);
+    list->add_session = add;
+    reply_start(&list->reply, call);
 }
 
 static bool step_routes(struct reply *reply)
 {
-    struct route_listing *list = CONTAINER_OF(reply, struct route_listing, listing.reply);
+    struct list_reply *list = CONTAINER_OF(reply, struct list_reply, reply);
     struct route *route;
 
     if (list->next == list->count)
-        return end_array(&list->listing);
-    route = relay_find_route(control_relay(list->listing.control), list->names[list->next++]);
+        return end_array(list);
+    route = relay_find_route(control_relay(list->control), list->names[list->next++]);
     if (route)
-        reply_json(begin_item(&list->listing), list->show(list->arg, route));
+        reply_json(begin_item(list), list->show_route(http_arg(reply->call), route));
     return true;
 }
 
-static void release_routes(struct reply *reply)
-{
-    free(CONTAINER_OF(reply, struct route_listing, listing.reply));
-}
-
-void listing_of_routes(struct control *control, struct http_call *call,
-                       json_t *(*show)(void *arg, struct route *route), void *arg)
+void list_reply_routes(struct control *control, struct http_call *call,
+                       json_t *(*show)(void *arg, struct route *route))
 {
     struct relay *relay = control_relay(control);
-    struct route_listing *list =
-        listing_new(sizeof *list + relay_route_count(relay) * sizeof *list->names, control, call,
-                    step_routes, release_routes);
+    struct list_reply *list = list_reply_new(control, call, step_routes, relay_route_count(relay));
 
     if (!list)
         return;
-    list->show = show;
-    list->arg = arg;
+    list->show_route = show;
     for (struct route *route = NULL; (route = relay_next_route(relay, route));)
         memcpy(list->names[list->count++], route_spec_of(route)->name, sizeof *list->names);
-    reply_start(&list->listing.reply, call);
+    reply_start(&list->reply, call);
 }

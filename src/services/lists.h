@@ -20,11 +20,12 @@ struct sanction_filter {
 
 /* Each of these answers the call. */
 
-void listing_of_sanctions(struct control *control, struct http_call *call,
+void list_reply_sanctions(struct control *control, struct http_call *call,
                           const struct sanction_filter *filter,
                           json_t *(*show)(const struct sanction *sanction));
-void listing_of_sessions(struct control *control, struct http_call *call,
+void list_reply_sessions(struct control *control, struct http_call *call,
                          const struct selector *selector,
                          void (*add)(struct reply *reply, const struct session_info *session));
-void listing_of_routes(struct control *control, struct http_call *call,
-                       json_t *(*show)(void *arg, struct route *route), void *arg);
+/* `show` gets http_arg(). */
+void list_reply_routes(struct control *control, struct http_call *call,
+                       json_t *(*show)(void *arg, struct route *route));

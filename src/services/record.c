@@ -107,7 +107,7 @@ static void free_recording(struct recording *recording)
     failure = async_writer_free(recording->async_writer);
     if (failure && !recording->stopped)
         warn_of_failure(recording, failure);
-    /* If its number were used again, the outlet would write the rest to that file or socket. */
+    /* If its number were used again, the writer would write the rest to that file or socket. */
     if (failure != ETIMEDOUT)
         fd_close(&recording->fd);
     list_remove(&recording->node);
@@ -218,11 +218,9 @@ static bool open_recorder(struct control *control, void **state, struct error *e
         fd_close(&fd);
     }
     recorder = calloc(1, sizeof *recorder);
-    if (!recorder ||
-        !(recorder->timer = evtimer_new(control_base(control), tend_endings, recorder))) {
-        free(recorder);
+    if (!recorder)
         return error_no_memory(err);
-    }
+    recorder->timer = evtimer_new(control_base(control), tend_endings, recorder);
     recorder->watcher.route = on_route;
     recorder->control = control;
     list_init(&recorder->recordings);

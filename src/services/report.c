@@ -20,7 +20,7 @@ enum { REPORT_GONE_ROUTES_MAX = ROUTES_MAX, REPORT_DIGITS = 12 };
 struct report {
     struct watcher watcher;
     struct control *control;
-    char *path;
+    const char *path;
     int fd;
     bool created;
     bool started;
@@ -72,14 +72,11 @@ static json_t *routes_json(const struct report *report)
 {
     struct relay *relay = control_relay(report->control);
     json_t *routes = json_array();
-    bool ok = true;
 
-    for (struct route *route = NULL; ok && (route = relay_next_route(relay, route));)
-        ok = json_array_append_new(routes, route_json(route)) == 0;
-    if (ok && json_array_extend(routes, report->gone) == 0)
-        return routes;
-    json_decref(routes);
-    return NULL;
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));)
+        json_array_append_new(routes, route_json(route));
+    json_array_extend(routes, report->gone);
+    return routes;
 }
 
 /* Nearly every run has one route, so the first stands at the top, where it is easy to reach. */
@@ -89,35 +86,20 @@ static char *report_text(const struct report *report)
     json_t *root = json_pack("{s:s, s:s, s:f}", "version", MIDLANE_VERSION, "started",
                              time_text(report->started_ms).text, "duration_s",
                              (double)(clock_now_ns() - report->started_ns) / NS_PER_S);
-    json_t *first = json_array_get(routes, 0);
-    char *text = NULL;
+    char *text;
 
-    if ((!first || (json_object_update(root, first) == 0 && json_array_remove(routes, 0) == 0)) &&
-        json_object_set(root, "other_routes", routes) == 0)
-        text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(REPORT_DIGITS));
+    json_object_update(root, json_array_get(routes, 0));
+    json_array_remove(routes, 0);
+    json_object_set_new(root, "other_routes", routes);
+    text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(REPORT_DIGITS));
     json_decref(root);
-    json_decref(routes);
     return text;
-}
-
-static bool report_write(struct report *report, struct error *err)
-{
-    char *text = report_text(report);
-    bool ok;
-
-    if (!text)
-        return error_no_memory(err);
-    ok = (file_write_all(report->fd, text, strlen(text)) && file_write_all(report->fd, "\n", 1)) ||
-         error_errno(err, "cannot write it");
-    free(text);
-    return ok;
 }
 
 static void report_free(struct report *report)
 {
     fd_close(&report->fd);
     json_decref(report->gone);
-    free(report->path);
     free(report);
 }
 
@@ -146,11 +128,10 @@ static bool report_open(struct control *control, void **state, struct error *err
     *report = (struct report){
         .watcher.route = on_route,
         .control = control,
-        .path = strdup(path),
-        .fd = -1,
+        .path = path,
         .gone = json_array(),
     };
-    if (!(report->path && report->gone ? open_file(report, err) : error_no_memory(err))) {
+    if (!open_file(report, err)) {
         report_free(report);
         return false;
     }
@@ -173,8 +154,6 @@ static bool report_start(struct control *control, void *state, struct error *err
     struct stat file;
 
     (void)control;
-    if (!report)
-        return true;
     if (fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode) &&
         !is_same_file(&file, STDOUT_FILENO) && !is_same_file(&file, STDERR_FILENO) &&
         ftruncate(report->fd, 0) != 0)
@@ -187,24 +166,24 @@ static bool report_start(struct control *control, void *state, struct error *err
 
 static void report_finish(struct report *report)
 {
+    char *text = report_text(report);
     struct error err;
 
-    if (!report_write(report, &err)) {
-        error_prefix(&err, "the report \"%s\" is lost: ", report->path);
+    if (!file_write_all(report->fd, text, strlen(text)) || !file_write_all(report->fd, "\n", 1)) {
+        error_errno(&err, "the report \"%s\" is lost: cannot write it", report->path);
         control_fail_at_exit(report->control, &err);
     } else if (report->incomplete) {
         log_warn("report leaves out some removed routes", FIELD_TEXT("path", report->path));
     } else {
         log_info("report written", FIELD_TEXT("path", report->path));
     }
+    free(text);
 }
 
 static void report_close(struct control *control, void *state)
 {
     struct report *report = state;
 
-    if (!report)
-        return;
     control_unwatch(control, &report->watcher);
     if (report->started)
         report_finish(report);

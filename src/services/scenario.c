@@ -28,8 +28,7 @@ struct play {
 static void play_free(struct play *play)
 {
     list_remove(&play->node);
-    if (play->timer)
-        event_free(play->timer);
+    event_free(play->timer);
     route_spec_unref(play->spec);
     free(play);
 }
@@ -144,12 +143,12 @@ static void play_start(struct playback *playback, struct route *route)
 {
     struct play *play = calloc(1, sizeof *play);
 
-    if (!play || !(play->timer = evtimer_new(control_base(playback->control), on_timer, play))) {
+    if (!play) {
         log_error("scenario not started", FIELD_TEXT("route", route_spec_of(route)->name),
                   FIELD_TEXT("error", "out of memory"));
-        free(play);
         return;
     }
+    play->timer = evtimer_new(control_base(playback->control), on_timer, play);
     play->route_id = route_id(route);
     play->route = route;
     play->spec = route_spec_ref(route_spec_of(route));
@@ -206,7 +205,7 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
         play_start(playback, route);
 }
 
-static bool player_open(struct control *control, void **state, struct error *err)
+static bool playback_open(struct control *control, void **state, struct error *err)
 {
     struct playback *playback = calloc(1, sizeof *playback);
 
@@ -220,15 +219,14 @@ static bool player_open(struct control *control, void **state, struct error *err
     return true;
 }
 
-static void player_close(struct control *control, void *state)
+static void playback_close(struct control *control, void *state)
 {
     struct playback *playback = state;
 
     control_unwatch(control, &playback->watcher);
-    LIST_EACH (node, &playback->plays) {
+    LIST_EACH (node, &playback->plays)
         play_free(CONTAINER_OF(node, struct play, node));
-    }
     free(playback);
 }
 
-const struct service scenario_service = { .open = player_open, .close = player_close };
+const struct service scenario_service = { .open = playback_open, .close = playback_close };

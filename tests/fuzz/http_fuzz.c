@@ -21,7 +21,7 @@ static void echo(struct http_call *call, void *arg)
     (void)arg;
     if (body)
         http_reply(call, 200,
-                   json_pack("[o, o, O]", json_text(http_param(call, 0)),
+                   json_pack("[o, o, O]", json_text(http_param(call)),
                              json_text(query ? query : ""), body));
 }
 

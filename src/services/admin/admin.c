@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "services/admin/calls.h"
 #include "services/admin/events.h"
 
 #include <stdio.h>
@@ -16,18 +15,6 @@ struct route_note *admin_note(struct admin *admin, uint64_t route_id)
         if (admin->notes[i].id == route_id)
             return &admin->notes[i];
     return NULL;
-}
-
-static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
-{
-    struct admin *admin = CONTAINER_OF(watcher, struct admin, watcher);
-    struct route_note *note = admin_note(admin, route_id(route));
-
-    if (change == ROUTE_STARTED && admin->note_count < ROUTES_MAX)
-        admin->notes[admin->note_count++] = (struct route_note){ .id = route_id(route) };
-    else if (change == ROUTE_STOPPING && note)
-        *note = admin->notes[--admin->note_count];
-    events_on_route(admin, route, change);
 }
 
 static bool admit(struct http_call *call, const struct http_route *route, void *arg)
@@ -50,6 +37,8 @@ static bool listen_for_calls(struct admin *admin, struct error *err)
 {
     struct http_settings settings = {
         .listen = control_config(admin->control)->admin,
+        .routes = admin->calls,
+        .route_count = admin_calls_list(admin->calls),
         .admit = admit,
         .arg = admin,
         .max_body = BODY_MAX,
@@ -57,9 +46,6 @@ static bool listen_for_calls(struct admin *admin, struct error *err)
         .idle_ms = IDLE_MS,
     };
 
-    settings.routes = admin->calls = admin_calls_new(&settings.route_count);
-    if (!admin->calls)
-        return error_no_memory(err);
     admin->server = http_server_new(control_base(admin->control), &settings, err);
     return admin->server || error_prefix(err, "--admin: ");
 }
@@ -68,12 +54,9 @@ static void close_admin(struct control *control, void *state)
 {
     struct admin *admin = state;
 
-    if (!admin)
-        return;
+    (void)control;
     events_close(admin);
-    control_unwatch(control, &admin->watcher);
     http_server_free(admin->server);
-    free(admin->calls);
     free(admin);
 }
 
@@ -89,12 +72,8 @@ static bool open_admin(struct control *control, void **state, struct error *err)
     admin->control = control;
     admin->started_ns = clock_now_ns();
     admin->started_ms = clock_unix_ms();
-    admin->watcher = (struct watcher){ .event = events_on_relay,
-                                       .sanction = events_on_sanction,
-                                       .route = on_route };
-    control_watch(control, &admin->watcher);
-    if (!events_open(admin, err) || !admin_token_read(&admin->token, err) ||
-        !listen_for_calls(admin, err)) {
+    events_open(admin);
+    if (!admin_token_read(&admin->token, err) || !listen_for_calls(admin, err)) {
         close_admin(control, admin);
         return false;
     }
@@ -129,8 +108,6 @@ static bool start_admin(struct control *control, void *state, struct error *err)
     struct addr address;
 
     (void)err;
-    if (!admin)
-        return true;
     admin->serving = true;
     address = http_server_address(admin->server);
     if (!ip_is_loopback(&address.ip))

@@ -6,6 +6,7 @@
 
 #include "control/service.h"
 #include "http/server.h"
+#include "services/admin/calls.h"
 #include "services/admin/token.h"
 
 /* What the relay does not know about a running route. */
@@ -17,7 +18,7 @@ struct route_note {
 
 struct admin {
     struct control *control;
-    struct http_route *calls;
+    struct http_route calls[ADMIN_CALLS_MAX];
     struct http_server *server;
     struct admin_token token;
     bool token_was_made;

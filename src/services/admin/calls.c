@@ -4,12 +4,11 @@
 #include "services/admin/events.h"
 #include "services/admin/metrics.h"
 #include "services/admin/overview.h"
-#include "services/admin/pages.h"
 #include "services/admin/routes.h"
 #include "services/admin/sanctions.h"
 #include "services/admin/sessions.h"
+#include "services/dashboard/files.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Those that no command's row names. A test holds them against docs/openapi.yaml. */
@@ -29,28 +28,27 @@ static const struct http_route own_calls[] = {
     { "DELETE", "/v1/sanctions/{id}", admin_lift_sanction },
     { "GET", "/v1/events", admin_stream_events },
     { "POST", "/v1/reload", admin_reload },
-    { "GET", "/", admin_dashboard, ACCESS_PUBLIC },
-    { "GET", "/{file}", admin_dashboard, ACCESS_PUBLIC },
+    { "GET", "/", dashboard_serve, ACCESS_PUBLIC },
+    { "GET", "/{file}", dashboard_serve, ACCESS_PUBLIC },
 };
 
-struct http_route *admin_calls_new(size_t *count)
-{
-    struct http_route *calls =
-        calloc(ARRAY_LEN(own_calls) + (size_t)2 * COMMAND_KINDS, sizeof *calls);
+_Static_assert(ARRAY_LEN(own_calls) + (size_t)2 * COMMAND_KINDS <= ADMIN_CALLS_MAX,
+               "room for every call");
 
-    if (!calls)
-        return NULL;
+size_t admin_calls_list(struct http_route calls[ADMIN_CALLS_MAX])
+{
+    size_t count = ARRAY_LEN(own_calls);
+
     memcpy(calls, own_calls, sizeof own_calls);
-    *count = ARRAY_LEN(own_calls);
     for (int kind = 0; kind < COMMAND_KINDS; kind++) {
         const struct command_type *row = &command_types[kind];
 
         if (row->route_path)
-            calls[(*count)++] = (struct http_route){ row->method, row->route_path,
-                                                     admin_command_route, ACCESS_TOKEN, kind };
+            calls[count++] = (struct http_route){ row->method, row->route_path, admin_command_route,
+                                                  ACCESS_TOKEN, kind };
         if (row->session_path)
-            calls[(*count)++] = (struct http_route){ row->method, row->session_path,
-                                                     admin_command_session, ACCESS_TOKEN, kind };
+            calls[count++] = (struct http_route){ row->method, row->session_path,
+                                                  admin_command_session, ACCESS_TOKEN, kind };
     }
-    return calls;
+    return count;
 }

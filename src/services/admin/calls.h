@@ -2,8 +2,10 @@
 #pragma once
 
 #include "http/server.h"
+#include "model/command.h"
 
 enum admin_access { ACCESS_TOKEN, ACCESS_PUBLIC };
+enum { ADMIN_CALLS_MAX = 32 + 2 * COMMAND_KINDS };
 
-/* The caller frees them. NULL without memory. */
-struct http_route *admin_calls_new(size_t *count);
+/* Returns their number. */
+size_t admin_calls_list(struct http_route calls[ADMIN_CALLS_MAX]);

@@ -33,27 +33,6 @@ bool admin_succeeded(struct http_call *call, const struct command_result *result
     return false;
 }
 
-struct run {
-    struct http_call *call;
-    bool succeeded;
-};
-
-static void on_run(void *arg, const struct command *command, const struct command_result *result)
-{
-    struct run *run = arg;
-
-    (void)command;
-    run->succeeded = admin_succeeded(run->call, result);
-}
-
-bool admin_run(struct admin *admin, struct http_call *call, const struct command *command)
-{
-    struct run run = { call };
-
-    commands_submit(admin->control, command, on_run, &run);
-    return run.succeeded;
-}
-
 bool admin_read_body(struct http_call *call, body_reader *reader, struct command *command)
 {
     json_t *body = http_body(call);
@@ -66,25 +45,25 @@ bool admin_read_body(struct http_call *call, body_reader *reader, struct command
     return false;
 }
 
-static void reply_count(void *call, const struct command *command,
-                        const struct command_result *result)
+/* A POST answers with a count, and any other method with its target as it is afterwards. */
+static void on_done(void *call, const struct command *command, const struct command_result *result)
 {
-    (void)command;
-    if (admin_succeeded(call, result))
+    if (!admin_succeeded(call, result))
+        return;
+    if (strcmp(command_types[command->kind].method, "POST") == 0)
         http_reply(call, 200, json_pack("{s:o}", "sessions", json_count(result->count)));
+    else if (command->target.session_id)
+        admin_show_session(call, http_arg(call));
+    else
+        admin_show_route(call, http_arg(call));
 }
 
-static void submit(struct admin *admin, struct http_call *call, struct command *command,
-                   admin_handler *show_target)
+static void submit(struct admin *admin, struct http_call *call, struct command *command)
 {
-    bool ok = admin_read_body(call, body_read_command, command) &&
-              (!command->destination[0] ||
-               admin_find_route(admin, call, command->destination, "destination"));
-
-    if (ok && strcmp(command_types[command->kind].method, "POST") == 0)
-        commands_submit(admin->control, command, reply_count, call);
-    else if (ok && admin_run(admin, call, command))
-        show_target(call, admin);
+    if (admin_read_body(call, body_read_command, command) &&
+        (!command->destination[0] ||
+         admin_find_route(admin, call, command->destination, "destination")))
+        commands_submit(admin->control, command, on_done, call);
     link_spec_unref(command->link.netem[UP]);
     link_spec_unref(command->link.netem[DOWN]);
 }
@@ -92,18 +71,18 @@ static void submit(struct admin *admin, struct http_call *call, struct command *
 void admin_command_route(struct http_call *call, void *arg)
 {
     struct command command = admin_command(call, (enum command_kind)http_variant(call));
-    struct route *route = admin_find_route(arg, call, http_param(call, 0), "name");
+    struct route *route = admin_find_route(arg, call, http_param(call), "name");
 
     if (!route)
         return;
     text_copy(command.target.route, sizeof command.target.route, route_spec_of(route)->name);
-    submit(arg, call, &command, admin_show_route);
+    submit(arg, call, &command);
 }
 
 void admin_command_session(struct http_call *call, void *arg)
 {
     struct command command = admin_command(call, (enum command_kind)http_variant(call));
 
-    if (admin_parse_id(call, http_param(call, 0), NULL, &command.target.session_id))
-        submit(arg, call, &command, admin_show_session);
+    if (admin_parse_id(call, http_param(call), NULL, &command.target.session_id))
+        submit(arg, call, &command);
 }

@@ -10,7 +10,5 @@ admin_handler admin_command_route, admin_command_session;
 /* A command in the caller's name. */
 struct command admin_command(const struct http_call *call, enum command_kind kind);
 bool admin_succeeded(struct http_call *call, const struct command_result *result);
-/* Submits a command that ends at once. */
-bool admin_run(struct admin *admin, struct http_call *call, const struct command *command);
 /* With one of bodies.h's readers. */
 bool admin_read_body(struct http_call *call, body_reader *reader, struct command *command);

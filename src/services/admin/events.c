@@ -111,7 +111,7 @@ static void review_health(struct admin *admin)
     }
 }
 
-void events_on_relay(struct watcher *watcher, const struct relay_event *event)
+static void on_event(struct watcher *watcher, const struct relay_event *event)
 {
     static const struct {
         const char *name;
@@ -143,7 +143,7 @@ void events_on_relay(struct watcher *watcher, const struct relay_event *event)
     broadcast(admin, event->route, &w);
 }
 
-void events_on_sanction(struct watcher *watcher, const struct sanction *sanction,
+static void on_sanction(struct watcher *watcher, const struct sanction *sanction,
                         enum sanction_change change)
 {
     static const char *const names[] = {
@@ -170,14 +170,20 @@ void events_on_sanction(struct watcher *watcher, const struct sanction *sanction
     json_decref(value);
 }
 
-void events_on_route(struct admin *admin, struct route *route, enum route_change change)
+static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
 {
     static const char *const names[] = {
         [ROUTE_STARTED] = "route_started",
         [ROUTE_CHANGED] = "route_changed",
         [ROUTE_STOPPING] = "route_stopped",
     };
+    struct admin *admin = CONTAINER_OF(watcher, struct admin, watcher);
+    struct route_note *note = admin_note(admin, route_id(route));
 
+    if (change == ROUTE_STARTED && admin->note_count < ROUTES_MAX)
+        admin->notes[admin->note_count++] = (struct route_note){ .id = route_id(route) };
+    else if (change == ROUTE_STOPPING && note)
+        *note = admin->notes[--admin->note_count];
     tell_of_route(admin, route, names[change]);
 }
 
@@ -319,19 +325,20 @@ static void on_tick(evutil_socket_t fd, short what, void *arg)
         http_stream_write(stream_at(node)->call, comment, strlen(comment));
 }
 
-bool events_open(struct admin *admin, struct error *err)
+void events_open(struct admin *admin)
 {
-    const struct timeval interval = { .tv_sec = 1 };
-
     list_init(&admin->streams);
+    admin->watcher =
+        (struct watcher){ .event = on_event, .sanction = on_sanction, .route = on_route };
+    control_watch(admin->control, &admin->watcher);
     admin->ticker = event_new(control_base(admin->control), -1, EV_PERSIST, on_tick, admin);
-    return (admin->ticker && event_add(admin->ticker, &interval) == 0) || error_no_memory(err);
+    event_add(admin->ticker, &(struct timeval){ .tv_sec = 1 });
 }
 
 void events_close(struct admin *admin)
 {
     LIST_EACH (node, &admin->streams)
         end_stream(stream_at(node));
-    if (admin->ticker)
-        event_free(admin->ticker);
+    control_unwatch(admin->control, &admin->watcher);
+    event_free(admin->ticker);
 }

@@ -49,6 +49,14 @@ static const struct {
     [ROUTE_DRAINS] = { "route_draining", "1 while the route refuses newcomers." },
 };
 
+enum {
+    METRIC_HEALTH = ARRAY_LEN(route_metrics),
+    METRIC_TRAFFIC,
+    METRIC_DROPS = METRIC_TRAFFIC + ARRAY_LEN(traffic_metrics),
+    METRIC_DELAYS,
+    METRICS,
+};
+
 /* One direction of one route: what a scrape shows of its struct traffic, which is far larger. */
 struct flow {
     uint64_t counts[ARRAY_LEN(traffic_metrics)];
@@ -78,15 +86,12 @@ struct scrape {
     struct reading routes[];
 };
 
-static void describe_as(struct scrape *scrape, const char *name, const char *type, const char *help)
-{
-    reply_printf(&scrape->reply, "# HELP midlane_%s %s\n# TYPE midlane_%s %s\n", name, help, name,
-                 type);
-}
-
 static void describe(struct scrape *scrape, const char *name, const char *help)
 {
-    describe_as(scrape, name, strstr(name, "_total") ? "counter" : "gauge", help);
+    const char *type = strstr(name, "_total") ? "counter" : "gauge";
+
+    reply_printf(&scrape->reply, "# HELP midlane_%s %s\n# TYPE midlane_%s %s\n", name, help, name,
+                 scrape->metric == METRIC_DELAYS ? "histogram" : type);
 }
 
 static void add_single(struct scrape *scrape, const char *name, uint64_t value, const char *help)
@@ -168,8 +173,8 @@ static void add_drops(struct scrape *scrape, const struct reading *route)
 static void add_delays(struct scrape *scrape, const struct reading *route)
 {
     if (!route)
-        describe_as(scrape, "link_delay_seconds", "histogram",
-                    "How long the emulated link held the datagrams that it delivered.");
+        describe(scrape, "link_delay_seconds",
+                 "How long the emulated link held the datagrams that it delivered.");
     for (enum direction direction = UP; route && direction <= DOWN; direction++) {
         const struct flow *flow = &route->flows[direction];
 
@@ -188,14 +193,6 @@ static void add_delays(struct scrape *scrape, const struct reading *route)
         end_sample(scrape, flow->delay_count);
     }
 }
-
-enum {
-    METRIC_HEALTH = ARRAY_LEN(route_metrics),
-    METRIC_TRAFFIC,
-    METRIC_DROPS = METRIC_TRAFFIC + ARRAY_LEN(traffic_metrics),
-    METRIC_DELAYS,
-    METRICS,
-};
 
 static void add_metric(struct scrape *scrape, const struct reading *route)
 {

@@ -8,61 +8,42 @@
 
 #include <string.h>
 
-struct stats {
-    struct traffic traffic[DIRECTIONS];
-    uint64_t sessions;
-    uint64_t sessions_opened;
-};
-
 void admin_health(struct http_call *call, void *arg)
 {
     (void)arg;
     http_reply(call, 200, json_pack("{s:s}", "status", "ok"));
 }
 
-static void read_one(struct route *route, struct stats *stats)
-{
-    struct route_info info;
-
-    route_read(route, &info);
-    memcpy(stats->traffic, info.traffic, sizeof stats->traffic);
-    stats->sessions = info.sessions;
-    stats->sessions_opened = info.sessions_opened;
-    route_info_fini(&info);
-}
-
-static void read_all(struct relay *relay, struct stats *stats)
-{
-    uint64_t sessions = 0;
-
-    for (struct route *route = NULL; (route = relay_next_route(relay, route));) {
-        read_one(route, stats);
-        sessions += stats->sessions;
-    }
-    stats->sessions = sessions;
-    relay_totals(relay, stats->traffic, &stats->sessions_opened);
-}
-
 void admin_stats(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
     struct relay *relay = control_relay(admin->control);
+    struct traffic traffic[DIRECTIONS];
+    struct route_info info;
     struct selector filter;
-    struct stats stats;
+    uint64_t sessions = 0;
+    uint64_t opened = 0;
 
     if (!admin_read_filter(admin, call, &filter))
         return;
-    if (filter.route[0])
-        read_one(relay_find_route(relay, filter.route), &stats);
-    else
-        read_all(relay, &stats);
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));) {
+        if (filter.route[0] && strcmp(route_spec_of(route)->name, filter.route) != 0)
+            continue;
+        route_read(route, &info);
+        sessions += info.sessions;
+        opened = info.sessions_opened;
+        memcpy(traffic, info.traffic, sizeof traffic);
+        route_info_fini(&info);
+    }
+    /* The totals count the routes that are gone too. */
+    if (!filter.route[0])
+        relay_totals(relay, traffic, &opened);
     http_reply(
         call, 200,
         json_pack("{s:f, s:f, s:o, s:o, s:o, s:o}", "time", (double)clock_unix_ms() / MS_PER_S,
                   "uptime_s", (double)(clock_now_ns() - admin->started_ns) / NS_PER_S, "sessions",
-                  json_count(stats.sessions), "sessions_opened", json_count(stats.sessions_opened),
-                  "up", link_measured_json(&stats.traffic[UP]), "down",
-                  link_measured_json(&stats.traffic[DOWN])));
+                  json_count(sessions), "sessions_opened", json_count(opened), "up",
+                  link_measured_json(&traffic[UP]), "down", link_measured_json(&traffic[DOWN])));
 }
 
 static json_t *preset_json(const struct preset *preset)
@@ -72,7 +53,7 @@ static json_t *preset_json(const struct preset *preset)
     json_t *object;
 
     if (!link_spec_parse(preset->spec, NULL, &spec, &err))
-        return NULL;
+        return json_null();
     object = json_pack("{s:s, s:s, s:o}", "name", preset->name, "spec", preset->spec, "link",
                        link_asked_json(spec));
     link_spec_unref(spec);

@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "config/route_json.h"
+#include "control/routes.h"
 #include "games/game.h"
 #include "services/admin/commands.h"
 #include "services/admin/lookup.h"
 #include "services/lists.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum origin { ORIGIN_CONFIG, ORIGIN_API, ORIGIN_CONTROL };
 
@@ -18,12 +18,6 @@ static const int change_statuses[] = {
     [CHANGE_INVALID] = 400,
     [CHANGE_CONFLICT] = 409,
     [CHANGE_FAILED] = 500,
-};
-
-/* A call that waits for a change, which may have to look a name up. */
-struct pending {
-    struct admin *admin;
-    struct http_call *call;
 };
 
 static enum origin origin_of(struct admin *admin, const struct route *route)
@@ -66,26 +60,23 @@ static json_t *route_json(void *admin, struct route *route)
     struct route_info info;
 
     route_read(route, &info);
-    if (json_object_set_new(object, "status", status_json(&info, origin_of(admin, route))) != 0 ||
-        (info.spec->listen.port == 0 &&
-         json_object_set_new(object, "listen", json_addr(&info.listen)) != 0)) {
-        json_decref(object);
-        object = NULL;
-    }
+    json_object_set_new(object, "status", status_json(&info, origin_of(admin, route)));
+    if (info.spec->listen.port == 0)
+        json_object_set_new(object, "listen", json_addr(&info.listen));
     route_info_fini(&info);
     return object;
 }
 
 static struct route *route_in_path(struct admin *admin, struct http_call *call)
 {
-    return admin_find_route(admin, call, http_param(call, 0), "name");
+    return admin_find_route(admin, call, http_param(call), "name");
 }
 
 void admin_list_routes(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
 
-    listing_of_routes(admin->control, call, route_json, admin);
+    list_reply_routes(admin->control, call, route_json);
 }
 
 void admin_show_route(struct http_call *call, void *arg)
@@ -96,35 +87,22 @@ void admin_show_route(struct http_call *call, void *arg)
         http_reply(call, 200, route_json(arg, route));
 }
 
-static struct pending *pending_new(struct admin *admin, struct http_call *call)
+static void on_added(void *call, const struct change_result *result)
 {
-    struct pending *pending = malloc(sizeof *pending);
-
-    if (pending)
-        *pending = (struct pending){ admin, call };
-    else
-        http_fail(call, 500, "out of memory");
-    return pending;
-}
-
-static void on_added(void *arg, const struct change_result *result)
-{
-    struct pending *pending = arg;
     struct route *route = result->route;
+    char location[sizeof "/v1/routes/" + ROUTE_NAME_MAX];
+    struct route_note *note;
 
-    if (route) {
-        struct route_note *note = admin_note(pending->admin, route_id(route));
-        char location[sizeof "/v1/routes/" + ROUTE_NAME_MAX];
-
-        if (note)
-            note->made_here = true;
-        snprintf(location, sizeof location, "/v1/routes/%s", route_spec_of(route)->name);
-        http_set_header(pending->call, "Location", location);
-        http_reply(pending->call, 201, route_json(pending->admin, route));
-    } else {
-        http_fail_error(pending->call, change_statuses[result->status], result->key, &result->err);
+    if (!route) {
+        http_fail_error(call, change_statuses[result->status], result->key, &result->err);
+        return;
     }
-    free(pending);
+    note = admin_note(http_arg(call), route_id(route));
+    if (note)
+        note->made_here = true;
+    snprintf(location, sizeof location, "/v1/routes/%s", route_spec_of(route)->name);
+    http_set_header(call, "Location", location);
+    http_reply(call, 201, route_json(http_arg(call), route));
 }
 
 static struct route_spec *read_route(struct admin *admin, struct http_call *call)
@@ -155,10 +133,9 @@ void admin_add_route(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
     struct route_spec *spec = read_route(admin, call);
-    struct pending *pending = spec ? pending_new(admin, call) : NULL;
 
-    if (pending)
-        control_put_route(admin->control, spec, false, on_added, pending);
+    if (spec)
+        control_put_route(admin->control, spec, false, on_added, call);
     route_spec_unref(spec);
 }
 
@@ -196,23 +173,20 @@ static json_t *reload_json(struct control *control)
     return json_pack("{s:o, s:o}", "routes", names, "needs_restart", keys);
 }
 
-static void on_reloaded(void *arg, const struct change_result *result)
+static void on_reloaded(void *call, const struct change_result *result)
 {
-    struct pending *pending = arg;
+    const struct admin *admin = http_arg(call);
 
     if (result->status == CHANGE_DONE)
-        http_reply(pending->call, 200, reload_json(pending->admin->control));
+        http_reply(call, 200, reload_json(admin->control));
     else
-        http_fail_error(pending->call, change_statuses[result->status], NULL, &result->err);
-    free(pending);
+        http_fail_error(call, change_statuses[result->status], NULL, &result->err);
 }
 
 void admin_reload(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
-    struct pending *pending =
-        admin_read_body(call, body_read_nothing, NULL) ? pending_new(admin, call) : NULL;
 
-    if (pending)
-        control_reload(admin->control, on_reloaded, pending);
+    if (admin_read_body(call, body_read_nothing, NULL))
+        control_reload(admin->control, on_reloaded, call);
 }

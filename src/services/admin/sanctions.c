@@ -31,7 +31,7 @@ void admin_list_sanctions(struct http_call *call, void *arg)
         http_fail_field(call, 400, "kind", "kind: %s", err.text);
     else if (admin_read_filter(admin, call, &filter.target) &&
              admin_read_range(call, "overlaps", &filter.has_overlap, &filter.overlap))
-        listing_of_sanctions(admin->control, call, &filter, admin_sanction_json);
+        list_reply_sanctions(admin->control, call, &filter, admin_sanction_json);
 }
 
 static bool aim_at_address(struct admin *admin, struct http_call *call, struct selector *target)
@@ -47,11 +47,13 @@ static bool aim_at_address(struct admin *admin, struct http_call *call, struct s
     return true;
 }
 
-static void on_imposed(void *call, const struct command *command,
-                       const struct command_result *result)
+static void on_done(void *call, const struct command *command, const struct command_result *result)
 {
-    (void)command;
-    if (admin_succeeded(call, result))
+    if (!admin_succeeded(call, result))
+        return;
+    if (command->sanction_id)
+        http_reply_empty(call);
+    else
         http_reply(call, 201, admin_sanction_json(&result->sanction));
 }
 
@@ -64,7 +66,7 @@ void admin_add_sanction(struct http_call *call, void *arg)
     if (admin_read_body(call, body_read_sanction, &command) &&
         (!target->route[0] || admin_find_route(admin, call, target->route, "route")) &&
         (target->has_range || aim_at_address(admin, call, target)))
-        commands_submit(admin->control, &command, on_imposed, call);
+        commands_submit(admin->control, &command, on_done, call);
 }
 
 void admin_lift_sanction(struct http_call *call, void *arg)
@@ -73,7 +75,7 @@ void admin_lift_sanction(struct http_call *call, void *arg)
     struct command command = admin_command(call, COMMAND_UNBAN);
     const struct sanction *sanction;
 
-    if (!admin_parse_id(call, http_param(call, 0), NULL, &command.sanction_id))
+    if (!admin_parse_id(call, http_param(call), NULL, &command.sanction_id))
         return;
     sanction = sanctions_by_id(store_sanctions(control_store(admin->control)), command.sanction_id);
     /* The id is enough to lift it; the log should say what it was. */
@@ -82,6 +84,5 @@ void admin_lift_sanction(struct http_call *call, void *arg)
         command.target = (struct selector){ .has_range = true, .range = sanction->range };
         memcpy(command.target.route, sanction->route, sizeof command.target.route);
     }
-    if (admin_run(admin, call, &command))
-        http_reply_empty(call);
+    commands_submit(admin->control, &command, on_done, call);
 }

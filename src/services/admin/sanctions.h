@@ -5,5 +5,4 @@
 
 admin_handler admin_list_sanctions, admin_add_sanction, admin_lift_sanction;
 
-/* NULL without memory. */
 json_t *admin_sanction_json(const struct sanction *sanction);

@@ -80,8 +80,7 @@ static bool equip(struct session_tap *session_tap, struct event_base *base, stru
         return false;
     session_tap->readable = event_new(base, queue_fd(session_tap->samples), EV_READ | EV_PERSIST,
                                       on_readable, session_tap);
-    return (session_tap->readable && event_add(session_tap->readable, NULL) == 0) ||
-           error_no_memory(err);
+    return event_add(session_tap->readable, NULL) == 0 || error_no_memory(err);
 }
 
 struct session_tap *session_tap_new(struct control *control, const struct session_info *session,

@@ -73,7 +73,7 @@ void admin_list_sessions(struct http_call *call, void *arg)
     struct selector filter;
 
     if (admin_read_selector(call, &filter))
-        listing_of_sessions(admin->control, call, &filter, add_session);
+        list_reply_sessions(admin->control, call, &filter, add_session);
 }
 
 void admin_show_session(struct http_call *call, void *arg)
@@ -83,7 +83,7 @@ void admin_show_session(struct http_call *call, void *arg)
     struct session_list found;
     uint64_t id;
 
-    if (!admin_parse_id(call, http_param(call, 0), NULL, &id) ||
+    if (!admin_parse_id(call, http_param(call), NULL, &id) ||
         !admin_find_session(arg, call, id, NULL, &found))
         return;
     write_session(&w, &found.items[0]);

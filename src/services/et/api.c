@@ -207,7 +207,7 @@ static void put_server(struct http_call *call, void *arg)
     fingerprint = et_fingerprint(&server.key);
     registration = malloc(sizeof *registration);
     if (!registration) {
-        http_reply(call, 500, NULL);
+        http_fail(call, 500, "out of memory");
         return;
     }
     *registration = (struct registration){ api, call, server };
@@ -279,7 +279,7 @@ static void get_sessions(struct http_call *call, void *arg)
     const struct et_api *api = arg;
     const struct selector own = own_route(call, api);
 
-    listing_of_sessions(api->registry.control, call, &own, add_session);
+    list_reply_sessions(api->registry.control, call, &own, add_session);
 }
 
 static void get_bans(struct http_call *call, void *arg)
@@ -289,14 +289,14 @@ static void get_bans(struct http_call *call, void *arg)
     const struct sanction_filter own = { own_route(call, api), .without_global = true,
                                          .has_kind = true, .kind = SANCTION_BAN };
 
-    listing_of_sanctions(api->registry.control, call, &own, ban_to_json);
+    list_reply_sanctions(api->registry.control, call, &own, ban_to_json);
 }
 
 static bool read_target(struct http_call *call, struct selector *target)
 {
     struct error err;
 
-    target->has_range = cidr_parse(http_param(call, 0), &target->range, &err);
+    target->has_range = cidr_parse(http_param(call), &target->range, &err);
     if (!target->has_range)
         http_fail_field(call, 400, "ip", "%s", err.text);
     return target->has_range;

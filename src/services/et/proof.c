@@ -29,10 +29,8 @@ struct proof {
 
 static void proof_free(struct proof *proof)
 {
-    if (proof->readable)
-        event_free(proof->readable);
-    if (proof->timer)
-        event_free(proof->timer);
+    event_free(proof->readable);
+    event_free(proof->timer);
     fd_close(&proof->fd);
     free(proof);
 }
@@ -126,12 +124,9 @@ bool proofs_start(struct proofs *proofs, const struct addr *server,
                              .result = PROOF_SILENT,
                              .done = done,
                              .arg = arg };
-    if (proof->fd >= 0) {
-        proof->readable =
-            event_new(proofs->base, proof->fd, EV_READ | EV_PERSIST, on_readable, proof);
-        proof->timer = evtimer_new(proofs->base, on_timer, proof);
-    }
-    if (!proof->readable || !proof->timer || event_add(proof->readable, NULL) != 0) {
+    proof->readable = event_new(proofs->base, proof->fd, EV_READ | EV_PERSIST, on_readable, proof);
+    proof->timer = evtimer_new(proofs->base, on_timer, proof);
+    if (proof->fd < 0 || event_add(proof->readable, NULL) != 0) {
         error_errno(err, "cannot ask %s", addr_text(server).text);
         proof_free(proof);
         return false;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/defaults.h"
+#include "control/routes.h"
 #include "io/udp.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "control/control.h"
+#include "control/routes.h"
 #include "support/test.h"
 
 static void every_queued_command_is_carried_out(void **state)

@@ -40,7 +40,7 @@ static void echo(struct http_call *call, void *arg)
 
     if (body)
         http_reply(call, 200,
-                   json_pack("{s:s, s:s?, s:s, s:O}", "name", http_param(call, 0), "q",
+                   json_pack("{s:s, s:s?, s:s, s:O}", "name", http_param(call), "q",
                              http_query(call, "q"), "peer", ip_text(&peer.ip).text, "body", body));
 }
 
