@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "control/dns.h"
 #include "control/moves.h"
 
@@ -156,24 +157,20 @@ static void on_readable(evutil_socket_t fd, short what, void *arg)
         store_poll(control->store);
 }
 
-static void on_tick(evutil_socket_t fd, short what, void *arg)
+static void on_tick(LOOP_ARG)
 {
     struct control *control = arg;
 
-    (void)fd;
-    (void)what;
     store_poll(control->store);
     moves_expire(control, false);
     if (++control->ticks % SERVER_REFRESH_TICKS == 0)
         dns_refresh_servers(control);
 }
 
-static void on_reaper(evutil_socket_t fd, short what, void *arg)
+static void on_reaper(LOOP_ARG)
 {
     struct control *control = arg;
 
-    (void)fd;
-    (void)what;
     if (relay_reap(control->relay))
         control_reap_soon(control);
 }
@@ -322,10 +319,8 @@ void control_free(struct control *control)
     if (!control)
         return;
     for (size_t i = 0; i < CONTROL_EVENTS; i++)
-        if (control->events[i])
-            event_free(control->events[i]);
-    if (control->reaper)
-        event_free(control->reaper);
+        loop_drop(&control->events[i]);
+    loop_drop(&control->reaper);
     dns_forget(control);
     relay_free(control->relay);
     store_free(control->store);

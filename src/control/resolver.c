@@ -1,6 +1,7 @@
 #include "control/resolver.h"
 
 #include "base/log.h"
+#include "base/loop.h"
 
 #include <event2/dns.h>
 #include <stdlib.h>
@@ -55,12 +56,10 @@ void resolver_stop(struct resolver *resolver)
         continue;
 }
 
-static void on_cleanup(evutil_socket_t fd, short what, void *arg)
+static void on_cleanup(LOOP_ARG)
 {
     struct lookup *lookup = arg;
 
-    (void)fd;
-    (void)what;
     evdns_base_free(lookup->dns, 0);
     event_free(lookup->cleanup);
     list_remove(&lookup->node);

@@ -1,6 +1,7 @@
 #include "http/reply.h"
 
 #include "base/clock.h"
+#include "base/loop.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -62,14 +63,12 @@ static bool is_full(const struct reply *reply)
     return evbuffer_get_length(reply->part) >= PART_BYTES;
 }
 
-static void take_turn(evutil_socket_t fd, short what, void *arg)
+static void take_turn(LOOP_ARG)
 {
     uint64_t limit_ns = clock_now_ns() + TURN_NS;
     struct reply *reply = arg;
     bool more;
 
-    (void)fd;
-    (void)what;
     do
         more = reply->step(reply);
     while (more && !reply->failed && !is_full(reply) && clock_now_ns() < limit_ns);
@@ -89,10 +88,6 @@ void reply_start(struct reply *reply, struct http_call *call)
     reply->call = call;
     reply->part = evbuffer_new();
     reply->turn = evtimer_new(http_base(call), take_turn, reply);
-    if (http_caller_gone(call)) {
-        fail(reply);
-        return;
-    }
     http_pace(call, finish, reply);
     take_turn(-1, 0, reply);
 }

@@ -21,7 +21,7 @@ struct reply {
     bool begun;
 };
 
-/* Takes the call and the reply, whose first three members are set and the others zero. */
+/* From a handler. Takes the call and the reply, of which only the first three members are set. */
 void reply_start(struct reply *reply, struct http_call *call);
 
 /* For `step`. */

@@ -3,6 +3,7 @@
 #include "base/async_writer.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "inspect/pcap.h"
 
 #include <errno.h>
@@ -115,12 +116,10 @@ static void free_recording(struct recording *recording)
     free(recording);
 }
 
-static void tend_endings(evutil_socket_t fd, short what, void *arg)
+static void tend_endings(LOOP_ARG)
 {
     struct recorder *recorder = arg;
 
-    (void)fd;
-    (void)what;
     LIST_EACH (node, &recorder->ending) {
         struct recording *recording = CONTAINER_OF(node, struct recording, node);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/loop.h"
 
 #include <stdlib.h>
 
@@ -112,8 +113,9 @@ static void play_next_round(struct play *play, uint64_t now_ns)
         route_set_link(play->route, &play->link);
 }
 
-static void play_on(struct play *play)
+static void on_timer(LOOP_ARG)
 {
+    struct play *play = arg;
     uint64_t now_ns = clock_now_ns();
     uint64_t due_ns;
 
@@ -123,20 +125,8 @@ static void play_on(struct play *play)
         else
             play_next_round(play, now_ns);
     }
-    if (due_ns != NEVER) {
-        uint64_t wait_ns = due_ns - MIN(clock_now_ns(), due_ns) + NS_PER_US;
-        struct timeval wait = { (time_t)(wait_ns / NS_PER_S),
-                                (suseconds_t)(wait_ns % NS_PER_S / NS_PER_US) };
-
-        evtimer_add(play->timer, &wait);
-    }
-}
-
-static void on_timer(evutil_socket_t fd, short what, void *arg)
-{
-    (void)fd;
-    (void)what;
-    play_on(arg);
+    if (due_ns != NEVER)
+        loop_after(play->timer, due_ns - MIN(clock_now_ns(), due_ns));
 }
 
 static void play_start(struct playback *playback, struct route *route)
@@ -154,7 +144,7 @@ static void play_start(struct playback *playback, struct route *route)
     play->spec = route_spec_ref(route_spec_of(route));
     play->round_start_ns = clock_now_ns();
     list_append(&playback->plays, &play->node);
-    play_on(play);
+    on_timer(-1, 0, play);
 }
 
 /* A reload that leaves the scenario as it was does not disturb its timeline. */

@@ -3,6 +3,7 @@
 
 #include "base/async_writer.h"
 #include "base/clock.h"
+#include "base/loop.h"
 #include "base/parse.h"
 #include "base/terminal.h"
 #include "cli/demo/view.h"
@@ -115,13 +116,11 @@ static void show(struct demo *demo, bool link_changed)
         async_writer_write(demo->output, buffer, w.len);
 }
 
-static void on_frame(evutil_socket_t fd, short what, void *arg)
+static void on_frame(LOOP_ARG)
 {
     struct demo *demo = arg;
     struct route *route = relay_route_by_id(control_relay(demo->control), demo->route_id);
 
-    (void)fd;
-    (void)what;
     if (route)
         show(demo, observe(demo, route));
     /* Also when its route was deleted, or nobody reads the output any more. */
@@ -141,7 +140,6 @@ static bool demo_open(struct control *control, void **state, struct error *err)
 
 static bool demo_start(struct control *control, void *state, struct error *err)
 {
-    const struct timeval frame = { .tv_usec = 1000000 / FRAMES_PER_S };
     struct route *route = relay_next_route(control_relay(control), NULL);
     struct addr listen = route_listen(route);
     struct demo *demo = state;
@@ -154,7 +152,7 @@ static bool demo_start(struct control *control, void *state, struct error *err)
     observe(demo, route);
     /* The first frame is a moment away, so that the other services print above it. */
     demo->timer = event_new(control_base(control), -1, EV_PERSIST, on_frame, demo);
-    event_add(demo->timer, &frame);
+    loop_after(demo->timer, NS_PER_S / FRAMES_PER_S);
     return true;
 }
 
@@ -166,8 +164,7 @@ static void demo_close(struct control *control, void *state)
     struct writer w = writer_of(buffer, sizeof buffer);
 
     (void)control;
-    if (demo->timer)
-        event_free(demo->timer);
+    loop_drop(&demo->timer);
     demo_traffic_stop(demo->traffic);
     if (demo->shown) {
         if (demo->live)

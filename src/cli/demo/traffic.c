@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/loop.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -162,21 +163,17 @@ static void end_read(struct end *end)
     }
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *arg)
+static void on_readable(LOOP_ARG)
 {
-    (void)fd;
-    (void)what;
     end_read(arg);
 }
 
 /* The players take turns, as if each had a clock of its own. */
-static void on_turn(evutil_socket_t fd, short what, void *arg)
+static void on_turn(LOOP_ARG)
 {
     struct demo_traffic *traffic = arg;
     size_t player = traffic->turn++ % DEMO_PLAYERS;
 
-    (void)fd;
-    (void)what;
     send_probe(&traffic->players[player], player, traffic->lanes[UP][player].sent, &traffic->relay);
 }
 
@@ -233,8 +230,6 @@ void demo_traffic_free(struct demo_traffic *traffic)
 bool demo_traffic_start(struct demo_traffic *traffic, struct event_base *base,
                         const struct addr *relay, struct error *err)
 {
-    const struct timeval turn = { .tv_usec = 1000000 / (DEMO_PACKETS_PER_S * DEMO_PLAYERS) };
-
     traffic->relay = *relay;
     if (ip_is_any(&relay->ip))
         traffic->relay.ip = ip_from_v4(INADDR_LOOPBACK);
@@ -243,23 +238,16 @@ bool demo_traffic_start(struct demo_traffic *traffic, struct event_base *base,
             !end_watch(&traffic->players[i], base, err))
             return false;
     traffic->timer = event_new(base, -1, EV_PERSIST, on_turn, traffic);
-    event_add(traffic->timer, &turn);
+    loop_after(traffic->timer, NS_PER_S / DEMO_PACKETS_PER_S / DEMO_PLAYERS);
     return end_watch(&traffic->server, base, err);
-}
-
-static void event_drop(struct event **event)
-{
-    if (*event)
-        event_free(*event);
-    *event = NULL;
 }
 
 void demo_traffic_stop(struct demo_traffic *traffic)
 {
-    event_drop(&traffic->timer);
-    event_drop(&traffic->server.readable);
+    loop_drop(&traffic->timer);
+    loop_drop(&traffic->server.readable);
     for (size_t i = 0; i < DEMO_PLAYERS; i++)
-        event_drop(&traffic->players[i].readable);
+        loop_drop(&traffic->players[i].readable);
 }
 
 void demo_traffic_reset(struct demo_traffic *traffic, enum direction direction)

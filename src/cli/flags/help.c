@@ -79,7 +79,7 @@ static void print_flag(const struct flag *flag, const char *note)
 }
 
 /* The default is read off a fresh config: the row's, unless the command or its game has another. */
-static bool print_option(const struct option_row *option, const struct config *fresh)
+static void print_option(const struct option_row *option, const struct config *fresh)
 {
     json_t *value = option_show(option, fresh, fresh->defaults);
     const struct flag_name name = flag_name_of(option->key);
@@ -88,8 +88,6 @@ static bool print_option(const struct option_row *option, const struct config *f
     char note[128];
     struct writer w = writer_of(note, sizeof note);
 
-    if (!value)
-        return false;
     if (json_string_length(value) > 0)
         writer_printf(&w, "[default: %s]", json_string_value(value));
     else if (json_integer_value(value) > 0)
@@ -103,10 +101,9 @@ static bool print_option(const struct option_row *option, const struct config *f
     print_flag(&(struct flag){ name.text, option->letter, option->value_name,
                                writer_finish(&help_writer) },
                writer_finish(&w));
-    return true;
 }
 
-static bool print_group(enum option_group group, const struct config *fresh)
+static void print_group(enum option_group group, const struct config *fresh)
 {
     const struct option_row *option;
     const char *last_title = NULL;
@@ -120,10 +117,8 @@ static bool print_group(enum option_group group, const struct config *fresh)
         if (title != last_title)
             printf("\n%s:\n", title);
         last_title = title;
-        if (!print_option(option, fresh))
-            return false;
+        print_option(option, fresh);
     }
-    return true;
 }
 
 static bool print_options(enum config_mode mode)
@@ -132,7 +127,7 @@ static bool print_options(enum config_mode mode)
     bool ok = fresh != NULL;
 
     for (unsigned i = 0; ok && i < GROUPS; i++)
-        ok = print_group(mode == MODE_ET ? et_order[i] : (enum option_group)i, fresh);
+        print_group(mode == MODE_ET ? et_order[i] : (enum option_group)i, fresh);
     config_free(fresh);
     return ok;
 }

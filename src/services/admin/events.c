@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json_writer.h"
+#include "base/loop.h"
 #include "games/dissector.h"
 #include "services/admin/lookup.h"
 #include "services/admin/sanctions.h"
@@ -309,13 +310,11 @@ void admin_stream_events(struct http_call *call, void *arg)
         end_stream(stream);
 }
 
-static void on_tick(evutil_socket_t fd, short what, void *arg)
+static void on_tick(LOOP_ARG)
 {
     static const char comment[] = ": keep-alive\n\n";
     struct admin *admin = arg;
 
-    (void)fd;
-    (void)what;
     if (admin->stream_count == 0)
         return;
     review_health(admin);

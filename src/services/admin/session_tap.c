@@ -1,5 +1,6 @@
 #include "services/admin/session_tap.h"
 
+#include "base/loop.h"
 #include "inspect/inspector.h"
 
 #include <stdlib.h>
@@ -21,8 +22,6 @@ struct session_tap {
     struct tap tap;
     struct relay *relay;
     struct session_tap_settings settings;
-    char *only;
-    char *hide;
     char route[ROUTE_NAME_MAX + 1];
     bool decodes_midway;
     struct inspector *inspector;
@@ -42,14 +41,12 @@ static void on_report(const struct tap *tap, const struct tap_report *report)
     queue_push(session_tap->samples, &sample);
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *arg)
+static void on_readable(LOOP_ARG)
 {
     struct session_tap *session_tap = arg;
     uint64_t refused = queue_refused(session_tap->samples);
     struct sample sample;
 
-    (void)fd;
-    (void)what;
     for (int i = 0; i < SAMPLES_PER_TURN && queue_pop(session_tap->samples, &sample); i++) {
         sample.datagram.data = sample.data;
         sample.datagram.route = session_tap->route;
@@ -65,12 +62,9 @@ static bool equip(struct session_tap *session_tap, struct event_base *base, stru
 {
     const struct session_tap_settings *settings = &session_tap->settings;
 
-    if ((settings->only && !(session_tap->only = strdup(settings->only))) ||
-        (settings->hide && !(session_tap->hide = strdup(settings->hide))))
-        return error_no_memory(err);
     session_tap->inspector = inspector_new(&(struct inspector_settings){ .json = true,
-                                                                         .only = session_tap->only,
-                                                                         .hide = session_tap->hide,
+                                                                         .only = settings->only,
+                                                                         .hide = settings->hide,
                                                                          .write = settings->message,
                                                                          .arg = settings->arg });
     if (!session_tap->inspector)
@@ -111,11 +105,8 @@ void session_tap_free(struct session_tap *session_tap)
     if (!session_tap)
         return;
     relay_untap(session_tap->relay, &session_tap->tap);
-    if (session_tap->readable)
-        event_free(session_tap->readable);
+    loop_drop(&session_tap->readable);
     queue_free(session_tap->samples);
     inspector_free(session_tap->inspector);
-    free(session_tap->only);
-    free(session_tap->hide);
     free(session_tap);
 }

@@ -9,7 +9,7 @@
 struct session_tap;
 
 struct session_tap_settings {
-    const char *only; /* Lists of message names, or NULL. They are copied. */
+    const char *only; /* Lists of message names, or NULL. They must outlive the tap. */
     const char *hide;
     /* One JSON object and a newline, as --inspect-json prints it. Secrets are hidden. */
     void (*message)(void *arg, const char *json, size_t len);

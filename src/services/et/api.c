@@ -23,8 +23,11 @@ enum {
 
 enum access { NEEDS_KEY, NEEDS_TOKEN };
 
+static const int http_statuses[] = {
+    [CHANGE_DONE] = 200, [CHANGE_INVALID] = 400, [CHANGE_CONFLICT] = 409, [CHANGE_FAILED] = 500
+};
+
 struct registration {
-    struct et_api *api;
     struct http_call *call;
     struct et_server server;
 };
@@ -143,15 +146,6 @@ static void refuse_registration(struct http_call *call, const struct et_server *
     http_fail_error(call, status, NULL, err);
 }
 
-static int status_of(enum change_status status)
-{
-    static const int statuses[] = {
-        [CHANGE_DONE] = 200, [CHANGE_INVALID] = 400, [CHANGE_CONFLICT] = 409, [CHANGE_FAILED] = 500
-    };
-
-    return statuses[status];
-}
-
 static int explain_proof(const struct et_server *server, enum proof_result result,
                          struct error *err)
 {
@@ -171,11 +165,11 @@ static int explain_proof(const struct et_server *server, enum proof_result resul
 static void on_proof(void *arg, enum proof_result result)
 {
     struct registration *registration = arg;
-    struct et_registry *registry = &registration->api->registry;
+    struct et_registry *registry = &((struct et_api *)http_arg(registration->call))->registry;
     const struct et_server *server = &registration->server;
     struct error err;
     /* This checks again, since another registration may have won while the proof ran. */
-    int status = result == PROOF_SHOWN ? status_of(et_registry_put(registry, server, &err))
+    int status = result == PROOF_SHOWN ? http_statuses[et_registry_put(registry, server, &err)]
                                        : explain_proof(server, result, &err);
 
     if (status == 200)
@@ -201,7 +195,7 @@ static void put_server(struct http_call *call, void *arg)
         return;
     status = et_registry_check(&api->registry, &server, &err);
     if (status != CHANGE_DONE) {
-        refuse_registration(call, &server, status_of(status), &err);
+        refuse_registration(call, &server, http_statuses[status], &err);
         return;
     }
     fingerprint = et_fingerprint(&server.key);
@@ -210,7 +204,7 @@ static void put_server(struct http_call *call, void *arg)
         http_fail(call, 500, "out of memory");
         return;
     }
-    *registration = (struct registration){ api, call, server };
+    *registration = (struct registration){ call, server };
     if (!proofs_start(&api->proofs, &server.upstream, &fingerprint, on_proof, registration, &err)) {
         refuse_registration(call, &server, 503, &err);
         free(registration);

@@ -1,6 +1,7 @@
 #include "services/et/proof.h"
 
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/random.h"
 #include "games/idtech3/infostring.h"
 #include "games/idtech3/probe.h"
@@ -55,14 +56,12 @@ void proofs_fini(struct proofs *proofs)
         finish(CONTAINER_OF(node, struct proof, node), PROOF_CANCELLED);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *arg)
+static void on_timer(LOOP_ARG)
 {
     struct proof *proof = arg;
     uint8_t question[PROBE_QUESTION_MAX];
     struct writer w = writer_of(question, sizeof question);
 
-    (void)fd;
-    (void)what;
     if (probe_step(&proof->probe, &w) == PROBE_SILENT) {
         finish(proof, proof->result);
         return;
@@ -70,9 +69,7 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
     /* A tunnel that is down, like a lost datagram, is worth another try. */
     if (udp_connect(proof->fd, &proof->server))
         send(proof->fd, question, w.len, 0);
-    event_add(proof->timer,
-              &(struct timeval){ (time_t)(proof->probe.wait_ns / NS_PER_S),
-                                 (suseconds_t)(proof->probe.wait_ns % NS_PER_S / NS_PER_US) });
+    loop_after(proof->timer, proof->probe.wait_ns);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)

@@ -1,6 +1,7 @@
 #include "services/et/service.h"
 
 #include "base/log.h"
+#include "base/loop.h"
 #include "services/et/api.h"
 
 #include <errno.h>
@@ -32,14 +33,12 @@ static bool open_listener(struct et_control *et, struct error *err)
     return true;
 }
 
-static void on_retry(evutil_socket_t fd, short what, void *arg)
+static void on_retry(LOOP_ARG)
 {
     struct et_control *et = arg;
     bool servers_wait = et_registry_start(&et->api.registry, false);
     struct error err;
 
-    (void)fd;
-    (void)what;
     if (!et->http && !open_listener(et, &err) && errno != EADDRNOTAVAIL)
         log_error("the control API cannot start", FIELD_TEXT("error", err.text));
     if (servers_wait || !et->http)
