@@ -11,55 +11,42 @@
 #define FIRST_DELAY_BOUND_NS (1024 * NS_PER_US)
 enum { DELAY_BOUNDS = 14 };
 
-static const struct {
+#define TRAFFIC(member) OF_TRAFFIC, offsetof(struct traffic, member)
+
+/* Those with samples for each route. From OF_TRAFFIC on, they have some for each direction. */
+static const struct metric {
     const char *name;
+    const char *help;
+    enum { SESSIONS, OFFLOADED, OPENED, DRAINING, HEALTH, OF_TRAFFIC, DROPS, DELAYS } kind;
     size_t offset;
-    const char *help;
-} traffic_metrics[] = {
-    { "packets_received_total", offsetof(struct traffic, received), "Datagrams that arrived." },
-    { "packets_duplicated_total", offsetof(struct traffic, duplicated),
-      "Copies that the emulated link added." },
-    { "packets_made_total", offsetof(struct traffic, made),
-      "Answers, resends and messages of midlane's own." },
-    { "packets_forwarded_total", offsetof(struct traffic, forwarded), "Datagrams sent on." },
-    { "packets_offloaded_total", offsetof(struct traffic, offloaded),
-      "Of those forwarded, the ones that never left the kernel." },
-    { "packets_queued", offsetof(struct traffic, queued),
-      "Datagrams that the emulated link holds now." },
-    { "packets_bounced_total", offsetof(struct traffic, bounced),
-      "Forwarded datagrams for which an ICMP error came back." },
-    { "packets_corrupted_total", offsetof(struct traffic, corrupted),
-      "Datagrams that the emulated link damaged." },
-    { "packets_reordered_total", offsetof(struct traffic, reordered),
-      "Datagrams that the emulated link put out of order." },
-    { "bytes_received_total", offsetof(struct traffic, received_bytes),
-      "UDP payload that arrived." },
-    { "bytes_forwarded_total", offsetof(struct traffic, forwarded_bytes), "UDP payload sent on." },
-};
-
-enum { ROUTE_SESSIONS, ROUTE_OFFLOADED, ROUTE_OPENED, ROUTE_DRAINS };
-
-static const struct {
-    const char *name;
-    const char *help;
-} route_metrics[] = {
-    [ROUTE_SESSIONS] = { "sessions", "Sessions that are open now." },
-    [ROUTE_OFFLOADED] = { "sessions_offloaded", "Open sessions that the kernel forwards." },
-    [ROUTE_OPENED] = { "sessions_opened_total", "Sessions that were opened." },
-    [ROUTE_DRAINS] = { "route_draining", "1 while the route refuses newcomers." },
-};
-
-enum {
-    METRIC_HEALTH = ARRAY_LEN(route_metrics),
-    METRIC_TRAFFIC,
-    METRIC_DROPS = METRIC_TRAFFIC + ARRAY_LEN(traffic_metrics),
-    METRIC_DELAYS,
-    METRICS,
+} metrics[] = {
+    { "sessions", "Sessions that are open now.", SESSIONS },
+    { "sessions_offloaded", "Open sessions that the kernel forwards.", OFFLOADED },
+    { "sessions_opened_total", "Sessions that were opened.", OPENED },
+    { "route_draining", "1 while the route refuses newcomers.", DRAINING },
+    { "upstream_health", "1 for the state that the route's server is in.", HEALTH },
+    { "packets_received_total", "Datagrams that arrived.", TRAFFIC(received) },
+    { "packets_duplicated_total", "Copies that the emulated link added.", TRAFFIC(duplicated) },
+    { "packets_made_total", "Answers, resends and messages of midlane's own.", TRAFFIC(made) },
+    { "packets_forwarded_total", "Datagrams sent on.", TRAFFIC(forwarded) },
+    { "packets_offloaded_total", "Of those forwarded, the ones that never left the kernel.",
+      TRAFFIC(offloaded) },
+    { "packets_queued", "Datagrams that the emulated link holds now.", TRAFFIC(queued) },
+    { "packets_bounced_total", "Forwarded datagrams for which an ICMP error came back.",
+      TRAFFIC(bounced) },
+    { "packets_corrupted_total", "Datagrams that the emulated link damaged.", TRAFFIC(corrupted) },
+    { "packets_reordered_total", "Datagrams that the emulated link put out of order.",
+      TRAFFIC(reordered) },
+    { "bytes_received_total", "UDP payload that arrived.", TRAFFIC(received_bytes) },
+    { "bytes_forwarded_total", "UDP payload sent on.", TRAFFIC(forwarded_bytes) },
+    { "packets_dropped_total", "Datagrams that were not sent on, by reason.", DROPS },
+    { "link_delay_seconds", "How long the emulated link held the datagrams that it delivered.",
+      DELAYS },
 };
 
 /* One direction of one route: what a scrape shows of its struct traffic, which is far larger. */
 struct flow {
-    uint64_t counts[ARRAY_LEN(traffic_metrics)];
+    uint64_t counts[ARRAY_LEN(metrics)];
     uint64_t dropped[DROP_REASONS];
     uint64_t delays_below[DELAY_BOUNDS];
     uint64_t delay_count;
@@ -70,8 +57,7 @@ struct flow {
 struct reading {
     char name[ROUTE_NAME_MAX + 1];
     bool found;
-    enum health health;
-    uint64_t values[ARRAY_LEN(route_metrics)];
+    uint64_t values[HEALTH + 1]; /* By the kind of metric. */
     struct flow flows[DIRECTIONS];
 };
 
@@ -91,7 +77,7 @@ static void describe(struct scrape *scrape, const char *name, const char *help)
     const char *type = strstr(name, "_total") ? "counter" : "gauge";
 
     reply_printf(&scrape->reply, "# HELP midlane_%s %s\n# TYPE midlane_%s %s\n", name, help, name,
-                 scrape->metric == METRIC_DELAYS ? "histogram" : type);
+                 strcmp(name, "link_delay_seconds") == 0 ? "histogram" : type);
 }
 
 static void add_single(struct scrape *scrape, const char *name, uint64_t value, const char *help)
@@ -106,14 +92,14 @@ static void begin_sample(struct scrape *scrape, const char *name, const struct r
     reply_printf(&scrape->reply, "midlane_%s{route=\"%s\"", name, route->name);
 }
 
-static void add_label(struct scrape *scrape, const char *label, const char *value)
-{
-    reply_printf(&scrape->reply, ",%s=\"%s\"", label, value);
-}
-
 static void end_sample(struct scrape *scrape, uint64_t value)
 {
     reply_printf(&scrape->reply, "} %" PRIu64 "\n", value);
+}
+
+static void add_label(struct scrape *scrape, const char *label, const char *value)
+{
+    reply_printf(&scrape->reply, ",%s=\"%s\"", label, value);
 }
 
 static void begin_flow(struct scrape *scrape, const char *name, const struct reading *route,
@@ -123,89 +109,62 @@ static void begin_flow(struct scrape *scrape, const char *name, const struct rea
     add_label(scrape, "direction", direction_name(direction));
 }
 
-/* Each of these adds one route's samples of one metric, or for NULL the metric's description. */
-
-static void add_route_metric(struct scrape *scrape, const struct reading *route, size_t row)
+static void add_delays(struct scrape *scrape, const struct reading *route, enum direction direction)
 {
-    if (!route) {
-        describe(scrape, route_metrics[row].name, route_metrics[row].help);
-        return;
+    const struct flow *flow = &route->flows[direction];
+
+    for (unsigned i = 0; i < DELAY_BOUNDS; i++) {
+        begin_flow(scrape, "link_delay_seconds_bucket", route, direction);
+        reply_printf(&scrape->reply, ",le=\"%.6f\"",
+                     (double)(FIRST_DELAY_BOUND_NS << i) / NS_PER_S);
+        end_sample(scrape, flow->delays_below[i]);
     }
-    begin_sample(scrape, route_metrics[row].name, route);
-    end_sample(scrape, route->values[row]);
+    begin_flow(scrape, "link_delay_seconds_bucket", route, direction);
+    add_label(scrape, "le", "+Inf");
+    end_sample(scrape, flow->delay_count);
+    begin_flow(scrape, "link_delay_seconds_sum", route, direction);
+    reply_printf(&scrape->reply, "} %.6f\n", (double)flow->delay_sum_ns / NS_PER_S);
+    begin_flow(scrape, "link_delay_seconds_count", route, direction);
+    end_sample(scrape, flow->delay_count);
 }
 
-static void add_health(struct scrape *scrape, const struct reading *route)
+static void add_flow(struct scrape *scrape, const struct reading *route, enum direction direction)
 {
-    if (!route)
-        describe(scrape, "upstream_health", "1 for the state that the route's server is in.");
-    for (enum health health = HEALTH_UNKNOWN; route && health <= HEALTH_DOWN; health++) {
-        begin_sample(scrape, "upstream_health", route);
-        add_label(scrape, "state", health_name(health));
-        end_sample(scrape, route->health == health);
-    }
-}
+    const struct metric *metric = &metrics[scrape->metric];
 
-static void add_traffic_metric(struct scrape *scrape, const struct reading *route, size_t row)
-{
-    if (!route)
-        describe(scrape, traffic_metrics[row].name, traffic_metrics[row].help);
-    for (enum direction direction = UP; route && direction <= DOWN; direction++) {
-        begin_flow(scrape, traffic_metrics[row].name, route, direction);
-        end_sample(scrape, route->flows[direction].counts[row]);
-    }
-}
-
-/* With the zeros, since rate() misses the first increase of a series that appears late. */
-static void add_drops(struct scrape *scrape, const struct reading *route)
-{
-    if (!route)
-        describe(scrape, "packets_dropped_total", "Datagrams that were not sent on, by reason.");
-    for (enum direction direction = UP; route && direction <= DOWN; direction++) {
+    if (metric->kind == OF_TRAFFIC) {
+        begin_flow(scrape, metric->name, route, direction);
+        end_sample(scrape, route->flows[direction].counts[scrape->metric]);
+    } else if (metric->kind == DROPS) {
+        /* With the zeros, since rate() misses the first increase of a series that appears late. */
         for (enum drop reason = DROP_NONE + 1; reason < DROP_REASONS; reason++) {
-            begin_flow(scrape, "packets_dropped_total", route, direction);
+            begin_flow(scrape, metric->name, route, direction);
             add_label(scrape, "reason", drop_name(reason));
             end_sample(scrape, route->flows[direction].dropped[reason]);
         }
+    } else {
+        add_delays(scrape, route, direction);
     }
 }
 
-static void add_delays(struct scrape *scrape, const struct reading *route)
+/* One route's samples of the metric whose turn it is. */
+static void add_samples(struct scrape *scrape, const struct reading *route)
 {
-    if (!route)
-        describe(scrape, "link_delay_seconds",
-                 "How long the emulated link held the datagrams that it delivered.");
-    for (enum direction direction = UP; route && direction <= DOWN; direction++) {
-        const struct flow *flow = &route->flows[direction];
+    const struct metric *metric = &metrics[scrape->metric];
 
-        for (unsigned i = 0; i < DELAY_BOUNDS; i++) {
-            begin_flow(scrape, "link_delay_seconds_bucket", route, direction);
-            reply_printf(&scrape->reply, ",le=\"%.6f\"",
-                         (double)(FIRST_DELAY_BOUND_NS << i) / NS_PER_S);
-            end_sample(scrape, flow->delays_below[i]);
+    if (metric->kind < HEALTH) {
+        begin_sample(scrape, metric->name, route);
+        end_sample(scrape, route->values[metric->kind]);
+    } else if (metric->kind == HEALTH) {
+        for (enum health health = HEALTH_UNKNOWN; health <= HEALTH_DOWN; health++) {
+            begin_sample(scrape, metric->name, route);
+            add_label(scrape, "state", health_name(health));
+            end_sample(scrape, route->values[HEALTH] == health);
         }
-        begin_flow(scrape, "link_delay_seconds_bucket", route, direction);
-        add_label(scrape, "le", "+Inf");
-        end_sample(scrape, flow->delay_count);
-        begin_flow(scrape, "link_delay_seconds_sum", route, direction);
-        reply_printf(&scrape->reply, "} %.6f\n", (double)flow->delay_sum_ns / NS_PER_S);
-        begin_flow(scrape, "link_delay_seconds_count", route, direction);
-        end_sample(scrape, flow->delay_count);
+    } else {
+        add_flow(scrape, route, UP);
+        add_flow(scrape, route, DOWN);
     }
-}
-
-static void add_metric(struct scrape *scrape, const struct reading *route)
-{
-    if (scrape->metric < METRIC_HEALTH)
-        add_route_metric(scrape, route, scrape->metric);
-    else if (scrape->metric == METRIC_HEALTH)
-        add_health(scrape, route);
-    else if (scrape->metric < METRIC_DROPS)
-        add_traffic_metric(scrape, route, scrape->metric - METRIC_TRAFFIC);
-    else if (scrape->metric == METRIC_DROPS)
-        add_drops(scrape, route);
-    else
-        add_delays(scrape, route);
 }
 
 static void add_store(struct scrape *scrape, struct store *store)
@@ -264,9 +223,8 @@ static uint64_t count_below(const struct delays *delays, uint64_t bound_ns)
 
 static void read_flow(struct flow *flow, const struct traffic *traffic)
 {
-    for (size_t i = 0; i < ARRAY_LEN(traffic_metrics); i++)
-        memcpy(&flow->counts[i], (const char *)traffic + traffic_metrics[i].offset,
-               sizeof flow->counts[i]);
+    for (size_t i = 0; i < ARRAY_LEN(metrics); i++)
+        memcpy(&flow->counts[i], (const char *)traffic + metrics[i].offset, sizeof flow->counts[i]);
     memcpy(flow->dropped, traffic->dropped, sizeof flow->dropped);
     for (unsigned i = 0; i < DELAY_BOUNDS; i++)
         flow->delays_below[i] = count_below(&traffic->delays, FIRST_DELAY_BOUND_NS << i);
@@ -283,11 +241,11 @@ static void read_route(struct relay *relay, struct reading *reading)
         return;
     route_read(route, &info);
     reading->found = true;
-    reading->health = info.health;
-    reading->values[ROUTE_SESSIONS] = info.sessions;
-    reading->values[ROUTE_OFFLOADED] = info.offloaded;
-    reading->values[ROUTE_OPENED] = info.sessions_opened;
-    reading->values[ROUTE_DRAINS] = info.draining;
+    reading->values[HEALTH] = info.health;
+    reading->values[SESSIONS] = info.sessions;
+    reading->values[OFFLOADED] = info.offloaded;
+    reading->values[OPENED] = info.sessions_opened;
+    reading->values[DRAINING] = info.draining;
     read_flow(&reading->flows[UP], &info.traffic[UP]);
     read_flow(&reading->flows[DOWN], &info.traffic[DOWN]);
     route_info_fini(&info);
@@ -302,16 +260,16 @@ static bool step(struct reply *reply)
         read_route(control_relay(control), &scrape->routes[scrape->read_count++]);
         return true;
     }
-    if (scrape->metric == METRICS) {
+    if (scrape->metric == ARRAY_LEN(metrics)) {
         add_single(scrape, "routes", scrape->route_count, "Routes that run.");
         add_store(scrape, control_store(control));
         add_process(scrape, scrape->admin);
         return false;
     }
     if (scrape->next == 0)
-        add_metric(scrape, NULL);
+        describe(scrape, metrics[scrape->metric].name, metrics[scrape->metric].help);
     if (scrape->next < scrape->route_count && scrape->routes[scrape->next].found)
-        add_metric(scrape, &scrape->routes[scrape->next]);
+        add_samples(scrape, &scrape->routes[scrape->next]);
     if (++scrape->next >= scrape->route_count) {
         scrape->next = 0;
         scrape->metric++;

@@ -1,9 +1,9 @@
 #include "services/admin/token.h"
 
 #include "base/random.h"
-#include "base/writer.h"
 
 #include <ctype.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,10 +31,8 @@ bool admin_token_read(struct admin_token *token, struct error *err)
 
 void admin_token_make(struct admin_token *token)
 {
-    struct writer w = writer_of(token->text, sizeof token->text);
     uint8_t secret[MADE_TOKEN_BYTES];
 
     random_bytes(secret, sizeof secret);
-    writer_hex(&w, secret, sizeof secret);
-    writer_finish(&w);
+    sodium_bin2hex(token->text, sizeof token->text, secret, sizeof secret);
 }
