@@ -7,23 +7,9 @@
 #include "control/routes.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-void commands_fail(struct command_result *result, enum command_status status, const char *format,
-                   ...)
-{
-    char text[sizeof result->error.text];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    result->status = status;
-    error_set(&result->error, "%s", text);
-}
 
 void commands_fail_no_session(struct command_result *result, const struct selector *target)
 {

@@ -18,6 +18,6 @@ void commands_enforce(struct control *control, const struct sanction *sanction,
 
 void commands_log(const struct command *command, const struct command_result *result);
 /* Sets the result's status and error. */
-void commands_fail(struct command_result *result, enum command_status status, const char *format,
-                   ...) PRINTF_LIKE(3);
+#define commands_fail(result, why, ...)                                                            \
+    ((result)->status = (why), error_set(&(result)->error, __VA_ARGS__))
 void commands_fail_no_session(struct command_result *result, const struct selector *target);

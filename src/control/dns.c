@@ -14,8 +14,9 @@ struct refresh {
     bool failing;
 };
 
-static void on_server(void *arg, const struct addr *addr, const struct error *err)
+static void on_server(void *arg, const struct resolved *found, const struct error *err)
 {
+    const struct addr *addr = found ? &found->best : NULL;
     struct refresh *refresh = arg;
     struct route *route = relay_route_by_id(refresh->control->relay, refresh->route_id);
     struct error refusal;
@@ -110,9 +111,10 @@ static void answer(const struct inquiry *inquiry, const struct host_addrs *addrs
         route_resolved(route, inquiry->slot, addrs);
 }
 
-static void on_inquiry(void *arg, const struct host_addrs *addrs)
+static void on_inquiry(void *arg, const struct resolved *found, const struct error *err)
 {
-    answer(arg, addrs);
+    (void)err;
+    answer(arg, found ? &found->families : NULL);
     free(arg);
 }
 
@@ -126,5 +128,5 @@ void dns_serve(struct control *control, const struct relay_request *request)
         return;
     }
     *kept = inquiry;
-    resolver_lookup_families(&control->resolver, &request->endpoint, on_inquiry, kept);
+    resolver_lookup(&control->resolver, &request->endpoint, NULL, on_inquiry, kept);
 }

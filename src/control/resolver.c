@@ -8,15 +8,6 @@
 
 enum { LOOKUPS_MAX = 4096 };
 
-struct question {
-    struct endpoint endpoint;
-    struct addr current;
-    /* One of these two is set. */
-    lookup_done *done;
-    families_done *families_done;
-    void *arg;
-};
-
 /* Each has a DNS base of its own, so that changes to resolv.conf and hosts are followed. */
 struct lookup {
     struct list node;
@@ -24,7 +15,10 @@ struct lookup {
     struct evdns_base *dns;
     struct evdns_getaddrinfo_request *request;
     struct event *cleanup;
-    struct question question;
+    struct endpoint endpoint;
+    struct addr current;
+    lookup_done *done;
+    void *arg;
 };
 
 static void on_dns_log(int is_warning, const char *message)
@@ -67,52 +61,39 @@ static void on_cleanup(LOOP_ARG)
     free(lookup);
 }
 
-static struct host_addrs choose(const struct question *question,
-                                const struct evutil_addrinfo *answers)
+static struct resolved choose(const struct lookup *lookup, const struct evutil_addrinfo *answers)
 {
-    struct host_addrs addrs = { 0 };
+    struct resolved found = { 0 };
+    const struct addr *v4 = &found.families.of[FAMILY_V4];
+    const struct addr *v6 = &found.families.of[FAMILY_V6];
 
     for (const struct evutil_addrinfo *one = answers; one; one = one->ai_next) {
         struct addr addr = addr_from_socket(one->ai_addr);
-        struct addr *kept = &addrs.of[ip_is_v4(&addr.ip) ? FAMILY_V4 : FAMILY_V6];
+        struct addr *kept = &found.families.of[ip_is_v4(&addr.ip) ? FAMILY_V4 : FAMILY_V6];
 
-        addr.port = question->endpoint.addr.port;
-        if (!kept->port || addr_equal(&addr, &question->current))
+        addr.port = lookup->endpoint.addr.port;
+        if (!kept->port || addr_equal(&addr, &lookup->current))
             *kept = addr;
     }
-    return addrs;
-}
-
-static void answer(const struct question *question, const struct evutil_addrinfo *answers,
-                   const struct error *err)
-{
-    struct host_addrs addrs = choose(question, answers);
-    const struct addr *v4 = &addrs.of[FAMILY_V4];
-    const struct addr *v6 = &addrs.of[FAMILY_V6];
-    bool takes_v6 = v6->port && (!v4->port || addr_equal(v6, &question->current));
-
-    if (question->families_done)
-        question->families_done(question->arg, answers ? &addrs : NULL);
-    else if (answers)
-        question->done(question->arg, takes_v6 ? v6 : v4, err);
-    else
-        question->done(question->arg, NULL, err);
+    found.best = v6->port && (!v4->port || addr_equal(v6, &lookup->current)) ? *v6 : *v4;
+    return found;
 }
 
 static void on_answers(int result, struct evutil_addrinfo *answers, void *arg)
 {
     struct lookup *lookup = arg;
+    struct resolved found = choose(lookup, result == 0 ? answers : NULL);
     struct error err;
 
     error_set(&err, "cannot resolve \"%s\": %s (check the name, or use an IP address)",
-              lookup->question.endpoint.host,
+              lookup->endpoint.host,
               result == EVUTIL_EAI_NONAME || result == EVUTIL_EAI_NODATA
                   ? "no such host"
                   : "no answer from the DNS");
     lookup->request = NULL;
     /* Callbacks that evdns has already queued still use the base. */
     evtimer_add(lookup->cleanup, &(struct timeval){ 0 });
-    answer(&lookup->question, result == 0 ? answers : NULL, &err);
+    lookup->done(lookup->arg, result == 0 && answers ? &found : NULL, &err);
     if (answers)
         evutil_freeaddrinfo(answers);
 }
@@ -137,24 +118,31 @@ static struct lookup *new_lookup(struct resolver *resolver)
     return lookup;
 }
 
-static void ask(struct resolver *resolver, const struct question *question)
+void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
+                     const struct addr *current, lookup_done *done, void *arg)
 {
-    const struct endpoint *endpoint = &question->endpoint;
     const struct evutil_addrinfo hints = { .ai_family = AF_UNSPEC,
                                            .ai_socktype = SOCK_DGRAM,
                                            .ai_protocol = IPPROTO_UDP };
     struct lookup *lookup = NULL;
     struct error err;
 
+    if (!endpoint->host[0]) {
+        done(arg, &(struct resolved){ endpoint->addr }, NULL);
+        return;
+    }
     if (!resolver->stopped && resolver->count < LOOKUPS_MAX)
         lookup = new_lookup(resolver);
     if (!lookup) {
         error_set(&err, "cannot resolve \"%s\": %s", endpoint->host,
                   resolver->stopped ? "midlane is stopping" : "out of memory");
-        answer(question, NULL, &err);
+        done(arg, NULL, &err);
         return;
     }
-    lookup->question = *question;
+    lookup->endpoint = *endpoint;
+    lookup->current = current ? *current : (struct addr){ 0 };
+    lookup->done = done;
+    lookup->arg = arg;
     lookup->request =
         evdns_getaddrinfo(lookup->dns, endpoint->host, NULL, &hints, on_answers, lookup);
     /* Without a socket to any name server, evdns would wait for ever. */
@@ -162,23 +150,4 @@ static void ask(struct resolver *resolver, const struct question *question)
         evdns_getaddrinfo_cancel(lookup->request);
         lookup->request = NULL;
     }
-}
-
-void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
-                     const struct addr *current, lookup_done *done, void *arg)
-{
-    struct question question = { .endpoint = *endpoint, .done = done, .arg = arg };
-
-    if (current)
-        question.current = *current;
-    if (endpoint->host[0])
-        ask(resolver, &question);
-    else
-        done(arg, &endpoint->addr, NULL);
-}
-
-void resolver_lookup_families(struct resolver *resolver, const struct endpoint *endpoint,
-                              families_done *done, void *arg)
-{
-    ask(resolver, &(struct question){ .endpoint = *endpoint, .families_done = done, .arg = arg });
 }

@@ -170,13 +170,13 @@ static void conclude(struct change *change)
     free(change);
 }
 
-static void on_resolved(void *arg, const struct addr *addr, const struct error *err)
+static void on_resolved(void *arg, const struct resolved *found, const struct error *err)
 {
     const struct lookup *lookup = arg;
     struct change *change = lookup->change;
 
-    if (addr)
-        *lookup->addr = *addr;
+    if (found)
+        *lookup->addr = found->best;
     else if (change->plan.result.status == CHANGE_DONE)
         change->plan.result = (struct change_result){ CHANGE_INVALID, NULL, *err, "server" };
     if (--change->unresolved == 0)

@@ -1,7 +1,5 @@
 #include "cli/ctl/ctl.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,18 +56,6 @@ bool ctl_get(struct ctl *ctl, const char *pattern, const char *name)
 {
     ctl_path(ctl, pattern, name);
     return ctl_call(ctl, "GET", NULL);
-}
-
-bool ctl_misused(struct ctl *ctl, const char *format, ...)
-{
-    char text[sizeof ctl->err.text];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    ctl->misused = true;
-    return error_set(&ctl->err, "%s", text);
 }
 
 bool ctl_is_id(const char *text)

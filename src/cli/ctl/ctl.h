@@ -47,7 +47,7 @@ bool ctl_call(struct ctl *ctl, const char *method, json_t *body);
 /* For a path with no query. */
 bool ctl_get(struct ctl *ctl, const char *pattern, const char *name);
 /* Sets the error and returns false. */
-bool ctl_misused(struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2);
+#define ctl_misused(ctl, ...) ((ctl)->misused = true, error_set(&(ctl)->err, __VA_ARGS__))
 /* Digits alone. */
 bool ctl_is_id(const char *text);
 
