@@ -67,27 +67,20 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
         report->incomplete = true;
 }
 
-/* Those that ran to the end, oldest first, and then those that were removed. */
-static json_t *routes_json(const struct report *report)
-{
-    struct relay *relay = control_relay(report->control);
-    json_t *routes = json_array();
-
-    for (struct route *route = NULL; (route = relay_next_route(relay, route));)
-        json_array_append_new(routes, route_json(route));
-    json_array_extend(routes, report->gone);
-    return routes;
-}
-
 /* Nearly every run has one route, so the first stands at the top, where it is easy to reach. */
 static char *report_text(const struct report *report)
 {
-    json_t *routes = routes_json(report);
+    struct relay *relay = control_relay(report->control);
+    json_t *routes = json_array();
     json_t *root = json_pack("{s:s, s:s, s:f}", "version", MIDLANE_VERSION, "started",
                              time_text(report->started_ms).text, "duration_s",
                              (double)(clock_now_ns() - report->started_ns) / NS_PER_S);
     char *text;
 
+    /* Those that ran to the end, oldest first, and then those that were removed. */
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));)
+        json_array_append_new(routes, route_json(route));
+    json_array_extend(routes, report->gone);
     json_object_update(root, json_array_get(routes, 0));
     json_array_remove(routes, 0);
     json_object_set_new(root, "other_routes", routes);

@@ -62,14 +62,6 @@ static const char *changed_text(const struct link_change *change, enum direction
     return change->netem[direction] ? link_spec_text(change->netem[direction]) : "off";
 }
 
-static void log_step(const struct play *play, const struct scenario_step *step)
-{
-    log_info("scenario step", FIELD_TEXT("route", play->spec->name),
-             FIELD_COUNT("step", play->next_step), FIELD_TEXT("up", changed_text(&step->link, UP)),
-             FIELD_TEXT("down", changed_text(&step->link, DOWN)),
-             FIELD_TEXT("rebind", step->rebind ? "true" : NULL));
-}
-
 static uint64_t play_deadline(const struct play *play)
 {
     const struct scenario *scenario = play->spec->scenario;
@@ -93,7 +85,10 @@ static void play_step(struct play *play)
         route_set_link(play->route, &step->link);
     if (step->rebind)
         route_rebind(play->route);
-    log_step(play, step);
+    log_info("scenario step", FIELD_TEXT("route", play->spec->name),
+             FIELD_COUNT("step", play->next_step), FIELD_TEXT("up", changed_text(&step->link, UP)),
+             FIELD_TEXT("down", changed_text(&step->link, DOWN)),
+             FIELD_TEXT("rebind", step->rebind ? "true" : NULL));
 }
 
 static void play_next_round(struct play *play, uint64_t now_ns)

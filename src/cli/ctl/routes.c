@@ -1,12 +1,12 @@
 #include "cli/ctl/routes.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "cli/ctl/answer.h"
 #include "config/options.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 static void add_route(struct ctl_table *table, const json_t *route)
 {
@@ -94,10 +94,8 @@ bool ctl_remove_route(struct ctl *ctl)
 
 static bool await_last_session(struct ctl *ctl)
 {
-    const struct timespec pause = { .tv_nsec = 250 * NS_PER_MS };
-
     while (ctl_count(ctl->answer.json, "status.sessions") > 0) {
-        nanosleep(&pause, NULL);
+        clock_sleep_until(clock_now_ns() + 250 * NS_PER_MS);
         if (!ctl_get(ctl, "/v1/routes/{name}", ctl->arguments[0]))
             return false;
         if (!json_is_true(ctl_member(ctl->answer.json, "status.draining")))

@@ -67,11 +67,6 @@ static json_t *route_json(void *admin, struct route *route)
     return object;
 }
 
-static struct route *route_in_path(struct admin *admin, struct http_call *call)
-{
-    return admin_find_route(admin, call, http_param(call), "name");
-}
-
 void admin_list_routes(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
@@ -81,7 +76,7 @@ void admin_list_routes(struct http_call *call, void *arg)
 
 void admin_show_route(struct http_call *call, void *arg)
 {
-    struct route *route = route_in_path(arg, call);
+    struct route *route = admin_find_route(arg, call, http_param(call), "name");
 
     if (route)
         http_reply(call, 200, route_json(arg, route));
@@ -142,7 +137,7 @@ void admin_add_route(struct http_call *call, void *arg)
 void admin_remove_route(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
-    struct route *route = route_in_path(admin, call);
+    struct route *route = admin_find_route(admin, call, http_param(call), "name");
 
     if (!route)
         return;

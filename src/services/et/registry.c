@@ -25,11 +25,6 @@ static struct file_name ban_file_of(uint16_t port)
     return name;
 }
 
-static struct store *store_of(const struct et_registry *registry)
-{
-    return control_store(registry->control);
-}
-
 static struct route *route_named(const struct et_registry *registry, const char *name)
 {
     return relay_find_route(control_relay(registry->control), name);
@@ -66,8 +61,7 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
 static bool open_bans(const struct et_registry *registry, const struct et_server *server,
                       struct error *err)
 {
-    return store_open_ban_file(store_of(registry), server->route, ban_file_of(server->port).text,
-                               err);
+    return store_open_ban_file(registry->store, server->route, ban_file_of(server->port).text, err);
 }
 
 static bool save(const struct et_registry *registry, struct et_servers servers, uint16_t stale_bans,
@@ -78,7 +72,7 @@ static bool save(const struct et_registry *registry, struct et_servers servers, 
 
     servers.stale_bans = stale_bans;
     value = et_servers_to_json(&servers);
-    ok = folder_write_json(store_folder(store_of(registry)), servers_file, value, err);
+    ok = folder_write_json(store_folder(registry->store), servers_file, value, err);
     json_decref(value);
     return ok;
 }
@@ -102,7 +96,7 @@ static void remove_stale_bans(const struct et_registry *registry, uint16_t port)
     struct error err;
 
     if (et_servers_by_port(&registry->servers, port) ||
-        folder_remove(store_folder(store_of(registry)), ban_file_of(port).text, &err))
+        folder_remove(store_folder(registry->store), ban_file_of(port).text, &err))
         save_unmarked(registry);
     else
         warn_of_disk(&err);
@@ -110,7 +104,7 @@ static void remove_stale_bans(const struct et_registry *registry, uint16_t port)
 
 static bool load(struct et_registry *registry, struct error *err)
 {
-    struct folder *folder = store_folder(store_of(registry));
+    struct folder *folder = store_folder(registry->store);
     struct et_servers *servers = &registry->servers;
     struct bad_entries bad = { 0 };
     json_t *value;
@@ -129,7 +123,7 @@ bool et_registry_open(struct et_registry *registry, struct control *control, str
     struct et_servers *servers = &registry->servers;
     bool ok;
 
-    *registry = (struct et_registry){ .control = control, .watcher.event = on_event };
+    *registry = (struct et_registry){ control, control_store(control), .watcher.event = on_event };
     ok = load(registry, err);
     if (ok && servers->stale_bans)
         remove_stale_bans(registry, servers->stale_bans);
@@ -297,8 +291,7 @@ static bool store_registration(const struct et_registry *registry, const struct 
         return save(registry, *next, 0, err);
     if (!save(registry, registry->servers, server->port, err))
         return false;
-    if (!store_copy_ban_file(store_of(registry), before->route, ban_file_of(server->port).text,
-                             err)) {
+    if (!store_copy_ban_file(registry->store, before->route, ban_file_of(server->port).text, err)) {
         /* Whatever is under that name is not our copy, and stays. */
         save_unmarked(registry);
         return false;
@@ -351,7 +344,7 @@ static enum change_status start_new(const struct et_registry *registry,
         return CHANGE_FAILED;
     status = put_route(registry, server, err);
     if (status != CHANGE_DONE)
-        store_close_ban_file(store_of(registry), server->route, false);
+        store_close_ban_file(registry->store, server->route, false);
     return status;
 }
 
@@ -395,7 +388,7 @@ enum change_status et_registry_put(struct et_registry *registry, const struct et
     }
     if (freed_port) {
         stop_route(registry, before);
-        store_close_ban_file(store_of(registry), before->route, false);
+        store_close_ban_file(registry->store, before->route, false);
     }
     et_log_registered(&server.upstream, server.port, server.name, server.route);
     et_servers_fini(&registry->servers);
@@ -416,7 +409,7 @@ bool et_registry_remove(struct et_registry *registry, struct et_server *server, 
         return false;
     }
     stop_route(registry, server);
-    store_close_ban_file(store_of(registry), server->route, true);
+    store_close_ban_file(registry->store, server->route, true);
     log_info("server left", FIELD_TEXT("name", server->name), FIELD_COUNT("port", port));
     et_servers_fini(&registry->servers);
     registry->servers = next;

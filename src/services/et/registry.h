@@ -6,6 +6,7 @@
 
 struct et_registry {
     struct control *control;
+    struct store *store;
     struct et_servers servers;
     struct watcher watcher;
 };
