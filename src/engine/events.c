@@ -41,6 +41,15 @@ void engine_receive_down(struct session *session, const uint8_t *data, size_t le
     lifecycle_settle(session);
 }
 
+void engine_receive_first_down(struct shard *shard, const struct peer *peer, const uint8_t *data,
+                               size_t len)
+{
+    struct session *session = admission_admit(shard, peer, data, len);
+
+    if (session)
+        engine_receive_down(session, data, len);
+}
+
 void engine_receive_answer(struct shard *shard, const uint8_t *data, size_t len)
 {
     shard->traffic[DOWN].received++;

@@ -11,6 +11,9 @@
 void engine_receive_up(struct shard *shard, const struct peer *peer, const uint8_t *data,
                        size_t len);
 void engine_receive_down(struct session *session, const uint8_t *data, size_t len);
+/* Opens a session, which this peer must not have, with an answer: one to a broadcast, say. */
+void engine_receive_first_down(struct shard *shard, const struct peer *peer, const uint8_t *data,
+                               size_t len);
 /* What the server said to the route's own socket. */
 void engine_receive_answer(struct shard *shard, const uint8_t *data, size_t len);
 /* As session_end(). */

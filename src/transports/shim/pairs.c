@@ -23,22 +23,15 @@ struct ends {
     uint16_t padding;
 };
 
-struct port_pair {
-    uint16_t own;
-    uint16_t remote;
-};
-
 struct pair {
     struct table_node by_ends;
     struct table_node by_number;
-    struct table_node by_ports;
     struct list node;
     struct ends ends;
-    struct port_pair ports;
+    struct match match;
     struct shim_socket *sock;
     struct session *session; /* NULL only while its first datagram is being admitted. */
     struct peer peer;
-    struct addr bound;
     enum direction outbound;
     /* A link holds only payloads, so each leaves with the latest address and ancillary data. */
     struct handover latest[DIRECTIONS];
@@ -55,7 +48,7 @@ bool pairs_init(struct shim_server *server)
 {
     return TABLE_INIT(&server->pairs_by_ends, struct pair, by_ends, ends) &&
            TABLE_INIT(&server->pairs_by_alias, struct pair, by_alias, alias) &&
-           TABLE_INIT(&server->pairs_by_ports, struct pair, by_ports, ports) &&
+           matcher_init(&server->matcher) &&
            TABLE_INIT(&server->pairs_by_number, struct pair, by_number, peer.interface);
 }
 
@@ -63,7 +56,7 @@ void pairs_fini(struct shim_server *server)
 {
     table_fini(&server->pairs_by_ends);
     table_fini(&server->pairs_by_alias);
-    table_fini(&server->pairs_by_ports);
+    matcher_fini(&server->matcher);
     table_fini(&server->pairs_by_number);
 }
 
@@ -95,7 +88,7 @@ static struct peer peer_of(const struct addr *bound, const struct addr *remote, 
 }
 
 static struct pair *pair_new(struct shim_socket *sock, const struct addr *bound,
-                             const struct addr *remote, bool sending)
+                             const struct addr *remote, bool is_client)
 {
     struct shim_server *server = sock->server;
     struct pair *pair = malloc(sizeof *pair);
@@ -103,18 +96,17 @@ static struct pair *pair_new(struct shim_socket *sock, const struct addr *bound,
     if (!pair)
         return NULL;
     *pair = (struct pair){ .ends = { sock->real.fd, *remote },
-                           .ports = { bound->port, remote->port },
                            .sock = sock,
-                           .peer = peer_of(bound, remote, sending),
-                           .bound = *bound,
-                           .outbound = sending ? UP : DOWN,
+                           .peer = peer_of(bound, remote, is_client),
+                           .outbound = is_client ? UP : DOWN,
                            .detour.fd = -1 };
     do
         pair->peer.interface = ++server->last_pair_number;
     while (pair_numbered(server, pair->peer.interface));
     table_insert(&server->pairs_by_ends, pair);
     table_insert(&server->pairs_by_number, pair);
-    table_insert(&server->pairs_by_ports, pair);
+    match_add(&server->matcher, &pair->match,
+              &(struct socket_ends){ sock->real.fd, *bound, *remote });
     list_append(&sock->pairs, &pair->node);
     return pair;
 }
@@ -125,7 +117,7 @@ static void pair_free(struct pair *pair)
 
     table_remove(&server->pairs_by_ends, pair);
     table_remove(&server->pairs_by_number, pair);
-    table_remove(&server->pairs_by_ports, pair);
+    match_remove(&server->matcher, &pair->match);
     if (pair->alias.remote.port)
         table_remove(&server->pairs_by_alias, pair);
     list_remove(&pair->node);
@@ -209,40 +201,18 @@ static enum drop pair_hand_on(const struct pair *pair, enum direction direction,
 enum drop pair_transmit(struct session *session, enum direction direction,
                         struct tx_datagram *datagram)
 {
-    const struct pair *pair = pair_of(session);
+    struct pair *pair = pair_of(session);
     enum drop why = pair ? pair_hand_on(pair, direction, datagram) : DROP_SESSION_ENDED;
 
     if (why == DROP_NONE) {
+        if (direction == pair->outbound)
+            match_note_sent(&pair->sock->server->matcher, &pair->match,
+                            session->shard->worker->now_ns);
         datagram->traffic->forwarded++;
         datagram->traffic->forwarded_bytes += datagram->len;
         datagram->counts->forwarded++;
     }
     return why;
-}
-
-static bool is_bound_to(const struct addr *bound, const struct addr *addr)
-{
-    return bound->port == addr->port && ip_covers(&bound->ip, &addr->ip) &&
-           (!ip_is_any(&bound->ip) || udp_is_local(&addr->ip));
-}
-
-static bool is_far_end(const struct pair *pair, const struct addr *bound, const struct addr *remote)
-{
-    return pair->ports.own == remote->port && is_bound_to(bound, &pair->ends.remote) &&
-           is_bound_to(&pair->bound, remote);
-}
-
-/* Whether the remote end is the program's too, and takes this traffic through the link itself. */
-static bool is_impaired_at_far_end(const struct shim_server *server, const struct addr *bound,
-                                   const struct addr *remote)
-{
-    const struct table *pairs = &server->pairs_by_ports;
-    const struct pair *pair = table_find(pairs, &(struct port_pair){ remote->port, bound->port });
-
-    /* Only pairs with these ports but other addresses make it a search. */
-    while (pair && !is_far_end(pair, bound, remote))
-        pair = table_next(pairs, pair);
-    return pair != NULL;
 }
 
 static void offer(struct pair *pair, bool sending, const struct handover *header,
@@ -253,13 +223,18 @@ static void offer(struct pair *pair, bool sending, const struct handover *header
     struct peer peer = pair->peer;
 
     pair->latest[direction] = *header;
-    if (!sending)
+    if (!sending) {
         pair->sock->inbound = direction;
-    if (direction == DOWN) {
+        match_note_received(&pair->match);
+    }
+    if (direction == DOWN && pair->session) {
         engine_receive_down(pair->session, data, len);
         return;
     }
-    engine_receive_up(server->shard, &peer, data, len);
+    if (direction == DOWN)
+        engine_receive_first_down(server->shard, &peer, data, len);
+    else
+        engine_receive_up(server->shard, &peer, data, len);
     /* It may have been refused a session, or have gone with one. */
     pair = pair_numbered(server, peer.interface);
     if (pair && !pair->session)
@@ -294,7 +269,6 @@ static int open_detour(const struct pair *pair)
     if (getsockname(pair->sock->real.fd, &address.any, &len) == 0)
         fd = udp_open(address.any.sa_family);
     address.v4.sin_port = 0;
-    /* Connecting also fails for a broadcast address, whose replies come from elsewhere. */
     if (fd >= 0 && (bind(fd, &address.any, len) != 0 ||
                     connect(fd, &pair->latest[UP].address.any, pair->latest[UP].address_len) != 0))
         fd_close(&fd);
@@ -306,6 +280,7 @@ static void rebind_client(struct pair *pair)
     struct shim_server *server = pair->sock->server;
     struct worker *worker = server->shard->worker;
     int fd = open_detour(pair);
+    struct addr bound;
 
     if (fd < 0)
         return;
@@ -313,11 +288,9 @@ static void rebind_client(struct pair *pair)
     pair->detour = (struct watch){ fd, on_detour };
     if (!worker_watch(worker, &pair->detour))
         fd_close(&pair->detour.fd);
-    pair->bound = udp_local_addr(pair->detour.fd >= 0 ? pair->detour.fd : pair->sock->real.fd);
-    pair->session->view.source.port = pair->bound.port;
-    table_remove(&server->pairs_by_ports, pair);
-    pair->ports.own = pair->bound.port;
-    table_insert(&server->pairs_by_ports, pair);
+    bound = udp_local_addr(pair->detour.fd >= 0 ? pair->detour.fd : pair->sock->real.fd);
+    pair->session->view.source.port = bound.port;
+    match_rebind(&server->matcher, &pair->match, &bound);
 }
 
 static void rebind_server(struct pair *pair)
@@ -335,11 +308,6 @@ static void rebind_server(struct pair *pair)
     pair->session->view.source = alias.remote;
 }
 
-static bool is_multicast(const struct ip *ip)
-{
-    return ip_is_v4(ip) ? IN_MULTICAST(ip_to_v4(ip)) : ip->bytes[0] == 0xff;
-}
-
 /* Without a free port, the session keeps the one it has. So does one that no router would see. */
 void pair_rebind(struct session *session)
 {
@@ -347,7 +315,7 @@ void pair_rebind(struct session *session)
 
     if (pair->outbound == DOWN)
         rebind_server(pair);
-    else if (!is_bound_to(&pair->bound, &pair->ends.remote) && !is_multicast(&pair->ends.remote.ip))
+    else if (!match_is_loop(&pair->match) && !pair->match.remote_is_group)
         rebind_client(pair);
 }
 
@@ -378,7 +346,8 @@ static void carry(struct shim_socket *sock, bool sending, const struct handover 
     const struct ends ends = { sock->real.fd, remote };
     struct pair *pair = sending ? table_find(&server->pairs_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;
-    struct addr bound;
+    uint64_t now_ns = server->shard->worker->now_ns;
+    struct socket_ends both;
     struct peer peer;
 
     if (!pair)
@@ -387,20 +356,22 @@ static void carry(struct shim_socket *sock, bool sending, const struct handover 
         observe_rejected(server->shard, DOWN, &pair->peer, data, len, DROP_REFUSED);
         return;
     }
-    if (pair && (sending || !is_bound_to(&pair->bound, &remote))) {
+    if (pair && (sending || !match_is_loop(&pair->match))) {
         offer(pair, sending, header, data, len);
         return;
     }
-    bound = udp_local_addr(sock->real.fd);
-    if (remote.port == DNS_PORT || is_impaired_at_far_end(server, &bound, &remote)) {
+    both = (struct socket_ends){ sock->real.fd, udp_local_addr(sock->real.fd), remote };
+    if (remote.port == DNS_PORT ||
+        matcher_cross_at_far_end(&server->matcher, &both, sending, now_ns)) {
         why = hand_on(sock, sending, header, data, len);
     } else if (sock->stand_in.fd >= 0) {
-        pair = pair_new(sock, &bound, &remote, sending);
+        pair = pair_new(sock, &both.bound, &remote,
+                        sending || matcher_expect_answer(&server->matcher, &both, now_ns));
         why = pair ? DROP_NONE : DROP_NO_MEMORY;
         if (pair)
             offer(pair, sending, header, data, len);
     }
-    peer = peer_of(&bound, &remote, sending);
+    peer = peer_of(&both.bound, &remote, sending);
     if (why != DROP_NONE)
         observe_rejected(server->shard, UP, &peer, data, len, why);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/session.h"
+#include "transports/shim/matcher.h"
 #include "transports/shim/shim.h"
 
 /* The route's `sockets`. */
@@ -13,7 +14,7 @@ struct shim_server {
     struct table pairs_by_ends;
     struct table pairs_by_number;
     struct table pairs_by_alias;
-    struct table pairs_by_ports; /* Several may share a key. */
+    struct matcher matcher;
     uint32_t last_pair_number;
     unsigned aliases_made;
 };
