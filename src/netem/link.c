@@ -102,6 +102,7 @@ static struct packet *packet_new(struct link_budget *budget, size_t len)
 static uint64_t wire_send(struct wire *wire, const struct link_params *params, size_t len,
                           uint64_t born_ns, uint64_t now_ns)
 {
+    len += params->overhead;
     if (params->trace)
         return born_ns + trace_send(params->trace, &wire->cursor, len, now_ns - born_ns);
     if (!params->rate_bps)

@@ -13,7 +13,8 @@ bool link_params_hold(const struct link_params *params)
 
 bool link_params_same_capacity(const struct link_params *a, const struct link_params *b)
 {
-    return a->rate_bps == b->rate_bps && trace_equal(a->trace, b->trace);
+    return a->rate_bps == b->rate_bps && a->overhead == b->overhead &&
+           trace_equal(a->trace, b->trace);
 }
 
 bool link_params_same_timing(const struct link_params *a, const struct link_params *b)

@@ -8,6 +8,7 @@
 
 enum {
     BURST_UNIT = 1000,
+    BURST_MAX = 1000,
     LINK_DEFAULT_LIMIT = 1000,
     DROP_RANGES_MAX = 100,
 };
@@ -32,6 +33,7 @@ struct link_params {
     uint64_t delay_ns;
     uint64_t jitter_ns;
     uint64_t rate_bps; /* Bits a second; 0 for no limit. */
+    uint64_t overhead; /* Bytes that each packet takes of the capacity, beyond its payload. */
     uint64_t limit;
     uint64_t burst; /* Mean run of losses, in parts of BURST_UNIT; 0 if they are independent. */
     uint64_t mtu;   /* 0 for any size. */

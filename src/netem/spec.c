@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "netem/preset.h"
+#include "netem/tc.h"
 #include "netem/trace.h"
 #include "netem/value.h"
 
@@ -12,12 +13,13 @@
 #include <string.h>
 #include <strings.h>
 
-enum { TRACE_PATH_MAX = 1024 };
+enum { TRACE_PATH_MAX = 1024, WARNINGS_SIZE = 512 };
 
 struct link_spec {
     atomic_uint refs;
     struct link_params params;
     char *text;
+    char warnings[];
 };
 
 /* In the order in which a spec is written back. */
@@ -35,6 +37,7 @@ enum key_id {
     KEY_CORRUPT,
     KEY_RATE,
     KEY_TRACE,
+    KEY_OVERHEAD,
     KEY_LIMIT,
     KEY_MTU,
     KEY_AFTER,
@@ -156,6 +159,7 @@ static const struct key keys[KEYS] = {
     [KEY_CORRUPT] = { "corrupt", "0.1%", NUMBER(value_chance, corrupt) },
     [KEY_RATE] = { "rate", "1mbit", NUMBER(value_rate, rate_bps) },
     [KEY_TRACE] = { "trace", "FILE", .parse = parse_trace, .write = write_trace },
+    [KEY_OVERHEAD] = { "overhead", "28", NUMBER(value_overhead, overhead) },
     [KEY_LIMIT] = { "limit", "100", NUMBER(value_limit, limit) },
     [KEY_MTU] = { "mtu", "1200", NUMBER(value_mtu, mtu) },
     [KEY_AFTER] = { "after", "3s", NUMBER(value_duration, after_ns) },
@@ -203,6 +207,23 @@ static bool split(char *text, char *values[KEYS], struct error *err)
         values[id] = value;
     }
     return true;
+}
+
+/* Copies the text, with each part that is in tc's words put in ours. Takes the text apart. */
+static bool translate(char *text, struct writer *spec, struct writer *warnings, struct error *err)
+{
+    while (text) {
+        char *part = strsep(&text, ",");
+
+        if (!tc_recognises(part))
+            writer_text(spec, part);
+        else if (!tc_translate(part, spec, warnings, err))
+            return false;
+        writer_text(spec, text ? "," : "");
+    }
+    writer_u8(spec, 0);
+    return !spec->full ||
+           error_set(err, "it is longer than %d bytes as key=value pairs", LINK_SPEC_MAX_LEN);
 }
 
 static char *value_of(const struct draft *draft, size_t id)
@@ -254,7 +275,32 @@ static bool check_together(const struct draft *draft, struct error *err)
     if (draft->typed[KEY_RATE] && params->rate_bps && params->trace)
         return error_set(err, "rate \"%.100s\" and trace both set the capacity (keep one)",
                          draft->typed[KEY_RATE]);
+    if (params->overhead && !value_of(draft, KEY_RATE) && !params->trace)
+        return error_set(err,
+                         "overhead \"%.100s\" needs a rate or a trace (add one, as in rate=1mbit)",
+                         draft->typed[KEY_OVERHEAD]);
     return true;
+}
+
+/* Few would write a fraction of 0.1 or more, and many a percentage; a scenario's `at` is seconds.
+ */
+static void warn_of_bare_numbers(struct draft *draft, struct writer *warnings)
+{
+    for (size_t id = 0; id < KEYS; id++) {
+        const struct key *key = &keys[id];
+        const char *text = draft->typed[id];
+        uint64_t value = key->kind ? *number_of(draft, key) : 0;
+
+        if (!text || !value_is_bare(text))
+            continue;
+        if (key->kind == &value_chance && value >= CHANCE_CERTAIN / 10)
+            value_warn(warnings, "%s=%.20s is %g%% (write %g%% or %.20s%%)", key->name, text,
+                       100.0 * (double)value / CHANCE_CERTAIN,
+                       100.0 * (double)value / CHANCE_CERTAIN, text);
+        if (id == KEY_AFTER && value)
+            value_warn(warnings, "after=%.20s is %.20s ms (write %.20sms or %.20ss)", text, text,
+                       text, text);
+    }
 }
 
 /* Clears what has no effect, such as the parts of a preset that typed keys have made void. */
@@ -265,6 +311,8 @@ static void settle(struct link_params *params)
         params->burst = 0;
     if (params->trace)
         params->rate_bps = 0;
+    else if (!params->rate_bps)
+        params->overhead = 0;
     if (!params->jitter_ns) {
         params->dist = DIST_UNIFORM;
         params->keep_order = false;
@@ -307,6 +355,10 @@ bool link_spec_parse(const char *text, const struct link_spec_files *files, stru
 {
     struct draft draft = { .files = files, .params = clean };
     char copy[LINK_SPEC_MAX_LEN + 1];
+    char pairs[LINK_SPEC_MAX_LEN + 1];
+    char warning_text[WARNINGS_SIZE];
+    struct writer translation = writer_of(pairs, sizeof pairs);
+    struct writer warnings = writer_of(warning_text, sizeof warning_text);
     size_t len = strlen(text);
     struct link_spec *spec = NULL;
     char *written = NULL;
@@ -318,19 +370,22 @@ bool link_spec_parse(const char *text, const struct link_spec_files *files, stru
     memcpy(copy, text, len + 1);
     if (strcasecmp(value_trim(copy), "off") == 0)
         return true;
-    if (!split(copy, draft.typed, err) || !parse_values(&draft, err) ||
-        !check_together(&draft, err))
+    if (!translate(copy, &translation, &warnings, err) || !split(pairs, draft.typed, err) ||
+        !parse_values(&draft, err) || !check_together(&draft, err))
         goto out;
     if (asks_for_nothing(&draft.params)) {
         ok = true;
         goto out;
     }
-    if (!(written = write_typed(&draft)) || !(spec = malloc(sizeof *spec))) {
+    warn_of_bare_numbers(&draft, &warnings);
+    len = strlen(writer_finish(&warnings)) + 1;
+    if (!(written = write_typed(&draft)) || !(spec = malloc(sizeof *spec + len))) {
         error_no_memory(err);
         goto out;
     }
     settle(&draft.params);
     *spec = (struct link_spec){ .refs = 1, .params = draft.params, .text = written };
+    memcpy(spec->warnings, warning_text, len);
     *out = spec;
     return true;
 out:
@@ -358,6 +413,11 @@ void link_spec_unref(struct link_spec *spec)
 const char *link_spec_text(const struct link_spec *spec)
 {
     return spec ? spec->text : "";
+}
+
+const char *link_spec_warning(const struct link_spec *spec)
+{
+    return spec && *spec->warnings ? spec->warnings : NULL;
 }
 
 bool link_spec_equal(const struct link_spec *a, const struct link_spec *b)

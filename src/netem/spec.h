@@ -17,7 +17,8 @@ struct link_spec_files {
 
 /*
  * *out is NULL for a spec that asks for nothing ("" or "off"): everywhere, NULL is the clean link.
- * Without `files`, a spec that names a file is refused.
+ * Without `files`, a spec that names a file is refused. Any part between commas may be in tc's
+ * words.
  */
 bool link_spec_parse(const char *text, const struct link_spec_files *files, struct link_spec **out,
                      struct error *err);
@@ -26,5 +27,7 @@ struct link_spec *link_spec_ref(struct link_spec *spec);
 void link_spec_unref(struct link_spec *spec);
 /* Parses back to the same spec; "" for NULL. Lives as long as the spec. */
 const char *link_spec_text(const struct link_spec *spec);
+/* What its author may have misread, such as that "loss=0.5" is 50 %; or NULL. */
+const char *link_spec_warning(const struct link_spec *spec);
 bool link_spec_equal(const struct link_spec *a, const struct link_spec *b);
 const struct link_params *link_spec_params(const struct link_spec *spec);

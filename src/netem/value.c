@@ -4,13 +4,15 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #define DURATION_MAX_NS (3600 * NS_PER_S)
 #define RATE_MAX_BPS 1e12
-enum { LIMIT_MAX = 10000000, BURST_MAX = 1000, MTU_MAX = 65535 };
+enum { LIMIT_MAX = 10000000, MTU_MAX = 65535, OVERHEAD_MAX = 65535 };
 
 char *value_trim(char *text)
 {
@@ -22,6 +24,22 @@ char *value_trim(char *text)
     while (len > 0 && isspace((unsigned char)text[len - 1]))
         text[--len] = 0;
     return text;
+}
+
+bool value_is_bare(const char *text)
+{
+    return text[strspn(text, "0123456789.")] == 0;
+}
+
+void value_warn(struct writer *warnings, const char *format, ...)
+{
+    char text[160];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    writer_printf(warnings, "%s%s", warnings->len ? "; " : "", text);
 }
 
 /* Writes value / unit in full, with no trailing zeros. unit is a power of ten. */
@@ -120,6 +138,11 @@ static bool parse_mtu(const char *text, uint64_t *out, struct error *err)
     return parse_number(text, 1, MTU_MAX, out, err);
 }
 
+static bool parse_overhead(const char *text, uint64_t *out, struct error *err)
+{
+    return parse_number(text, 0, OVERHEAD_MAX, out, err);
+}
+
 static bool parse_burst(const char *text, uint64_t *out, struct error *err)
 {
     static const struct unit units[] = { { "", BURST_UNIT } };
@@ -149,6 +172,7 @@ const struct value_kind value_duration = { parse_time, write_time };
 const struct value_kind value_rate = { parse_rate, write_rate };
 const struct value_kind value_limit = { parse_limit, writer_decimal };
 const struct value_kind value_burst = { parse_burst, write_burst };
+const struct value_kind value_overhead = { parse_overhead, writer_decimal };
 const struct value_kind value_mtu = { parse_mtu, writer_decimal };
 
 static bool parse_packet_number(char *text, uint32_t *out, struct error *err)

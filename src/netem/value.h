@@ -16,10 +16,15 @@ extern const struct value_kind value_duration;
 extern const struct value_kind value_rate;
 extern const struct value_kind value_limit;
 extern const struct value_kind value_burst;
+extern const struct value_kind value_overhead;
 extern const struct value_kind value_mtu;
 
 /* Cuts the spaces off both ends, in place. */
 char *value_trim(char *text);
+/* Whether it is a number with no unit. */
+bool value_is_bare(const char *text);
+/* Adds a sentence about a value that is easily misread. */
+void value_warn(struct writer *warnings, const char *format, ...) PRINTF_LIKE(2);
 
 /* "3+7+20-25", in any order. Takes the text apart. */
 bool value_parse_drops(char *text, struct link_params *params, struct error *err);

@@ -1,4 +1,7 @@
-/* A spec that is accepted is written back to the same spec, and its link keeps its accounts. */
+/*
+ * A spec that is accepted, in keys or in tc's words, is written back to the same spec, and its link
+ * keeps its accounts.
+ */
 #include "fuzz.h"
 
 #include "support/links.h"

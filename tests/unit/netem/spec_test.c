@@ -129,6 +129,7 @@ static void keys_that_cannot_work_together_are_refused(void **state)
     assert_refused("burst=3", "burst \"3\" needs a loss");
     assert_refused("delay=5,dist=normal", "dist \"normal\" needs jitter");
     assert_refused("loss=80%,burst=2", "too short for loss \"80%\" (use 4 or more)");
+    assert_refused("delay=5,overhead=28", "overhead \"28\" needs a rate or a trace");
     assert_refused("rate=1mbit,trace=t", "both set the capacity");
 }
 
@@ -180,9 +181,10 @@ static void other_keys_override_a_preset(void **state)
 
 static void any_key_tells_two_specs_apart(void **state)
 {
-    const char *const keys[] = { "delay=1", "jitter=1", "dist=normal", "order=any",  "loss=1%",
-                                 "burst=9", "drop=1",   "dup=1%",      "reorder=1%", "corrupt=1%",
-                                 "rate=1",  "trace=t",  "limit=1",     "mtu=1",      "after=1" };
+    const char *const keys[] = { "delay=1",    "jitter=1",   "dist=normal", "order=any",
+                                 "loss=1%",    "burst=9",    "drop=1",      "dup=1%",
+                                 "reorder=1%", "corrupt=1%", "rate=1",      "trace=t",
+                                 "limit=1",    "mtu=1",      "after=1",     "overhead=1" };
 
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         char text[64];

@@ -28,6 +28,21 @@ static void each_timestamp_delivers_one_full_packet_and_the_trace_loops(void **s
     test_link_fini(&t);
 }
 
+static void overhead_takes_its_share_of_a_chance_or_a_rate(void **state)
+{
+    struct test_link t;
+
+    test_link_init(&t, "trace=t,overhead=32", "10\n", 1);
+    for (size_t i = 0; i < 21; i++)
+        test_link_offer(&t, 40, 0);
+    for (size_t i = 0; i < 21; i++)
+        test_link_expect(&t, i + 1, i < 20 ? 10 * MS : 20 * MS);
+    test_link_set(&t, "rate=8kbit,overhead=28", 20 * MS);
+    test_link_offer(&t, 2, 20 * MS);
+    test_link_expect(&t, 22, 50 * MS);
+    test_link_fini(&t);
+}
+
 static void small_packets_share_a_chance_and_large_ones_span_several(void **state)
 {
     struct test_link t;
@@ -105,6 +120,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_timestamp_delivers_one_full_packet_and_the_trace_loops),
+        cmocka_unit_test(overhead_takes_its_share_of_a_chance_or_a_rate),
         cmocka_unit_test(small_packets_share_a_chance_and_large_ones_span_several),
         cmocka_unit_test(an_unused_chance_is_gone),
         cmocka_unit_test(a_saturated_link_runs_at_the_mean_rate),
