@@ -10,6 +10,8 @@ SANITIZE = -DMIDLANE_SANITIZE=address,undefined
 TEST_OPTIONS = -DMIDLANE_TESTS=ON $(SANITIZE)
 STATIC_OPTIONS = -DMIDLANE_STATIC=ON -DMIDLANE_WITH_NATS=OFF
 PREFIX ?= /usr/local
+# Not every shell expands the tilde of PREFIX=~/opt.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 # The build that install and deb take their files from, and where packages go.
 BUILD = build
 DIST = dist

@@ -3,7 +3,7 @@
 
 set(top ${PROJECT_SOURCE_DIR})
 
-install(TARGETS midlane DESTINATION bin)
+install(TARGETS midlane treasure-hunt DESTINATION bin)
 install(TARGETS midlane_shared midlane_static DESTINATION lib)
 install(TARGETS midlane_preload DESTINATION lib/midlane)
 install(FILES ${top}/include/midlane.h DESTINATION include)

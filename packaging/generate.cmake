@@ -4,11 +4,19 @@ set(prefix "${CMAKE_INSTALL_PREFIX}")
 set(root "$ENV{DESTDIR}${prefix}")
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 
+# Elsewhere, neither pkg-config nor the dynamic loader looks by itself.
+set(run_path "")
+if(NOT prefix MATCHES "^/usr(/local)?/?$")
+  set(run_path " -Wl,-rpath,\${libdir}")
+  message(STATUS "For pkg-config: export PKG_CONFIG_PATH='${prefix}/lib/pkgconfig'")
+endif()
+
 function(install_template path template)
   file(READ "${here}/${template}" text)
   # The units work as they are in a clone, for a binary in /usr/local/bin.
   string(REPLACE "=/usr/local/bin/" "=@PREFIX@/bin/" text "${text}")
   string(REPLACE "@PREFIX@" "${prefix}" text "${text}")
+  string(REPLACE "@RUN_PATH@" "${run_path}" text "${text}")
   string(REPLACE "@VERSION@" "${version}" text "${text}")
   message(STATUS "Installing: ${root}/${path}")
   file(WRITE "${root}/${path}" "${text}")

@@ -81,7 +81,8 @@ def test_uninstall_undoes_install_and_neither_touches_an_old_program(tmp_path):
 
     assert f"Keeping {old}" in " ".join(make("install", **where).split())
     installed = files_in(tmp_path / "a stage/usr")
-    assert installed >= {"bin/midlane", "bin/ddnet-proxy", "share/doc/midlane/LICENSE-UNICODE",
+    assert installed >= {"bin/midlane", "bin/ddnet-proxy", "bin/treasure-hunt",
+                         "share/doc/midlane/LICENSE-UNICODE",
                          "share/doc/midlane/examples/hub.map",
                          "share/doc/midlane/docs/reference/install.md"}
     assert all(path.stat().st_mode & 0o004 for path in tmp_path.rglob("*"))
@@ -104,6 +105,19 @@ def test_a_program_builds_with_pkg_config(stage, prefix, udp, tmp_path, linking)
            cwd=tmp_path)
 
     output(str(tmp_path / "a.out"), env=environment)
+    assert server.receive() == b"hi"
+
+
+def test_the_manuals_lines_work_with_a_prefix_in_the_home_folder(udp, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    make("install", PREFIX="~/opt")
+    server = udp.socket(7000)
+    [lines] = re.findall(r"```sh\nmake install PREFIX=~/opt\n(.*?)```",
+                         (ROOT / "docs/reference/install.md").read_text(), re.DOTALL)
+    if "libasan" in output("ldd", tmp_path / "opt/lib/libmidlane.so"):
+        lines = lines.replace("cc ", "cc -fsanitize=address,undefined ")
+    (tmp_path / "game.c").write_text(GAME)
+    output("sh", "-ec", lines + "MIDLANE_PROXY=off ./a.out", cwd=tmp_path)
     assert server.receive() == b"hi"
 
 
