@@ -208,6 +208,22 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Reached"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/rebind:
+    parameters:
+      - {$ref: "#/components/parameters/Id"}
+    post:
+      summary: Give a session a new source port, as a client's router may
+      description: It answers 409 if there is no other port or address to move to.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                address: {type: boolean, description: Another address of the source pool too.}
+      responses:
+        "200": {$ref: "#/components/responses/Reached"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sanctions:
     get:
       summary: List the bans and mutes in force
@@ -571,6 +587,7 @@ components:
         count: {type: integer, description: "Of skipped: how many events or messages were lost."}
         message: {type: string, description: "Of message: its name, such as cl_say."}
         direction: {type: string, enum: [client->server, server->client]}
+        number: {type: integer, description: "Its place in its session and direction, as drop= counts it."}
         bytes: {type: integer}
         fate:
           type: array

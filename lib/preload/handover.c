@@ -25,9 +25,11 @@ void handover_attach(struct msghdr *message, struct handover_rights *rights, int
 
 int handover_detach(struct msghdr *message)
 {
-    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    struct cmsghdr *header = CMSG_FIRSTHDR(message);
     int first = -1;
 
+    if (header && header->cmsg_type == SCM_TIMESTAMPNS)
+        header = CMSG_NXTHDR(message, header);
     if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
         return -1;
     /* Padding leaves room for a second descriptor, which must not leak. */

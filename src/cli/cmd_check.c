@@ -1,9 +1,11 @@
-/* `midlane check FILE`: reads a config as a start would, and binds nothing. */
+/* `midlane check FILE`: reads a config or a scenario as a start would, and binds nothing. */
 #include "cli/commands.h"
 #include "cli/flags/flags.h"
 
 #include "base/text.h"
+#include "config/scenario_file.h"
 #include "games/game.h"
+#include "model/command.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -13,7 +15,8 @@
 static const struct usage usage = {
     .name = "midlane check",
     .synopsis = "FILE [FLAGS]",
-    .about = "Check a config file and list its routes. Nothing is bound or looked up.\n"
+    .about = "Check a config file and list its routes, or a scenario and its steps.\n"
+             "Nothing is bound or looked up.\n"
              "The flags of `midlane` override the file, as they would at a start.",
     .epilogue = "Exits with 0 if the file is good, and with 1 and its first fault if not.",
 };
@@ -40,30 +43,67 @@ static void print_route(const struct route_spec *route, int name_width)
     printf("  %s%s\n", route->game->name, writer_finish(&w));
 }
 
-static void print_summary(const struct config *config)
+static void print_summary(const struct config *config, const char *path)
 {
     const struct toml_value *rules = toml_get(config->file, "rule");
     size_t rule_count = rules ? rules->count : 0;
     size_t name_width = 0;
-    char path[PATH_MAX];
 
-    text_defuse(path, sizeof path, config->path, strlen(config->path));
     printf("%s: ok, %zu route%s and %zu rule%s\n", path, config->route_count,
            config->route_count == 1 ? "" : "s", rule_count, rule_count == 1 ? "" : "s");
     for (size_t i = 0; i < config->route_count; i++)
         name_width = MAX(name_width, strlen(config->routes[i]->name));
-    for (size_t i = 0; i < config->route_count; i++)
-        print_route(config->routes[i], (int)name_width);
+    for (size_t i = 0; i < config->route_count; i++) {
+        const struct route_spec *route = config->routes[i];
+
+        print_route(route, (int)name_width);
+        link_specs_warn(route->netem, route->name, 0);
+        scenario_warn(route->scenario, route->name);
+    }
+}
+
+static void print_step(const struct scenario_step *step)
+{
+    printf("  at %gs", (double)step->at_ns / NS_PER_S);
+    for (enum direction d = UP; d <= DOWN; d++) {
+        const char *spec = step->link.netem[d] ? link_spec_text(step->link.netem[d]) : "off";
+        char text[LINK_SPEC_MAX_LEN + 1];
+
+        text_defuse(text, sizeof text, spec, strlen(spec));
+        if (step->link.changes[d])
+            printf("  %s %s", direction_name(d), text);
+    }
+    if (step->rebind)
+        printf("  rebind %s", step->rebind == REBIND_ADDRESS ? "address" : "port");
+    printf("\n");
+}
+
+static void print_scenario(const struct scenario *scenario, const char *path)
+{
+    printf("%s: ok, a scenario of %s", path, command_count_text(scenario->count, "step").text);
+    if (scenario->awaits_packet)
+        printf(", from the first packet");
+    if (scenario->repeat_ns)
+        printf(", repeated every %gs", (double)scenario->repeat_ns / NS_PER_S);
+    printf("\n");
+    for (size_t i = 0; i < scenario->count; i++)
+        print_step(&scenario->steps[i]);
+    scenario_warn(scenario, NULL);
 }
 
 int cmd_check(int argc, char **argv)
 {
+    char path[PATH_MAX];
     int status;
     struct config *config = flags_config(MODE_CHECK, &usage, argc, argv, NULL, &status);
 
     if (!config)
         return status;
-    print_summary(config);
+    text_defuse(path, sizeof path, config->path, strlen(config->path));
+    if (scenario_is_meant(config->file))
+        print_scenario(config->defaults->scenario, path);
+    else
+        print_summary(config, path);
     config_free(config);
     return EXIT_SUCCESS;
 }

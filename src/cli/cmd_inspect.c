@@ -73,8 +73,13 @@ static bool inspect_file(const char *path, struct offline *offline, struct error
     if (offline->skipped > 0 && (offline->shown == 0 || !offline->port))
         fprintf(stderr,
                 "midlane: skipped %" PRIu64 " datagrams with no handshake in the capture (--port N "
-                "decodes a connection begun midway)\n",
+                "decodes a connection begun midway, and --protocol raw lists all)\n",
                 offline->skipped);
+    else if (offline->unknown > 0 && offline->game != &raw_game)
+        fprintf(stderr,
+                "midlane: %" PRIu64 " datagrams with no handshake in the capture are not decoded "
+                "(--port N decodes a connection begun midway)\n",
+                offline->unknown);
     else if (ok && offline->shown == 0 && offline->not_udp.kind_count == 0)
         fprintf(stderr, "midlane: the capture holds no UDP datagrams\n");
     return ok;

@@ -3,6 +3,7 @@
 #include "config/defaults.h"
 #include "config/log_level.h"
 #include "config/route_builder.h"
+#include "config/scenario_file.h"
 #include "games/game.h"
 #include "options/toml/parse.h"
 
@@ -252,6 +253,18 @@ static bool build(struct loader *loader)
            let_games_join_routes(loader);
 }
 
+/* `midlane check` takes a scenario too. The config then holds nothing else. */
+static bool build_scenario(struct loader *loader)
+{
+    struct config *config = loader->config;
+
+    if (config->flags->count > 1)
+        return error_set(loader->fault.err, "a scenario is checked alone (leave out the flags)");
+    loader->fault.in_file = true;
+    config->defaults->scenario = scenario_read(config->path, config->file, loader->fault.err);
+    return config->defaults->scenario != NULL;
+}
+
 /* A file is checked as the command that could run it. */
 static enum config_mode mode_to_check(const struct toml_value *flags, const struct toml_value *file)
 {
@@ -288,7 +301,8 @@ struct config *config_load(enum config_mode mode, const struct toml_value *flags
     loader.config = config;
     if (!config->flags || (path && !config->path))
         error_no_memory(err);
-    else if (build(&loader))
+    else if (mode == MODE_CHECK && scenario_is_meant(file) ? build_scenario(&loader)
+                                                           : build(&loader))
         return config;
     else
         *bad_usage = !loader.fault.in_file;

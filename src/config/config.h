@@ -40,6 +40,7 @@ struct config {
     struct log_settings log;
     bool log_payload;
     uint64_t netem_max_bytes;
+    bool netem_precise;
     char *report_path;
     struct inspect_config inspect;
     char *state_dir;

@@ -56,7 +56,7 @@ static const struct option_row leading_rows[] = {
       "Serve these destinations, beside loopback" },
 
     { "netem", 0, "SPEC", GROUP_LINK, IN_ALL, ROUTE(netem), &type_links,
-      "The link in both directions, such as delay=50ms,jitter=10ms,loss=2% or preset=4g" },
+      "The link in both directions, such as delay=50ms,loss=2% or preset=4g, or in tc's words" },
     { "netem_up", 0, "SPEC", GROUP_LINK, IN_ALL, ROUTE(netem[UP]), &type_link,
       "From client to server, in place of --netem" },
     { "netem_down", 0, "SPEC", GROUP_LINK, IN_ALL, ROUTE(netem[DOWN]), &type_link,
@@ -65,6 +65,8 @@ static const struct option_row leading_rows[] = {
       "Give every packet the same fate again. Without it, a random seed is logged" },
     { "netem_max_bytes", 0, "SIZE", GROUP_LINK, IN_ALL, AT_START(netem_max_bytes), &type_size,
       "The most that all links together hold back", "256MiB" },
+    { "netem_precise", 0, NULL, GROUP_LINK, IN_ALL, AT_START(netem_precise), &type_switch,
+      "Keep delays to within microseconds, by spinning before each packet. Can take a whole core" },
     { "scenario", 0, "FILE", GROUP_LINK, IN_ALL, ROUTE(scenario), &type_scenario,
       "A TOML timeline of changes to the link" },
     { "report", 0, "FILE", GROUP_LINK, IN_ALL, AT_START(report_path), &type_path,

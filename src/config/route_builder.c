@@ -161,6 +161,7 @@ static bool fill_further_route(struct route_builder *builder, const struct confi
 
     if (!route_builder_apply(builder, table))
         return false;
+    route->has_own_seed = toml_get(table, "netem_seed") != NULL;
     if (!defaults_settle(route, config, table))
         return error_no_memory(source->fault->err);
     for (size_t i = 0; i < ARRAY_LEN(required); i++)

@@ -40,15 +40,39 @@ static bool read_links(const struct source *file, const struct toml_value *table
     return read_link(file, up, &link->netem[UP]) && read_link(file, down, &link->netem[DOWN]);
 }
 
+static bool read_choice(const struct source *file, const struct toml_value *value,
+                        const char *const names[], size_t count, size_t *index)
+{
+    return source_expect(file, value, TOML_STRING) &&
+           (parse_choice(value->text, names, count, index, file->fault->err) ||
+            source_blame(file, value->key, value->place));
+}
+
+static bool read_rebind(const struct source *file, const struct toml_value *value, enum rebind *out)
+{
+    static const char *const names[] = { "port", "address" };
+    size_t index = 0;
+
+    if (!value || (value->type == TOML_BOOLEAN && !value->boolean))
+        return true;
+    if (value->type != TOML_BOOLEAN && value->type != TOML_STRING)
+        return source_refuse(file, value, "expected true, false or \"address\", found %s",
+                             toml_type_name(value->type));
+    if (value->type == TOML_STRING && !read_choice(file, value, names, ARRAY_LEN(names), &index))
+        return false;
+    *out = index ? REBIND_ADDRESS : REBIND_PORT;
+    return true;
+}
+
 static bool read_step(const struct source *file, const struct toml_value *table,
                       uint64_t previous_ns, struct scenario_step *step)
 {
     static const char *const keys[] = { "at", "netem", "netem_up", "netem_down", "rebind" };
     const struct toml_value *at = toml_get(table, "at");
-    const struct toml_value *rebind = toml_get(table, "rebind");
+    const struct toml_value *stray = toml_get(table, toml_get(table, "start") ? "start" : "repeat");
 
-    if (toml_get(table, "repeat"))
-        return source_refuse(file, toml_get(table, "repeat"),
+    if (stray)
+        return source_refuse(file, stray,
                              "this is not a step's own (move it above the first [[step]])");
     if (!source_expect_table(file, table, keys, ARRAY_LEN(keys)))
         return false;
@@ -60,10 +84,8 @@ static bool read_step(const struct source *file, const struct toml_value *table,
         return source_refuse(file, at,
                              "%gs is before the step above, at %gs (times count from the start)",
                              (double)step->at_ns / 1e9, (double)previous_ns / 1e9);
-    if (rebind && !source_expect(file, rebind, TOML_BOOLEAN))
-        return false;
-    step->rebind = rebind && rebind->boolean;
-    return read_links(file, table, &step->link);
+    return read_rebind(file, toml_get(table, "rebind"), &step->rebind) &&
+           read_links(file, table, &step->link);
 }
 
 static bool read_repeat(const struct source *file, const struct toml_value *repeat,
@@ -79,15 +101,20 @@ static bool read_repeat(const struct source *file, const struct toml_value *repe
                          (double)*round_ns / 1e9, (double)MAX(last_ns, ROUND_MIN_NS) / 1e9);
 }
 
+static const char *const top_keys[] = { "repeat", "start", "step" };
+
 static bool read_scenario(const struct source *file, const struct toml_value *root,
                           struct scenario **out)
 {
-    static const char *const keys[] = { "repeat", "step" };
+    static const char *const starts[] = { "route", "first-packet" };
+    const struct toml_value *start = toml_get(root, "start");
     const struct toml_value *steps = toml_get(root, "step");
     struct scenario_step *step;
     uint64_t last_ns = 0;
+    size_t start_index = 0;
 
-    if (!source_expect_table(file, root, keys, ARRAY_LEN(keys)) ||
+    if (!source_expect_table(file, root, top_keys, ARRAY_LEN(top_keys)) ||
+        (start && !read_choice(file, start, starts, ARRAY_LEN(starts), &start_index)) ||
         !source_expect_tables(file, steps, SCENARIO_STEPS_MAX))
         return false;
     if (!steps || steps->count == 0)
@@ -95,6 +122,7 @@ static bool read_scenario(const struct source *file, const struct toml_value *ro
     *out = scenario_new(steps->count);
     if (!*out)
         return error_no_memory(file->fault->err);
+    (*out)->awaits_packet = start_index != 0;
     step = (*out)->steps;
     TOML_EACH (table, steps) {
         if (!read_step(file, table, last_ns, step))
@@ -104,17 +132,31 @@ static bool read_scenario(const struct source *file, const struct toml_value *ro
     return read_repeat(file, toml_get(root, "repeat"), last_ns, &(*out)->repeat_ns);
 }
 
-struct scenario *scenario_load(const char *path, struct error *err)
+bool scenario_is_meant(const struct toml_value *root)
+{
+    for (size_t i = 0; i < ARRAY_LEN(top_keys); i++)
+        if (toml_get(root, top_keys[i]))
+            return !toml_get(root, "server") && !toml_get(root, "route");
+    return false;
+}
+
+struct scenario *scenario_read(const char *path, const struct toml_value *root, struct error *err)
 {
     struct fault fault = { err };
     const struct source file = { SOURCE_FILE, path, &fault };
-    struct toml_value *root = toml_parse_file(path, err);
     struct scenario *scenario = NULL;
-    bool ok = root && read_scenario(&file, root, &scenario);
 
-    toml_free(root);
-    if (ok)
+    if (read_scenario(&file, root, &scenario))
         return scenario;
     scenario_unref(scenario);
     return NULL;
+}
+
+struct scenario *scenario_load(const char *path, struct error *err)
+{
+    struct toml_value *root = toml_parse_file(path, err);
+    struct scenario *scenario = root ? scenario_read(path, root, err) : NULL;
+
+    toml_free(root);
+    return scenario;
 }

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "config/scenario_file.h"
 #include "games/game.h"
+#include "netem/tc.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -174,7 +175,7 @@ static bool parse_link(struct route_builder *builder, void *field, const char *t
                        struct error *err)
 {
     (void)err;
-    builder->route->has_link_spec |= strchr(text, '=') != NULL;
+    builder->route->has_link_spec |= strchr(text, '=') || tc_recognises(text);
     return source_link(builder->source, text, field);
 }
 

@@ -219,10 +219,28 @@ static void set_link(struct control *control, const struct command *command,
     if (target->session_id) {
         if (!relay_set_session_link(control->relay, target->session_id, change))
             commands_fail_no_session(result, target);
+        else
+            link_specs_warn(command->link.netem, NULL, 0);
     } else if ((route = target_route(control, command, result))) {
         route_set_link(route, change);
         control_log_link(route);
     }
+}
+
+static void rebind(struct control *control, const struct command *command,
+                   struct command_result *result)
+{
+    struct order_tally tally = relay_rebind(control->relay, &command->target, command->rebind);
+
+    result->count = tally.obeyed;
+    if (tally.found == 0)
+        commands_fail_no_session(result, &command->target);
+    else if (tally.obeyed == 0)
+        commands_fail(result, COMMAND_UNSUPPORTED, "%s",
+                      command->rebind == REBIND_ADDRESS
+                          ? "the session has no other address to move to (it needs a route with "
+                            "a source pool that has one free)"
+                          : "the session has no other port to move to");
 }
 
 static void set_draining(struct control *control, const struct command *command,
@@ -251,6 +269,7 @@ static const struct {
     [COMMAND_UNMUTE] = { lift },
     [COMMAND_SET_LINK] = { set_link },
     [COMMAND_RESTORE_LINK] = { set_link },
+    [COMMAND_REBIND] = { rebind },
     [COMMAND_DRAIN] = { set_draining, true },
     [COMMAND_UNDRAIN] = { set_draining, true },
 };

@@ -241,6 +241,7 @@ static bool equip(struct control *control, struct error *err)
     control->relay = relay_new(
         &(struct engine_settings){
             .netem_max_bytes = (size_t)MIN(config->netem_max_bytes, SIZE_MAX),
+            .netem_precise = config->netem_precise,
             .log_payload = config->log_payload,
             .sanctions = store_sanctions(control->store),
             .names = store_names(control->store),

@@ -41,6 +41,7 @@ static void log_link(struct route *route, bool even_if_clean)
                  FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
                  FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
                  FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
+    link_specs_warn(info.netem, info.spec->name, 0);
     route_info_fini(&info);
 }
 

@@ -18,6 +18,7 @@
 /* What it points to must outlive the engine. */
 struct engine_settings {
     size_t netem_max_bytes;
+    bool netem_precise;
     bool log_payload;
     struct sanctions *sanctions;
     struct names *names;

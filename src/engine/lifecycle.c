@@ -217,6 +217,8 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
     table_insert(&shard->sessions, session);
     list_append(&shard->by_age, &session->by_age);
     announce(session);
+    if (shard->awaits_packet)
+        observe_event(shard, NULL, EVENT_FIRST_PACKET, "", 0);
     shard_keep_reviewing(shard);
     return session;
 }

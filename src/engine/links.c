@@ -21,6 +21,18 @@ static bool make_links(struct session *session)
     return session->links != NULL;
 }
 
+/* One seed serves a whole run, so each further route mixes its name in. */
+static uint64_t link_seed(const struct session *session, size_t direction)
+{
+    const struct route_spec *route = session->shard->spec;
+    uint64_t seed = session->shard->seed;
+
+    if (!route_spec_is_main(route) && !route->has_own_seed)
+        for (const char *c = route->name; *c; c++)
+            seed = random_mix(seed, (uint8_t)*c);
+    return random_mix(random_mix(seed, session->ordinal), direction);
+}
+
 static bool set_link(struct session *session, size_t direction, struct link_spec *spec)
 {
     struct shard *shard = session->shard;
@@ -33,10 +45,9 @@ static bool set_link(struct session *session, size_t direction, struct link_spec
     if (!make_links(session))
         return false;
     session_take_back(session);
-    link = link_new(spec, random_mix(random_mix(shard->seed, session->ordinal), direction),
-                    session->born_ns, &shard->engine->budget);
+    link = link_new(spec, link_seed(session, direction), session->born_ns, &shard->engine->budget);
     session->links->link[direction] = link;
-    session->links->offered[direction] = session->counts[direction].received;
+    session->numbered[direction] = session->counts[direction].received;
     return link != NULL;
 }
 

@@ -95,7 +95,8 @@ struct tap_datagram observe_delivered(const struct packet *packet)
     return (struct tap_datagram){ UP,
                                   packet->data,
                                   packet->len,
-                                  { .delay_ns = packet->due_ns - packet->offered_ns,
+                                  { .number = packet->tag,
+                                    .delay_ns = packet->due_ns - packet->offered_ns,
                                     .duplicated = packet->copy,
                                     .corrupted = packet->corrupted,
                                     .reordered = packet->reordered } };

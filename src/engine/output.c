@@ -48,9 +48,10 @@ bool output_to_link(struct session *session, struct tap_datagram *seen, const ui
     };
     enum direction direction = seen->direction;
     struct traffic *traffic = &session->shard->traffic[direction];
-    struct link_datagram datagram = { data, len, ++session->links->offered[direction] };
+    const struct worker *worker = session->shard->worker;
+    struct link_datagram datagram = { data, len, seen->fate.number, seen->fate.number };
     struct link_outcome outcome =
-        link_offer(links_of(session, direction), &datagram, session->shard->worker->now_ns);
+        link_offer(links_of(session, direction), &datagram, worker->now_ns - worker->waited_ns);
 
     if (outcome.fate != LINK_QUEUED) {
         output_drop(session, seen, reasons[outcome.fate]);
@@ -70,6 +71,8 @@ bool output_to_link(struct session *session, struct tap_datagram *seen, const ui
 void output_pass(struct session *session, struct tap_datagram *seen, const uint8_t *data,
                  size_t len)
 {
+    if (seen->direction == DOWN)
+        seen->fate.number = ++session->numbered[DOWN];
     if (seen->direction == UP || !links_of(session, DOWN))
         output_transmit(session, seen->direction, data, len);
     else if (!output_to_link(session, seen, data, len))

@@ -59,10 +59,12 @@ void path_receive(struct session *session, enum direction direction, const uint8
         judge(session, &seen);
     } else if (!within_rate(session)) {
         output_drop(session, &seen, DROP_RATE_CAP);
-    } else if (links_of(session, UP)) {
-        output_to_link(session, &seen, data, len);
     } else {
-        judge(session, &seen);
+        seen.fate.number = ++session->numbered[UP];
+        if (links_of(session, UP))
+            output_to_link(session, &seen, data, len);
+        else
+            judge(session, &seen);
     }
 }
 

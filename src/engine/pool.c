@@ -209,6 +209,25 @@ struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *p
     return mapping;
 }
 
+struct pool_mapping *pool_take_another(struct pool_table *mappings, const struct pool *pool,
+                                       const struct pool_mapping *present)
+{
+    struct pool_holder holder = { .source_prefix = present->holder.source_prefix };
+    uint64_t index = hash_of(pool, &present->source);
+    struct pool_mapping *mapping = NULL;
+
+    pthread_mutex_lock(&mappings->lock);
+    for (uint64_t tried = 0; !mapping && tried < MIN(pool_size(pool), PROBES_MAX); tried++) {
+        holder.home = next_address(pool, &index);
+        if (!table_find(&mappings->by_source, &holder.home))
+            mapping = add_mapping(mappings, &holder.home, &holder);
+    }
+    if (mapping)
+        mapping->sessions++;
+    pthread_mutex_unlock(&mappings->lock);
+    return mapping;
+}
+
 void pool_return(struct pool_table *mappings, struct pool_mapping *mapping)
 {
     if (!mapping)

@@ -54,4 +54,7 @@ void pool_table_fini(struct pool_table *mappings);
 /* `news` says if this client had to move aside, or to share. NULL without memory. */
 struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *pool,
                                const struct ip *client, enum pool_news *news);
+/* An address that nobody uses, for the holder of this one. NULL if there is none. */
+struct pool_mapping *pool_take_another(struct pool_table *mappings, const struct pool *pool,
+                                       const struct pool_mapping *present);
 void pool_return(struct pool_table *mappings, struct pool_mapping *mapping);

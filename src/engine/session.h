@@ -27,7 +27,6 @@ enum ending {
 /* Only a session with an emulated link has this. */
 struct session_links {
     struct link *link[DIRECTIONS];
-    uint64_t offered[DIRECTIONS];
     bool own[DIRECTIONS]; /* Set for this session, so the route's changes pass it by. */
 };
 
@@ -53,6 +52,8 @@ struct session {
     bool named : 1;
     bool offloaded : 1;
     struct session_counts counts[DIRECTIONS];
+    uint64_t
+        numbered[DIRECTIONS]; /* Datagrams that have come to the link, or to where it would be. */
 
     struct bucket rate;
     struct timer timer;

@@ -32,6 +32,7 @@ struct shard {
     struct link_spec *netem[DIRECTIONS];
     uint64_t seed;
     bool draining;
+    bool awaits_packet;  /* For EVENT_FIRST_PACKET. */
     uint64_t stop_by_ns; /* Once it is stopping: when its links' time is up. */
     int64_t since_ms;
 

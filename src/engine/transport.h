@@ -33,7 +33,9 @@ struct transport {
 
     /* The rest may be NULL. */
 
+    /* Both leave session->view.source as it is if they cannot: a new port, or a new address too. */
     void (*rebind)(struct session *session);
+    void (*rebind_address)(struct session *session);
     /* Every second while the route has sessions: mends those whose way has broken. */
     void (*review)(struct shard *shard);
     /* Stops reading from clients, whose sockets another route has taken over. */

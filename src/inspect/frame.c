@@ -183,6 +183,7 @@ bool frame_read(uint32_t link_type, struct reader r, struct frame *out, struct s
     if (!is_udp || !reader_be16(&r, &out->from.port) || !reader_be16(&r, &out->to.port) ||
         !reader_be16(&r, &udp_bytes) || !reader_skip(&r, 2) || udp_bytes < UDP_HEADER_BYTES)
         return false;
+    out->is_raw_ip = link_type == LINK_TYPE_RAW_IP;
     out->size = udp_bytes - (size_t)UDP_HEADER_BYTES;
     /* Short Ethernet frames are padded. */
     out->len = MIN(out->size, reader_left(&r));

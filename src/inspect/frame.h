@@ -13,7 +13,8 @@ struct frame {
     struct addr to;
     const uint8_t *data;
     size_t len;
-    size_t size; /* More than len, if the capture was cut short or this is a first fragment. */
+    size_t size;    /* More than len, if the capture was cut short or this is a first fragment. */
+    bool is_raw_ip; /* Read from LINK_TYPE_RAW_IP, as midlane's own recordings are. */
 };
 
 bool frame_link_type_is_known(uint32_t link_type);

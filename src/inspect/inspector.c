@@ -23,7 +23,7 @@ struct connection {
     struct table_node node;
     struct list by_age;
     struct ends ends;
-    const struct dissector *dissector;
+    const struct dissector *dissector; /* NULL if only its direction is known. */
     max_align_t state[];
 };
 
@@ -97,7 +97,8 @@ static struct connection *find(const struct inspector *inspector, const struct a
 static struct connection *remember(struct inspector *inspector, const struct inspected *datagram,
                                    const struct dissector *dissector)
 {
-    struct connection *connection = calloc(1, sizeof *connection + dissector->state_size);
+    struct connection *connection =
+        calloc(1, sizeof *connection + (dissector ? dissector->state_size : 0));
 
     if (!connection)
         return NULL;
@@ -136,7 +137,7 @@ static struct connection *connection_for(struct inspector *inspector,
     }
     if (!dissector && (datagram->midway || datagram->game != &auto_game))
         dissector = dissector_at(datagram->game, 0);
-    if (!connection && dissector)
+    if (!connection && (dissector || datagram->unknown))
         connection = remember(inspector, datagram, dissector);
     if (connection) {
         list_remove(&connection->by_age);
@@ -156,16 +157,22 @@ void inspected_turn_round(struct inspected *datagram)
 
 bool inspector_orient(struct inspector *inspector, struct inspected *datagram)
 {
-    enum direction direction = UP;
+    struct connection *back = find(inspector, &datagram->server, &datagram->client);
+    struct connection *known = back ? back : find(inspector, &datagram->client, &datagram->server);
+    enum direction direction = back ? DOWN : UP;
+    enum direction opening = UP;
+    bool decoded = known && known->dissector;
 
-    if (find(inspector, &datagram->server, &datagram->client))
-        direction = DOWN;
-    else if (!find(inspector, &datagram->client, &datagram->server) &&
-             !opened_by(datagram, &direction))
-        return false;
+    /* A handshake says more than who spoke first. */
+    if (!decoded && opened_by(datagram, &opening)) {
+        if (known)
+            forget(inspector, known);
+        direction = opening;
+        decoded = true;
+    }
     if (direction == DOWN)
         inspected_turn_round(datagram);
-    return true;
+    return decoded;
 }
 
 static void finish_line(struct showing *showing)
@@ -202,6 +209,7 @@ void inspector_show(struct inspector *inspector, const struct inspected *datagra
 {
     const struct inspector_settings *settings = &inspector->settings;
     struct connection *connection = connection_for(inspector, datagram);
+    const struct dissector *dissector = connection ? connection->dissector : NULL;
     struct showing showing = {
         .dissection = { .direction = datagram->direction,
                         .data = datagram->data,
@@ -216,7 +224,7 @@ void inspector_show(struct inspector *inspector, const struct inspected *datagra
         .rendering = { writer_of(inspector->line, LINE_BYTES - 1), settings, datagram },
     };
 
-    if (!connection || !connection->dissector->dissect(connection->state, &showing.dissection))
+    if (!dissector || !dissector->dissect(connection->state, &showing.dissection))
         show_message(&showing.dissection,
                      &(struct shown_message){ .label = "",
                                               .name = DATAGRAM_NAME,
@@ -224,7 +232,7 @@ void inspector_show(struct inspector *inspector, const struct inspected *datagra
                                               .shows_size = true,
                                               .body = datagram->data,
                                               .body_len = datagram->len,
-                                              .body_is_secret = connection != NULL });
+                                              .body_is_secret = dissector != NULL });
     if (showing.offered == 0 && !settings->json && !settings->only)
         render_line_start(&showing.rendering, showing.dissection.heading);
     if (showing.rendering.w.len > 0) {

@@ -28,7 +28,8 @@ struct inspected {
     const char *route; /* NULL in a capture. */
     uint64_t session_id;
     const struct game *game;
-    bool midway; /* Its connection may have begun before the watching did. */
+    bool midway;  /* Its connection may have begun before the watching did. */
+    bool unknown; /* Of no game in a capture, so its direction is to be kept for the replies. */
     struct addr client;
     struct addr server; /* The address that the client wrote to. */
     enum direction direction;
@@ -48,7 +49,7 @@ void inspector_show(struct inspector *inspector, const struct inspected *datagra
 /*
  * For a capture, which does not say who is the client. Takes a datagram as going up from `client`
  * to `server`, and turns it round if an earlier datagram or its own content says otherwise. Returns
- * false if neither says anything.
+ * false if neither says what game it is of.
  */
 bool inspector_orient(struct inspector *inspector, struct inspected *datagram);
 void inspected_turn_round(struct inspected *datagram);

@@ -1,5 +1,7 @@
 #include "inspect/offline.h"
 
+#include "games/game.h"
+
 static void on_frame(void *arg, uint64_t unix_ns, const struct frame *frame)
 {
     struct offline *offline = arg;
@@ -19,8 +21,14 @@ static void on_frame(void *arg, uint64_t unix_ns, const struct frame *frame)
         inspected_turn_round(&datagram);
     } else if (from_port == to_port && !inspector_orient(offline->inspector, &datagram) &&
                !datagram.midway) {
-        offline->skipped++;
-        return;
+        /* A capture of a whole interface is full of other programs' traffic; a recording is not. */
+        datagram.unknown = !offline->port && (frame->is_raw_ip || offline->game == &raw_game);
+        if (!datagram.unknown) {
+            offline->skipped++;
+            return;
+        }
+        offline->unknown++;
+        datagram.game = &raw_game;
     }
     offline->shown++;
     inspector_show(offline->inspector, &datagram);

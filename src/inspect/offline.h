@@ -10,6 +10,7 @@ struct offline {
     uint16_t port; /* The server's, for connections that began before the capture; or 0. */
     uint64_t shown;
     uint64_t skipped; /* Datagrams of no known connection. */
+    uint64_t unknown; /* Those that were shown all the same. */
     struct skips not_udp;
 };
 

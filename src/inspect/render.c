@@ -108,6 +108,8 @@ void render_line_start(struct rendering *rendering, const char *heading)
 
     clock[strcspn(clock, "Z")] = 0;
     write_painted(rendering, DIM, clock);
+    if (datagram->fate.number)
+        writer_printf(&rendering->w, " #%" PRIu64, datagram->fate.number);
     writer_printf(&rendering->w, " %s ", addr_text(&datagram->client).text);
     write_painted(rendering, datagram->direction == UP ? CYAN : MAGENTA,
                   render_direction(datagram->direction));
@@ -217,6 +219,8 @@ static void write_json_origin(struct rendering *rendering)
         json_write_text(w, "route", datagram->route);
     if (datagram->session_id)
         json_write_count(w, "session", datagram->session_id);
+    if (datagram->fate.number)
+        json_write_count(w, "number", datagram->fate.number);
 }
 
 static void write_json_field(struct rendering *rendering, const struct shown_message *message,

@@ -21,24 +21,36 @@ void inbox_init(struct inbox *inbox)
     }
 }
 
-int inbox_read(struct inbox *inbox, const struct udp_socket *socket)
+static int read_messages(struct inbox *inbox, int fd, unsigned most)
 {
     int count;
 
     /* The kernel overwrote these lengths in the slots that the last read filled. */
     for (int slot = 0; slot < inbox->filled; slot++)
         prime(inbox, slot);
-    count = recvmmsg(socket->fd, inbox->messages, INBOX_SLOTS, MSG_DONTWAIT, NULL);
+    count = recvmmsg(fd, inbox->messages, most, MSG_DONTWAIT, NULL);
     inbox->filled = count;
     for (int slot = 0; slot < count; slot++)
         inbox->lengths[slot] = inbox->messages[slot].msg_len;
     return count;
 }
 
+int inbox_read(struct inbox *inbox, const struct udp_socket *socket)
+{
+    return read_messages(inbox, socket->fd, INBOX_SLOTS);
+}
+
+uint64_t inbox_stamp(struct inbox *inbox, int slot)
+{
+    return inbox->stamped ? udp_stamp(&inbox->messages[slot].msg_hdr) : 0;
+}
+
 int inbox_read_connected(struct inbox *inbox, int fd, unsigned most)
 {
     int count;
 
+    if (inbox->stamped)
+        return read_messages(inbox, fd, most);
     if (most == 1) {
         ssize_t len = recv(fd, inbox->slots[0], INBOX_SLOT_BYTES, MSG_DONTWAIT);
 

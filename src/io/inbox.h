@@ -14,11 +14,13 @@ struct inbox {
     struct mmsghdr messages[INBOX_SLOTS];
     struct iovec vectors[INBOX_SLOTS];
     union socket_addr senders[INBOX_SLOTS];
-    _Alignas(struct cmsghdr) uint8_t controls[INBOX_SLOTS][CMSG_SPACE(sizeof(struct in_pktinfo)) +
-                                                           CMSG_SPACE(sizeof(struct in6_pktinfo))];
+    _Alignas(struct cmsghdr)
+        uint8_t controls[INBOX_SLOTS][CMSG_SPACE(sizeof(struct in_pktinfo)) +
+                                      CMSG_SPACE(sizeof(struct in6_pktinfo)) + UDP_STAMP_BYTES];
     /* The same buffers, for connected sockets, whose sender is known. */
     struct mmsghdr bare[INBOX_SLOTS];
     int filled;
+    bool stamped; /* Its sockets say when each datagram arrived. */
     size_t lengths[INBOX_SLOTS];
     uint8_t slots[INBOX_SLOTS][INBOX_SLOT_BYTES];
 };
@@ -31,3 +33,5 @@ int inbox_read_connected(struct inbox *inbox, int fd, unsigned most);
 
 /* After inbox_read(): who sent the datagram in this slot, and to which address. */
 struct peer inbox_peer(struct inbox *inbox, const struct udp_socket *socket, int slot);
+/* When the datagram in this slot arrived, as udp_stamp() gives it. */
+uint64_t inbox_stamp(struct inbox *inbox, int slot);

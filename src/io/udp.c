@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <linux/sock_diag.h>
+#include <linux/sockios.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 enum { LISTENER_BUFFER_BYTES = 4 << 20, UPSTREAM_BUFFER_BYTES = 1 << 20 };
 
@@ -135,6 +137,28 @@ void udp_add_control(struct msghdr *message, int level, int type, const void *da
     memcpy(end, &header, sizeof header);
     memcpy(end + CMSG_LEN(0), data, len);
     message->msg_controllen += CMSG_SPACE(len);
+}
+
+static uint64_t ns_of(const struct timespec *time)
+{
+    return (uint64_t)time->tv_sec * NS_PER_S + (uint64_t)time->tv_nsec;
+}
+
+uint64_t udp_stamp(struct msghdr *message)
+{
+    struct timespec stamp = { 0 };
+
+    for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c; c = CMSG_NXTHDR(message, c))
+        if (c->cmsg_level == SOL_SOCKET && c->cmsg_type == SCM_TIMESTAMPNS)
+            memcpy(&stamp, CMSG_DATA(c), sizeof stamp);
+    return ns_of(&stamp);
+}
+
+uint64_t udp_last_stamp(int fd)
+{
+    struct timespec stamp = { 0 };
+
+    return ioctl(fd, SIOCGSTAMPNS, &stamp) == 0 ? ns_of(&stamp) : 0;
 }
 
 static bool read_memory(int fd, uint32_t memory[SK_MEMINFO_VARS])

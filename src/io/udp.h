@@ -26,6 +26,13 @@ struct addr udp_local_addr(int fd);
 /* Appends to the message's control data, whose buffer must have CMSG_SPACE(len) bytes more. */
 void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len);
 
+#define UDP_STAMP_BYTES CMSG_SPACE(sizeof(struct timespec))
+
+/* When a received message arrived, in Unix nanoseconds; 0 unless its socket has SO_TIMESTAMPNS. */
+uint64_t udp_stamp(struct msghdr *message);
+/* The same for the datagram that was read last, if it came with no ancillary data. */
+uint64_t udp_last_stamp(int fd);
+
 /* How many datagrams the kernel has dropped at this socket since *seen, which it updates. */
 uint32_t udp_take_overflow(int fd, uint32_t *seen);
 

@@ -12,6 +12,11 @@
 /* What one round does at most, so that neither sockets nor timers can starve the other. */
 enum { ROUND_EVENTS = 64, ROUND_TIMERS = 256 };
 
+/* How early a precise worker wakes. It must cover a timer's lateness, and is paid for in CPU. */
+#define SPIN_NS (150 * NS_PER_US)
+/* A stamp that is older says more about the calendar than about the datagram. */
+#define WAIT_MAX_NS (10 * NS_PER_S)
+
 static bool control_epoll(struct worker *worker, int operation, struct watch *watch,
                           uint32_t events)
 {
@@ -91,10 +96,30 @@ void worker_defer_free(struct worker *worker, struct deferred_free *deferred_fre
 void worker_read_clock(struct worker *worker)
 {
     uint64_t before_ns = worker->now_ns;
+    /* The calendar first, so that the gap between the two makes an arrival late and not early. */
+    uint64_t unix_ns = worker->precise ? clock_unix_ns() : 0;
 
     worker->now_ns = clock_now_ns();
+    worker->waited_ns = 0;
+    worker->epochs_ns[1] = worker->epochs_ns[0];
+    worker->epochs_ns[0] = unix_ns - worker->now_ns;
     if (worker->now_ns / NS_PER_MS != before_ns / NS_PER_MS)
         worker->unix_ms = clock_unix_ms();
+}
+
+void worker_want_arrivals(const struct worker *worker, int fd)
+{
+    if (worker->precise)
+        (void)setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){ 1 }, sizeof(int));
+}
+
+void worker_note_arrival(struct worker *worker, uint64_t unix_ns)
+{
+    /* If the calendar has just been set, this errs on the late side too. */
+    uint64_t arrived_ns = unix_ns - MIN(worker->epochs_ns[0], worker->epochs_ns[1]);
+    uint64_t waited_ns = worker->now_ns - arrived_ns;
+
+    worker->waited_ns = worker->precise && unix_ns && waited_ns <= WAIT_MAX_NS ? waited_ns : 0;
 }
 
 /* Setting the timer again makes it unreadable, which spares a read(). */
@@ -117,6 +142,9 @@ static int arm_clock(struct worker *worker)
     uint64_t due_ns = timers_deadline(&worker->timers);
     struct itimerspec when = { 0 };
 
+    /* From then on the loop turns without sleeping, and still serves its sockets. */
+    if (worker->precise && due_ns != NEVER)
+        due_ns -= MIN(due_ns, SPIN_NS);
     if (due_ns <= worker->now_ns)
         return 0;
     /* A timer that is set too early only costs an idle round. */
@@ -133,6 +161,7 @@ static void fire_timers(struct worker *worker)
 {
     struct timer *timer;
 
+    worker->waited_ns = 0;
     for (int i = 0; i < ROUND_TIMERS && (timer = timers_take(&worker->timers, worker->now_ns)); i++)
         timer->fire(timer);
 }
@@ -219,7 +248,7 @@ static bool open_descriptors(struct worker *worker)
            worker_watch(worker, &worker->clock) && worker_watch(worker, &worker->wakeup_fd);
 }
 
-struct worker *worker_new(struct error *err)
+struct worker *worker_new(bool precise, struct error *err)
 {
     struct worker *worker = calloc(1, sizeof *worker);
 
@@ -230,6 +259,7 @@ struct worker *worker_new(struct error *err)
     inbox_init(&worker->inbox);
     outbox_init(&worker->outbox);
     sem_init(&worker->call_done, 0, 0);
+    worker->precise = worker->inbox.stamped = precise;
     worker->running = true;
     if (!open_descriptors(worker))
         error_errno(err, "cannot start a worker");

@@ -37,8 +37,10 @@ struct worker_call {
 struct worker {
     uint64_t now_ns;
     int64_t unix_ms;
-    uint32_t round;  /* Counts the turns of the loop. */
-    bool overloaded; /* More sockets are ready than one round serves. */
+    bool precise;
+    uint64_t waited_ns; /* How long before now_ns the datagram in hand arrived, if that is known. */
+    uint32_t round;     /* Counts the turns of the loop. */
+    bool overloaded;    /* More sockets are ready than one round serves. */
     unsigned tap_kinds;
     size_t tap_count;
     const struct tap *taps[TAPS_MAX];
@@ -49,6 +51,7 @@ struct worker {
     size_t timer_count;
     struct watch clock;
     uint64_t armed_ns;
+    uint64_t epochs_ns[2]; /* If precise: Unix time less now_ns, at the last two readings. */
     struct deferred_free *deferred_frees;
 
     size_t route_count; /* The control thread's. */
@@ -64,7 +67,8 @@ struct worker {
     struct inbox inbox;
 };
 
-struct worker *worker_new(struct error *err);
+/* A precise one wakes early for each timer and spins, and knows when datagrams arrived. */
+struct worker *worker_new(bool precise, struct error *err);
 /* One with no thread, sockets or clock, for tests: its maker runs it, with worker_advance(). */
 struct worker *worker_new_manual(uint64_t now_ns);
 /* Moves a manual worker's clock to this time, stopping for each timer on the way. */
@@ -93,3 +97,7 @@ void worker_remove_timer(struct worker *worker, struct timer *timer);
 void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory);
 /* Call it after each read, so that no delay is counted from before a datagram came. */
 void worker_read_clock(struct worker *worker);
+/* Has the kernel stamp what comes to this socket, if the worker is precise. */
+void worker_want_arrivals(const struct worker *worker, int fd);
+/* After that: the kernel's stamp of the datagram about to be handled, or 0 if it has none. */
+void worker_note_arrival(struct worker *worker, uint64_t unix_ns);

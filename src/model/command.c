@@ -50,6 +50,10 @@ const struct command_type command_types[COMMAND_KINDS] = {
     [COMMAND_RESTORE_LINK] = {
         "restore link", .method = "DELETE",
         .route_path = "/v1/routes/{name}/netem", .session_path = "/v1/sessions/{id}/netem" },
+    [COMMAND_REBIND] = {
+        "rebind", TAKES_REBIND, "rebound {who}", .method = "POST",
+        .session_path = "/v1/sessions/{id}/rebind",
+        .ctl_help = "Give a session a new source port" },
     [COMMAND_DRAIN] = { "drain", .method = "PUT", .route_path = "/v1/routes/{name}/drain" },
     [COMMAND_UNDRAIN] = {
         "undrain", .method = "DELETE", .route_path = "/v1/routes/{name}/drain",

@@ -33,6 +33,7 @@ enum command_kind {
     COMMAND_UNMUTE,
     COMMAND_SET_LINK, /* Of a session if one is named, or else of the route. */
     COMMAND_RESTORE_LINK,
+    COMMAND_REBIND,
     COMMAND_DRAIN,
     COMMAND_UNDRAIN,
     COMMAND_KINDS,
@@ -47,6 +48,7 @@ enum command_argument {
     TAKES_REASON = 1 << 3,
     TAKES_HTTP_REASON = 1 << 4, /* A reason that only a body can give. */
     TAKES_LINK = 1 << 5,
+    TAKES_REBIND = 1 << 6,
 };
 
 enum { CONSOLE_FORMS = 2 };
@@ -97,7 +99,8 @@ struct command {
     char destination[ROUTE_NAME_MAX + 1];
     int64_t duration_ms;     /* 0 until lifted. */
     struct link_change link; /* Borrowed, so not for a protocol to submit. */
-    uint64_t tag;            /* The caller's; comes back with the result. */
+    enum rebind rebind;
+    uint64_t tag; /* The caller's; comes back with the result. */
 };
 
 enum command_status {

@@ -11,6 +11,7 @@ enum event_kind {
     EVENT_REDIRECT,       /* text: the destination; port: where the player was sent */
     EVENT_SERVER_UP,      /* These two are each probe's result, whether or not it is news. */
     EVENT_SERVER_DOWN,
+    EVENT_FIRST_PACKET, /* A session has opened, of any kind, while the route awaits one. */
 };
 
 struct relay_event {

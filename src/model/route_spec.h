@@ -50,6 +50,7 @@ struct route_spec {
     struct link_spec *netem[DIRECTIONS];
     bool has_link_spec; /* Also one that has no effect, such as "loss=0", and so is NULL above. */
     bool has_seed;
+    bool has_own_seed; /* Set for this route alone, not inherited. */
     uint64_t seed;
     struct scenario *scenario;
 

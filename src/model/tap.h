@@ -17,6 +17,7 @@ enum tap_kind {
 
 struct fate {
     enum drop drop;
+    uint64_t number; /* As `drop=` counts it; 0 for one that was dropped before the link. */
     uint64_t delay_ns;
     bool duplicated;
     bool corrupted;

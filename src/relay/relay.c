@@ -1,6 +1,7 @@
 #include "relay/relay.h"
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "engine/events.h"
 #include "engine/shard_life.h"
 #include "relay/descriptors.h"
@@ -30,6 +31,8 @@ static struct relay *new_relay(const struct engine_settings *settings, unsigned 
     list_init(&relay->routes);
     list_init(&relay->retiring);
     relay->worker_count = workers;
+    /* Short enough to type again, and for JSON to carry. */
+    relay->seed = (uint32_t)random_u64();
     relay_use_transport(relay, TRANSPORT_SERVER, &server_transport, &relay->sources);
     relay_use_transport(relay, TRANSPORT_LAB, &lab_transport, NULL);
     if ((sources_init(&relay->sources) || error_no_memory(err)) &&
@@ -45,7 +48,7 @@ struct relay *relay_new(const struct engine_settings *settings, unsigned workers
     struct relay *relay = new_relay(settings, workers, err);
 
     for (unsigned i = 0; relay && i < workers; i++) {
-        if (!(relay->workers[i] = worker_new(err))) {
+        if (!(relay->workers[i] = worker_new(settings->netem_precise, err))) {
             relay_free(relay);
             return NULL;
         }

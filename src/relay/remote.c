@@ -77,6 +77,33 @@ struct order_tally relay_order(struct relay *relay, const struct selector *selec
     return (struct order_tally){ found, ordering.obeyed };
 }
 
+struct rebinding {
+    enum rebind rebind;
+    size_t moved;
+};
+
+static void rebind_session(struct session *session, void *arg)
+{
+    struct rebinding *rebinding = arg;
+    const struct transport *transport = session->shard->transport;
+    void (*move)(struct session *) =
+        rebinding->rebind == REBIND_ADDRESS ? transport->rebind_address : transport->rebind;
+    struct addr before = session->view.source;
+
+    if (move)
+        move(session);
+    rebinding->moved += !addr_equal(&before, &session->view.source);
+}
+
+struct order_tally relay_rebind(struct relay *relay, const struct selector *selector,
+                                enum rebind rebind)
+{
+    struct rebinding rebinding = { rebind };
+    size_t found = visit_selected(relay, selector, rebind_session, &rebinding);
+
+    return (struct order_tally){ found, rebinding.moved };
+}
+
 static void set_own_link(struct session *session, void *arg)
 {
     if (!(arg ? links_set_own(session, arg) : links_restore(session)))

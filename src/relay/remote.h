@@ -14,6 +14,9 @@ bool relay_list_sessions(struct relay *relay, const struct selector *selector,
                          struct session_list *out);
 struct order_tally relay_order(struct relay *relay, const struct selector *selector,
                                const struct order *order);
+/* `obeyed` are those that did move. */
+struct order_tally relay_rebind(struct relay *relay, const struct selector *selector,
+                                enum rebind rebind);
 /* NULL gives it its route's link again. False if there is no such session. */
 bool relay_set_session_link(struct relay *relay, uint64_t session_id,
                             const struct link_change *change);

@@ -1,6 +1,5 @@
 #include "relay/route.h"
 
-#include "base/random.h"
 #include "engine/call.h"
 #include "engine/probing.h"
 #include "engine/shard_life.h"
@@ -114,8 +113,7 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     route->id = shard->route_id = ++relay->last_route_id;
     route->spec = shard->spec = route_spec_ref(spec);
     route->server = backend->addr;
-    /* Short enough to type again, and for JSON to carry. */
-    shard->seed = spec->has_seed ? spec->seed : (uint32_t)random_u64();
+    shard->seed = spec->has_seed ? spec->seed : relay->seed;
     shard->engine = &relay->engine;
     shard->worker = before ? before->shard.worker : idlest_worker(relay);
     shard->worker->route_count++;
@@ -195,16 +193,17 @@ void route_set_link(struct route *route, const struct link_change *change)
     route_call(route, set_link, (void *)change);
 }
 
-static void rebind_sessions(struct shard *shard)
+static void await_packet(struct shard *shard, void *arg)
 {
-    SESSION_EACH (session, shard)
-        if (session->state == SESSION_LIVE && shard->transport->rebind)
-            shard->transport->rebind(session);
+    bool *awaits = arg;
+
+    *awaits = shard->awaits_packet = *awaits && shard->session_count == shard->ended_count;
 }
 
-void route_rebind(struct route *route)
+bool route_await_packet(struct route *route, bool awaits)
 {
-    route_run(route, rebind_sessions);
+    route_call(route, await_packet, &awaits);
+    return awaits;
 }
 
 bool route_probe(struct route *route)

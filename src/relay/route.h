@@ -38,8 +38,8 @@ void route_read(struct route *route, struct route_info *out);
 void route_set_draining(struct route *route, bool draining);
 /* For every session that has no link of its own. NULL restores the spec's. */
 void route_set_link(struct route *route, const struct link_change *change);
-/* Gives every session a new source port, as a home router may. */
-void route_rebind(struct route *route);
+/* Turns EVENT_FIRST_PACKET on or off. Returns whether it is on: not if there are sessions. */
+bool route_await_packet(struct route *route, bool awaits);
 /* False if its protocol has no probe. Otherwise EVENT_SERVER_UP or EVENT_SERVER_DOWN follows. */
 bool route_probe(struct route *route);
 void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs);

@@ -27,6 +27,7 @@ struct relay {
     struct list retiring; /* Removed routes whose links still hold a goodbye. */
     size_t retiring_count;
     uint64_t last_route_id;
+    uint64_t seed; /* Of the routes that are given none. */
     uint64_t descriptors_wanted;
     bool warned_of_descriptors;
     struct traffic retired[DIRECTIONS];

@@ -62,6 +62,7 @@ json_t *link_asked_json(const struct link_spec *spec)
         { "corrupt", json_share(params->corrupt, CHANCE_CERTAIN) },
         { "rate_bits_per_s", json_count_if_set(trace ? trace_mean_bps(trace) : params->rate_bps) },
         { "trace", trace ? json_text(trace_name(trace)) : json_null() },
+        { "overhead_bytes", json_count(params->overhead) },
         { "limit", json_count(params->limit) },
         { "mtu", json_count_if_set(params->mtu) },
         { "after_ms", json_ms(params->after_ns) },
@@ -127,9 +128,9 @@ static json_t *change_json(const struct link_change *change, enum direction dire
 
 static json_t *step_json(const struct scenario_step *step)
 {
-    return json_pack("{s:o, s:o, s:o, s:b}", "at_ms", json_ms(step->at_ns), "up",
+    return json_pack("{s:o, s:o, s:o, s:b, s:b}", "at_ms", json_ms(step->at_ns), "up",
                      change_json(&step->link, UP), "down", change_json(&step->link, DOWN), "rebind",
-                     step->rebind);
+                     step->rebind != REBIND_NONE, "rebind_address", step->rebind == REBIND_ADDRESS);
 }
 
 json_t *link_scenario_json(const struct scenario *scenario)
@@ -141,7 +142,7 @@ json_t *link_scenario_json(const struct scenario *scenario)
     steps = json_array();
     for (size_t i = 0; i < scenario->count; i++)
         steps = json_appended(steps, step_json(&scenario->steps[i]));
-    return json_pack("{s:o, s:o}", "repeat_ms",
-                     scenario->repeat_ns ? json_ms(scenario->repeat_ns) : json_null(), "steps",
-                     steps);
+    return json_pack("{s:s, s:o, s:o}", "start", scenario->awaits_packet ? "first-packet" : "route",
+                     "repeat_ms", scenario->repeat_ns ? json_ms(scenario->repeat_ns) : json_null(),
+                     "steps", steps);
 }

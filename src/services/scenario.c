@@ -3,8 +3,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "relay/remote.h"
+#include "services/scenario_coverage.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct playback {
     struct watcher watcher;
@@ -16,12 +19,15 @@ struct playback {
 struct play {
     struct list node;
     uint64_t route_id;
+    struct relay *relay;
     struct route *route;
     struct route_spec *spec;
     struct event *timer;
     uint64_t round_start_ns;
     size_t next_step;
     bool repeated;
+    bool waiting; /* For the first packet, with its time at 0. */
+    struct coverage *coverage;
     /* What the scenario has made of the link so far. The route's spec keeps these alive. */
     struct link_change link;
 };
@@ -31,7 +37,27 @@ static void play_free(struct play *play)
     list_remove(&play->node);
     event_free(play->timer);
     route_spec_unref(play->spec);
+    free(play->coverage);
     free(play);
+}
+
+/* Tells the coverage how many packets have come, before the link changes. */
+static void count_packets(struct play *play)
+{
+    struct route_info info;
+
+    route_read(play->route, &info);
+    coverage_count(play->coverage, info.traffic[UP].received + info.traffic[DOWN].received);
+    route_info_fini(&info);
+}
+
+static void play_end(struct play *play)
+{
+    count_packets(play);
+    coverage_end(play->coverage, play->spec, play->repeated ? SIZE_MAX : play->next_step);
+    if (play->waiting)
+        route_await_packet(play->route, false);
+    play_free(play);
 }
 
 static void merge_change(struct link_change *sum, const struct link_change *change)
@@ -62,10 +88,23 @@ static const char *changed_text(const struct link_change *change, enum direction
     return change->netem[direction] ? link_spec_text(change->netem[direction]) : "off";
 }
 
+static void log_step(const struct play *play, const struct scenario_step *step)
+{
+    static const char *const rebinds[] = { [REBIND_PORT] = "true", [REBIND_ADDRESS] = "address" };
+
+    log_info("scenario step", FIELD_TEXT("route", play->spec->name),
+             FIELD_COUNT("step", play->next_step), FIELD_TEXT("up", changed_text(&step->link, UP)),
+             FIELD_TEXT("down", changed_text(&step->link, DOWN)),
+             FIELD_TEXT("rebind", rebinds[step->rebind]));
+}
+
 static uint64_t play_deadline(const struct play *play)
 {
     const struct scenario *scenario = play->spec->scenario;
 
+    if (play->waiting &&
+        (play->next_step == scenario->count || scenario->steps[play->next_step].at_ns))
+        return NEVER;
     if (play->next_step < scenario->count)
         return play->round_start_ns + scenario->steps[play->next_step].at_ns;
     return scenario->repeat_ns ? play->round_start_ns + scenario->repeat_ns : NEVER;
@@ -76,19 +115,37 @@ static bool changes_link(const struct link_change *change)
     return change->changes[UP] || change->changes[DOWN];
 }
 
+/* Returns whether there was a session. */
+static bool rebind_sessions(struct play *play, enum rebind rebind)
+{
+    struct selector all = { 0 };
+    struct order_tally tally;
+
+    memcpy(all.route, play->spec->name, sizeof all.route);
+    tally = relay_rebind(play->relay, &all, rebind);
+    if (rebind == REBIND_ADDRESS && tally.obeyed < tally.found) {
+        log_warn("scenario step found no other address for some sessions (it needs a source pool)",
+                 FIELD_TEXT("route", play->spec->name), FIELD_COUNT("step", play->next_step),
+                 FIELD_COUNT("sessions", tally.found - tally.obeyed));
+        if (tally.obeyed == 0)
+            relay_rebind(play->relay, &all, REBIND_PORT);
+    }
+    return tally.found > 0;
+}
+
 static void play_step(struct play *play)
 {
-    const struct scenario_step *step = &play->spec->scenario->steps[play->next_step++];
+    size_t index = play->next_step++;
+    const struct scenario_step *step = &play->spec->scenario->steps[index];
+    bool rebound;
 
+    count_packets(play);
     merge_change(&play->link, &step->link);
     if (changes_link(&step->link))
         route_set_link(play->route, &step->link);
-    if (step->rebind)
-        route_rebind(play->route);
-    log_info("scenario step", FIELD_TEXT("route", play->spec->name),
-             FIELD_COUNT("step", play->next_step), FIELD_TEXT("up", changed_text(&step->link, UP)),
-             FIELD_TEXT("down", changed_text(&step->link, DOWN)),
-             FIELD_TEXT("rebind", step->rebind ? "true" : NULL));
+    rebound = step->rebind && rebind_sessions(play, step->rebind);
+    coverage_step(play->coverage, play->spec, index, rebound);
+    log_step(play, step);
 }
 
 static void play_next_round(struct play *play, uint64_t now_ns)
@@ -98,6 +155,8 @@ static void play_next_round(struct play *play, uint64_t now_ns)
 
     /* A process that was stopped skips the rounds that it missed. */
     play->round_start_ns += MAX(played_ns / scenario->repeat_ns, 1) * scenario->repeat_ns;
+    count_packets(play);
+    coverage_rewind(play->coverage);
     play->next_step = 0;
     play->repeated = true;
     rewind_link(play);
@@ -126,18 +185,26 @@ static void on_timer(LOOP_ARG)
 
 static void play_start(struct playback *playback, struct route *route)
 {
+    const struct scenario *scenario = route_spec_of(route)->scenario;
+    struct coverage *coverage = coverage_new(scenario->count);
     struct play *play = calloc(1, sizeof *play);
 
-    if (!play) {
+    if (!play || !coverage) {
         log_error("scenario not started", FIELD_TEXT("route", route_spec_of(route)->name),
                   FIELD_TEXT("error", "out of memory"));
+        free(coverage);
+        free(play);
         return;
     }
     play->timer = evtimer_new(control_base(playback->control), on_timer, play);
     play->route_id = route_id(route);
     play->route = route;
     play->spec = route_spec_ref(route_spec_of(route));
+    play->relay = control_relay(playback->control);
+    play->coverage = coverage;
+    play->waiting = scenario->awaits_packet && route_await_packet(route, true);
     play->round_start_ns = clock_now_ns();
+    scenario_warn(scenario, play->spec->name);
     list_append(&playback->plays, &play->node);
     on_timer(-1, 0, play);
 }
@@ -159,12 +226,12 @@ static void play_carry_over(struct play *play, struct route *route)
     route_spec_unref(old);
 }
 
-static struct play *find_play(const struct playback *playback, const struct route *route)
+static struct play *find_play(const struct playback *playback, uint64_t id)
 {
     LIST_EACH (node, &playback->plays) {
         struct play *play = CONTAINER_OF(node, struct play, node);
 
-        if (play->route_id == route_id(route))
+        if (play->route_id == id)
             return play;
     }
     return NULL;
@@ -175,7 +242,7 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     struct playback *playback = CONTAINER_OF(watcher, struct playback, watcher);
     const struct scenario *wanted =
         change == ROUTE_STOPPING ? NULL : route_spec_of(route)->scenario;
-    struct play *play = find_play(playback, route);
+    struct play *play = find_play(playback, route_id(route));
 
     if (play && scenario_equal(play->spec->scenario, wanted)) {
         play_carry_over(play, route);
@@ -184,10 +251,24 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     if (play) {
         if (change != ROUTE_STOPPING)
             route_set_link(route, NULL);
-        play_free(play);
+        play_end(play);
     }
     if (wanted)
         play_start(playback, route);
+}
+
+static void on_event(struct watcher *watcher, const struct relay_event *event)
+{
+    struct playback *playback = CONTAINER_OF(watcher, struct playback, watcher);
+    struct play *play =
+        event->kind == EVENT_FIRST_PACKET ? find_play(playback, event->route_id) : NULL;
+
+    if (!play || !play->waiting)
+        return;
+    play->round_start_ns = clock_now_ns();
+    play->waiting = route_await_packet(play->route, false);
+    log_info("scenario started by the first packet", FIELD_TEXT("route", play->spec->name));
+    on_timer(-1, 0, play);
 }
 
 static bool playback_open(struct control *control, void **state, struct error *err)
@@ -198,6 +279,7 @@ static bool playback_open(struct control *control, void **state, struct error *e
         return error_no_memory(err);
     playback->control = control;
     playback->watcher.route = on_route;
+    playback->watcher.event = on_event;
     list_init(&playback->plays);
     control_watch(control, &playback->watcher);
     *state = playback;
@@ -210,7 +292,7 @@ static void playback_close(struct control *control, void *state)
 
     control_unwatch(control, &playback->watcher);
     LIST_EACH (node, &playback->plays)
-        play_free(CONTAINER_OF(node, struct play, node));
+        play_end(CONTAINER_OF(node, struct play, node));
     free(playback);
 }
 

@@ -13,6 +13,7 @@ static bool read_batch(struct listener *listener, listener_take *take)
     for (int slot = 0; slot < count; slot++) {
         struct peer sender = inbox_peer(inbox, &listener->socket, slot);
 
+        worker_note_arrival(worker, inbox_stamp(inbox, slot));
         take(listener->shard, &sender, inbox->slots[slot], inbox->lengths[slot]);
     }
     return count == INBOX_SLOTS;

@@ -190,9 +190,10 @@ def test_what_is_skipped_is_named(midlane, tmp_path):
 
 def test_a_connection_begun_midway_needs_its_port(midlane, tmp_path):
     path = tmp_path / "late.pcap"
-    path.write_bytes(captures.pcap(captures.ip_packets(PLAY)[50:], captures.RAW_IP))
+    path.write_bytes(captures.pcap(captures.ip_packets(PLAY)[50:], captures.ETHERNET))
     without = midlane.run("inspect", path)
     assert without.stdout.text == "" and "--port" in without.stderr.text
+    assert len(messages(midlane, path, "--protocol", "raw")) == len(captures.ip_packets(PLAY)) - 50
     found = events(messages(midlane, path, "--port", "8303", "--secrets"))
     assert len(found) > 5 and found == expected("play_19")[-len(found):]
 

@@ -199,7 +199,8 @@ def test_limits_reach_those_who_play(admin, udp, echo):
 
 
 def test_caller_and_log_are_told_each_key_that_needs_a_restart(admin, echo):
-    fixed = {"netem_max_bytes": '"1MiB"', "report": '"r.json"', "inspect": "true",
+    fixed = {"netem_max_bytes": '"1MiB"', "netem_precise": "true",
+             "report": '"r.json"', "inspect": "true",
              "inspect_raw": "true", "inspect_json": "true", "inspect_only": '"cl_say"',
              "inspect_hide": '"sv_chat"', "inspect_secrets": "true", "state_dir": '"state"',
              "instance": '"berlin"', "no_record_inputs": "true", "workers": "3",

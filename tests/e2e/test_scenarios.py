@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from harness import ROOT, wait_until
+from harness import ROOT, format_address, wait_until
+from harness.admin import ADMIN, TOKEN, relay_with_admin
 
 EXAMPLES = sorted((ROOT / "examples/scenarios").glob("*.toml"))
 
@@ -129,3 +130,75 @@ def test_the_examples_play(midlane, udp, tmp_path, path):
     steps = json.loads((tmp_path / "report.json").read_text())["scenario"]["steps"]
     assert len(steps) == path.read_text().count("[[step]]")
     assert steps[0]["up"] == first["up"]
+
+
+def who_am_i(data, sender):
+    return b"%s:%d" % (sender[0].encode(), sender[1])
+
+
+def test_a_scenario_can_wait_for_the_first_packet(play, udp):
+    relay = play(udp.echo(), 'start = "first-packet"\n' + step(0, netem_up="corrupt=100%")
+                 + step("200ms", netem_up="off"))
+    time.sleep(0.3)  # A game that is slow to load.
+    started = time.monotonic()
+    assert not is_clean(udp.client(relay.address))
+    relay.wait_log("scenario step", step=2)
+    assert time.monotonic() - started >= 0.2
+
+
+def test_steps_that_no_packet_met_are_named(play, udp):
+    relay = play(udp.echo(), step(0, netem="loss=100%") + step("1ms", rebind=True)
+                 + step("2ms", netem="off") + step("1h", netem="delay=1ms"))
+    relay.wait_log("scenario step$", step=3)
+    assert is_clean(udp.client(relay.address))
+    relay.stop()
+    assert sorted(record["step"] for record in relay.log("scenario step met no packet")) == [
+        "1", "2", "4"]
+
+
+@pytest.mark.parametrize("pool", ["auto", "off"])
+def test_rebind_to_another_address_needs_a_pool(play, udp, pool):
+    relay = play(udp.server(who_am_i), 'start = "first-packet"\n' + step("20ms", rebind="address"),
+                 "--source-pool", pool)
+    client = udp.client(relay.address, source="127.1.0.1")
+    client.send(b"hello")
+    before = relay.wait_log("session opened")["source"]
+    relay.wait_log("scenario step$", rebind="address")
+    client.drain(0.01)
+    after = client.ask(b"hello").decode()
+    assert after != before
+    assert (after.split(":")[0] != before.split(":")[0]) == (pool == "auto")
+    assert bool(relay.log("scenario step found no other address")) == (pool == "off")
+
+
+@pytest.mark.parametrize("pool", ["auto", "off"])
+def test_ctl_rebinds_one_session_at_once(midlane, udp, pool):
+    admin = relay_with_admin(midlane, udp.server(who_am_i).address, "--source-pool", pool)
+    client, other = (udp.client(admin.process.address, source="127.1.0.1") for _ in range(2))
+    first, untouched = client.ask(b"?").split(b":"), other.ask(b"?")
+    session = admin.session(client)["id"]
+
+    assert admin.post(f"/v1/sessions/{session}/rebind", {}) == {"sessions": 1}
+    second = client.ask(b"?").split(b":")
+    assert second[0] == first[0] and second[1] != first[1]
+
+    ctl = midlane.run("ctl", "rebind", session, "--address", "--admin", format_address(ADMIN),
+                      env={"MIDLANE_ADMIN_TOKEN": TOKEN})
+    assert ctl.returncode == (0 if pool == "auto" else 1), ctl.stderr.text
+    assert (client.ask(b"?").split(b":")[0] != first[0]) == (pool == "auto")
+    assert other.ask(b"?") == untouched
+    assert admin.call("POST", "/v1/sessions/99/rebind", {})[0] == 404
+    assert admin.call("POST", f"/v1/sessions/{session}/rebind", {"address": "yes"})[0] == 400
+
+
+def test_check_takes_a_scenario(midlane, tmp_path):
+    (tmp_path / "s.toml").write_text("repeat = 30\n" + step(3, netem_up="loss=0.5", rebind=True))
+    good = midlane.run("check", "s.toml")
+    assert good.returncode == 0 and "loss=0.5 is 50%" in good.stderr.text
+    assert good.stdout.lines == ["s.toml: ok, a scenario of 1 step, repeated every 30s",
+                                 "  at 3s  up loss=50%  rebind port"]
+
+    (tmp_path / "s.toml").write_text('start = "late"\n' + step(3))
+    bad = midlane.run("check", "s.toml")
+    assert bad.returncode == 1
+    assert 's.toml:1:9: start: "late" is not known (use route or first-packet)' in bad.stderr.text

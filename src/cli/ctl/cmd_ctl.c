@@ -73,6 +73,7 @@ static const struct flag command_flags[CTL_FLAGS] = {
     [CTL_UP] = { "up", 0, "SPEC", "For netem: the link from client to server" },
     [CTL_DOWN] = { "down", 0, "SPEC", "For netem: the link from server to client" },
     [CTL_RESTORE] = { "restore", 0, NULL, "For netem: undo the changes" },
+    [CTL_ADDRESS] = { "address", 0, NULL, "Move it to another address of the source pool too" },
     [CTL_WAIT] = { "wait", 0, NULL, "For drain: return once the last session has ended" },
     [CTL_ONLY] = { "only", 0, "NAMES", "With --session: show only these messages" },
     [CTL_HIDE] = { "hide", 0, "NAMES", "With --session: leave these messages out" },
@@ -95,14 +96,15 @@ static void add_commands(struct subcommand_list *list, const char *target)
                                    "",
                                    1 + destination,
                                    reason ? MANY : 1U + destination,
-                                   (reason ? FLAG(REASON) : 0) | (duration ? FLAG(FOR) : 0),
+                                   (reason ? FLAG(REASON) : 0) | (duration ? FLAG(FOR) : 0) |
+                                       (row->takes & TAKES_REBIND ? FLAG(ADDRESS) : 0),
                                    ctl_command,
                                    row->ctl_help,
                                    kind };
 
-        snprintf(item.synopsis, sizeof item.synopsis, "%s%s%s%s", target,
+        snprintf(item.synopsis, sizeof item.synopsis, "%s%s%s%s%s", target,
                  destination ? " ROUTE" : "", reason ? " [REASON]" : "",
-                 duration ? " [--for TIME]" : "");
+                 duration ? " [--for TIME]" : "", row->takes & TAKES_REBIND ? " [--address]" : "");
         if (row->ctl_help && strcmp(its_target, target) == 0)
             list->items[list->count++] = item;
     }

@@ -41,6 +41,8 @@ json_t *ctl_command_body(struct ctl *ctl)
         json_object_set_new(body, "destination", json_text(ctl->arguments[next++]));
     if (takes & TAKES_DURATION)
         json_object_set_new(body, "seconds", json_real((double)duration_ns / NS_PER_S));
+    if (takes & TAKES_REBIND)
+        json_object_set_new(body, "address", json_boolean(ctl->given[CTL_ADDRESS]));
     if (takes & TAKES_REASON)
         json_object_set_new(body, "reason", reason_json(ctl, next));
     return body;

@@ -14,6 +14,7 @@ enum ctl_flag {
     CTL_UP,
     CTL_DOWN,
     CTL_RESTORE,
+    CTL_ADDRESS,
     CTL_WAIT,
     CTL_ONLY,
     CTL_HIDE,

@@ -101,6 +101,15 @@ static bool read_link(json_t *body, struct link_change *change, struct field_err
             refuse(field_error, "up", "it or down is needed, as in {\"up\": \"delay=200ms\"}"));
 }
 
+static bool read_rebind(json_t *body, enum rebind *rebind, struct field_error *field_error)
+{
+    json_t *address = member(body, "address");
+
+    *rebind = json_is_true(address) ? REBIND_ADDRESS : REBIND_PORT;
+    return !address || json_is_boolean(address) ||
+           refuse(field_error, "address", "expected true or false");
+}
+
 bool admin_parse_sanction_kind(const char *text, enum sanction_kind *kind, struct error *err)
 {
     const char *const names[] = { sanction_kind_name(SANCTION_BAN),
@@ -177,6 +186,7 @@ bool body_read_command(json_t *body, struct command *command, struct field_error
         { "seconds", TAKES_DURATION },
         { "up", TAKES_LINK },
         { "down", TAKES_LINK },
+        { "address", TAKES_REBIND },
     };
     unsigned takes = command_types[command->kind].takes;
     const char *known[ARRAY_LEN(fields)];
@@ -192,6 +202,7 @@ bool body_read_command(json_t *body, struct command *command, struct field_error
            (!(takes & TAKES_DESTINATION) || command->destination[0] ||
             refuse(field_error, "destination", "the name of a route is needed")) &&
            read_duration(body, &command->duration_ms, field_error) &&
+           (!(takes & TAKES_REBIND) || read_rebind(body, &command->rebind, field_error)) &&
            (!(takes & TAKES_LINK) || read_link(body, &command->link, field_error));
 }
 

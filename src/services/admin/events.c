@@ -128,7 +128,7 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
     struct writer w = writer_of(frame, sizeof frame);
 
     tell_of_lost_events(admin);
-    if (event->kind == EVENT_SERVER_UP || event->kind == EVENT_SERVER_DOWN)
+    if (event->kind >= ARRAY_LEN(kinds) || !kinds[event->kind].name)
         return;
     begin_event(&w, kinds[event->kind].name, event->at_ms);
     json_write_text(&w, "route", event->route);

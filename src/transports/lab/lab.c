@@ -158,6 +158,7 @@ static bool open_listener(struct shard *shard, const struct shard *before, size_
     if (!udp_listen(&listener->socket, addr, old ? old->listeners[which].watch.fd : -1, err))
         return false;
     listener->watch.fd = listener->socket.fd;
+    worker_want_arrivals(shard->worker, listener->watch.fd);
     return worker_watch_paused(shard->worker, &listener->watch) ||
            error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
 }

@@ -51,6 +51,7 @@ static bool open_listener(struct listener *listener, const struct addr *addr,
         return false;
     }
     listener->watch = (struct watch){ listener->socket.fd, on_listener };
+    worker_want_arrivals(listener->shard->worker, listener->watch.fd);
     return (listener->watch.fd >= 0 &&
             worker_watch_paused(listener->shard->worker, &listener->watch)) ||
            error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
@@ -259,6 +260,7 @@ const struct transport server_transport = {
     .hang_up = upstream_hang_up,
     .transmit = transmit,
     .rebind = upstream_rebind,
+    .rebind_address = upstream_rebind_address,
     .review = review_sessions,
     .pause = pause_sockets,
     .count_overflow = count_overflow,

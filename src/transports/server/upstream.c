@@ -52,8 +52,10 @@ static int read_replies(struct session *session, unsigned most)
         return -1;
     worker_read_clock(worker);
     probing_observe_health(session->shard, HEALTH_UP);
-    for (int slot = 0; slot < count; slot++)
+    for (int slot = 0; slot < count; slot++) {
+        worker_note_arrival(worker, inbox_stamp(inbox, slot));
         engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot]);
+    }
     return count;
 }
 
@@ -160,6 +162,7 @@ static enum drop dial(const struct session *session, uint64_t owner, int *fd, st
     else if (ip_is_v4(&session->server.ip))
         source->ip = ip_from_v4(INADDR_ANY);
     *fd = udp_open(addr_family(&session->server));
+    worker_want_arrivals(session->shard->worker, *fd);
     if (*fd >= 0 && *fd < session->shard->engine->descriptor_ceiling)
         why = bind_port(session, *fd, source, owner);
     if (why == DROP_NONE && !udp_connect(*fd, &session->server)) {
@@ -252,6 +255,27 @@ void upstream_rebind(struct session *session)
              FIELD_COUNT("id", session->view.id));
     if (!worker_watch(shard->worker, &upstream->watch))
         engine_end_session(session, END_EVICTED, drop_name(DROP_NO_SOCKET));
+}
+
+void upstream_rebind_address(struct session *session)
+{
+    struct upstream *upstream = upstream_of(session);
+    struct pool_table *mappings = &sources_of(session)->mappings;
+    struct pool_mapping *spare = upstream->mapping;
+    struct pool_mapping *fresh = NULL;
+
+    if (spare && !session_is_superseded(session))
+        fresh = pool_take_another(mappings, &session->shard->backend.pool, spare);
+    if (!fresh)
+        return;
+    upstream->mapping = fresh;
+    upstream_rebind(session);
+    /* A session that has hung up meanwhile has returned the fresh one. */
+    if (upstream->mapping && !ip_equal(&session->view.source.ip, &fresh->source)) {
+        upstream->mapping = spare;
+        spare = fresh;
+    }
+    pool_return(mappings, spare);
 }
 
 void upstream_send(struct shard *shard, int fd, const struct peer *peer,

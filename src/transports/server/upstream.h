@@ -30,6 +30,7 @@ struct upstream *upstream_of(const struct session *session);
 enum drop upstream_connect(struct session *session);
 void upstream_hang_up(struct session *session);
 void upstream_rebind(struct session *session);
+void upstream_rebind_address(struct session *session);
 
 /* Queues a datagram for a socket connected to the route's server. `peer` is its sender, or NULL. */
 void upstream_send(struct shard *shard, int fd, const struct peer *peer,

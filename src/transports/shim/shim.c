@@ -115,6 +115,10 @@ static void on_real(struct watch *watch)
         header.address_len = message.msg_namelen;
         header.control_len = message.msg_controllen;
         worker_read_clock(worker);
+        /* The socket is the program's, and so is the choice of its ancillary data. */
+        if (worker->precise)
+            worker_note_arrival(worker, header.control_len ? udp_stamp(&message)
+                                                           : udp_last_stamp(watch->fd));
         pairs_receive(sock, &header, part.iov_base, (size_t)len);
     }
 }
@@ -133,6 +137,7 @@ static int adopt(struct shim_socket *sock, int *real)
         return ENOMEM;
     }
     *real = -1;
+    worker_want_arrivals(server->shard->worker, sock->stand_in.fd);
     (void)setsockopt(sock->stand_in.fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
     server->shared->alive++;
     server->shared->held++;
@@ -203,12 +208,12 @@ static void on_stand_in(struct watch *watch)
 
     _Static_assert(sizeof(struct handover) + DATAGRAM_MAX <= INBOX_SLOT_BYTES, "a message fits");
     for (int i = 0; i < READS_MAX && watch->fd >= 0; i++) {
-        struct handover_rights rights;
+        _Alignas(struct cmsghdr) uint8_t control[UDP_STAMP_BYTES + sizeof(struct handover_rights)];
         struct iovec part = { worker->inbox.slots[0], INBOX_SLOT_BYTES };
         struct msghdr message = { .msg_iov = &part,
                                   .msg_iovlen = 1,
-                                  .msg_control = &rights,
-                                  .msg_controllen = sizeof rights };
+                                  .msg_control = control,
+                                  .msg_controllen = sizeof control };
         ssize_t len = recvmsg(watch->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
         int attached;
 
@@ -217,6 +222,7 @@ static void on_stand_in(struct watch *watch)
             return;
         attached = handover_detach(&message);
         worker_read_clock(worker);
+        worker_note_arrival(worker, udp_stamp(&message));
         if (len == 0)
             begin_closing(sock);
         else
