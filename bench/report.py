@@ -14,6 +14,7 @@ HEADINGS = {
     "round_trip_us": "round trip, us",
     "round_trip_p99_us": "99th percentile, us",
     "late_us": "late, us",
+    "late_p90_us": "90th percentile, us",
     "late_p99_us": "99th percentile, us",
     "passage_us": "with no delay, us",
     "open_ms": "time to open, ms",

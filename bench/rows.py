@@ -61,6 +61,15 @@ def sessions(name: str, condition: str, proxy: Proxy) -> Row:
                [Target("CPU, 10,000 / 1000", "cpu_ns", "10000", "1000", "at most", 1.3)])
 
 
+def on_time(rate: int) -> Row:
+    late = partial(trials.lateness, proxies.no_proxy, rate)
+    return Row(f"on-time-{rate}", f"emulated delay at {rate:,} packets/s, beyond no proxy",
+               {"precise": partial(late, ("--netem-precise",)), "midlane": partial(late, ()),
+                "timerfd": partial(trials.timer_lateness, rate)},
+               [Target("lateness, precise / midlane", "late_us", "precise", "midlane", "at most",
+                       0.25)])
+
+
 ROWS = [
     cpu(loopback, USER_SPACE),
     cpu(veth, RELAYS),
@@ -77,8 +86,11 @@ ROWS = [
         Target("memory, midlane / nginx", "session_bytes", "midlane", "nginx", "at most", 0.1),
         Target("time, midlane / nginx", "open_ms", "midlane", "nginx", "at most", 0.7)]),
     Row("lateness", "emulated delay at 1000 packets/s",
-        {"midlane": trials.delay_lateness, "timerfd": trials.timer_lateness},
+        {"midlane": partial(trials.lateness, proxies.midlane, 1000, ()),
+         "timerfd": partial(trials.timer_lateness, 1000)},
         [Target("lateness, midlane / timerfd", "late_us", "midlane", "timerfd", "at most", 2)]),
+    on_time(1000),
+    on_time(10_000),
     sessions("sessions", "", proxies.midlane),
     sessions("sessions-delay", ", with 100 ms of delay each way", trials.with_delay),
     sessions("sessions-bans", ", with 100,000 bans", trials.with_bans),

@@ -22,9 +22,7 @@ FULL_SERVER = 64
 CROWD = 1000
 IN_FLIGHT = 256
 SESSIONS_BEFORE, SESSIONS_OPENED = 96, 4000
-LATENESS_RATE = 1000
-# Each deadline falls midway between two arrivals, so only the timer can wake midlane for it.
-LATENESS_DELAY_US = 20_500
+LATENESS_DELAY_US = 20_000
 BANS = 100_000
 OFFLOAD_PATIENCE_SECONDS = 5
 OFFLOAD_SHARE_MIN = 0.99
@@ -107,32 +105,39 @@ def opening(proxy: Proxy, wiring: Wiring, settings: Settings) -> Figures:
         return figures
 
 
-def one_way_counts(settings: Settings, *flags: str) -> dict[str, int]:
+def one_way(settings: Settings, rate: int, proxy: Proxy) -> Window:
     with rig_for(settings, dialect="stamped") as rig:
-        proxies.start_midlane(rig, 1, *flags)
+        proxy(rig, 1)
         rig.open(1)
-        rig.warm_up(LATENESS_RATE)
-        return rig.pace(LATENESS_RATE, settings.seconds).counts
+        rig.warm_up(rate)
+        return rig.pace(rate, settings.seconds)
 
 
-def delay_lateness(settings: Settings) -> Figures:
-    passage_us = one_way_counts(settings)["one_way_median_ns"] / 1000
-    delayed = one_way_counts(settings, "--netem-up", f"delay={LATENESS_DELAY_US}us")
-    if delayed["one_way_min_ns"] < LATENESS_DELAY_US * 1000:
-        raise Broken(f"a datagram arrived early, after {delayed['one_way_min_ns']} ns")
-    return {"late_us": delayed["one_way_median_ns"] / 1000 - LATENESS_DELAY_US - passage_us,
-            "late_p99_us": delayed["one_way_p99_ns"] / 1000 - LATENESS_DELAY_US - passage_us,
-            "passage_us": passage_us}
+def late_figures(counts: dict[str, int], name: str, less_us: float = 0) -> Figures:
+    return {figure: counts[f"{name}_{part}_ns"] / 1000 - less_us for figure, part in
+            (("late_us", "median"), ("late_p90_us", "p90"), ("late_p99_us", "p99"))}
 
 
-def timer_lateness(settings: Settings) -> Figures:
+def lateness(baseline: Proxy, rate: int, flags: tuple[str, ...], settings: Settings) -> Figures:
+    """How much longer the passage takes than the baseline's, beyond the delay."""
+    # Each deadline falls midway between two arrivals, so only the timer can wake midlane for it.
+    delay_us = LATENESS_DELAY_US + 500_000 // rate
+    passage_us = one_way(settings, rate, baseline).counts["one_way_median_ns"] / 1000
+    delayed = one_way(settings, rate, lambda rig, sessions: proxies.start_midlane(
+        rig, sessions, "--netem-up", f"delay={delay_us}us", *flags))
+    if delayed.counts["one_way_min_ns"] < delay_us * 1000:
+        raise Broken(f"a datagram arrived early, after {delayed.counts['one_way_min_ns']} ns")
+    return {**late_figures(delayed.counts, "one_way", delay_us + passage_us),
+            "passage_us": passage_us,
+            "busy_percent": 100 * delayed.proxy_cpu_ns / delayed.elapsed_ns}
+
+
+def timer_lateness(rate: int, settings: Settings) -> Figures:
     with rig_for(settings) as rig:
-        count = round(LATENESS_RATE * settings.seconds)
-        timer = rig.spawn([rig.built("bench/timer"), str(count)], rig.network.proxy,
+        count = round(rate * settings.seconds)
+        timer = rig.spawn([rig.built("bench/timer"), str(count), str(rate)], rig.network.proxy,
                           {rig.proxy_core})
-        counts = json.loads(timer.read_line(settings.seconds))
-        return {"late_us": counts["late_median_ns"] / 1000,
-                "late_p99_us": counts["late_p99_ns"] / 1000}
+        return late_figures(json.loads(timer.read_line(settings.seconds)), "late")
 
 
 def with_delay(rig: Rig, sessions: int) -> None:

@@ -25,7 +25,9 @@ static uint64_t percentile(const struct samples *sorted, size_t percent)
 void samples_print(struct samples *samples, const char *name)
 {
     qsort(samples->ns, samples->count, sizeof(samples->ns[0]), compare);
-    printf("\"%s_min_ns\":%" PRIu64 ",\"%s_median_ns\":%" PRIu64 ",\"%s_p99_ns\":%" PRIu64, name,
-           percentile(samples, 0), name, percentile(samples, 50), name, percentile(samples, 99));
+    printf("\"%s_min_ns\":%" PRIu64 ",\"%s_median_ns\":%" PRIu64 ",", name, percentile(samples, 0),
+           name, percentile(samples, 50));
+    printf("\"%s_p90_ns\":%" PRIu64 ",\"%s_p99_ns\":%" PRIu64, name, percentile(samples, 90), name,
+           percentile(samples, 99));
     samples->count = 0;
 }

@@ -15,13 +15,14 @@ def bench(spawn, *arguments):
 def test_rows_run_and_are_reported(spawn, tmp_path):
     program("nginx")
     status, process = bench(spawn, "open", "round-trip-veth", "ddnet", "saturation-veth",
-                            "saturation-mixed", "--rounds", "1", "--seconds", "0.1",
-                            "--only", "midlane,nginx,no-proxy,rules",
+                            "saturation-mixed", "on-time-1000", "--rounds", "1",
+                            "--seconds", "0.1", "--only", "midlane,nginx,no-proxy,rules,precise",
                             "--json", tmp_path / "results.json")
 
     assert status == 0, process.stdout.text
     rows = {row["name"]: row for row in json.loads((tmp_path / "results.json").read_text())["rows"]}
-    assert list(rows) == ["saturation-veth", "saturation-mixed", "round-trip-veth", "open", "ddnet"]
+    assert list(rows) == ["saturation-veth", "saturation-mixed", "round-trip-veth", "open",
+                          "on-time-1000", "ddnet"]
     for row in rows.values():
         # A busy machine may spoil a trial, but every contender must have run.
         spoilt = {problem["contender"] for problem in row["problems"]
