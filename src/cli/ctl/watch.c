@@ -51,11 +51,11 @@ static void print_fields(json_t *object)
     }
 }
 
-/* Takes out of the event what it has printed, and what every message of one session repeats. */
+/* Takes out of the event what it has printed, and what would clutter every message of a session. */
 static void print_heading(json_t *event)
 {
-    static const char *const of_message[] = { "direction", "message", "route",
-                                              "session",   "client",  "server" };
+    static const char *const of_message[] = { "direction", "message", "route", "session",
+                                              "client",    "server",  "number" };
     double seconds = json_number_value(json_object_get(event, "time"));
 
     printf("%s ", time_text(llround(seconds * MS_PER_S)).text);

@@ -15,7 +15,8 @@ const DRAW_MS = 200;
 const ROUTINE = /^(snap|input|ping|keepalive$|datagram$|sequenced$|fragment$)/;
 // What every message has, as against the fields that were decoded.
 const ENVELOPE = new Set(["event", "time", "client", "server", "direction", "route", "session",
-  "message", "sequence", "resent", "repeat", "bytes", "fate", "drop", "delay_ms", "values"]);
+  "number", "message", "sequence", "resent", "repeat", "bytes", "fate", "drop", "delay_ms",
+  "values"]);
 
 /** @type {Record<string, {keeps: (message: Event) => boolean, none: string}>} */
 const FILTERS = {
