@@ -429,7 +429,20 @@ components:
           enum: [config, api, control]
           description: The flags or the file, this API, or the control API of `midlane et`.
         upstream: {type: string, nullable: true, description: Where new sessions go.}
-        health: {type: string, enum: [unknown, up, down]}
+        health: {type: string, enum: [unknown, up, down], description: Of that server.}
+        backends:
+          type: array
+          description: The server and then its backups. Empty in the lab.
+          items:
+            type: object
+            required: [server, address, health, in_use, held_back, sessions]
+            properties:
+              server: {type: string, description: As it was given.}
+              address: {type: string, description: What that resolves to.}
+              health: {type: string, enum: [unknown, up, down]}
+              in_use: {type: boolean, description: New sessions go to it.}
+              held_back: {type: boolean, description: "It is up, but has flapped."}
+              sessions: {type: integer}
         abilities: {$ref: "#/components/schemas/Abilities"}
         draining: {type: boolean}
         since: {type: string, format: date-time}
@@ -574,13 +587,15 @@ components:
           type: string
           enum: [session_opened, session_named, session_closed, redirect, sanction_made,
                  sanction_lifted, sanction_expired, route_started, route_changed, route_stopped,
-                 server_up, server_down, message, skipped]
+                 server_up, server_down, backend, message, skipped]
         time: {type: number, description: Unix time in seconds.}
         route: {type: string}
         session: {type: integer}
         client: {type: string}
         name: {type: string, description: "Of session_named: the player's."}
         reason: {type: string, description: Of session_closed.}
+        server: {type: string, description: Of backend.}
+        health: {type: string, enum: [up, down], description: Of backend.}
         destination: {type: string, description: Of redirect.}
         port: {type: integer, description: Of redirect.}
         sanction: {$ref: "#/components/schemas/Sanction"}

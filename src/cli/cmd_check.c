@@ -37,6 +37,12 @@ static void print_route(const struct route_spec *route, int name_width)
     print_ports(addr_text(&route->listen).text, route->listen.port, route->port_count);
     printf(" -> ");
     print_ports(endpoint_text(&route->server).text, route->server.addr.port, route->port_count);
+    for (size_t i = 0; i < route->backups.count; i++) {
+        const struct endpoint *backup = &route->backups.items[i];
+
+        printf(", then ");
+        print_ports(endpoint_text(backup).text, backup->addr.port, route->port_count);
+    }
     for (size_t i = 0; game_list[i]; i++)
         if (game_list[i]->write_route)
             game_list[i]->write_route(&w, route);

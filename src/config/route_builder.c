@@ -85,33 +85,46 @@ struct hop route_builder_hop(const struct route_spec *route)
     return hop;
 }
 
+static bool check_server(const struct route_spec *route, size_t index, uint16_t port_count,
+                         struct error *err)
+{
+    const struct endpoint *endpoint = route_spec_server(route, index);
+    struct endpoint_text server = endpoint_text(endpoint);
+    struct addr_text listen = addr_text(&route->listen);
+    struct hop hop = { route->listen, endpoint->addr, route->port_count };
+
+    if (port_count != route->port_count)
+        return error_set(err,
+                         "the port ranges differ in length: %u from \"%s\", but %u from \"%s\" "
+                         "(make them equal)",
+                         port_count, server.text, route->port_count, listen.text);
+    for (size_t i = 0; i < index; i++)
+        if (endpoint_equal(endpoint, route_spec_server(route, i)))
+            return error_set(err, "\"%s\" is one of the route's servers already", server.text);
+    if (endpoint->host[0])
+        return true;
+    if (hop_leads_to(&hop, &hop, ip_is_loopback))
+        return error_set(err,
+                         "\"%s\" is where the route listens (%s), so it points at itself (use "
+                         "another port for one of them)",
+                         server.text, listen.text);
+    if (route->source_pool.mode == POOL_RANGE &&
+        ip_is_v4(&route->source_pool.range.ip) != ip_is_v4(&endpoint->addr.ip))
+        return error_set(err,
+                         "\"%s\" cannot be reached from the source pool %s (use one IP version)",
+                         server.text, cidr_text(&route->source_pool.range).text);
+    return true;
+}
+
 const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err)
 {
     const struct route_spec *route = builder->route;
-    struct endpoint_text server = endpoint_text(&route->server);
-    struct addr_text listen = addr_text(&route->listen);
-    struct hop hop = route_builder_hop(route);
 
-    if (builder->server_port_count != route->port_count) {
-        error_set(err,
-                  "the port ranges differ in length: %u from \"%s\", but %u from \"%s\" (make "
-                  "them equal)",
-                  builder->server_port_count, server.text, route->port_count, listen.text);
+    if (!check_server(route, 0, builder->server_port_count, err))
         return "server";
-    }
-    if (hop_leads_to(&hop, &hop, ip_is_loopback)) {
-        error_set(err,
-                  "\"%s\" is where the route listens (%s), so it points at itself (use another "
-                  "port for one of them)",
-                  server.text, listen.text);
-        return "server";
-    }
-    if (route->source_pool.mode == POOL_RANGE && !route->server.host[0] &&
-        ip_is_v4(&route->source_pool.range.ip) != ip_is_v4(&route->server.addr.ip)) {
-        error_set(err, "\"%s\" cannot be reached from the source pool %s (use one IP version)",
-                  server.text, cidr_text(&route->source_pool.range).text);
-        return "server";
-    }
+    for (size_t i = 1; route_spec_server(route, i); i++)
+        if (!check_server(route, i, route->backups.port_count, err))
+            return "backup_server";
     return NULL;
 }
 

@@ -4,11 +4,12 @@
 
 #include <stdlib.h>
 
-/* One for each route whose server has a name. */
+/* One for each server that has a name. */
 struct refresh {
     struct list node;
     struct control *control;
     uint64_t route_id;
+    size_t index;
     struct endpoint asked;
     bool under_way;
     bool failing;
@@ -19,18 +20,19 @@ static void on_server(void *arg, const struct resolved *found, const struct erro
     const struct addr *addr = found ? &found->best : NULL;
     struct refresh *refresh = arg;
     struct route *route = relay_route_by_id(refresh->control->relay, refresh->route_id);
+    const struct endpoint *server =
+        route ? route_spec_server(route_spec_of(route), refresh->index) : NULL;
     struct error refusal;
     struct addr current;
     const char *name;
 
     refresh->under_way = false;
-    if (!route || refresh->control->quitting ||
-        !endpoint_equal(&route_spec_of(route)->server, &refresh->asked))
+    if (!server || refresh->control->quitting || !endpoint_equal(server, &refresh->asked))
         return;
-    current = route_server(route);
+    current = route_servers(route)->addrs[refresh->index];
     name = route_spec_of(route)->name;
     if (addr && !addr_equal(addr, &current)) {
-        if (plan_move_server(route, addr, &refusal)) {
+        if (plan_move_server(route, refresh->index, addr, &refusal)) {
             log_info("server address changed", FIELD_TEXT("name", refresh->asked.host),
                      FIELD_ADDR("server", addr), FIELD_ADDR("was", &current),
                      FIELD_TEXT("route", name));
@@ -46,19 +48,20 @@ static void on_server(void *arg, const struct resolved *found, const struct erro
     refresh->failing = !addr;
 }
 
-static struct refresh *refresh_for(struct control *control, const struct route *route)
+static struct refresh *refresh_for(struct control *control, const struct route *route, size_t index)
 {
     struct refresh *refresh;
 
     LIST_EACH (node, &control->refreshes) {
         refresh = CONTAINER_OF(node, struct refresh, node);
-        if (refresh->route_id == route_id(route))
+        if (refresh->route_id == route_id(route) && refresh->index == index)
             return refresh;
     }
     refresh = calloc(1, sizeof *refresh);
     if (refresh) {
         refresh->control = control;
         refresh->route_id = route_id(route);
+        refresh->index = index;
         list_append(&control->refreshes, &refresh->node);
     }
     return refresh;
@@ -76,13 +79,13 @@ static void drop_refreshes(struct control *control, bool all)
     }
 }
 
-void dns_refresh_servers(struct control *control)
+static void refresh_route(struct control *control, const struct route *route)
 {
-    drop_refreshes(control, false);
-    for (struct route *route = NULL; (route = relay_next_route(control->relay, route));) {
-        const struct endpoint *server = &route_spec_of(route)->server;
-        struct refresh *refresh = server->host[0] ? refresh_for(control, route) : NULL;
-        struct addr current = route_server(route);
+    const struct endpoint *server;
+
+    for (size_t i = 0; (server = route_spec_server(route_spec_of(route), i)); i++) {
+        struct refresh *refresh = server->host[0] ? refresh_for(control, route, i) : NULL;
+        struct addr current = route_servers(route)->addrs[i];
 
         if (!refresh || refresh->under_way)
             continue;
@@ -90,6 +93,13 @@ void dns_refresh_servers(struct control *control)
         refresh->under_way = true;
         resolver_lookup(&control->resolver, server, &current, on_server, refresh);
     }
+}
+
+void dns_refresh_servers(struct control *control)
+{
+    drop_refreshes(control, false);
+    for (struct route *route = NULL; (route = relay_next_route(control->relay, route));)
+        refresh_route(control, route);
 }
 
 void dns_forget(struct control *control)

@@ -19,7 +19,7 @@ struct request {
 
 struct lookup {
     struct change *change;
-    struct route_spec *spec; /* A reference. */
+    const char *key;
     struct addr *addr;
 };
 
@@ -166,7 +166,7 @@ static void conclude(struct change *change)
             start(request->control, &plan->steps[i]);
     finish(request, &plan->result);
     for (size_t i = 0; i < plan->count; i++)
-        route_spec_unref(change->lookups[i].spec);
+        route_spec_unref(plan->steps[i].spec);
     free(plan->steps);
     free(change);
 }
@@ -179,30 +179,48 @@ static void on_resolved(void *arg, const struct resolved *found, const struct er
     if (found)
         *lookup->addr = found->best;
     else if (change->plan.result.status == CHANGE_DONE)
-        change->plan.result = (struct change_result){ CHANGE_INVALID, NULL, *err, "server" };
+        change->plan.result = (struct change_result){ CHANGE_INVALID, NULL, *err, lookup->key };
     if (--change->unresolved == 0)
         conclude(change);
+}
+
+/* A server that has not changed keeps its address, so that a DNS outage fails no reload. */
+static bool keep_address(const struct route *running, const struct endpoint *server,
+                         struct addr *addr)
+{
+    const struct endpoint *old;
+
+    for (size_t i = 0; running && (old = route_spec_server(route_spec_of(running), i)); i++) {
+        if (endpoint_equal(old, server)) {
+            *addr = route_servers(running)->addrs[i];
+            return true;
+        }
+    }
+    return false;
 }
 
 static void resolve(struct change *change, size_t index)
 {
     struct plan_step *step = &change->plan.steps[index];
     const struct route *running = relay_find_route(change->plan.relay, step->spec->name);
+    const struct endpoint *server;
 
-    /* A server that has not changed keeps its address, so that a DNS outage fails no reload. */
-    if (running && endpoint_equal(&route_spec_of(running)->server, &step->spec->server)) {
-        step->server = route_server(running);
-        return;
+    for (size_t i = 0; (server = route_spec_server(step->spec, i)); step->servers.count = ++i) {
+        struct lookup *lookup = &change->lookups[index * SERVERS_MAX + i];
+
+        *lookup =
+            (struct lookup){ change, i ? "backup_server" : "server", &step->servers.addrs[i] };
+        if (keep_address(running, server, lookup->addr))
+            continue;
+        change->unresolved++;
+        resolver_lookup(&change->request.control->resolver, server, NULL, on_resolved, lookup);
     }
-    change->unresolved++;
-    resolver_lookup(&change->request.control->resolver, &step->spec->server, NULL, on_resolved,
-                    &change->lookups[index]);
 }
 
 static void change_run(const struct request *request, struct route_spec *const specs[],
                        size_t count)
 {
-    struct change *change = calloc(1, sizeof *change + count * sizeof(struct lookup));
+    struct change *change = calloc(1, sizeof *change + count * SERVERS_MAX * sizeof(struct lookup));
     struct plan_step *steps = calloc(count + 1, sizeof *steps);
 
     if (!change || !steps) {
@@ -220,7 +238,7 @@ static void change_run(const struct request *request, struct route_spec *const s
     change->unresolved = 1;
     for (size_t i = 0; i < count; i++) {
         steps[i].spec = specs[i];
-        change->lookups[i] = (struct lookup){ change, route_spec_ref(specs[i]), &steps[i].server };
+        route_spec_ref(specs[i]);
         resolve(change, i);
     }
     if (--change->unresolved == 0)

@@ -52,14 +52,19 @@ void protocol_send_public(struct protocol_context *ctx, const struct peer *to, c
     observe_fate(shard, NULL, &peer, &(struct tap_datagram){ DOWN, data, len, { .made = true } });
 }
 
-void protocol_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
+void call_ask_server(struct backend *backend, const uint8_t *data, size_t len)
 {
-    struct shard *shard = call_of(ctx)->shard;
+    struct shard *shard = backend->shard;
     struct tx_datagram datagram = { .data = data, .len = len, .traffic = &shard->traffic[UP] };
 
     count_made(datagram.traffic, shard->transport->ask_server
-                                     ? shard->transport->ask_server(shard, &datagram)
+                                     ? shard->transport->ask_server(backend, &datagram)
                                      : DROP_NO_SOCKET);
+}
+
+void protocol_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    call_ask_server(call_of(ctx)->shard->backend, data, len);
 }
 
 bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint)

@@ -18,3 +18,5 @@ struct call call_for_session(struct session *session);
 void call_finish(struct call *call);
 /* Returns whether it was obeyed. Marks the session to end after a kick, a ban or a stop. */
 bool call_order(struct session *session, const struct order *order);
+/* As protocol_ask_server(), but of any server. */
+void call_ask_server(struct backend *backend, const uint8_t *data, size_t len);

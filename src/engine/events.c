@@ -50,12 +50,14 @@ void engine_receive_first_down(struct shard *shard, const struct peer *peer, con
         engine_receive_down(session, data, len);
 }
 
-void engine_receive_answer(struct shard *shard, const uint8_t *data, size_t len)
+void engine_receive_answer(struct backend *backend, const uint8_t *data, size_t len)
 {
+    struct shard *shard = backend->shard;
+
     shard->traffic[DOWN].received++;
     shard->traffic[DOWN].received_bytes += len;
     shard->traffic[DOWN].dropped[DROP_ABSORBED]++;
-    probing_receive(shard, data, len);
+    probing_receive(backend, data, len);
 }
 
 void engine_end_session(struct session *session, enum ending ending, const char *detail)

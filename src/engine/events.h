@@ -15,7 +15,7 @@ void engine_receive_down(struct session *session, const uint8_t *data, size_t le
 void engine_receive_first_down(struct shard *shard, const struct peer *peer, const uint8_t *data,
                                size_t len);
 /* What the server said to the route's own socket. */
-void engine_receive_answer(struct shard *shard, const uint8_t *data, size_t len);
+void engine_receive_answer(struct backend *backend, const uint8_t *data, size_t len);
 /* As session_end(). */
 void engine_end_session(struct session *session, enum ending ending, const char *detail);
 /* The same, but what its link holds is dropped. */

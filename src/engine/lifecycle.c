@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "engine/call.h"
 #include "engine/capacity.h"
+#include "engine/failover.h"
 #include "engine/links.h"
 #include "engine/observe.h"
 #include "engine/output.h"
@@ -11,10 +12,11 @@
 #include <stdlib.h>
 
 static const char *const ending_names[] = {
-    [END_TIMEOUT] = "timeout",    [END_REFUSED] = "refused",
-    [END_EVICTED] = "evicted",    [END_KICKED] = "kicked",
-    [END_BANNED] = "banned",      [END_STOPPED] = "shutdown",
-    [END_BY_PROTOCOL] = "closed", [END_SUPERSEDED] = "server_changed",
+    [END_TIMEOUT] = "timeout",         [END_REFUSED] = "refused",
+    [END_EVICTED] = "evicted",         [END_KICKED] = "kicked",
+    [END_BANNED] = "banned",           [END_STOPPED] = "shutdown",
+    [END_BY_PROTOCOL] = "closed",      [END_SUPERSEDED] = "server_changed",
+    [END_SERVER_DOWN] = "server_down",
 };
 
 static enum log_level level_for(const struct session *session)
@@ -117,7 +119,7 @@ static void finish_ending(struct session *session)
     shard->ended_count++;
     capacity_list(session);
     if (session->view.linger_ms == 0 || ending == END_TIMEOUT || ending == END_REFUSED ||
-        ending == END_SUPERSEDED || ending == END_STOPPED)
+        ending == END_SUPERSEDED || ending == END_SERVER_DOWN || ending == END_STOPPED)
         session_forget(session);
     /* After a protocol's goodbye, or a ban, the server is to hear no more. */
     if (session->view.state || ending == END_BANNED)
@@ -198,6 +200,7 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
     *session = (struct session){
         .view = { .deadline_ns = NEVER, .trust = trust, .peer = *peer },
         .shard = shard,
+        .backend = failover_for_newcomer(shard),
         .active_ns = shard->worker->now_ns,
         .timer_ns = NEVER,
         .listed_trust = (uint8_t)trust,

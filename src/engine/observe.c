@@ -71,6 +71,16 @@ void observe_fate(struct shard *shard, const struct session *session, const stru
         trace(shard, peer, seen);
 }
 
+static struct relay_event event_of(const struct shard *shard, enum event_kind kind,
+                                   const char *text)
+{
+    struct relay_event event = { kind, shard->worker->unix_ms, shard->route_id };
+
+    memcpy(event.route, shard->spec->name, sizeof event.route);
+    text_copy(event.text, sizeof event.text, text ? text : "");
+    return event;
+}
+
 void observe_event(struct shard *shard, const struct session *session, enum event_kind kind,
                    const char *text, uint16_t port)
 {
@@ -78,11 +88,8 @@ void observe_event(struct shard *shard, const struct session *session, enum even
 
     if (session && !shard->engine->wants_session_events)
         return;
-    event = (struct relay_event){
-        .kind = kind, .at_ms = shard->worker->unix_ms, .route_id = shard->route_id, .port = port
-    };
-    memcpy(event.route, shard->spec->name, sizeof event.route);
-    text_copy(event.text, sizeof event.text, text ? text : "");
+    event = event_of(shard, kind, text);
+    event.port = port;
     if (session) {
         event.session_id = session->view.id;
         event.client = session->view.peer.addr;
@@ -135,4 +142,13 @@ void observe_session(struct session *session, struct session_info *out)
     links_describe(session, out);
     if (shard->protocol->describe)
         shard->protocol->describe(&session->view, out);
+}
+
+void observe_backend(const struct backend *backend)
+{
+    const struct shard *shard = backend->shard;
+    struct relay_event event = event_of(shard, EVENT_BACKEND, health_name(backend->health));
+
+    event.server = backend->addr;
+    queue_push(shard->engine->events, &event);
 }

@@ -25,3 +25,5 @@ void observe_event(struct shard *shard, const struct session *session, enum even
                    const char *text, uint16_t port);
 /* `out` must be zeroed. */
 void observe_session(struct session *session, struct session_info *out);
+/* Of its new health. */
+void observe_backend(const struct backend *backend);

@@ -2,30 +2,93 @@
 
 #include "base/random.h"
 #include "engine/call.h"
+#include "engine/failover.h"
 
-static void cancel(struct shard *shard)
+/* A watched server is down 3.5 s after its last sign of life, within a stock id Tech 3 rate limit.
+ */
+#define WATCH_REST_NS (1500 * NS_PER_MS)
+#define WATCH_RETRY_NS (500 * NS_PER_MS)
+/* Under `auto`, a server that may be another game's is not pestered. */
+#define DOUBTFUL_REST_NS (10 * NS_PER_S)
+/* One port of a range may be closed, or an error forged, while the server goes on answering. */
+#define REFUSAL_DOUBT_NS (300 * NS_PER_MS)
+#define SILENCE_NS (3 * NS_PER_S)
+
+enum { WATCH_TRIES = 4, SEVERAL_SESSIONS = 2 };
+
+static bool watches_by_probe(const struct shard *shard)
 {
-    shard->backend.probe.format = NULL;
-    worker_set_timer(shard->worker, &shard->backend.probe_timer, NEVER);
+    return shard_watches_servers(shard) && (shard->spec->probe.len || shard->protocol->probe);
 }
 
-static void conclude(struct call *call, enum probe_result result)
+static void set_timer(struct backend *backend, uint64_t due_ns)
 {
-    struct shard *shard = call->shard;
-    enum health health = result == PROBE_SILENT ? HEALTH_DOWN : HEALTH_UP;
-    bool news = health != shard->backend.health;
+    worker_set_timer(backend->shard->worker, &backend->probe_timer, due_ns);
+}
 
-    cancel(shard);
-    shard->backend.health = health;
-    observe_event(shard, NULL, health == HEALTH_UP ? EVENT_SERVER_UP : EVENT_SERVER_DOWN, "", 0);
-    if (shard->protocol->probed)
-        shard->protocol->probed(&call->ctx, result, news);
+/* A protocol hears only of the server in use, so a failover withdraws nothing from the masters. */
+static void set_health(struct backend *backend, enum probe_result result, bool from_probe)
+{
+    struct shard *shard = backend->shard;
+    enum health was = backend->health;
+    bool was_in_use = backend == shard->backend;
+    struct call call;
+
+    backend->health = result == PROBE_SILENT ? HEALTH_DOWN : HEALTH_UP;
+    if (backend->health != was && shard_watches_servers(shard))
+        failover_note_health(backend, was);
+    if (!was_in_use || backend != shard->backend || !shard->protocol->probed ||
+        (!from_probe && backend->health == was))
+        return;
+    call = call_for_shard(shard, NULL);
+    shard->protocol->probed(&call.ctx, result, backend->health != was);
+    call_finish(&call);
+}
+
+static void conclude(struct backend *backend, enum probe_result result)
+{
+    struct shard *shard = backend->shard;
+    uint64_t now_ns = shard->worker->now_ns;
+    bool silent = result == PROBE_SILENT;
+    bool news = backend->health != (silent ? HEALTH_DOWN : HEALTH_UP);
+    bool doubtful = silent && shard_watches_servers(shard) && !shard_trusts_probes(shard);
+    uint64_t next_ns = (silent ? now_ns : backend->heard_ns) + WATCH_REST_NS;
+
+    backend->probing = false;
+    set_timer(backend, !watches_by_probe(shard) ? NEVER
+                       : doubtful               ? now_ns + DOUBTFUL_REST_NS
+                                                : next_ns);
+    if (!doubtful)
+        set_health(backend, result, true);
+    if (backend->probe_wanted && backend != shard->backend)
+        shard->backend->probe_wanted = true;
+    else if (backend == shard->backend && (backend->probe_wanted || (news && !doubtful)))
+        observe_event(shard, NULL, silent ? EVENT_SERVER_DOWN : EVENT_SERVER_UP, "", 0);
+    backend->probe_wanted = false;
+}
+
+static enum probe_result watch_step(struct backend *backend, struct writer *question)
+{
+    const struct probe_spec *given = &backend->shard->spec->probe;
+    struct probe *probe = &backend->probe;
+
+    if (backend->heard_ns > backend->probe_since_ns)
+        return PROBE_BUSY;
+    if (probe->asked++ >= WATCH_TRIES)
+        return PROBE_SILENT;
+    if (given->len)
+        writer_bytes(question, given->data, given->len);
+    else
+        probe->format->write(question, probe->token);
+    probe->wait_ns = WATCH_RETRY_NS;
+    return PROBE_PENDING;
 }
 
 static void step(struct timer *timer)
 {
-    struct shard *shard = CONTAINER_OF(timer, struct shard, backend.probe_timer);
-    struct probe *probe = &shard->backend.probe;
+    struct backend *backend = CONTAINER_OF(timer, struct backend, probe_timer);
+    struct shard *shard = backend->shard;
+    const struct protocol *protocol = shard->protocol;
     struct call call = call_for_shard(shard, NULL);
     uint8_t question[PROBE_QUESTION_MAX];
     struct writer w = writer_of(question, sizeof question);
@@ -33,57 +96,128 @@ static void step(struct timer *timer)
 
     if (shard->stop_by_ns)
         return;
-    result = shard->protocol->probe_step ? shard->protocol->probe_step(&call.ctx, probe)
-                                         : probe_step(probe, &w);
-    if (w.len)
-        protocol_ask_server(&call.ctx, question, w.len);
-    if (result == PROBE_PENDING)
-        worker_set_timer(shard->worker, timer, call.ctx.now_ns + probe->wait_ns);
+    if (!backend->probing) {
+        backend->probing = true;
+        backend->probe = (struct probe){ protocol->probe, (uint32_t)random_u64() };
+        /* Where each question costs the server's players a token, a recent answer will do. */
+        backend->probe_since_ns = call.ctx.now_ns - (protocol->keeps_probing ? WATCH_REST_NS : 0);
+    }
+    if (watches_by_probe(shard))
+        result = watch_step(backend, &w);
+    else if (protocol->probe_step)
+        result = protocol->probe_step(&call.ctx, &backend->probe);
     else
-        conclude(&call, result);
+        result = probe_step(&backend->probe, &w);
     call_finish(&call);
+    if (w.len)
+        call_ask_server(backend, question, w.len);
+    if (result == PROBE_PENDING)
+        set_timer(backend, call.ctx.now_ns + backend->probe.wait_ns);
+    else
+        conclude(backend, result);
 }
 
 bool probing_init(struct shard *shard)
 {
-    return worker_add_timer(shard->worker, &shard->backend.probe_timer, step);
+    for (size_t i = 0; i < SERVERS_MAX; i++)
+        if (!worker_add_timer(shard->worker, &shard->backend_slots[i].probe_timer, step))
+            return false;
+    return true;
+}
+
+void probing_fini(struct shard *shard)
+{
+    for (size_t i = 0; i < SERVERS_MAX; i++)
+        worker_remove_timer(shard->worker, &shard->backend_slots[i].probe_timer);
+}
+
+void probing_watch(struct shard *shard)
+{
+    for (size_t i = 0; i < shard->backend_count; i++) {
+        struct backend *backend = shard->backends[i];
+
+        backend->probing &= backend->probe_wanted;
+        if (!backend->probing)
+            set_timer(backend, watches_by_probe(shard) ? shard->worker->now_ns : NEVER);
+    }
 }
 
 void probing_start(struct shard *shard)
 {
+    shard->backend->probe_wanted = true;
     /* One that is under way answers for both. */
-    if (shard->backend.probe.format)
-        return;
-    shard->backend.probe =
-        (struct probe){ .format = shard->protocol->probe, .token = (uint32_t)random_u64() };
-    step(&shard->backend.probe_timer);
+    if (!shard->backend->probing)
+        step(&shard->backend->probe_timer);
 }
 
-void probing_receive(struct shard *shard, const uint8_t *data, size_t len)
+void probing_receive(struct backend *backend, const uint8_t *data, size_t len)
 {
+    struct shard *shard = backend->shard;
     const struct protocol *protocol = shard->protocol;
-    const struct backend *backend = &shard->backend;
     struct call call = call_for_shard(shard, NULL);
-    bool answers = (protocol->answer && protocol->answer(&call.ctx, data, len)) ||
-                   (!protocol->probe_step && probe_is_answer(&backend->probe, data, len));
+    bool answers =
+        backend == shard->backend && protocol->answer && protocol->answer(&call.ctx, data, len);
 
-    if (answers && backend->probe.format)
-        conclude(&call, PROBE_ANSWERED);
-    else if (answers && protocol->keeps_probing && backend->health != HEALTH_UP)
-        conclude(&call, PROBE_OVERHEARD);
     call_finish(&call);
+    backend->heard_ns = call.ctx.now_ns;
+    if (backend->probing && (watches_by_probe(shard) || !protocol->probe_step))
+        answers |= shard->spec->probe.len || probe_is_answer(&backend->probe, data, len);
+    shard->probe_answered |= answers;
+    if (answers && backend->probing)
+        conclude(backend, PROBE_ANSWERED);
+    else if (answers && protocol->keeps_probing && backend->health != HEALTH_UP)
+        conclude(backend, PROBE_OVERHEARD);
 }
 
-void probing_observe_health(struct shard *shard, enum health health)
+void probing_forget(struct backend *backend)
 {
-    if (!shard->protocol->keeps_probing)
-        shard->backend.health = health;
-}
-
-void probing_forget_server(struct shard *shard)
-{
-    shard->backend.health = HEALTH_UNKNOWN;
     /* Such a protocol starts afresh by itself. Another's probe goes on, as a move waits for it. */
-    if (shard->protocol->keeps_probing)
-        cancel(shard);
+    bool goes_on = backend->probe_wanted && backend->addr.port && backend->probing &&
+                   !backend->shard->protocol->keeps_probing;
+
+    *backend = (struct backend){ .shard = backend->shard,
+                                 .addr = backend->addr,
+                                 .probing = goes_on,
+                                 .probe_wanted = goes_on,
+                                 .probe = backend->probe,
+                                 .probe_timer = backend->probe_timer };
+    if (!goes_on)
+        set_timer(backend, NEVER);
+}
+
+/* A protocol that keeps probing knows better than the traffic does. */
+static bool goes_by_traffic(const struct shard *shard)
+{
+    return !shard->protocol->keeps_probing;
+}
+
+void probing_heard(struct backend *backend)
+{
+    if (!backend)
+        return;
+    backend->heard_ns = backend->shard->worker->now_ns;
+    if (backend->health != HEALTH_UP && goes_by_traffic(backend->shard))
+        set_health(backend, PROBE_BUSY, false);
+}
+
+void probing_refused(struct backend *backend)
+{
+    if (!backend || !goes_by_traffic(backend->shard))
+        return;
+    if (!shard_watches_servers(backend->shard))
+        set_health(backend, PROBE_SILENT, false);
+    else if (backend->refused_ns <= backend->heard_ns)
+        backend->refused_ns = backend->shard->worker->now_ns;
+}
+
+void probing_review(struct backend *backend, size_t owed)
+{
+    uint64_t now_ns = backend->shard->worker->now_ns;
+    bool refuses =
+        backend->refused_ns > backend->heard_ns && now_ns - backend->refused_ns >= REFUSAL_DOUBT_NS;
+    bool silent = owed >= SEVERAL_SESSIONS && now_ns - backend->heard_ns >= SILENCE_NS &&
+                  !shard_trusts_probes(backend->shard);
+
+    if (refuses || silent)
+        set_health(backend, PROBE_SILENT, false);
 }

@@ -65,9 +65,8 @@ bool session_retries_in_vain(const struct session *session)
 
 bool session_is_superseded(const struct session *session)
 {
-    const struct pool *pool = &session->shard->backend.pool;
-    struct addr server = shard_server_for(session->shard, &session->view.peer);
+    const struct pool *pool = session->backend ? &session->backend->pool : NULL;
 
-    return !addr_equal(&session->server, &server) || pool->enabled != session->pooled ||
+    return !pool || pool->enabled != session->pooled ||
            (session->pooled && !cidr_contains(&pool->range, &session->view.source.ip));
 }

@@ -17,6 +17,7 @@ enum ending {
     END_TIMEOUT,
     END_REFUSED,
     END_SUPERSEDED,
+    END_SERVER_DOWN,
     END_EVICTED,
     END_KICKED,
     END_BANNED,
@@ -35,6 +36,7 @@ struct session {
     struct table_node node;
     struct protocol_session view;
     struct shard *shard;
+    struct backend *backend; /* NULL once the route has given that server up. */
     struct session_links *links;
     uint64_t active_ns;
     uint64_t waiting_ns; /* Since when the server owes an answer, or 0. */
@@ -93,5 +95,5 @@ void session_await_answer(struct session *session, uint64_t sent_ns);
 bool session_is_unanswered(const struct session *session);
 /* The same, although its client has asked again: a last acknowledgement needs no answer. */
 bool session_retries_in_vain(const struct session *session);
-/* Whether a new session would go to another server, or draw from another pool. */
+/* Whether its server, or the pool of its source address, is the route's no more. */
 bool session_is_superseded(const struct session *session);

@@ -1,5 +1,7 @@
 #include "engine/shard.h"
 
+#include "games/game.h"
+
 #define REVIEW_INTERVAL_NS NS_PER_S
 
 void shard_count_overflow(struct shard *shard, enum direction direction, uint32_t count)
@@ -14,18 +16,42 @@ bool shard_may_warn(struct shard *shard)
                        shard->worker->now_ns);
 }
 
-struct addr shard_server_for(const struct shard *shard, const struct peer *peer)
+void shard_use_backend(struct shard *shard, struct backend *backend)
 {
-    struct addr server = shard->backend.addr;
+    shard->backend = backend;
+    shard->view.server = backend->addr;
+    shard->view.pooled = backend->pool.enabled;
+}
 
-    server.port += (uint16_t)(peer->local.port - shard->view.listen.port);
+struct addr shard_server_for(const struct backend *backend, const struct peer *peer)
+{
+    struct addr server = backend->addr;
+
+    server.port += (uint16_t)(peer->local.port - backend->shard->view.listen.port);
     return server;
+}
+
+bool shard_watches_servers(const struct shard *shard)
+{
+    return shard->backend_count > 1 || shard->spec->probe.len > 0;
+}
+
+bool shard_trusts_probes(const struct shard *shard)
+{
+    return shard->spec->probe.len > 0 ||
+           (shard->protocol->probe && (shard->spec->game != &auto_game || shard->probe_answered));
 }
 
 void shard_keep_reviewing(struct shard *shard)
 {
-    if (shard->reviewing || !shard->backend.addr.port)
+    if (shard->reviewing || !shard->backend->addr.port)
         return;
     shard->reviewing = true;
     worker_set_timer(shard->worker, &shard->review, shard->worker->now_ns + REVIEW_INTERVAL_NS);
+}
+
+void shard_review_now(struct shard *shard)
+{
+    shard->reviewing = true;
+    worker_set_timer(shard->worker, &shard->review, shard->worker->now_ns);
 }

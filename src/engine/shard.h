@@ -22,8 +22,11 @@ struct shard {
     const struct transport *transport;
     void *transport_shared;
 
-    struct route_spec *spec; /* Borrowed from the route. */
-    struct backend backend;
+    struct route_spec *spec;               /* Borrowed from the route. */
+    struct backend *backend;               /* The one in use. */
+    struct backend *backends[SERVERS_MAX]; /* In the spec's order. */
+    size_t backend_count;
+    bool probe_answered; /* Under `auto`: its servers have turned out to know the probe. */
     struct protocol_route view;
     bool protocol_open;
     struct timer timer; /* The protocol's. */
@@ -53,13 +56,22 @@ struct shard {
     struct bucket warnings;
 
     struct traffic traffic[DIRECTIONS];
+    struct backend backend_slots[SERVERS_MAX];
 };
 
 /* Counts datagrams that the kernel dropped before they could be read. */
 void shard_count_overflow(struct shard *shard, enum direction direction, uint32_t count);
 /* Whether a warning that outsiders can provoke may be logged now. */
 bool shard_may_warn(struct shard *shard);
+/* Makes it the one in use, also in what the protocol sees. */
+void shard_use_backend(struct shard *shard, struct backend *backend);
 /* The port of the server's range that this client's port leads to. */
-struct addr shard_server_for(const struct shard *shard, const struct peer *peer);
+struct addr shard_server_for(const struct backend *backend, const struct peer *peer);
+/* Whether its servers' health is kept up to date, idle or not. */
+bool shard_watches_servers(const struct shard *shard);
+/* Whether a probe that goes unanswered says anything about its servers. */
+bool shard_trusts_probes(const struct shard *shard);
 /* Has its sessions reviewed within a second. */
 void shard_keep_reviewing(struct shard *shard);
+/* The same, as soon as this event is over. */
+void shard_review_now(struct shard *shard);

@@ -4,8 +4,10 @@
 #include "engine/call.h"
 #include "engine/capacity.h"
 #include "engine/events.h"
+#include "engine/failover.h"
 #include "engine/links.h"
 #include "engine/probing.h"
+#include "engine/review.h"
 
 #include <string.h>
 
@@ -32,47 +34,79 @@ static void on_timer(struct timer *timer)
         probing_start(shard);
 }
 
-/* The client's next datagram opens a session with the server that the route has now. */
-static void end_if_superseded(struct session *session, void *arg)
+static struct backend *backend_at(struct shard *shard, const struct addr *addr)
 {
-    (void)arg;
-    if (!session_is_superseded(session))
-        return;
-    session->shard->may_have_superseded = true;
-    session_collect(session);
-    if (session_retries_in_vain(session))
-        session_end(session, END_SUPERSEDED, NULL);
+    for (size_t i = 0; i < SERVERS_MAX; i++)
+        if (addr_equal(&shard->backend_slots[i].addr, addr))
+            return &shard->backend_slots[i];
+    return NULL;
 }
 
-/* Finds the sessions that cannot work any more, which their own retries would keep alive. */
-static void on_review(struct timer *timer)
+static bool is_listed(const struct shard *shard, const struct backend *backend)
 {
-    struct shard *shard = CONTAINER_OF(timer, struct shard, review);
+    for (size_t i = 0; i < shard->backend_count; i++)
+        if (shard->backends[i] == backend)
+            return true;
+    return false;
+}
 
-    shard->reviewing = false;
-    if (shard->session_count == 0 || shard->stop_by_ns)
-        return;
-    if (shard->may_have_superseded) {
-        shard->may_have_superseded = false;
-        engine_visit(shard, NULL, end_if_superseded, NULL);
+/* A server that stays keeps its slot, and with it its health and its sessions. */
+static void take_servers(struct shard *shard, const struct servers *servers)
+{
+    size_t next = 0;
+
+    memset((void *)shard->backends, 0, sizeof shard->backends);
+    shard->backend_count = servers->count;
+    for (size_t i = 0; i < servers->count; i++) {
+        struct backend *same = backend_at(shard, &servers->addrs[i]);
+
+        shard->backends[i] = is_listed(shard, same) ? NULL : same;
     }
-    if (shard->transport->review)
-        shard->transport->review(shard);
+    for (struct backend *slot = shard->backend_slots; slot < shard->backend_slots + SERVERS_MAX;
+         slot++) {
+        slot->shard = shard;
+        if (is_listed(shard, slot))
+            continue;
+        while (next < servers->count && shard->backends[next])
+            next++;
+        slot->addr = next < servers->count ? servers->addrs[next] : (struct addr){ 0 };
+        if (next < servers->count)
+            shard->backends[next] = slot;
+        probing_forget(slot);
+    }
+    for (size_t i = 0; i < servers->count; i++)
+        shard->backends[i]->pool = servers->pools[i];
+    shard->view.spec = shard->spec;
+    shard_use_backend(shard,
+                      is_listed(shard, shard->backend) ? shard->backend : shard->backends[0]);
+}
+
+static void find_backend(struct session *session)
+{
+    struct shard *shard = session->shard;
+
+    session->backend = NULL;
+    for (size_t i = 0; i < shard->backend_count && !session->backend; i++) {
+        struct addr server = shard_server_for(shard->backends[i], &session->view.peer);
+
+        if (addr_equal(&server, &session->server))
+            session->backend = shard->backends[i];
+    }
+}
+
+static void watch_servers(struct shard *shard)
+{
+    probing_watch(shard);
+    failover_choose(shard);
     shard_keep_reviewing(shard);
 }
 
-static void show_settings(struct shard *shard)
-{
-    shard->view.spec = shard->spec;
-    shard->view.server = shard->backend.addr;
-    shard->view.pooled = shard->backend.pool.enabled;
-}
-
-bool shard_open(struct shard *shard, const struct shard *before, struct error *err)
+bool shard_open(struct shard *shard, const struct servers *servers, const struct shard *before,
+                struct error *err)
 {
     struct call call = call_for_shard(shard, NULL);
 
-    show_settings(shard);
+    take_servers(shard, servers);
     shard->view.listen = shard->spec->listen;
     shard->view.records_inputs = shard->engine->settings.record_input != NULL;
     shard->timer_ns = shard->view.deadline_ns = NEVER;
@@ -82,7 +116,7 @@ bool shard_open(struct shard *shard, const struct shard *before, struct error *e
     list_init(&shard->released_flows);
     if (!TABLE_INIT(&shard->sessions, struct session, node, view.peer) || !capacity_init(shard) ||
         !worker_add_timer(shard->worker, &shard->timer, on_timer) ||
-        !worker_add_timer(shard->worker, &shard->review, on_review) || !probing_init(shard))
+        !worker_add_timer(shard->worker, &shard->review, review_shard) || !probing_init(shard))
         return error_no_memory(err);
     if (!shard->transport->open(shard, before, err))
         return false;
@@ -95,6 +129,7 @@ void shard_start(struct shard *shard)
     shard->since_ms = shard->worker->unix_ms;
     shard->transport->start(shard);
     call_protocol(shard, NULL);
+    watch_servers(shard);
 }
 
 static void follow_link(struct session *session, void *complete)
@@ -130,7 +165,7 @@ static void follow_spec(struct session *session, void *arg)
                                              .reason = "Your address is not allowed here" });
 }
 
-void shard_update(struct shard *shard, struct route_spec *spec, const struct backend *backend)
+void shard_update(struct shard *shard, struct route_spec *spec, const struct servers *servers)
 {
     struct link_change change = { .netem = { spec->netem[UP], spec->netem[DOWN] } };
     bool is_new_spec = spec != shard->spec;
@@ -138,17 +173,16 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct bac
     /* A link that was set live stays, unless the file has something new to say about it. */
     for (size_t d = 0; d < DIRECTIONS; d++)
         change.changes[d] = !link_spec_equal(shard->spec->netem[d], spec->netem[d]);
-    if (!addr_equal(&shard->backend.addr, &backend->addr))
-        probing_forget_server(shard);
-    shard->backend.addr = backend->addr;
-    shard->backend.pool = backend->pool;
     shard->spec = spec;
     shard->may_have_superseded = true;
     if (spec->has_seed)
         shard->seed = spec->seed;
-    show_settings(shard);
+    take_servers(shard, servers);
+    SESSION_EACH (session, shard)
+        find_backend(session);
     shard_set_link(shard, &change);
     call_protocol(shard, shard->protocol->route_changed);
+    watch_servers(shard);
     if (is_new_spec)
         engine_visit(shard, NULL, follow_spec, NULL);
 }
@@ -165,6 +199,21 @@ static size_t count_offloaded(struct shard *shard)
     return count;
 }
 
+static void read_backends(const struct shard *shard, struct route_info *out)
+{
+    out->backend_count = shard->backend->addr.port ? shard->backend_count : 0;
+    for (size_t i = 0; i < out->backend_count; i++) {
+        const struct backend *backend = shard->backends[i];
+
+        out->backends[i] =
+            (struct backend_info){ backend->addr, backend->health, backend == shard->backend,
+                                   failover_holds_back(backend) };
+        SESSION_EACH (session, shard)
+            out->backends[i].sessions +=
+                session->state == SESSION_LIVE && session->backend == backend;
+    }
+}
+
 void shard_read(struct shard *shard, struct route_info *out)
 {
     size_t offloaded = shard->engine->offload ? count_offloaded(shard) : 0;
@@ -175,16 +224,17 @@ void shard_read(struct shard *shard, struct route_info *out)
         .id = shard->route_id,
         .spec = route_spec_ref(shard->spec),
         .listen = shard->view.listen,
-        .server = shard->backend.addr,
+        .server = shard->backend->addr,
         .seed = shard->seed,
         .netem = { link_spec_ref(shard->netem[UP]), link_spec_ref(shard->netem[DOWN]) },
-        .health = shard->backend.health,
+        .health = shard->backend->health,
         .draining = shard->draining,
         .since_ms = shard->since_ms,
         .sessions = shard->session_count - shard->ended_count,
         .offloaded = offloaded,
         .sessions_opened = shard->sessions_opened,
     };
+    read_backends(shard, out);
     memcpy(out->traffic, shard->traffic, sizeof out->traffic);
 }
 
@@ -231,7 +281,7 @@ void shard_close(struct shard *shard)
     shard->transport->close(shard);
     worker_remove_timer(shard->worker, &shard->timer);
     worker_remove_timer(shard->worker, &shard->review);
-    worker_remove_timer(shard->worker, &shard->backend.probe_timer);
+    probing_fini(shard);
     capacity_fini(shard);
     table_fini(&shard->sessions);
     link_spec_unref(shard->netem[UP]);

@@ -5,14 +5,15 @@
 
 /*
  * Binds its sockets, or takes over those of `before`, which may be NULL. The shard must be zeroed
- * but for its constants, `spec`, `backend` and `seed`. shard_close() follows even on failure, which
+ * but for its constants, `spec` and `seed`. shard_close() follows even on failure, which
  * keeps errno.
  */
-bool shard_open(struct shard *shard, const struct shard *before, struct error *err);
+bool shard_open(struct shard *shard, const struct servers *servers, const struct shard *before,
+                struct error *err);
 /* It reads its first datagram after this. */
 void shard_start(struct shard *shard);
 /* Keeps the sessions that the new spec allows. The old spec may be freed afterwards. */
-void shard_update(struct shard *shard, struct route_spec *spec, const struct backend *backend);
+void shard_update(struct shard *shard, struct route_spec *spec, const struct servers *servers);
 /* For every session that has no link of its own. NULL restores the spec's. */
 void shard_set_link(struct shard *shard, const struct link_change *change);
 /* The caller ends `out` with route_info_fini(). */

@@ -8,6 +8,7 @@
 #include "io/outbox.h"
 
 struct shard;
+struct backend;
 struct session;
 
 struct transport {
@@ -45,5 +46,5 @@ struct transport {
     /* For protocols: see protocol_send_public() and protocol_ask_server(). */
     enum drop (*send_public)(struct shard *shard, const struct peer *to,
                              struct tx_datagram *datagram);
-    enum drop (*ask_server)(struct shard *shard, struct tx_datagram *datagram);
+    enum drop (*ask_server)(struct backend *backend, struct tx_datagram *datagram);
 };

@@ -9,9 +9,10 @@ enum event_kind {
     EVENT_SESSION_CLOSED, /* text: why */
     EVENT_SESSION_NAMED,  /* text: the player's name */
     EVENT_REDIRECT,       /* text: the destination; port: where the player was sent */
-    EVENT_SERVER_UP,      /* These two are each probe's result, whether or not it is news. */
+    EVENT_SERVER_UP,      /* These two are a probe's result, if asked for or news. */
     EVENT_SERVER_DOWN,
     EVENT_FIRST_PACKET, /* A session has opened, of any kind, while the route awaits one. */
+    EVENT_BACKEND,      /* One of several servers has a new health. text: that; server: which */
 };
 
 struct relay_event {
@@ -21,6 +22,7 @@ struct relay_event {
     char route[ROUTE_NAME_MAX + 1];
     uint64_t session_id; /* 0 for a route's own events. */
     struct addr client;
+    struct addr server;
     uint16_t port;
     char text[PLAYER_NAME_MAX + 1];
 };

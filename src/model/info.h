@@ -53,11 +53,21 @@ struct session_list {
     size_t capacity;
 };
 
+struct backend_info {
+    struct addr addr;
+    enum health health;
+    bool in_use;
+    bool held_back;
+    size_t sessions;
+};
+
 struct route_info {
     uint64_t id;
     struct route_spec *spec;
-    struct addr listen; /* With the real port, if 0 was asked for. */
-    struct addr server; /* What the server's name now resolves to. */
+    struct addr listen;                        /* With the real port, if 0 was asked for. */
+    struct addr server;                        /* The one in use, as is `health`. */
+    struct backend_info backends[SERVERS_MAX]; /* In the spec's order. */
+    size_t backend_count;
     uint64_t seed;
     struct link_spec *netem[DIRECTIONS]; /* In force now. */
     enum health health;

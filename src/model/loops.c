@@ -1,12 +1,14 @@
 #include "model/loops.h"
 
-bool hop_leads_to(const struct hop *from, const struct hop *to, ip_locality *is_local)
-{
-    struct ip ip = from->server.ip;
+#include "model/route_spec.h"
 
-    if (!from->server.port || !to->listen.port ||
-        from->server.port >= to->listen.port + to->port_count ||
-        to->listen.port >= from->server.port + from->port_count)
+static bool reaches(const struct addr *server, uint16_t port_count, const struct hop *to,
+                    ip_locality *is_local)
+{
+    struct ip ip = server->ip;
+
+    if (!server->port || !to->listen.port || server->port >= to->listen.port + to->port_count ||
+        to->listen.port >= server->port + port_count)
         return false;
     /* The kernel takes an unspecified destination to mean localhost. */
     if (ip_is_any(&ip))
@@ -14,18 +16,28 @@ bool hop_leads_to(const struct hop *from, const struct hop *to, ip_locality *is_
     return ip_equal(&to->listen.ip, &ip) || (ip_covers(&to->listen.ip, &ip) && is_local(&ip));
 }
 
+bool hop_leads_to(const struct hop *from, const struct hop *to, ip_locality *is_local)
+{
+    for (size_t i = 0; i < from->backup_count; i++)
+        if (reaches(&from->backups[i], from->port_count, to, is_local))
+            return true;
+    return reaches(&from->server, from->port_count, to, is_local);
+}
+
 bool hops_loop(const struct hop *hops, size_t count, size_t start, ip_locality *is_local)
 {
-    size_t at = start;
+    bool seen[ROUTES_MAX] = { false };
+    uint16_t pending[ROUTES_MAX] = { (uint16_t)start };
 
-    for (size_t steps = 0; steps < count && at < count; steps++) {
-        size_t next = 0;
+    for (size_t left = 1; left > 0 && !seen[start];) {
+        const struct hop *from = &hops[pending[--left]];
 
-        while (next < count && !hop_leads_to(&hops[at], &hops[next], is_local))
-            next++;
-        if (next == start)
-            return true;
-        at = next;
+        for (size_t next = 0; next < count; next++) {
+            if (!seen[next] && hop_leads_to(from, &hops[next], is_local)) {
+                seen[next] = true;
+                pending[left++] = (uint16_t)next;
+            }
+        }
     }
-    return false;
+    return seen[start];
 }

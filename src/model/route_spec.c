@@ -32,3 +32,10 @@ bool route_spec_allows(const struct route_spec *spec, const struct ip *ip)
     return !cidr_list_contains(&spec->deny, ip) &&
            (spec->allow.count == 0 || cidr_list_contains(&spec->allow, ip));
 }
+
+const struct endpoint *route_spec_server(const struct route_spec *spec, size_t index)
+{
+    if (index == 0)
+        return &spec->server;
+    return index <= spec->backups.count ? &spec->backups.items[index - 1] : NULL;
+}

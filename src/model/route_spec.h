@@ -19,6 +19,20 @@ struct game;
 /* Where a route's datagrams go: to its server, or wherever each one says. */
 enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_SHIM, TRANSPORTS };
 
+/* A route's servers: its own, and then its backups. */
+enum { SERVERS_MAX = 8 };
+
+struct backup_list {
+    struct endpoint *items;
+    size_t count;
+    uint16_t port_count; /* Of each. */
+};
+
+struct probe_spec {
+    uint8_t *data;
+    size_t len; /* 0 for none. */
+};
+
 struct pool_spec {
     enum { POOL_AUTO, POOL_OFF, POOL_RANGE } mode;
     struct cidr range;
@@ -35,6 +49,8 @@ struct route_spec {
     const struct game *game; /* A constant: what `protocol` names. */
     struct addr listen;
     struct endpoint server;
+    struct backup_list backups;
+    struct probe_spec probe;
     uint16_t port_count;  /* Above 1, `listen` and `server` each begin a range this long. */
     uint16_t public_port; /* Where moved players are sent; 0 for the listening port. */
 
@@ -71,6 +87,9 @@ void route_spec_unref(struct route_spec *spec);
 
 /* Whether it is the route that the top level describes. */
 bool route_spec_is_main(const struct route_spec *spec);
+
+/* Its server and then its backups; NULL after the last. */
+const struct endpoint *route_spec_server(const struct route_spec *spec, size_t index);
 
 /* Whether the two cannot both be bound. Port 0 clashes with nothing. */
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b);

@@ -85,7 +85,7 @@ static void collect(struct session *session)
         session->active_ns = MAX(session->active_ns, active_ns[d]);
     }
     if (active_ns[DOWN] && active_ns[DOWN] >= active_ns[UP] && session->state == SESSION_LIVE)
-        probing_observe_health(shard, HEALTH_UP);
+        probing_heard(session->backend);
     if (active_ns[DOWN])
         session->waiting_ns = 0;
     if (active_ns[UP] > active_ns[DOWN])

@@ -16,7 +16,8 @@ enum {
 
 static uint64_t needs_of(const struct route_spec *spec)
 {
-    return spec->port_count + 1u + (spec->transport == TRANSPORT_SERVER ? spec->max_sessions : 0);
+    return spec->port_count + 1u + spec->backups.count +
+           (spec->transport == TRANSPORT_SERVER ? spec->max_sessions : 0);
 }
 
 /* Each time the kernel doubles a threaded process's table, the caller sleeps for milliseconds. */

@@ -88,8 +88,8 @@ static struct hop hop_of(const struct plan_step *step)
 {
     const struct route *bound = step->is_update ? step->before : step->route;
 
-    return (struct hop){ bound ? bound->listen : step->spec->listen, step->server,
-                         step->spec->port_count };
+    return (struct hop){ bound ? bound->listen : step->spec->listen, step->servers.addrs[0],
+                         step->spec->port_count, step->servers.addrs + 1, step->servers.count - 1 };
 }
 
 /* Among the routes as they will be once the plan stands. */
@@ -136,34 +136,36 @@ static bool refuse_step(struct plan *plan, const struct plan_step *step, enum ch
     return refuse(plan, status, key);
 }
 
-/* Returns the key at fault, or NULL if the route can serve this server. */
-static const char *make_backend(const struct relay *relay, const struct route_spec *spec,
-                                const struct hop *hop, struct backend *backend, struct error *err)
+/* Makes their pools. Returns the key at fault, or NULL if the route can serve them all. */
+static const char *check_servers(const struct relay *relay, const struct route_spec *spec,
+                                 struct addr listen, struct servers *servers, struct error *err)
 {
-    *backend = (struct backend){ .addr = hop->server };
-    if (spec->transport != TRANSPORT_SERVER)
-        return NULL;
-    if (hop_leads_to(hop, hop, udp_is_local)) {
-        error_set(err,
-                  "server \"%s\" is where midlane itself listens (%s), so the route points at "
-                  "itself: name the game server's own port",
-                  endpoint_text(&spec->server).text, addr_text(&hop->listen).text);
-        return "server";
+    for (size_t i = 0; i < servers->count && spec->transport == TRANSPORT_SERVER; i++) {
+        struct hop hop = { listen, servers->addrs[i], spec->port_count };
+
+        if (hop_leads_to(&hop, &hop, udp_is_local)) {
+            error_set(err,
+                      "server \"%s\" is where midlane itself listens (%s), so the route points at "
+                      "itself: name the game server's own port",
+                      endpoint_text(route_spec_server(spec, i)).text, addr_text(&listen).text);
+            return i == 0 ? "server" : "backup_server";
+        }
+        if (!pool_init(&servers->pools[i], &spec->source_pool, &hop.server.ip,
+                       relay->sources.machine_key, err))
+            return "source_pool";
     }
-    return pool_init(&backend->pool, &spec->source_pool, &hop->server.ip,
-                     relay->sources.machine_key, err)
-               ? NULL
-               : "source_pool";
+    return NULL;
 }
 
-bool plan_move_server(struct route *route, const struct addr *server, struct error *err)
+bool plan_move_server(struct route *route, size_t index, const struct addr *server,
+                      struct error *err)
 {
-    struct hop hop = { route->listen, *server, route->spec->port_count };
-    struct backend backend;
+    struct servers servers = route->servers;
 
-    if (make_backend(route->relay, route->spec, &hop, &backend, err))
+    servers.addrs[index] = *server;
+    if (check_servers(route->relay, route->spec, route->listen, &servers, err))
         return false;
-    route_update(route, route->spec, &backend);
+    route_update(route, route->spec, &servers);
     return true;
 }
 
@@ -179,18 +181,16 @@ static bool can_update(const struct route *before, const struct route_spec *spec
 static bool prepare_step(struct plan *plan, struct plan_step *step)
 {
     struct route_spec *spec = step->spec;
-    struct hop hop;
     const char *key;
 
     step->is_update = step->before && can_update(step->before, spec);
-    hop = hop_of(step);
-    key = make_backend(plan->relay, spec, &hop, &step->backend, &plan->result.err);
+    key = check_servers(plan->relay, spec, hop_of(step).listen, &step->servers, &plan->result.err);
     if (key)
         return refuse_step(plan, step, CHANGE_INVALID, key);
     if (step->is_update)
         return true;
     relay_free_ports(plan->relay, spec);
-    step->route = route_new(plan->relay, spec, &step->backend, step->before, &plan->result.err);
+    step->route = route_new(plan->relay, spec, &step->servers, step->before, &plan->result.err);
     if (step->route)
         return true;
     if (errno == EINVAL || errno == EADDRNOTAVAIL || errno == EACCES)
@@ -215,7 +215,7 @@ static bool prepare(struct plan *plan)
 
 static void warn_of_small_pool(const struct plan_step *step)
 {
-    const struct pool *pool = &step->backend.pool;
+    const struct pool *pool = &step->servers.pools[0];
 
     if (pool->enabled && pool_size(pool) < POOL_SMALL)
         log_warn("source pool is small: clients will collide, and a ban on the server may hit "
@@ -244,7 +244,7 @@ static void commit_step(struct plan *plan, struct plan_step *step)
                              !link_spec_equal(old->netem[DOWN], step->spec->netem[DOWN]);
         descriptors_release(plan->relay, old);
         step->route = step->before;
-        route_update(step->route, step->spec, &step->backend);
+        route_update(step->route, step->spec, &step->servers);
     } else {
         if (step->before)
             stop_route(plan, step->before, true);

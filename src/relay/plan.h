@@ -19,10 +19,9 @@ struct change_result {
 
 struct plan_step {
     struct route_spec *spec;
-    struct addr server; /* The spec's, resolved. */
+    struct servers servers; /* The spec's, resolved. Their pools are left to the plan. */
 
     /* The rest starts zeroed. */
-    struct backend backend;
     struct route *before; /* The running route whose sockets it keeps. */
     bool is_update;       /* It keeps that one's sessions too. */
     bool changes_link;
@@ -45,5 +44,6 @@ struct plan {
  * says why, and nothing has changed. Either function of the plan's may be NULL.
  */
 bool plan_apply(struct plan *plan);
-/* Its server's name has moved. Refuses an address that the route cannot serve. */
-bool plan_move_server(struct route *route, const struct addr *server, struct error *err);
+/* The name of one of its servers has moved. Refuses an address that the route cannot serve. */
+bool plan_move_server(struct route *route, size_t index, const struct addr *server,
+                      struct error *err);

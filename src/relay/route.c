@@ -26,12 +26,18 @@ struct addr route_listen(const struct route *route)
 
 struct addr route_server(const struct route *route)
 {
-    return route->server;
+    return route->servers.addrs[0];
+}
+
+const struct servers *route_servers(const struct route *route)
+{
+    return &route->servers;
 }
 
 struct hop route_hop(const struct route *route)
 {
-    return (struct hop){ route->listen, route->server, route->spec->port_count };
+    return (struct hop){ route->listen, route->servers.addrs[0], route->spec->port_count,
+                         route->servers.addrs + 1, route->servers.count - 1 };
 }
 
 bool route_shares_port(const struct route *route, const struct route_spec *spec)
@@ -81,6 +87,7 @@ static struct worker *idlest_worker(const struct relay *relay)
 }
 
 struct opening {
+    const struct servers *servers;
     const struct shard *before;
     struct error *err;
     bool ok;
@@ -92,16 +99,16 @@ static void open_shard(struct shard *shard, void *arg)
 {
     struct opening *opening = arg;
 
-    opening->ok = shard_open(shard, opening->before, opening->err);
+    opening->ok = shard_open(shard, opening->servers, opening->before, opening->err);
     opening->cause = errno;
     opening->listen = shard->view.listen;
 }
 
-struct route *route_new(struct relay *relay, struct route_spec *spec, const struct backend *backend,
+struct route *route_new(struct relay *relay, struct route_spec *spec, const struct servers *servers,
                         const struct route *before, struct error *err)
 {
     struct route *route = calloc(1, sizeof *route);
-    struct opening opening = { before ? &before->shard : NULL, err };
+    struct opening opening = { servers, before ? &before->shard : NULL, err };
     struct shard *shard;
 
     if (!route) {
@@ -112,7 +119,7 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     route->relay = relay;
     route->id = shard->route_id = ++relay->last_route_id;
     route->spec = shard->spec = route_spec_ref(spec);
-    route->server = backend->addr;
+    route->servers = *servers;
     shard->seed = spec->has_seed ? spec->seed : relay->seed;
     shard->engine = &relay->engine;
     shard->worker = before ? before->shard.worker : idlest_worker(relay);
@@ -120,7 +127,6 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     shard->protocol = game_protocol(spec->game);
     shard->transport = relay->transports[spec->transport].transport;
     shard->transport_shared = relay->transports[spec->transport].shared;
-    shard->backend = *backend;
     route_call(route, open_shard, &opening);
     route->listen = opening.listen;
     if (opening.ok)
@@ -132,22 +138,22 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
 
 struct update {
     struct route_spec *spec;
-    const struct backend *backend;
+    const struct servers *servers;
 };
 
 static void update_shard(struct shard *shard, void *arg)
 {
     const struct update *update = arg;
 
-    shard_update(shard, update->spec, update->backend);
+    shard_update(shard, update->spec, update->servers);
 }
 
-void route_update(struct route *route, struct route_spec *spec, const struct backend *backend)
+void route_update(struct route *route, struct route_spec *spec, const struct servers *servers)
 {
-    route_call(route, update_shard, &(struct update){ route_spec_ref(spec), backend });
+    route_call(route, update_shard, &(struct update){ route_spec_ref(spec), servers });
     route_spec_unref(route->spec);
     route->spec = spec;
-    route->server = backend->addr;
+    route->servers = *servers;
 }
 
 void route_free(struct route *route)

@@ -11,7 +11,7 @@ struct route {
     struct relay *relay;
     struct route_spec *spec;
     struct addr listen; /* With the real port, if 0 was asked for. */
-    struct addr server;
+    struct servers servers;
     struct shard shard;
 };
 

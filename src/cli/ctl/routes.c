@@ -11,6 +11,7 @@
 static void add_route(struct ctl_table *table, const json_t *route)
 {
     bool draining = json_is_true(ctl_member(route, "status.draining"));
+    const json_t *first = json_array_get(ctl_member(route, "status.backends"), 0);
     char link[CTL_LINK_TEXT_SIZE];
 
     ctl_table_text(table, ctl_text(route, "name"));
@@ -18,7 +19,9 @@ static void add_route(struct ctl_table *table, const json_t *route)
     ctl_table_text(table, ctl_text(route, "server"));
     ctl_table_text(table, ctl_text(route, "protocol"));
     ctl_table_text(table, ctl_text(route, "status.origin"));
-    ctl_table_printf(table, "%s%s", ctl_text(route, "status.health"), draining ? ",draining" : "");
+    ctl_table_printf(table, "%s%s%s", ctl_text(route, "status.health"),
+                     json_is_false(ctl_member(first, "in_use")) ? ",on-backup" : "",
+                     draining ? ",draining" : "");
     ctl_table_value(table, ctl_member(route, "status.sessions"));
     ctl_table_text(table, ctl_link_text(ctl_member(route, "status.link"), link, sizeof link));
 }

@@ -294,7 +294,9 @@ bool idtech3_obey(struct protocol_context *ctx, const struct order *order)
         /* Its slot is still there, so its next datagram would simply carry on. */
         ctx->session->linger_ms = KICK_LINGER_MS;
     }
-    /* On ORDER_STOP players are told nothing, so that they play on through a restart. */
+    /* A plain stop tells players nothing, so that they play on through a restart. */
+    if (order->kind == ORDER_STOP && plays && *order->reason)
+        notice_show_player(ctx, order->reason);
     return order->kind == ORDER_KICK || order->kind == ORDER_BAN || order->kind == ORDER_STOP;
 }
 

@@ -122,6 +122,7 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
         [EVENT_SESSION_CLOSED] = { "session_closed", "reason" },
         [EVENT_SESSION_NAMED] = { "session_named", "name" },
         [EVENT_REDIRECT] = { "redirect", "destination" },
+        [EVENT_BACKEND] = { "backend", "health" },
     };
     struct admin *admin = CONTAINER_OF(watcher, struct admin, watcher);
     char frame[FRAME_MAX];
@@ -138,6 +139,8 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
     }
     if (kinds[event->kind].text_key)
         json_write_text(&w, kinds[event->kind].text_key, event->text);
+    if (event->kind == EVENT_BACKEND)
+        json_write_addr(&w, "server", &event->server);
     if (event->kind == EVENT_REDIRECT)
         json_write_count(&w, "port", event->port);
     end_event(&w);

@@ -17,7 +17,7 @@ enum { DELAY_BOUNDS = 14 };
 static const struct metric {
     const char *name;
     const char *help;
-    enum { SESSIONS, OFFLOADED, OPENED, DRAINING, HEALTH, OF_TRAFFIC, DROPS, DELAYS } kind;
+    enum { SESSIONS, OFFLOADED, OPENED, DRAINING, HEALTH, BACKEND_HEALTH, BACKEND_IN_USE, OF_TRAFFIC, DROPS, DELAYS } kind;
     size_t offset;
 } metrics[] = {
     { "sessions", "Sessions that are open now.", SESSIONS },
@@ -25,6 +25,8 @@ static const struct metric {
     { "sessions_opened_total", "Sessions that were opened.", OPENED },
     { "route_draining", "1 while the route refuses newcomers.", DRAINING },
     { "upstream_health", "1 for the state that the route's server is in.", HEALTH },
+    { "backend_health", "The same for each server of a route that has backups.", BACKEND_HEALTH },
+    { "backend_in_use", "1 for the one of them that new sessions go to.", BACKEND_IN_USE },
     { "packets_received_total", "Datagrams that arrived.", TRAFFIC(received) },
     { "packets_duplicated_total", "Copies that the emulated link added.", TRAFFIC(duplicated) },
     { "packets_made_total", "Answers, resends and messages of midlane's own.", TRAFFIC(made) },
@@ -58,6 +60,8 @@ struct reading {
     char name[ROUTE_NAME_MAX + 1];
     bool found;
     uint64_t values[HEALTH + 1]; /* By the kind of metric. */
+    size_t backend_count;
+    struct backend_info backends[SERVERS_MAX];
     struct flow flows[DIRECTIONS];
 };
 
@@ -147,6 +151,30 @@ static void add_flow(struct scrape *scrape, const struct reading *route, enum di
     }
 }
 
+static void add_health(struct scrape *scrape, const struct reading *route,
+                       const struct addr *server, enum health now)
+{
+    for (enum health health = HEALTH_UNKNOWN; health <= HEALTH_DOWN; health++) {
+        begin_sample(scrape, metrics[scrape->metric].name, route);
+        if (server)
+            add_label(scrape, "server", addr_text(server).text);
+        add_label(scrape, "state", health_name(health));
+        end_sample(scrape, now == health);
+    }
+}
+
+static void add_backend(struct scrape *scrape, const struct reading *route,
+                        const struct backend_info *backend)
+{
+    if (metrics[scrape->metric].kind == BACKEND_HEALTH) {
+        add_health(scrape, route, &backend->addr, backend->health);
+        return;
+    }
+    begin_sample(scrape, metrics[scrape->metric].name, route);
+    add_label(scrape, "server", addr_text(&backend->addr).text);
+    end_sample(scrape, backend->in_use);
+}
+
 /* One route's samples of the metric whose turn it is. */
 static void add_samples(struct scrape *scrape, const struct reading *route)
 {
@@ -156,11 +184,10 @@ static void add_samples(struct scrape *scrape, const struct reading *route)
         begin_sample(scrape, metric->name, route);
         end_sample(scrape, route->values[metric->kind]);
     } else if (metric->kind == HEALTH) {
-        for (enum health health = HEALTH_UNKNOWN; health <= HEALTH_DOWN; health++) {
-            begin_sample(scrape, metric->name, route);
-            add_label(scrape, "state", health_name(health));
-            end_sample(scrape, route->values[HEALTH] == health);
-        }
+        add_health(scrape, route, NULL, (enum health)route->values[HEALTH]);
+    } else if (metric->kind < OF_TRAFFIC) {
+        for (size_t i = 0; i < route->backend_count; i++)
+            add_backend(scrape, route, &route->backends[i]);
     } else {
         add_flow(scrape, route, UP);
         add_flow(scrape, route, DOWN);
@@ -242,6 +269,8 @@ static void read_route(struct relay *relay, struct reading *reading)
     route_read(route, &info);
     reading->found = true;
     reading->values[HEALTH] = info.health;
+    reading->backend_count = info.backend_count > 1 ? info.backend_count : 0;
+    memcpy(reading->backends, info.backends, sizeof info.backends);
     reading->values[SESSIONS] = info.sessions;
     reading->values[OFFLOADED] = info.offloaded;
     reading->values[OPENED] = info.sessions_opened;

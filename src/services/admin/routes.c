@@ -39,19 +39,36 @@ static json_t *abilities_json(unsigned abilities)
     return array;
 }
 
+static json_t *backends_json(const struct route_info *info)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < info->backend_count; i++) {
+        const struct backend_info *backend = &info->backends[i];
+
+        json_array_append_new(array, json_pack("{s:s, s:o, s:s, s:b, s:b, s:o}", "server",
+                                               endpoint_text(route_spec_server(info->spec, i)).text,
+                                               "address", json_addr(&backend->addr), "health",
+                                               health_name(backend->health), "in_use",
+                                               backend->in_use, "held_back", backend->held_back,
+                                               "sessions", json_count(backend->sessions)));
+    }
+    return array;
+}
+
 static json_t *status_json(const struct route_info *info, enum origin origin)
 {
     bool has_server = info->spec->transport == TRANSPORT_SERVER;
 
     return json_pack(
-        "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o}", "origin",
+        "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o, s:o}", "origin",
         origin_names[origin], "upstream", has_server ? json_addr(&info->server) : json_null(),
         "health", health_name(info->health), "draining", info->draining, "since",
         time_text(info->since_ms).text, "sessions", json_count(info->sessions), "offloaded",
         json_count(info->offloaded), "sessions_opened", json_count(info->sessions_opened), "link",
         "up", json_text(link_spec_text(info->netem[UP])), "down",
         json_text(link_spec_text(info->netem[DOWN])), "abilities",
-        abilities_json(game_abilities(info->spec)));
+        abilities_json(game_abilities(info->spec)), "backends", backends_json(info));
 }
 
 static json_t *route_json(void *admin, struct route *route)

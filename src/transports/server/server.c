@@ -1,25 +1,15 @@
 #include "transports/server/server.h"
 
-#include "base/file.h"
-#include "base/log.h"
 #include "engine/events.h"
-#include "engine/probing.h"
 #include "transports/listener.h"
+#include "transports/server/dialler.h"
 #include "transports/server/upstream.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
-#define ASKER_REVIEW_NS (250 * NS_PER_MS)
-
 struct server_sockets {
-    struct shard *shard;
-    /* The route's own way to its server, opened when a protocol first asks. */
-    struct watch asker;
-    struct addr asked;
-    uint64_t unanswered_since_ns; /* Of the asker's questions; 0 if the last was answered. */
-    bool cut_off;                 /* The kernel has no route to the server. */
+    struct dialler diallers[SERVERS_MAX]; /* By the backend's slot. */
     size_t count;
     struct listener listeners[];
 };
@@ -66,7 +56,8 @@ static bool open_sockets(struct shard *shard, const struct shard *before, struct
 
     if (!sockets)
         return error_no_memory(err);
-    *sockets = (struct server_sockets){ .shard = shard, .asker.fd = -1 };
+    for (size_t i = 0; i < SERVERS_MAX; i++)
+        dialler_init(&sockets->diallers[i], &shard->backend_slots[i]);
     shard->sockets = sockets;
     if (before && before->transport != shard->transport)
         before = NULL;
@@ -105,7 +96,8 @@ static void close_sockets(struct shard *shard)
         return;
     for (size_t i = 0; i < sockets->count; i++)
         worker_close(shard->worker, &sockets->listeners[i].watch);
-    worker_close(shard->worker, &sockets->asker);
+    for (size_t i = 0; i < SERVERS_MAX; i++)
+        worker_close(shard->worker, &sockets->diallers[i].watch);
     free(sockets);
     shard->sockets = NULL;
 }
@@ -137,118 +129,22 @@ static void count_overflow(struct shard *shard)
         upstream_count_overflow(session);
 }
 
-static void on_answer(struct watch *watch)
+static struct dialler *dialler_of(const struct backend *backend)
 {
-    struct server_sockets *sockets = CONTAINER_OF(watch, struct server_sockets, asker);
-    struct shard *shard = sockets->shard;
-    struct inbox *inbox = &shard->worker->inbox;
+    struct server_sockets *sockets = backend->shard->sockets;
 
-    if (inbox_read_connected(inbox, watch->fd, 1) < 0) {
-        shard->traffic[UP].bounced += errno != EAGAIN;
-        return;
-    }
-    worker_read_clock(shard->worker);
-    sockets->unanswered_since_ns = 0;
-    engine_receive_answer(shard, inbox->slots[0], inbox->lengths[0]);
+    return &sockets->diallers[backend - backend->shard->backend_slots];
 }
 
-/* False if it is not known, or cannot have changed. */
-static bool find_own_address(struct shard *shard, struct ip *own)
-{
-    struct server_sockets *sockets = shard->sockets;
-    bool was_cut_off = sockets->cut_off;
-    bool found;
-
-    if (ip_is_loopback(&shard->backend.addr.ip))
-        return false;
-    found = udp_source_toward(&shard->backend.addr, own);
-    sockets->cut_off =
-        !found && (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL);
-    if (sockets->cut_off)
-        probing_observe_health(shard, HEALTH_DOWN);
-    if (sockets->cut_off && !was_cut_off)
-        log_warn("there is no route to the server", FIELD_ADDR("server", &shard->backend.addr),
-                 FIELD_TEXT("route", shard->spec->name));
-    return found;
-}
-
-static void warn_of_own_address(struct shard *shard, const struct ip *was, const struct ip *own)
-{
-    if (shard_may_warn(shard))
-        log_warn("own address toward the server changed: dialling again",
-                 FIELD_TEXT("source", ip_text(own).text), FIELD_TEXT("was", ip_text(was).text),
-                 FIELD_ADDR("server", &shard->backend.addr),
-                 FIELD_TEXT("route", shard->spec->name));
-}
-
-/* A connected socket keeps the address that it was dialled from, even one that is gone. */
 static void review_sessions(struct shard *shard)
 {
-    struct ip own;
-    struct ip was = { 0 };
-    bool is_gone = false;
-    bool dialled = false;
-
-    if (shard->backend.pool.enabled || !find_own_address(shard, &own))
-        return;
-    SESSION_EACH (session, shard) {
-        if (session->state != SESSION_LIVE || ip_equal(&session->view.source.ip, &own) ||
-            session_is_superseded(session))
-            continue;
-        if (!ip_equal(&was, &session->view.source.ip)) {
-            was = session->view.source.ip;
-            is_gone = !udp_is_local(&was);
-        }
-        session_collect(session);
-        if (!is_gone && !session_retries_in_vain(session))
-            continue;
-        if (!dialled)
-            warn_of_own_address(shard, &was, &own);
-        dialled = true;
-        upstream_rebind(session);
-    }
+    for (size_t i = 0; i < shard->backend_count; i++)
+        dialler_review(dialler_of(shard->backends[i]));
 }
 
-static bool asker_is_stale(struct shard *shard)
+static enum drop ask_server(struct backend *backend, struct tx_datagram *datagram)
 {
-    struct server_sockets *sockets = shard->sockets;
-    uint64_t now_ns = shard->worker->now_ns;
-    struct ip was;
-    struct ip own;
-
-    if (!addr_equal(&sockets->asked, &shard->backend.addr))
-        return true;
-    if (!sockets->unanswered_since_ns)
-        sockets->unanswered_since_ns = now_ns;
-    if (now_ns - sockets->unanswered_since_ns < ASKER_REVIEW_NS)
-        return false;
-    sockets->unanswered_since_ns = now_ns;
-    was = udp_local_addr(sockets->asker.fd).ip;
-    if (!find_own_address(shard, &own) || ip_equal(&was, &own))
-        return false;
-    warn_of_own_address(shard, &was, &own);
-    return true;
-}
-
-static enum drop ask_server(struct shard *shard, struct tx_datagram *datagram)
-{
-    struct server_sockets *sockets = shard->sockets;
-    struct watch *asker = &sockets->asker;
-
-    if (asker->fd >= 0 && asker_is_stale(shard))
-        worker_close(shard->worker, asker);
-    if (asker->fd < 0) {
-        sockets->asked = shard->backend.addr;
-        *asker = (struct watch){ udp_open(addr_family(&sockets->asked)), on_answer };
-        if (asker->fd < 0)
-            return DROP_NO_SOCKET;
-        if (!udp_connect(asker->fd, &sockets->asked) || !worker_watch(shard->worker, asker)) {
-            fd_close(&asker->fd);
-            return DROP_UNREACHABLE;
-        }
-    }
-    upstream_send(shard, asker->fd, NULL, datagram);
-    return DROP_NONE;
+    return dialler_ask(dialler_of(backend), datagram);
 }
 
 const struct transport server_transport = {

@@ -51,7 +51,7 @@ static int read_replies(struct session *session, unsigned most)
     if (count <= 0)
         return -1;
     worker_read_clock(worker);
-    probing_observe_health(session->shard, HEALTH_UP);
+    probing_heard(session->backend);
     for (int slot = 0; slot < count; slot++) {
         worker_note_arrival(worker, inbox_stamp(inbox, slot));
         engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot]);
@@ -71,7 +71,7 @@ static void on_refused(struct session *session)
     session_collect(session);
     /* The error overtakes what the server said before it closed its port. */
     read_remaining(session);
-    probing_observe_health(session->shard, HEALTH_DOWN);
+    probing_refused(session->backend);
     /* What is still in the link is the client's next datagram, and would only open it again. */
     if (!session->shard->protocol->outlives_refusal && links_queued(session, UP) == 0)
         engine_end_session(session, END_REFUSED, NULL);
@@ -184,13 +184,13 @@ static bool take_mapping(struct session *session)
     enum pool_news news;
 
     upstream->mapping =
-        pool_take(&sources_of(session)->mappings, &shard->backend.pool, &client->ip, &news);
+        pool_take(&sources_of(session)->mappings, &session->backend->pool, &client->ip, &news);
     if (upstream->mapping && news != POOL_USUAL && shard_may_warn(shard))
         log_warn(news == POOL_MOVED ? "source address collision: the newcomer was moved to another"
                                     : "source pool is exhausted: the newcomer shares an address",
                  FIELD_ADDR("client", client),
                  FIELD_TEXT("source", ip_text(&upstream->mapping->source).text),
-                 FIELD_TEXT("pool", cidr_text(&shard->backend.pool.range).text),
+                 FIELD_TEXT("pool", cidr_text(&session->backend->pool.range).text),
                  FIELD_TEXT("route", shard->spec->name));
     return upstream->mapping != NULL;
 }
@@ -201,14 +201,16 @@ enum drop upstream_connect(struct session *session)
     struct shard *shard = session->shard;
     enum drop why;
 
-    session->server = shard_server_for(shard, &session->view.peer);
-    session->pooled = shard->backend.pool.enabled;
+    session->server = shard_server_for(session->backend, &session->view.peer);
+    session->pooled = session->backend->pool.enabled;
     upstream->watch = (struct watch){ -1, on_readable };
     if (session->pooled && !take_mapping(session))
         return DROP_NO_MEMORY;
     why = dial(session, port_owner(session), &upstream->watch.fd, &session->view.source);
     if (why == DROP_NONE && !worker_watch(shard->worker, &upstream->watch))
         why = DROP_NO_SOCKET;
+    if (why == DROP_UNREACHABLE && shard_watches_servers(shard))
+        probing_refused(session->backend);
     if (why != DROP_NONE)
         upstream_hang_up(session);
     return why;
@@ -265,7 +267,7 @@ void upstream_rebind_address(struct session *session)
     struct pool_mapping *fresh = NULL;
 
     if (spare && !session_is_superseded(session))
-        fresh = pool_take_another(mappings, &session->shard->backend.pool, spare);
+        fresh = pool_take_another(mappings, &session->backend->pool, spare);
     if (!fresh)
         return;
     upstream->mapping = fresh;

@@ -39,12 +39,12 @@ static void two_requests_share_a_probe_that_only_its_answer_ends(void **state)
     assert_true(route_probe(host->route));
     assert_true(route_probe(host->route));
     answer(host, "junk");
-    assert_int_equal(host->shard->backend.health, HEALTH_UNKNOWN);
+    assert_int_equal(host->shard->backend->health, HEALTH_UNKNOWN);
     answer(host, CONNLESS);
     fake_advance(host, 10 * NS_PER_S);
     assert_int_equal(fake_drain(host, FAKE_ASKED), 1);
     assert_int_equal(host->event_count, 1);
-    assert_int_equal(host->shard->backend.health, HEALTH_UP);
+    assert_int_equal(host->shard->backend->health, HEALTH_UP);
 }
 
 static void requested_probe_goes_on_with_a_new_server(void **state)
@@ -57,23 +57,23 @@ static void requested_probe_goes_on_with_a_new_server(void **state)
     fake_advance(host, 300 * NS_PER_MS);
     assert_string_equal(addr_text(&fake_take(host, FAKE_ASKED)->server).text, "10.0.0.3:8303");
     fake_advance(host, 900 * NS_PER_MS);
-    assert_int_equal(host->shard->backend.health, HEALTH_DOWN);
+    assert_int_equal(host->shard->backend->health, HEALTH_DOWN);
 }
 
 static void traffic_shows_health_where_probes_are_rare(void **state)
 {
     struct fake_host *host = *state;
 
-    probing_observe_health(host->shard, HEALTH_DOWN);
-    assert_int_equal(host->shard->backend.health, HEALTH_DOWN);
+    probing_refused(host->shard->backend);
+    assert_int_equal(host->shard->backend->health, HEALTH_DOWN);
 }
 
 static void traffic_does_not_overrule_regular_probes(void **state)
 {
     struct fake_host *host = *state;
 
-    probing_observe_health(host->shard, HEALTH_DOWN);
-    assert_int_equal(host->shard->backend.health, HEALTH_UP);
+    probing_refused(host->shard->backend);
+    assert_int_equal(host->shard->backend->health, HEALTH_UP);
 }
 
 static void new_server_gets_all_its_tries_and_comes_up_by_any_answer(void **state)
@@ -85,13 +85,13 @@ static void new_server_gets_all_its_tries_and_comes_up_by_any_answer(void **stat
     fake_advance(host, 2 * NS_PER_S);
     fake_drain(host, FAKE_ASKED);
     fake_reload(host, with_server(q3_spec(), "10.0.0.3:27960"));
-    assert_int_equal(host->shard->backend.health, HEALTH_UNKNOWN);
+    assert_int_equal(host->shard->backend->health, HEALTH_UNKNOWN);
     fake_advance(host, 20 * NS_PER_S);
     assert_int_equal(fake_drain(host, FAKE_ASKED), PROBE_TRIES);
-    assert_int_equal(host->shard->backend.health, HEALTH_DOWN);
+    assert_int_equal(host->shard->backend->health, HEALTH_DOWN);
     q3_say(host, "192.0.2.1:1", UP, "getinfo");
     assert_true(q3_serve(host, Q3_INFO));
-    assert_int_equal(host->shard->backend.health, HEALTH_UP);
+    assert_int_equal(host->shard->backend->health, HEALTH_UP);
 }
 
 static bool answers(const struct probe *probe, const char *text)

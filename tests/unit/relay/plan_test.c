@@ -65,7 +65,7 @@ static void routes_that_lead_round_are_refused_and_a_chain_is_not(void **state)
     assert_int_equal(result.status, CHANGE_INVALID);
     assert_string_equal(result.key, "server");
     assert_contains(result.err.text, "leads back to the route \"main\"");
-    assert_false(plan_move_server(host->route, &own, &result.err));
+    assert_false(plan_move_server(host->route, 0, &own, &result.err));
     assert_contains(result.err.text, "points at itself");
     result = reload_two(host, scripted_spec("main", 8303, "127.0.0.1:8304"),
                         scripted_spec("side", 8304, SERVER));

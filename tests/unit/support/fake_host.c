@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "engine/events.h"
+#include "engine/probing.h"
 #include "engine/shard_life.h"
 #include "games/game.h"
 #include "relay/remote.h"
@@ -115,6 +116,15 @@ static void find_shard(struct shard *shard, void *host)
     ((struct fake_host *)host)->shard = shard;
 }
 
+static struct servers fake_servers(const struct route_spec *spec)
+{
+    struct servers servers = { 0 };
+
+    for (; route_spec_server(spec, servers.count); servers.count++)
+        servers.addrs[servers.count] = route_spec_server(spec, servers.count)->addr;
+    return servers;
+}
+
 struct change_result fake_plan(struct fake_host *host, struct route_spec **specs, size_t count)
 {
     struct plan_step steps[PLAN_STEPS_MAX] = { 0 };
@@ -122,7 +132,7 @@ struct change_result fake_plan(struct fake_host *host, struct route_spec **specs
 
     assert(count <= PLAN_STEPS_MAX);
     for (size_t i = 0; i < count; i++)
-        steps[i] = (struct plan_step){ specs[i], specs[i]->server.addr };
+        steps[i] = (struct plan_step){ specs[i], fake_servers(specs[i]) };
     if (plan_apply(&plan)) {
         for (size_t i = 0; i < count; i++)
             if (!steps[i].is_update)
@@ -140,7 +150,7 @@ struct change_result fake_plan(struct fake_host *host, struct route_spec **specs
 void fake_reload(struct fake_host *host, struct route_spec *spec)
 {
     if (!spec) {
-        shard_update(host->shard, host->shard->spec, &host->shard->backend);
+        shard_update(host->shard, host->shard->spec, route_servers(host->route));
         take_queues(host);
     } else if (fake_plan(host, &spec, 1).status != CHANGE_DONE) {
         abort();
@@ -299,17 +309,19 @@ enum drop fake_deliver(struct fake_host *host, const char *client, enum directio
     host->fate = DROP_NONE;
     if (direction == UP)
         engine_receive_up(host->shard, &peer, data, len);
-    else if (session)
-        engine_receive_down(session, data, len);
-    else
+    if (direction == DOWN && !session)
         return DROP_SESSION_ENDED;
+    if (direction == DOWN) {
+        probing_heard(session->backend);
+        engine_receive_down(session, data, len);
+    }
     take_queues(host);
     return host->fate;
 }
 
 void fake_answer(struct fake_host *host, const void *data, size_t len)
 {
-    engine_receive_answer(host->shard, data, len);
+    engine_receive_answer(host->shard->backend, data, len);
     take_queues(host);
 }
 

@@ -38,7 +38,7 @@ static enum drop connect_session(struct session *session)
         index++;
     host->source_ports[index] = true;
     host->sockets++;
-    session->server = shard_server_for(session->shard, &session->view.peer);
+    session->server = shard_server_for(session->backend, &session->view.peer);
     session->view.source =
         (struct addr){ ip_from_v4(INADDR_LOOPBACK), (uint16_t)(FIRST_SOURCE_PORT + index) };
     return DROP_NONE;
@@ -83,9 +83,9 @@ static enum drop send_public(struct shard *shard, const struct peer *to,
     return leave(shard, FAKE_PUBLIC, to->addr, (struct addr){ 0 }, datagram);
 }
 
-static enum drop ask_server(struct shard *shard, struct tx_datagram *datagram)
+static enum drop ask_server(struct backend *backend, struct tx_datagram *datagram)
 {
-    return leave(shard, FAKE_ASKED, (struct addr){ 0 }, shard->backend.addr, datagram);
+    return leave(backend->shard, FAKE_ASKED, (struct addr){ 0 }, backend->addr, datagram);
 }
 
 const struct transport fake_transport = {

@@ -13,6 +13,13 @@ const HEALTH = {
   unknown: { word: "no data", meaning: "Nothing has been heard from the server yet." },
 };
 
+/** @param {import("./types.js").Backend} backend */
+function backendLine({ server, health, in_use: inUse, held_back: heldBack }) {
+  const note = inUse ? ", in use" : heldBack ? ", held back" : "";
+  return make("span", { class: "hint", title: server },
+    make("span", { "data-health": health }, HEALTH[health].word + note), ` ${server}`);
+}
+
 export class RouteList {
   /** @type {Map<string, ReturnType<RouteList["makeItem"]>>} The empty name is for all routes. */
   #items = new Map();
@@ -62,13 +69,15 @@ export class RouteList {
       setText(item.sessions, count(sessions));
       if (!route) continue;
 
-      const { health, draining, link } = route.status;
+      const { health, draining, link, backends } = route.status;
       item.dot.dataset.health = item.health.dataset.health = health;
       item.health.title = HEALTH[health].meaning;
       item.draining.hidden = !draining;
       setText(item.health, HEALTH[health].word);
       item.ends.title = `${route.listen} → ${route.server ?? "any address"}`;
       setText(item.ends, item.ends.title.replace(/^(0\.0\.0\.0|\[::\]|127\.0\.0\.1):/, ":"));
+      item.backends.hidden = backends.length < 2;
+      item.backends.replaceChildren(...(item.backends.hidden ? [] : backends.map(backendLine)));
       item.link.title = linkSummary(link);
       item.link.hidden = !item.link.title;
       setText(item.link, item.link.title);
@@ -89,6 +98,7 @@ export class RouteList {
     const draining = make("span", { class: "tag warn", hidden: "" }, "draining");
     const sessions = make("span", { class: "count", title: "Sessions" });
     const ends = make("span", { class: "hint" });
+    const backends = make("span", { class: "backends" });
     const link = make("span", { class: "hint spec" });
     const title = make("span", { class: "title" }, make("b", {}, name || "All routes"), sessions);
     const button = make("button", { type: "button", class: "choice" }, title);
@@ -101,10 +111,10 @@ export class RouteList {
       settings.addEventListener("click", () => this.#open(name));
       title.prepend(dot);
       sessions.before(health, draining);
-      button.append(ends, link);
+      button.append(ends, backends, link);
       row.append(settings);
     }
-    return { row, button, dot, health, draining, sessions, ends, link };
+    return { row, button, dot, health, draining, sessions, ends, backends, link };
   }
 
   /** @param {string} name */

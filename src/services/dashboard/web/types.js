@@ -10,7 +10,15 @@
  * @property {string | null} server
  * @property {string} [protocol]
  * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
- *             link: Link, abilities: string[]}} status
+ *             link: Link, abilities: string[], backends: Backend[]}} status
+ */
+
+/**
+ * @typedef {object} Backend
+ * @property {string} server
+ * @property {"unknown" | "up" | "down"} health
+ * @property {boolean} in_use
+ * @property {boolean} held_back
  */
 
 /**

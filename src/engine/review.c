@@ -1,0 +1,70 @@
+#include "engine/review.h"
+
+#include "engine/call.h"
+#include "engine/events.h"
+#include "engine/failover.h"
+#include "engine/probing.h"
+
+#define OWED_NS (3 * NS_PER_S)
+
+/* The client's next datagram opens a session with the server that the route has now. */
+static void end_if_superseded(struct session *session, void *arg)
+{
+    (void)arg;
+    if (!session_is_superseded(session))
+        return;
+    session->shard->may_have_superseded = true;
+    session_collect(session);
+    if (session_retries_in_vain(session))
+        session_end(session, END_SUPERSEDED, NULL);
+}
+
+static void count_if_owed(struct session *session, void *owed)
+{
+    const struct shard *shard = session->shard;
+
+    session_collect(session);
+    if (session->backend && session->waiting_ns && session->retried_ns > session->waiting_ns &&
+        shard->worker->now_ns - session->waiting_ns >= OWED_NS)
+        ((size_t *)owed)[session->backend - shard->backend_slots]++;
+}
+
+static void end_if_abandoned(struct session *session, void *arg)
+{
+    (void)arg;
+    if (!failover_abandons(session))
+        return;
+    session_end(session, END_SERVER_DOWN, NULL);
+    call_order(session,
+               &(struct order){ .kind = ORDER_STOP,
+                                .reason = "The server is down. Join again for its backup" });
+}
+
+static void review_servers(struct shard *shard)
+{
+    size_t owed[SERVERS_MAX] = { 0 };
+
+    engine_visit(shard, NULL, count_if_owed, owed);
+    for (size_t i = 0; i < shard->backend_count; i++)
+        probing_review(shard->backends[i], owed[shard->backends[i] - shard->backend_slots]);
+    failover_choose(shard);
+    engine_visit(shard, NULL, end_if_abandoned, NULL);
+}
+
+void review_shard(struct timer *timer)
+{
+    struct shard *shard = CONTAINER_OF(timer, struct shard, review);
+
+    shard->reviewing = false;
+    if (shard->stop_by_ns || (shard->session_count == 0 && !shard_watches_servers(shard)))
+        return;
+    if (shard->may_have_superseded) {
+        shard->may_have_superseded = false;
+        engine_visit(shard, NULL, end_if_superseded, NULL);
+    }
+    if (shard->transport->review)
+        shard->transport->review(shard);
+    if (shard_watches_servers(shard))
+        review_servers(shard);
+    shard_keep_reviewing(shard);
+}

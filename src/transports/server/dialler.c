@@ -1,0 +1,137 @@
+#include "transports/server/dialler.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "engine/events.h"
+#include "engine/probing.h"
+#include "transports/server/upstream.h"
+
+#include <errno.h>
+
+#define STALE_CHECK_NS (250 * NS_PER_MS)
+
+static void on_answer(struct watch *watch)
+{
+    struct dialler *dialler = CONTAINER_OF(watch, struct dialler, watch);
+    struct shard *shard = dialler->backend->shard;
+    struct inbox *inbox = &shard->worker->inbox;
+
+    /* The slot is another server's by now. */
+    if (!addr_equal(&dialler->dialled, &dialler->backend->addr)) {
+        worker_close(shard->worker, watch);
+        return;
+    }
+    if (inbox_read_connected(inbox, watch->fd, 1) < 0) {
+        shard->traffic[UP].bounced += errno != EAGAIN;
+        if (errno == ECONNREFUSED && shard_watches_servers(shard))
+            probing_refused(dialler->backend);
+        return;
+    }
+    worker_read_clock(shard->worker);
+    dialler->unanswered_since_ns = 0;
+    engine_receive_answer(dialler->backend, inbox->slots[0], inbox->lengths[0]);
+}
+
+void dialler_init(struct dialler *dialler, struct backend *backend)
+{
+    *dialler = (struct dialler){ backend, { -1, on_answer } };
+}
+
+/* False if it is not known, or cannot have changed. */
+static bool find_own_address(struct dialler *dialler, struct ip *own)
+{
+    struct backend *backend = dialler->backend;
+    bool was_cut_off = dialler->cut_off;
+    bool found;
+
+    if (ip_is_loopback(&backend->addr.ip))
+        return false;
+    found = udp_source_toward(&backend->addr, own);
+    dialler->cut_off =
+        !found && (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL);
+    if (dialler->cut_off)
+        probing_refused(backend);
+    if (dialler->cut_off && !was_cut_off)
+        log_warn("there is no route to the server", FIELD_ADDR("server", &backend->addr),
+                 FIELD_TEXT("route", backend->shard->spec->name));
+    return found;
+}
+
+static void warn_of_own_address(const struct backend *backend, const struct ip *was,
+                                const struct ip *own)
+{
+    if (shard_may_warn(backend->shard))
+        log_warn("own address toward the server changed: dialling again",
+                 FIELD_TEXT("source", ip_text(own).text), FIELD_TEXT("was", ip_text(was).text),
+                 FIELD_ADDR("server", &backend->addr),
+                 FIELD_TEXT("route", backend->shard->spec->name));
+}
+
+void dialler_review(struct dialler *dialler)
+{
+    const struct backend *backend = dialler->backend;
+    struct ip own;
+    struct ip was = { 0 };
+    bool is_gone = false;
+    bool dialled = false;
+
+    if (backend->pool.enabled || !find_own_address(dialler, &own))
+        return;
+    SESSION_EACH (session, backend->shard) {
+        if (session->state != SESSION_LIVE || session->backend != backend ||
+            ip_equal(&session->view.source.ip, &own) || session_is_superseded(session))
+            continue;
+        if (!ip_equal(&was, &session->view.source.ip)) {
+            was = session->view.source.ip;
+            is_gone = !udp_is_local(&was);
+        }
+        session_collect(session);
+        if (!is_gone && !session_retries_in_vain(session))
+            continue;
+        if (!dialled)
+            warn_of_own_address(backend, &was, &own);
+        dialled = true;
+        upstream_rebind(session);
+    }
+}
+
+static bool is_stale(struct dialler *dialler)
+{
+    uint64_t now_ns = dialler->backend->shard->worker->now_ns;
+    struct ip was;
+    struct ip own;
+
+    if (!addr_equal(&dialler->dialled, &dialler->backend->addr))
+        return true;
+    if (!dialler->unanswered_since_ns)
+        dialler->unanswered_since_ns = now_ns;
+    if (now_ns - dialler->unanswered_since_ns < STALE_CHECK_NS)
+        return false;
+    dialler->unanswered_since_ns = now_ns;
+    was = udp_local_addr(dialler->watch.fd).ip;
+    if (!find_own_address(dialler, &own) || ip_equal(&was, &own))
+        return false;
+    warn_of_own_address(dialler->backend, &was, &own);
+    return true;
+}
+
+enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
+{
+    struct shard *shard = dialler->backend->shard;
+    struct watch *watch = &dialler->watch;
+
+    if (watch->fd >= 0 && is_stale(dialler))
+        worker_close(shard->worker, watch);
+    if (watch->fd < 0) {
+        dialler->dialled = dialler->backend->addr;
+        watch->fd = udp_open(addr_family(&dialler->dialled));
+        if (watch->fd < 0)
+            return DROP_NO_SOCKET;
+        if (!udp_connect(watch->fd, &dialler->dialled) || !worker_watch(shard->worker, watch)) {
+            fd_close(&watch->fd);
+            return DROP_UNREACHABLE;
+        }
+    }
+    upstream_send(shard, watch->fd, NULL, datagram);
+    return DROP_NONE;
+}

@@ -1,0 +1,21 @@
+/*
+ * The way to one server: the route's own socket to it, and the watch on which of our addresses
+ * leads there. A connected socket keeps the address that it was dialled from, even one that is
+ * gone.
+ */
+#pragma once
+
+#include "engine/shard.h"
+
+struct dialler {
+    struct backend *backend;
+    struct watch watch; /* Opened at the first question. */
+    struct addr dialled;
+    uint64_t unanswered_since_ns; /* Of its questions; 0 if the last was answered. */
+    bool cut_off;                 /* The kernel has no route to the server. */
+};
+
+void dialler_init(struct dialler *dialler, struct backend *backend);
+enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram);
+/* Dials again for the server's sessions whose own address is gone, or leads nowhere. */
+void dialler_review(struct dialler *dialler);
