@@ -72,6 +72,7 @@ struct ip ip_from_v4(uint32_t value);
 uint32_t ip_to_v4(const struct ip *ip);
 bool ip_is_v4(const struct ip *ip);
 bool ip_is_loopback(const struct ip *ip);
+bool ip_is_multicast(const struct ip *ip);
 /* 0.0.0.0 or :: */
 bool ip_is_any(const struct ip *ip);
 bool ip_equal(const struct ip *a, const struct ip *b);

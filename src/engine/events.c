@@ -19,7 +19,7 @@ static bool starts_afresh(struct session *session, const uint8_t *data, size_t l
 }
 
 void engine_receive_up(struct shard *shard, const struct peer *peer, const uint8_t *data,
-                       size_t len)
+                       size_t len, struct marks marks)
 {
     struct session *session = table_find(&shard->sessions, peer);
 
@@ -31,23 +31,24 @@ void engine_receive_up(struct shard *shard, const struct peer *peer, const uint8
     }
     if (!session && !(session = admission_admit(shard, peer, data, len)))
         return;
-    path_receive(session, UP, data, len);
+    path_receive(session, UP, data, len, marks);
     lifecycle_settle(session);
 }
 
-void engine_receive_down(struct session *session, const uint8_t *data, size_t len)
+void engine_receive_down(struct session *session, const uint8_t *data, size_t len,
+                         struct marks marks)
 {
-    path_receive(session, DOWN, data, len);
+    path_receive(session, DOWN, data, len, marks);
     lifecycle_settle(session);
 }
 
 void engine_receive_first_down(struct shard *shard, const struct peer *peer, const uint8_t *data,
-                               size_t len)
+                               size_t len, struct marks marks)
 {
     struct session *session = admission_admit(shard, peer, data, len);
 
     if (session)
-        engine_receive_down(session, data, len);
+        engine_receive_down(session, data, len, marks);
 }
 
 void engine_receive_answer(struct backend *backend, const uint8_t *data, size_t len)

@@ -9,11 +9,12 @@
 
 /* A client's datagram: finds or opens its session, or counts why not. */
 void engine_receive_up(struct shard *shard, const struct peer *peer, const uint8_t *data,
-                       size_t len);
-void engine_receive_down(struct session *session, const uint8_t *data, size_t len);
+                       size_t len, struct marks marks);
+void engine_receive_down(struct session *session, const uint8_t *data, size_t len,
+                         struct marks marks);
 /* Opens a session, which this peer must not have, with an answer: one to a broadcast, say. */
 void engine_receive_first_down(struct shard *shard, const struct peer *peer, const uint8_t *data,
-                               size_t len);
+                               size_t len, struct marks marks);
 /* What the server said to the route's own socket. */
 void engine_receive_answer(struct backend *backend, const uint8_t *data, size_t len);
 /* As session_end(). */

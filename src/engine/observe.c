@@ -106,7 +106,8 @@ struct tap_datagram observe_delivered(const struct packet *packet)
                                     .delay_ns = packet->due_ns - packet->offered_ns,
                                     .duplicated = packet->copy,
                                     .corrupted = packet->corrupted,
-                                    .reordered = packet->reordered } };
+                                    .reordered = packet->reordered },
+                                  packet->marks };
 }
 
 void observe_rejected(struct shard *shard, enum direction direction, const struct peer *peer,

@@ -10,6 +10,7 @@ struct tap_datagram {
     const uint8_t *data;
     size_t len;
     struct fate fate;
+    struct marks marks;
 };
 
 /* One that comes out of the link on its way up. */

@@ -18,13 +18,14 @@ void output_drop(struct session *session, struct tap_datagram *seen, enum drop r
 }
 
 void output_transmit(struct session *session, enum direction direction, const uint8_t *data,
-                     size_t len)
+                     size_t len, struct marks marks)
 {
     struct shard *shard = session->shard;
     struct tx_datagram datagram = { .data = data,
                                     .len = len,
                                     .traffic = &shard->traffic[direction],
-                                    .counts = &session->counts[direction] };
+                                    .counts = &session->counts[direction],
+                                    .marks = marks };
     enum drop why = DROP_SESSION_ENDED;
 
     if (direction == DOWN)
@@ -49,7 +50,8 @@ bool output_to_link(struct session *session, struct tap_datagram *seen, const ui
     enum direction direction = seen->direction;
     struct traffic *traffic = &session->shard->traffic[direction];
     const struct worker *worker = session->shard->worker;
-    struct link_datagram datagram = { data, len, seen->fate.number, seen->fate.number };
+    struct link_datagram datagram = { data, len, seen->fate.number, seen->fate.number,
+                                      seen->marks };
     struct link_outcome outcome =
         link_offer(links_of(session, direction), &datagram, worker->now_ns - worker->waited_ns);
 
@@ -74,7 +76,7 @@ void output_pass(struct session *session, struct tap_datagram *seen, const uint8
     if (seen->direction == DOWN)
         seen->fate.number = ++session->numbered[DOWN];
     if (seen->direction == UP || !links_of(session, DOWN))
-        output_transmit(session, seen->direction, data, len);
+        output_transmit(session, seen->direction, data, len, seen->marks);
     else if (!output_to_link(session, seen, data, len))
         return;
     observe_fate(session->shard, session, &session->view.peer, seen);

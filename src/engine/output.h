@@ -10,6 +10,6 @@ void output_pass(struct session *session, struct tap_datagram *seen, const uint8
 bool output_to_link(struct session *session, struct tap_datagram *seen, const uint8_t *data,
                     size_t len);
 void output_transmit(struct session *session, enum direction direction, const uint8_t *data,
-                     size_t len);
+                     size_t len, struct marks marks);
 void output_drop(struct session *session, struct tap_datagram *seen, enum drop reason);
 void output_drop_queued(struct session *session, enum direction direction);

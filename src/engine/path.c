@@ -39,10 +39,10 @@ static bool within_rate(struct session *session)
 }
 
 void path_receive(struct session *session, enum direction direction, const uint8_t *data,
-                  size_t len)
+                  size_t len, struct marks marks)
 {
     struct shard *shard = session->shard;
-    struct tap_datagram seen = { direction, data, len };
+    struct tap_datagram seen = { direction, data, len, .marks = marks };
 
     shard->traffic[direction].received++;
     shard->traffic[direction].received_bytes += len;
@@ -79,7 +79,7 @@ static void deliver(struct session *session, enum direction direction, const str
 
         judge(session, &seen);
     } else {
-        output_transmit(session, DOWN, packet->data, packet->len);
+        output_transmit(session, DOWN, packet->data, packet->len, packet->marks);
     }
 }
 

@@ -10,6 +10,6 @@
 #include "engine/session.h"
 
 void path_receive(struct session *session, enum direction direction, const uint8_t *data,
-                  size_t len);
+                  size_t len, struct marks marks);
 /* Moves on what the links have finished with. */
 void path_deliver_due(struct session *session);

@@ -2,23 +2,26 @@
 
 #include <string.h>
 
-static void prime(struct inbox *inbox, int slot)
-{
-    inbox->messages[slot].msg_hdr.msg_namelen = sizeof inbox->senders[slot];
-    inbox->messages[slot].msg_hdr.msg_controllen = sizeof inbox->controls[slot];
-}
-
 void inbox_init(struct inbox *inbox)
 {
     for (int slot = 0; slot < INBOX_SLOTS; slot++) {
         inbox->vectors[slot] = (struct iovec){ inbox->slots[slot], INBOX_SLOT_BYTES };
         inbox->bare[slot].msg_hdr =
-            (struct msghdr){ .msg_iov = &inbox->vectors[slot], .msg_iovlen = 1 };
+            (struct msghdr){ .msg_iov = &inbox->vectors[slot],
+                             .msg_iovlen = 1,
+                             .msg_control = inbox->controls[slot],
+                             .msg_controllen = sizeof inbox->controls[slot] };
         inbox->messages[slot] = inbox->bare[slot];
         inbox->messages[slot].msg_hdr.msg_name = &inbox->senders[slot];
-        inbox->messages[slot].msg_hdr.msg_control = inbox->controls[slot];
-        prime(inbox, slot);
+        inbox->messages[slot].msg_hdr.msg_namelen = sizeof inbox->senders[slot];
     }
+}
+
+static void take(struct inbox *inbox, int slot, const struct msghdr *message, size_t len)
+{
+    inbox->lengths[slot] = len;
+    inbox->marks[slot] = (struct marks){ 0 };
+    marks_read(message, &inbox->marks[slot]);
 }
 
 static int read_messages(struct inbox *inbox, int fd, unsigned most)
@@ -26,12 +29,14 @@ static int read_messages(struct inbox *inbox, int fd, unsigned most)
     int count;
 
     /* The kernel overwrote these lengths in the slots that the last read filled. */
-    for (int slot = 0; slot < inbox->filled; slot++)
-        prime(inbox, slot);
+    for (int slot = 0; slot < inbox->filled; slot++) {
+        inbox->messages[slot].msg_hdr.msg_namelen = sizeof inbox->senders[slot];
+        inbox->messages[slot].msg_hdr.msg_controllen = sizeof inbox->controls[slot];
+    }
     count = recvmmsg(fd, inbox->messages, most, MSG_DONTWAIT, NULL);
     inbox->filled = count;
     for (int slot = 0; slot < count; slot++)
-        inbox->lengths[slot] = inbox->messages[slot].msg_len;
+        take(inbox, slot, &inbox->messages[slot].msg_hdr, inbox->messages[slot].msg_len);
     return count;
 }
 
@@ -47,19 +52,23 @@ uint64_t inbox_stamp(struct inbox *inbox, int slot)
 
 int inbox_read_connected(struct inbox *inbox, int fd, unsigned most)
 {
+    struct mmsghdr *bare = inbox->bare;
     int count;
 
     if (inbox->stamped)
         return read_messages(inbox, fd, most);
     if (most == 1) {
-        ssize_t len = recv(fd, inbox->slots[0], INBOX_SLOT_BYTES, MSG_DONTWAIT);
+        ssize_t len = recvmsg(fd, &bare->msg_hdr, MSG_DONTWAIT);
 
-        inbox->lengths[0] = (size_t)len;
-        return len < 0 ? -1 : 1;
+        bare->msg_len = (unsigned)len;
+        count = len < 0 ? -1 : 1;
+    } else {
+        count = recvmmsg(fd, bare, most, MSG_DONTWAIT, NULL);
     }
-    count = recvmmsg(fd, inbox->bare, most, MSG_DONTWAIT, NULL);
-    for (int slot = 0; slot < count; slot++)
-        inbox->lengths[slot] = inbox->bare[slot].msg_len;
+    for (int slot = 0; slot < count; slot++) {
+        take(inbox, slot, &bare[slot].msg_hdr, bare[slot].msg_len);
+        bare[slot].msg_hdr.msg_controllen = sizeof inbox->controls[slot];
+    }
     return count;
 }
 
@@ -92,6 +101,7 @@ struct peer inbox_peer(struct inbox *inbox, const struct udp_socket *socket, int
                          .local = socket->bound,
                          .interface = socket->family == AF_INET6 ? sender->v6.sin6_scope_id : 0 };
 
-    read_destination(&inbox->messages[slot].msg_hdr, &peer);
+    if (ip_is_any(&socket->bound.ip))
+        read_destination(&inbox->messages[slot].msg_hdr, &peer);
     return peer;
 }

@@ -1,6 +1,7 @@
 /* A worker's buffers for reading. What was read is valid until the next read. */
 #pragma once
 
+#include "io/marks.h"
 #include "io/udp.h"
 
 enum {
@@ -14,14 +15,15 @@ struct inbox {
     struct mmsghdr messages[INBOX_SLOTS];
     struct iovec vectors[INBOX_SLOTS];
     union socket_addr senders[INBOX_SLOTS];
-    _Alignas(struct cmsghdr)
-        uint8_t controls[INBOX_SLOTS][CMSG_SPACE(sizeof(struct in_pktinfo)) +
-                                      CMSG_SPACE(sizeof(struct in6_pktinfo)) + UDP_STAMP_BYTES];
+    _Alignas(struct cmsghdr) uint8_t controls[INBOX_SLOTS][CMSG_SPACE(sizeof(struct in_pktinfo)) +
+                                                           CMSG_SPACE(sizeof(struct in6_pktinfo)) +
+                                                           UDP_STAMP_BYTES + MARKS_CONTROL_BYTES];
     /* The same buffers, for connected sockets, whose sender is known. */
     struct mmsghdr bare[INBOX_SLOTS];
     int filled;
     bool stamped; /* Its sockets say when each datagram arrived. */
     size_t lengths[INBOX_SLOTS];
+    struct marks marks[INBOX_SLOTS]; /* Those that the socket was asked to report. */
     uint8_t slots[INBOX_SLOTS][INBOX_SLOT_BYTES];
 };
 

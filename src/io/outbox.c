@@ -62,10 +62,32 @@ static struct msghdr *add(struct outbox *outbox, int fd, const struct tx_datagra
     return &entry->message;
 }
 
+/* A plain datagram gets no ancillary data, which would take it off the kernel's fast path. */
+static bool is_marked(const struct tx_datagram *datagram)
+{
+    return datagram->marks.tos != datagram->socket_tos || datagram->marks.ttl;
+}
+
+static void add_marks(struct msghdr *message, int family, const struct tx_datagram *datagram)
+{
+    if (datagram->marks.tos != datagram->socket_tos)
+        marks_add_tos(message, family, datagram->marks.tos);
+    if (datagram->marks.ttl)
+        marks_add_ttl(message, family, datagram->marks.ttl);
+}
+
 void outbox_add_connected(struct outbox *outbox, int fd, const struct tx_datagram *datagram)
 {
-    add(outbox, fd, datagram);
+    struct msghdr *message = add(outbox, fd, datagram);
+
+    /* A socket ignores what is for the other family. */
+    if (is_marked(datagram)) {
+        add_marks(message, AF_INET, datagram);
+        add_marks(message, AF_INET6, datagram);
+    }
 }
+
+_Static_assert(CMSG_SPACE(sizeof(struct in6_pktinfo)) <= MARKS_CONTROL_BYTES, "a source fits");
 
 static void set_source(struct msghdr *message, const struct peer *to)
 {
@@ -95,6 +117,8 @@ void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const st
         entry->to.v6.sin6_scope_id = to->interface;
     if (ip_is_any(&socket->bound.ip) && !ip_is_any(&to->local.ip))
         set_source(message, to);
+    if (is_marked(datagram))
+        add_marks(message, addr_family(&to->addr), datagram);
 }
 
 static enum drop reason_for(int cause)

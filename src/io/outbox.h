@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "io/marks.h"
 #include "io/udp.h"
 #include "model/info.h"
 #include "model/traffic.h"
@@ -23,6 +24,8 @@ struct tx_datagram {
     size_t len;
     struct traffic *traffic;
     struct session_counts *counts; /* May be NULL. */
+    struct marks marks;
+    uint8_t socket_tos; /* What the socket was set to send, and so needs no saying. */
 };
 
 struct outgoing {
@@ -35,8 +38,9 @@ struct outgoing {
     struct session_counts *counts;
     struct iovec vector;
     union socket_addr to;
-    _Alignas(struct cmsghdr)
-        uint8_t control[CMSG_SPACE(sizeof(struct in6_pktinfo)) + CMSG_SPACE(sizeof(uint16_t))];
+    /* A source and marks, or marks for both families; and a bundle's step. */
+    _Alignas(
+        struct cmsghdr) uint8_t control[2 * MARKS_CONTROL_BYTES + CMSG_SPACE(sizeof(uint16_t))];
 };
 
 struct outbox {

@@ -1,6 +1,7 @@
 #include "io/udp.h"
 
 #include "base/file.h"
+#include "io/marks.h"
 #include "io/netlink.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 
 enum { LISTENER_BUFFER_BYTES = 4 << 20, UPSTREAM_BUFFER_BYTES = 1 << 20 };
 
-static bool set_option(int fd, int level, int name, int value)
+bool udp_set_option(int fd, int level, int name, int value)
 {
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
@@ -24,15 +25,17 @@ static int new_socket(int family)
 static bool configure_listener(int fd, const struct addr *addr)
 {
     /* Only root may pass the system's limit; others get as much as that allows. */
-    if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, LISTENER_BUFFER_BYTES))
-        set_option(fd, SOL_SOCKET, SO_RCVBUF, LISTENER_BUFFER_BYTES);
-    if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, LISTENER_BUFFER_BYTES))
-        set_option(fd, SOL_SOCKET, SO_SNDBUF, LISTENER_BUFFER_BYTES);
+    if (!udp_set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, LISTENER_BUFFER_BYTES))
+        udp_set_option(fd, SOL_SOCKET, SO_RCVBUF, LISTENER_BUFFER_BYTES);
+    if (!udp_set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, LISTENER_BUFFER_BYTES))
+        udp_set_option(fd, SOL_SOCKET, SO_SNDBUF, LISTENER_BUFFER_BYTES);
+    if (!marks_ask_tos(fd, addr_family(addr)))
+        return false;
     if (!ip_is_any(&addr->ip))
         return true;
-    return set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) &&
-           (ip_is_v4(&addr->ip) || (set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
-                                    set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1)));
+    return udp_set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) &&
+           (ip_is_v4(&addr->ip) || (udp_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
+                                    udp_set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1)));
 }
 
 /* The port is shared only for the moment of binding, so that no other program can join in. */
@@ -43,12 +46,12 @@ static bool bind_beside(int fd, const struct addr *addr, int rival)
 
     if (rival < 0)
         return udp_bind(fd, addr, false);
-    set_option(rival, SOL_SOCKET, SO_REUSEADDR, 1);
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    udp_set_option(rival, SOL_SOCKET, SO_REUSEADDR, 1);
+    udp_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     bound = udp_bind(fd, addr, false);
     cause = errno;
-    set_option(rival, SOL_SOCKET, SO_REUSEADDR, 0);
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    udp_set_option(rival, SOL_SOCKET, SO_REUSEADDR, 0);
+    udp_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
     errno = cause;
     return bound;
 }
@@ -93,8 +96,10 @@ int udp_open(int family)
     int fd = new_socket(family);
 
     /* A server sends a map or a game state in one burst. */
-    if (fd >= 0)
-        set_option(fd, SOL_SOCKET, SO_RCVBUF, UPSTREAM_BUFFER_BYTES);
+    if (fd >= 0) {
+        udp_set_option(fd, SOL_SOCKET, SO_RCVBUF, UPSTREAM_BUFFER_BYTES);
+        marks_ask_tos(fd, family);
+    }
     return fd;
 }
 
@@ -103,7 +108,7 @@ bool udp_bind(int fd, const struct addr *addr, bool any_ip)
     union socket_addr where;
     socklen_t len = addr_to_socket(addr, addr_family(addr), &where);
 
-    if (any_ip && !ip_is_v4(&addr->ip) && !set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1))
+    if (any_ip && !ip_is_v4(&addr->ip) && !udp_set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1))
         return false;
     return bind(fd, &where.any, len) == 0;
 }

@@ -22,6 +22,7 @@ int udp_open(int family);
 bool udp_bind(int fd, const struct addr *addr, bool any_ip);
 bool udp_connect(int fd, const struct addr *addr);
 struct addr udp_local_addr(int fd);
+bool udp_set_option(int fd, int level, int name, int value);
 
 /* Appends to the message's control data, whose buffer must have CMSG_SPACE(len) bytes more. */
 void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len);

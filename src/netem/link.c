@@ -171,6 +171,7 @@ static enum link_fate enqueue(struct link *link, const struct passage *passage, 
         .copy = passage->copy,
         .corrupted = passage->corrupted,
         .reordered = passage->reordered,
+        .marks = datagram->marks,
         .len = datagram->len,
     };
     if (datagram->len > 0) {

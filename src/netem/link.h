@@ -18,8 +18,9 @@ struct link_budget {
 struct link_datagram {
     const uint8_t *data;
     size_t len;
-    uint64_t number; /* Its place in this session and direction, from 1. Draws depend on it. */
-    uint64_t tag;    /* The caller's; comes back with the packet. */
+    uint64_t number;    /* Its place in this session and direction, from 1. Draws depend on it. */
+    uint64_t tag;       /* The caller's; comes back with the packet. */
+    struct marks marks; /* So do these. */
 };
 
 enum link_fate { LINK_QUEUED, LINK_LOST, LINK_TOO_LARGE, LINK_QUEUE_FULL, LINK_NO_MEMORY };

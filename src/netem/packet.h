@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/common.h"
+#include "base/marks.h"
 
 struct packet {
     /* The queue's. */
@@ -15,6 +16,7 @@ struct packet {
     bool copy; /* The second of a duplicated pair. */
     bool corrupted;
     bool reordered;
+    struct marks marks;
     size_t len;
     uint8_t data[];
 };

@@ -14,7 +14,8 @@ static bool read_batch(struct listener *listener, listener_take *take)
         struct peer sender = inbox_peer(inbox, &listener->socket, slot);
 
         worker_note_arrival(worker, inbox_stamp(inbox, slot));
-        take(listener->shard, &sender, inbox->slots[slot], inbox->lengths[slot]);
+        take(listener->shard, &sender, inbox->slots[slot], inbox->lengths[slot],
+             inbox->marks[slot]);
     }
     return count == INBOX_SLOTS;
 }

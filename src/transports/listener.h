@@ -18,7 +18,7 @@ struct listener {
 
 /* The data is valid only during the call. */
 typedef void listener_take(struct shard *shard, const struct peer *sender, const uint8_t *data,
-                           size_t len);
+                           size_t len, struct marks marks);
 
 /* Reads one batch, and returns whether it was a full one, so that more may be waiting. */
 bool listener_read(struct listener *listener, listener_take *take);

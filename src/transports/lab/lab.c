@@ -101,7 +101,8 @@ static bool is_rebound(const struct session *session)
     return session->view.source.port != session->view.peer.addr.port;
 }
 
-static void dispatch(struct shard *shard, const struct peer *pair, const uint8_t *data, size_t len)
+static void dispatch(struct shard *shard, const struct peer *pair, const uint8_t *data, size_t len,
+                     struct marks marks)
 {
     const struct shared_lab *lab = shard->sockets;
     const struct peer reverse = { pair->local, pair->addr };
@@ -109,14 +110,15 @@ static void dispatch(struct shard *shard, const struct peer *pair, const uint8_t
     struct session *answered = alias ? alias->session : table_find(&shard->sessions, &reverse);
 
     if (!answered || addr_equal(&pair->addr, &pair->local))
-        engine_receive_up(shard, pair, data, len);
+        engine_receive_up(shard, pair, data, len, marks);
     else if (!alias && is_rebound(answered))
         observe_rejected(shard, DOWN, &reverse, data, len, DROP_REFUSED);
     else
-        engine_receive_down(answered, data, len);
+        engine_receive_down(answered, data, len, marks);
 }
 
-static void take(struct shard *shard, const struct peer *sender, const uint8_t *data, size_t len)
+static void take(struct shard *shard, const struct peer *sender, const uint8_t *data, size_t len,
+                 struct marks marks)
 {
     struct peer pair = { .addr = sender->addr };
     const char *cause;
@@ -139,7 +141,7 @@ static void take(struct shard *shard, const struct peer *sender, const uint8_t *
     }
     if (ip_is_any(&shard->view.listen.ip))
         remember(shard->sockets, sender);
-    dispatch(shard, &pair, data, len);
+    dispatch(shard, &pair, data, len, marks);
 }
 
 static void on_listener(struct watch *watch)

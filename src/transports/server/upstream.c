@@ -54,7 +54,7 @@ static int read_replies(struct session *session, unsigned most)
     probing_heard(session->backend);
     for (int slot = 0; slot < count; slot++) {
         worker_note_arrival(worker, inbox_stamp(inbox, slot));
-        engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot]);
+        engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot], inbox->marks[slot]);
     }
     return count;
 }

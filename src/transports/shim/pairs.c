@@ -10,6 +10,7 @@
 #include "engine/links.h"
 #include "engine/output.h"
 #include "transports/lab/lab.h"
+#include "transports/shim/marking.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,7 +34,7 @@ struct pair {
     struct session *session; /* NULL only while its first datagram is being admitted. */
     struct peer peer;
     enum direction outbound;
-    /* A link holds only payloads, so each leaves with the latest address and ancillary data. */
+    /* A link holds payloads and marks; the address and other ancillary data are the latest. */
     struct handover latest[DIRECTIONS];
 
     /* After a rebind, a program that is the client talks through another socket... */
@@ -143,18 +144,23 @@ void pair_hang_up(struct session *session)
     pair_free(pair_of(session));
 }
 
+/* `marks` is NULL for a datagram that has not waited. */
 static enum drop to_network(const struct shim_socket *sock, int fd, const struct handover *header,
-                            const uint8_t *data, size_t len)
+                            const uint8_t *data, size_t len, const struct marks *marks)
 {
     struct iovec part = { (void *)data, len };
-    const struct msghdr message = { .msg_name = (void *)&header->address,
-                                    .msg_namelen = header->address_len,
-                                    .msg_iov = &part,
-                                    .msg_iovlen = 1,
-                                    .msg_control = (void *)header->control,
-                                    .msg_controllen = header->control_len };
-    ssize_t sent = sendmsg(fd, &message, MSG_DONTWAIT);
+    struct msghdr message = { .msg_name = (void *)&header->address,
+                              .msg_namelen = header->address_len,
+                              .msg_iov = &part,
+                              .msg_iovlen = 1,
+                              .msg_control = (void *)header->control,
+                              .msg_controllen = header->control_len };
+    struct marked_control room;
+    ssize_t sent;
 
+    if (marks)
+        marking_impose(&message, &room, *marks);
+    sent = sendmsg(fd, &message, MSG_DONTWAIT);
     /* That is news of an earlier datagram, and belongs to the program. */
     if (sent < 0 && errno == ECONNREFUSED) {
         if (fd == sock->real.fd)
@@ -179,7 +185,7 @@ static enum drop to_program(const struct shim_socket *sock, const struct handove
 static enum drop hand_on(const struct shim_socket *sock, bool sending,
                          const struct handover *header, const uint8_t *data, size_t len)
 {
-    return sending ? to_network(sock, sock->real.fd, header, data, len)
+    return sending ? to_network(sock, sock->real.fd, header, data, len, NULL)
                    : to_program(sock, header, data, len);
 }
 
@@ -192,12 +198,14 @@ static enum drop pair_hand_on(const struct pair *pair, enum direction direction,
     /* The port is in the same place in both families. */
     header.address.v4.sin_port = htons(
         !sending && pair->alias.remote.port ? pair->alias.remote.port : pair->ends.remote.port);
-    if (sending && pair->detour.fd >= 0)
-        return to_network(pair->sock, pair->detour.fd, &header, datagram->data, datagram->len);
-    return hand_on(pair->sock, sending, &header, datagram->data, datagram->len);
+    if (sending)
+        return to_network(pair->sock, pair->detour.fd >= 0 ? pair->detour.fd : pair->sock->real.fd,
+                          &header, datagram->data, datagram->len, &datagram->marks);
+    marking_report(&header, datagram->marks);
+    return to_program(pair->sock, &header, datagram->data, datagram->len);
 }
 
-/* At once and not by the outbox, which carries no ancillary data. */
+/* At once and not by the outbox, which carries no ancillary data but marks. */
 enum drop pair_transmit(struct session *session, enum direction direction,
                         struct tx_datagram *datagram)
 {
@@ -221,6 +229,9 @@ static void offer(struct pair *pair, bool sending, const struct handover *header
     struct shim_server *server = pair->sock->server;
     enum direction direction = sending ? pair->outbound : direction_reverse(pair->outbound);
     struct peer peer = pair->peer;
+    struct marks marks = sending
+                             ? marking_of_sent(pair->sock->real.fd, header, &pair->ends.remote.ip)
+                             : marking_of_received(header);
 
     pair->latest[direction] = *header;
     if (!sending) {
@@ -228,13 +239,13 @@ static void offer(struct pair *pair, bool sending, const struct handover *header
         match_note_received(&pair->match);
     }
     if (direction == DOWN && pair->session) {
-        engine_receive_down(pair->session, data, len);
+        engine_receive_down(pair->session, data, len, marks);
         return;
     }
     if (direction == DOWN)
-        engine_receive_first_down(server->shard, &peer, data, len);
+        engine_receive_first_down(server->shard, &peer, data, len, marks);
     else
-        engine_receive_up(server->shard, &peer, data, len);
+        engine_receive_up(server->shard, &peer, data, len, marks);
     /* It may have been refused a session, or have gone with one. */
     pair = pair_numbered(server, peer.interface);
     if (pair && !pair->session)

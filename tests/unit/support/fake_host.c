@@ -308,12 +308,12 @@ enum drop fake_deliver(struct fake_host *host, const char *client, enum directio
 
     host->fate = DROP_NONE;
     if (direction == UP)
-        engine_receive_up(host->shard, &peer, data, len);
+        engine_receive_up(host->shard, &peer, data, len, (struct marks){ 0 });
     if (direction == DOWN && !session)
         return DROP_SESSION_ENDED;
     if (direction == DOWN) {
         probing_heard(session->backend);
-        engine_receive_down(session, data, len);
+        engine_receive_down(session, data, len, (struct marks){ 0 });
     }
     take_queues(host);
     return host->fate;
