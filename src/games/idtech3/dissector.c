@@ -1,5 +1,5 @@
 /* Shows id Tech 3 datagrams by command and size alone: the rest holds userinfo and passwords. */
-#include "games/idtech3/dissector.h"
+#include "games/idtech3/idtech3.h"
 #include "games/idtech3/packet.h"
 
 static bool opens(const uint8_t *data, size_t len, enum direction *direction)

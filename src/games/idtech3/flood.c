@@ -37,19 +37,6 @@ static bool starves_players(const struct flood_guard *guard, const struct protoc
            (guard->answered > 0 || guard->asked > ctx->route->spec->max_sessions);
 }
 
-/* Not protocol_log(), which would name the sender at hand, who may be anyone. */
-static void log_change(const struct flood_guard *guard, const struct protocol_context *ctx)
-{
-    const char *route = ctx->route->spec->name;
-
-    if (guard->active)
-        log_warn("handshake flood: joining players must prove their address",
-                 FIELD_COUNT("asked", guard->asked), FIELD_COUNT("answered", guard->answered),
-                 FIELD_TEXT("route", route));
-    else
-        log_info("the handshake flood is over", FIELD_TEXT("route", route));
-}
-
 static void close_window(struct flood_guard *guard, const struct protocol_context *ctx)
 {
     bool flooded =
@@ -58,8 +45,13 @@ static void close_window(struct flood_guard *guard, const struct protocol_contex
 
     guard->bad_windows = flooded && starves_players(guard, ctx) ? guard->bad_windows + 1 : 0;
     guard->active = flooded && (was_active || guard->bad_windows >= FLOOD_BAD_WINDOWS);
-    if (guard->active != was_active)
-        log_change(guard, ctx);
+    /* Not protocol_log(), which would name the sender at hand, who may be anyone. */
+    if (guard->active && !was_active)
+        log_warn("handshake flood: joining players must prove their address",
+                 FIELD_COUNT("asked", guard->asked), FIELD_COUNT("answered", guard->answered),
+                 FIELD_TEXT("route", ctx->route->spec->name));
+    if (was_active && !guard->active)
+        log_info("the handshake flood is over", FIELD_TEXT("route", ctx->route->spec->name));
     guard->window_end_ns = ctx->now_ns + FLOOD_WINDOW_NS;
     guard->asked = 0;
     guard->answered = 0;

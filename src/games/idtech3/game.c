@@ -1,5 +1,4 @@
 #include "base/json.h"
-#include "games/idtech3/dissector.h"
 #include "games/idtech3/idtech3.h"
 #include "games/idtech3/settings.h"
 #include "options/types.h"

@@ -1,5 +1,7 @@
 #include "games/idtech3/heartbeat.h"
 
+#include "games/idtech3/route.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -16,30 +18,6 @@ enum {
 static size_t family_of(const struct addr *addr)
 {
     return ip_is_v4(&addr->ip) ? FAMILY_V4 : FAMILY_V6;
-}
-
-static void add_master(struct heartbeat *heartbeat, const struct endpoint *endpoint)
-{
-    struct master *master = &heartbeat->masters[heartbeat->master_count++];
-
-    *master = (struct master){ .endpoint = *endpoint };
-    if (!endpoint->host[0])
-        master->addrs.of[family_of(&endpoint->addr)] = endpoint->addr;
-}
-
-void heartbeat_init(struct heartbeat *heartbeat, struct protocol_context *ctx)
-{
-    const struct idtech3_settings *spec = idtech3_settings_of(ctx->route->spec);
-    struct endpoint endpoints[MASTERS_MAX];
-    size_t count = game_masters(spec, endpoints);
-
-    *heartbeat = (struct heartbeat){ .game = spec->game,
-                                     .interval_ns = spec->heartbeat_ns,
-                                     .round_ns = ctx->now_ns,
-                                     .review_ns = NEVER };
-    for (size_t i = 0; i < count; i++)
-        add_master(heartbeat, &endpoints[i]);
-    protocol_wake_route_by(ctx, heartbeat->round_ns);
 }
 
 static void send_heartbeat(struct protocol_context *ctx, const struct addr *master, const char *tag)
@@ -156,12 +134,12 @@ static void schedule_round(struct heartbeat *heartbeat, struct protocol_context 
     protocol_wake_route_by(ctx, heartbeat->round_ns);
 }
 
-void heartbeat_probed(struct heartbeat *heartbeat, struct protocol_context *ctx,
-                      enum probe_result result, bool news)
+void heartbeat_probed(struct protocol_context *ctx, enum probe_result result, bool news)
 {
     static const char *const result_names[] = {
         [PROBE_ANSWERED] = "answered", [PROBE_BUSY] = "busy", [PROBE_SILENT] = "silent"
     };
+    struct heartbeat *heartbeat = &idtech3_route_of(ctx)->heartbeat;
     bool up = result != PROBE_SILENT;
     bool announces = heartbeat->announces || news;
     char message[96];
@@ -204,9 +182,9 @@ static void start_round(struct heartbeat *heartbeat, struct protocol_context *ct
     ctx->route->wants_probe = true;
 }
 
-void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ctx, size_t slot,
-                        const struct host_addrs *addrs)
+void heartbeat_resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs)
 {
+    struct heartbeat *heartbeat = &idtech3_route_of(ctx)->heartbeat;
     struct master *master = slot < heartbeat->master_count ? &heartbeat->masters[slot] : NULL;
 
     if (!master || !master->resolving)
@@ -237,9 +215,11 @@ static bool follow_masters(struct heartbeat *heartbeat, struct protocol_context 
     if (same)
         return false;
     memcpy(before, heartbeat->masters, sizeof before);
-    heartbeat->master_count = 0;
+    heartbeat->master_count = count;
     for (size_t i = 0; i < count; i++) {
-        add_master(heartbeat, &endpoints[i]);
+        heartbeat->masters[i] = (struct master){ .endpoint = endpoints[i] };
+        if (!endpoints[i].host[0])
+            heartbeat->masters[i].addrs.of[family_of(&endpoints[i].addr)] = endpoints[i].addr;
         for (size_t old = 0; spec->game == heartbeat->game && old < before_count; old++) {
             if (!endpoint_equal(&before[old].endpoint, &endpoints[i]))
                 continue;

@@ -42,17 +42,13 @@ struct heartbeat {
     bool warned;
 };
 
-/* The first round is due at once. */
-void heartbeat_init(struct heartbeat *heartbeat, struct protocol_context *ctx);
-/* Follows a new spec. `new_server` says that the server is another one too. */
+/* Follows a new spec. With `new_server`, as for the first one, a round is due at once. */
 void heartbeat_update(struct heartbeat *heartbeat, struct protocol_context *ctx, bool new_server);
 /* Sends the flatline to every master that lists the server, and no heartbeat after it. */
 void heartbeat_stop(struct heartbeat *heartbeat, struct protocol_context *ctx);
 
-void heartbeat_probed(struct heartbeat *heartbeat, struct protocol_context *ctx,
-                      enum probe_result result, bool news);
-void heartbeat_resolved(struct heartbeat *heartbeat, struct protocol_context *ctx, size_t slot,
-                        const struct host_addrs *addrs);
+void heartbeat_probed(struct protocol_context *ctx, enum probe_result result, bool news);
+void heartbeat_resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
 
 /* The master that ctx->peer claims to be, or NULL. */
 struct contact *heartbeat_find_master(struct heartbeat *heartbeat,

@@ -2,7 +2,7 @@
 
 #include "games/idtech3/notice.h"
 #include "games/idtech3/probe.h"
-#include "games/idtech3/queries.h"
+#include "games/idtech3/route.h"
 #include "games/idtech3/session.h"
 
 static struct heartbeat *heartbeat_of(const struct protocol_context *ctx)
@@ -31,7 +31,8 @@ static bool route_open(struct protocol_context *ctx)
         route_close(ctx);
         return false;
     }
-    heartbeat_init(heartbeat_of(ctx), ctx);
+    heartbeat_of(ctx)->review_ns = NEVER;
+    heartbeat_update(heartbeat_of(ctx), ctx, true);
     return true;
 }
 
@@ -55,19 +56,9 @@ static void route_wake(struct protocol_context *ctx)
     heartbeat_wake(heartbeat_of(ctx), ctx);
 }
 
-static void probed(struct protocol_context *ctx, enum probe_result result, bool news)
-{
-    heartbeat_probed(heartbeat_of(ctx), ctx, result, news);
-}
-
 static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     return query_cache_learn(ctx, data, len) == QUERY_INFO;
-}
-
-static void resolved(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs)
-{
-    heartbeat_resolved(heartbeat_of(ctx), ctx, slot, addrs);
 }
 
 /* A player whose router has given them a new port is a newcomer with a qport slot. */
@@ -162,9 +153,9 @@ const struct protocol idtech3_protocol = {
     .route_close = route_close,
     .route_wake = route_wake,
     .probe_step = idtech3_probe_step,
-    .probed = probed,
+    .probed = heartbeat_probed,
     .answer = answer,
-    .resolved = resolved,
+    .resolved = heartbeat_resolved,
     .admit = admit,
     .refuse = refuse,
     .datagram = idtech3_datagram,

@@ -99,20 +99,14 @@ bool sequenced_qport(const uint8_t *data, size_t len, uint16_t *qport)
 
 struct idtech3_summary idtech3_summarize(enum direction direction, const uint8_t *data, size_t len)
 {
-    enum oob_command command = oob_command(data, len, NULL);
-    struct idtech3_summary summary = { oob_name(command), len, command != OOB_NONE, 0 };
+    struct idtech3_summary summary = { oob_name(oob_command(data, len, NULL)), len };
     struct reader r = reader_of(data, len);
     uint32_t sequence;
-    uint16_t qport;
 
-    if (summary.connectionless)
-        return summary;
-    if (!reader_le32(&r, &sequence) || (direction == UP && !reader_le16(&r, &qport))) {
+    if (!reader_le32(&r, &sequence) ||
+        (sequence != UINT32_MAX && direction == UP && len < SEQUENCED_HEADER_LEN))
         summary.name = "short";
-        return summary;
-    }
-    if (sequence & FRAGMENT_BIT)
+    else if (sequence != UINT32_MAX && sequence & FRAGMENT_BIT)
         summary.name = "fragment";
-    summary.sequence = sequence & ~FRAGMENT_BIT;
     return summary;
 }

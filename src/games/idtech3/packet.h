@@ -66,8 +66,6 @@ bool sequenced_qport(const uint8_t *data, size_t len, uint16_t *qport);
 struct idtech3_summary {
     const char *name; /* A constant: a command's, or "sequenced", "fragment" or "short". */
     size_t size;
-    bool connectionless;
-    uint32_t sequence; /* For "sequenced" and "fragment". */
 };
 
 struct idtech3_summary idtech3_summarize(enum direction direction, const uint8_t *data, size_t len);

@@ -2,7 +2,7 @@
 
 #include "games/idtech3/connect.h"
 #include "games/idtech3/notice.h"
-#include "games/idtech3/queries.h"
+#include "games/idtech3/route.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "games/idtech3/infostring.h"
-#include "games/idtech3/queries.h"
+#include "games/idtech3/route.h"
 #include "games/idtech3/settings.h"
 #include "support/idtech3.h"
 #include "support/test.h"
