@@ -1,6 +1,7 @@
 /* DDNet 0.6: rules, the hub, moderation and unique names. */
 #pragma once
 
+#include "games/dissector.h"
 #include "games/protocol.h"
 
 /* Of a 0.6 connection with a token. */
@@ -14,3 +15,4 @@ enum {
  * it turns them away, since they would get round rules and mutes.
  */
 extern const struct protocol ddnet_protocol;
+extern const struct dissector ddnet_dissector;

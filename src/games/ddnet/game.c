@@ -1,5 +1,4 @@
 #include "games/ddnet/ddnet.h"
-#include "games/ddnet/dissect/dissector.h"
 #include "games/ddnet/hub/portals.h"
 #include "games/ddnet/moderation/name_rule.h"
 #include "games/ddnet/rcon/roles.h"

@@ -1,5 +1,5 @@
 /* Follows a DDNet connection from outside, to show its packets. */
-#include "games/ddnet/dissect/dissector.h"
+#include "games/ddnet/ddnet.h"
 #include "games/ddnet/dissect/message.h"
 
 #include <stdio.h>

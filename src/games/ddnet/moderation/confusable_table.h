@@ -1,4 +1,4 @@
-/* What each character looks like. The data is generated; only confusable.c reads it. */
+/* What each character looks like. The data is generated; only name_rule.c reads it. */
 #pragma once
 
 #include "base/common.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "games/ddnet/state.h"
-#include "games/ddnet/wire/message_edit.h"
 
 bool ddnet_is_muted(const struct protocol_context *ctx);
 /* Looks the mute up. Returns whether there is one, and then fills in *mute. */

@@ -1,4 +1,4 @@
-/* How DDNet spells a name: what it trims and cuts, and how it numbers one that is taken. */
+/* How DDNet spells a name: what it trims, which look alike, and how it numbers one. */
 #pragma once
 
 #include "moderation/names.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "games/ddnet/state.h"
-#include "games/ddnet/wire/message_edit.h"
 
 void ddnet_naming_fini(struct ddnet_naming *naming);
 

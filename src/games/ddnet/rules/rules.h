@@ -2,7 +2,6 @@
 #pragma once
 
 #include "games/ddnet/state.h"
-#include "games/ddnet/wire/message_edit.h"
 
 /* Fails only for lack of memory; call ddnet_rules_fini() either way. */
 bool ddnet_rules_init(struct ddnet_route *route);

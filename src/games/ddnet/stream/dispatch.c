@@ -107,18 +107,19 @@ static bool dispatch_up(struct protocol_context *ctx, struct ddnet_edit *edit)
     return !edit->vital || ddnet_naming_apply(ctx, edit);
 }
 
-/* We look before the rules do: what they hide from the player has still happened. */
-static bool dispatch_down(struct protocol_context *ctx, struct ddnet_edit *edit)
+bool ddnet_dispatch(struct protocol_context *ctx, enum direction direction,
+                    const struct ddnet_chunk *chunk, struct ddnet_edit *edit)
 {
+    edit->direction = direction;
+    edit->vital = chunk->vital;
+    edit->message = ddnet_message_of(chunk->body, chunk->len);
+    if (direction == UP)
+        return dispatch_up(ctx, edit);
+    /* We look before the rules do: what they hide from the player has still happened. */
     if (edit->vital)
         see_from_server(ctx, &edit->message);
     ddnet_hub_see(ctx, &edit->message);
     return ddnet_rules_apply(ctx, edit);
-}
-
-bool ddnet_dispatch(struct protocol_context *ctx, struct ddnet_edit *edit)
-{
-    return edit->direction == UP ? dispatch_up(ctx, edit) : dispatch_down(ctx, edit);
 }
 
 /* A client can put off a message's turn by withholding acks, so a logout cannot wait for it. */

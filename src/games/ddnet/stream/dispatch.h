@@ -2,10 +2,10 @@
 #pragma once
 
 #include "games/ddnet/state.h"
-#include "games/ddnet/wire/message_edit.h"
 
-/* Has side effects, so a vital message comes here once, in its turn. False drops it. */
-bool ddnet_dispatch(struct protocol_context *ctx, struct ddnet_edit *edit);
+/* Has side effects, so a vital chunk comes here once, in its turn. False drops it. */
+bool ddnet_dispatch(struct protocol_context *ctx, enum direction direction,
+                    const struct ddnet_chunk *chunk, struct ddnet_edit *edit);
 /* For a vital chunk that is ahead of its turn, and will be dispatched later. */
 void ddnet_dispatch_ahead(struct protocol_context *ctx, enum direction direction,
                           const struct ddnet_chunk *chunk);

@@ -125,8 +125,7 @@ static void pass_unreliable(struct passage *p, const struct ddnet_chunk *chunk)
     struct ddnet_chunk out = *chunk;
     struct ddnet_edit edit;
 
-    ddnet_edit_init(&edit, p->builder.direction, chunk);
-    if (!ddnet_dispatch(p->builder.ctx, &edit)) {
+    if (!ddnet_dispatch(p->builder.ctx, p->builder.direction, chunk, &edit)) {
         begin_rebuilding(p, true);
         return;
     }
@@ -142,8 +141,7 @@ static bool take(struct protocol_context *ctx, enum direction direction,
     struct ddnet_stream *stream = &ddnet_player_of(ctx)->streams[direction];
     struct ddnet_edit edit;
 
-    ddnet_edit_init(&edit, direction, chunk);
-    if (ddnet_dispatch(ctx, &edit))
+    if (ddnet_dispatch(ctx, direction, chunk, &edit))
         ddnet_stream_keep(stream, edit.message.fields.data, edit.message.fields.len, ctx->now_ns);
     else
         ddnet_stream_drop(stream, ctx->now_ns);
@@ -214,12 +212,10 @@ static void catch_up(struct protocol_context *ctx, enum direction direction)
     struct ddnet_edit edit;
 
     while (ddnet_stream_lags(stream)) {
-        if (ddnet_out_of_order_find(&stream->out_of_order, stream->taken + 1, &chunk)) {
-            ddnet_edit_init(&edit, direction, &chunk);
-            ddnet_dispatch(ctx, &edit);
-        } else if (ddnet_is_guarded(ctx)) {
+        if (ddnet_out_of_order_find(&stream->out_of_order, stream->taken + 1, &chunk))
+            ddnet_dispatch(ctx, direction, &chunk, &edit);
+        else if (ddnet_is_guarded(ctx))
             return;
-        }
         ddnet_stream_catch_up(stream);
     }
 }

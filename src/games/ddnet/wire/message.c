@@ -206,3 +206,12 @@ size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *ol
     writer_bytes(&w, after, after_len);
     return w.len;
 }
+
+void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text)
+{
+    uint8_t body[DDNET_BODY_MAX];
+    size_t len = ddnet_message_rewrite(&edit->message, old, text, body);
+
+    memcpy(edit->rewritten, body, len);
+    edit->message = ddnet_message_of(edit->rewritten, len);
+}

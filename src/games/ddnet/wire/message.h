@@ -21,6 +21,14 @@ struct ddnet_message {
     struct reader fields; /* Spans the whole body, and stands at the first field. */
 };
 
+/* A message that may be rewritten on its way. It may point into itself, so is not to be copied. */
+struct ddnet_edit {
+    enum direction direction;
+    bool vital;
+    struct ddnet_message message;
+    uint8_t rewritten[DDNET_BODY_MAX];
+};
+
 /* One field's value. A string is followed by its NUL; DDNET_FIELD_INTS are left packed. */
 struct ddnet_value {
     int32_t number;
@@ -50,3 +58,5 @@ bool ddnet_text_is_secret(unsigned kind, const char *text);
  */
 size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *old, const char *text,
                              uint8_t out[DDNET_BODY_MAX]);
+/* The same, in place. Pointers into the message go stale. */
+void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text);

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "games/dissector.h"
-
-extern const struct dissector ddnet_dissector;
