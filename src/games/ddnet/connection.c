@@ -44,11 +44,6 @@ static void log_dialect(struct protocol_context *ctx, enum ddnet_dialect dialect
                  FIELD_TEXT("protocol", ddnet_dialect_name(dialect)));
 }
 
-static bool is_foreign_request(enum ddnet_shape shape)
-{
-    return shape == DDNET_SHAPE_TOKENLESS_CONNECT || shape == DDNET_SHAPE_SIXUP_REQUEST;
-}
-
 /* What becomes of a client's datagram that belongs to no connection with a token. */
 static enum drop judge_stranger(struct protocol_context *ctx, enum ddnet_shape shape,
                                 const uint8_t *data, size_t len)
@@ -56,7 +51,7 @@ static enum drop judge_stranger(struct protocol_context *ctx, enum ddnet_shape s
     if (!ddnet_route_of(ctx)->strict || shape == DDNET_SHAPE_CONNLESS ||
         shape == DDNET_SHAPE_CONNECT)
         return DROP_NONE;
-    if (!is_foreign_request(shape))
+    if (!ddnet_asks_to_connect(shape))
         return DROP_FILTERED;
     ddnet_refuse_dialect(ctx, data, len);
     return DROP_UNSUPPORTED;
@@ -133,7 +128,7 @@ void ddnet_close(struct protocol_context *ctx)
         return;
     restart(player, player->dialect);
     list_remove(&player->node);
-    ddnet_naming_fini(&player->naming);
+    free(player->naming.request);
     free(player->disconnect_reason);
     free(player);
     ctx->session->state = NULL;
@@ -189,7 +184,7 @@ static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape sha
         return drop;
     if (ctx->session->trust < TRUST_UNKNOWN)
         raise_trust(ctx->session, trust_for(shape));
-    if (is_foreign_request(shape) && !ddnet_player_of(ctx)) {
+    if (ddnet_asks_to_connect(shape) && shape != DDNET_SHAPE_CONNECT && !ddnet_player_of(ctx)) {
         enum ddnet_dialect dialect =
             shape == DDNET_SHAPE_SIXUP_REQUEST ? DDNET_DIALECT_SIXUP : DDNET_DIALECT_TOKENLESS;
 

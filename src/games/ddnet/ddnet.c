@@ -58,21 +58,6 @@ static bool answers_probe(const uint8_t *data, size_t len, uint32_t token)
 
 static const struct probe_format probe = { 4, 300 * NS_PER_MS, write_probe, answers_probe };
 
-static bool asks_to_connect(const uint8_t *data, size_t len)
-{
-    enum ddnet_shape shape = ddnet_shape_of(data, len);
-
-    return shape == DDNET_SHAPE_CONNECT || shape == DDNET_SHAPE_TOKENLESS_CONNECT ||
-           shape == DDNET_SHAPE_SIXUP_REQUEST;
-}
-
-static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len,
-                   const struct refusal *refusal)
-{
-    if (asks_to_connect(data, len))
-        ddnet_refuse(ctx, data, len, refusal);
-}
-
 static void wake(struct protocol_context *ctx)
 {
     ddnet_naming_wake(ctx);
@@ -128,7 +113,7 @@ static void reply(struct protocol_context *ctx, const struct command *command,
 
 static bool after_end(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    if (!ddnet_player_of(ctx) || asks_to_connect(data, len))
+    if (!ddnet_player_of(ctx) || ddnet_asks_to_connect(ddnet_shape_of(data, len)))
         return true;
     ddnet_dismiss_again(ctx, data, len);
     return false;
@@ -137,16 +122,16 @@ static bool after_end(struct protocol_context *ctx, const uint8_t *data, size_t 
 static void describe(const struct protocol_session *session, struct session_info *info)
 {
     const struct ddnet_player *player = session->state;
+    enum ddnet_dialect dialect = player ? player->dialect : DDNET_DIALECT_TOKEN;
 
-    if (player) {
-        info->protocol = ddnet_dialect_name(player->dialect);
-        if (player->dialect == DDNET_DIALECT_TOKEN)
-            text_copy(info->name, sizeof info->name, player->naming.granted);
-    } else if (session->trust < TRUST_UNKNOWN) {
-        info->protocol = ddnet_dialect_name(DDNET_DIALECT_TOKEN);
-    }
-    if (player ? player->dialect == DDNET_DIALECT_TOKEN : session->trust < TRUST_UNKNOWN)
+    /* A query or a handshake has no state yet, and neither has another game's session. */
+    if (!player && session->trust >= TRUST_UNKNOWN)
+        return;
+    info->protocol = ddnet_dialect_name(dialect);
+    if (dialect == DDNET_DIALECT_TOKEN)
         info->abilities = DDNET_PLAYER_ABILITIES;
+    if (dialect == DDNET_DIALECT_TOKEN && player)
+        text_copy(info->name, sizeof info->name, player->naming.granted);
 }
 
 const struct protocol ddnet_protocol = {
@@ -155,7 +140,7 @@ const struct protocol ddnet_protocol = {
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,
-    .refuse = refuse,
+    .refuse = ddnet_refuse,
     .datagram = ddnet_datagram,
     .wake = wake,
     .obey = obey,

@@ -28,8 +28,11 @@ static const struct {
     { "full", 3 }, { "reserved", 2 }, { "timeout", 4 }, { "too weak connection", 12 }
 };
 
-static struct reason break_reconnect_words(struct reason reason)
+static struct reason reason_of(const char *lead, const char *detail)
 {
+    struct reason reason = { "" };
+
+    snprintf(reason.text, sizeof reason.text, "%s%s%s", lead, *detail ? ": " : "", detail);
     for (size_t i = 0; i < ARRAY_LEN(reconnect_words); i++) {
         for (char *found; (found = strcasestr(reason.text, reconnect_words[i].word));) {
             char *at = found + reconnect_words[i].hyphen_at;
@@ -40,14 +43,6 @@ static struct reason break_reconnect_words(struct reason reason)
         }
     }
     return reason;
-}
-
-static struct reason reason_of(const char *lead, const char *detail)
-{
-    struct reason reason = { "" };
-
-    snprintf(reason.text, sizeof reason.text, "%s%s%s", lead, *detail ? ": " : "", detail);
-    return break_reconnect_words(reason);
 }
 
 /* The time comes first, where a long reason cannot push it out. */
@@ -109,18 +104,15 @@ void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size
         send_close(ctx, DOWN, player->disconnect_reason);
 }
 
-static bool may_answer(struct protocol_context *ctx)
-{
-    return reply_limit_take(&ddnet_route_of(ctx)->refusals, &refusal_rule, &ctx->peer->addr.ip, 1,
-                            ctx->now_ns);
-}
-
 static void send_refusal(struct protocol_context *ctx, const uint8_t *request, size_t len,
                          const char *reason)
 {
     uint8_t data[DDNET_CONTROL_MAX];
     struct writer w = writer_of(data, sizeof data);
 
+    if (!reply_limit_take(&ddnet_route_of(ctx)->refusals, &refusal_rule, &ctx->peer->addr.ip, 1,
+                          ctx->now_ns))
+        return;
     ddnet_refusal_write(&w, request, len, reason);
     protocol_send_public(ctx, ctx->peer, data, w.len);
 }
@@ -128,7 +120,7 @@ static void send_refusal(struct protocol_context *ctx, const uint8_t *request, s
 void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t len,
                   const struct refusal *refusal)
 {
-    if (!may_answer(ctx))
+    if (!ddnet_asks_to_connect(ddnet_shape_of(request, len)))
         return;
     if (refusal->reason == DROP_BANNED)
         send_refusal(ctx, request, len, ban_reason(refusal->ban, ctx->unix_ms).text);
@@ -142,9 +134,8 @@ void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t l
 
 void ddnet_refuse_dialect(struct protocol_context *ctx, const uint8_t *request, size_t len)
 {
-    if (may_answer(ctx))
-        send_refusal(ctx, request, len,
-                     ddnet_shape_of(request, len) == DDNET_SHAPE_SIXUP_REQUEST
-                         ? "This server does not take 0.7. Connect with DDNet over 0.6."
-                         : "Please use the DDNet client");
+    send_refusal(ctx, request, len,
+                 ddnet_shape_of(request, len) == DDNET_SHAPE_SIXUP_REQUEST
+                     ? "This server does not take 0.7. Connect with DDNet over 0.6."
+                     : "Please use the DDNet client");
 }

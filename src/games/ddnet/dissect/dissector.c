@@ -50,9 +50,8 @@ static bool is_request(const uint8_t *data, size_t len)
 static bool opens(const uint8_t *data, size_t len, enum direction *direction)
 {
     enum ddnet_shape shape = ddnet_shape_of(data, len);
-    bool from_client = shape == DDNET_SHAPE_CONNECT || shape == DDNET_SHAPE_TOKENLESS_CONNECT ||
-                       shape == DDNET_SHAPE_SIXUP_REQUEST ||
-                       (shape == DDNET_SHAPE_CONNLESS && is_request(data, len));
+    bool from_client =
+        ddnet_asks_to_connect(shape) || (shape == DDNET_SHAPE_CONNLESS && is_request(data, len));
 
     *direction = from_client ? UP : DOWN;
     /* The other answers are too plain to go by: a 0.7 packet can look like one. */

@@ -1,5 +1,7 @@
 #include "games/ddnet/hub/spectator.h"
 
+#include "games/ddnet/wire/chat.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,18 +54,6 @@ void ddnet_spectator_see_flags(struct ddnet_spectator *spectator, int32_t player
     spectator->flag_lags &= spectator->flagged;
 }
 
-static bool toggles_pause(const char *text)
-{
-    static const char *const commands[] = { "/pause", "/spec", "/pausevoted", "/specvoted" };
-    size_t len = text ? strcspn(text, " ") : 0;
-
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-        if (strlen(commands[i]) == len && strncasecmp(text, commands[i], len) == 0)
-            return true;
-    }
-    return false;
-}
-
 void ddnet_spectator_see_request(struct ddnet_spectator *spectator,
                                  const struct ddnet_message *message)
 {
@@ -74,7 +64,7 @@ void ddnet_spectator_see_request(struct ddnet_spectator *spectator,
         spectator->asked = team < 0;
     else if (message->kind == DDNET_CL_SETSPECTATORMODE)
         spectator->asked = !spectator->detached;
-    else if (message->kind == DDNET_CL_SAY && toggles_pause(ddnet_message_text(message)))
+    else if (message->kind == DDNET_CL_SAY && ddnet_chat_toggles_pause(ddnet_message_text(message)))
         spectator->asked = !spectator->asked && !spectator->detached;
     else if (message->kind != DDNET_ENTERGAME)
         return;

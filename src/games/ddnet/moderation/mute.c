@@ -59,18 +59,6 @@ void ddnet_mute_remind(struct protocol_context *ctx)
         announce(ctx, &mute);
 }
 
-/* A client chains its timeout code with whatever its player wants run on joining. */
-static bool keep_silent_commands(struct ddnet_edit *edit, const char *text)
-{
-    char kept[DDNET_BODY_MAX];
-    struct writer w = writer_of(kept, sizeof kept);
-
-    if (!text || !ddnet_chat_keep_silent(&w, text))
-        return false;
-    ddnet_edit_replace(edit, text, writer_finish(&w));
-    return true;
-}
-
 bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message)
 {
     if (!ddnet_is_muted(ctx))
@@ -85,6 +73,8 @@ bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_me
 
 bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
+    char kept[DDNET_BODY_MAX];
+    struct writer w = writer_of(kept, sizeof kept);
     const char *text;
 
     if (!ddnet_mute_covers(ctx, &edit->message))
@@ -98,5 +88,9 @@ bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
     if (edit->message.kind != DDNET_CL_SAY)
         return false;
     ddnet_mute_remind(ctx);
-    return keep_silent_commands(edit, text);
+    /* A client chains its timeout code with whatever its player wants run on joining. */
+    if (!text || !ddnet_chat_keep_silent(&w, text))
+        return false;
+    ddnet_edit_replace(edit, text, writer_finish(&w));
+    return true;
 }

@@ -16,11 +16,6 @@ enum { ATTEMPTS = 15 };
 /* Each new name takes a mutex and, with a shared store, a write. */
 static const struct rate rename_rate = { 32, 250 * NS_PER_MS };
 
-void ddnet_naming_fini(struct ddnet_naming *naming)
-{
-    free(naming->request);
-}
-
 /* NULL unless the message sets a name, and the server would read it. */
 static const char *name_in(const struct ddnet_message *message)
 {

@@ -3,8 +3,6 @@
 
 #include "games/ddnet/state.h"
 
-void ddnet_naming_fini(struct ddnet_naming *naming);
-
 /* For any vital message from the client. False drops it. */
 bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_edit *edit);
 bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_message *message);

@@ -132,6 +132,7 @@ static const struct route_spec *find_route(const struct route_set *set, const st
     for (size_t i = 0; i < set->count; i++) {
         const struct route_spec *route = set->routes[i];
 
+        nearest_offer(&nearest, route->name);
         if (strcmp(route->name, name->text) != 0)
             continue;
         if (game_is_played(&ddnet_game, route->game))
@@ -140,8 +141,6 @@ static const struct route_spec *find_route(const struct route_set *set, const st
                       route->name, route->game->name);
         return NULL;
     }
-    for (size_t i = 0; i < set->count; i++)
-        nearest_offer(&nearest, set->routes[i]->name);
     if (nearest.best)
         source_refuse(file, name, "there is no route \"%.100s\" (did you mean \"%s\"?)", name->text,
                       nearest.best);

@@ -105,24 +105,6 @@ static void replace(struct protocol_context *ctx, struct ddnet_edit *edit, const
     ddnet_edit_replace(edit, text, words);
 }
 
-static void act(struct protocol_context *ctx, const struct rule *rule, struct ddnet_edit *edit)
-{
-    switch (rule->action) {
-    case RULE_REPLACE:
-        replace(ctx, edit, rule->argument);
-        break;
-    case RULE_REDIRECT:
-        ddnet_hub_ask_move(ctx, rule->argument, rule->name ? rule->name : "rule");
-        break;
-    case RULE_NOTICE:
-        ddnet_tell(ctx, "%s", rule->argument);
-        break;
-    case RULE_LOG:
-    case RULE_DROP:
-        break;
-    }
-}
-
 bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
     const struct rule_set *set = ddnet_settings_of(ctx->route->spec)->rules;
@@ -135,7 +117,12 @@ bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
         log_match(ctx, rule, edit);
         if (rule->action == RULE_DROP)
             return false;
-        act(ctx, rule, edit);
+        if (rule->action == RULE_REPLACE)
+            replace(ctx, edit, rule->argument);
+        else if (rule->action == RULE_REDIRECT)
+            ddnet_hub_ask_move(ctx, rule->argument, rule->name ? rule->name : "rule");
+        else if (rule->action == RULE_NOTICE)
+            ddnet_tell(ctx, "%s", rule->argument);
     }
     return true;
 }

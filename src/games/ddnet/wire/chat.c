@@ -47,6 +47,13 @@ static bool is_listed(const char *name, size_t len, const char *const list[], si
     return false;
 }
 
+bool ddnet_chat_toggles_pause(const char *text)
+{
+    static const char *const commands[] = { "/pause", "/spec", "/pausevoted", "/specvoted" };
+
+    return text && is_listed(text, strcspn(text, " "), commands, ARRAY_LEN(commands));
+}
+
 /* The command ends at a semicolon. */
 static bool is_silent_command(const char *command)
 {

@@ -3,6 +3,8 @@
 
 #include "games/ddnet/state.h"
 
+/* Accepts NULL. */
+bool ddnet_chat_toggles_pause(const char *text);
 /* Whether it holds only commands that show nobody else any text of the player's choosing. */
 bool ddnet_chat_is_silent(const char *text);
 /* Writes a chain, "/mc;a;b", with its silent commands alone. False if it is none, or has none. */

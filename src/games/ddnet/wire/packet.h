@@ -99,3 +99,9 @@ void ddnet_control_write(struct writer *w, enum ddnet_control control, uint16_t 
                          const char *reason, uint32_t token);
 /* Turns away a request of one of the three connecting shapes, in the dialect that it speaks. */
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason);
+
+static inline bool ddnet_asks_to_connect(enum ddnet_shape shape)
+{
+    return shape == DDNET_SHAPE_CONNECT || shape == DDNET_SHAPE_TOKENLESS_CONNECT ||
+           shape == DDNET_SHAPE_SIXUP_REQUEST;
+}
