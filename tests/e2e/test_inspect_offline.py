@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import struct
 
 import pytest
 
@@ -70,6 +71,22 @@ def test_sixup_is_never_decoded_as_0_6(midlane, flags):
     found = messages(midlane, DATA / "ddnet/sixup_19.pcap", *flags)
     assert len(found) == 189
     assert {message["message"] for message in found} <= {"0.7", "connless"}
+
+
+@pytest.mark.parametrize("name, request_", [
+    ("0.7", b"\x04\0\0\xff\xff\xff\xff\x05" + bytes(512)), ("tokenless", b"\x10\0\0\x01")],
+    ids=["0.7", "tokenless"])
+def test_a_stray_handshake_does_not_end_the_decoding(midlane, tmp_path, name, request_):
+    packets = captures.ip_packets(PLAY)
+    connect = next(ip for _, ip in packets if ip[28:36] == b"\x10\0\0\x01TKEN")
+    stray = (connect[:2] + struct.pack(">H", 28 + len(request_)) + connect[4:24]
+             + struct.pack(">HH", 8 + len(request_), 0) + request_)
+    packets.insert(40, (packets[40][0], stray))
+    path = tmp_path / "stray.pcap"
+    path.write_bytes(captures.pcap(packets, captures.RAW_IP))
+    found = messages(midlane, path, "--secrets")
+    assert [message["message"] for message in found].count(name) == 1
+    assert events(found) == expected("play_19")
 
 
 def test_lines_read_as_documented(midlane):

@@ -17,6 +17,8 @@ struct sightings {
 
 struct onlooker {
     enum dialect dialect;
+    bool has_token;
+    uint32_t token;  /* On the last chunks that the server sent. */
     bool restarting; /* A handshake is under way, and its ACCEPT restarts the numbers. */
     struct sightings peers[DIRECTIONS];
     struct sightings made[DIRECTIONS];
@@ -171,6 +173,18 @@ static void learn_dialect(struct onlooker *onlooker, enum ddnet_shape shape,
     }
 }
 
+/* Anyone can forge a handshake. While the token goes on, the connection is the one it was. */
+static void follow_token(struct onlooker *onlooker, enum direction direction,
+                         const struct ddnet_packet *packet)
+{
+    if (onlooker->has_token && packet->token == onlooker->token) {
+        onlooker->dialect = DIALECT_TOKEN;
+    } else if (onlooker->dialect == DIALECT_TOKEN && direction == DOWN && packet->chunk_count > 0) {
+        onlooker->has_token = true;
+        onlooker->token = packet->token;
+    }
+}
+
 static bool dissect(void *state, struct dissection *dissection)
 {
     struct onlooker *onlooker = state;
@@ -185,6 +199,8 @@ static bool dissect(void *state, struct dissection *dissection)
     if (onlooker->dialect == DIALECT_UNKNOWN && dissection->midway && reading == DDNET_READ &&
         packet.chunk_count > 0)
         onlooker->dialect = DIALECT_TOKEN;
+    if (reading == DDNET_READ && !dissection->corrupted)
+        follow_token(onlooker, dissection->direction, &packet);
 
     if (shape == DDNET_SHAPE_CONNLESS)
         show_opaque(dissection, NAME_CONNLESS);
