@@ -11,11 +11,6 @@
 
 #include <stdlib.h>
 
-static void route_changed(struct protocol_context *ctx)
-{
-    ddnet_rules_index(ddnet_route_of(ctx), ctx->route->spec);
-}
-
 static void route_close(struct protocol_context *ctx)
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
@@ -40,7 +35,7 @@ static bool route_open(struct protocol_context *ctx)
     }
     route->strict = ctx->route->spec->game == &ddnet_game;
     list_init(&route->players);
-    route_changed(ctx);
+    ddnet_rules_index(ctx);
     return true;
 }
 
@@ -136,7 +131,7 @@ static void describe(const struct protocol_session *session, struct session_info
 
 const struct protocol ddnet_protocol = {
     .route_open = route_open,
-    .route_changed = route_changed,
+    .route_changed = ddnet_rules_index,
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,

@@ -4,7 +4,7 @@
 
 #include "games/common/probe.h"
 #include "games/idtech3/cache.h"
-#include "games/idtech3/profile.h"
+#include "games/idtech3/settings.h"
 
 /* How long after a heartbeat a master's check is expected. */
 #define CHECK_WINDOW_NS (10 * NS_PER_S)

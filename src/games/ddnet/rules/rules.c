@@ -27,8 +27,10 @@ void ddnet_rules_fini(struct ddnet_route *route)
     pcre2_match_context_free(route->match_limits);
 }
 
-void ddnet_rules_index(struct ddnet_route *route, const struct route_spec *spec)
+void ddnet_rules_index(struct protocol_context *ctx)
 {
+    struct ddnet_route *route = ddnet_route_of(ctx);
+    const struct route_spec *spec = ctx->route->spec;
     const struct rule_set *set = ddnet_settings_of(spec)->rules;
 
     memset(route->ruled, 0, sizeof route->ruled);

@@ -6,8 +6,8 @@
 /* Fails only for lack of memory; call ddnet_rules_fini() either way. */
 bool ddnet_rules_init(struct ddnet_route *route);
 void ddnet_rules_fini(struct ddnet_route *route);
-/* Notes which messages the spec's rules are about. */
-void ddnet_rules_index(struct ddnet_route *route, const struct route_spec *spec);
+/* Notes which messages the route's rules are about. */
+void ddnet_rules_index(struct protocol_context *ctx);
 
 /* Runs every rule that matches, each on what the last one left. False once one drops. */
 bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit);
