@@ -1,7 +1,7 @@
 #include "peers/frames.h"
 
 #include "base/file.h"
-#include "inspect/frame.h"
+#include "io/frame.h"
 
 #include <linux/if_ether.h>
 #include <net/if.h>

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "inspect/frame.h"
+#include "inspect/skips.h"
+#include "io/frame.h"
 
 #include <stdio.h>
 

@@ -1,25 +1,7 @@
 /* What a capture held that gave no UDP datagram, counted by kind. */
 #pragma once
 
-#include "base/writer.h"
-
-enum skip_kind {
-    /* With a number. */
-    SKIP_BLOCK,
-    SKIP_LINK_TYPE,
-    SKIP_ETHERTYPE,
-    SKIP_PPP_PROTOCOL,
-    SKIP_IP_PROTOCOL,
-    /* Without. */
-    SKIP_NOT_IP,
-    SKIP_FRAGMENT,
-    SKIP_BROKEN,
-};
-
-struct skip {
-    enum skip_kind kind;
-    uint32_t number;
-};
+#include "io/frame.h"
 
 /* Further kinds are counted together. */
 enum { SKIP_KINDS_MAX = 12, SKIPS_TEXT_MAX = 64 * (SKIP_KINDS_MAX + 1) };

@@ -1,8 +1,7 @@
 #include "io/netlink.h"
 
 #include "base/file.h"
-#include "base/reader.h"
-#include "base/writer.h"
+#include "io/netlink_message.h"
 
 #include <errno.h>
 #include <linux/netfilter/nf_conntrack_common.h>
@@ -24,19 +23,9 @@ static size_t wire_size(const struct ip *ip)
     return ip_is_v4(ip) ? sizeof(struct in_addr) : sizeof(struct in6_addr);
 }
 
-static void write_attribute(struct writer *w, uint16_t type, const void *value, size_t len)
-{
-    static const uint8_t padding[RTA_ALIGNTO];
-    const struct rtattr attribute = { (uint16_t)RTA_LENGTH(len), type };
-
-    writer_bytes(w, &attribute, sizeof attribute);
-    writer_bytes(w, value, len);
-    writer_bytes(w, padding, RTA_ALIGN(len) - len);
-}
-
 static void write_address(struct writer *w, uint16_t type, const struct ip *ip)
 {
-    write_attribute(w, type, ip->bytes + sizeof ip->bytes - wire_size(ip), wire_size(ip));
+    netlink_write_attribute(w, type, ip->bytes + sizeof ip->bytes - wire_size(ip), wire_size(ip));
 }
 
 /* Returns the answer, which the kernel gives at once and which replaces the question in `w`. */
@@ -64,27 +53,6 @@ static void write_route_question(struct writer *w, const struct ip *from, const 
         write_address(w, RTA_SRC, from);
 }
 
-static bool take_copy(struct reader *r, void *out, size_t size)
-{
-    const uint8_t *bytes;
-
-    if (!reader_take(r, size, &bytes))
-        return false;
-    memcpy(out, bytes, size);
-    return true;
-}
-
-static bool find_attribute(struct reader r, unsigned type, struct reader *value)
-{
-    struct rtattr attribute;
-
-    while (take_copy(&r, &attribute, sizeof attribute) && attribute.rta_len >= sizeof attribute &&
-           reader_part(&r, RTA_ALIGN(attribute.rta_len) - sizeof attribute, value))
-        if ((attribute.rta_type & NLA_TYPE_MASK) == (int)type)
-            return true;
-    return false;
-}
-
 bool netlink_route_find(int fd, const struct ip *from, const struct ip *to,
                         struct netlink_route *out)
 {
@@ -98,19 +66,20 @@ bool netlink_route_find(int fd, const struct ip *from, const struct ip *to,
     write_route_question(&w, from, to);
     r = ask(fd, RTM_GETROUTE, &w);
     *out = (struct netlink_route){ ROUTE_NONE };
-    if (!take_copy(&r, &header, sizeof header))
+    if (!netlink_take(&r, &header, sizeof header))
         return false;
-    if (header.nlmsg_type != RTM_NEWROUTE || !take_copy(&r, &answer, sizeof answer))
+    if (header.nlmsg_type != RTM_NEWROUTE || !netlink_take(&r, &answer, sizeof answer))
         return true;
     out->kind = ROUTE_SPECIAL;
     if (answer.rtm_type == RTN_LOCAL)
         out->kind = ROUTE_LOCAL;
-    else if (answer.rtm_type == RTN_UNICAST && !find_attribute(r, RTA_ENCAP, &value))
+    else if (answer.rtm_type == RTN_UNICAST && !netlink_find_attribute(r, RTA_ENCAP, &value))
         out->kind = ROUTE_PLAIN;
-    if (find_attribute(r, RTA_OIF, &value))
-        take_copy(&value, &out->interface, sizeof out->interface);
-    if (find_attribute(r, RTA_METRICS, &value) && find_attribute(value, RTAX_MTU, &value))
-        take_copy(&value, &out->mtu, sizeof out->mtu);
+    if (netlink_find_attribute(r, RTA_OIF, &value))
+        netlink_take(&value, &out->interface, sizeof out->interface);
+    if (netlink_find_attribute(r, RTA_METRICS, &value) &&
+        netlink_find_attribute(value, RTAX_MTU, &value))
+        netlink_take(&value, &out->mtu, sizeof out->mtu);
     return true;
 }
 
@@ -120,12 +89,13 @@ static void read_neighbour(struct reader r, neighbour_visit *visit, void *arg)
     struct ndmsg entry;
     struct reader value;
 
-    if (!take_copy(&r, &entry, sizeof entry) ||
-        !(entry.ndm_state & (NUD_INCOMPLETE | NUD_FAILED)) || !find_attribute(r, NDA_DST, &value))
+    if (!netlink_take(&r, &entry, sizeof entry) ||
+        !(entry.ndm_state & (NUD_INCOMPLETE | NUD_FAILED)) ||
+        !netlink_find_attribute(r, NDA_DST, &value))
         return;
     if (entry.ndm_family == AF_INET6)
         ip = (struct ip){ 0 };
-    if (take_copy(&value, ip.bytes + sizeof ip.bytes - wire_size(&ip), wire_size(&ip)))
+    if (netlink_take(&value, ip.bytes + sizeof ip.bytes - wire_size(&ip), wire_size(&ip)))
         visit(arg, &ip, entry.ndm_state & NUD_FAILED);
 }
 
@@ -144,8 +114,7 @@ void netlink_unresolved_neighbours(neighbour_visit *visit, void *arg)
         struct nlmsghdr header;
         struct reader body;
 
-        while (take_copy(&r, &header, sizeof header) && header.nlmsg_type == RTM_NEWNEIGH &&
-               reader_part(&r, NLMSG_ALIGN(header.nlmsg_len) - sizeof header, &body))
+        while (netlink_next_message(&r, &header, &body) && header.nlmsg_type == RTM_NEWNEIGH)
             read_neighbour(body, visit, arg);
     }
     fd_close(&fd);
@@ -154,11 +123,6 @@ void netlink_unresolved_neighbours(neighbour_visit *visit, void *arg)
 int netlink_nat_open(void)
 {
     return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_NETFILTER);
-}
-
-static void write_nested(struct writer *w, uint16_t type, const struct writer *inner)
-{
-    write_attribute(w, type | NLA_F_NESTED, inner->data, inner->len);
 }
 
 static void write_flow_question(struct writer *w, const struct addr *from, const struct addr *to)
@@ -172,14 +136,16 @@ static void write_flow_question(struct writer *w, const struct addr *from, const
 
     write_address(&ips, v4 ? CTA_IP_V4_SRC : CTA_IP_V6_SRC, &from->ip);
     write_address(&ips, v4 ? CTA_IP_V4_DST : CTA_IP_V6_DST, &to->ip);
-    write_attribute(&ports, CTA_PROTO_NUM, &(uint8_t){ IPPROTO_UDP }, sizeof(uint8_t));
-    write_attribute(&ports, CTA_PROTO_SRC_PORT, &(uint16_t){ htons(from->port) }, sizeof(uint16_t));
-    write_attribute(&ports, CTA_PROTO_DST_PORT, &(uint16_t){ htons(to->port) }, sizeof(uint16_t));
-    write_nested(&tuple, CTA_TUPLE_IP, &ips);
-    write_nested(&tuple, CTA_TUPLE_PROTO, &ports);
+    netlink_write_attribute(&ports, CTA_PROTO_NUM, &(uint8_t){ IPPROTO_UDP }, sizeof(uint8_t));
+    netlink_write_attribute(&ports, CTA_PROTO_SRC_PORT, &(uint16_t){ htons(from->port) },
+                            sizeof(uint16_t));
+    netlink_write_attribute(&ports, CTA_PROTO_DST_PORT, &(uint16_t){ htons(to->port) },
+                            sizeof(uint16_t));
+    netlink_write_nested(&tuple, CTA_TUPLE_IP, &ips);
+    netlink_write_nested(&tuple, CTA_TUPLE_PROTO, &ports);
     writer_bytes(w, &question, sizeof question);
     /* Despite its name, this finds a flow by its reply direction too. */
-    write_nested(w, CTA_TUPLE_ORIG, &tuple);
+    netlink_write_nested(w, CTA_TUPLE_ORIG, &tuple);
 }
 
 bool netlink_nat_translates(int *fd, const struct addr *ours, const struct addr *theirs)
@@ -197,13 +163,14 @@ bool netlink_nat_translates(int *fd, const struct addr *ours, const struct addr 
         return false;
     write_flow_question(&w, ours, theirs);
     r = ask(*fd, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, &w);
-    if (!take_copy(&r, &header, sizeof header))
+    if (!netlink_take(&r, &header, sizeof header))
         return false;
     if (header.nlmsg_type != NLMSG_ERROR)
-        return take_copy(&r, &answer, sizeof answer) && find_attribute(r, CTA_STATUS, &value) &&
-               reader_be32(&value, &status) && (status & IPS_NAT_MASK);
+        return netlink_take(&r, &answer, sizeof answer) &&
+               netlink_find_attribute(r, CTA_STATUS, &value) && reader_be32(&value, &status) &&
+               (status & IPS_NAT_MASK);
     /* It lacks the module, and would run modprobe for each further question. */
-    if (take_copy(&r, &error, sizeof error) && error == -EINVAL)
+    if (netlink_take(&r, &error, sizeof error) && error == -EINVAL)
         fd_close(fd);
     return false;
 }

@@ -1,10 +1,27 @@
-/* UDP datagrams inside captured frames. */
+/* UDP datagrams inside frames, as captures and packet sockets hold them. */
 #pragma once
 
 #include "base/addr.h"
 #include "base/reader.h"
 #include "base/writer.h"
-#include "inspect/skips.h"
+
+enum skip_kind {
+    /* With a number. */
+    SKIP_BLOCK,
+    SKIP_LINK_TYPE,
+    SKIP_ETHERTYPE,
+    SKIP_PPP_PROTOCOL,
+    SKIP_IP_PROTOCOL,
+    /* Without. */
+    SKIP_NOT_IP,
+    SKIP_FRAGMENT,
+    SKIP_BROKEN,
+};
+
+struct skip {
+    enum skip_kind kind;
+    uint32_t number;
+};
 
 enum { LINK_TYPE_RAW_IP = 101, FRAME_HEADERS_MAX = 48 };
 

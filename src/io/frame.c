@@ -1,4 +1,4 @@
-#include "inspect/frame.h"
+#include "io/frame.h"
 
 #include <net/ethernet.h>
 #include <string.h>
