@@ -13,7 +13,7 @@ if(MIDLANE_STATIC)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
-  libevent_extra libevent_core jansson libsodium libmd libpcre2-8)
+  libevent_extra libevent_core jansson libsodium libmd libpcre2-8 libseccomp)
 
 # Everything but main(), so that tests and fuzz targets link what the program runs. A folder
 # that needs an optional library is added by that library's file in cmake/features.

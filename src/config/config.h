@@ -27,6 +27,15 @@ struct et_config {
     uint16_t last_port;
 };
 
+enum hold_way { HOLD_AUTO, HOLD_SHIM, HOLD_NAMESPACE };
+
+/* For `midlane run`. */
+struct run_config {
+    enum hold_way hold;
+    bool strict;
+    uint64_t deadline_ns; /* 0 for none. */
+};
+
 /* Owns all that it points to. Paths and URLs are NULL when not set. */
 struct config {
     struct route_spec **routes; /* "main" first, if there is one. */
@@ -52,6 +61,7 @@ struct config {
     struct addr admin;
     enum offload_mode offload;
     struct et_config et;
+    struct run_config run;
 
     /* What it was made from. `file` is NULL without one. */
     struct toml_value *flags;

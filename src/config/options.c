@@ -109,6 +109,12 @@ static const struct option_row trailing_rows[] = {
     { "no_record_inputs", 0, NULL, GROUP_STORE, IN_SERVERS, AT_START(record_inputs), &type_negated,
       "Do not publish DDNet players' inputs to NATS", "false" },
 
+    { "hold", 0, "WAY", GROUP_PROCESS, IN_RUN, AT_START(run.hold), &type_hold,
+      "How to hold the program: shim, namespace, or auto for the one that fits", "auto" },
+    { "strict", 0, NULL, GROUP_PROCESS, IN_RUN, AT_START(run.strict), &type_switch,
+      "Exit with 125 if no datagram crossed the link, or a process used UDP past it" },
+    { "deadline", 0, "SECONDS", GROUP_PROCESS, IN_RUN, AT_START(run.deadline_ns), &type_seconds,
+      "End the program and its children after this long, and exit with 124" },
     { "admin", 0, "ADDR", GROUP_PROCESS, IN_ALL, AT_START(admin), &type_admin,
       "Serve the admin API, metrics and dashboard here, with the token in MIDLANE_ADMIN_TOKEN" },
     { "workers", 0, "N", GROUP_PROCESS, IN_SERVERS, AT_START(workers), &type_workers,

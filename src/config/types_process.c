@@ -20,6 +20,12 @@ static const char *const offload_names[] = {
     [OFFLOAD_ON] = "on",
 };
 
+static const char *const hold_names[] = {
+    [HOLD_AUTO] = "auto",
+    [HOLD_SHIM] = "shim",
+    [HOLD_NAMESPACE] = "namespace",
+};
+
 static const char *const format_names[] = { [LOG_TEXT] = "text", [LOG_JSON] = "json" };
 
 static bool add_name(const char *text, void *field, struct error *err)
@@ -136,6 +142,7 @@ static bool parse_workers(const char *text, void *field, struct error *err)
 const struct option_type type_workers = { SHAPE_NUMBER, parse_workers, .show = type_show_count };
 
 const struct option_type type_offload = { OPTION_CHOICES(offload_names) };
+const struct option_type type_hold = { OPTION_CHOICES(hold_names) };
 
 static bool parse_log_level(const char *text, void *field, struct error *err)
 {

@@ -4,5 +4,5 @@
 #include "options/types.h"
 
 extern const struct option_type type_names, type_control, type_control_ports, type_nats_url,
-    type_instance, type_admin, type_workers, type_offload, type_log_level, type_debug,
+    type_instance, type_admin, type_workers, type_offload, type_hold, type_log_level, type_debug,
     type_log_format;

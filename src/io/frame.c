@@ -6,6 +6,7 @@
 enum {
     IPV4_HEADER_BYTES = 20,
     UDP_HEADER_BYTES = 8,
+    ICMP_HEADER_BYTES = 8,
     ETHERTYPE_QINQ = 0x88a8,
     ETHERTYPE_PPPOE = 0x8864,
     ETHERTYPE_MIN = 0x0600, /* A lower number is a length. */
@@ -128,8 +129,9 @@ static bool read_ipv4(struct reader *r, size_t header_bytes, struct frame *out, 
     uint32_t from;
     uint32_t to;
 
-    if (!reader_part(r, header_bytes, &header) || !reader_skip(&header, 6) ||
-        !reader_be16(&header, &fragment) || !reader_skip(&header, 1) ||
+    if (!reader_part(r, header_bytes, &header) || !reader_skip(&header, 1) ||
+        !reader_u8(&header, &out->tos) || !reader_skip(&header, 4) ||
+        !reader_be16(&header, &fragment) || !reader_u8(&header, &out->ttl) ||
         !reader_u8(&header, &protocol) || !reader_skip(&header, 2) ||
         !reader_be32(&header, &from) || !reader_be32(&header, &to))
         return false;
@@ -144,11 +146,14 @@ static bool read_ipv6(struct reader *r, struct frame *out, struct skip *why)
 {
     const uint8_t *from;
     const uint8_t *to;
+    uint16_t first;
     uint8_t next;
 
-    if (!reader_skip(r, 6) || !reader_u8(r, &next) || !reader_skip(r, 1) ||
-        !reader_take(r, sizeof(struct ip), &from) || !reader_take(r, sizeof(struct ip), &to))
+    if (!reader_be16(r, &first) || !reader_skip(r, 4) || !reader_u8(r, &next) ||
+        !reader_u8(r, &out->ttl) || !reader_take(r, sizeof(struct ip), &from) ||
+        !reader_take(r, sizeof(struct ip), &to))
         return false;
+    out->tos = (uint8_t)(first >> 4);
     memcpy(out->from.ip.bytes, from, sizeof(struct ip));
     memcpy(out->to.ip.bytes, to, sizeof(struct ip));
     while (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS ||
@@ -207,19 +212,6 @@ static uint16_t checksum_of(uint64_t sum)
     return sum == 0xffff ? 0xffff : (uint16_t)~sum;
 }
 
-static void write_ipv4(struct writer *w, const uint8_t *from, const uint8_t *to, size_t udp_bytes)
-{
-    uint16_t words[] = { 0x4500, (uint16_t)(IPV4_HEADER_BYTES + udp_bytes), 0, 0,
-                         HOP_LIMIT << 8 | IPPROTO_UDP };
-    uint64_t sum = sum_words(from, sizeof(struct in_addr)) + sum_words(to, sizeof(struct in_addr));
-
-    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        writer_be16(w, words[i]);
-        sum += words[i];
-    }
-    writer_be16(w, checksum_of(sum));
-}
-
 static bool is_ipv4(const struct frame *frame)
 {
     return ip_is_v4(&frame->from.ip) && ip_is_v4(&frame->to.ip);
@@ -230,37 +222,70 @@ size_t frame_size(const struct frame *frame)
     return frame->len + (is_ipv4(frame) ? IPV4_HEADER_BYTES + UDP_HEADER_BYTES : FRAME_HEADERS_MAX);
 }
 
-void frame_write_headers(struct writer *w, const struct frame *frame, bool udp_checksum)
+/* Returns the sum of what the checksum of the next header covers of this one. */
+static uint64_t write_ip(struct writer *w, const struct frame *frame, uint8_t protocol, size_t len)
 {
     bool v4 = is_ipv4(frame);
     size_t ip_bytes = v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
     const uint8_t *from = frame->from.ip.bytes + sizeof(struct ip) - ip_bytes;
     const uint8_t *to = frame->to.ip.bytes + sizeof(struct ip) - ip_bytes;
-    uint16_t udp_bytes = (uint16_t)(UDP_HEADER_BYTES + frame->len);
+    uint64_t addresses = sum_words(from, ip_bytes) + sum_words(to, ip_bytes);
+    unsigned ttl = frame->ttl ? frame->ttl : HOP_LIMIT;
 
     if (v4) {
-        write_ipv4(w, from, to, udp_bytes);
+        uint16_t words[] = { (uint16_t)(0x4500 | frame->tos), (uint16_t)(IPV4_HEADER_BYTES + len),
+                             0, 0, (uint16_t)(ttl << 8 | protocol) };
+        uint64_t sum = addresses;
+
+        for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+            writer_be16(w, words[i]);
+            sum += words[i];
+        }
+        writer_be16(w, checksum_of(sum));
     } else {
-        writer_be32(w, UINT32_C(6) << 28);
-        writer_be16(w, udp_bytes);
-        writer_be16(w, IPPROTO_UDP << 8 | HOP_LIMIT);
+        writer_be32(w, UINT32_C(6) << 28 | (uint32_t)frame->tos << 20);
+        writer_be16(w, (uint16_t)len);
+        writer_be16(w, (uint16_t)((unsigned)protocol << 8 | ttl));
     }
     writer_bytes(w, from, ip_bytes);
     writer_bytes(w, to, ip_bytes);
+    return addresses + protocol + len;
+}
+
+void frame_write_headers(struct writer *w, const struct frame *frame, bool udp_checksum)
+{
+    uint16_t udp_bytes = (uint16_t)(UDP_HEADER_BYTES + frame->len);
+    uint64_t sum = write_ip(w, frame, IPPROTO_UDP, udp_bytes);
+
     writer_be16(w, frame->from.port);
     writer_be16(w, frame->to.port);
     writer_be16(w, udp_bytes);
-    if (!udp_checksum) {
-        writer_be16(w, 0);
-        return;
-    }
-    writer_be16(w, checksum_of(sum_words(from, ip_bytes) + sum_words(to, ip_bytes) + IPPROTO_UDP +
-                               UINT64_C(2) * udp_bytes + frame->from.port + frame->to.port +
-                               sum_words(frame->data, frame->len)));
+    sum += (uint64_t)udp_bytes + frame->from.port + frame->to.port;
+    writer_be16(w, udp_checksum ? checksum_of(sum + sum_words(frame->data, frame->len)) : 0);
 }
 
 void frame_write(struct writer *w, const struct frame *frame)
 {
     frame_write_headers(w, frame, true);
     writer_bytes(w, frame->data, frame->len);
+}
+
+void frame_write_error(struct writer *w, const struct frame *frame, const struct ip *sender,
+                       uint8_t type, uint8_t code)
+{
+    const struct frame back = { .from.ip = *sender, .to = frame->from };
+    uint8_t bytes[FRAME_ERROR_MAX - FRAME_HEADERS_MAX];
+    struct writer quote = writer_of(bytes, sizeof bytes);
+    bool v4 = is_ipv4(frame);
+    uint64_t sum;
+
+    frame_write_headers(&quote, frame, false);
+    writer_bytes(&quote, frame->data, MIN(frame->len, writer_left(&quote)));
+    sum = write_ip(w, &back, v4 ? IPPROTO_ICMP : IPPROTO_ICMPV6, ICMP_HEADER_BYTES + quote.len);
+    writer_u8(w, type);
+    writer_u8(w, code);
+    writer_be16(w, checksum_of((v4 ? 0 : sum) + ((unsigned)type << 8 | code) +
+                               sum_words(bytes, quote.len)));
+    writer_be32(w, 0);
+    writer_bytes(w, bytes, quote.len);
 }

@@ -47,16 +47,24 @@ void worker_pause(struct worker *worker, struct watch *watch)
     control_epoll(worker, EPOLL_CTL_MOD, watch, 0);
 }
 
-void worker_close(struct worker *worker, struct watch *watch)
+void worker_unwatch(struct worker *worker, struct watch *watch)
 {
-    if (watch->fd < 0)
-        return;
-    outbox_flush(&worker->outbox);
     if (worker->backlogged == watch)
         worker->backlogged = NULL;
-    /* Closing alone would not do, if a copy of the descriptor lives on. */
     control_epoll(worker, EPOLL_CTL_DEL, watch, 0);
-    fd_close(&watch->fd);
+    watch->fd = -1;
+}
+
+void worker_close(struct worker *worker, struct watch *watch)
+{
+    int fd = watch->fd;
+
+    if (fd < 0)
+        return;
+    outbox_flush(&worker->outbox);
+    /* Closing alone would not do, if a copy of the descriptor lives on. */
+    worker_unwatch(worker, watch);
+    fd_close(&fd);
 }
 
 void worker_note_backlog(struct worker *worker, struct watch *watch)

@@ -84,6 +84,8 @@ bool worker_watch(struct worker *worker, struct watch *watch);
 bool worker_watch_paused(struct worker *worker, struct watch *watch);
 void worker_resume(struct worker *worker, struct watch *watch);
 void worker_pause(struct worker *worker, struct watch *watch);
+/* For a descriptor that is another's to close. `ready` is not called again. */
+void worker_unwatch(struct worker *worker, struct watch *watch);
 /* Sends what is waiting, then closes the descriptor. `ready` is not called again. */
 void worker_close(struct worker *worker, struct watch *watch);
 /* For a socket that serves many sessions: it gets a turn in each round, not one among thousands. */

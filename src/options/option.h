@@ -18,8 +18,9 @@ enum {
     IN_ET = 1 << MODE_ET | 1 << MODE_CHECK,
     IN_SERVERS = IN_RELAY | IN_ET,
     IN_LAB = 1 << MODE_LAB,
+    IN_RUN = 1 << MODE_RUN,
     IN_PUBLIC = IN_SERVERS | IN_LAB,
-    IN_REAL = IN_PUBLIC | 1 << MODE_RUN,
+    IN_REAL = IN_PUBLIC | IN_RUN,
     IN_ALL = IN_REAL | 1 << MODE_DEMO,
 };
 

@@ -1,5 +1,6 @@
-"""`midlane run`: unmodified programs, as a user with no privileges."""
+"""`midlane run`: unmodified programs, as a user with no privileges, held both ways."""
 
+import functools
 import json
 import os
 import pty
@@ -7,7 +8,6 @@ import shutil
 import signal
 import struct
 import subprocess
-import sys
 import time
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -18,27 +18,12 @@ from captures import ip_packets
 from harness import BUILD, MIDLANE, wait_until
 from harness.midlane import Midlane
 from harness.paths import program
+from harness.run import (DELAY, PYTHON_CLIENT, PYTHON_SERVER, ROUND_TRIP, python, start_run,
+                         summary, unprivileged)
 from harness.socket_cases import COMMAND, assert_same, transcript
 
-DELAY = ("--netem", "delay=50ms")
-ROUND_TRIP = 0.1
 TOKEN = "a-token-for-this-test-only"
 
-PYTHON_CLIENT = """
-import socket, sys, time
-sock = socket.socket(type=socket.SOCK_DGRAM)
-start = time.monotonic()
-sock.sendto(b"ping", ("127.0.0.1", int(sys.argv[1])))
-print(sock.recv(99).decode(), time.monotonic() - start, sock.getsockname()[1])
-"""
-PYTHON_SERVER = """
-import socket
-sock = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
-sock.bind(("::", 7000))
-print("ready", flush=True)
-while True:
-    sock.sendto(*sock.recvfrom(99))
-"""
 NODE_CLIENT = """
 const socket = require("dgram").createSocket("udp4");
 const start = performance.now();
@@ -52,26 +37,17 @@ for (let i = 0; i < 3; i++) socket.send("ping", Number(process.argv[1]), "127.0.
 """
 
 
-def python(script, *arguments):
-    return ["--", sys.executable, "-S", "-c", script, *map(str, arguments)]
-
-
-def unprivileged():
-    """A command prefix: user 65534, with no capability over the test's network."""
-    return [program("unshare"), "--map-user=65534", "--map-group=65534"]
-
-
-def summary(output, direction):
-    """Received, forwarded and dropped."""
-    line = output.wait_for(rf"^  {direction} +received (\d+), forwarded (\d+), dropped (\d+)")
-    return tuple(map(int, line.groups()))
+@pytest.fixture(params=["shim", "namespace"])
+def way(request):
+    return request.param
 
 
 @pytest.fixture
-def run(midlane):
-    def start(*arguments, **options):
-        return midlane.start("run", *arguments, ready=None, prefix=unprivileged(), **options)
-    return start
+def run(midlane, way):
+    return functools.partial(start_run, midlane, "--hold", way)
+
+
+only_the_shim = pytest.mark.parametrize("way", ["shim"])
 
 
 @pytest.mark.parametrize("link", [(), ("--netem", "delay=1ms")], ids=["clean", "delayed"])
@@ -112,10 +88,10 @@ def test_server_answers_another_machine_from_its_own_port(run, udp, network):
     assert summary(server.stderr, "up") == (2, 1, 1)
 
 
-def test_openarena_client_measures_the_delay(openarena):
+def test_openarena_client_measures_the_delay(openarena, way):
     server = openarena.server()
-    client = openarena.client(server.address, "alice",
-                              prefix=[*unprivileged(), MIDLANE, "run", *DELAY, "--"])
+    client = openarena.client(server.address, "alice", prefix=[
+        *unprivileged(), MIDLANE, "run", "--hold", way, *DELAY, "--"])
     client.console("say through the lab")
     server.wait_for("alice.*through the lab")
     client.console("developer 1", f"ping 127.0.0.1:{server.address[1]}")
@@ -126,8 +102,9 @@ def test_openarena_client_measures_the_delay(openarena):
     assert summary(client.stdout, "down")[1] > 0
 
 
-def test_ddnet_server_measures_the_delay(ddnet, teeworlds):
-    server = ddnet.server(8310, prefix=[*unprivileged(), MIDLANE, "run", *DELAY, "--"])
+def test_ddnet_server_measures_the_delay(ddnet, teeworlds, way):
+    server = ddnet.server(8310, prefix=[
+        *unprivileged(), MIDLANE, "run", "--hold", way, *DELAY, "--"])
     alice = teeworlds.player(server.address, "alice")
     alice.say("through the lab")
     alice.wait_chat("through the lab")
@@ -231,9 +208,9 @@ def test_child_that_opens_no_socket_is_given_up_and_reported(run):
         os.kill(child, signal.SIGKILL)
 
 
-def test_child_of_the_calling_shell_is_not_taken_for_the_programs(midlane):
+def test_child_of_the_calling_shell_is_not_taken_for_the_programs(midlane, way):
     shell = ["sh", "-c", 'sleep 1000 >&- 2>&- & echo $!; exec "$@"', "sh"]
-    process = midlane.run("run", "--", "true", prefix=shell)
+    process = midlane.run("run", "--hold", way, "--", "true", prefix=shell)
     os.kill(int(process.stdout.text), signal.SIGKILL)
     assert process.stderr.find("saw no UDP") and not process.stderr.find("left processes running")
 
@@ -304,7 +281,7 @@ print(listener.accept()[0].recv(9).decode())
 """))
     assert process.wait() == 0
     assert process.stdout.lines == ["127.0.0.9", "query", "stream"]
-    assert process.stderr.find("saw no UDP") and process.stderr.find("--server")
+    assert process.stderr.find("saw no UDP")
 
 
 def test_scenario_report_recording_and_inspector_work(run, udp, tmp_path):
@@ -394,12 +371,13 @@ def test_stdio_and_status_pass_through(run):
     assert process.stdout.lines == ["out typed"] and "err typed" in process.stderr.lines
 
 
-def test_program_inherits_nothing_of_the_relay(midlane, spawn):
+def test_program_inherits_nothing_of_the_relay(midlane, spawn, way):
     look = ["sh", "-c", "ulimit -n; ls /proc/self/fd; exec grep '^Sig[BI]' /proc/self/status"]
     limited = [program("prlimit"), "--nofile=512:"]
     plain = spawn([*limited, *look])
     assert plain.wait() == 0
-    assert midlane.run("run", "--", *look, prefix=limited).stdout.lines == plain.stdout.lines
+    held = midlane.run("run", "--hold", way, "--", *look, prefix=limited)
+    assert held.stdout.lines == plain.stdout.lines
 
 
 def test_signals_are_passed_on(run):
@@ -418,9 +396,9 @@ while (number := signal.sigwait(signal.valid_signals())) != signal.SIGTERM:
     process.stop()
 
 
-def test_ctrl_c_arrives_once(midlane):
+def test_ctrl_c_arrives_once(midlane, way):
     keyboard, terminal = pty.openpty()
-    process = midlane.start("run", *python("""
+    process = midlane.start("run", "--hold", way, *python("""
 import signal
 signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
 print("ready", flush=True)
@@ -455,6 +433,7 @@ def test_program_that_cannot_run_is_named(run, name, status):
     assert process.stderr.find(f'^midlane: cannot run "{name}"')
 
 
+@only_the_shim
 def test_static_binary_is_reported(run, tmp_path):
     subprocess.run([program("cc"), "-static", "-xc", "-", "-o", tmp_path / "static"],
                    input=b"int main(void) { return 5; }", check=True)
@@ -470,6 +449,7 @@ def test_fortified_overflow_still_aborts(run):
     assert process.stderr.find("was ended by signal 6")
 
 
+@only_the_shim
 def test_socket_with_the_wrong_key_is_refused(run):
     process = run("--", "sh", "-c", 'MIDLANE_RUN="${MIDLANE_RUN%?}x" exec "$@"', "sh",
                   *python("import socket; socket.socket(type=socket.SOCK_DGRAM)")[1:])

@@ -1,6 +1,8 @@
 #include "cli/lab/child.h"
 
+#include "io/rights.h"
 #include "preload/handover.h"
+#include "transports/namespace/trap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,13 +69,16 @@ static bool append_variable(const char *name, const char *item)
     return ok;
 }
 
+/* `shim` is NULL for a program that is trapped instead. */
 static bool set_environment(const char *shim, const char *setting)
 {
-    /* AddressSanitizer refuses to start behind a preloaded library unless told that it is fine.
-     * A program on libmidlane needs no second lab, unless the user names one. */
-    return append_variable("LD_PRELOAD", shim) &&
-           append_variable("ASAN_OPTIONS", "verify_asan_link_order=0") &&
-           setenv("MIDLANE_PROXY", "off", 0) == 0 && setenv(HANDOVER_VARIABLE, setting, 1) == 0;
+    /* A program on libmidlane needs no second lab, unless the user names one. */
+    if (setenv("MIDLANE_PROXY", "off", 0) != 0)
+        return false;
+    /* AddressSanitizer refuses to start behind a preloaded library unless told that it is fine. */
+    return !shim || (append_variable("LD_PRELOAD", shim) &&
+                     append_variable("ASAN_OPTIONS", "verify_asan_link_order=0") &&
+                     setenv(HANDOVER_VARIABLE, setting, 1) == 0);
 }
 
 _Noreturn static void become(int gate, char **argv, const char *shim, const char *setting)
@@ -83,6 +88,12 @@ _Noreturn static void become(int gate, char **argv, const char *shim, const char
 
     /* Without the lab its sockets are dead, and this is how SIGKILL is passed on. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!shim) {
+        int listener = trap_install();
+
+        error = listener < 0 ? errno : 0;
+        rights_send(gate, &error, sizeof error, listener);
+    }
     if (read(gate, &go, sizeof go) != sizeof go)
         _exit(EXIT_FAILURE);
     if (set_environment(shim, setting))
@@ -92,40 +103,64 @@ _Noreturn static void become(int gate, char **argv, const char *shim, const char
     _exit(EXIT_CANNOT_RUN);
 }
 
-static bool has_children(void)
+static void note_stranger(pid_t pid, void *arg)
 {
-    siginfo_t unused;
+    struct child *child = arg;
 
-    return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+    if (child->stranger_count < STRANGERS_MAX)
+        child->strangers[child->stranger_count++] = pid;
 }
 
-bool child_fork(struct child *child, char **argv, const char *setting, struct error *err)
+static bool fork_gated(struct child *child, char **argv, const char *shim, const char *setting,
+                       struct error *err)
 {
-    char shim[PATH_MAX];
     int gate[2];
-    bool adopts_orphans;
-    pid_t pid;
 
-    if (!find_shim(shim, err) || !make_preloadable(shim, err))
-        return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0)
         return error_errno(err, "cannot start \"%s\"", argv[0]);
-    /* Children from before our own exec, such as a shell's `2> >(tee)`, would pass for orphans. */
-    adopts_orphans = !has_children() && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
-    pid = fork();
-    if (pid == 0) {
+    *child = (struct child){ argv[0], 0, gate[0], EXIT_FAILURE };
+    process_children(getpid(), note_stranger, child);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    child->pid = fork();
+    if (child->pid == 0) {
         close(gate[0]);
         become(gate[1], argv, shim, setting);
     }
-    if (pid < 0) {
+    if (child->pid < 0) {
         error_errno(err, "cannot start \"%s\"", argv[0]);
         close(gate[0]);
     }
     close(gate[1]);
     /* If our caller ignores SIGCHLD, the kernel would throw the exit status away. */
     signal(SIGCHLD, SIG_DFL);
-    *child = (struct child){ argv[0], pid, gate[0], EXIT_FAILURE, 0, adopts_orphans };
-    return pid > 0;
+    return child->pid > 0;
+}
+
+bool child_fork_preloaded(struct child *child, char **argv, const char *setting, struct error *err)
+{
+    char shim[PATH_MAX];
+
+    return find_shim(shim, err) && make_preloadable(shim, err) &&
+           fork_gated(child, argv, shim, setting, err);
+}
+
+bool child_fork_trapped(struct child *child, char **argv, int *listener, struct error *err)
+{
+    int error = 0;
+
+    if (!fork_gated(child, argv, NULL, NULL, err))
+        return false;
+    if (!rights_receive(child->gate, &error, sizeof error, listener))
+        error = errno;
+    if (*listener >= 0)
+        return true;
+    child_fini(child);
+    errno = error ? error : EMFILE;
+    if (error == EBUSY)
+        return error_set(err,
+                         "this is inside another `midlane run` or seccomp supervisor, where only "
+                         "--hold shim can add a link");
+    return error_errno(err, "cannot put \"%s\" under a seccomp filter", argv[0]);
 }
 
 bool child_release(struct child *child, struct error *err)
@@ -162,9 +197,41 @@ bool child_reap(struct child *child)
     return child->pid == 0;
 }
 
+struct family_walk {
+    const struct child *child;
+    process_visit *visit;
+    void *arg;
+};
+
+static void walk_from(pid_t pid, void *arg)
+{
+    const struct family_walk *walk = arg;
+
+    for (size_t i = 0; i < walk->child->stranger_count; i++)
+        if (walk->child->strangers[i] == pid)
+            return;
+    process_children(pid, walk_from, arg);
+    walk->visit(pid, walk->arg);
+}
+
+void child_visit_family(const struct child *child, process_visit *visit, void *arg)
+{
+    process_children(getpid(), walk_from, &(struct family_walk){ child, visit, arg });
+}
+
+static void note_any(pid_t pid, void *found)
+{
+    (void)pid;
+    *(bool *)found = true;
+}
+
 bool child_has_orphans(struct child *child)
 {
-    return child_reap(child) && child->adopts_orphans && has_children();
+    bool found = false;
+
+    if (child_reap(child))
+        child_visit_family(child, note_any, &found);
+    return found;
 }
 
 void child_fini(struct child *child)

@@ -1,32 +1,32 @@
-/* `midlane run`: an unmodified program on a bad link, by a private lab and a preloaded shim. */
+/* `midlane run`: an unmodified program on a bad link, by a private lab that holds its sockets. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/random.h"
-#include "base/text.h"
-#include "base/writer.h"
 #include "cli/commands.h"
 #include "cli/flags/flags.h"
-#include "cli/lab/child.h"
+#include "cli/lab/patrol.h"
+#include "cli/lab/summary.h"
 #include "cli/serve.h"
-#include "transports/shim/shim.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#define NAME_PREFIX "midlane-"
-#define USE_A_RELAY "put `midlane --server HOST:PORT --netem SPEC` in front of the server instead"
 /* How long a program may take to load the shim, and its sockets to close, before we remark. */
 #define PATIENCE_NS (3 * NS_PER_S)
 /* How long what a launcher has left running may be without a UDP socket before the lab ends. */
 #define ORPHAN_GRACE_NS (3 * NS_PER_S)
+/* From SIGTERM to SIGKILL, once the deadline has passed. */
+#define DEADLINE_GRACE_NS (2 * NS_PER_S)
+#define PATROL_INTERVAL_NS (250 * NS_PER_MS)
+#define ENDED_CHECK_NS (2 * NS_PER_MS)
 
-enum { RUNNING_CHECK_US = 500000, ENDED_CHECK_US = 2000, SOCKETS_WANTED = 32768 };
+/* As timeout(1) has them. */
+enum { EXIT_DEADLINE = 124, EXIT_STRICT = 125 };
+enum { SOCKETS_WANTED = 32768 };
 
 static const struct usage usage = {
     .name = "midlane run",
@@ -36,15 +36,19 @@ static const struct usage usage = {
     .epilogue = "Examples:\n"
                 "  midlane run --netem delay=80ms,loss=2% -- openarena\n"
                 "  midlane run --netem preset=3g --report link.json -- python3 server.py\n"
+                "  midlane run --strict --deadline 60 --netem loss=5% -- go test ./...\n"
                 "\n"
-                "Up is from whichever side speaks first. The exit status is the program's.\n",
+                "Up is from whichever side speaks first. The exit status is the program's, or\n"
+                "124 after --deadline, or 125 if --strict fails.\n",
 };
 
 static const int handled_signals[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                        SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH };
 
 struct run {
-    struct shim_shared lab;
+    struct run_config config;
+    struct hold hold;
+    struct patrol patrol;
     struct child child;
     struct control *control;
     struct event *signal_event;
@@ -52,27 +56,20 @@ struct run {
     int signal_fd;
     uint64_t remark_at_ns;
     uint64_t orphans_until_ns;
+    uint64_t patrol_at_ns;
+    uint64_t deadline_ns;
     bool started;
+    bool overdue;
     bool interrupted; /* By Ctrl-C. */
-    uint64_t seed;
-    uint64_t sessions;
-    struct traffic traffic[DIRECTIONS];
+    struct run_totals totals;
 };
-
-static void make_setting(struct shim_shared *lab)
-{
-    uint8_t secret[(sizeof lab->setting - sizeof NAME_PREFIX) / 2];
-    struct writer out = writer_of(lab->setting, sizeof lab->setting);
-
-    random_bytes(secret, sizeof secret);
-    writer_text(&out, NAME_PREFIX);
-    writer_hex(&out, secret, sizeof secret);
-    writer_finish(&out);
-}
 
 static void check_again(struct run *run)
 {
-    struct timeval wait = { .tv_usec = run->child.pid ? RUNNING_CHECK_US : ENDED_CHECK_US };
+    uint64_t now_ns = clock_now_ns();
+    uint64_t due_ns = MAX(MIN(run->patrol_at_ns, run->deadline_ns), now_ns);
+    uint64_t wait_ns = run->child.pid && !run->overdue ? due_ns - now_ns : ENDED_CHECK_NS;
+    struct timeval wait = { .tv_usec = (suseconds_t)(wait_ns / NS_PER_US) };
 
     if (event_add(run->timer, &wait) != 0 && !run->child.pid)
         control_quit(run->control);
@@ -81,13 +78,14 @@ static void check_again(struct run *run)
 static void remark(struct run *run)
 {
     run->remark_at_ns = NEVER;
-    if (run->child.pid && !run->lab.shim_loaded)
+    if (run->child.pid && run->hold.way == HOLD_SHIM && !run->hold.shim.shim_loaded)
         log_warn("the shim has not loaded, so the program is not on the link",
-                 FIELD_TEXT("program", run->child.name), FIELD_TEXT("hint", USE_A_RELAY));
-    else if (!run->child.pid && run->lab.alive > 0)
+                 FIELD_TEXT("program", run->child.name),
+                 FIELD_TEXT("hint", "use --hold namespace"));
+    else if (!run->child.pid && run->hold.counts.alive > 0)
         log_warn("the program has ended; waiting for its sockets (Ctrl-C stops)",
-                 FIELD_COUNT("held_by_its_children", run->lab.held),
-                 FIELD_COUNT("still_sending", run->lab.alive - run->lab.held));
+                 FIELD_COUNT("held_by_its_children", run->hold.counts.held),
+                 FIELD_COUNT("still_sending", run->hold.counts.alive - run->hold.counts.held));
 }
 
 /* After the program, the lab stays for its last datagrams and for children that may use it. */
@@ -95,26 +93,53 @@ static bool is_still_needed(struct run *run)
 {
     uint64_t now_ns = clock_now_ns();
 
-    if (run->lab.held > 0)
+    if (run->hold.counts.held > 0)
         run->orphans_until_ns = now_ns + ORPHAN_GRACE_NS;
-    return run->lab.alive > 0 ||
+    return run->hold.counts.alive > 0 ||
            (!run->child.signal && now_ns < run->orphans_until_ns && child_has_orphans(&run->child));
+}
+
+static void send_signal(pid_t pid, void *number)
+{
+    kill(pid, *(const int *)number);
+}
+
+/* Returns whether anything is left to end. */
+static bool enforce_deadline(struct run *run, uint64_t now_ns)
+{
+    if (!run->overdue) {
+        run->overdue = true;
+        fputs("midlane run: the deadline has passed; ending the program\n", stderr);
+        child_visit_family(&run->child, send_signal, &(int){ SIGTERM });
+    } else if (now_ns >= run->deadline_ns + DEADLINE_GRACE_NS) {
+        /* Again each time, for what was forked in between; but a process may be out of reach. */
+        child_visit_family(&run->child, send_signal, &(int){ SIGKILL });
+        if (now_ns >= run->deadline_ns + 2 * DEADLINE_GRACE_NS)
+            return false;
+    }
+    return !child_reap(&run->child) || child_has_orphans(&run->child);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
     struct run *run = arg;
+    uint64_t now_ns = clock_now_ns();
+    bool goes_on = run->child.pid || is_still_needed(run);
 
     (void)fd;
     (void)what;
-    if (!run->child.pid && !is_still_needed(run)) {
-        control_quit(run->control);
-        return;
+    if (now_ns >= run->patrol_at_ns) {
+        patrol_round(&run->patrol, &run->hold, &run->child);
+        run->patrol_at_ns = clock_now_ns() + PATROL_INTERVAL_NS;
     }
-    if (clock_now_ns() >= run->remark_at_ns)
+    if (run->overdue || (goes_on && now_ns >= run->deadline_ns))
+        goes_on = enforce_deadline(run, now_ns);
+    else if (goes_on && now_ns >= run->remark_at_ns)
         remark(run);
-    if (!run->child.pid || run->remark_at_ns != NEVER)
+    if (goes_on)
         check_again(run);
+    else
+        control_quit(run->control);
 }
 
 /* A terminal signals the whole process group, but hangs up on the session's leader alone. */
@@ -159,9 +184,13 @@ static void on_signal(evutil_socket_t fd, short what, void *run)
 static bool run_open(struct control *control, void **state, struct error *err)
 {
     struct run *run = *state;
+    struct relay *relay = control_relay(control);
 
     (void)err;
-    relay_use_transport(control_relay(control), TRANSPORT_SHIM, &shim_transport, &run->lab);
+    if (run->hold.way == HOLD_SHIM)
+        relay_use_transport(relay, TRANSPORT_SHIM, &shim_transport, &run->hold.shim);
+    else
+        relay_use_transport(relay, TRANSPORT_SHIM, &namespace_transport, &run->hold.namespace);
     return true;
 }
 
@@ -172,16 +201,20 @@ static bool run_start(struct control *control, void *state, struct error *err)
     struct route_info info;
 
     route_read(relay_next_route(control_relay(control), NULL), &info);
-    run->seed = info.seed;
+    run->totals.seed = info.seed;
     route_info_fini(&info);
     run->control = control;
     run->timer = evtimer_new(base, on_timer, run);
     run->signal_event = event_new(base, run->signal_fd, EV_READ | EV_PERSIST, on_signal, run);
     if (!run->timer || !run->signal_event || event_add(run->signal_event, NULL) != 0)
         return error_no_memory(err);
+    /* Now, since a job that is killed prints no summary. */
+    fprintf(stderr, "midlane run: seed %" PRIu64 ", held by the %s\n", run->totals.seed,
+            run->hold.way == HOLD_SHIM ? "shim" : "namespace");
     if (!child_release(&run->child, err))
         return false;
     run->started = true;
+    run->deadline_ns = run->config.deadline_ns ? clock_now_ns() + run->config.deadline_ns : NEVER;
     run->remark_at_ns = clock_now_ns() + PATIENCE_NS;
     check_again(run);
     return true;
@@ -191,64 +224,11 @@ static void run_close(struct control *control, void *state)
 {
     struct run *run = state;
 
-    relay_totals(control_relay(control), run->traffic, &run->sessions);
+    relay_totals(control_relay(control), run->totals.traffic, &run->totals.sessions);
     if (run->timer)
         event_free(run->timer);
     if (run->signal_event)
         event_free(run->signal_event);
-}
-
-static void print_direction(enum direction direction, const struct traffic *traffic)
-{
-    const char *separator = " (";
-
-    fprintf(stderr, "  %-4s  received %" PRIu64 ", forwarded %" PRIu64 ", dropped %" PRIu64,
-            direction_name(direction), traffic->received, traffic->forwarded,
-            traffic_dropped(traffic));
-    for (enum drop reason = DROP_NONE + 1; reason < DROP_REASONS; reason++) {
-        if (traffic->dropped[reason] > 0) {
-            fprintf(stderr, "%s%s %" PRIu64, separator, drop_name(reason),
-                    traffic->dropped[reason]);
-            separator = ", ";
-        }
-    }
-    if (traffic_dropped(traffic) > 0)
-        fputs(")", stderr);
-    if (traffic->duplicated > 0)
-        fprintf(stderr, ", duplicated %" PRIu64, traffic->duplicated);
-    if (traffic->corrupted > 0)
-        fprintf(stderr, ", corrupted %" PRIu64, traffic->corrupted);
-    if (traffic->delays.count > 0)
-        fprintf(stderr, ", mean delay %.1f ms",
-                (double)traffic->delays.sum_ns / (double)traffic->delays.count / NS_PER_MS);
-    fputs("\n", stderr);
-}
-
-static void print_summary(const struct run *run)
-{
-    char name[256];
-
-    text_defuse(name, sizeof name, run->child.name, strlen(run->child.name));
-    /* The shell cannot say so, as it would for a child of its own. */
-    if (run->child.signal && run->child.signal != SIGINT && run->child.signal != SIGPIPE)
-        fprintf(stderr, "midlane run: \"%s\" was ended by signal %d (%s)\n", name,
-                run->child.signal, strsignal(run->child.signal));
-    if (!run->lab.shim_loaded) {
-        fprintf(stderr,
-                "midlane run: the shim could not take hold of \"%s\", so nothing was impaired.\n"
-                "  It cannot enter a static, Go or set-user-ID binary: " USE_A_RELAY ".\n",
-                name);
-    } else if (run->traffic[UP].received + run->traffic[DOWN].received == 0) {
-        fprintf(stderr,
-                "midlane run: saw no UDP traffic from \"%s\", so nothing was impaired.\n"
-                "  If it bypasses libc, as static and Go binaries do, " USE_A_RELAY ".\n",
-                name);
-    } else {
-        fprintf(stderr, "midlane run: %" PRIu64 " session%s, seed %" PRIu64 "\n", run->sessions,
-                run->sessions == 1 ? "" : "s", run->seed);
-        print_direction(UP, &run->traffic[UP]);
-        print_direction(DOWN, &run->traffic[DOWN]);
-    }
 }
 
 /* By descriptor, because only that tells who sent a signal. */
@@ -287,6 +267,29 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static void note_left_running(pid_t pid, void *escapes)
+{
+    escapes_note(escapes, pid, "was left running, and is not on the link");
+}
+
+static int conclude(struct run *run, int status)
+{
+    bool has_orphans = child_has_orphans(&run->child);
+
+    if (has_orphans && run->config.strict)
+        child_visit_family(&run->child, note_left_running, &run->hold.escapes);
+    summary_print(&run->totals, &run->hold, &run->child);
+    if (has_orphans && !run->child.signal)
+        fputs("midlane run: the program has left processes running, which are not on the link.\n"
+              "  If it is a launcher, have it wait for them.\n",
+              stderr);
+    if (run->interrupted && run->child.signal == SIGINT)
+        die_of_interrupt();
+    if (run->config.strict && !summary_passes_strict(&run->totals, &run->hold))
+        return EXIT_STRICT;
+    return run->overdue ? EXIT_DEADLINE : status;
+}
+
 static int supervise(struct run *run, struct config *config)
 {
     static const struct service service = { .open = run_open,
@@ -299,15 +302,10 @@ static int supervise(struct run *run, struct config *config)
     status = serve(config, &options);
     close(run->signal_fd);
     child_fini(&run->child);
-    if (run->started)
-        print_summary(run);
-    if (!run->child.signal && child_has_orphans(&run->child))
-        fputs("midlane run: the program has left processes running, which are not on the link.\n"
-              "  If it is a launcher, have it wait for them.\n",
-              stderr);
-    if (run->interrupted && run->child.signal == SIGINT)
-        die_of_interrupt();
-    return run->child.status != EXIT_SUCCESS ? run->child.status : status;
+    hold_close(&run->hold);
+    if (run->child.status != EXIT_SUCCESS)
+        status = run->child.status;
+    return run->started ? conclude(run, status) : status;
 }
 
 int cmd_run(int argc, char **argv)
@@ -320,12 +318,13 @@ int cmd_run(int argc, char **argv)
 
     if (!config)
         return status;
-    make_setting(&run.lab);
-    if (child_fork(&run.child, program.items, run.lab.setting, &err)) {
+    run.config = config->run;
+    if (hold_fork(&run.hold, &run.config, &run.child, program.items, &err)) {
         if (catch_signals(&run, &err))
             return supervise(&run, config);
         child_fini(&run.child);
     }
+    hold_close(&run.hold);
     config_free(config);
-    return fail(EXIT_FAILURE, &err);
+    return fail(run.config.strict ? EXIT_STRICT : EXIT_FAILURE, &err);
 }

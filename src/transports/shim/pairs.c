@@ -161,9 +161,9 @@ static enum drop to_network(const struct shim_socket *sock, int fd, const struct
     if (marks)
         marking_impose(&message, &room, *marks);
     sent = sendmsg(fd, &message, MSG_DONTWAIT);
-    /* That is news of an earlier datagram, and belongs to the program. */
-    if (sent < 0 && errno == ECONNREFUSED) {
-        if (fd == sock->real.fd)
+    /* That may be news of an earlier datagram, and belongs to the program. */
+    if (sent < 0 && errno != EAGAIN && errno != ENOBUFS) {
+        if (errno == ECONNREFUSED && fd == sock->real.fd)
             shim_socket_report(sock, ECONNREFUSED);
         sent = sendmsg(fd, &message, MSG_DONTWAIT);
     }
@@ -177,7 +177,7 @@ static enum drop to_network(const struct shim_socket *sock, int fd, const struct
 static enum drop to_program(const struct shim_socket *sock, const struct handover *header,
                             const uint8_t *data, size_t len)
 {
-    if (shim_socket_tell(sock, header, data, len))
+    if (sock->server->way->tell(sock, header, data, len))
         return DROP_NONE;
     return errno == EAGAIN ? DROP_RECEIVE_OVERFLOW : DROP_SESSION_ENDED;
 }
@@ -375,7 +375,7 @@ static void carry(struct shim_socket *sock, bool sending, const struct handover 
     if (remote.port == DNS_PORT ||
         matcher_cross_at_far_end(&server->matcher, &both, sending, now_ns)) {
         why = hand_on(sock, sending, header, data, len);
-    } else if (sock->stand_in.fd >= 0) {
+    } else if (!sock->closed) {
         pair = pair_new(sock, &both.bound, &remote,
                         sending || matcher_expect_answer(&server->matcher, &both, now_ns));
         why = pair ? DROP_NONE : DROP_NO_MEMORY;

@@ -5,24 +5,35 @@
 #include "transports/shim/pairs.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
-    /* What one socket may read before the others have their turn. */
-    READS_MAX = 64,
     /* The least that the program gets as a receive buffer, as far as the system allows. */
     STAND_IN_BUFFER_BYTES = 1 << 20,
     /* Descriptors beyond the relay's ceiling, so that a refusal can still be heard and answered. */
     SPARE_DESCRIPTORS = 8,
 };
 
-/* Time for another of the program's sockets to read a closed one's last datagram, while its pair
- * is still there to show that it has crossed the link. */
-#define CLOSING_LINGER_NS NS_PER_MS
+struct stand_ins {
+    struct shim_server server;
+    struct watch acceptor;
+};
+
+struct stand_in {
+    struct shim_socket sock;
+    struct watch watch; /* Our end of it; -1 once the program has closed its own. */
+};
+
+static struct watch *stand_in_of(const struct shim_socket *sock)
+{
+    return &CONTAINER_OF(sock, struct stand_in, sock)->watch;
+}
 
 static void answer(int fd, int error, int lent)
 {
@@ -36,117 +47,78 @@ static void answer(int fd, int error, int lent)
     (void)sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void count_overflow_of(struct shim_socket *sock)
+static int buffer_size(int fd, int option)
 {
-    shard_count_overflow(sock->server->shard, sock->inbound,
-                         udp_take_overflow(sock->real.fd, &sock->overflow));
+    int bytes = 0;
+    socklen_t len = sizeof bytes;
+
+    (void)getsockopt(fd, SOL_SOCKET, option, &bytes, &len);
+    return bytes;
 }
 
-static void shim_socket_free(struct shim_socket *sock)
+/* Gives the stand-in the room that the program has asked of the real socket. False if it had it. */
+static bool grow_stand_in(const struct shim_socket *sock)
 {
-    struct shim_server *server = sock->server;
-    struct worker *worker = server->shard->worker;
-    bool adopted = sock->real.fd >= 0;
+    int before = buffer_size(stand_in_of(sock)->fd, SO_SNDBUF);
+    int wanted = buffer_size(sock->real.fd, SO_RCVBUF);
 
-    pairs_end(sock);
-    count_overflow_of(sock);
-    worker_close(worker, &sock->stand_in);
-    worker_close(worker, &sock->real);
-    worker_remove_timer(worker, &sock->closing);
-    list_remove(&sock->node);
-    worker_defer_free(worker, &sock->deferred_free, sock);
-    server->shared->alive -= adopted;
+    /* The kernel doubles what it is given, which pays for our header on each datagram. */
+    if (wanted > before / 2)
+        (void)setsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_SNDBUF, &wanted, sizeof wanted);
+    return buffer_size(stand_in_of(sock)->fd, SO_SNDBUF) > before;
 }
 
-static void on_closing(struct timer *timer)
+static bool tell(const struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+                 size_t len)
 {
-    struct shim_socket *sock = CONTAINER_OF(timer, struct shim_socket, closing);
-    struct worker *worker = sock->server->shard->worker;
-    uint64_t next_ns = pairs_drain(sock);
+    struct iovec parts[] = { { (void *)header, sizeof *header }, { (void *)data, len } };
+    const struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts) };
 
-    if (next_ns == NEVER && (sock->drained || list_empty(&sock->pairs))) {
-        shim_socket_free(sock);
-        return;
+    while (sendmsg(stand_in_of(sock)->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+        if (errno != EAGAIN || !grow_stand_in(sock))
+            return false;
     }
-    sock->drained = next_ns == NEVER;
-    worker_set_timer(worker, timer,
-                     MAX(sock->drained ? 0 : next_ns, worker->now_ns) +
-                         (sock->drained ? CLOSING_LINGER_NS : 1));
+    return true;
 }
 
-/* The real socket stays open until what the program sent has left. */
-static void begin_closing(struct shim_socket *sock)
+static void report(const struct shim_socket *sock, int error)
 {
-    sock->server->shared->held -= sock->real.fd >= 0;
-    worker_close(sock->server->shard->worker, &sock->stand_in);
-    on_closing(&sock->closing);
+    const struct handover header = { HANDOVER_MAGIC, HANDOVER_ERROR, error };
+    int unread = 0;
+
+    /* A socket holds one error, not a queue of them. */
+    if (ioctl(stand_in_of(sock)->fd, SIOCOUTQ, &unread) == 0 && unread == 0)
+        tell(sock, &header, NULL, 0);
 }
 
-/* With IP_RECVERR, epoll would report the socket for as long as these are queued. */
-static void discard_error_queue(int fd)
+static void discard_error_queue(const struct shim_socket *sock)
 {
-    for (int i = 0; i < READS_MAX && recv(fd, NULL, 0, MSG_ERRQUEUE | MSG_DONTWAIT) >= 0; i++)
+    for (int i = 0; i < READS_MAX && recv(sock->real.fd, NULL, 0, MSG_ERRQUEUE | MSG_DONTWAIT) >= 0;
+         i++)
         continue;
 }
 
-static void on_real(struct watch *watch)
+static void close_stand_in(struct shim_socket *sock)
 {
-    struct shim_socket *sock = CONTAINER_OF(watch, struct shim_socket, real);
-    struct worker *worker = sock->server->shard->worker;
-
-    for (int i = 0; i < READS_MAX; i++) {
-        struct handover header = { HANDOVER_MAGIC, HANDOVER_DATAGRAM };
-        struct iovec part = { worker->inbox.slots[0], INBOX_SLOT_BYTES };
-        struct msghdr message = { .msg_name = &header.address,
-                                  .msg_namelen = sizeof header.address,
-                                  .msg_iov = &part,
-                                  .msg_iovlen = 1,
-                                  .msg_control = header.control,
-                                  .msg_controllen = sizeof header.control };
-        ssize_t len = recvmsg(watch->fd, &message, MSG_DONTWAIT);
-
-        if (len < 0) {
-            if (errno != EAGAIN)
-                shim_socket_report(sock, errno);
-            if (i == 0)
-                discard_error_queue(watch->fd);
-            return;
-        }
-        header.address_len = message.msg_namelen;
-        header.control_len = message.msg_controllen;
-        worker_read_clock(worker);
-        /* The socket is the program's, and so is the choice of its ancillary data. */
-        if (worker->precise)
-            worker_note_arrival(worker, header.control_len ? udp_stamp(&message)
-                                                           : udp_last_stamp(watch->fd));
-        pairs_receive(sock, &header, part.iov_base, (size_t)len);
-    }
+    worker_close(sock->server->shard->worker, stand_in_of(sock));
 }
 
-/* Returns the answer. On success the descriptor is taken, and *real becomes -1. */
+static const struct shim_way stand_in_way = { tell, report, discard_error_queue, close_stand_in };
+
+/* Returns the answer. */
 static int adopt(struct shim_socket *sock, int *real)
 {
-    struct shim_server *server = sock->server;
     const int buffer_bytes = STAND_IN_BUFFER_BYTES;
 
-    if (*real < 0 || *real >= server->shard->engine->descriptor_ceiling)
-        return EMFILE;
-    sock->real.fd = *real;
-    if (!worker_watch(server->shard->worker, &sock->real)) {
-        sock->real.fd = -1;
-        return ENOMEM;
-    }
-    *real = -1;
-    worker_want_arrivals(server->shard->worker, sock->stand_in.fd);
-    (void)setsockopt(sock->stand_in.fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
-    server->shared->alive++;
-    server->shared->held++;
-    return 0;
+    worker_want_arrivals(sock->server->shard->worker, stand_in_of(sock)->fd);
+    (void)setsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
+                     sizeof buffer_bytes);
+    return shim_socket_adopt(sock, real);
 }
 
 static void greet(struct shim_socket *sock, const struct handover *header, int *attached)
 {
-    struct shim_shared *shared = sock->server->shared;
+    struct shim_shared *shared = sock->server->shard->transport_shared;
     int error = EACCES;
 
     if (sodium_memcmp(header->control, &shared->setting[HANDOVER_NAME_LEN], HANDOVER_KEY_LEN) ==
@@ -154,14 +126,14 @@ static void greet(struct shim_socket *sock, const struct handover *header, int *
         shared->shim_loaded = true;
         error = header->kind == HANDOVER_ADOPT ? adopt(sock, attached) : 0;
     }
-    answer(sock->stand_in.fd, error, -1);
+    answer(stand_in_of(sock)->fd, error, -1);
     if (sock->real.fd < 0)
         shim_socket_free(sock);
 }
 
 static bool is_closed(const struct shim_socket *sock)
 {
-    struct pollfd state = { .fd = sock->stand_in.fd };
+    struct pollfd state = { .fd = stand_in_of(sock)->fd };
 
     /* The hang-up may still be waiting behind its last datagrams. */
     return state.fd < 0 || (poll(&state, 1, 0) > 0 && (state.revents & POLLHUP));
@@ -203,7 +175,7 @@ static void obey(struct shim_socket *sock, const uint8_t *message, size_t len, i
 
 static void on_stand_in(struct watch *watch)
 {
-    struct shim_socket *sock = CONTAINER_OF(watch, struct shim_socket, stand_in);
+    struct shim_socket *sock = &CONTAINER_OF(watch, struct stand_in, watch)->sock;
     struct worker *worker = sock->server->shard->worker;
 
     _Static_assert(sizeof(struct handover) + DATAGRAM_MAX <= INBOX_SLOT_BYTES, "a message fits");
@@ -223,98 +195,86 @@ static void on_stand_in(struct watch *watch)
         attached = handover_detach(&message);
         worker_read_clock(worker);
         worker_note_arrival(worker, udp_stamp(&message));
-        if (len == 0)
-            begin_closing(sock);
-        else
+        if (len == 0) {
+            close_stand_in(sock);
+            shim_socket_close(sock);
+        } else {
             obey(sock, part.iov_base, (size_t)len, &attached);
+        }
         fd_close(&attached);
     }
 }
 
 static void on_acceptor(struct watch *watch)
 {
-    struct shim_server *server = CONTAINER_OF(watch, struct shim_server, acceptor);
+    struct shim_server *server = &CONTAINER_OF(watch, struct stand_ins, acceptor)->server;
     struct shard *shard = server->shard;
     int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    struct shim_socket *sock = NULL;
+    struct stand_in *stand_in = NULL;
 
     if (fd >= 0 && fd < shard->engine->descriptor_ceiling + SPARE_DESCRIPTORS)
-        sock = malloc(sizeof *sock);
-    if (!sock) {
+        stand_in = malloc(sizeof *stand_in);
+    if (!stand_in) {
         fd_close(&fd);
         return;
     }
-    *sock = (struct shim_socket){ server, { fd, on_stand_in }, { -1, on_real } };
-    list_init(&sock->pairs);
-    list_append(&server->sockets, &sock->node);
-    if (!worker_add_timer(shard->worker, &sock->closing, on_closing) ||
-        !worker_watch(shard->worker, &sock->stand_in))
-        shim_socket_free(sock);
+    stand_in->watch = (struct watch){ fd, on_stand_in };
+    if (!shim_socket_init(&stand_in->sock, server) ||
+        !worker_watch(shard->worker, &stand_in->watch))
+        shim_socket_free(&stand_in->sock);
 }
 
-static bool open_shim_server(struct shard *shard, const struct shard *before, struct error *err)
+static bool open_stand_ins(struct shard *shard, const struct shard *before, struct error *err)
 {
     struct shim_shared *shared = shard->transport_shared;
-    struct shim_server *server;
+    struct stand_ins *all;
     struct sockaddr_un address;
     socklen_t len;
 
     if (before || !shared)
         return error_set(err, "the route of `midlane run` cannot be replaced while it runs");
-    server = calloc(1, sizeof *server);
-    if (!server)
+    all = malloc(sizeof *all);
+    if (!all)
         return error_no_memory(err);
-    *server = (struct shim_server){ shard, shared, { -1, on_acceptor } };
-    list_init(&server->sockets);
-    shard->sockets = server;
-    if (!pairs_init(server))
+    all->acceptor = (struct watch){ -1, on_acceptor };
+    shard->sockets = all;
+    if (!shim_server_init(&all->server, shard, &stand_in_way, shared->counts))
         return error_no_memory(err);
     len = handover_address(&address, shared->setting);
-    server->acceptor.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (server->acceptor.fd < 0 ||
-        bind(server->acceptor.fd, (struct sockaddr *)&address, len) != 0 ||
-        listen(server->acceptor.fd, SOMAXCONN) != 0 ||
-        !worker_watch_paused(shard->worker, &server->acceptor))
+    all->acceptor.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (all->acceptor.fd < 0 || bind(all->acceptor.fd, (struct sockaddr *)&address, len) != 0 ||
+        listen(all->acceptor.fd, SOMAXCONN) != 0 ||
+        !worker_watch_paused(shard->worker, &all->acceptor))
         return error_errno(err, "cannot open a Unix socket for the program's lab");
     return true;
 }
 
-static void start_shim_server(struct shard *shard)
+static void start_stand_ins(struct shard *shard)
 {
-    struct shim_server *server = shard->sockets;
+    struct stand_ins *all = shard->sockets;
 
-    worker_resume(shard->worker, &server->acceptor);
+    worker_resume(shard->worker, &all->acceptor);
 }
 
-static void close_shim_server(struct shard *shard)
+static void close_stand_ins(struct shard *shard)
 {
-    struct shim_server *server = shard->sockets;
+    struct stand_ins *all = shard->sockets;
 
-    if (!server)
+    if (!all)
         return;
-    LIST_EACH (node, &server->sockets)
-        shim_socket_free(CONTAINER_OF(node, struct shim_socket, node));
-    worker_close(shard->worker, &server->acceptor);
-    pairs_fini(server);
-    free(server);
+    shim_server_fini(&all->server);
+    worker_close(shard->worker, &all->acceptor);
+    free(all);
     shard->sockets = NULL;
 }
 
-static void count_overflow(struct shard *shard)
-{
-    struct shim_server *server = shard->sockets;
-
-    LIST_EACH (node, &server->sockets)
-        count_overflow_of(CONTAINER_OF(node, struct shim_socket, node));
-}
-
 const struct transport shim_transport = {
-    .open = open_shim_server,
-    .start = start_shim_server,
-    .close = close_shim_server,
+    .open = open_stand_ins,
+    .start = start_stand_ins,
+    .close = close_stand_ins,
     .connect = pair_connect,
     .hang_up = pair_hang_up,
     .transmit = pair_transmit,
     .rebind = pair_rebind,
-    .count_overflow = count_overflow,
+    .count_overflow = shim_server_count_overflow,
 };

@@ -1,0 +1,13 @@
+/*
+ * Looks through the program's processes for UDP sockets of the host's: those that the shim missed,
+ * and those that were inherited or passed in from outside.
+ */
+#pragma once
+
+#include "cli/lab/hold.h"
+
+struct patrol {
+    ino_t suspect; /* Under the shim, the socket that the last round found. */
+};
+
+void patrol_round(struct patrol *patrol, struct hold *hold, const struct child *child);

@@ -1,0 +1,15 @@
+/* What `midlane run` says when it is over. */
+#pragma once
+
+#include "cli/lab/hold.h"
+
+struct run_totals {
+    uint64_t seed;
+    uint64_t sessions;
+    struct traffic traffic[DIRECTIONS];
+};
+
+void summary_print(const struct run_totals *totals, const struct hold *hold,
+                   const struct child *child);
+/* Says why the run fails --strict, or returns true. */
+bool summary_passes_strict(const struct run_totals *totals, const struct hold *hold);

@@ -1,0 +1,28 @@
+/*
+ * `midlane run` for any program: seccomp hands it real UDP sockets that live in a private network
+ * namespace, and the lab carries their datagrams to mirror sockets on the host.
+ */
+#pragma once
+
+#include "transports/namespace/keeper.h"
+#include "transports/namespace/twin.h"
+#include "transports/namespace/wire.h"
+#include "transports/shim/escapes.h"
+#include "transports/shim/sockets.h"
+
+/* What `midlane run` shares with its route. It outlives the relay. */
+struct namespace_shared {
+    struct keeper keeper;
+    struct twin twin;
+    struct wire wire;
+    int closures; /* Announces each UDP socket of the namespace that is destroyed. */
+    int listener; /* From trap_install(), once the program is forked. */
+    struct socket_counts *counts;
+    struct escapes *escapes;
+};
+
+extern const struct transport namespace_transport;
+
+/* Call it while there is one thread. The error says what would allow it. */
+bool namespace_open(struct namespace_shared *shared, struct error *err);
+void namespace_close(struct namespace_shared *shared);
