@@ -5,11 +5,11 @@
 #include "preload/libc.h"
 #include "preload/udp.h"
 
-static int shim_socket(int family, int type, int protocol)
+static int held_socket(int family, int type, int protocol)
 {
     return stand_in_open(family, type, protocol);
 }
-EXPORT_AS(shim_socket, "socket");
+EXPORT_AS(held_socket, "socket");
 
 static int shim_ioctl(int fd, unsigned long request, ...)
 {

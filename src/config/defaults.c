@@ -13,7 +13,7 @@ static const struct {
     [MODE_ET] = { TRANSPORT_SERVER, { { "state_dir", "/var/lib/etrelay" } } },
     [MODE_LAB] = { TRANSPORT_LAB, { { "protocol", "raw" }, { "listen", "127.0.0.1:8300" } } },
     /* `midlane run` shares stderr with the program. */
-    [MODE_RUN] = { TRANSPORT_SHIM,
+    [MODE_RUN] = { TRANSPORT_RUN,
                    { { "protocol", "raw" },
                      { "listen", "127.0.0.1:0" },
                      { "log_level", "warn" } } },

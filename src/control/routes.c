@@ -61,7 +61,7 @@ static void log_route(struct route *route)
     for (size_t i = 0; game_list[i]; i++)
         if (game_list[i]->log_route)
             game_list[i]->log_route(spec, &listen);
-    if (spec->transport != TRANSPORT_SHIM)
+    if (spec->transport != TRANSPORT_RUN)
         log_info("listening", FIELD_ADDR("listen", &listen),
                  FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
                  FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),

@@ -17,7 +17,7 @@ enum { ROUTES_MAX = 1024, PORT_RANGE_MAX = 1024, GAMES_MAX = 16, POOL_KEY_BYTES 
 struct game;
 
 /* Where a route's datagrams go: to its server, or wherever each one says. */
-enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_SHIM, TRANSPORTS };
+enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_RUN, TRANSPORTS };
 
 /* A route's servers: its own, and then its backups. */
 enum { SERVERS_MAX = 8 };

@@ -188,9 +188,9 @@ static bool run_open(struct control *control, void **state, struct error *err)
 
     (void)err;
     if (run->hold.way == HOLD_SHIM)
-        relay_use_transport(relay, TRANSPORT_SHIM, &shim_transport, &run->hold.shim);
+        relay_use_transport(relay, TRANSPORT_RUN, &shim_transport, &run->hold.shim);
     else
-        relay_use_transport(relay, TRANSPORT_SHIM, &namespace_transport, &run->hold.namespace);
+        relay_use_transport(relay, TRANSPORT_RUN, &namespace_transport, &run->hold.namespace);
     return true;
 }
 

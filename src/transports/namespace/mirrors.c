@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "engine/observe.h"
+#include "transports/held/pairs.h"
 #include "transports/namespace/trap.h"
-#include "transports/shim/pairs.h"
 
 #include <errno.h>
 #include <netinet/icmp6.h>
@@ -65,7 +65,7 @@ bool pin_port(int fd, uint16_t port)
 
 static struct mirrors *mirrors_of(const struct mirror *mirror)
 {
-    return CONTAINER_OF(mirror->sock.server, struct mirrors, server);
+    return CONTAINER_OF(mirror->sock.holder, struct mirrors, holder);
 }
 
 static int open_like(int fd, int family, const union socket_addr *address, socklen_t len)
@@ -122,13 +122,13 @@ struct mirror *mirror_take(struct mirrors *mirrors, int fd, const union socket_a
                                .users = 1,
                                .source = { bound.ip, bound.ip } };
     mirrors->by_port[bound.port] = mirror;
-    error = shim_socket_init(&mirror->sock, &mirrors->server)
-                ? shim_socket_adopt(&mirror->sock, &real)
+    error = held_socket_init(&mirror->sock, &mirrors->holder)
+                ? held_socket_adopt(&mirror->sock, &real)
                 : ENOMEM;
     if (!error)
         return mirror;
     fd_close(&real);
-    shim_socket_free(&mirror->sock);
+    held_socket_free(&mirror->sock);
     errno = error;
     return NULL;
 }
@@ -136,10 +136,10 @@ struct mirror *mirror_take(struct mirrors *mirrors, int fd, const union socket_a
 void mirror_release(struct mirror *mirror)
 {
     if (mirror && --mirror->users == 0)
-        shim_socket_close(&mirror->sock);
+        held_socket_close(&mirror->sock);
 }
 
-static void forget(struct shim_socket *sock)
+static void forget(struct held_socket *sock)
 {
     struct mirror *mirror = CONTAINER_OF(sock, struct mirror, sock);
     struct mirror **link = &mirrors_of(mirror)->by_port[mirror->bound.port];
@@ -220,7 +220,7 @@ static void describe(struct handover *header, const struct frame *frame, unsigne
 static void on_sent(void *arg, const struct frame *frame, unsigned interface, uint64_t sent_ns)
 {
     struct mirrors *mirrors = arg;
-    struct shard *shard = mirrors->server.shard;
+    struct shard *shard = mirrors->holder.shard;
     struct mirror *mirror = mirror_at(mirrors, &frame->from);
     struct handover header = { HANDOVER_MAGIC, HANDOVER_DATAGRAM };
     union socket_addr to = { 0 };
@@ -244,7 +244,7 @@ static void on_sent(void *arg, const struct frame *frame, unsigned interface, ui
 
 void mirrors_read_wire(struct mirrors *mirrors, unsigned most)
 {
-    wire_read(&mirrors->shared->wire, most, mirrors->server.shard->worker->inbox.slots[0], on_sent,
+    wire_read(&mirrors->shared->wire, most, mirrors->holder.shard->worker->inbox.slots[0], on_sent,
               mirrors);
 }
 
@@ -280,7 +280,7 @@ static bool read_arrival(const struct handover *header, struct frame *frame, uns
     return is_broadcast || is_multicast(&frame->to.ip);
 }
 
-static bool tell(const struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+static bool tell(const struct held_socket *sock, const struct handover *header, const uint8_t *data,
                  size_t len)
 {
     const struct mirror *mirror = CONTAINER_OF(sock, struct mirror, sock);
@@ -332,7 +332,7 @@ static void pass_error_on(const struct mirror *mirror, struct msghdr *message, s
     }
 }
 
-static void read_errors(const struct shim_socket *sock)
+static void read_errors(const struct held_socket *sock)
 {
     const struct mirror *mirror = CONTAINER_OF(sock, struct mirror, sock);
 
@@ -351,6 +351,6 @@ static void read_errors(const struct shim_socket *sock)
     }
 }
 
-const struct shim_way mirror_way = {
+const struct way_back mirror_way = {
     .tell = tell, .read_errors = read_errors, .forget = forget, .owns_options = true
 };

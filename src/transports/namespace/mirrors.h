@@ -4,14 +4,14 @@
 #include "transports/namespace/namespace.h"
 
 struct mirrors {
-    struct shim_server server;
+    struct holder holder;
     struct namespace_shared *shared;
     struct mirror *by_port[UINT16_MAX + 1];
 };
 
 /* Sockets that share an address share a mirror: the twin's kernel deals the datagrams out. */
 struct mirror {
-    struct shim_socket sock;
+    struct held_socket sock;
     struct mirror *next; /* On the same port. */
     struct addr bound;
     int family;
@@ -20,7 +20,7 @@ struct mirror {
     struct ip source[FAMILIES]; /* Of the last datagram that it sent. */
 };
 
-extern const struct shim_way mirror_way;
+extern const struct way_back mirror_way;
 
 /* Makes this the port that the socket gets if it asks for none. Sets errno on failure. */
 bool pin_port(int fd, uint16_t port);

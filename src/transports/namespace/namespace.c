@@ -1,8 +1,8 @@
 #include "transports/namespace/namespace.h"
 
 #include "base/log.h"
+#include "transports/held/pairs.h"
 #include "transports/namespace/calls.h"
-#include "transports/shim/pairs.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -33,7 +33,7 @@ struct supervisor {
     struct waiting_bind waiting[WAITING_BINDS_MAX];
 };
 
-_Static_assert(offsetof(struct supervisor, sockets.mirrors.server) == 0, "pairs find it there");
+_Static_assert(offsetof(struct supervisor, sockets.mirrors.holder) == 0, "pairs find it there");
 
 static struct supervisor *supervisor_of(struct watch *watch, int index)
 {
@@ -42,7 +42,7 @@ static struct supervisor *supervisor_of(struct watch *watch, int index)
 
 static struct worker *worker_of(const struct supervisor *supervisor)
 {
-    return supervisor->sockets.mirrors.server.shard->worker;
+    return supervisor->sockets.mirrors.holder.shard->worker;
 }
 
 static void on_retry(struct timer *timer)
@@ -124,7 +124,7 @@ static bool open_supervisor(struct shard *shard, const struct shard *before, str
     supervisor->watches[WATCH_WIRE] = (struct watch){ shared->wire.fd, on_wire };
     supervisor->watches[WATCH_CLOSURES] = (struct watch){ shared->closures, on_closure };
     supervisor->watches[WATCH_HOST] = (struct watch){ shared->twin.changes, on_host_change };
-    ok = shim_server_init(&supervisor->sockets.mirrors.server, shard, &mirror_way, shared->counts);
+    ok = holder_init(&supervisor->sockets.mirrors.holder, shard, &mirror_way, shared->counts);
     ok = twin_sockets_init(&supervisor->sockets) && ok &&
          worker_add_timer(shard->worker, &supervisor->sweep, on_sweep) &&
          worker_add_timer(shard->worker, &supervisor->retry, on_retry);
@@ -147,7 +147,7 @@ static void count_overflow(struct shard *shard)
     const struct supervisor *supervisor = shard->sockets;
     const struct mirrors *mirrors = &supervisor->sockets.mirrors;
 
-    shim_server_count_overflow(shard);
+    holder_count_overflow(shard);
     shard_count_overflow(shard, UP, wire_take_overflow(&mirrors->shared->wire));
 }
 
@@ -165,7 +165,7 @@ static void close_supervisor(struct shard *shard)
     worker_remove_timer(shard->worker, &supervisor->sweep);
     worker_remove_timer(shard->worker, &supervisor->retry);
     twin_sockets_fini(&supervisor->sockets);
-    shim_server_fini(&supervisor->sockets.mirrors.server);
+    holder_fini(&supervisor->sockets.mirrors.holder);
     free(supervisor);
     shard->sockets = NULL;
 }

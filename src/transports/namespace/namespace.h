@@ -4,11 +4,11 @@
  */
 #pragma once
 
+#include "transports/held/escapes.h"
+#include "transports/held/sockets.h"
 #include "transports/namespace/keeper.h"
 #include "transports/namespace/twin.h"
 #include "transports/namespace/wire.h"
-#include "transports/shim/escapes.h"
-#include "transports/shim/sockets.h"
 
 /* What `midlane run` shares with its route. It outlives the relay. */
 struct namespace_shared {

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "transports/shim/pairs.h"
+#include "transports/held/pairs.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -21,16 +21,16 @@ enum {
 };
 
 struct stand_ins {
-    struct shim_server server;
+    struct holder holder;
     struct watch acceptor;
 };
 
 struct stand_in {
-    struct shim_socket sock;
+    struct held_socket sock;
     struct watch watch; /* Our end of it; -1 once the program has closed its own. */
 };
 
-static struct watch *stand_in_of(const struct shim_socket *sock)
+static struct watch *stand_in_of(const struct held_socket *sock)
 {
     return &CONTAINER_OF(sock, struct stand_in, sock)->watch;
 }
@@ -57,7 +57,7 @@ static int buffer_size(int fd, int option)
 }
 
 /* Gives the stand-in the room that the program has asked of the real socket. False if it had it. */
-static bool grow_stand_in(const struct shim_socket *sock)
+static bool grow_stand_in(const struct held_socket *sock)
 {
     int before = buffer_size(stand_in_of(sock)->fd, SO_SNDBUF);
     int wanted = buffer_size(sock->real.fd, SO_RCVBUF);
@@ -68,7 +68,7 @@ static bool grow_stand_in(const struct shim_socket *sock)
     return buffer_size(stand_in_of(sock)->fd, SO_SNDBUF) > before;
 }
 
-static bool tell(const struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+static bool tell(const struct held_socket *sock, const struct handover *header, const uint8_t *data,
                  size_t len)
 {
     struct iovec parts[] = { { (void *)header, sizeof *header }, { (void *)data, len } };
@@ -81,7 +81,7 @@ static bool tell(const struct shim_socket *sock, const struct handover *header, 
     return true;
 }
 
-static void report(const struct shim_socket *sock, int error)
+static void report(const struct held_socket *sock, int error)
 {
     const struct handover header = { HANDOVER_MAGIC, HANDOVER_ERROR, error };
     int unread = 0;
@@ -91,34 +91,34 @@ static void report(const struct shim_socket *sock, int error)
         tell(sock, &header, NULL, 0);
 }
 
-static void discard_error_queue(const struct shim_socket *sock)
+static void discard_error_queue(const struct held_socket *sock)
 {
     for (int i = 0; i < READS_MAX && recv(sock->real.fd, NULL, 0, MSG_ERRQUEUE | MSG_DONTWAIT) >= 0;
          i++)
         continue;
 }
 
-static void close_stand_in(struct shim_socket *sock)
+static void close_stand_in(struct held_socket *sock)
 {
-    worker_close(sock->server->shard->worker, stand_in_of(sock));
+    worker_close(sock->holder->shard->worker, stand_in_of(sock));
 }
 
-static const struct shim_way stand_in_way = { tell, report, discard_error_queue, close_stand_in };
+static const struct way_back stand_in_way = { tell, report, discard_error_queue, close_stand_in };
 
 /* Returns the answer. */
-static int adopt(struct shim_socket *sock, int *real)
+static int adopt(struct held_socket *sock, int *real)
 {
     const int buffer_bytes = STAND_IN_BUFFER_BYTES;
 
-    worker_want_arrivals(sock->server->shard->worker, stand_in_of(sock)->fd);
+    worker_want_arrivals(sock->holder->shard->worker, stand_in_of(sock)->fd);
     (void)setsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
                      sizeof buffer_bytes);
-    return shim_socket_adopt(sock, real);
+    return held_socket_adopt(sock, real);
 }
 
-static void greet(struct shim_socket *sock, const struct handover *header, int *attached)
+static void greet(struct held_socket *sock, const struct handover *header, int *attached)
 {
-    struct shim_shared *shared = sock->server->shard->transport_shared;
+    struct shim_shared *shared = sock->holder->shard->transport_shared;
     int error = EACCES;
 
     if (sodium_memcmp(header->control, &shared->setting[HANDOVER_NAME_LEN], HANDOVER_KEY_LEN) ==
@@ -128,10 +128,10 @@ static void greet(struct shim_socket *sock, const struct handover *header, int *
     }
     answer(stand_in_of(sock)->fd, error, -1);
     if (sock->real.fd < 0)
-        shim_socket_free(sock);
+        held_socket_free(sock);
 }
 
-static bool is_closed(const struct shim_socket *sock)
+static bool is_closed(const struct held_socket *sock)
 {
     struct pollfd state = { .fd = stand_in_of(sock)->fd };
 
@@ -139,10 +139,10 @@ static bool is_closed(const struct shim_socket *sock)
     return state.fd < 0 || (poll(&state, 1, 0) > 0 && (state.revents & POLLHUP));
 }
 
-static bool port_is_closing(struct shim_server *server, uint16_t port)
+static bool port_is_closing(struct holder *holder, uint16_t port)
 {
-    LIST_EACH (node, &server->sockets) {
-        const struct shim_socket *sock = CONTAINER_OF(node, struct shim_socket, node);
+    LIST_EACH (node, &holder->sockets) {
+        const struct held_socket *sock = CONTAINER_OF(node, struct held_socket, node);
 
         if (sock->real.fd >= 0 && udp_local_addr(sock->real.fd).port == port && is_closed(sock))
             return true;
@@ -150,7 +150,7 @@ static bool port_is_closing(struct shim_server *server, uint16_t port)
     return false;
 }
 
-static void obey(struct shim_socket *sock, const uint8_t *message, size_t len, int *attached)
+static void obey(struct held_socket *sock, const uint8_t *message, size_t len, int *attached)
 {
     struct handover header = { 0 };
 
@@ -169,14 +169,14 @@ static void obey(struct shim_socket *sock, const uint8_t *message, size_t len, i
     } else if (header.kind == HANDOVER_AWAIT_PORT) {
         uint16_t port = ntohs(header.address.v4.sin_port);
 
-        answer(*attached, port_is_closing(sock->server, port) ? EAGAIN : 0, -1);
+        answer(*attached, port_is_closing(sock->holder, port) ? EAGAIN : 0, -1);
     }
 }
 
 static void on_stand_in(struct watch *watch)
 {
-    struct shim_socket *sock = &CONTAINER_OF(watch, struct stand_in, watch)->sock;
-    struct worker *worker = sock->server->shard->worker;
+    struct held_socket *sock = &CONTAINER_OF(watch, struct stand_in, watch)->sock;
+    struct worker *worker = sock->holder->shard->worker;
 
     _Static_assert(sizeof(struct handover) + DATAGRAM_MAX <= INBOX_SLOT_BYTES, "a message fits");
     for (int i = 0; i < READS_MAX && watch->fd >= 0; i++) {
@@ -197,7 +197,7 @@ static void on_stand_in(struct watch *watch)
         worker_note_arrival(worker, udp_stamp(&message));
         if (len == 0) {
             close_stand_in(sock);
-            shim_socket_close(sock);
+            held_socket_close(sock);
         } else {
             obey(sock, part.iov_base, (size_t)len, &attached);
         }
@@ -207,8 +207,8 @@ static void on_stand_in(struct watch *watch)
 
 static void on_acceptor(struct watch *watch)
 {
-    struct shim_server *server = &CONTAINER_OF(watch, struct stand_ins, acceptor)->server;
-    struct shard *shard = server->shard;
+    struct holder *holder = &CONTAINER_OF(watch, struct stand_ins, acceptor)->holder;
+    struct shard *shard = holder->shard;
     int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     struct stand_in *stand_in = NULL;
 
@@ -219,9 +219,9 @@ static void on_acceptor(struct watch *watch)
         return;
     }
     stand_in->watch = (struct watch){ fd, on_stand_in };
-    if (!shim_socket_init(&stand_in->sock, server) ||
+    if (!held_socket_init(&stand_in->sock, holder) ||
         !worker_watch(shard->worker, &stand_in->watch))
-        shim_socket_free(&stand_in->sock);
+        held_socket_free(&stand_in->sock);
 }
 
 static bool open_stand_ins(struct shard *shard, const struct shard *before, struct error *err)
@@ -238,7 +238,7 @@ static bool open_stand_ins(struct shard *shard, const struct shard *before, stru
         return error_no_memory(err);
     all->acceptor = (struct watch){ -1, on_acceptor };
     shard->sockets = all;
-    if (!shim_server_init(&all->server, shard, &stand_in_way, shared->counts))
+    if (!holder_init(&all->holder, shard, &stand_in_way, shared->counts))
         return error_no_memory(err);
     len = handover_address(&address, shared->setting);
     all->acceptor.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -262,7 +262,7 @@ static void close_stand_ins(struct shard *shard)
 
     if (!all)
         return;
-    shim_server_fini(&all->server);
+    holder_fini(&all->holder);
     worker_close(shard->worker, &all->acceptor);
     free(all);
     shard->sockets = NULL;
@@ -276,5 +276,5 @@ const struct transport shim_transport = {
     .hang_up = pair_hang_up,
     .transmit = pair_transmit,
     .rebind = pair_rebind,
-    .count_overflow = shim_server_count_overflow,
+    .count_overflow = holder_count_overflow,
 };

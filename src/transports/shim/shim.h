@@ -1,7 +1,7 @@
 /* `midlane run`: the lab holds the real sockets of a program that has the shim loaded. */
 #pragma once
 
-#include "transports/shim/sockets.h"
+#include "transports/held/sockets.h"
 
 /* What `midlane run` shares with its route. It outlives the relay. */
 struct shim_shared {

@@ -1,4 +1,4 @@
-#include "transports/shim/matcher.h"
+#include "transports/held/matcher.h"
 
 #include "io/udp.h"
 

@@ -1,4 +1,4 @@
-#include "transports/shim/marking.h"
+#include "transports/held/marking.h"
 
 #include <string.h>
 

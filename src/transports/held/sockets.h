@@ -3,7 +3,7 @@
 
 #include "engine/session.h"
 #include "preload/handover.h"
-#include "transports/shim/matcher.h"
+#include "transports/held/matcher.h"
 
 /* What one socket may read before the others have their turn. */
 enum { READS_MAX = 64 };
@@ -16,27 +16,27 @@ struct socket_counts {
     atomic_size_t alive;
 };
 
-struct shim_socket;
+struct held_socket;
 
 /* The way back to the program. */
-struct shim_way {
+struct way_back {
     /* Hands it a datagram. Returns false with errno set, which is EAGAIN for lack of room. */
-    bool (*tell)(const struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+    bool (*tell)(const struct held_socket *sock, const struct handover *header, const uint8_t *data,
                  size_t len);
     /* Has its next receive fail with this error. May be NULL. */
-    void (*report)(const struct shim_socket *sock, int error);
+    void (*report)(const struct held_socket *sock, int error);
     /* Empties the real socket's error queue, which epoll would go on reporting. */
-    void (*read_errors)(const struct shim_socket *sock);
+    void (*read_errors)(const struct held_socket *sock);
     /* The socket is being freed. */
-    void (*forget)(struct shim_socket *sock);
+    void (*forget)(struct held_socket *sock);
     /* Otherwise the real socket's options are the program's, timestamps among them. */
     bool owns_options;
 };
 
 /* The start of the route's `sockets`. */
-struct shim_server {
+struct holder {
     struct shard *shard;
-    const struct shim_way *way;
+    const struct way_back *way;
     struct socket_counts *counts;
     struct list sockets;
     struct table pairs_by_ends;
@@ -48,8 +48,8 @@ struct shim_server {
 };
 
 /* One of the program's sockets. It is the start of a block from malloc(). */
-struct shim_socket {
-    struct shim_server *server;
+struct held_socket {
+    struct holder *holder;
     struct watch real; /* -1 until it is adopted. */
     struct list pairs;
     struct timer closing;
@@ -62,15 +62,15 @@ struct shim_socket {
 };
 
 /* After either `init` has failed, its `fini` or `free` still follows. */
-bool shim_server_init(struct shim_server *server, struct shard *shard, const struct shim_way *way,
-                      struct socket_counts *counts);
-void shim_server_fini(struct shim_server *server);
-void shim_server_count_overflow(struct shard *shard);
+bool holder_init(struct holder *holder, struct shard *shard, const struct way_back *way,
+                 struct socket_counts *counts);
+void holder_fini(struct holder *holder);
+void holder_count_overflow(struct shard *shard);
 
-bool shim_socket_init(struct shim_socket *sock, struct shim_server *server);
+bool held_socket_init(struct held_socket *sock, struct holder *holder);
 /* Returns 0 or an errno. On success the descriptor is taken, and *real becomes -1. */
-int shim_socket_adopt(struct shim_socket *sock, int *real);
-void shim_socket_report(const struct shim_socket *sock, int error);
+int held_socket_adopt(struct held_socket *sock, int *real);
+void held_socket_report(const struct held_socket *sock, int error);
 /* It is freed, and the real socket closed, once what the program sent has left. */
-void shim_socket_close(struct shim_socket *sock);
-void shim_socket_free(struct shim_socket *sock);
+void held_socket_close(struct held_socket *sock);
+void held_socket_free(struct held_socket *sock);

@@ -1,4 +1,4 @@
-#include "transports/shim/escapes.h"
+#include "transports/held/escapes.h"
 
 #include "base/log.h"
 

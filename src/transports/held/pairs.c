@@ -3,14 +3,14 @@
  * That session's peer holds the client as `addr`, the server as `local`, and the pair's number as
  * `interface`, since two sockets may share an address.
  */
-#include "transports/shim/pairs.h"
+#include "transports/held/pairs.h"
 
 #include "base/file.h"
 #include "engine/events.h"
 #include "engine/links.h"
 #include "engine/output.h"
+#include "transports/held/marking.h"
 #include "transports/lab/lab.h"
-#include "transports/shim/marking.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,7 +30,7 @@ struct pair {
     struct list node;
     struct ends ends;
     struct match match;
-    struct shim_socket *sock;
+    struct held_socket *sock;
     struct session *session; /* NULL only while its first datagram is being admitted. */
     struct peer peer;
     enum direction outbound;
@@ -45,25 +45,25 @@ struct pair {
     struct deferred_free deferred_free;
 };
 
-bool pairs_init(struct shim_server *server)
+bool pairs_init(struct holder *holder)
 {
-    return TABLE_INIT(&server->pairs_by_ends, struct pair, by_ends, ends) &&
-           TABLE_INIT(&server->pairs_by_alias, struct pair, by_alias, alias) &&
-           matcher_init(&server->matcher) &&
-           TABLE_INIT(&server->pairs_by_number, struct pair, by_number, peer.interface);
+    return TABLE_INIT(&holder->pairs_by_ends, struct pair, by_ends, ends) &&
+           TABLE_INIT(&holder->pairs_by_alias, struct pair, by_alias, alias) &&
+           matcher_init(&holder->matcher) &&
+           TABLE_INIT(&holder->pairs_by_number, struct pair, by_number, peer.interface);
 }
 
-void pairs_fini(struct shim_server *server)
+void pairs_fini(struct holder *holder)
 {
-    table_fini(&server->pairs_by_ends);
-    table_fini(&server->pairs_by_alias);
-    matcher_fini(&server->matcher);
-    table_fini(&server->pairs_by_number);
+    table_fini(&holder->pairs_by_ends);
+    table_fini(&holder->pairs_by_alias);
+    matcher_fini(&holder->matcher);
+    table_fini(&holder->pairs_by_number);
 }
 
-static struct pair *pair_numbered(const struct shim_server *server, uint32_t number)
+static struct pair *pair_numbered(const struct holder *holder, uint32_t number)
 {
-    return table_find(&server->pairs_by_number, &number);
+    return table_find(&holder->pairs_by_number, &number);
 }
 
 static struct pair *pair_of(const struct session *session)
@@ -88,10 +88,10 @@ static struct peer peer_of(const struct addr *bound, const struct addr *remote, 
     return sending ? (struct peer){ own, *remote } : (struct peer){ *remote, own };
 }
 
-static struct pair *pair_new(struct shim_socket *sock, const struct addr *bound,
+static struct pair *pair_new(struct held_socket *sock, const struct addr *bound,
                              const struct addr *remote, bool is_client)
 {
-    struct shim_server *server = sock->server;
+    struct holder *holder = sock->holder;
     struct pair *pair = malloc(sizeof *pair);
 
     if (!pair)
@@ -102,11 +102,11 @@ static struct pair *pair_new(struct shim_socket *sock, const struct addr *bound,
                            .outbound = is_client ? UP : DOWN,
                            .detour.fd = -1 };
     do
-        pair->peer.interface = ++server->last_pair_number;
-    while (pair_numbered(server, pair->peer.interface));
-    table_insert(&server->pairs_by_ends, pair);
-    table_insert(&server->pairs_by_number, pair);
-    match_add(&server->matcher, &pair->match,
+        pair->peer.interface = ++holder->last_pair_number;
+    while (pair_numbered(holder, pair->peer.interface));
+    table_insert(&holder->pairs_by_ends, pair);
+    table_insert(&holder->pairs_by_number, pair);
+    match_add(&holder->matcher, &pair->match,
               &(struct socket_ends){ sock->real.fd, *bound, *remote });
     list_append(&sock->pairs, &pair->node);
     return pair;
@@ -114,16 +114,16 @@ static struct pair *pair_new(struct shim_socket *sock, const struct addr *bound,
 
 static void pair_free(struct pair *pair)
 {
-    struct shim_server *server = pair->sock->server;
+    struct holder *holder = pair->sock->holder;
 
-    table_remove(&server->pairs_by_ends, pair);
-    table_remove(&server->pairs_by_number, pair);
-    match_remove(&server->matcher, &pair->match);
+    table_remove(&holder->pairs_by_ends, pair);
+    table_remove(&holder->pairs_by_number, pair);
+    match_remove(&holder->matcher, &pair->match);
     if (pair->alias.remote.port)
-        table_remove(&server->pairs_by_alias, pair);
+        table_remove(&holder->pairs_by_alias, pair);
     list_remove(&pair->node);
-    worker_close(server->shard->worker, &pair->detour);
-    worker_defer_free(server->shard->worker, &pair->deferred_free, pair);
+    worker_close(holder->shard->worker, &pair->detour);
+    worker_defer_free(holder->shard->worker, &pair->deferred_free, pair);
 }
 
 enum drop pair_connect(struct session *session)
@@ -145,7 +145,7 @@ void pair_hang_up(struct session *session)
 }
 
 /* `marks` is NULL for a datagram that has not waited. */
-static enum drop to_network(const struct shim_socket *sock, int fd, const struct handover *header,
+static enum drop to_network(const struct held_socket *sock, int fd, const struct handover *header,
                             const uint8_t *data, size_t len, const struct marks *marks)
 {
     struct iovec part = { (void *)data, len };
@@ -164,7 +164,7 @@ static enum drop to_network(const struct shim_socket *sock, int fd, const struct
     /* That may be news of an earlier datagram, and belongs to the program. */
     if (sent < 0 && errno != EAGAIN && errno != ENOBUFS) {
         if (errno == ECONNREFUSED && fd == sock->real.fd)
-            shim_socket_report(sock, ECONNREFUSED);
+            held_socket_report(sock, ECONNREFUSED);
         sent = sendmsg(fd, &message, MSG_DONTWAIT);
     }
     if (sent >= 0)
@@ -174,15 +174,15 @@ static enum drop to_network(const struct shim_socket *sock, int fd, const struct
     return errno == EMSGSIZE ? DROP_TOO_LARGE : DROP_UNREACHABLE;
 }
 
-static enum drop to_program(const struct shim_socket *sock, const struct handover *header,
+static enum drop to_program(const struct held_socket *sock, const struct handover *header,
                             const uint8_t *data, size_t len)
 {
-    if (sock->server->way->tell(sock, header, data, len))
+    if (sock->holder->way->tell(sock, header, data, len))
         return DROP_NONE;
     return errno == EAGAIN ? DROP_RECEIVE_OVERFLOW : DROP_SESSION_ENDED;
 }
 
-static enum drop hand_on(const struct shim_socket *sock, bool sending,
+static enum drop hand_on(const struct held_socket *sock, bool sending,
                          const struct handover *header, const uint8_t *data, size_t len)
 {
     return sending ? to_network(sock, sock->real.fd, header, data, len, NULL)
@@ -214,7 +214,7 @@ enum drop pair_transmit(struct session *session, enum direction direction,
 
     if (why == DROP_NONE) {
         if (direction == pair->outbound)
-            match_note_sent(&pair->sock->server->matcher, &pair->match,
+            match_note_sent(&pair->sock->holder->matcher, &pair->match,
                             session->shard->worker->now_ns);
         datagram->traffic->forwarded++;
         datagram->traffic->forwarded_bytes += datagram->len;
@@ -226,7 +226,7 @@ enum drop pair_transmit(struct session *session, enum direction direction,
 static void offer(struct pair *pair, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct shim_server *server = pair->sock->server;
+    struct holder *holder = pair->sock->holder;
     enum direction direction = sending ? pair->outbound : direction_reverse(pair->outbound);
     struct peer peer = pair->peer;
     struct marks marks = sending
@@ -243,11 +243,11 @@ static void offer(struct pair *pair, bool sending, const struct handover *header
         return;
     }
     if (direction == DOWN)
-        engine_receive_first_down(server->shard, &peer, data, len, marks);
+        engine_receive_first_down(holder->shard, &peer, data, len, marks);
     else
-        engine_receive_up(server->shard, &peer, data, len, marks);
+        engine_receive_up(holder->shard, &peer, data, len, marks);
     /* It may have been refused a session, or have gone with one. */
-    pair = pair_numbered(server, peer.interface);
+    pair = pair_numbered(holder, peer.interface);
     if (pair && !pair->session)
         pair_free(pair);
 }
@@ -255,7 +255,7 @@ static void offer(struct pair *pair, bool sending, const struct handover *header
 static void on_detour(struct watch *watch)
 {
     struct pair *pair = CONTAINER_OF(watch, struct pair, detour);
-    struct worker *worker = pair->sock->server->shard->worker;
+    struct worker *worker = pair->sock->holder->shard->worker;
     struct handover header = pair->latest[DOWN];
     ssize_t len;
 
@@ -288,8 +288,8 @@ static int open_detour(const struct pair *pair)
 
 static void rebind_client(struct pair *pair)
 {
-    struct shim_server *server = pair->sock->server;
-    struct worker *worker = server->shard->worker;
+    struct holder *holder = pair->sock->holder;
+    struct worker *worker = holder->shard->worker;
     int fd = open_detour(pair);
     struct addr bound;
 
@@ -301,21 +301,21 @@ static void rebind_client(struct pair *pair)
         fd_close(&pair->detour.fd);
     bound = udp_local_addr(pair->detour.fd >= 0 ? pair->detour.fd : pair->sock->real.fd);
     pair->session->view.source.port = bound.port;
-    match_rebind(&server->matcher, &pair->match, &bound);
+    match_rebind(&holder->matcher, &pair->match, &bound);
 }
 
 static void rebind_server(struct pair *pair)
 {
-    struct shim_server *server = pair->sock->server;
+    struct holder *holder = pair->sock->holder;
     struct ends alias = pair->ends;
 
-    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + server->aliases_made++ % ALIAS_PORTS);
-    if (table_find(&server->pairs_by_alias, &alias) || table_find(&server->pairs_by_ends, &alias))
+    alias.remote.port = (uint16_t)(ALIAS_PORT_FIRST + holder->aliases_made++ % ALIAS_PORTS);
+    if (table_find(&holder->pairs_by_alias, &alias) || table_find(&holder->pairs_by_ends, &alias))
         return;
     if (pair->alias.remote.port)
-        table_remove(&server->pairs_by_alias, pair);
+        table_remove(&holder->pairs_by_alias, pair);
     pair->alias = alias;
-    table_insert(&server->pairs_by_alias, pair);
+    table_insert(&holder->pairs_by_alias, pair);
     pair->session->view.source = alias.remote;
 }
 
@@ -349,22 +349,22 @@ static struct addr remote_of(const struct handover *header)
     return remote;
 }
 
-static void carry(struct shim_socket *sock, bool sending, const struct handover *header,
+static void carry(struct held_socket *sock, bool sending, const struct handover *header,
                   const uint8_t *data, size_t len)
 {
-    struct shim_server *server = sock->server;
+    struct holder *holder = sock->holder;
     struct addr remote = remote_of(header);
     const struct ends ends = { sock->real.fd, remote };
-    struct pair *pair = sending ? table_find(&server->pairs_by_alias, &ends) : NULL;
+    struct pair *pair = sending ? table_find(&holder->pairs_by_alias, &ends) : NULL;
     enum drop why = DROP_SESSION_ENDED;
-    uint64_t now_ns = server->shard->worker->now_ns;
+    uint64_t now_ns = holder->shard->worker->now_ns;
     struct socket_ends both;
     struct peer peer;
 
     if (!pair)
-        pair = table_find(&server->pairs_by_ends, &ends);
+        pair = table_find(&holder->pairs_by_ends, &ends);
     if (pair && is_for_old_port(pair, sending, &remote)) {
-        observe_rejected(server->shard, DOWN, &pair->peer, data, len, DROP_REFUSED);
+        observe_rejected(holder->shard, DOWN, &pair->peer, data, len, DROP_REFUSED);
         return;
     }
     if (pair && (sending || !match_is_loop(&pair->match))) {
@@ -373,21 +373,21 @@ static void carry(struct shim_socket *sock, bool sending, const struct handover 
     }
     both = (struct socket_ends){ sock->real.fd, udp_local_addr(sock->real.fd), remote };
     if (remote.port == DNS_PORT ||
-        matcher_cross_at_far_end(&server->matcher, &both, sending, now_ns)) {
+        matcher_cross_at_far_end(&holder->matcher, &both, sending, now_ns)) {
         why = hand_on(sock, sending, header, data, len);
     } else if (!sock->closed) {
         pair = pair_new(sock, &both.bound, &remote,
-                        sending || matcher_expect_answer(&server->matcher, &both, now_ns));
+                        sending || matcher_expect_answer(&holder->matcher, &both, now_ns));
         why = pair ? DROP_NONE : DROP_NO_MEMORY;
         if (pair)
             offer(pair, sending, header, data, len);
     }
     peer = peer_of(&both.bound, &remote, sending);
     if (why != DROP_NONE)
-        observe_rejected(server->shard, UP, &peer, data, len, why);
+        observe_rejected(holder->shard, UP, &peer, data, len, why);
 }
 
-void pairs_send(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+void pairs_send(struct held_socket *sock, const struct handover *header, const uint8_t *data,
                 size_t len)
 {
     struct handover addressed = *header;
@@ -397,7 +397,7 @@ void pairs_send(struct shim_socket *sock, const struct handover *header, const u
     if (!midlane_endpoint_from_address(&to, &header->address, header->address_len)) {
         addressed.address_len = sizeof addressed.address;
         if (getpeername(sock->real.fd, &addressed.address.any, &addressed.address_len) != 0) {
-            observe_rejected(sock->server->shard, UP,
+            observe_rejected(sock->holder->shard, UP,
                              &(struct peer){ udp_local_addr(sock->real.fd) }, data, len,
                              DROP_UNREACHABLE);
             return;
@@ -406,13 +406,13 @@ void pairs_send(struct shim_socket *sock, const struct handover *header, const u
     carry(sock, true, &addressed, data, len);
 }
 
-void pairs_receive(struct shim_socket *sock, const struct handover *header, const uint8_t *data,
+void pairs_receive(struct held_socket *sock, const struct handover *header, const uint8_t *data,
                    size_t len)
 {
     carry(sock, false, header, data, len);
 }
 
-uint64_t pairs_drain(struct shim_socket *sock)
+uint64_t pairs_drain(struct held_socket *sock)
 {
     uint64_t next_ns = NEVER;
 
@@ -425,7 +425,7 @@ uint64_t pairs_drain(struct shim_socket *sock)
     return next_ns;
 }
 
-void pairs_end(struct shim_socket *sock)
+void pairs_end(struct held_socket *sock)
 {
     LIST_EACH (node, &sock->pairs)
         engine_discard_session(CONTAINER_OF(node, struct pair, node)->session, END_BY_PROTOCOL,
