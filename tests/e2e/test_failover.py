@@ -1,5 +1,7 @@
 """Backup servers. The timing is tested on the engine, in tests/unit/engine/failover_test.c."""
 
+import threading
+
 import pytest
 
 from harness import format_address, wait_until
@@ -63,15 +65,16 @@ def test_a_closed_port_fails_over_and_the_api_the_metrics_and_the_page_show_it(
 
 @pytest.mark.parametrize("protocol", ["raw", "auto"])
 def test_a_machine_that_falls_silent_fails_over_without_a_probe(midlane, udp, network, protocol):
+    silent = threading.Event()
     home = network.host("home")
     network.link(network.local, "10.66.0.1/24", home, "10.66.0.2/24")
     with home:
-        named(udp, b"first", "10.66.0.2:8310")
+        udp.server(lambda data, _: None if silent.is_set() else b"first", "10.66.0.2:8310")
     named(udp, b"backup", BACKUP)
     relay = midlane.relay("10.66.0.2:8310", "--protocol", protocol, "--backup-server", BACKUP)
     alice, bob = udp.client(relay.address), udp.client(relay.address)
     assert alice.ask(b"who?") == bob.ask(b"who?") == b"first"
-    home.ip("route add blackhole 10.66.0.1/32")
+    silent.set()
 
     def both_on_the_backup():
         alice.send(b"who?")
@@ -80,7 +83,7 @@ def test_a_machine_that_falls_silent_fails_over_without_a_probe(midlane, udp, ne
 
     wait_until(both_on_the_backup, "the backup to answer", interval=0.2)
     assert relay.log("session closed", reason="server_down")
-    home.ip("route delete blackhole 10.66.0.1/32")
+    silent.clear()
     wait_until(lambda: udp.client(relay.address).ask(b"who?") == b"first",
                "a newcomer to be tried on the first", interval=0.5)
 

@@ -17,7 +17,18 @@ enum { DELAY_BOUNDS = 14 };
 static const struct metric {
     const char *name;
     const char *help;
-    enum { SESSIONS, OFFLOADED, OPENED, DRAINING, HEALTH, BACKEND_HEALTH, BACKEND_IN_USE, OF_TRAFFIC, DROPS, DELAYS } kind;
+    enum {
+        SESSIONS,
+        OFFLOADED,
+        OPENED,
+        DRAINING,
+        HEALTH,
+        BACKEND_HEALTH,
+        BACKEND_IN_USE,
+        OF_TRAFFIC,
+        DROPS,
+        DELAYS
+    } kind;
     size_t offset;
 } metrics[] = {
     { "sessions", "Sessions that are open now.", SESSIONS },
