@@ -24,6 +24,8 @@ struct peer {
     struct addr addr;
     struct addr local;  /* Its ip may be 0.0.0.0 or ::, to leave the choice to the kernel. */
     uint32_t interface; /* For a link-local address. */
+    /* Unless it is 0, a proxy passed it on, and its sender wrote to local.ip and this port. */
+    uint32_t front_port;
 };
 
 /* `bits` counts from the start of the 16 bytes: 10.0.0.0/8 has 104. Host bits are zero. */

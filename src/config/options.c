@@ -39,8 +39,11 @@ static const struct option_row leading_rows[] = {
       "Give each client an address of its own at the server: a range, auto or off", "auto" },
     { "source_pool_key", 0, "TEXT", GROUP_ROUTE, IN_SERVERS, ROUTE(source_pool), &type_pool_key,
       "The secret that picks those addresses, in place of this machine's own" },
-    { "proxy_protocol", 0, NULL, GROUP_ROUTE, IN_SERVERS, ROUTE(proxy_protocol), &type_switch,
-      "Put a PROXY v2 header with the client's address on each datagram to the server" },
+    { "proxy_protocol", 0, NULL, GROUP_ROUTE, IN_SERVERS, ROUTE(proxy_protocol), &type_proxy_protocol,
+      "Put a PROXY v2 header with the client's address on each datagram to the server, or with "
+      "=first only until it answers" },
+    { "proxy_protocol_from", 0, "CIDR", GROUP_ROUTE, IN_SERVERS, ROUTE(proxy_protocol_from),
+      &type_ranges, "Proxies in front, whose PROXY headers say who the client is" },
 
     { "timeout", 't', "SECONDS", GROUP_LIMITS, IN_REAL, ROUTE(timeout_ns), &type_seconds,
       "Drop a session after this long without traffic", "60" },

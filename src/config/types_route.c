@@ -376,3 +376,28 @@ static bool parse_scenario(struct route_builder *builder, void *field, const cha
 
 const struct option_type type_scenario = { SHAPE_TEXT, .apply = parse_scenario,
                                            .clear = clear_scenario, .retain = retain_scenario };
+
+static bool parse_proxy_protocol(const char *text, void *field, struct error *err)
+{
+    enum proxy_protocol *mode = field;
+    bool every = true;
+
+    if (strcasecmp(text, "first") == 0)
+        *mode = PROXY_PROTOCOL_FIRST;
+    else if (strcasecmp(text, "every") == 0 || parse_boolean(text, &every, err))
+        *mode = every ? PROXY_PROTOCOL_EVERY : PROXY_PROTOCOL_OFF;
+    else
+        return error_set(err, "\"%.100s\" is not true, false, every or first", text);
+    return true;
+}
+
+static json_t *show_proxy_protocol(const void *field)
+{
+    enum proxy_protocol mode = *(const enum proxy_protocol *)field;
+
+    return mode == PROXY_PROTOCOL_FIRST ? json_text("first")
+                                        : json_boolean(mode == PROXY_PROTOCOL_EVERY);
+}
+
+const struct option_type type_proxy_protocol = { SHAPE_BOOLEAN_OR_TEXT, parse_proxy_protocol,
+                                                 .show = show_proxy_protocol };

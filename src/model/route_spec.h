@@ -33,6 +33,9 @@ struct probe_spec {
     size_t len; /* 0 for none. */
 };
 
+/* Which datagrams to the server get a PROXY header. */
+enum proxy_protocol { PROXY_PROTOCOL_OFF, PROXY_PROTOCOL_EVERY, PROXY_PROTOCOL_FIRST };
+
 struct pool_spec {
     enum { POOL_AUTO, POOL_OFF, POOL_RANGE } mode;
     struct cidr range;
@@ -61,7 +64,8 @@ struct route_spec {
     struct cidr_list allow;       /* Empty allows all. */
     struct cidr_list deny;
     struct pool_spec source_pool;
-    bool proxy_protocol;
+    enum proxy_protocol proxy_protocol;
+    struct cidr_list proxy_protocol_from; /* Whose PROXY headers are believed. */
 
     struct link_spec *netem[DIRECTIONS];
     bool has_link_spec; /* Also one that has no effect, such as "loss=0", and so is NULL above. */

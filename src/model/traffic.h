@@ -24,6 +24,8 @@ enum drop {
     DROP_NO_SOCKET,
     DROP_NO_MEMORY,
     DROP_BAD_ENVELOPE,
+    DROP_BAD_PROXY_HEADER,
+    DROP_NO_PROXY_HEADER,
     /* By the kernel or the network. */
     DROP_RECEIVE_OVERFLOW,
     DROP_SEND_BUFFER,

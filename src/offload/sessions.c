@@ -126,7 +126,9 @@ const char *offload_obstacle(const struct shard *shard)
     if (shard->protocol->datagram)
         return "its protocol reads the traffic (--protocol raw does not)";
     if (spec->proxy_protocol)
-        return "proxy_protocol adds a header to each datagram";
+        return "proxy_protocol adds a header to datagrams";
+    if (spec->proxy_protocol_from.count)
+        return "proxy_protocol_from looks for a header on each datagram";
     if (spec->max_packet_rate)
         return "max_packet_rate counts each datagram";
     return shard->engine->settings.log_payload ? "--log-payload shows each datagram" : NULL;

@@ -70,7 +70,8 @@ static const char *text_of(const struct source *source, enum option_shape shape,
 {
     if (shape == SHAPE_NUMBER)
         return source_number(source, value, scratch);
-    if (shape == SHAPE_TEXT || source->kind == SOURCE_FLAGS)
+    if (shape == SHAPE_TEXT || source->kind == SOURCE_FLAGS ||
+        (shape == SHAPE_BOOLEAN_OR_TEXT && value->type == TOML_STRING))
         return source_expect(source, value, TOML_STRING) ? value->text : NULL;
     if (!source_expect(source, value, TOML_BOOLEAN))
         return NULL;

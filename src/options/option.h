@@ -48,6 +48,7 @@ enum option_scope {
 /* What a file may hold for an option. On the command line, all is text. */
 enum option_shape {
     SHAPE_BOOLEAN,
+    SHAPE_BOOLEAN_OR_TEXT,
     SHAPE_TEXT,
     SHAPE_NUMBER, /* Or a string. */
     SHAPE_LIST,   /* A string or an array of them, each with commas between its items. */

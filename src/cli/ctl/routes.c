@@ -49,7 +49,7 @@ static json_t *value_for(const char *key, const char *text)
     enum option_shape shape = option ? option->type->shape : SHAPE_TEXT;
     json_t *value = NULL;
 
-    if (shape == SHAPE_BOOLEAN || shape == SHAPE_TABLE)
+    if (shape == SHAPE_BOOLEAN || shape == SHAPE_BOOLEAN_OR_TEXT || shape == SHAPE_TABLE)
         value = json_loads(text, JSON_DECODE_ANY, NULL);
     return value ? value : json_text(text);
 }

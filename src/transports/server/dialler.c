@@ -29,6 +29,7 @@ static void on_answer(struct watch *watch)
     }
     worker_read_clock(shard->worker);
     dialler->unanswered_since_ns = 0;
+    dialler->answered = true;
     engine_receive_answer(dialler->backend, inbox->slots[0], inbox->lengths[0]);
 }
 
@@ -108,6 +109,9 @@ static bool is_stale(struct dialler *dialler)
     if (now_ns - dialler->unanswered_since_ns < STALE_CHECK_NS)
         return false;
     dialler->unanswered_since_ns = now_ns;
+    /* A server that has restarted needs the header again, and only a new socket may repeat it. */
+    if (dialler->answered && dialler->backend->shard->spec->proxy_protocol == PROXY_PROTOCOL_FIRST)
+        return true;
     was = udp_local_addr(dialler->watch.fd).ip;
     if (!find_own_address(dialler, &own) || ip_equal(&was, &own))
         return false;
@@ -124,6 +128,7 @@ enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
         worker_close(shard->worker, watch);
     if (watch->fd < 0) {
         dialler->dialled = dialler->backend->addr;
+        dialler->answered = false;
         watch->fd = udp_open(addr_family(&dialler->dialled));
         if (watch->fd < 0)
             return DROP_NO_SOCKET;
@@ -132,6 +137,6 @@ enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
             return DROP_UNREACHABLE;
         }
     }
-    upstream_send(shard, watch->fd, NULL, datagram);
+    upstream_send(shard, watch->fd, NULL, dialler->answered, datagram);
     return DROP_NONE;
 }

@@ -12,6 +12,7 @@ struct dialler {
     struct watch watch; /* Opened at the first question. */
     struct addr dialled;
     uint64_t unanswered_since_ns; /* Of its questions; 0 if the last was answered. */
+    bool answered;                /* On its present socket. */
     bool cut_off;                 /* The kernel has no route to the server. */
 };
 

@@ -3,6 +3,7 @@
 #include "engine/events.h"
 #include "transports/listener.h"
 #include "transports/server/dialler.h"
+#include "transports/server/fronts.h"
 #include "transports/server/upstream.h"
 
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 
 struct server_sockets {
     struct dialler diallers[SERVERS_MAX]; /* By the backend's slot. */
+    struct fronts *fronts;
     size_t count;
     struct listener listeners[];
 };
@@ -22,11 +24,23 @@ static struct listener *listener_at(const struct shard *shard, uint16_t port)
     return index < sockets->count ? &sockets->listeners[index] : NULL;
 }
 
+static void receive(struct shard *shard, const struct peer *sender, const uint8_t *data, size_t len,
+                    struct marks marks)
+{
+    struct server_sockets *sockets = shard->sockets;
+
+    if (cidr_list_contains(&shard->spec->proxy_protocol_from, &sender->addr.ip))
+        fronts_receive(sockets->fronts, shard, sender, data, len, marks);
+    else
+        engine_receive_up(shard, sender, data, len, marks);
+}
+
 static void on_listener(struct watch *watch)
 {
     struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
+    bool has_fronts = listener->shard->spec->proxy_protocol_from.count > 0;
 
-    if (listener_read(listener, engine_receive_up))
+    if (listener_read(listener, has_fronts ? receive : engine_receive_up))
         worker_note_backlog(listener->shard->worker, watch);
 }
 
@@ -61,6 +75,10 @@ static bool open_sockets(struct shard *shard, const struct shard *before, struct
     shard->sockets = sockets;
     if (before && before->transport != shard->transport)
         before = NULL;
+    sockets->fronts =
+        before ? fronts_ref(((struct server_sockets *)before->sockets)->fronts) : fronts_new();
+    if (!sockets->fronts)
+        return error_no_memory(err);
     for (; sockets->count < spec->port_count; addr.port++) {
         struct listener *listener = &sockets->listeners[sockets->count++];
 
@@ -98,6 +116,7 @@ static void close_sockets(struct shard *shard)
         worker_close(shard->worker, &sockets->listeners[i].watch);
     for (size_t i = 0; i < SERVERS_MAX; i++)
         worker_close(shard->worker, &sockets->diallers[i].watch);
+    fronts_unref(sockets->fronts);
     free(sockets);
     shard->sockets = NULL;
 }
@@ -105,8 +124,11 @@ static void close_sockets(struct shard *shard)
 static enum drop send_public(struct shard *shard, const struct peer *to,
                              struct tx_datagram *datagram)
 {
+    struct server_sockets *sockets = shard->sockets;
     struct listener *listener = listener_at(shard, to->local.port);
 
+    if (to->front_port && !(to = fronts_sender_of(sockets->fronts, shard, to)))
+        return DROP_UNREACHABLE;
     return listener ? listener_send(listener, to, datagram) : DROP_NO_SOCKET;
 }
 
@@ -115,7 +137,8 @@ static enum drop transmit(struct session *session, enum direction direction,
 {
     if (direction == DOWN)
         return send_public(session->shard, &session->view.peer, datagram);
-    upstream_send(session->shard, upstream_of(session)->watch.fd, &session->view.peer, datagram);
+    upstream_send(session->shard, upstream_of(session)->watch.fd, &session->view.peer,
+                  upstream_of(session)->answered, datagram);
     return DROP_NONE;
 }
 

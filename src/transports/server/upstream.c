@@ -51,6 +51,7 @@ static int read_replies(struct session *session, unsigned most)
     if (count <= 0)
         return -1;
     worker_read_clock(worker);
+    upstream_of(session)->answered = true;
     probing_heard(session->backend);
     for (int slot = 0; slot < count; slot++) {
         worker_note_arrival(worker, inbox_stamp(inbox, slot));
@@ -254,6 +255,7 @@ void upstream_rebind(struct session *session)
     upstream->watch.fd = fd;
     session->view.source = source;
     upstream->overflow = 0;
+    upstream->answered = false;
     session->waiting_ns = 0;
     log_info("session rebound", FIELD_ADDR("client", &session->view.peer.addr),
              FIELD_ADDR("source", &source), FIELD_TEXT("route", shard->spec->name),
@@ -283,13 +285,27 @@ void upstream_rebind_address(struct session *session)
     pool_return(mappings, spare);
 }
 
-void upstream_send(struct shard *shard, int fd, const struct peer *peer,
+static bool needs_header(enum proxy_protocol mode, bool answered,
+                         const struct tx_datagram *datagram)
+{
+    if (mode != PROXY_PROTOCOL_FIRST || !answered)
+        return mode != PROXY_PROTOCOL_OFF;
+
+    struct reader r = reader_of(datagram->data, datagram->len);
+    struct addr client;
+    struct addr destination;
+
+    /* A header of the client's own making would pass for ours, unless ours is in front of it. */
+    return proxy_header_read(&r, &client, &destination) != PROXY_HEADER_NONE;
+}
+
+void upstream_send(struct shard *shard, int fd, const struct peer *peer, bool answered,
                    struct tx_datagram *datagram)
 {
     uint8_t header[PROXY_HEADER_MAX];
     struct tx_datagram whole = *datagram;
 
-    if (shard->spec->proxy_protocol) {
+    if (needs_header(shard->spec->proxy_protocol, answered, datagram)) {
         whole.header = header;
         whole.header_len = proxy_header_write(header, peer);
     }

@@ -17,6 +17,7 @@ struct upstream {
     uint32_t read_round;
     uint32_t overflow;
     bool in_burst;
+    bool answered;            /* On this socket. */
     bool may_have_overflowed; /* Since the kernel's drops were last counted. */
 };
 
@@ -32,7 +33,10 @@ void upstream_hang_up(struct session *session);
 void upstream_rebind(struct session *session);
 void upstream_rebind_address(struct session *session);
 
-/* Queues a datagram for a socket connected to the route's server. `peer` is its sender, or NULL. */
-void upstream_send(struct shard *shard, int fd, const struct peer *peer,
+/*
+ * Queues a datagram for a socket connected to the route's server, which may have `answered` on it.
+ * `peer` is its sender, or NULL.
+ */
+void upstream_send(struct shard *shard, int fd, const struct peer *peer, bool answered,
                    struct tx_datagram *datagram);
 void upstream_count_overflow(struct session *session);
