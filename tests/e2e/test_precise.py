@@ -21,13 +21,14 @@ print(min(times))
 """
 
 
-@pytest.mark.parametrize("way", ["relay", "run"])
+@pytest.mark.parametrize("way", ["relay", "shim", "namespace"])
 def test_no_packet_is_early(midlane, spawn, udp, way):
     server = udp.echo(7000)
     link = ("--netem", "delay=1ms", "--netem-precise")
     script = [sys.executable, "-S", "-c", CLIENT]
     client = (spawn([*script, str(midlane.relay(server.address, *link).address[1])])
-              if way == "relay" else midlane.start("run", *link, "--", *script, "7000", ready=None))
+              if way == "relay" else
+              midlane.start("run", "--hold", way, *link, "--", *script, "7000", ready=None))
     assert client.wait() == 0
     assert float(client.stdout.text) >= 0.002
 

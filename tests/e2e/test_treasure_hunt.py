@@ -1,13 +1,14 @@
 """The example game, through the real lab."""
 
 import contextlib
+import json
 import os
 import pty
 import re
 
 import pytest
 
-from harness import BUILD, wait_until
+from harness import BUILD, ROOT, wait_until
 
 GAME = BUILD / "treasure-hunt"
 VERDICT = r"Input lag is (\d+) ms. (\d+) of (\d+) clients disagree"
@@ -44,6 +45,18 @@ def test_robust_clients_survive_duplicates_and_reordering(midlane, match):
     midlane.start("lab", "--netem", "delay=60ms,jitter=60ms,loss=20%,burst=3,dup=20%")
     _, wrong, points = outcome(match("robust", "--seconds", 4, "--bots", 12))
     assert wrong == 0 and points > 0
+
+
+def test_the_tutorials_recipe_fails_only_the_broken_netcode(midlane, spawn, tmp_path):
+    midlane.start("lab")  # One that was left running, with a perfect link.
+    [recipe] = re.findall(r"```sh\n([^`]*match --netcode robust --check)\n```",
+                          (ROOT / "docs/guides/lab.md").read_text())
+    runs = {netcode: spawn(["sh", "-c", recipe.replace("build/", f"{BUILD}/")
+                            .replace("robust", netcode).replace("link.json", f"{netcode}.json")
+                            + " --seconds 4 --bots 12"]) for netcode in ("naive", "robust")}
+    assert outcome(runs["naive"])[1] > 0
+    assert outcome(runs["robust"])[1] == 0
+    assert json.loads((tmp_path / "naive.json").read_text())["up"]["measured"]["loss"] > 0
 
 
 def test_on_a_perfect_link_naive_clients_agree_too(match):
