@@ -18,7 +18,7 @@ from captures import ip_packets
 from harness import BUILD, MIDLANE, wait_until
 from harness.midlane import Midlane
 from harness.paths import program
-from harness.run import (DELAY, PYTHON_CLIENT, PYTHON_SERVER, ROUND_TRIP, python, start_run,
+from harness.run import (DELAY, PYTHON_CLIENT, PYTHON_SERVER, ROUND_TRIP, WAYS, python, start_run,
                          summary, unprivileged)
 from harness.socket_cases import COMMAND, assert_same, transcript
 
@@ -37,7 +37,7 @@ for (let i = 0; i < 3; i++) socket.send("ping", Number(process.argv[1]), "127.0.
 """
 
 
-@pytest.fixture(params=["shim", "namespace"])
+@pytest.fixture(params=WAYS)
 def way(request):
     return request.param
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness.paths import program
+from harness.run import WAYS
 
 ASK = """
 import socket, sys
@@ -36,28 +37,31 @@ def lan(network):
     return remote
 
 
-def crossings(midlane, script, *arguments):
-    """The direction of each datagram that crossed the link."""
-    run = midlane.run("run", "--netem", "delay=1ms", "--inspect-json", "--", sys.executable, "-S",
-                      "-c", script, *arguments)
-    assert run.returncode == 0
-    lines = [json.loads(line) for line in run.stdout.lines if line.startswith("{")]
-    return ["up" if line["direction"] == "client->server" else "down" for line in lines]
+@pytest.fixture(params=WAYS)
+def crossings(request, midlane):
+    def run_and_list(script, *arguments):
+        """The direction of each datagram that crossed the link."""
+        run = midlane.run("run", "--hold", request.param, "--netem", "delay=1ms", "--inspect-json",
+                          "--", sys.executable, "-S", "-c", script, *arguments)
+        assert run.returncode == 0
+        lines = [json.loads(line) for line in run.stdout.lines if line.startswith("{")]
+        return ["up" if line["direction"] == "client->server" else "down" for line in lines]
+    return run_and_list
 
 
 @pytest.mark.parametrize("both_held", [False, True], ids=["client", "both"])
 @pytest.mark.parametrize("asked, answerer", [
     ("255.255.255.255", "same"), ("192.0.2.255", "same"), ("239.1.2.3", "same"),
     ("239.1.2.3", "other-port"), ("127.255.255.255", "same"), ("127.0.0.9", "same")])
-def test_question_goes_up_and_its_answer_down(midlane, spawn, lan, asked, answerer, both_held):
+def test_question_goes_up_and_its_answer_down(crossings, spawn, lan, asked, answerer, both_held):
     if not both_held:
         server = spawn([sys.executable, "-S", "-c", LISTEN + ANSWER, asked, answerer])
         server.stdout.wait_for("ready")
     script = LISTEN + ASK + ANSWER + HEAR if both_held else ASK + HEAR
-    assert crossings(midlane, script, asked, answerer) == ["up", "down"]
+    assert crossings(script, asked, answerer) == ["up", "down"]
 
 
-def test_sockets_that_both_broadcast_still_meet_the_link(midlane, lan):
+def test_sockets_that_both_broadcast_still_meet_the_link(crossings, lan):
     script = """
 import socket
 a, b = socket.socket(type=socket.SOCK_DGRAM), socket.socket(type=socket.SOCK_DGRAM)
@@ -71,7 +75,7 @@ a.sendto(b"hello", ("192.0.2.1", 7002))
 b.sendto(*b.recvfrom(9))
 a.recv(9)
 """
-    assert crossings(midlane, script) == ["up", "up", "up", "down"]
+    assert crossings(script) == ["up", "up", "up", "down"]
 
 
 def test_one_port_number_at_both_ends_costs_no_socket_for_each_datagram(midlane, udp, lan,

@@ -6,6 +6,7 @@ import pytest
 
 from harness import MIDLANE
 from harness.marks import receive_marked, send_marked, watch_marks
+from harness.run import WAYS
 
 PROGRAM = """
 import sys
@@ -34,8 +35,9 @@ for _ in range(3):
 """
 
 
-@pytest.mark.parametrize("prefix", [[], [MIDLANE, "run", "--netem", "delay=100ms", "--"]],
-                         ids=["direct", "held"])
+@pytest.mark.parametrize("prefix", [
+    [], *([MIDLANE, "run", "--hold", way, "--netem", "delay=100ms", "--"] for way in WAYS),
+], ids=["direct", *WAYS])
 @pytest.mark.parametrize("bind, host, server", [("0.0.0.0", "127.0.0.1", "127.0.0.1"),
                                                 ("::", "::ffff:127.0.0.1", "127.0.0.1"),
                                                 ("::", "::1", "::1")])

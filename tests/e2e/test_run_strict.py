@@ -10,7 +10,7 @@ import pytest
 
 from harness import ROOT
 from harness.paths import program
-from harness.run import PYTHON_CLIENT, python, start_run
+from harness.run import PYTHON_CLIENT, WAYS, python, start_run
 
 RING = [sys.executable, ROOT / "tests/e2e/programs/ring_socket.py"]
 NAMED = "import ctypes, socket\nlibc = ctypes.CDLL(None)\nlibc.prctl(15, b'runaway')\n"
@@ -119,7 +119,7 @@ def test_it_refuses_to_start_where_it_cannot_know(run):
             assert not process.stdout.lines
 
 
-@pytest.mark.parametrize("way", ["shim", "namespace"])
+@pytest.mark.parametrize("way", WAYS)
 def test_deadline_ends_the_program_and_all_its_children(run, way):
     process = run("--hold", way, "--deadline", "300ms", "--", "sh", "-c",
                   "trap '' TERM; (setsid sleep 1000 &); sleep 1000")

@@ -1,4 +1,4 @@
-/* The host's sockets that stand for the program's, and the datagrams between the two. */
+/* The host's sockets that stand for the program's. */
 #pragma once
 
 #include "transports/namespace/namespace.h"
@@ -20,8 +20,6 @@ struct mirror {
     struct ip source[FAMILIES]; /* Of the last datagram that it sent. */
 };
 
-extern const struct way_back mirror_way;
-
 /* Makes this the port that the socket gets if it asks for none. Sets errno on failure. */
 bool pin_port(int fd, uint16_t port);
 
@@ -34,6 +32,7 @@ struct mirror *mirror_take(struct mirrors *mirrors, int fd, const union socket_a
 /* After its last user it stays until what they sent has left. NULL is allowed. */
 void mirror_release(struct mirror *mirror);
 bool mirrors_port_is_closing(const struct mirrors *mirrors, uint16_t port);
-
-/* Takes up to `most` datagrams that the program has sent. */
-void mirrors_read_wire(struct mirrors *mirrors, unsigned most);
+/* The one that has this address, as the kernel would choose; else any on the port, or NULL. */
+struct mirror *mirrors_find(const struct mirrors *mirrors, const struct addr *addr);
+/* For struct way_back. */
+void mirror_forget(struct held_socket *sock);

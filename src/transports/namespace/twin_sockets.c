@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "io/netlink_message.h"
+#include "transports/namespace/ferry.h"
 
 #include <errno.h>
 #include <linux/inet_diag.h>
@@ -90,7 +91,7 @@ int twin_socket_bind(struct twin_sockets *sockets, struct twin_socket *sock, int
     int error;
 
     /* First, as the port kept for it may be the one that it asks for. */
-    mirrors_read_wire(&sockets->mirrors, WIRE_SLOTS);
+    ferry_read_wire(&sockets->mirrors, WIRE_SLOTS);
     mirror_release(sock->mirror);
     sock->mirror = mirror_take(&sockets->mirrors, fd, address, len);
     if (sock->mirror && pin_port(fd, sock->mirror->bound.port) &&
@@ -107,7 +108,7 @@ int twin_socket_bind(struct twin_sockets *sockets, struct twin_socket *sock, int
 /* The news of a close can overtake the socket's last datagrams. */
 static void bury(struct twin_sockets *sockets, struct twin_socket *sock)
 {
-    mirrors_read_wire(&sockets->mirrors, WIRE_SLOTS);
+    ferry_read_wire(&sockets->mirrors, WIRE_SLOTS);
     twin_socket_free(sockets, sock);
 }
 

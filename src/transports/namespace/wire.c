@@ -20,11 +20,6 @@ enum {
 
 _Static_assert(sizeof(struct tpacket2_hdr) % TPACKET_ALIGNMENT == 0, "the address follows at once");
 
-static bool set_option(int fd, int level, int name, int value)
-{
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
-}
-
 static bool take_only_outgoing(int fd)
 {
     struct sock_filter program[] = {
@@ -45,8 +40,8 @@ static bool map_ring(struct wire *wire)
                                        WIRE_SLOTS };
     void *ring = MAP_FAILED;
 
-    if (set_option(wire->fd, SOL_PACKET, PACKET_VERSION, TPACKET_V2) &&
-        set_option(wire->fd, SOL_PACKET, PACKET_COPY_THRESH, 1) &&
+    if (udp_set_option(wire->fd, SOL_PACKET, PACKET_VERSION, TPACKET_V2) &&
+        udp_set_option(wire->fd, SOL_PACKET, PACKET_COPY_THRESH, 1) &&
         setsockopt(wire->fd, SOL_PACKET, PACKET_RX_RING, &shape, sizeof shape) == 0)
         ring = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, wire->fd, 0);
     wire->ring = ring == MAP_FAILED ? NULL : ring;
@@ -58,9 +53,9 @@ bool wire_open(struct wire *wire, int fd, uint32_t mark, struct error *err)
     const struct sockaddr_ll everywhere = { AF_PACKET, htons(ETH_P_ALL) };
 
     *wire = (struct wire){ fd };
-    return (fd >= 0 && set_option(fd, SOL_SOCKET, SO_MARK, (int)mark) &&
-            set_option(fd, SOL_SOCKET, SO_RCVBUF, LARGE_BUFFER_BYTES) &&
-            set_option(fd, SOL_PACKET, PACKET_QDISC_BYPASS, 1) && take_only_outgoing(fd) &&
+    return (fd >= 0 && udp_set_option(fd, SOL_SOCKET, SO_MARK, (int)mark) &&
+            udp_set_option(fd, SOL_SOCKET, SO_RCVBUF, LARGE_BUFFER_BYTES) &&
+            udp_set_option(fd, SOL_PACKET, PACKET_QDISC_BYPASS, 1) && take_only_outgoing(fd) &&
             map_ring(wire) &&
             bind(fd, (const struct sockaddr *)&everywhere, sizeof everywhere) == 0) ||
            error_errno(err, "cannot open a packet socket in a network namespace");

@@ -4,6 +4,7 @@ import sys
 
 from .paths import program
 
+WAYS = ["shim", "namespace"]
 DELAY = ("--netem", "delay=50ms")
 ROUND_TRIP = 0.1
 

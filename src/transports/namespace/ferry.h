@@ -1,0 +1,9 @@
+/* Carries datagrams, and the errors that they cause, between the wire and the mirrors. */
+#pragma once
+
+#include "transports/namespace/mirrors.h"
+
+extern const struct way_back ferry_way_back;
+
+/* Takes up to `most` datagrams that the program has sent. */
+void ferry_read_wire(struct mirrors *mirrors, unsigned most);
