@@ -44,6 +44,12 @@ static const struct option_row leading_rows[] = {
       "=first only until it answers" },
     { "proxy_protocol_from", 0, "CIDR", GROUP_ROUTE, IN_SERVERS, ROUTE(proxy_protocol_from),
       &type_ranges, "Proxies in front, whose PROXY headers say who the client is" },
+    { "replies_from", 0, "CIDR", GROUP_ROUTE, IN_SERVERS, ROUTE(replies_from), &type_ranges,
+      "Also take the server's replies from these addresses, on any port" },
+    { "dscp", 0, "N", GROUP_ROUTE, IN_SERVERS, ROUTE(dscp), &type_dscp,
+      "Send every datagram in this class, 0 to 63, in place of its own. ECN is kept" },
+    { "dont_fragment", 0, NULL, GROUP_ROUTE, IN_SERVERS, ROUTE(dont_fragment), &type_switch,
+      "Lose what is too large for the path, for a game that probes for its size" },
 
     { "timeout", 't', "SECONDS", GROUP_LIMITS, IN_REAL, ROUTE(timeout_ns), &type_seconds,
       "Drop a session after this long without traffic", "60" },

@@ -1,6 +1,7 @@
 #include "config/types_route.h"
 
 #include "base/json.h"
+#include "base/parse.h"
 #include "config/scenario_file.h"
 #include "games/common/probe.h"
 #include "games/game.h"
@@ -401,3 +402,25 @@ static json_t *show_proxy_protocol(const void *field)
 
 const struct option_type type_proxy_protocol = { SHAPE_BOOLEAN_OR_TEXT, parse_proxy_protocol,
                                                  .show = show_proxy_protocol };
+
+enum { DSCP_MAX = 63, ECN_BITS = 2 };
+
+static bool parse_dscp(const char *text, void *field, struct error *err)
+{
+    uint64_t dscp;
+
+    if (!parse_number(text, 0, DSCP_MAX, &dscp, err))
+        return false;
+    *(struct dscp_spec *)field =
+        (struct dscp_spec){ DSCP_MAX << ECN_BITS, (uint8_t)(dscp << ECN_BITS) };
+    return true;
+}
+
+static json_t *show_dscp(const void *field)
+{
+    const struct dscp_spec *dscp = field;
+
+    return dscp->mask ? json_count(dscp->tos >> ECN_BITS) : json_null();
+}
+
+const struct option_type type_dscp = { SHAPE_NUMBER, parse_dscp, .show = show_dscp };

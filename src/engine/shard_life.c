@@ -180,6 +180,8 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
     take_servers(shard, servers);
     SESSION_EACH (session, shard)
         find_backend(session);
+    if (is_new_spec && shard->transport->update)
+        shard->transport->update(shard);
     shard_set_link(shard, &change);
     call_protocol(shard, shard->protocol->route_changed);
     watch_servers(shard);

@@ -35,6 +35,8 @@ struct transport {
     /* The rest may be NULL. */
 
     /* Both leave session->view.source as it is if they cannot: a new port, or a new address too. */
+    /* The route has a new spec, which its sockets must follow. */
+    void (*update)(struct shard *shard);
     void (*rebind)(struct session *session);
     void (*rebind_address)(struct session *session);
     /* Every second while the route has sessions: mends those whose way has broken. */

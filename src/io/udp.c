@@ -103,6 +103,31 @@ int udp_open(int family)
     return fd;
 }
 
+int udp_open_beside(int connected)
+{
+    struct addr addr = udp_local_addr(connected);
+    int fd = udp_open(addr_family(&addr));
+
+    /* A pool's IPv6 address may be local only through a route. */
+    if (fd >= 0 && !ip_is_v4(&addr.ip))
+        udp_set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1);
+    if (fd >= 0 && !bind_beside(fd, &addr, connected))
+        fd_close(&fd);
+    return fd;
+}
+
+/* Linux sets Don't Fragment unless told not to. An IPv6 socket may send IPv4 too. */
+void udp_set_sending(int fd, int family, uint8_t tos, bool dont_fragment)
+{
+    udp_set_option(fd, IPPROTO_IP, IP_TOS, tos);
+    udp_set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER,
+                   dont_fragment ? IP_PMTUDISC_DO : IP_PMTUDISC_DONT);
+    if (family == AF_INET6) {
+        udp_set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, tos);
+        udp_set_option(fd, IPPROTO_IPV6, IPV6_DONTFRAG, dont_fragment);
+    }
+}
+
 bool udp_bind(int fd, const struct addr *addr, bool any_ip)
 {
     union socket_addr where;

@@ -16,13 +16,17 @@ struct udp_socket {
  * the way. On failure errno is kept.
  */
 bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, struct error *err);
-/* A socket for talking to one server. Returns -1 and sets errno on failure, as do the next two. */
+/* A socket for talking to one server. Returns -1 and sets errno on failure, as does the next. */
 int udp_open(int family);
+/* Another on the address and port of this connected one, which gets what others send there. */
+int udp_open_beside(int connected);
 /* `any_ip` allows an IPv6 address that only a route makes local. */
 bool udp_bind(int fd, const struct addr *addr, bool any_ip);
 bool udp_connect(int fd, const struct addr *addr);
 struct addr udp_local_addr(int fd);
 bool udp_set_option(int fd, int level, int name, int value);
+/* The TOS of what it sends without one, and whether that may be cut up to fit the path. */
+void udp_set_sending(int fd, int family, uint8_t tos, bool dont_fragment);
 
 /* Appends to the message's control data, whose buffer must have CMSG_SPACE(len) bytes more. */
 void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len);

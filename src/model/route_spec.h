@@ -43,6 +43,12 @@ struct pool_spec {
     uint8_t key[POOL_KEY_BYTES];
 };
 
+/* Zeroed, it leaves each datagram its own class. */
+struct dscp_spec {
+    uint8_t mask; /* The bits of the TOS that are replaced... */
+    uint8_t tos;  /* ...and by what. */
+};
+
 /* A spec owns what it points to. config/defaults.h makes and copies them. */
 struct route_spec {
     atomic_uint refs;
@@ -66,6 +72,9 @@ struct route_spec {
     struct pool_spec source_pool;
     enum proxy_protocol proxy_protocol;
     struct cidr_list proxy_protocol_from; /* Whose PROXY headers are believed. */
+    struct cidr_list replies_from;        /* Who may answer in the server's place. */
+    struct dscp_spec dscp;
+    bool dont_fragment;
 
     struct link_spec *netem[DIRECTIONS];
     bool has_link_spec; /* Also one that has no effect, such as "loss=0", and so is NULL above. */

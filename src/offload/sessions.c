@@ -220,6 +220,7 @@ static uint32_t checksum_change(const void *before, const void *after, size_t le
 static bool install(struct session *session, const struct offload_plan *plan, size_t direction)
 {
     struct forwarder *forwarder = offload_of(session->shard)->forwarder;
+    const struct route_spec *spec = session->shard->spec;
     struct flow_key *installed = &session->flows->keys[direction];
     const struct peer *peer = &plan->peer;
     bool up = direction == UP;
@@ -233,6 +234,9 @@ static bool install(struct session *session, const struct offload_plan *plan, si
         .interface = in->local && out->local ? 0 : out->interface,
         .mtu = out->mtu,
         .meter = (uint32_t)((size_t)session->flows->slot * DIRECTIONS + direction),
+        .tos_mask = spec->dscp.mask,
+        .tos = spec->dscp.tos,
+        .dont_fragment = spec->dont_fragment,
     };
 
     rewrite.address_change =

@@ -29,6 +29,10 @@ struct flow_rewrite {
     __u32 interface; /* The way out, or 0 to stay on loopback. */
     __u32 mtu;
     __u32 meter;
+    __u8 tos_mask; /* The bits of the TOS that are replaced by those of `tos`. */
+    __u8 tos;
+    __u8 dont_fragment;
+    __u8 padding;
 };
 
 /* In memory that both sides map. Counts only ever grow, so neither side has to wait for the other.

@@ -24,7 +24,8 @@
 /* Lets the interface's other filters have their turn. */
 #define GO_ON TC_ACT_UNSPEC
 
-enum { HOP_LIMIT = 64, MORE_FRAGMENTS_OR_OFFSET = 0x3fff };
+enum { HOP_LIMIT = 64, TRAFFIC_CLASS_SHIFT = 20 };
+enum { DONT_FRAGMENT = 0x4000, MORE_FRAGMENTS_OR_OFFSET = 0x3fff };
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -121,15 +122,24 @@ static __always_inline __u32 read_ipv6(const struct headers *h, struct flow_ends
     return sizeof *ip + bpf_ntohs(ip->payload_len);
 }
 
-/* The hop limit and the marks start afresh, as from a socket, and so tell nothing of the sender. */
-static __always_inline long write_ipv4(struct __sk_buff *skb, __u32 at, struct headers *h,
-                                       const struct flow_ends *ends)
+static __always_inline __u8 tos_after(__u8 tos, const struct flow_rewrite *rewrite)
 {
+    return (__u8)((tos & ~rewrite->tos_mask) | rewrite->tos);
+}
+
+/* All but the TOS starts afresh, as from a socket, and so tells nothing of the sender. */
+static __always_inline long write_ipv4(struct __sk_buff *skb, __u32 at, struct headers *h,
+                                       const struct flow_rewrite *rewrite)
+{
+    const struct flow_ends *ends = &rewrite->ends;
     struct slots out;
 
     h->v4.ip.saddr = ends->from[3];
     h->v4.ip.daddr = ends->to[3];
-    h->v4.ip.tos = 0;
+    h->v4.ip.tos = tos_after(h->v4.ip.tos, rewrite);
+    h->v4.ip.frag_off = rewrite->dont_fragment ? bpf_htons(DONT_FRAGMENT) : 0;
+    /* Fragments are joined by this, and a sender that forbade them may have left it at 0. */
+    h->v4.ip.id = (__u16)bpf_get_prandom_u32();
     h->v4.ip.ttl = HOP_LIMIT;
     h->v4.ip.check = 0;
     h->v4.ip.check = (__u16)~ipv4_header_sum(h);
@@ -139,12 +149,14 @@ static __always_inline long write_ipv4(struct __sk_buff *skb, __u32 at, struct h
 }
 
 static __always_inline long write_ipv6(struct __sk_buff *skb, __u32 at, struct headers *h,
-                                       const struct flow_ends *ends)
+                                       const struct flow_rewrite *rewrite)
 {
+    const struct flow_ends *ends = &rewrite->ends;
     struct slots out;
     const struct headers *filled;
+    __u32 tos = tos_after((__u8)(bpf_ntohl(h->words[0]) >> TRAFFIC_CLASS_SHIFT), rewrite);
 
-    h->words[0] = bpf_htonl(6u << 28);
+    h->words[0] = bpf_htonl(6u << 28 | tos << TRAFFIC_CLASS_SHIFT);
     h->v6.ip.hop_limit = HOP_LIMIT;
     __builtin_memcpy(&h->v6.ip.saddr, ends->from, sizeof ends->from);
     __builtin_memcpy(&h->v6.ip.daddr, ends->to, sizeof ends->to);
@@ -196,7 +208,7 @@ static __always_inline int forward(struct __sk_buff *skb, __u32 at, bool v4)
     if (at == 0 && bpf_skb_change_head(skb, ETH_HLEN, 0) != 0)
         return GO_ON;
 
-    if ((v4 ? write_ipv4 : write_ipv6)(skb, ETH_HLEN, &h, &rewrite->ends) != 0 ||
+    if ((v4 ? write_ipv4 : write_ipv6)(skb, ETH_HLEN, &h, rewrite) != 0 ||
         fix_udp_checksum(skb, ETH_HLEN + header_bytes - sizeof(struct udphdr), rewrite) != 0) {
         __sync_fetch_and_add(&meter->failed, 1);
         return TC_ACT_SHOT;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "engine/events.h"
 #include "engine/probing.h"
+#include "transports/server/sending.h"
 #include "transports/server/upstream.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ static void on_answer(struct watch *watch)
 
     /* The slot is another server's by now. */
     if (!addr_equal(&dialler->dialled, &dialler->backend->addr)) {
-        worker_close(shard->worker, watch);
+        dialler_close(dialler);
         return;
     }
     if (inbox_read_connected(inbox, watch->fd, 1) < 0) {
@@ -33,9 +34,69 @@ static void on_answer(struct watch *watch)
     engine_receive_answer(dialler->backend, inbox->slots[0], inbox->lengths[0]);
 }
 
+static void on_side(struct watch *watch)
+{
+    struct dialler *dialler = CONTAINER_OF(watch, struct dialler, side.watch);
+    struct shard *shard = dialler->backend->shard;
+    const struct inbox *inbox = &shard->worker->inbox;
+    int count;
+
+    if (!addr_equal(&dialler->dialled, &dialler->backend->addr)) {
+        dialler_close(dialler);
+        return;
+    }
+    count = side_read(&dialler->side, shard);
+    for (int slot = 0; slot < count; slot++) {
+        if (!side_accepts(shard, slot))
+            continue;
+        dialler->unanswered_since_ns = 0;
+        engine_receive_answer(dialler->backend, inbox->slots[slot], inbox->lengths[slot]);
+    }
+}
+
 void dialler_init(struct dialler *dialler, struct backend *backend)
 {
-    *dialler = (struct dialler){ backend, { -1, on_answer } };
+    *dialler = (struct dialler){ backend, { -1, on_answer }, .side.watch = { -1, on_side } };
+}
+
+void dialler_close(struct dialler *dialler)
+{
+    worker_close(dialler->backend->shard->worker, &dialler->watch);
+    worker_close(dialler->backend->shard->worker, &dialler->side.watch);
+}
+
+bool dialler_update(struct dialler *dialler)
+{
+    struct shard *shard = dialler->backend->shard;
+
+    if (dialler->watch.fd < 0)
+        return true;
+    sending_configure(shard->spec, dialler->watch.fd, addr_family(&dialler->dialled));
+    if (side_follow_spec(&dialler->side, shard, dialler->watch.fd))
+        return true;
+    dialler_close(dialler);
+    return false;
+}
+
+/* Once, and only for a server that was never heard: a working one ignores strangers too. */
+static void warn_of_silence(struct dialler *dialler)
+{
+    const struct backend *backend = dialler->backend;
+
+    if (backend->heard_ns || backend->refused_ns || addr_equal(&dialler->warned_of, &backend->addr))
+        return;
+    SESSION_EACH (session, backend->shard) {
+        if (session->backend != backend || !session_is_unanswered(session))
+            continue;
+        dialler->warned_of = backend->addr;
+        log_warn("the server has never answered", FIELD_ADDR("server", &backend->addr),
+                 FIELD_TEXT("cause", "it is down or behind a firewall, has no route back to the "
+                                     "source, or answers from another address or port, which "
+                                     "--replies-from accepts"),
+                 FIELD_ADDR("source", &session->view.source),
+                 FIELD_TEXT("route", backend->shard->spec->name));
+        return;
+    }
 }
 
 /* False if it is not known, or cannot have changed. */
@@ -76,6 +137,7 @@ void dialler_review(struct dialler *dialler)
     bool is_gone = false;
     bool dialled = false;
 
+    warn_of_silence(dialler);
     if (backend->pool.enabled || !find_own_address(dialler, &own))
         return;
     SESSION_EACH (session, backend->shard) {
@@ -125,7 +187,7 @@ enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
     struct watch *watch = &dialler->watch;
 
     if (watch->fd >= 0 && is_stale(dialler))
-        worker_close(shard->worker, watch);
+        dialler_close(dialler);
     if (watch->fd < 0) {
         dialler->dialled = dialler->backend->addr;
         dialler->answered = false;
@@ -136,6 +198,8 @@ enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
             fd_close(&watch->fd);
             return DROP_UNREACHABLE;
         }
+        if (!dialler_update(dialler))
+            return DROP_NO_SOCKET;
     }
     upstream_send(shard, watch->fd, NULL, dialler->answered, datagram);
     return DROP_NONE;

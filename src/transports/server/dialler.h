@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/shard.h"
+#include "transports/server/side.h"
 
 struct dialler {
     struct backend *backend;
@@ -14,9 +15,15 @@ struct dialler {
     uint64_t unanswered_since_ns; /* Of its questions; 0 if the last was answered. */
     bool answered;                /* On its present socket. */
     bool cut_off;                 /* The kernel has no route to the server. */
+    struct side side;
+    struct addr warned_of; /* The server that was reported as silent. */
 };
 
 void dialler_init(struct dialler *dialler, struct backend *backend);
+void dialler_close(struct dialler *dialler);
+/* After the route has got a new spec. If it cannot follow that, it closes until the next question.
+ */
+bool dialler_update(struct dialler *dialler);
 enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram);
 /* Dials again for the server's sessions whose own address is gone, or leads nowhere. */
 void dialler_review(struct dialler *dialler);

@@ -4,6 +4,7 @@
 #include "transports/listener.h"
 #include "transports/server/dialler.h"
 #include "transports/server/fronts.h"
+#include "transports/server/sending.h"
 #include "transports/server/upstream.h"
 
 #include <fcntl.h>
@@ -90,10 +91,24 @@ static bool open_sockets(struct shard *shard, const struct shard *before, struct
     return true;
 }
 
+static void update_sockets(struct shard *shard)
+{
+    struct server_sockets *sockets = shard->sockets;
+
+    for (size_t i = 0; i < sockets->count; i++)
+        sending_configure(shard->spec, sockets->listeners[i].socket.fd,
+                          sockets->listeners[i].socket.family);
+    for (size_t i = 0; i < SERVERS_MAX; i++)
+        dialler_update(&sockets->diallers[i]);
+    SESSION_EACH (session, shard)
+        upstream_update(session);
+}
+
 static void start_sockets(struct shard *shard)
 {
     struct server_sockets *sockets = shard->sockets;
 
+    update_sockets(shard);
     for (size_t i = 0; i < sockets->count; i++)
         worker_resume(shard->worker, &sockets->listeners[i].watch);
 }
@@ -115,7 +130,7 @@ static void close_sockets(struct shard *shard)
     for (size_t i = 0; i < sockets->count; i++)
         worker_close(shard->worker, &sockets->listeners[i].watch);
     for (size_t i = 0; i < SERVERS_MAX; i++)
-        worker_close(shard->worker, &sockets->diallers[i].watch);
+        dialler_close(&sockets->diallers[i]);
     fronts_unref(sockets->fronts);
     free(sockets);
     shard->sockets = NULL;
@@ -129,6 +144,7 @@ static enum drop send_public(struct shard *shard, const struct peer *to,
 
     if (to->front_port && !(to = fronts_sender_of(sockets->fronts, shard, to)))
         return DROP_UNREACHABLE;
+    sending_mark(shard->spec, datagram);
     return listener ? listener_send(listener, to, datagram) : DROP_NO_SOCKET;
 }
 
@@ -178,6 +194,7 @@ const struct transport server_transport = {
     .connect = upstream_connect,
     .hang_up = upstream_hang_up,
     .transmit = transmit,
+    .update = update_sockets,
     .rebind = upstream_rebind,
     .rebind_address = upstream_rebind_address,
     .review = review_sessions,

@@ -6,6 +6,7 @@
 #include "engine/links.h"
 #include "engine/probing.h"
 #include "transports/server/proxy_header.h"
+#include "transports/server/sending.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -60,6 +61,24 @@ static int read_replies(struct session *session, unsigned most)
     return count;
 }
 
+static void on_side(struct watch *watch)
+{
+    struct upstream *upstream = CONTAINER_OF(watch, struct upstream, side.watch);
+    struct session *session = CONTAINER_OF(upstream, struct session, socket);
+    struct worker *worker = session->shard->worker;
+    struct inbox *inbox = &worker->inbox;
+    int count = side_read(&upstream->side, session->shard);
+
+    for (int slot = 0; slot < count; slot++) {
+        if (!side_accepts(session->shard, slot))
+            continue;
+        upstream->answered = true;
+        probing_heard(session->backend);
+        worker_note_arrival(worker, inbox_stamp(inbox, slot));
+        engine_receive_down(session, inbox->slots[slot], inbox->lengths[slot], inbox->marks[slot]);
+    }
+}
+
 static void read_remaining(struct session *session)
 {
     for (int i = 0; i < LAST_READS && upstream_of(session)->watch.fd >= 0; i++)
@@ -109,6 +128,8 @@ static void on_readable(struct watch *watch)
     session->shard->traffic[UP].bounced++;
     if (errno == ECONNREFUSED)
         on_refused(session);
+    else if (errno == EMSGSIZE) /* The path is narrower than the kernel program was told. */
+        session_take_back(session);
 }
 
 void upstream_count_overflow(struct session *session)
@@ -199,6 +220,22 @@ static bool take_mapping(struct session *session)
     return upstream->mapping != NULL;
 }
 
+static bool follow_spec(struct session *session)
+{
+    struct upstream *upstream = upstream_of(session);
+
+    sending_configure(session->shard->spec, upstream->watch.fd, addr_family(&session->server));
+    return side_follow_spec(&upstream->side, session->shard, upstream->watch.fd);
+}
+
+void upstream_update(struct session *session)
+{
+    if (session->connected && !follow_spec(session) && shard_may_warn(session->shard))
+        log_warn("no socket for --replies-from: this session hears only its server",
+                 FIELD_ADDR("client", &session->view.peer.addr),
+                 FIELD_TEXT("route", session->shard->spec->name));
+}
+
 enum drop upstream_connect(struct session *session)
 {
     struct upstream *upstream = upstream_of(session);
@@ -208,10 +245,12 @@ enum drop upstream_connect(struct session *session)
     session->server = shard_server_for(session->backend, &session->view.peer);
     session->pooled = session->backend->pool.enabled;
     upstream->watch = (struct watch){ -1, on_readable };
+    upstream->side.watch = (struct watch){ -1, on_side };
     if (session->pooled && !take_mapping(session))
         return DROP_NO_MEMORY;
     why = dial(session, port_owner(session), &upstream->watch.fd, &session->view.source);
-    if (why == DROP_NONE && !worker_watch(shard->worker, &upstream->watch))
+    if (why == DROP_NONE &&
+        !(worker_watch(shard->worker, &upstream->watch) && follow_spec(session)))
         why = DROP_NO_SOCKET;
     if (why == DROP_UNREACHABLE && shard_watches_servers(shard))
         probing_refused(session->backend);
@@ -226,6 +265,7 @@ static void close_socket(struct session *session, uint64_t owner)
         return;
     upstream_count_overflow(session);
     worker_close(session->shard->worker, &upstream_of(session)->watch);
+    worker_close(session->shard->worker, &upstream_of(session)->side.watch);
     ports_return(sources_of(session)->ports, session->view.source.port, owner);
 }
 
@@ -260,7 +300,7 @@ void upstream_rebind(struct session *session)
     log_info("session rebound", FIELD_ADDR("client", &session->view.peer.addr),
              FIELD_ADDR("source", &source), FIELD_TEXT("route", shard->spec->name),
              FIELD_COUNT("id", session->view.id));
-    if (!worker_watch(shard->worker, &upstream->watch))
+    if (!worker_watch(shard->worker, &upstream->watch) || !follow_spec(session))
         engine_end_session(session, END_EVICTED, drop_name(DROP_NO_SOCKET));
 }
 
@@ -309,5 +349,6 @@ void upstream_send(struct shard *shard, int fd, const struct peer *peer, bool an
         whole.header = header;
         whole.header_len = proxy_header_write(header, peer);
     }
+    sending_mark(shard->spec, &whole);
     outbox_add_connected(&shard->worker->outbox, fd, &whole);
 }

@@ -3,6 +3,7 @@
 
 #include "engine/session.h"
 #include "transports/server/ports.h"
+#include "transports/server/side.h"
 
 /* The ports and addresses that the sessions of all routes draw from. Any thread may use it. */
 struct sources {
@@ -13,6 +14,7 @@ struct sources {
 
 struct upstream {
     struct watch watch;
+    struct side side;
     struct pool_mapping *mapping;
     uint32_t read_round;
     uint32_t overflow;
@@ -39,4 +41,6 @@ void upstream_rebind_address(struct session *session);
  */
 void upstream_send(struct shard *shard, int fd, const struct peer *peer, bool answered,
                    struct tx_datagram *datagram);
+/* After the route has got a new spec. */
+void upstream_update(struct session *session);
 void upstream_count_overflow(struct session *session);

@@ -1,0 +1,51 @@
+#include "transports/server/side.h"
+
+#include "base/log.h"
+#include "engine/observe.h"
+
+bool side_follow_spec(struct side *side, struct shard *shard, int connected)
+{
+    struct watch *watch = &side->watch;
+
+    if (connected < 0 || shard->spec->replies_from.count == 0) {
+        worker_close(shard->worker, watch);
+        return true;
+    }
+    if (watch->fd >= 0)
+        return true;
+    watch->fd = udp_open_beside(connected);
+    side->overflow = 0;
+    if (watch->fd >= 0 && watch->fd < shard->engine->descriptor_ceiling &&
+        worker_watch(shard->worker, watch)) {
+        worker_want_arrivals(shard->worker, watch->fd);
+        return true;
+    }
+    worker_close(shard->worker, watch);
+    return false;
+}
+
+int side_read(struct side *side, struct shard *shard)
+{
+    int count = inbox_read(&shard->worker->inbox, &(struct udp_socket){ .fd = side->watch.fd });
+
+    /* A buffer that overflowed was full. */
+    if (count > 1)
+        shard_count_overflow(shard, DOWN, udp_take_overflow(side->watch.fd, &side->overflow));
+    worker_read_clock(shard->worker);
+    return count;
+}
+
+bool side_accepts(struct shard *shard, int slot)
+{
+    const struct inbox *inbox = &shard->worker->inbox;
+    const struct peer sender = { addr_from_socket(&inbox->senders[slot].any), shard->view.listen };
+
+    if (cidr_list_contains(&shard->spec->replies_from, &sender.addr.ip))
+        return true;
+    observe_rejected(shard, DOWN, &sender, inbox->slots[slot], inbox->lengths[slot],
+                     DROP_NOT_ALLOWED);
+    if (shard_may_warn(shard))
+        log_warn("reply dropped: its sender is not in --replies-from",
+                 FIELD_ADDR("from", &sender.addr), FIELD_TEXT("route", shard->spec->name));
+    return false;
+}

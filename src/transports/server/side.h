@@ -1,0 +1,19 @@
+/*
+ * For `replies_from`: a second socket on the port of one that is connected to the server, which
+ * gets what anyone else sends there. The first stays connected, and so keeps its ICMP errors.
+ */
+#pragma once
+
+#include "engine/shard.h"
+
+struct side {
+    struct watch watch; /* Its fd is -1 while it is closed. */
+    uint32_t overflow;
+};
+
+/* Opens or closes it, as the route's spec asks. False if it is needed and cannot be had. */
+bool side_follow_spec(struct side *side, struct shard *shard, int connected);
+/* Reads into the worker's inbox, and returns how many. */
+int side_read(struct side *side, struct shard *shard);
+/* Whether the sender of that slot is on the list. If not, its datagram is counted as dropped. */
+bool side_accepts(struct shard *shard, int slot);
