@@ -23,6 +23,8 @@ static const struct option_row rows[] = {
     { "unique_names", 0, "BOOL", GROUP_GAME, IN_RELAY, SCOPE_ROUTE,
       GAME_SETTING(ddnet, unique_names), &type_switch,
       "Keep players' names unique across routes and instances", "true" },
+    { "allow_sixup", 0, NULL, GROUP_GAME, IN_RELAY, SCOPE_ROUTE, GAME_SETTING(ddnet, allow_sixup),
+      &type_switch, "Let Teeworlds 0.7 in under --protocol ddnet, as auto does" },
     { "rcon_scope", 0, "SCOPE", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE,
       GAME_SETTING(ddnet, rcon_scope), &type_scope,
       "How far the proxy_* commands of the server's staff reach: all, route or none",

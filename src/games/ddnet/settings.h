@@ -34,6 +34,7 @@ struct ddnet_settings {
     enum rcon_scope rcon_scope;
     struct rcon_roles rcon_roles;
     bool unique_names;
+    bool allow_sixup;
 };
 
 extern const struct game ddnet_game;
@@ -41,4 +42,10 @@ extern const struct game ddnet_game;
 static inline struct ddnet_settings *ddnet_settings_of(const struct route_spec *route)
 {
     return game_settings(&ddnet_game, route);
+}
+
+/* Whether Teeworlds 0.7 gets in: always under `auto`, and under `ddnet` if it is allowed. */
+static inline bool ddnet_admits_sixup(const struct route_spec *route)
+{
+    return route->game != &ddnet_game || ddnet_settings_of(route)->allow_sixup;
 }
