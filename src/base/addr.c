@@ -125,7 +125,7 @@ struct addr_text ip_text(const struct ip *ip)
 
 bool addr_equal(const struct addr *a, const struct addr *b)
 {
-    return a->port == b->port && ip_equal(&a->ip, &b->ip);
+    return a->port == b->port && a->zone == b->zone && ip_equal(&a->ip, &b->ip);
 }
 
 static bool split_port(const char *text, char host[HOST_MAX + 1], uint16_t *port, struct error *err)
@@ -152,6 +152,7 @@ bool addr_parse(const char *text, struct addr *out, struct error *err)
 {
     char host[HOST_MAX + 1];
 
+    out->zone = 0;
     if (!split_port(text, host, &out->port, err))
         return false;
     return read_ip(host, &out->ip) ||
@@ -186,7 +187,9 @@ socklen_t addr_to_socket(const struct addr *addr, int family, union socket_addr 
                                         .sin_addr.s_addr = htonl(ip_to_v4(&addr->ip)) };
         return sizeof out->v4;
     }
-    out->v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(addr->port) };
+    out->v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6,
+                                     .sin6_port = htons(addr->port),
+                                     .sin6_scope_id = addr->zone };
     memcpy(&out->v6.sin6_addr, addr->ip.bytes, sizeof addr->ip.bytes);
     return sizeof out->v6;
 }
@@ -284,19 +287,54 @@ static bool is_host_name(const char *host)
     return has_letter;
 }
 
-bool endpoint_parse(const char *text, struct endpoint *out, struct error *err)
+/* Moves what follows the % from the host to the zone. */
+static bool split_zone(const char *text, struct endpoint *out, struct error *err)
+{
+    char *zone = strchr(out->host, '%');
+    struct in6_addr ip;
+
+    *zone++ = 0;
+    if (inet_pton(AF_INET6, out->host, &ip) != 1 || !IN6_IS_ADDR_LINKLOCAL(&ip))
+        return error_set(err, "\"%.100s\" names an interface, which only a link-local address %s",
+                         text, "takes (such as [fe80::1%eth0]:8303)");
+    for (size_t i = 0; i < sizeof out->zone - 1 && isgraph((unsigned char)zone[i]); i++)
+        out->zone[i] = zone[i];
+    return (*zone && strcmp(out->zone, zone) == 0) ||
+           error_set(err, "\"%.100s\" has a bad interface name (such as %s)", text,
+                     "[fe80::1%eth0]:8303");
+}
+
+static bool read_endpoint(const char *text, bool takes_zone, bool takes_any_port,
+                          struct endpoint *out, struct error *err)
 {
     *out = (struct endpoint){ 0 };
     if (!split_port(text, out->host, &out->addr.port, err))
         return false;
-    if (out->addr.port == 0)
+    if (out->addr.port == 0 && !takes_any_port)
         return error_set(err, "\"%.100s\" has port 0 (use 1 to 65535)", text);
+    if (takes_zone && strchr(out->host, '%') && !split_zone(text, out, err))
+        return false;
     if (read_ip(out->host, &out->addr.ip))
         memset(out->host, 0, sizeof out->host);
     else if (text[0] == '[' || !is_host_name(out->host))
         return error_set(err, "\"%.100s\" is not an address or host name (such as %s)", text,
                          "127.0.0.1:8303 or game.example.org:8303");
     return true;
+}
+
+bool endpoint_parse(const char *text, struct endpoint *out, struct error *err)
+{
+    return read_endpoint(text, false, false, out, err);
+}
+
+bool endpoint_parse_end(const char *text, bool listens, struct endpoint *out, struct error *err)
+{
+    return read_endpoint(text, true, listens, out, err);
+}
+
+bool endpoint_has_name(const struct endpoint *endpoint)
+{
+    return endpoint->host[0] || endpoint->zone[0];
 }
 
 struct endpoint_text endpoint_text(const struct endpoint *endpoint)
@@ -306,6 +344,9 @@ struct endpoint_text endpoint_text(const struct endpoint *endpoint)
 
     if (endpoint->host[0])
         writer_printf(&w, "%s:%u", endpoint->host, endpoint->addr.port);
+    else if (endpoint->zone[0])
+        writer_printf(&w, "[%s%%%s]:%u", ip_text(&endpoint->addr.ip).text, endpoint->zone,
+                      endpoint->addr.port);
     else
         writer_text(&w, addr_text(&endpoint->addr).text);
     writer_finish(&w);
@@ -314,5 +355,6 @@ struct endpoint_text endpoint_text(const struct endpoint *endpoint)
 
 bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
 {
-    return strcasecmp(a->host, b->host) == 0 && addr_equal(&a->addr, &b->addr);
+    return strcasecmp(a->host, b->host) == 0 && strcmp(a->zone, b->zone) == 0 &&
+           addr_equal(&a->addr, &b->addr);
 }

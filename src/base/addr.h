@@ -7,6 +7,7 @@
 #include "base/common.h"
 #include "base/error.h"
 
+#include <net/if.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -17,6 +18,8 @@ struct ip {
 struct addr {
     struct ip ip;
     uint16_t port;
+    /* The index of the interface that a link-local listener or server is on, or 0. */
+    uint32_t zone __attribute__((packed, aligned(2)));
 };
 
 /* Who sent a datagram, and to which of our addresses, so that a reply can leave from there. */
@@ -45,6 +48,7 @@ enum { HOST_MAX = 253, IPV4_PREFIX_BITS = 96, IP_BITS = 128 };
 struct endpoint {
     char host[HOST_MAX + 1]; /* Empty for an address. */
     struct addr addr;
+    char zone[IF_NAMESIZE]; /* "eth0" of fe80::1%eth0. Like a host, it is looked up when used. */
 };
 
 enum { FAMILY_V4, FAMILY_V6, FAMILIES };
@@ -107,5 +111,9 @@ bool cidr_list_contains(const struct cidr_list *list, const struct ip *ip);
 
 /* An address or "host:port". Port 0 is refused. */
 bool endpoint_parse(const char *text, struct endpoint *out, struct error *err);
+/* Either end of a route: also "[fe80::1%eth0]:8303", and port 0 if it `listens`. */
+bool endpoint_parse_end(const char *text, bool listens, struct endpoint *out, struct error *err);
+/* Whether it has a host or a zone, so that its `addr` is not yet the whole address. */
+bool endpoint_has_name(const struct endpoint *endpoint);
 struct endpoint_text endpoint_text(const struct endpoint *endpoint);
 bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/flags/flags.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "config/scenario_file.h"
 #include "games/game.h"
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const struct usage usage = {
     .name = "midlane check",
@@ -34,7 +36,7 @@ static void print_route(const struct route_spec *route, int name_width)
     struct writer w = writer_of(more, sizeof more);
 
     printf("  %-*s  ", name_width, route->name);
-    print_ports(addr_text(&route->listen).text, route->listen.port, route->port_count);
+    print_ports(endpoint_text(&route->listen).text, route->listen.addr.port, route->port_count);
     printf(" -> ");
     print_ports(endpoint_text(&route->server).text, route->server.addr.port, route->port_count);
     for (size_t i = 0; i < route->backups.count; i++) {
@@ -47,6 +49,21 @@ static void print_route(const struct route_spec *route, int name_width)
         if (game_list[i]->write_route)
             game_list[i]->write_route(&w, route);
     printf("  %s%s\n", route->game->name, writer_finish(&w));
+}
+
+/* A name is not looked up, so it is taken for another machine's unless it is "localhost". */
+static void warn_of_one_address(const struct route_spec *route)
+{
+    const struct endpoint *server;
+
+    for (size_t i = 0; (server = route_spec_server(route, i)); i++) {
+        const char *warning =
+            game_one_address_warning(route, server->host[0] ? NULL : &server->addr.ip);
+
+        if (warning && strcasecmp(server->host, "localhost") != 0)
+            log_warn(warning, FIELD_TEXT("server", endpoint_text(server).text),
+                     FIELD_TEXT("route", route->name));
+    }
 }
 
 static void print_summary(const struct config *config, const char *path)
@@ -63,6 +80,7 @@ static void print_summary(const struct config *config, const char *path)
         const struct route_spec *route = config->routes[i];
 
         print_route(route, (int)name_width);
+        warn_of_one_address(route);
         link_specs_warn(route->netem, route->name, 0);
         scenario_warn(route->scenario, route->name);
     }

@@ -141,7 +141,8 @@ struct route_spec *route_spec_inherit(const struct route_spec *top)
         ok = set_text(option, NULL, route, option->further_text);
     }
     route->transport = TRANSPORT_SERVER;
-    route->listen.ip = top->listen.ip;
+    route->listen = top->listen;
+    route->listen.addr.port = 0;
     route->port_count = 1;
     return kept_if(ok, route);
 }

@@ -22,7 +22,7 @@ static const struct option_type type_config = { SHAPE_TEXT };
 static const struct option_row leading_rows[] = {
     { "name", 0, "NAME", GROUP_ROUTE, 0, FURTHER_ROUTE(name), &type_route_name,
       "What rules, moderators and the API call the route", "main" },
-    { "listen", 'l', "ADDR", GROUP_ROUTE, IN_PUBLIC | 1 << MODE_DEMO, OWN_ROUTE(listen),
+    { "listen", 'l', "HOST:PORT", GROUP_ROUTE, IN_PUBLIC | 1 << MODE_DEMO, OWN_ROUTE(listen),
       &type_listen, "Where clients connect. [::] is dual stack, and port 0 picks a port",
       "0.0.0.0:8303" },
     { "server", 's', "HOST:PORT", GROUP_ROUTE, IN_SERVERS, OWN_ROUTE(server), &type_server,

@@ -78,9 +78,11 @@ bool route_builder_apply(struct route_builder *builder, const struct toml_value 
 
 struct hop route_builder_hop(const struct route_spec *route)
 {
-    struct hop hop = { route->listen, route->server.addr, route->port_count };
+    struct hop hop = { route->listen.addr, route->server.addr, route->port_count };
 
-    if (route->server.host[0])
+    if (endpoint_has_name(&route->listen))
+        hop.listen.port = 0;
+    if (endpoint_has_name(&route->server))
         hop.server.port = 0;
     return hop;
 }
@@ -90,8 +92,8 @@ static bool check_server(const struct route_spec *route, size_t index, uint16_t 
 {
     const struct endpoint *endpoint = route_spec_server(route, index);
     struct endpoint_text server = endpoint_text(endpoint);
-    struct addr_text listen = addr_text(&route->listen);
-    struct hop hop = { route->listen, endpoint->addr, route->port_count };
+    struct endpoint_text listen = endpoint_text(&route->listen);
+    struct hop hop = { route_builder_hop(route).listen, endpoint->addr, route->port_count };
 
     if (port_count != route->port_count)
         return error_set(err,

@@ -85,15 +85,20 @@ static bool parse_listen(struct route_builder *builder, void *field, const char 
 {
     struct endpoint_text scratch;
     const char *start = split_range(text, &scratch, &builder->route->port_count, err);
+    struct endpoint *listen = field;
 
-    return start && parse_local_addr(start, field, err);
+    if (!start || !endpoint_parse_end(start, true, listen, err))
+        return false;
+    if (strcasecmp(listen->host, "localhost") == 0)
+        *listen = (struct endpoint){ .addr = { ip_from_v4(INADDR_LOOPBACK), listen->addr.port } };
+    return true;
 }
 
 static json_t *show_listen(const void *field)
 {
     const struct route_spec *route = ROUTE_OF(field, listen);
 
-    return show_range(addr_text(&route->listen).text, route->listen.port, route->port_count);
+    return show_range(endpoint_text(field).text, route->listen.addr.port, route->port_count);
 }
 
 const struct option_type type_listen = { SHAPE_TEXT, .apply = parse_listen, .show = show_listen };
@@ -104,7 +109,7 @@ static bool parse_server(struct route_builder *builder, void *field, const char 
     struct endpoint_text scratch;
     const char *start = split_range(text, &scratch, &builder->server_port_count, err);
 
-    return start && endpoint_parse(start, field, err);
+    return start && endpoint_parse_end(start, false, field, err);
 }
 
 static json_t *show_server(const void *field)
@@ -126,7 +131,7 @@ static bool add_backup(const char *text, void *field, struct error *err)
     uint16_t ports;
     const char *start = split_range(text, &scratch, &ports, err);
 
-    if (!start || !endpoint_parse(start, &backup, err))
+    if (!start || !endpoint_parse_end(start, false, &backup, err))
         return false;
     if (list->count == SERVERS_MAX - 1)
         return error_set(err, "there are more backups than the limit of %d", SERVERS_MAX - 1);

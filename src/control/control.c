@@ -343,6 +343,11 @@ struct relay *control_relay(struct control *control)
     return control->relay;
 }
 
+struct resolver *control_resolver(struct control *control)
+{
+    return &control->resolver;
+}
+
 struct store *control_store(struct control *control)
 {
     return control->store;

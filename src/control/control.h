@@ -17,6 +17,7 @@
 #include <event2/event.h>
 
 struct control;
+struct resolver;
 
 /* Owns the config from now on, even on failure. No route runs yet. */
 struct control *control_new(struct config *config, struct error *err);
@@ -34,6 +35,7 @@ void control_stop(struct control *control);
 
 struct event_base *control_base(struct control *control);
 struct relay *control_relay(struct control *control);
+struct resolver *control_resolver(struct control *control);
 struct store *control_store(struct control *control);
 /* Valid until the next reload. */
 const struct config *control_config(const struct control *control);

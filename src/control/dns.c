@@ -84,7 +84,7 @@ static void refresh_route(struct control *control, const struct route *route)
     const struct endpoint *server;
 
     for (size_t i = 0; (server = route_spec_server(route_spec_of(route), i)); i++) {
-        struct refresh *refresh = server->host[0] ? refresh_for(control, route, i) : NULL;
+        struct refresh *refresh = endpoint_has_name(server) ? refresh_for(control, route, i) : NULL;
         struct addr current = route_servers(route)->addrs[i];
 
         if (!refresh || refresh->under_way)

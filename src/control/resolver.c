@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/parse.h"
 
 #include <event2/dns.h>
 #include <stdlib.h>
@@ -64,18 +65,22 @@ static void on_cleanup(LOOP_ARG)
 static struct resolved choose(const struct lookup *lookup, const struct evutil_addrinfo *answers)
 {
     struct resolved found = { 0 };
+    bool has[FAMILIES] = { 0 }; /* Not by its port, since a listener may ask for 0. */
     const struct addr *v4 = &found.families.of[FAMILY_V4];
     const struct addr *v6 = &found.families.of[FAMILY_V6];
 
     for (const struct evutil_addrinfo *one = answers; one; one = one->ai_next) {
         struct addr addr = addr_from_socket(one->ai_addr);
-        struct addr *kept = &found.families.of[ip_is_v4(&addr.ip) ? FAMILY_V4 : FAMILY_V6];
+        size_t family = ip_is_v4(&addr.ip) ? FAMILY_V4 : FAMILY_V6;
+        struct addr *kept = &found.families.of[family];
 
         addr.port = lookup->endpoint.addr.port;
-        if (!kept->port || addr_equal(&addr, &lookup->current))
+        if (!has[family] || addr_equal(&addr, &lookup->current))
             *kept = addr;
+        has[family] = true;
     }
-    found.best = v6->port && (!v4->port || addr_equal(v6, &lookup->current)) ? *v6 : *v4;
+    found.best =
+        has[FAMILY_V6] && (!has[FAMILY_V4] || addr_equal(v6, &lookup->current)) ? *v6 : *v4;
     return found;
 }
 
@@ -118,6 +123,24 @@ static struct lookup *new_lookup(struct resolver *resolver)
     return lookup;
 }
 
+/* The zone is an interface's name, or else its index. */
+static void answer_at_once(const struct endpoint *endpoint, lookup_done *done, void *arg)
+{
+    struct resolved found = { endpoint->addr };
+    uint64_t index = 0;
+    struct error err;
+
+    if (endpoint->zone[0] && !(index = if_nametoindex(endpoint->zone)) &&
+        !parse_number(endpoint->zone, 1, INT32_MAX, &index, &err)) {
+        error_set(&err, "cannot use \"%s\": there is no such interface (`ip link` lists them)",
+                  endpoint_text(endpoint).text);
+        done(arg, NULL, &err);
+        return;
+    }
+    found.best.zone = (uint32_t)index;
+    done(arg, &found, NULL);
+}
+
 void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
                      const struct addr *current, lookup_done *done, void *arg)
 {
@@ -128,7 +151,7 @@ void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
     struct error err;
 
     if (!endpoint->host[0]) {
-        done(arg, &(struct resolved){ endpoint->addr }, NULL);
+        answer_at_once(endpoint, done, arg);
         return;
     }
     if (!resolver->stopped && resolver->count < LOOKUPS_MAX)

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LOOKUPS_PER_STEP = SERVERS_MAX + 1 };
+
 struct request {
     struct control *control;
     change_done *done; /* May be NULL. */
@@ -21,6 +23,7 @@ struct lookup {
     struct change *change;
     const char *key;
     struct addr *addr;
+    bool is_optional; /* The address that is there will do. */
 };
 
 /* A request that waits for its servers' names. */
@@ -56,13 +59,16 @@ static void log_route(struct route *route)
     bool has_server = spec->transport == TRANSPORT_SERVER;
     struct addr listen = route_listen(route);
     struct addr server = route_server(route);
+    struct endpoint bound = spec->listen;
 
+    bound.host[0] = 0;
+    bound.addr = listen;
     log_link(route, spec->has_link_spec);
     for (size_t i = 0; game_list[i]; i++)
         if (game_list[i]->log_route)
             game_list[i]->log_route(spec, &listen);
     if (spec->transport != TRANSPORT_RUN)
-        log_info("listening", FIELD_ADDR("listen", &listen),
+        log_info("listening", FIELD_TEXT("listen", endpoint_text(&bound).text),
                  FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
                  FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),
                  FIELD_TEXT("route", spec->name), FIELD_TEXT("protocol", spec->game->name),
@@ -178,7 +184,7 @@ static void on_resolved(void *arg, const struct resolved *found, const struct er
 
     if (found)
         *lookup->addr = found->best;
-    else if (change->plan.result.status == CHANGE_DONE)
+    else if (!lookup->is_optional && change->plan.result.status == CHANGE_DONE)
         change->plan.result = (struct change_result){ CHANGE_INVALID, NULL, *err, lookup->key };
     if (--change->unresolved == 0)
         conclude(change);
@@ -206,7 +212,7 @@ static void resolve(struct change *change, size_t index)
     const struct endpoint *server;
 
     for (size_t i = 0; (server = route_spec_server(step->spec, i)); step->servers.count = ++i) {
-        struct lookup *lookup = &change->lookups[index * SERVERS_MAX + i];
+        struct lookup *lookup = &change->lookups[index * LOOKUPS_PER_STEP + i];
 
         *lookup =
             (struct lookup){ change, i ? "backup_server" : "server", &step->servers.addrs[i] };
@@ -217,10 +223,29 @@ static void resolve(struct change *change, size_t index)
     }
 }
 
+/* A reload follows a name that has moved, and keeps the address of one that does not resolve. */
+static void resolve_listen(struct change *change, size_t index)
+{
+    struct plan_step *step = &change->plan.steps[index];
+    struct lookup *lookup = &change->lookups[index * LOOKUPS_PER_STEP + SERVERS_MAX];
+    const struct endpoint *listen = &step->spec->listen;
+    const struct route *running = relay_find_route(change->plan.relay, step->spec->name);
+
+    *lookup = (struct lookup){ change, "listen", &step->listen };
+    lookup->is_optional = running && endpoint_equal(&route_spec_of(running)->listen, listen);
+    if (lookup->is_optional) {
+        step->listen = route_listen(running);
+        step->listen.port = listen->addr.port;
+    }
+    change->unresolved++;
+    resolver_lookup(&change->request.control->resolver, listen, &step->listen, on_resolved, lookup);
+}
+
 static void change_run(const struct request *request, struct route_spec *const specs[],
                        size_t count)
 {
-    struct change *change = calloc(1, sizeof *change + count * SERVERS_MAX * sizeof(struct lookup));
+    struct change *change =
+        calloc(1, sizeof *change + count * LOOKUPS_PER_STEP * sizeof(struct lookup));
     struct plan_step *steps = calloc(count + 1, sizeof *steps);
 
     if (!change || !steps) {
@@ -240,6 +265,7 @@ static void change_run(const struct request *request, struct route_spec *const s
         steps[i].spec = specs[i];
         route_spec_ref(specs[i]);
         resolve(change, i);
+        resolve_listen(change, i);
     }
     if (--change->unresolved == 0)
         conclude(change);

@@ -107,7 +107,6 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
     struct call call = call_for_shard(shard, NULL);
 
     take_servers(shard, servers);
-    shard->view.listen = shard->spec->listen;
     shard->view.records_inputs = shard->engine->settings.record_input != NULL;
     shard->timer_ns = shard->view.deadline_ns = NEVER;
     shard->netem[UP] = link_spec_ref(shard->spec->netem[UP]);

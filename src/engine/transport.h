@@ -15,9 +15,9 @@ struct transport {
     size_t session_size; /* Of session->socket, which starts zeroed. */
 
     /*
-     * Binds the route's sockets, with their watches paused, and sets shard->sockets and
-     * shard->view.listen. `before` is NULL or the route that is about to stop in its favour, on the
-     * same worker. On failure errno is kept, and `close` follows.
+     * Binds the route's sockets, with their watches paused, and sets shard->sockets and the real
+     * port in shard->view.listen. `before` is NULL or the route that is about to stop in its
+     * favour, on the same worker. On failure errno is kept, and `close` follows.
      */
     bool (*open)(struct shard *shard, const struct shard *before, struct error *err);
     void (*start)(struct shard *shard);

@@ -59,6 +59,17 @@ unsigned game_abilities(const struct route_spec *route)
     return abilities;
 }
 
+const char *game_one_address_warning(const struct route_spec *route, const struct ip *server)
+{
+    if (route->transport != TRANSPORT_SERVER || route->source_pool.mode == POOL_RANGE ||
+        route->proxy_protocol || (server && (ip_is_loopback(server) || ip_is_any(server))))
+        return NULL;
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->one_address_warning && game_is_played(game_list[i], route->game))
+            return game_list[i]->one_address_warning;
+    return NULL;
+}
+
 const struct name_rule *games_name_rule(void)
 {
     size_t i = 0;

@@ -24,6 +24,8 @@ struct game {
     const struct dissector *dissector;
     unsigned abilities;                /* Of a route: bits of enum ability. */
     const struct name_rule *name_rule; /* With ABILITY_NAMES. */
+    /* What goes wrong if its server sees all players at one address, and the cure. */
+    const char *one_address_warning;
 
     /*
      * For `auto`: whether a client's first datagram is this game's. The server is probed as the
@@ -66,5 +68,8 @@ bool game_is_played(const struct game *game, const struct game *chosen);
 const struct protocol *game_protocol(const struct game *chosen);
 /* Those of all the games that it plays. A lab has none. */
 unsigned game_abilities(const struct route_spec *route);
+/* For a route without a pool to a server off loopback, or else NULL. `server` is NULL if unknown.
+ */
+const char *game_one_address_warning(const struct route_spec *route, const struct ip *server);
 /* For the one table of names: the rule of the first game that has one. */
 const struct name_rule *games_name_rule(void);

@@ -177,6 +177,7 @@ bool frame_read(uint32_t link_type, struct reader r, struct frame *out, struct s
     uint8_t first;
     bool is_udp;
 
+    *out = (struct frame){ 0 };
     /* Unless something below knows better. */
     *why = (struct skip){ SKIP_BROKEN };
     if (!skip_link_header(link_type, &r, why) || !reader_peek(&r, &first))

@@ -65,6 +65,8 @@ static const char *advice(int cause)
         return " (use an address of this machine, or 0.0.0.0)";
     case EACCES:
         return " (use a port from 1024 up, or grant CAP_NET_BIND_SERVICE)";
+    case EINVAL:
+        return " (a link-local address needs its interface, as in [fe80::1%eth0]:8303)";
     case EAFNOSUPPORT:
         return " (use an IPv4 address)";
     default:
@@ -81,6 +83,7 @@ bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, s
     if (socket->fd >= 0 && configure_listener(socket->fd, addr) &&
         bind_beside(socket->fd, addr, rival)) {
         socket->bound = udp_local_addr(socket->fd);
+        socket->bound.zone = addr->zone;
         return true;
     }
     cause = errno;

@@ -10,6 +10,8 @@ static bool reaches(const struct addr *server, uint16_t port_count, const struct
     if (!server->port || !to->listen.port || server->port >= to->listen.port + to->port_count ||
         to->listen.port >= server->port + port_count)
         return false;
+    if (to->listen.zone && to->listen.zone != server->zone)
+        return false;
     /* The kernel takes an unspecified destination to mean localhost. */
     if (ip_is_any(&ip))
         ip = ip_is_v4(&ip) ? ip_from_v4(INADDR_LOOPBACK) : (struct ip){ .bytes[15] = 1 };

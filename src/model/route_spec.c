@@ -1,6 +1,7 @@
 #include "model/route_spec.h"
 
 #include <string.h>
+#include <strings.h>
 
 struct route_spec *route_spec_ref(struct route_spec *spec)
 {
@@ -20,11 +21,21 @@ bool route_spec_is_main(const struct route_spec *spec)
     return strcmp(spec->name, "main") == 0;
 }
 
+bool listeners_clash(const struct addr *a, uint16_t a_count, const struct addr *b, uint16_t b_count)
+{
+    return a->port && b->port && a->port < b->port + b_count && b->port < a->port + a_count &&
+           (ip_covers(&a->ip, &b->ip) || ip_covers(&b->ip, &a->ip)) &&
+           (!a->zone || !b->zone || a->zone == b->zone);
+}
+
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b)
 {
-    return a->listen.port && b->listen.port && a->listen.port < b->listen.port + b->port_count &&
-           b->listen.port < a->listen.port + a->port_count &&
-           (ip_covers(&a->listen.ip, &b->listen.ip) || ip_covers(&b->listen.ip, &a->listen.ip));
+    const struct endpoint *one = &a->listen;
+    const struct endpoint *other = &b->listen;
+
+    return strcasecmp(one->host, other->host) == 0 &&
+           (!one->zone[0] || !other->zone[0] || strcmp(one->zone, other->zone) == 0) &&
+           listeners_clash(&one->addr, a->port_count, &other->addr, b->port_count);
 }
 
 bool route_spec_allows(const struct route_spec *spec, const struct ip *ip)

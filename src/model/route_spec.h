@@ -56,7 +56,7 @@ struct route_spec {
     char name[ROUTE_NAME_MAX + 1];
     enum transport_id transport;
     const struct game *game; /* A constant: what `protocol` names. */
-    struct addr listen;
+    struct endpoint listen;
     struct endpoint server;
     struct backup_list backups;
     struct probe_spec probe;
@@ -104,7 +104,10 @@ bool route_spec_is_main(const struct route_spec *spec);
 /* Its server and then its backups; NULL after the last. */
 const struct endpoint *route_spec_server(const struct route_spec *spec, size_t index);
 
-/* Whether the two cannot both be bound. Port 0 clashes with nothing. */
+/* Whether two ranges of ports cannot both be bound. Port 0 clashes with nothing. */
+bool listeners_clash(const struct addr *a, uint16_t a_count, const struct addr *b,
+                     uint16_t b_count);
+/* The same, as far as it shows before names are looked up. */
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b);
 
 /* Whether `allow` and `deny` let this client in. */

@@ -150,7 +150,8 @@ static bool is_eligible(const struct session *session)
     bool has_link = links_of(session, UP) || links_of(session, DOWN);
 
     return session->state == SESSION_LIVE && session->counts[DOWN].forwarded > 0 && !has_link &&
-           !peer->interface && ip_is_v4(&peer->addr.ip) == ip_is_v4(&session->server.ip) &&
+           !peer->interface && !session->server.zone &&
+           ip_is_v4(&peer->addr.ip) == ip_is_v4(&session->server.ip) &&
            !ip_is_any(&session->server.ip) && !offload_obstacle(session->shard) &&
            !is_tapped(session);
 }

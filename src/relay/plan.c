@@ -1,6 +1,7 @@
 #include "relay/plan.h"
 
 #include "base/log.h"
+#include "games/game.h"
 #include "io/udp.h"
 #include "relay/descriptors.h"
 #include "relay/relay.h"
@@ -37,6 +38,11 @@ static bool has_name(const struct route *route, const struct route_spec *spec)
     return strcmp(route_spec_of(route)->name, spec->name) == 0;
 }
 
+static bool shares_port(const struct route *route, const struct plan_step *step)
+{
+    return route_shares_port(route, &step->listen, step->spec->port_count);
+}
+
 /* A port that stays open keeps its socket, first for the route that had it and then for any. */
 static void find_predecessors(struct plan *plan, bool by_name)
 {
@@ -45,8 +51,9 @@ static void find_predecessors(struct plan *plan, bool by_name)
 
         for (struct route *old = NULL;
              !step->before && (old = relay_next_route(plan->relay, old));) {
-            bool stays = route_shares_port(old, step->spec) ||
-                         (by_name && addr_equal(&step->spec->listen, &route_spec_of(old)->listen));
+            bool stays =
+                shares_port(old, step) ||
+                (by_name && endpoint_equal(&step->spec->listen, &route_spec_of(old)->listen));
 
             if (stays && (!by_name || has_name(old, step->spec)) && is_leaving(plan, old) &&
                 !is_followed(plan, old))
@@ -70,10 +77,10 @@ static bool check_against_others(struct plan *plan)
                 error_set(&plan->result.err, "there already is a route \"%s\"", spec->name);
                 return refuse(plan, CHANGE_CONFLICT, "name");
             }
-            if (route_shares_port(other, spec)) {
+            if (shares_port(other, &plan->steps[i])) {
                 error_set(&plan->result.err,
                           "cannot listen on \"%s\": the route \"%s\" has that port",
-                          addr_text(&spec->listen).text, route_spec_of(other)->name);
+                          endpoint_text(&spec->listen).text, route_spec_of(other)->name);
                 return refuse(plan, CHANGE_CONFLICT, "listen");
             }
         }
@@ -88,7 +95,7 @@ static struct hop hop_of(const struct plan_step *step)
 {
     const struct route *bound = step->is_update ? step->before : step->route;
 
-    return (struct hop){ bound ? bound->listen : step->spec->listen, step->servers.addrs[0],
+    return (struct hop){ bound ? bound->listen : step->listen, step->servers.addrs[0],
                          step->spec->port_count, step->servers.addrs + 1, step->servers.count - 1 };
 }
 
@@ -121,11 +128,11 @@ static bool check_for_loops(struct plan *plan)
 static void explain_port_in_use(struct plan *plan, const struct plan_step *step)
 {
     for (struct route *old = NULL; (old = relay_next_route(plan->relay, old));)
-        if (old != step->before && route_shares_port(old, step->spec))
+        if (old != step->before && shares_port(old, step))
             error_set(&plan->result.err,
                       "cannot listen on \"%s\": the route \"%s\" still has that port (split or "
                       "join port ranges in two reloads: free the port, then use it)",
-                      addr_text(&step->spec->listen).text, route_spec_of(old)->name);
+                      endpoint_text(&step->spec->listen).text, route_spec_of(old)->name);
 }
 
 static bool refuse_step(struct plan *plan, const struct plan_step *step, enum change_status status,
@@ -169,13 +176,17 @@ bool plan_move_server(struct route *route, size_t index, const struct addr *serv
     return true;
 }
 
-static bool can_update(const struct route *before, const struct route_spec *spec)
+static bool can_update(const struct plan_step *step)
 {
+    const struct route *before = step->before;
+    const struct route_spec *spec = step->spec;
     const struct route_spec *old = before->spec;
+    struct addr asked = before->listen;
 
+    asked.port = old->listen.addr.port;
     return has_name(before, spec) && old->transport == spec->transport && old->game == spec->game &&
            old->port_count == spec->port_count &&
-           (addr_equal(&old->listen, &spec->listen) || addr_equal(&before->listen, &spec->listen));
+           (addr_equal(&asked, &step->listen) || addr_equal(&before->listen, &step->listen));
 }
 
 static bool prepare_step(struct plan *plan, struct plan_step *step)
@@ -183,14 +194,15 @@ static bool prepare_step(struct plan *plan, struct plan_step *step)
     struct route_spec *spec = step->spec;
     const char *key;
 
-    step->is_update = step->before && can_update(step->before, spec);
+    step->is_update = step->before && can_update(step);
     key = check_servers(plan->relay, spec, hop_of(step).listen, &step->servers, &plan->result.err);
     if (key)
         return refuse_step(plan, step, CHANGE_INVALID, key);
     if (step->is_update)
         return true;
-    relay_free_ports(plan->relay, spec);
-    step->route = route_new(plan->relay, spec, &step->servers, step->before, &plan->result.err);
+    relay_free_ports(plan->relay, &step->listen, spec->port_count);
+    step->route = route_new(plan->relay, spec, &step->listen, &step->servers, step->before,
+                            &plan->result.err);
     if (step->route)
         return true;
     if (errno == EINVAL || errno == EADDRNOTAVAIL || errno == EACCES)
@@ -217,11 +229,25 @@ static void warn_of_small_pool(const struct plan_step *step)
 {
     const struct pool *pool = &step->servers.pools[0];
 
-    if (pool->enabled && pool_size(pool) < POOL_SMALL)
+    if (pool->enabled && pool_size(pool) > 1 && pool_size(pool) < POOL_SMALL)
         log_warn("source pool is small: clients will collide, and a ban on the server may hit "
                  "another player later (a /20 or larger is better)",
                  FIELD_TEXT("pool", cidr_text(&pool->range).text),
                  FIELD_COUNT("addresses", pool_size(pool)), FIELD_TEXT("route", step->spec->name));
+}
+
+static void warn_of_one_address(const struct plan_step *step)
+{
+    const struct route *before = step->is_update ? step->before : NULL;
+
+    for (size_t i = 0; i < step->servers.count; i++) {
+        const struct addr *server = &step->servers.addrs[i];
+        const char *warning = game_one_address_warning(step->spec, &server->ip);
+
+        if (warning && !(before && i < before->servers.count &&
+                         game_one_address_warning(before->spec, &before->servers.addrs[i].ip)))
+            log_warn(warning, FIELD_ADDR("server", server), FIELD_TEXT("route", step->spec->name));
+    }
 }
 
 static void stop_route(struct plan *plan, struct route *route, bool followed)
@@ -239,6 +265,7 @@ static void commit_step(struct plan *plan, struct plan_step *step)
 
     if (!old || !cidr_equal(&old->source_pool.range, &step->spec->source_pool.range))
         warn_of_small_pool(step);
+    warn_of_one_address(step);
     if (old) {
         step->changes_link = !link_spec_equal(old->netem[UP], step->spec->netem[UP]) ||
                              !link_spec_equal(old->netem[DOWN], step->spec->netem[DOWN]);

@@ -20,6 +20,7 @@ struct change_result {
 struct plan_step {
     struct route_spec *spec;
     struct servers servers; /* The spec's, resolved. Their pools are left to the plan. */
+    struct addr listen;     /* The spec's, resolved. */
 
     /* The rest starts zeroed. */
     struct route *before; /* The running route whose sockets it keeps. */

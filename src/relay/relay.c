@@ -157,10 +157,10 @@ bool relay_reap(struct relay *relay)
     return relay->retiring_count > 0;
 }
 
-void relay_free_ports(struct relay *relay, const struct route_spec *spec)
+void relay_free_ports(struct relay *relay, const struct addr *listen, uint16_t count)
 {
     LIST_EACH (node, &relay->retiring)
-        if (route_shares_port(route_at(node), spec))
+        if (route_shares_port(route_at(node), listen, count))
             reap(relay, route_at(node));
 }
 

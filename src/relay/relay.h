@@ -43,7 +43,7 @@ void relay_remove(struct relay *relay, struct route *route);
 /* Frees the removed routes that are done. Returns whether it is to be called again. */
 bool relay_reap(struct relay *relay);
 /* Frees at once the removed routes that hold a port of this spec's. */
-void relay_free_ports(struct relay *relay, const struct route_spec *spec);
+void relay_free_ports(struct relay *relay, const struct addr *listen, uint16_t count);
 
 /* Running routes, oldest first; start with NULL. */
 struct route *relay_next_route(const struct relay *relay, const struct route *after);

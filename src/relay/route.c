@@ -40,11 +40,9 @@ struct hop route_hop(const struct route *route)
                          route->servers.addrs + 1, route->servers.count - 1 };
 }
 
-bool route_shares_port(const struct route *route, const struct route_spec *spec)
+bool route_shares_port(const struct route *route, const struct addr *listen, uint16_t count)
 {
-    struct route_spec bound = { .listen = route->listen, .port_count = route->spec->port_count };
-
-    return route_specs_clash(spec, &bound);
+    return listeners_clash(&route->listen, route->spec->port_count, listen, count);
 }
 
 struct route_call_args {
@@ -104,8 +102,9 @@ static void open_shard(struct shard *shard, void *arg)
     opening->listen = shard->view.listen;
 }
 
-struct route *route_new(struct relay *relay, struct route_spec *spec, const struct servers *servers,
-                        const struct route *before, struct error *err)
+struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
+                        const struct servers *servers, const struct route *before,
+                        struct error *err)
 {
     struct route *route = calloc(1, sizeof *route);
     struct opening opening = { servers, before ? &before->shard : NULL, err };
@@ -127,6 +126,7 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     shard->protocol = game_protocol(spec->game);
     shard->transport = relay->transports[spec->transport].transport;
     shard->transport_shared = relay->transports[spec->transport].shared;
+    shard->view.listen = *listen;
     route_call(route, open_shard, &opening);
     route->listen = opening.listen;
     if (opening.ok)

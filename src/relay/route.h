@@ -19,7 +19,7 @@ struct addr route_listen(const struct route *route);
 struct addr route_server(const struct route *route);
 const struct servers *route_servers(const struct route *route);
 struct hop route_hop(const struct route *route);
-bool route_shares_port(const struct route *route, const struct route_spec *spec);
+bool route_shares_port(const struct route *route, const struct addr *listen, uint16_t count);
 
 typedef void shard_action(struct shard *shard);
 
@@ -28,8 +28,9 @@ void route_run(struct route *route, shard_action *run);
 void route_call(struct route *route, void (*run)(struct shard *shard, void *arg), void *arg);
 
 /* For relay/plan.h, and for relay_remove() to end it. As shard_open(), and NULL on failure. */
-struct route *route_new(struct relay *relay, struct route_spec *spec, const struct servers *servers,
-                        const struct route *before, struct error *err);
+struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
+                        const struct servers *servers, const struct route *before,
+                        struct error *err);
 void route_update(struct route *route, struct route_spec *spec, const struct servers *servers);
 void route_free(struct route *route);
 

@@ -40,7 +40,7 @@ static bool take_upstream(const char *upstream, struct toml_value *flags, struct
 
     if (toml_get(flags, "server"))
         return error_set(err, "UPSTREAM and --server both name the server (give one of them)");
-    if (!endpoint_parse(upstream, &server, err))
+    if (!endpoint_parse_end(upstream, false, &server, err))
         return error_prefix(err, "UPSTREAM: ");
     return flags_put(flags, "server", upstream, err);
 }

@@ -48,6 +48,9 @@ const struct game ddnet_game = {
     .dissector = &ddnet_dissector,
     .abilities = DDNET_PLAYER_ABILITIES | ABILITY_PROBE | ABILITY_DESTINATION,
     .name_rule = &ddnet_name_rule,
+    .one_address_warning =
+        "the server sees all players at one address, and a DDNet server then refuses the fifth "
+        "(give --source-pool a range that is routed back here, or raise its sv_max_clients_per_ip)",
     .is_default = true,
     .options = { rows, ARRAY_LEN(rows) },
     .settings_size = sizeof(struct ddnet_settings),

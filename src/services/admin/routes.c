@@ -78,7 +78,7 @@ static json_t *route_json(void *admin, struct route *route)
 
     route_read(route, &info);
     json_object_set_new(object, "status", status_json(&info, origin_of(admin, route)));
-    if (info.spec->listen.port == 0)
+    if (info.spec->listen.addr.port == 0)
         json_object_set_new(object, "listen", json_addr(&info.listen));
     route_info_fini(&info);
     return object;

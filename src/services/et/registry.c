@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/defaults.h"
+#include "control/resolver.h"
 #include "control/routes.h"
 #include "io/udp.h"
 
@@ -216,8 +217,41 @@ static void on_route_put(void *kept, const struct change_result *result)
     *(struct change_result *)kept = *result;
 }
 
-static enum change_status put_route(const struct et_registry *registry,
-                                    const struct et_server *server, struct error *err)
+static void on_listen_found(void *arg, const struct resolved *found, const struct error *err)
+{
+    struct et_listen *listen = arg;
+
+    listen->under_way = false;
+    listen->known = found != NULL;
+    if (found)
+        listen->ip = found->best.ip;
+    else
+        listen->why_not = *err;
+}
+
+bool et_registry_find_listen(struct et_registry *registry, struct error *err)
+{
+    const struct endpoint *wanted = &control_config(registry->control)->defaults->listen;
+    struct et_listen *listen = &registry->listen;
+
+    if (!wanted->host[0])
+        return true;
+    if (!listen->under_way && !endpoint_equal(&listen->name, wanted)) {
+        *listen = (struct et_listen){ .name = *wanted };
+        error_set(&listen->why_not, "\"%s\" is still being looked up (try again)", wanted->host);
+    }
+    if (!listen->under_way && !listen->known) {
+        listen->under_way = true;
+        resolver_lookup(control_resolver(registry->control), wanted, NULL, on_listen_found, listen);
+    }
+    if (!listen->known)
+        *err = listen->why_not;
+    return listen->known;
+}
+
+/* It is given addresses only, so that the result is there at once. */
+static enum change_status put_route(struct et_registry *registry, const struct et_server *server,
+                                    struct error *err)
 {
     struct route_spec *spec = route_spec_inherit(control_config(registry->control)->defaults);
     struct change_result result = { CHANGE_FAILED };
@@ -227,9 +261,13 @@ static enum change_status put_route(const struct et_registry *registry,
         return CHANGE_FAILED;
     }
     text_copy(spec->name, sizeof spec->name, server->route);
-    spec->listen.port = server->port;
+    spec->listen.addr.port = server->port;
     spec->server = (struct endpoint){ .addr = server->upstream };
-    control_put_route(registry->control, spec, true, on_route_put, &result);
+    if (et_registry_find_listen(registry, &result.err)) {
+        if (spec->listen.host[0])
+            spec->listen = (struct endpoint){ .addr = { registry->listen.ip, server->port } };
+        control_put_route(registry->control, spec, true, on_route_put, &result);
+    }
     route_spec_unref(spec);
     if (result.status != CHANGE_DONE)
         *err = result.err;
@@ -315,7 +353,7 @@ static void undo_registration(const struct et_registry *registry, const struct e
 }
 
 /* For a server that keeps its port, and so its route. */
-static enum change_status update(const struct et_registry *registry, const struct et_server *before,
+static enum change_status update(struct et_registry *registry, const struct et_server *before,
                                  const struct et_server *server, struct error *err)
 {
     enum change_status status = put_route(registry, server, err);
@@ -335,8 +373,8 @@ static enum change_status update(const struct et_registry *registry, const struc
 }
 
 /* A file that is there already, as after a move or a change from etrelay, holds its bans. */
-static enum change_status start_new(const struct et_registry *registry,
-                                    const struct et_server *server, struct error *err)
+static enum change_status start_new(struct et_registry *registry, const struct et_server *server,
+                                    struct error *err)
 {
     enum change_status status;
 

@@ -4,16 +4,28 @@
 #include "control/control.h"
 #include "services/et/servers.h"
 
+/* The address of a host name in --listen. */
+struct et_listen {
+    struct endpoint name;
+    bool under_way;
+    bool known;
+    struct ip ip;
+    struct error why_not;
+};
+
 struct et_registry {
     struct control *control;
     struct store *store;
     struct et_servers servers;
     struct watcher watcher;
+    struct et_listen listen;
 };
 
 /* Loads the servers and their bans, but starts no route. On success, end it with _close(). */
 bool et_registry_open(struct et_registry *registry, struct control *control, struct error *err);
 void et_registry_close(struct et_registry *registry);
+/* Whether the servers' listening address is known. If not, it is being looked up. */
+bool et_registry_find_listen(struct et_registry *registry, struct error *err);
 /*
  * Starts the routes that do not run yet. One that cannot start stays registered, with a warning if
  * `warns`. Returns whether any is still waiting.

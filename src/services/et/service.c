@@ -83,6 +83,18 @@ static bool open_service(struct control *control, void **state, struct error *er
     return true;
 }
 
+static bool await_listen(struct et_registry *registry, struct error *err)
+{
+    struct control *control = registry->control;
+
+    if (et_registry_find_listen(registry, err))
+        return true;
+    while (registry->listen.under_way && !control_is_quitting(control))
+        event_base_loop(control_base(control), EVLOOP_ONCE);
+    *err = registry->listen.why_not;
+    return registry->listen.known || control_is_quitting(control);
+}
+
 static bool start_service(struct control *control, void *state, struct error *err)
 {
     struct route *own = relay_find_route(control_relay(control), own_route);
@@ -95,6 +107,8 @@ static bool start_service(struct control *control, void *state, struct error *er
     }
     if (!et)
         return true;
+    if (!await_listen(&et->api.registry, err))
+        return false;
     et_registry_start(&et->api.registry, true);
     if (!open_listener(et, err)) {
         if (errno != EADDRNOTAVAIL)

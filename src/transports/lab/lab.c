@@ -70,6 +70,7 @@ static bool read_destination(const uint8_t *data, size_t len, struct addr *to)
     midlane_endpoint_settle(&endpoint);
     memcpy(to->ip.bytes, &endpoint.ip, sizeof to->ip.bytes);
     to->port = endpoint.port;
+    to->zone = 0;
     return true;
 }
 
@@ -195,11 +196,11 @@ static bool open_lab(struct shard *shard, const struct shard *before, struct err
     if (!TABLE_INIT(&lab->senders, struct sender, node, peer.addr) ||
         !TABLE_INIT(&lab->aliases, struct alias, node, pair))
         return error_no_memory(err);
-    if (!open_listener(shard, before, MAIN, &spec->listen, err))
+    if (!open_listener(shard, before, MAIN, &shard->view.listen, err))
         return false;
     shard->view.listen = lab->listeners[MAIN].socket.bound;
     open_twin(shard, before);
-    if (ip_is_loopback(&spec->listen.ip) && spec->allow_from.count + spec->allow_to.count > 0)
+    if (ip_is_loopback(&shard->view.listen.ip) && spec->allow_from.count + spec->allow_to.count > 0)
         log_warn("a lab on loopback cannot talk to other machines (give --listen one of this "
                  "machine's network addresses)");
     return true;

@@ -139,6 +139,7 @@ enum proxy_header proxy_header_read(struct reader *r, struct addr *client, struc
 
     if (header != PROXY_HEADER_CLIENT)
         return header;
+    client->zone = destination->zone = 0;
     if (client->port == 0 || ip_is_any(&client->ip))
         return PROXY_HEADER_BAD;
     /* A dual-stack proxy may name an IPv4 client and its own [::]. */

@@ -67,7 +67,7 @@ static bool open_sockets(struct shard *shard, const struct shard *before, struct
     const struct route_spec *spec = shard->spec;
     struct server_sockets *sockets =
         calloc(1, sizeof *sockets + spec->port_count * sizeof(struct listener));
-    struct addr addr = spec->listen;
+    struct addr addr = shard->view.listen;
 
     if (!sockets)
         return error_no_memory(err);

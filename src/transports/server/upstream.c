@@ -210,7 +210,9 @@ static bool take_mapping(struct session *session)
 
     upstream->mapping =
         pool_take(&sources_of(session)->mappings, &session->backend->pool, &client->ip, &news);
-    if (upstream->mapping && news != POOL_USUAL && shard_may_warn(shard))
+    /* A pool of one only chooses the outgoing address, and is meant to be shared. */
+    if (upstream->mapping && news != POOL_USUAL && pool_size(&session->backend->pool) > 1 &&
+        shard_may_warn(shard))
         log_warn(news == POOL_MOVED ? "source address collision: the newcomer was moved to another"
                                     : "source pool is exhausted: the newcomer shares an address",
                  FIELD_ADDR("client", client),

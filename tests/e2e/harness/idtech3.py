@@ -175,6 +175,14 @@ def register(server, port, key, /, **fields):
     return call("PUT", "/server", TOKEN, body)
 
 
+def store_et_server(state_dir, port, upstream):
+    """Leaves one registered server in a state folder, as an earlier run would."""
+    server = {"name": "Stored", "port": port, "upstream": upstream, "key_sha256": "ab" * 32,
+              "since": 1798370025}
+    (state_dir / "servers.json").write_text(
+        json.dumps({"format": "midlane-et-servers", "version": 1, "servers": [server]}))
+
+
 def start_et(midlane, state_dir, *arguments, master="none", control=None, **options):
     """Starts `midlane et`, never with the public masters, and waits until it is ready."""
     flags = ["--state-dir", state_dir, "--master", master]

@@ -67,7 +67,7 @@ static void values_may_be_attached_or_apart(void **state)
                     NULL);
     const struct route_spec *route = config->routes[0];
 
-    assert_addr(&route->listen, "[::]:1");
+    assert_addr(&route->listen.addr, "[::]:1");
     assert_string_equal(route->server.host, "b");
     assert_int_equal(route->timeout_ns, 3 * NS_PER_S);
     assert_int_equal(route->max_sessions, 4);
@@ -83,7 +83,7 @@ static void et_relays_its_upstream_with_its_own_defaults(void **state)
     const struct route_spec *route = config->routes[0];
 
     assert_ptr_equal(route->game, &idtech3_game);
-    assert_addr(&route->listen, "0.0.0.0:27960");
+    assert_addr(&route->listen.addr, "0.0.0.0:27960");
     assert_addr(&route->server.addr, "10.0.0.2:27960");
     assert_int_equal(route->timeout_ns, 120 * NS_PER_S);
     assert_int_equal(idtech3_settings_of(route)->master_count, 2);
@@ -112,7 +112,7 @@ static void the_labs_arguments_join_the_link_spec(void **state)
     assert_true(link_spec_equal(route->netem[DOWN], expected));
     assert_int_equal(route->transport, TRANSPORT_LAB);
     assert_ptr_equal(route->game, &raw_game);
-    assert_addr(&route->listen, "127.0.0.1:8300");
+    assert_addr(&route->listen.addr, "127.0.0.1:8300");
     link_spec_unref(expected);
     config_free(config);
 }

@@ -25,7 +25,7 @@ static void a_server_alone_gets_the_documented_defaults(void **state)
 
     assert_int_equal(config->route_count, 1);
     assert_string_equal(route->name, "main");
-    assert_addr(&route->listen, "0.0.0.0:8303");
+    assert_addr(&route->listen.addr, "0.0.0.0:8303");
     assert_string_equal(route->server.host, "game.example.org");
     assert_ptr_equal(route->game, &auto_game);
     assert_int_equal(route->timeout_ns, 60 * NS_PER_S);
@@ -152,7 +152,7 @@ static void a_protocol_brings_its_defaults_for_what_nobody_set(void **state)
     config_free(config);
 
     config = config_of(HUB "protocol = 'idtech3'\n" NOVICE "protocol = 'raw'\n", NULL);
-    assert_addr(&config->routes[0]->listen, "0.0.0.0:27960");
+    assert_addr(&config->routes[0]->listen.addr, "0.0.0.0:27960");
     assert_int_equal(config->routes[0]->max_sessions, 2048);
     assert_int_equal(config->routes[1]->max_sessions, 4096);
     config_free(config);

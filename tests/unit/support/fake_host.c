@@ -132,7 +132,7 @@ struct change_result fake_plan(struct fake_host *host, struct route_spec **specs
 
     assert(count <= PLAN_STEPS_MAX);
     for (size_t i = 0; i < count; i++)
-        steps[i] = (struct plan_step){ specs[i], fake_servers(specs[i]) };
+        steps[i] = (struct plan_step){ specs[i], fake_servers(specs[i]), specs[i]->listen.addr };
     if (plan_apply(&plan)) {
         for (size_t i = 0; i < count; i++)
             if (!steps[i].is_update)

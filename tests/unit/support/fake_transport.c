@@ -14,9 +14,9 @@ static bool open_route(struct shard *shard, const struct shard *before, struct e
     const struct fake_host *host = shard->transport_shared;
 
     (void)before;
-    if (!host->taken_port || shard->spec->listen.port != host->taken_port)
+    if (!host->taken_port || shard->view.listen.port != host->taken_port)
         return true;
-    error_set(err, "cannot listen on \"%s\"", addr_text(&shard->spec->listen).text);
+    error_set(err, "cannot listen on \"%s\"", addr_text(&shard->view.listen).text);
     errno = EADDRINUSE;
     return false;
 }

@@ -90,7 +90,7 @@ struct route_spec *scripted_spec(const char *name, uint16_t port, const char *se
     assert_non_null(spec);
     text_copy(spec->name, sizeof spec->name, name);
     spec->game = &game;
-    spec->listen.port = port;
+    spec->listen.addr.port = port;
     spec->server.addr = fake_addr(server);
     return spec;
 }

@@ -107,7 +107,7 @@ static const struct portal *portal_to(const struct route_spec *route)
 
 static uint16_t public_port_of(const struct route_spec *route)
 {
-    return route->public_port ? route->public_port : route->listen.port;
+    return route->public_port ? route->public_port : route->listen.addr.port;
 }
 
 /* A redirect names only a port, so even routes on different addresses need ports of their own. */
