@@ -323,8 +323,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [routes, needs_restart]
+                required: [routes, waiting, needs_restart]
                 properties:
+                  waiting:
+                    description: The routes that wait for the network; `routes` has those that run.
+                    type: array
+                    items: {type: string}
                   needs_restart:
                     description: The keys whose value in the file takes effect only at a restart.
                     type: array
@@ -422,8 +426,13 @@ components:
       type: object
       readOnly: true
       required: [origin, upstream, health, draining, since, sessions, offloaded, sessions_opened,
-                 link, abilities]
+                 link, abilities, state, waiting_for]
       properties:
+        state:
+          type: string
+          enum: [running, waiting]
+          description: A route that waits for the network has no sockets, `upstream` or `backends`.
+        waiting_for: {type: string, nullable: true, description: Why its last try to start failed.}
         origin:
           type: string
           enum: [config, api, control]

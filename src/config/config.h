@@ -46,6 +46,7 @@ struct config {
     enum config_mode mode;
     char *path;
     unsigned workers; /* "auto" is already a number here. */
+    bool wait_for_network;
     struct log_settings log;
     bool log_payload;
     uint64_t netem_max_bytes;

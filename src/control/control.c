@@ -5,11 +5,17 @@
 #include "base/loop.h"
 #include "control/dns.h"
 #include "control/moves.h"
+#include "control/routes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SERVER_REFRESH_TICKS = 5, EVENTS_PER_TURN = 256, REAP_INTERVAL_US = 100000 };
+enum {
+    SERVER_REFRESH_TICKS = 5,
+    RETRY_TICKS = 2,
+    EVENTS_PER_TURN = 256,
+    REAP_INTERVAL_US = 100000
+};
 /* By time, since a command may wait for the disk or go through every ban. */
 #define REQUESTS_TURN_NS (5 * NS_PER_MS)
 
@@ -165,6 +171,8 @@ static void on_tick(LOOP_ARG)
     moves_expire(control, false);
     if (++control->ticks % SERVER_REFRESH_TICKS == 0)
         dns_refresh_servers(control);
+    if (control->ticks % RETRY_TICKS == 0)
+        control_retry_routes(control);
 }
 
 static void on_reaper(LOOP_ARG)

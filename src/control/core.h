@@ -20,6 +20,7 @@ struct control {
     struct error failure; /* Empty unless the process is to exit with it. */
     uint64_t ticks;
     uint64_t last_reload;
+    size_t reloads_under_way;
 
     struct list moves; /* Waiting for their destination's probe. */
     size_t move_count;

@@ -99,7 +99,8 @@ void dns_refresh_servers(struct control *control)
 {
     drop_refreshes(control, false);
     for (struct route *route = NULL; (route = relay_next_route(control->relay, route));)
-        refresh_route(control, route);
+        if (!route_wait(route))
+            refresh_route(control, route);
 }
 
 void dns_forget(struct control *control)

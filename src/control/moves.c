@@ -131,6 +131,9 @@ static bool check(struct control *control, const struct move *move, struct route
     else if (!(game_abilities(info.spec) & ABILITY_DESTINATION))
         commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" does not lead to a DDNet server",
                       command->destination);
+    else if (route_wait(destination))
+        commands_fail(result, COMMAND_UNREACHABLE, "\"%s\" is waiting for the network",
+                      command->destination);
     else if (info.draining)
         commands_fail(result, COMMAND_UNREACHABLE, "\"%s\" takes no new players",
                       command->destination);

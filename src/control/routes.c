@@ -17,10 +17,13 @@ struct request {
     bool replaces_namesake;
     uint64_t reload;       /* Its number, or 0 if this is none. */
     struct config *config; /* What a reload has read. */
+    bool may_wait;
+    uint64_t retried_id; /* The waiting route that this is to start, or 0. */
 };
 
 struct lookup {
     struct change *change;
+    struct plan_step *step;
     const char *key;
     struct addr *addr;
     bool is_optional; /* The address that is there will do. */
@@ -79,7 +82,8 @@ static void announce_stop(struct control *control, struct route *route, bool fol
 {
     struct addr listen = route_listen(route);
 
-    control_announce_route(control, route, ROUTE_STOPPING);
+    if (!route_wait(route))
+        control_announce_route(control, route, ROUTE_STOPPING);
     control_reap_soon(control);
     if (!followed)
         log_info("route removed", FIELD_TEXT("route", route_spec_of(route)->name),
@@ -109,8 +113,18 @@ static void on_stopping(const struct plan *plan, struct route *route, bool follo
     announce_stop(CONTAINER_OF(plan, struct change, plan)->request.control, route, followed);
 }
 
+static void log_wait(const struct route *route)
+{
+    log_warn("route waiting", FIELD_TEXT("route", route_spec_of(route)->name),
+             FIELD_TEXT("error", route_wait(route)->why.text));
+}
+
 static void start(struct control *control, const struct plan_step *step)
 {
+    if (route_wait(step->route)) {
+        log_wait(step->route);
+        return;
+    }
     control_announce_route(control, step->route, step->is_update ? ROUTE_CHANGED : ROUTE_STARTED);
     if (!step->is_update) {
         route_start(step->route);
@@ -145,6 +159,21 @@ static void adopt_config(struct control *control, struct config *config)
              FIELD_COUNT("routes", config->route_count));
 }
 
+/* Whatever is in its way, it goes on waiting: nobody is there to be told of a failure. */
+static void finish_retry(struct control *control, uint64_t id, const struct change_result *result)
+{
+    const struct route *route = relay_route_by_id(control->relay, id);
+    struct route_wait *wait = route ? route_wait(route) : NULL;
+
+    if (!wait || control->quitting)
+        return;
+    wait->is_being_tried = false;
+    if (result->status != CHANGE_DONE && strcmp(wait->why.text, result->err.text) != 0) {
+        wait->why = result->err;
+        log_wait(route);
+    }
+}
+
 static void finish(const struct request *request, const struct change_result *result)
 {
     if (request->reload && result->status == CHANGE_DONE) {
@@ -152,9 +181,20 @@ static void finish(const struct request *request, const struct change_result *re
     } else if (request->reload) {
         config_free(request->config);
         log_error("reload failed: the old config stays", FIELD_TEXT("error", result->err.text));
+    } else if (request->retried_id) {
+        finish_retry(request->control, request->retried_id, result);
     }
     if (request->done)
         request->done(request->arg, result);
+}
+
+/* A retry yields to a reload, which has counted on the route's waiting. */
+static bool is_outdated_retry(const struct request *request)
+{
+    const struct control *control = request->control;
+
+    return request->retried_id && (control->quitting || control->reloads_under_way ||
+                                   !relay_route_by_id(control->relay, request->retried_id));
 }
 
 static void conclude(struct change *change)
@@ -167,7 +207,9 @@ static void conclude(struct change *change)
         plan->result.status = CHANGE_CONFLICT;
         error_set(&plan->result.err, "a later reload has taken its place");
     }
-    if (plan->result.status == CHANGE_DONE && plan_apply(plan))
+    request->control->reloads_under_way -= request->reload != 0;
+    plan->may_wait = request->may_wait && !request->control->quitting;
+    if (plan->result.status == CHANGE_DONE && !is_outdated_retry(request) && plan_apply(plan))
         for (size_t i = 0; i < plan->count; i++)
             start(request->control, &plan->steps[i]);
     finish(request, &plan->result);
@@ -182,12 +224,22 @@ static void on_resolved(void *arg, const struct resolved *found, const struct er
     const struct lookup *lookup = arg;
     struct change *change = lookup->change;
 
-    if (found)
+    if (found) {
         *lookup->addr = found->best;
-    else if (!lookup->is_optional && change->plan.result.status == CHANGE_DONE)
-        change->plan.result = (struct change_result){ CHANGE_INVALID, NULL, *err, lookup->key };
+    } else if (!lookup->is_optional && !lookup->step->lack_key) {
+        lookup->step->lack = *err;
+        lookup->step->lack_key = lookup->key;
+    }
     if (--change->unresolved == 0)
         conclude(change);
+}
+
+static const struct route *running_namesake(const struct change *change,
+                                            const struct plan_step *step)
+{
+    const struct route *route = relay_find_route(change->plan.relay, step->spec->name);
+
+    return route && !route_wait(route) ? route : NULL;
 }
 
 /* A server that has not changed keeps its address, so that a DNS outage fails no reload. */
@@ -208,14 +260,14 @@ static bool keep_address(const struct route *running, const struct endpoint *ser
 static void resolve(struct change *change, size_t index)
 {
     struct plan_step *step = &change->plan.steps[index];
-    const struct route *running = relay_find_route(change->plan.relay, step->spec->name);
+    const struct route *running = running_namesake(change, step);
     const struct endpoint *server;
 
     for (size_t i = 0; (server = route_spec_server(step->spec, i)); step->servers.count = ++i) {
         struct lookup *lookup = &change->lookups[index * LOOKUPS_PER_STEP + i];
 
-        *lookup =
-            (struct lookup){ change, i ? "backup_server" : "server", &step->servers.addrs[i] };
+        *lookup = (struct lookup){ change, step, i ? "backup_server" : "server",
+                                   &step->servers.addrs[i] };
         if (keep_address(running, server, lookup->addr))
             continue;
         change->unresolved++;
@@ -229,9 +281,9 @@ static void resolve_listen(struct change *change, size_t index)
     struct plan_step *step = &change->plan.steps[index];
     struct lookup *lookup = &change->lookups[index * LOOKUPS_PER_STEP + SERVERS_MAX];
     const struct endpoint *listen = &step->spec->listen;
-    const struct route *running = relay_find_route(change->plan.relay, step->spec->name);
+    const struct route *running = running_namesake(change, step);
 
-    *lookup = (struct lookup){ change, "listen", &step->listen };
+    *lookup = (struct lookup){ change, step, "listen", &step->listen };
     lookup->is_optional = running && endpoint_equal(&route_spec_of(running)->listen, listen);
     if (lookup->is_optional) {
         step->listen = route_listen(running);
@@ -241,8 +293,9 @@ static void resolve_listen(struct change *change, size_t index)
     resolver_lookup(&change->request.control->resolver, listen, &step->listen, on_resolved, lookup);
 }
 
+/* With `lack`, which may be NULL, nothing is looked up or tried. */
 static void change_run(const struct request *request, struct route_spec *const specs[],
-                       size_t count)
+                       size_t count, const struct change_result *lack)
 {
     struct change *change =
         calloc(1, sizeof *change + count * LOOKUPS_PER_STEP * sizeof(struct lookup));
@@ -258,12 +311,20 @@ static void change_run(const struct request *request, struct route_spec *const s
         return;
     }
     change->request = *request;
+    request->control->reloads_under_way += request->reload != 0;
     change->plan = (struct plan){ request->control->relay, steps, count, replaces, on_stopping };
     /* One more than there are lookups, until all of them have been started. */
     change->unresolved = 1;
     for (size_t i = 0; i < count; i++) {
         steps[i].spec = specs[i];
         route_spec_ref(specs[i]);
+        if (lack) {
+            steps[i].lack = lack->err;
+            steps[i].lack_key = lack->key;
+            if (!endpoint_has_name(&specs[i]->listen))
+                steps[i].listen = specs[i]->listen.addr;
+            continue;
+        }
         resolve(change, i);
         resolve_listen(change, i);
     }
@@ -283,14 +344,18 @@ static void on_started(void *start, const struct change_result *result)
 
 bool control_start(struct control *control, struct error *err)
 {
+    const struct config *config = control->config;
     struct start start = { 0 };
 
-    change_run(&(struct request){ control, on_started, &start }, control->config->routes,
-               control->config->route_count);
+    change_run(
+        &(struct request){ control, on_started, &start, .may_wait = config->wait_for_network },
+        config->routes, config->route_count, NULL);
     while (!start.finished && !control->quitting)
         event_base_loop(control->base, EVLOOP_ONCE);
     if (start.finished) {
         *err = start.result.err;
+        if (start.result.is_early && option_is_flag(option_find("wait_for_network"), config->mode))
+            error_set(err, "%s; " CONTROL_WAIT_HINT, start.result.err.text);
         return start.result.status == CHANGE_DONE;
     }
     /* Being told to stop is no failure to start. */
@@ -301,7 +366,29 @@ bool control_start(struct control *control, struct error *err)
 void control_put_route(struct control *control, struct route_spec *spec, bool replace,
                        change_done *done, void *arg)
 {
-    change_run(&(struct request){ control, done, arg, replace }, &spec, 1);
+    change_run(&(struct request){ control, done, arg, replace }, &spec, 1, NULL);
+}
+
+void control_put_waiting_route(struct control *control, struct route_spec *spec,
+                               const struct change_result *failure, change_done *done, void *arg)
+{
+    change_run(&(struct request){ control, done, arg, .may_wait = true }, &spec, 1, failure);
+}
+
+void control_retry_routes(struct control *control)
+{
+    for (struct route *route = relay_next_route(control->relay, NULL), *next; route; route = next) {
+        struct route_wait *wait = route_wait(route);
+        struct route_spec *spec = route_spec_of(route);
+
+        next = relay_next_route(control->relay, route);
+        if (!wait || wait->is_being_tried)
+            continue;
+        wait->is_being_tried = true;
+        change_run(
+            &(struct request){ control, .replaces_namesake = true, .retried_id = route_id(route) },
+            &spec, 1, NULL);
+    }
 }
 
 void control_remove_route(struct control *control, struct route *route)
@@ -324,5 +411,6 @@ void control_reload(struct control *control, change_done *done, void *arg)
         return;
     }
     control->last_reload = request.reload;
-    change_run(&request, request.config->routes, request.config->route_count);
+    request.may_wait = request.config->wait_for_network;
+    change_run(&request, request.config->routes, request.config->route_count, NULL);
 }

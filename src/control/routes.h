@@ -3,6 +3,8 @@
 
 #include "control/control.h"
 
+#define CONTROL_WAIT_HINT "--wait-for-network would wait for it"
+
 /* Starts the config's routes, waiting for their servers' names. */
 bool control_start(struct control *control, struct error *err);
 /* Logs the link in force, if there is one. */
@@ -19,6 +21,11 @@ typedef void change_done(void *arg, const struct change_result *result);
  */
 void control_put_route(struct control *control, struct route_spec *spec, bool replace,
                        change_done *done, void *arg);
+/* Adds a route that has just failed with `is_early` as one that waits. `done` runs at once. */
+void control_put_waiting_route(struct control *control, struct route_spec *spec,
+                               const struct change_result *failure, change_done *done, void *arg);
+/* Tries to start each route that waits for the network. */
+void control_retry_routes(struct control *control);
 void control_remove_route(struct control *control, struct route *route);
 bool control_route_is_configured(const struct control *control, const struct route *route);
 /* Reads the config again and applies the difference, whole or not at all. `done` may be NULL. */

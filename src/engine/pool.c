@@ -4,6 +4,7 @@
 #include "base/reader.h"
 #include "io/udp.h"
 
+#include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,7 +84,6 @@ static bool check_range(const struct pool *pool, struct error *err)
     bool v4 = ip_is_v4(&pool->range.ip);
     uint64_t index = 0;
     struct ip first = next_address(pool, &index);
-    struct ip last = address_at(pool, pool_size(pool) - 1);
 
     if (v4 != ip_is_v4(&pool->server))
         return error_set(err, "source pool \"%s\" cannot reach the server at %s (use an %s range)",
@@ -96,12 +96,21 @@ static bool check_range(const struct pool *pool, struct error *err)
                          "source pool \"%s\" reaches only this machine, not %s (use a routed "
                          "range, or off)",
                          range.text, ip_text(&pool->server).text);
-    if (!udp_is_local(&first) || !udp_is_local(&last))
-        return error_set(err,
-                         "source pool \"%s\" cannot be bound; make it local first with: ip%s "
-                         "route add local %s dev lo",
-                         range.text, v4 ? "" : " -6", range.text);
     return true;
+}
+
+static bool check_local(const struct pool *pool, struct error *err)
+{
+    struct addr_text range = cidr_text(&pool->range);
+    uint64_t index = 0;
+    struct ip first = next_address(pool, &index);
+    struct ip last = address_at(pool, pool_size(pool) - 1);
+
+    return (udp_is_local(&first) && udp_is_local(&last)) ||
+           error_set(err,
+                     "source pool \"%s\" cannot be bound; make it local first with: ip%s "
+                     "route add local %s dev lo",
+                     range.text, ip_is_v4(&first) ? "" : " -6", range.text);
 }
 
 bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip *server,
@@ -112,8 +121,11 @@ bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip 
     *pool = (struct pool){ .range = spec->range, .server = *server };
     memcpy(pool->key, spec->has_key ? spec->key : machine_key, POOL_KEY_BYTES);
     if (spec->mode == POOL_RANGE) {
-        pool->enabled = true;
-        return check_range(pool, err);
+        bool suits = check_range(pool, err);
+
+        pool->enabled = suits && check_local(pool, err);
+        errno = suits ? EADDRNOTAVAIL : EINVAL;
+        return pool->enabled;
     }
     pool->range = cidr_of(&localhost, LOOPBACK_BITS);
     pool->enabled = spec->mode == POOL_AUTO && cidr_contains(&pool->range, server);

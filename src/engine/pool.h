@@ -44,7 +44,7 @@ enum pool_news { POOL_USUAL, POOL_MOVED, POOL_SHARED };
 
 /* The same on every start on this machine, and known to nobody outside it. */
 void pool_machine_key(uint8_t key[POOL_KEY_BYTES]);
-/* Fails if the range cannot serve this server, and says what would make it. */
+/* Fails if the range cannot serve this server; with EADDRNOTAVAIL if only its route is missing. */
 bool pool_init(struct pool *pool, const struct pool_spec *spec, const struct ip *server,
                const uint8_t machine_key[POOL_KEY_BYTES], struct error *err);
 uint64_t pool_size(const struct pool *pool);

@@ -95,6 +95,8 @@ static struct hop hop_of(const struct plan_step *step)
 {
     const struct route *bound = step->is_update ? step->before : step->route;
 
+    if (bound && bound->wait)
+        return route_hop(bound);
     return (struct hop){ bound ? bound->listen : step->listen, step->servers.addrs[0],
                          step->spec->port_count, step->servers.addrs + 1, step->servers.count - 1 };
 }
@@ -184,9 +186,24 @@ static bool can_update(const struct plan_step *step)
     struct addr asked = before->listen;
 
     asked.port = old->listen.addr.port;
-    return has_name(before, spec) && old->transport == spec->transport && old->game == spec->game &&
-           old->port_count == spec->port_count &&
+    return !before->wait && has_name(before, spec) && old->transport == spec->transport &&
+           old->game == spec->game && old->port_count == spec->port_count &&
            (addr_equal(&asked, &step->listen) || addr_equal(&before->listen, &step->listen));
+}
+
+/* A route that runs is never traded for one that waits: a mistyped name would end its games. */
+static bool prepare_to_wait(struct plan *plan, struct plan_step *step, const char *key)
+{
+    const struct route *namesake = relay_find_route(plan->relay, step->spec->name);
+
+    step->is_update = false;
+    if (!plan->may_wait || (step->before && !step->before->wait) || (namesake && !namesake->wait)) {
+        plan->result.is_early = true;
+        return refuse_step(plan, step, CHANGE_INVALID, key);
+    }
+    step->route = route_new_waiting(plan->relay, step->spec, &step->listen, &plan->result.err,
+                                    &plan->result.err);
+    return step->route || refuse_step(plan, step, CHANGE_FAILED, NULL);
 }
 
 static bool prepare_step(struct plan *plan, struct plan_step *step)
@@ -194,8 +211,14 @@ static bool prepare_step(struct plan *plan, struct plan_step *step)
     struct route_spec *spec = step->spec;
     const char *key;
 
+    if (step->lack_key) {
+        plan->result.err = step->lack;
+        return prepare_to_wait(plan, step, step->lack_key);
+    }
     step->is_update = step->before && can_update(step);
     key = check_servers(plan->relay, spec, hop_of(step).listen, &step->servers, &plan->result.err);
+    if (key && strcmp(key, "source_pool") == 0 && errno == EADDRNOTAVAIL)
+        return prepare_to_wait(plan, step, key);
     if (key)
         return refuse_step(plan, step, CHANGE_INVALID, key);
     if (step->is_update)
@@ -205,7 +228,9 @@ static bool prepare_step(struct plan *plan, struct plan_step *step)
                             &plan->result.err);
     if (step->route)
         return true;
-    if (errno == EINVAL || errno == EADDRNOTAVAIL || errno == EACCES)
+    if (errno == EADDRNOTAVAIL || errno == ENODEV)
+        return prepare_to_wait(plan, step, "listen");
+    if (errno == EINVAL || errno == EACCES)
         return refuse_step(plan, step, CHANGE_INVALID, "listen");
     if (errno != EADDRINUSE)
         return refuse_step(plan, step, CHANGE_FAILED, NULL);
@@ -259,13 +284,31 @@ static void stop_route(struct plan *plan, struct route *route, bool followed)
     relay_remove(plan->relay, route);
 }
 
+/* A drain or a link that was set while it waited. */
+static void take_over_wishes(struct route *route, struct route *waiting)
+{
+    struct link_change change;
+    struct route_info info;
+
+    route_read(waiting, &info);
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        change.netem[d] = info.netem[d];
+        change.changes[d] = !link_spec_equal(info.netem[d], info.spec->netem[d]);
+    }
+    route_set_link(route, &change);
+    route_set_draining(route, info.draining);
+    route_info_fini(&info);
+}
+
 static void commit_step(struct plan *plan, struct plan_step *step)
 {
     const struct route_spec *old = step->is_update ? step->before->spec : NULL;
 
-    if (!old || !cidr_equal(&old->source_pool.range, &step->spec->source_pool.range))
-        warn_of_small_pool(step);
-    warn_of_one_address(step);
+    if (old || !step->route->wait) {
+        if (!old || !cidr_equal(&old->source_pool.range, &step->spec->source_pool.range))
+            warn_of_small_pool(step);
+        warn_of_one_address(step);
+    }
     if (old) {
         step->changes_link = !link_spec_equal(old->netem[UP], step->spec->netem[UP]) ||
                              !link_spec_equal(old->netem[DOWN], step->spec->netem[DOWN]);
@@ -273,6 +316,8 @@ static void commit_step(struct plan *plan, struct plan_step *step)
         step->route = step->before;
         route_update(step->route, step->spec, &step->servers);
     } else {
+        if (step->before && step->before->wait && has_name(step->before, step->spec))
+            take_over_wishes(step->route, step->before);
         if (step->before)
             stop_route(plan, step->before, true);
         list_append(&plan->relay->routes, &step->route->node);

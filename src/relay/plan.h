@@ -15,12 +15,16 @@ struct change_result {
     struct route *route; /* The one just put, or NULL. */
     struct error err;    /* Why, unless CHANGE_DONE. */
     const char *key;     /* The route's setting at fault, or NULL. */
+    bool is_early;       /* It failed for want of a name, address or route that may yet come. */
 };
 
 struct plan_step {
     struct route_spec *spec;
     struct servers servers; /* The spec's, resolved. Their pools are left to the plan. */
     struct addr listen;     /* The spec's, resolved. */
+    /* What is not there yet, such as one of those addresses, and its key; or a NULL key. */
+    struct error lack;
+    const char *lack_key;
 
     /* The rest starts zeroed. */
     struct route *before; /* The running route whose sockets it keeps. */
@@ -37,12 +41,14 @@ struct plan {
     bool (*replaces)(const struct plan *plan, const struct route *route);
     /* Told of a route just before it stops. `followed` says that another takes over its port. */
     void (*stopping)(const struct plan *plan, struct route *route, bool followed);
+    bool may_wait; /* A step that lacks something gets a waiting route, unless it runs already. */
     struct change_result result;
 };
 
 /*
- * On success each step has its route, and a new one still needs route_start(). Otherwise the result
- * says why, and nothing has changed. Either function of the plan's may be NULL.
+ * On success each step has its route, and a new one that does not wait still needs route_start().
+ * Otherwise the result says why, and nothing has changed. Either function of the plan's may be
+ * NULL.
  */
 bool plan_apply(struct plan *plan);
 /* The name of one of its servers has moved. Refuses an address that the route cannot serve. */

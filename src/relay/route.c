@@ -1,5 +1,6 @@
 #include "relay/route.h"
 
+#include "base/clock.h"
 #include "engine/call.h"
 #include "engine/probing.h"
 #include "engine/shard_life.h"
@@ -34,8 +35,15 @@ const struct servers *route_servers(const struct route *route)
     return &route->servers;
 }
 
+struct route_wait *route_wait(const struct route *route)
+{
+    return route->wait;
+}
+
 struct hop route_hop(const struct route *route)
 {
+    if (route->wait)
+        return (struct hop){ route->listen, .port_count = route->spec->port_count };
     return (struct hop){ route->listen, route->servers.addrs[0], route->spec->port_count,
                          route->servers.addrs + 1, route->servers.count - 1 };
 }
@@ -102,20 +110,39 @@ static void open_shard(struct shard *shard, void *arg)
     opening->listen = shard->view.listen;
 }
 
-struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
-                        const struct servers *servers, const struct route *before,
-                        struct error *err)
+static bool open_nothing(struct shard *shard, const struct shard *before, struct error *err)
+{
+    (void)shard;
+    (void)before;
+    (void)err;
+    return true;
+}
+
+static void close_nothing(struct shard *shard)
+{
+    (void)shard;
+}
+
+static const struct transport no_transport = { .open = open_nothing, .close = close_nothing };
+
+/* Takes `wait`, which may be NULL. */
+static struct route *make_route(struct relay *relay, struct route_spec *spec,
+                                const struct addr *listen, const struct servers *servers,
+                                const struct route *before, struct route_wait *wait,
+                                struct error *err)
 {
     struct route *route = calloc(1, sizeof *route);
     struct opening opening = { servers, before ? &before->shard : NULL, err };
     struct shard *shard;
 
     if (!route) {
+        free(wait);
         error_no_memory(err);
         return NULL;
     }
     shard = &route->shard;
     route->relay = relay;
+    route->wait = wait;
     route->id = shard->route_id = ++relay->last_route_id;
     route->spec = shard->spec = route_spec_ref(spec);
     route->servers = *servers;
@@ -123,10 +150,11 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     shard->engine = &relay->engine;
     shard->worker = before ? before->shard.worker : idlest_worker(relay);
     shard->worker->route_count++;
-    shard->protocol = game_protocol(spec->game);
-    shard->transport = relay->transports[spec->transport].transport;
+    shard->protocol = game_protocol(wait ? &raw_game : spec->game);
+    shard->transport = wait ? &no_transport : relay->transports[spec->transport].transport;
     shard->transport_shared = relay->transports[spec->transport].shared;
     shard->view.listen = *listen;
+    shard->since_ms = clock_unix_ms();
     route_call(route, open_shard, &opening);
     route->listen = opening.listen;
     if (opening.ok)
@@ -134,6 +162,28 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     route_free(route);
     errno = opening.cause;
     return NULL;
+}
+
+struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
+                        const struct servers *servers, const struct route *before,
+                        struct error *err)
+{
+    return make_route(relay, spec, listen, servers, before, NULL, err);
+}
+
+struct route *route_new_waiting(struct relay *relay, struct route_spec *spec,
+                                const struct addr *listen, const struct error *why,
+                                struct error *err)
+{
+    const struct servers servers = { 1, { spec->server.addr } };
+    struct route_wait *wait = calloc(1, sizeof *wait);
+
+    if (!wait) {
+        error_no_memory(err);
+        return NULL;
+    }
+    wait->why = *why;
+    return make_route(relay, spec, listen, &servers, NULL, wait, err);
 }
 
 struct update {
@@ -161,6 +211,7 @@ void route_free(struct route *route)
     route_run(route, shard_close);
     route->shard.worker->route_count--;
     route_spec_unref(route->spec);
+    free(route->wait);
     free(route);
 }
 
@@ -177,6 +228,8 @@ static void read_shard(struct shard *shard, void *out)
 void route_read(struct route *route, struct route_info *out)
 {
     route_call(route, read_shard, out);
+    if (route->wait)
+        out->backend_count = 0;
 }
 
 static void set_draining(struct shard *shard, void *draining)

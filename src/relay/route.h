@@ -10,6 +10,12 @@ struct relay;
 struct route;
 struct shard;
 
+/* Of a route that waits for the network. It has no sockets, and plays no game. */
+struct route_wait {
+    struct error why;
+    bool is_being_tried;
+};
+
 uint64_t route_id(const struct route *route);
 /* Valid until the route changes. */
 struct route_spec *route_spec_of(const struct route *route);
@@ -18,6 +24,8 @@ struct addr route_listen(const struct route *route);
 /* Its first, whichever is in use. */
 struct addr route_server(const struct route *route);
 const struct servers *route_servers(const struct route *route);
+/* NULL for a route that runs. */
+struct route_wait *route_wait(const struct route *route);
 struct hop route_hop(const struct route *route);
 bool route_shares_port(const struct route *route, const struct addr *listen, uint16_t count);
 
@@ -31,6 +39,10 @@ void route_call(struct route *route, void (*run)(struct shard *shard, void *arg)
 struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
                         const struct servers *servers, const struct route *before,
                         struct error *err);
+/* It is never started or updated, only replaced. `listen` has port 0 if it is not known. */
+struct route *route_new_waiting(struct relay *relay, struct route_spec *spec,
+                                const struct addr *listen, const struct error *why,
+                                struct error *err);
 void route_update(struct route *route, struct route_spec *spec, const struct servers *servers);
 void route_free(struct route *route);
 

@@ -12,6 +12,7 @@ struct route {
     struct route_spec *spec;
     struct addr listen; /* With the real port, if 0 was asked for. */
     struct servers servers;
+    struct route_wait *wait; /* NULL for one that runs. */
     struct shard shard;
 };
 

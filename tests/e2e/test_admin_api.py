@@ -55,7 +55,8 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     sanction = admin.post("/v1/sanctions", {"ip": "192.0.2.1"})
     assert admin.get("/v1/sanctions") == [sanction]
     admin.delete(f"/v1/sanctions/{sanction['id']}")
-    assert admin.post("/v1/reload") == {"routes": ["main", "other"], "needs_restart": []}
+    assert admin.post("/v1/reload") == {"routes": ["main", "other"], "waiting": [],
+                                        "needs_restart": []}
     assert admin.post(f"{session}/move", {"destination": "other"}) == {"sessions": 1}
     alice.wait_chat(f"connect to port {other[1]}")
     bob = teeworlds.player(other, "bob", source="127.1.0.2")

@@ -115,7 +115,7 @@ def test_routes_come_move_and_go(admin, udp, echo):
     udp.socket(moved)
     events.wait("route_stopped", route="side")
     admin.delete("/v1/routes/main")
-    assert admin.post("/v1/reload") == {"routes": ["main"], "needs_restart": []}
+    assert admin.post("/v1/reload") == {"routes": ["main"], "waiting": [], "needs_restart": []}
 
 
 def test_a_changed_server_applies_to_new_sessions(admin, udp):

@@ -11,6 +11,7 @@
 static void add_route(struct ctl_table *table, const json_t *route)
 {
     bool draining = json_is_true(ctl_member(route, "status.draining"));
+    bool waits = json_is_string(ctl_member(route, "status.waiting_for"));
     const json_t *first = json_array_get(ctl_member(route, "status.backends"), 0);
     char link[CTL_LINK_TEXT_SIZE];
 
@@ -19,7 +20,7 @@ static void add_route(struct ctl_table *table, const json_t *route)
     ctl_table_text(table, ctl_text(route, "server"));
     ctl_table_text(table, ctl_text(route, "protocol"));
     ctl_table_text(table, ctl_text(route, "status.origin"));
-    ctl_table_printf(table, "%s%s%s", ctl_text(route, "status.health"),
+    ctl_table_printf(table, "%s%s%s", ctl_text(route, waits ? "status.state" : "status.health"),
                      json_is_false(ctl_member(first, "in_use")) ? ",on-backup" : "",
                      draining ? ",draining" : "");
     ctl_table_value(table, ctl_member(route, "status.sessions"));
@@ -118,6 +119,7 @@ bool ctl_drain(struct ctl *ctl)
 
 bool ctl_reload(struct ctl *ctl)
 {
+    const json_t *waiting;
     const json_t *keys;
     size_t count;
 
@@ -125,10 +127,15 @@ bool ctl_reload(struct ctl *ctl)
     if (!ctl_call(ctl, "POST", NULL))
         return error_prefix(&ctl->err, "reload failed: ");
     count = json_array_size(ctl_member(ctl->answer.json, "routes"));
+    waiting = ctl_member(ctl->answer.json, "waiting");
     keys = ctl_member(ctl->answer.json, "needs_restart");
     if (ctl_printed_json(ctl))
         return true;
     ctl_say("reloaded; %zu %s", count, count == 1 ? "route runs" : "routes run");
+    for (size_t i = 0; i < json_array_size(waiting); i++)
+        if (json_is_string(json_array_get(waiting, i)))
+            ctl_say("the route %s is waiting for the network",
+                    json_string_value(json_array_get(waiting, i)));
     for (size_t i = 0; i < json_array_size(keys); i++)
         if (json_is_string(json_array_get(keys, i)))
             ctl_say("%s changes only with a restart", json_string_value(json_array_get(keys, i)));

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "control/routes.h"
 #include "services/admin/events.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -33,10 +35,11 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
     return false;
 }
 
+/* With --wait-for-network, it succeeds without a server while the address is not there. */
 static bool listen_for_calls(struct admin *admin, struct error *err)
 {
     struct http_settings settings = {
-        .listen = control_config(admin->control)->admin,
+        .listen = admin->address,
         .routes = admin->calls,
         .route_count = admin_calls_list(admin->calls),
         .admit = admit,
@@ -45,9 +48,17 @@ static bool listen_for_calls(struct admin *admin, struct error *err)
         .max_connections = CONNECTIONS_MAX,
         .idle_ms = IDLE_MS,
     };
+    struct error cause;
 
     admin->server = http_server_new(control_base(admin->control), &settings, err);
-    return admin->server || error_prefix(err, "--admin: ");
+    if (admin->server)
+        return true;
+    if (errno != EADDRNOTAVAIL)
+        return error_prefix(err, "--admin: ");
+    if (control_config(admin->control)->wait_for_network)
+        return true;
+    cause = *err;
+    return error_set(err, "--admin: %s; " CONTROL_WAIT_HINT, cause.text);
 }
 
 static void close_admin(struct control *control, void *state)
@@ -56,6 +67,8 @@ static void close_admin(struct control *control, void *state)
 
     (void)control;
     events_close(admin);
+    if (admin->retry)
+        event_free(admin->retry);
     http_server_free(admin->server);
     free(admin);
 }
@@ -70,6 +83,7 @@ static bool open_admin(struct control *control, void **state, struct error *err)
     if (!admin)
         return error_no_memory(err);
     admin->control = control;
+    admin->address = control_config(control)->admin;
     admin->started_ns = clock_now_ns();
     admin->started_ms = clock_unix_ms();
     events_open(admin);
@@ -101,13 +115,13 @@ static void print_link(const struct admin *admin, struct addr address, enum log_
         fprintf(stderr, "Dashboard: %s\n", link);
 }
 
-static bool start_admin(struct control *control, void *state, struct error *err)
+static const struct timeval retry_interval = { .tv_sec = 2 };
+
+static void start_serving(struct admin *admin)
 {
-    const struct config *config = control_config(control);
-    struct admin *admin = state;
+    const struct config *config = control_config(admin->control);
     struct addr address;
 
-    (void)err;
     admin->serving = true;
     address = http_server_address(admin->server);
     if (!ip_is_loopback(&address.ip))
@@ -117,6 +131,37 @@ static bool start_admin(struct control *control, void *state, struct error *err)
     if (admin->token_was_made || config->mode == MODE_DEMO)
         print_link(admin, address, config->log.format);
     log_info("admin listening", FIELD_ADDR("listen", &address));
+}
+
+static void on_retry(evutil_socket_t fd, short what, void *arg)
+{
+    struct admin *admin = arg;
+    struct error err;
+
+    (void)fd;
+    (void)what;
+    if (!listen_for_calls(admin, &err) && !admin->has_failed) {
+        log_error("the admin API cannot start yet", FIELD_TEXT("error", err.text));
+        admin->has_failed = true;
+    }
+    if (admin->server)
+        start_serving(admin);
+    else
+        evtimer_add(admin->retry, &retry_interval);
+}
+
+static bool start_admin(struct control *control, void *state, struct error *err)
+{
+    struct admin *admin = state;
+
+    if (admin->server) {
+        start_serving(admin);
+        return true;
+    }
+    admin->retry = evtimer_new(control_base(control), on_retry, admin);
+    if (!admin->retry || evtimer_add(admin->retry, &retry_interval) != 0)
+        return error_no_memory(err);
+    log_warn("admin waiting", FIELD_ADDR("listen", &admin->address));
     return true;
 }
 

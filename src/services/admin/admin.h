@@ -19,7 +19,10 @@ struct route_note {
 struct admin {
     struct control *control;
     struct http_route calls[ADMIN_CALLS_MAX];
-    struct http_server *server;
+    struct addr address;
+    struct http_server *server; /* NULL until that address exists. */
+    struct event *retry;
+    bool has_failed;
     struct admin_token token;
     bool token_was_made;
     bool serving;

@@ -22,6 +22,7 @@ static const struct metric {
         OFFLOADED,
         OPENED,
         DRAINING,
+        WAITING,
         HEALTH,
         BACKEND_HEALTH,
         BACKEND_IN_USE,
@@ -35,6 +36,7 @@ static const struct metric {
     { "sessions_offloaded", "Open sessions that the kernel forwards.", OFFLOADED },
     { "sessions_opened_total", "Sessions that were opened.", OPENED },
     { "route_draining", "1 while the route refuses newcomers.", DRAINING },
+    { "route_waiting", "1 while the route waits for the network.", WAITING },
     { "upstream_health", "1 for the state that the route's server is in.", HEALTH },
     { "backend_health", "The same for each server of a route that has backups.", BACKEND_HEALTH },
     { "backend_in_use", "1 for the one of them that new sessions go to.", BACKEND_IN_USE },
@@ -286,6 +288,7 @@ static void read_route(struct relay *relay, struct reading *reading)
     reading->values[OFFLOADED] = info.offloaded;
     reading->values[OPENED] = info.sessions_opened;
     reading->values[DRAINING] = info.draining;
+    reading->values[WAITING] = route_wait(route) != NULL;
     read_flow(&reading->flows[UP], &info.traffic[UP]);
     read_flow(&reading->flows[DOWN], &info.traffic[DOWN]);
     route_info_fini(&info);
@@ -301,7 +304,11 @@ static bool step(struct reply *reply)
         return true;
     }
     if (scrape->metric == ARRAY_LEN(metrics)) {
-        add_single(scrape, "routes", scrape->route_count, "Routes that run.");
+        size_t running = scrape->route_count;
+
+        for (size_t i = 0; i < scrape->route_count; i++)
+            running -= scrape->routes[i].values[WAITING];
+        add_single(scrape, "routes", running, "Routes that run.");
         add_store(scrape, control_store(control));
         add_process(scrape, scrape->admin);
         return false;

@@ -56,18 +56,20 @@ static json_t *backends_json(const struct route_info *info)
     return array;
 }
 
-static json_t *status_json(const struct route_info *info, enum origin origin)
+static json_t *status_json(const struct route_info *info, const struct route_wait *wait,
+                           enum origin origin)
 {
-    bool has_server = info->spec->transport == TRANSPORT_SERVER;
+    bool has_server = info->spec->transport == TRANSPORT_SERVER && !wait;
 
     return json_pack(
-        "{s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o, s:o}", "origin",
-        origin_names[origin], "upstream", has_server ? json_addr(&info->server) : json_null(),
-        "health", health_name(info->health), "draining", info->draining, "since",
-        time_text(info->since_ms).text, "sessions", json_count(info->sessions), "offloaded",
-        json_count(info->offloaded), "sessions_opened", json_count(info->sessions_opened), "link",
-        "up", json_text(link_spec_text(info->netem[UP])), "down",
-        json_text(link_spec_text(info->netem[DOWN])), "abilities",
+        "{s:s, s:o, s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o, s:o}", "state",
+        wait ? "waiting" : "running", "waiting_for", wait ? json_text(wait->why.text) : json_null(),
+        "origin", origin_names[origin], "upstream",
+        has_server ? json_addr(&info->server) : json_null(), "health", health_name(info->health),
+        "draining", info->draining, "since", time_text(info->since_ms).text, "sessions",
+        json_count(info->sessions), "offloaded", json_count(info->offloaded), "sessions_opened",
+        json_count(info->sessions_opened), "link", "up", json_text(link_spec_text(info->netem[UP])),
+        "down", json_text(link_spec_text(info->netem[DOWN])), "abilities",
         abilities_json(game_abilities(info->spec)), "backends", backends_json(info));
 }
 
@@ -77,8 +79,9 @@ static json_t *route_json(void *admin, struct route *route)
     struct route_info info;
 
     route_read(route, &info);
-    json_object_set_new(object, "status", status_json(&info, origin_of(admin, route)));
-    if (info.spec->listen.addr.port == 0)
+    json_object_set_new(object, "status",
+                        status_json(&info, route_wait(route), origin_of(admin, route)));
+    if (info.spec->listen.addr.port == 0 && !route_wait(route))
         json_object_set_new(object, "listen", json_addr(&info.listen));
     route_info_fini(&info);
     return object;
@@ -175,14 +178,18 @@ void admin_remove_route(struct http_call *call, void *arg)
 static json_t *reload_json(struct control *control)
 {
     json_t *names = json_array();
+    json_t *waiting = json_array();
     json_t *keys = json_array();
     const char *key;
 
-    for (struct route *route = NULL; (route = relay_next_route(control_relay(control), route));)
-        names = json_appended(names, json_text(route_spec_of(route)->name));
+    for (struct route *route = NULL; (route = relay_next_route(control_relay(control), route));) {
+        json_t **list = route_wait(route) ? &waiting : &names;
+
+        *list = json_appended(*list, json_text(route_spec_of(route)->name));
+    }
     for (size_t row = 0; (key = control_next_restart_key(control, &row));)
         keys = json_appended(keys, json_text(key));
-    return json_pack("{s:o, s:o}", "routes", names, "needs_restart", keys);
+    return json_pack("{s:o, s:o, s:o}", "routes", names, "waiting", waiting, "needs_restart", keys);
 }
 
 static void on_reloaded(void *call, const struct change_result *result)

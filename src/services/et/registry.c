@@ -59,6 +59,17 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
         server->alive = event->kind == EVENT_SERVER_UP;
 }
 
+static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
+{
+    struct et_registry *registry = CONTAINER_OF(watcher, struct et_registry, watcher);
+    struct et_server *server = et_servers_by_route(&registry->servers, route_spec_of(route)->name);
+
+    if (server && server->comes_late && change == ROUTE_STARTED) {
+        server->comes_late = false;
+        et_log_registered(&server->upstream, server->port, server->name, server->route);
+    }
+}
+
 static bool open_bans(const struct et_registry *registry, const struct et_server *server,
                       struct error *err)
 {
@@ -124,7 +135,8 @@ bool et_registry_open(struct et_registry *registry, struct control *control, str
     struct et_servers *servers = &registry->servers;
     bool ok;
 
-    *registry = (struct et_registry){ control, control_store(control), .watcher.event = on_event };
+    *registry = (struct et_registry){ control, control_store(control),
+                                      .watcher = { .event = on_event, .route = on_route } };
     ok = load(registry, err);
     if (ok && servers->stale_bans)
         remove_stale_bans(registry, servers->stale_bans);
@@ -157,7 +169,7 @@ static bool clashes_with_routes(const struct et_registry *registry, const struct
     while ((route = relay_next_route(control_relay(registry->control), route))) {
         const struct route_spec *spec = route_spec_of(route);
         bool registered = et_servers_by_route(&registry->servers, spec->name) != NULL;
-        struct addr listen = route_listen(route);
+        struct addr listen = route_wait(route) ? spec->listen.addr : route_listen(route);
         struct addr server = route_server(route);
         struct hop hop = route_hop(route);
 
@@ -251,7 +263,7 @@ bool et_registry_find_listen(struct et_registry *registry, struct error *err)
 
 /* It is given addresses only, so that the result is there at once. */
 static enum change_status put_route(struct et_registry *registry, const struct et_server *server,
-                                    struct error *err)
+                                    bool may_wait, struct error *err)
 {
     struct route_spec *spec = route_spec_inherit(control_config(registry->control)->defaults);
     struct change_result result = { CHANGE_FAILED };
@@ -267,7 +279,12 @@ static enum change_status put_route(struct et_registry *registry, const struct e
         if (spec->listen.host[0])
             spec->listen = (struct endpoint){ .addr = { registry->listen.ip, server->port } };
         control_put_route(registry->control, spec, true, on_route_put, &result);
+    } else {
+        result.is_early = true;
+        result.key = "listen";
     }
+    if (result.is_early && may_wait)
+        control_put_waiting_route(registry->control, spec, &result, on_route_put, &result);
     route_spec_unref(spec);
     if (result.status != CHANGE_DONE)
         *err = result.err;
@@ -285,6 +302,7 @@ void et_log_registered(const struct addr *upstream, uint16_t port, const char *n
 
 bool et_registry_start(struct et_registry *registry, bool warns)
 {
+    bool may_wait = control_config(registry->control)->wait_for_network;
     bool waits = false;
 
     for (size_t i = 0; i < registry->servers.count; i++) {
@@ -294,13 +312,16 @@ bool et_registry_start(struct et_registry *registry, bool warns)
         if (!server->waiting)
             continue;
         server->waiting = et_registry_check(registry, server, &err) != CHANGE_DONE ||
-                          put_route(registry, server, &err) != CHANGE_DONE;
+                          put_route(registry, server, may_wait, &err) != CHANGE_DONE;
         waits |= server->waiting;
-        if (!server->waiting)
-            et_log_registered(&server->upstream, server->port, server->name, server->route);
-        else if (warns)
+        if (!server->waiting) {
+            server->comes_late = route_wait(route_named(registry, server->route)) != NULL;
+            if (!server->comes_late)
+                et_log_registered(&server->upstream, server->port, server->name, server->route);
+        } else if (warns) {
             log_warn("a registered server cannot be relayed yet", FIELD_TEXT("name", server->name),
                      FIELD_COUNT("port", server->port), FIELD_TEXT("error", err.text));
+        }
     }
     return waits;
 }
@@ -356,7 +377,7 @@ static void undo_registration(const struct et_registry *registry, const struct e
 static enum change_status update(struct et_registry *registry, const struct et_server *before,
                                  const struct et_server *server, struct error *err)
 {
-    enum change_status status = put_route(registry, server, err);
+    enum change_status status = put_route(registry, server, false, err);
     struct selector players = { 0 };
 
     if (status != CHANGE_DONE)
@@ -380,7 +401,7 @@ static enum change_status start_new(struct et_registry *registry, const struct e
 
     if (!open_bans(registry, server, err))
         return CHANGE_FAILED;
-    status = put_route(registry, server, err);
+    status = put_route(registry, server, false, err);
     if (status != CHANGE_DONE)
         store_close_ban_file(registry->store, server->route, false);
     return status;

@@ -37,7 +37,8 @@ struct et_server {
     /* Not stored. */
     char route[ROUTE_NAME_MAX + 1];
     bool alive;
-    bool waiting; /* Its route could not be started, and is tried again. */
+    bool waiting;    /* Its route could not be started, and is tried again. */
+    bool comes_late; /* Its route waits for the network, and is logged when it starts. */
 };
 
 /* A zeroed list is empty. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "control/routes.h"
 #include "services/et/api.h"
 
 #include <errno.h>
@@ -91,8 +92,9 @@ static bool await_listen(struct et_registry *registry, struct error *err)
         return true;
     while (registry->listen.under_way && !control_is_quitting(control))
         event_base_loop(control_base(control), EVLOOP_ONCE);
-    *err = registry->listen.why_not;
-    return registry->listen.known || control_is_quitting(control);
+    return registry->listen.known || control_is_quitting(control) ||
+           control_config(control)->wait_for_network ||
+           error_set(err, "%s; " CONTROL_WAIT_HINT, registry->listen.why_not.text);
 }
 
 static bool start_service(struct control *control, void *state, struct error *err)
@@ -100,7 +102,7 @@ static bool start_service(struct control *control, void *state, struct error *er
     struct route *own = relay_find_route(control_relay(control), own_route);
     struct et_control *et = state;
 
-    if (own) {
+    if (own && !route_wait(own)) {
         struct addr server = route_server(own);
 
         et_log_registered(&server, route_listen(own).port, NULL, own_route);

@@ -11,6 +11,7 @@ const HEALTH = {
   up: { word: "up", meaning: "The server answers." },
   down: { word: "down", meaning: "The server does not answer." },
   unknown: { word: "no data", meaning: "Nothing has been heard from the server yet." },
+  waiting: { word: "waiting", meaning: "The route starts once the network is ready for it." },
 };
 
 /** @param {import("./types.js").Backend} backend */
@@ -69,7 +70,11 @@ export class RouteList {
       setText(item.sessions, count(sessions));
       if (!route) continue;
 
-      const { health, draining, link, backends } = route.status;
+      const { draining, link, backends, state, waiting_for: lack } = route.status;
+      const health = state === "waiting" ? state : route.status.health;
+      item.lack.hidden = !lack;
+      item.lack.title = lack ?? "";
+      setText(item.lack, item.lack.title);
       item.dot.dataset.health = item.health.dataset.health = health;
       item.health.title = HEALTH[health].meaning;
       item.draining.hidden = !draining;
@@ -99,6 +104,7 @@ export class RouteList {
     const sessions = make("span", { class: "count", title: "Sessions" });
     const ends = make("span", { class: "hint" });
     const backends = make("span", { class: "backends" });
+    const lack = make("span", { class: "hint", hidden: "" });
     const link = make("span", { class: "hint spec" });
     const title = make("span", { class: "title" }, make("b", {}, name || "All routes"), sessions);
     const button = make("button", { type: "button", class: "choice" }, title);
@@ -111,10 +117,10 @@ export class RouteList {
       settings.addEventListener("click", () => this.#open(name));
       title.prepend(dot);
       sessions.before(health, draining);
-      button.append(ends, backends, link);
+      button.append(ends, lack, backends, link);
       row.append(settings);
     }
-    return { row, button, dot, health, draining, sessions, ends, backends, link };
+    return { row, button, dot, health, draining, sessions, ends, lack, backends, link };
   }
 
   /** @param {string} name */

@@ -10,6 +10,7 @@
  * @property {string | null} server
  * @property {string} [protocol]
  * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
+ *             state: "running" | "waiting", waiting_for: string | null,
  *             link: Link, abilities: string[], backends: Backend[]}} status
  */
 
