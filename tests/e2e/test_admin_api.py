@@ -62,6 +62,8 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     bob = teeworlds.player(other, "bob", source="127.1.0.2")
     admin.post(f"/v1/sessions/{admin.session(bob)['id']}/kick", {"reason": "time for bed"})
     assert "time for bed" in bob.wait_disconnect()
+    carol = teeworlds.player(other, "carol", source="127.1.0.3")
+    admin.post(f"/v1/sessions/{admin.session(carol)['id']}/rebind", {})
     admin.delete("/v1/routes/other")
     assert admin.succeeded == set(operations())
 
