@@ -7,6 +7,7 @@
 #include "offload/service.h"
 #include "services/admin/admin.h"
 #include "services/inspect.h"
+#include "services/picture/service.h"
 #include "services/record.h"
 #include "services/report.h"
 #include "services/scenario.h"
@@ -18,8 +19,8 @@
 
 /* Opened in this order and closed in reverse; each looks at the config to see if it is wanted. */
 static const struct service *const shared_services[] = {
-    &offload_service, &record_service,   &inspect_service,
-    &report_service,  &scenario_service, &admin_service,
+    &offload_service, &record_service,   &inspect_service, &report_service,
+    &picture_service, &scenario_service, &admin_service,
 };
 static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP };
 

@@ -52,6 +52,7 @@ struct config {
     uint64_t netem_max_bytes;
     bool netem_precise;
     char *report_path;
+    char *report_html_path;
     struct inspect_config inspect;
     char *state_dir;
     bool state_dir_lazy;

@@ -84,6 +84,8 @@ static const struct option_row leading_rows[] = {
       "A TOML timeline of changes to the link" },
     { "report", 0, "FILE", GROUP_LINK, IN_ALL, AT_START(report_path), &type_path,
       "At exit, write what was asked and what was measured, as JSON" },
+    { "report_html", 0, "FILE", GROUP_LINK, IN_ALL, AT_START(report_html_path), &type_path,
+      "At exit, write a page with each client's delay, loss and rate over time" },
 
     { "inspect", 0, NULL, GROUP_INSPECT, IN_REAL, AT_START(inspect.enabled), &type_switch,
       "Print a line for each packet. Any --inspect-* flag turns it on too" },

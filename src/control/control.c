@@ -365,3 +365,14 @@ const struct config *control_config(const struct control *control)
 {
     return control->config;
 }
+
+void control_announce_step(struct control *control, struct route *route,
+                           const struct scenario_step *step)
+{
+    LIST_EACH (node, &control->watchers) {
+        struct watcher *watcher = CONTAINER_OF(node, struct watcher, node);
+
+        if (watcher->step)
+            watcher->step(watcher, route, step);
+    }
+}

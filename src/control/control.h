@@ -49,8 +49,12 @@ struct watcher {
     void (*sanction)(struct watcher *watcher, const struct sanction *sanction,
                      enum sanction_change change);
     void (*route)(struct watcher *watcher, struct route *route, enum route_change change);
+    void (*step)(struct watcher *watcher, struct route *route, const struct scenario_step *step);
     bool wants_sessions; /* Events about sessions cost a wake-up each, so they are asked for. */
 };
 
 void control_watch(struct control *control, struct watcher *watcher);
 void control_unwatch(struct control *control, struct watcher *watcher);
+/* Tells the watchers that a scenario has played this step. */
+void control_announce_step(struct control *control, struct route *route,
+                           const struct scenario_step *step);

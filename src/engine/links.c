@@ -9,6 +9,20 @@ struct link *links_of(const struct session *session, size_t direction)
     return session->links ? session->links->link[direction] : NULL;
 }
 
+const char *links_name(const struct session *session)
+{
+    return session->links && session->links->named ? session->links->named->name : NULL;
+}
+
+const struct link_spec *links_in_force(const struct session *session, size_t direction)
+{
+    const struct link *link = links_of(session, direction);
+    const struct link_spec *spec = link ? link_spec_of(link) : NULL;
+    uint64_t age_ns = session->shard->worker->now_ns - session->born_ns;
+
+    return age_ns < link_spec_params(spec)->after_ns ? NULL : spec;
+}
+
 static bool is_own(const struct session *session, size_t direction)
 {
     return session->links && session->links->own[direction];

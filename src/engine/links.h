@@ -12,6 +12,10 @@ bool links_restore(struct session *session);
 void links_tidy(struct session *session);
 void links_free(struct session *session);
 
+/* NULL unless it is on a named link. */
+const char *links_name(const struct session *session);
+/* NULL for a clean link, as it is until `after` has passed. */
+const struct link_spec *links_in_force(const struct session *session, size_t direction);
 /* NULL for a clean one. */
 struct link *links_of(const struct session *session, size_t direction);
 /* The next datagram that is due by then, now the caller's, or NULL. */

@@ -22,7 +22,10 @@ static void report(enum tap_kind kind, struct shard *shard, const struct session
                                        .unix_ns = clock_unix_ns(),
                                        .data = seen->data,
                                        .len = seen->len,
-                                       .fate = seen->fate };
+                                       .fate = seen->fate,
+                                       .netem = session ? links_in_force(session, seen->direction)
+                                                        : NULL,
+                                       .link_name = session ? links_name(session) : NULL };
 
     for (size_t i = 0; i < worker->tap_count; i++) {
         const struct tap *tap = worker->taps[i];

@@ -25,10 +25,13 @@ enum ending {
     END_BY_PROTOCOL,
 };
 
-/* Only a session with an emulated link has this. */
+/* Only a session with an emulated or a named link has this. */
 struct session_links {
     struct link *link[DIRECTIONS];
-    bool own[DIRECTIONS]; /* Set for this session, so the route's changes pass it by. */
+    bool own[DIRECTIONS];     /* Set for this session, so the route's changes pass it by. */
+    bool joined;              /* Its process chose the named link, whatever its address. */
+    struct link_tally *named; /* NULL unless it is on a named link. */
+    uint64_t ordinal;         /* On that link. */
 };
 
 /* What each datagram touches comes first. */
@@ -67,7 +70,7 @@ struct session {
     struct session_flows *flows; /* Once it has been handed to the kernel. */
     const char *end_detail;
     uint64_t born_ns;
-    uint64_t ordinal; /* On its route; its seed follows from it. */
+    uint64_t ordinal; /* Among those on no named link; its seed follows from it. */
     struct addr server;
     uint64_t socket[]; /* The transport's. */
 };

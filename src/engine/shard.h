@@ -33,6 +33,8 @@ struct shard {
     uint64_t timer_ns;
     void *sockets; /* The transport's. */
     struct link_spec *netem[DIRECTIONS];
+    struct link_tally *tallies[NAMED_LINKS_MAX]; /* Each made for its link's first session. */
+    uint64_t named_sessions_opened;
     uint64_t seed;
     bool draining;
     bool awaits_packet;  /* For EVENT_FIRST_PACKET. */

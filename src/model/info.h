@@ -45,6 +45,7 @@ struct session_info {
     uint64_t queued[DIRECTIONS];
     struct link_spec *netem[DIRECTIONS]; /* In force now. */
     bool own_netem;                      /* Set for this session, not for its route. */
+    char link_name[LINK_NAME_MAX + 1];   /* Empty unless it is on a named link. */
 };
 
 struct session_list {

@@ -6,6 +6,7 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
+#include "model/named_link.h"
 #include "model/scenario.h"
 #include "model/traffic.h"
 #include "netem/spec.h"
@@ -82,6 +83,7 @@ struct route_spec {
     bool has_own_seed; /* Set for this route alone, not inherited. */
     uint64_t seed;
     struct scenario *scenario;
+    struct named_links *links; /* NULL for none. */
 
     char *record_path; /* NULL for no recording. */
     uint64_t record_max_bytes;

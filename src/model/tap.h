@@ -39,6 +39,8 @@ struct tap_report {
     const uint8_t *data;
     size_t len;
     struct fate fate;
+    const struct link_spec *netem; /* In force for its session and direction. */
+    const char *link_name;         /* NULL unless its session is on a named link. */
 };
 
 /* Which reports a watcher wants. `report` runs on the workers, several at once, and never waits. */

@@ -50,6 +50,8 @@ void route_free(struct route *route);
 void route_start(struct route *route);
 /* The caller ends `out` with route_info_fini(). */
 void route_read(struct route *route, struct route_info *out);
+/* The counts of the link at this place in its spec's `links`. */
+void route_read_link(struct route *route, size_t index, struct link_tally *out);
 void route_set_draining(struct route *route, bool draining);
 /* For every session that has no link of its own. NULL restores the spec's. */
 void route_set_link(struct route *route, const struct link_change *change);

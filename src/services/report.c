@@ -1,18 +1,13 @@
 #include "services/report.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "services/link_json.h"
+#include "services/report_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* Routes can come and go without end; past this many, those that are gone are left out. */
 enum { REPORT_GONE_ROUTES_MAX = ROUTES_MAX, REPORT_DIGITS = 12 };
@@ -20,10 +15,7 @@ enum { REPORT_GONE_ROUTES_MAX = ROUTES_MAX, REPORT_DIGITS = 12 };
 struct report {
     struct watcher watcher;
     struct control *control;
-    const char *path;
-    int fd;
-    bool created;
-    bool started;
+    struct report_file file;
     int64_t started_ms;
     uint64_t started_ns;
     json_t *gone; /* Routes that were removed, as they last were. */
@@ -91,21 +83,9 @@ static char *report_text(const struct report *report)
 
 static void report_free(struct report *report)
 {
-    fd_close(&report->fd);
+    report_file_close(&report->file);
     json_decref(report->gone);
     free(report);
-}
-
-/* Leaves an earlier report as it is, in case midlane then fails to start. */
-static bool open_file(struct report *report, struct error *err)
-{
-    int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-
-    report->fd = open(report->path, flags | O_EXCL, 0666);
-    report->created = report->fd >= 0;
-    if (report->fd < 0 && errno == EEXIST)
-        report->fd = open(report->path, flags, 0666);
-    return report->fd >= 0 || error_errno(err, "cannot write the report \"%s\"", report->path);
 }
 
 static bool report_open(struct control *control, void **state, struct error *err)
@@ -121,10 +101,9 @@ static bool report_open(struct control *control, void **state, struct error *err
     *report = (struct report){
         .watcher.route = on_route,
         .control = control,
-        .path = path,
         .gone = json_array(),
     };
-    if (!open_file(report, err)) {
+    if (!report_file_open(&report->file, path, err)) {
         report_free(report);
         return false;
     }
@@ -133,28 +112,14 @@ static bool report_open(struct control *control, void **state, struct error *err
     return true;
 }
 
-static bool is_same_file(const struct stat *file, int fd)
-{
-    struct stat other;
-
-    return fstat(fd, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
-/* From here on, an earlier report could pass for this run's. /dev/stdout is only added to. */
 static bool report_start(struct control *control, void *state, struct error *err)
 {
     struct report *report = state;
-    struct stat file;
 
     (void)control;
-    if (fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode) &&
-        !is_same_file(&file, STDOUT_FILENO) && !is_same_file(&file, STDERR_FILENO) &&
-        ftruncate(report->fd, 0) != 0)
-        return error_errno(err, "cannot write the report \"%s\"", report->path);
-    report->started = true;
     report->started_ms = clock_unix_ms();
     report->started_ns = clock_now_ns();
-    return true;
+    return report_file_start(&report->file, err);
 }
 
 static void report_finish(struct report *report)
@@ -162,13 +127,12 @@ static void report_finish(struct report *report)
     char *text = report_text(report);
     struct error err;
 
-    if (!file_write_all(report->fd, text, strlen(text)) || !file_write_all(report->fd, "\n", 1)) {
-        error_errno(&err, "the report \"%s\" is lost: cannot write it", report->path);
+    if (!report_file_write(&report->file, text, &err)) {
         control_fail_at_exit(report->control, &err);
     } else if (report->incomplete) {
-        log_warn("report leaves out some removed routes", FIELD_TEXT("path", report->path));
+        log_warn("report leaves out some removed routes", FIELD_TEXT("path", report->file.path));
     } else {
-        log_info("report written", FIELD_TEXT("path", report->path));
+        log_info("report written", FIELD_TEXT("path", report->file.path));
     }
     free(text);
 }
@@ -178,10 +142,8 @@ static void report_close(struct control *control, void *state)
     struct report *report = state;
 
     control_unwatch(control, &report->watcher);
-    if (report->started)
+    if (report->file.started)
         report_finish(report);
-    else if (report->created)
-        unlink(report->path);
     report_free(report);
 }
 

@@ -19,6 +19,7 @@ struct playback {
 struct play {
     struct list node;
     uint64_t route_id;
+    struct control *control;
     struct relay *relay;
     struct route *route;
     struct route_spec *spec;
@@ -146,6 +147,7 @@ static void play_step(struct play *play)
     rebound = step->rebind && rebind_sessions(play, step->rebind);
     coverage_step(play->coverage, play->spec, index, rebound);
     log_step(play, step);
+    control_announce_step(play->control, play->route, step);
 }
 
 static void play_next_round(struct play *play, uint64_t now_ns)
@@ -200,6 +202,7 @@ static void play_start(struct playback *playback, struct route *route)
     play->route_id = route_id(route);
     play->route = route;
     play->spec = route_spec_ref(route_spec_of(route));
+    play->control = playback->control;
     play->relay = control_relay(playback->control);
     play->coverage = coverage;
     play->waiting = scenario->awaits_packet && route_await_packet(route, true);

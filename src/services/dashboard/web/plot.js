@@ -22,6 +22,8 @@ const CROSS = "m-2.5-2.5 5 5m0-5-5 5";
  * @property {(value: number) => string} [withUnit] Writes the scale, in place of bare numbers.
  * @property {string} [end] What the right edge is, if not now.
  * @property {number} [cursor] An age to mark.
+ * @property {number[]} [marks] More of them.
+ * @property {(age: number) => string} [timeLabel] Writes the time axis, in place of ages.
  */
 
 /**
@@ -100,7 +102,7 @@ export class Plot {
         shape("text", { x: left - 6, y: y(value), dy: 3.5, "text-anchor": "end" }, label));
     }
     for (const [anchor, age] of Object.entries({ start: span, middle: span / 2, end: 0 })) {
-      const label = age ? ageLabel(age) : (picture.end ?? "now");
+      const label = picture.timeLabel?.(age) ?? (age ? ageLabel(age) : (picture.end ?? "now"));
       parts.push(shape("text", { x: x(age), y: bottom + 15, "text-anchor": anchor }, label));
     }
     for (const { shape: kind, name, points } of series) {
@@ -110,8 +112,8 @@ export class Plot {
       });
       parts.push(shape("path", { class: `${kind} ${name}`, d: steps.join("") }));
     }
-    if (cursor !== undefined) {
-      parts.push(shape("path", { class: "cursor", d: `M${x(cursor)} ${MARGIN.top}V${bottom}` }));
+    for (const age of [...(picture.marks ?? []), ...(cursor === undefined ? [] : [cursor])]) {
+      parts.push(shape("path", { class: "cursor", d: `M${x(age)} ${MARGIN.top}V${bottom}` }));
     }
     this.#svg.replaceChildren(...parts);
   }
