@@ -8,6 +8,8 @@
 #define FIRST_HOLD_NS (15 * NS_PER_S)
 #define FIRST_TRIAL_NS (5 * NS_PER_S)
 #define TRIAL_INTERVAL_MAX_NS (30 * NS_PER_S)
+#define OWED_NS (3 * NS_PER_S)
+#define RETRY_OWED_NS (500 * NS_PER_MS)
 
 enum { HOLD_DOUBLINGS_MAX = 4 };
 
@@ -97,6 +99,31 @@ struct backend *failover_for_newcomer(struct shard *shard)
     return shard->backend;
 }
 
+bool failover_is_owed(const struct session *session)
+{
+    uint64_t now_ns = session->shard->worker->now_ns;
+
+    return session->backend && session->waiting_ns && now_ns - session->waiting_ns >= OWED_NS &&
+           session->retried_ns > session->waiting_ns &&
+           now_ns - session->retried_ns >= RETRY_OWED_NS &&
+           session->active_ns > session->backend->heard_ns;
+}
+
+/* Anyone can send a quiet server what it ignores, or write to a closed port of its range. */
+static bool is_surely_down(const struct backend *backend)
+{
+    return shard_trusts_probes(backend->shard) ||
+           (backend->refused_ns > backend->heard_ns && backend->shard->spec->port_count == 1);
+}
+
+static bool has_lost_its_server(const struct session *session)
+{
+    if (session->born_ns > session->backend->fell_ns)
+        return session_is_unanswered(session);
+    return is_surely_down(session->backend) || session->counts[DOWN].received == 0 ||
+           failover_is_owed(session);
+}
+
 bool failover_abandons(const struct session *session)
 {
     const struct shard *shard = session->shard;
@@ -105,7 +132,7 @@ bool failover_abandons(const struct session *session)
     if (!backend || backend->health != HEALTH_DOWN || shard->backend_count == 1)
         return false;
     if (shard->backend->health != HEALTH_DOWN)
-        return session->born_ns <= backend->fell_ns || session_is_unanswered(session);
+        return has_lost_its_server(session);
     /* Only a newcomer can find out which one has come back. */
     return !shard_trusts_probes(shard) && session_retries_in_vain(session);
 }

@@ -11,5 +11,7 @@ void failover_choose(struct shard *shard);
 struct backend *failover_for_newcomer(struct shard *shard);
 /* Whether it is up, but has not been for long enough. */
 bool failover_holds_back(const struct backend *backend);
+/* Whether its server has said nothing, to anyone, since its client last retried in vain. */
+bool failover_is_owed(const struct session *session);
 /* Whether the session is to end, so that its client can reach another server. */
 bool failover_abandons(const struct session *session);

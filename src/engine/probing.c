@@ -218,6 +218,9 @@ void probing_review(struct backend *backend, size_t owed)
     bool silent = owed >= SEVERAL_SESSIONS && now_ns - backend->heard_ns >= SILENCE_NS &&
                   !shard_trusts_probes(backend->shard);
 
+    /* The error may be about any port of a range, so a probe has the last word. */
+    if (backend->shard->spec->port_count > 1 && shard_trusts_probes(backend->shard))
+        return;
     if (refuses || silent)
         set_health(backend, PROBE_SILENT, false);
 }

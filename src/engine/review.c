@@ -5,8 +5,6 @@
 #include "engine/failover.h"
 #include "engine/probing.h"
 
-#define OWED_NS (3 * NS_PER_S)
-
 /* The client's next datagram opens a session with the server that the route has now. */
 static void end_if_superseded(struct session *session, void *arg)
 {
@@ -24,8 +22,7 @@ static void count_if_owed(struct session *session, void *owed)
     const struct shard *shard = session->shard;
 
     session_collect(session);
-    if (session->backend && session->waiting_ns && session->retried_ns > session->waiting_ns &&
-        shard->worker->now_ns - session->waiting_ns >= OWED_NS)
+    if (failover_is_owed(session))
         ((size_t *)owed)[session->backend - shard->backend_slots]++;
 }
 

@@ -20,7 +20,11 @@ void shard_use_backend(struct shard *shard, struct backend *backend)
 {
     shard->backend = backend;
     shard->view.server = backend->addr;
-    shard->view.pooled = backend->pool.enabled;
+    /* Players stay on servers that are not in use, and need the same guards there. */
+    shard->view.pooled = true;
+    for (size_t i = 0; i < shard->backend_count; i++)
+        shard->view.pooled &=
+            shard->backends[i]->pool.enabled && pool_size(&shard->backends[i]->pool) > 1;
 }
 
 struct addr shard_server_for(const struct backend *backend, const struct peer *peer)

@@ -54,6 +54,7 @@ static bool is_listed(const struct shard *shard, const struct backend *backend)
 static void take_servers(struct shard *shard, const struct servers *servers)
 {
     size_t next = 0;
+    bool any_stays = false;
 
     memset((void *)shard->backends, 0, sizeof shard->backends);
     shard->backend_count = servers->count;
@@ -61,7 +62,9 @@ static void take_servers(struct shard *shard, const struct servers *servers)
         struct backend *same = backend_at(shard, &servers->addrs[i]);
 
         shard->backends[i] = is_listed(shard, same) ? NULL : same;
+        any_stays |= same != NULL;
     }
+    shard->probe_answered &= any_stays;
     for (struct backend *slot = shard->backend_slots; slot < shard->backend_slots + SERVERS_MAX;
          slot++) {
         slot->shard = shard;

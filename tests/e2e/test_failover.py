@@ -7,8 +7,9 @@ import pytest
 from harness import format_address, wait_until
 from harness.admin import TOKEN, relay_with_admin
 from harness.browser import Browser
-from harness.idtech3 import OOB, EtServer, Master, parse_info
+from harness.idtech3 import OOB, EtServer, Master, join, parse_info, sequenced
 from harness.offload import offload, start_offloading
+from harness.reload import reload
 
 FIRST, BACKUP = ("127.0.0.1", 8310), ("127.0.0.1", 8311)
 
@@ -137,6 +138,58 @@ def test_a_real_openarena_client_gets_onto_the_backup(midlane, openarena):
     client.wait_for("The server is down. Join again")
     client.console("reconnect")
     backup.wait_for("alice.* entered the game")
+
+
+def test_a_closed_port_of_a_range_does_not_outweigh_the_probe(midlane, udp):
+    first = udp.echo(FIRST)
+    udp.echo(8320)
+    relay = midlane.start("--listen", "127.0.0.1:9000-9001", "--server", "127.0.0.1:8310-8311",
+                          "--backup-server", "127.0.0.1:8320-8321", "--protocol", "raw",
+                          "--probe", "01")
+    stray = udp.client(("127.0.0.1", 9001))
+
+    def probed_thrice():
+        stray.send(b"anyone?")
+        return len(first.received) >= 3
+
+    wait_until(probed_thrice, "three probes", interval=0.1)
+    assert relay.log("session closed", reason="refused")
+    assert not relay.log("server is down")
+
+
+def test_probes_leave_from_the_chosen_address(midlane, udp):
+    server = udp.echo(FIRST)
+    config = ('listen = "127.0.0.1:9000"\nserver = "127.0.0.1:8310"\nprotocol = "raw"\n'
+              'probe = "01"\nsource_pool = "{}"\n')
+    relay = midlane.start(config=config.format("127.0.0.7"))
+    server.wait_received(1)
+    assert server.received[0][1][0] == "127.0.0.7"
+    reload(relay, config.format("127.0.0.8"))
+    wait_until(lambda: server.received[-1][1][0] == "127.0.0.8", "a probe from the new address")
+
+
+@pytest.mark.parametrize("flags", [("--source-pool", "127.0.0.7"),
+                                   ("--backup-server", "192.0.2.9:8310")])
+def test_qports_are_guarded_if_players_share_an_address_on_any_server(midlane, udp, flags):
+    EtServer(udp, FIRST)
+    admin = relay_with_admin(midlane, FIRST, "--protocol", "idtech3", "--master", "none", *flags)
+    join(udp.client(admin.process.address, source="127.1.0.1"), 7)
+    udp.client(admin.process.address, source="127.1.0.2").send(sequenced(7))
+    admin.wait_dropped("slot_taken", 1)
+
+
+def test_under_auto_other_servers_are_not_held_to_the_old_ones_probe(midlane, udp):
+    udp.echo(FIRST)
+    other = udp.server(lambda data, _: None, 8320)
+    config = ('listen = "127.0.0.1:9000"\nserver = "127.0.0.1:{}"\n'
+              'backup_server = ["127.0.0.1:{}"]\n')
+    relay = midlane.start(config=config.format(8310, 8311))
+    relay.wait_log("server is up", server=FIRST)
+    reload(relay, config.format(8320, 8321))
+    other.wait_received(4)
+    udp.client(relay.address).send(b"who?")
+    relay.wait_log("the server has never answered", server="127.0.0.1:8320")
+    assert not relay.log("server is down", server="127.0.0.1:8320")
 
 
 def test_a_backups_name_is_followed(midlane, udp, dns):

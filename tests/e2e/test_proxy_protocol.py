@@ -54,6 +54,25 @@ def test_first_puts_the_header_on_until_the_server_answers(midlane, udp):
         assert server.receive() == own + forged
 
 
+def test_first_gives_a_returning_client_another_port(midlane, udp, echo):
+    relay = midlane.relay(echo.address, "--protocol", "raw", "--proxy-protocol=first",
+                          "--timeout", "1s")
+    client = udp.client(relay.address)
+    client.ask(b"one")
+    relay.wait_log("session closed", reason="timeout")
+    client.ask(b"two")
+    assert echo.received[0][1] != echo.received[1][1]
+
+
+def test_first_takes_a_probes_answer_from_another_port(midlane, udp):
+    other = udp.socket(9002)
+    server = udp.server(lambda data, sender: other.send(b"pong", sender))
+    midlane.relay(server.address, "--protocol", "raw", "--proxy-protocol=first", "--probe", "01",
+                  "--replies-from", "127.0.0.1")
+    wait_until(lambda: b"\x01" in dict(server.received), "a probe without the header")
+    assert server.received[0][0] == LOCAL + b"\x01"
+
+
 def test_the_setting_is_a_boolean_or_a_word(midlane, echo):
     admin = start_admin(midlane, config=CONFIG + 'proxy_protocol = "first"')
     assert admin.get("/v1/routes/main")["proxy_protocol"] == "first"

@@ -50,6 +50,7 @@ static void on_side(struct watch *watch)
         if (!side_accepts(shard, slot))
             continue;
         dialler->unanswered_since_ns = 0;
+        dialler->answered = true;
         engine_receive_answer(dialler->backend, inbox->slots[slot], inbox->lengths[slot]);
     }
 }
@@ -158,13 +159,23 @@ void dialler_review(struct dialler *dialler)
     }
 }
 
+/* A pool of one chooses the outgoing address, and the server may answer no other. */
+static struct ip chosen_source(const struct backend *backend)
+{
+    const struct pool *pool = &backend->pool;
+
+    return pool->enabled && pool_size(pool) == 1 ? pool->range.ip : (struct ip){ 0 };
+}
+
 static bool is_stale(struct dialler *dialler)
 {
     uint64_t now_ns = dialler->backend->shard->worker->now_ns;
+    struct ip chosen = chosen_source(dialler->backend);
     struct ip was;
     struct ip own;
 
-    if (!addr_equal(&dialler->dialled, &dialler->backend->addr))
+    if (!addr_equal(&dialler->dialled, &dialler->backend->addr) ||
+        !ip_equal(&dialler->chosen, &chosen))
         return true;
     if (!dialler->unanswered_since_ns)
         dialler->unanswered_since_ns = now_ns;
@@ -175,10 +186,18 @@ static bool is_stale(struct dialler *dialler)
     if (dialler->answered && dialler->backend->shard->spec->proxy_protocol == PROXY_PROTOCOL_FIRST)
         return true;
     was = udp_local_addr(dialler->watch.fd).ip;
-    if (!find_own_address(dialler, &own) || ip_equal(&was, &own))
+    if (!ip_is_any(&chosen) || !find_own_address(dialler, &own) || ip_equal(&was, &own))
         return false;
     warn_of_own_address(dialler->backend, &was, &own);
     return true;
+}
+
+static bool dial(const struct dialler *dialler)
+{
+    const struct addr source = { .ip = dialler->chosen };
+
+    return (ip_is_any(&source.ip) || udp_bind(dialler->watch.fd, &source, true)) &&
+           udp_connect(dialler->watch.fd, &dialler->dialled);
 }
 
 enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
@@ -190,11 +209,12 @@ enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
         dialler_close(dialler);
     if (watch->fd < 0) {
         dialler->dialled = dialler->backend->addr;
+        dialler->chosen = chosen_source(dialler->backend);
         dialler->answered = false;
         watch->fd = udp_open(addr_family(&dialler->dialled));
         if (watch->fd < 0)
             return DROP_NO_SOCKET;
-        if (!udp_connect(watch->fd, &dialler->dialled) || !worker_watch(shard->worker, watch)) {
+        if (!dial(dialler) || !worker_watch(shard->worker, watch)) {
             fd_close(&watch->fd);
             return DROP_UNREACHABLE;
         }

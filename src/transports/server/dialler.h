@@ -11,6 +11,7 @@
 struct dialler {
     struct backend *backend;
     struct watch watch; /* Opened at the first question. */
+    struct ip chosen;   /* The source address that it was bound to, or zeroes. */
     struct addr dialled;
     uint64_t unanswered_since_ns; /* Of its questions; 0 if the last was answered. */
     bool answered;                /* On its present socket. */

@@ -277,6 +277,8 @@ void upstream_hang_up(struct session *session)
     bool keeps_port =
         !session->view.state || session->ending == END_REFUSED || session->ending == END_EVICTED;
 
+    /* A server that reads only a port's first header would take the next session's for payload. */
+    keeps_port &= session->shard->spec->proxy_protocol != PROXY_PROTOCOL_FIRST;
     close_socket(session, keeps_port ? port_owner(session) : 0);
     pool_return(&sources_of(session)->mappings, upstream_of(session)->mapping);
     upstream_of(session)->mapping = NULL;

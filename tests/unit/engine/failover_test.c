@@ -178,6 +178,51 @@ static void an_icmp_error_that_an_answer_follows_changes_nothing(void **state)
     assert_string_equal(reaches(host, BOB), FIRST);
 }
 
+static void strangers_whom_the_server_ignores_end_no_quiet_players_session(void **state)
+{
+    struct fake_host *host = start(state, false);
+
+    reaches(host, ALICE);
+    scripted_say(host, ALICE, DOWN, "hi");
+    for (int second = 0; second < 5; second++, run(host, 1000)) {
+        reaches(host, BOB);
+        reaches(host, CAROL);
+    }
+    assert_string_equal(in_use(host), SECOND);
+    assert_string_equal(reaches(host, ALICE), FIRST);
+    assert_null(fake_ended(host, ALICE));
+    for (int second = 0; second < 3; second++, run(host, 1000))
+        reaches(host, ALICE);
+    assert_string_equal(fake_ended(host, ALICE), "server_down");
+}
+
+static void what_was_ignored_before_the_server_last_spoke_does_not_count(void **state)
+{
+    struct fake_host *host = start(state, false);
+
+    for (int second = 0; second < 2; second++, run(host, 1000)) {
+        reaches(host, BOB);
+        reaches(host, CAROL);
+    }
+    reaches(host, ALICE);
+    scripted_say(host, ALICE, DOWN, "hi");
+    run(host, 6000);
+    assert_null(strstr(host->log, "server is down"));
+}
+
+static void a_last_acknowledgement_and_a_new_question_are_no_debt(void **state)
+{
+    struct fake_host *host = start(state, false);
+
+    reaches(host, ALICE);
+    reaches(host, BOB);
+    run(host, 4900);
+    reaches(host, ALICE);
+    reaches(host, BOB);
+    run(host, 300);
+    assert_null(strstr(host->log, "server is down"));
+}
+
 static void a_reload_that_reorders_servers_keeps_their_health_and_sessions(void **state)
 {
     struct fake_host *host = start(state, true);
@@ -204,6 +249,9 @@ int main(void)
         SCRIPTED_TEST(without_a_probe_it_takes_several_unanswered_sessions),
         SCRIPTED_TEST(without_a_probe_a_newcomer_tries_the_first_server_now_and_then),
         SCRIPTED_TEST(an_icmp_error_that_an_answer_follows_changes_nothing),
+        SCRIPTED_TEST(strangers_whom_the_server_ignores_end_no_quiet_players_session),
+        SCRIPTED_TEST(what_was_ignored_before_the_server_last_spoke_does_not_count),
+        SCRIPTED_TEST(a_last_acknowledgement_and_a_new_question_are_no_debt),
         SCRIPTED_TEST(a_reload_that_reorders_servers_keeps_their_health_and_sessions),
     };
 
