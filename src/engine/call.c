@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "engine/output.h"
+#include "engine/probing.h"
 
 enum { LOG_FIELDS_MAX = 16 };
 
@@ -185,6 +186,8 @@ void call_finish(struct call *call)
         shard->timer_ns = shard->view.deadline_ns;
         worker_set_timer(shard->worker, &shard->timer, shard->timer_ns);
     }
+    if (shard->view.wants_watch != shard->watching)
+        probing_follow_protocol(shard);
     if (call->session && call->end_reason)
         session_end(call->session, END_BY_PROTOCOL, call->end_reason);
 }

@@ -84,6 +84,16 @@ static enum probe_result watch_step(struct backend *backend, struct writer *ques
     return PROBE_PENDING;
 }
 
+/*
+ * Whether a recent datagram will do for an answer: where each question costs the server's players a
+ * token, and where the operator has asked for no watch.
+ */
+static bool spares_questions(const struct shard *shard)
+{
+    return shard->protocol->keeps_probing ||
+           (shard->backend_count == 1 && !shard->spec->probe.len && !shard->backend->probe_wanted);
+}
+
 static void step(struct timer *timer)
 {
     struct backend *backend = CONTAINER_OF(timer, struct backend, probe_timer);
@@ -99,8 +109,7 @@ static void step(struct timer *timer)
     if (!backend->probing) {
         backend->probing = true;
         backend->probe = (struct probe){ protocol->probe, (uint32_t)random_u64() };
-        /* Where each question costs the server's players a token, a recent answer will do. */
-        backend->probe_since_ns = call.ctx.now_ns - (protocol->keeps_probing ? WATCH_REST_NS : 0);
+        backend->probe_since_ns = call.ctx.now_ns - (spares_questions(shard) ? WATCH_REST_NS : 0);
     }
     if (watches_by_probe(shard))
         result = watch_step(backend, &w);
@@ -140,6 +149,13 @@ void probing_watch(struct shard *shard)
         if (!backend->probing)
             set_timer(backend, watches_by_probe(shard) ? shard->worker->now_ns : NEVER);
     }
+}
+
+void probing_follow_protocol(struct shard *shard)
+{
+    shard->watching = shard->view.wants_watch;
+    probing_watch(shard);
+    shard_keep_reviewing(shard);
 }
 
 void probing_start(struct shard *shard)

@@ -8,6 +8,8 @@ bool probing_init(struct shard *shard);
 void probing_fini(struct shard *shard);
 /* After the route has started or changed: a route that watches its servers begins to. */
 void probing_watch(struct shard *shard);
+/* The protocol has changed wants_watch. */
+void probing_follow_protocol(struct shard *shard);
 /* Of the server in use, for a protocol with a probe. EVENT_SERVER_UP or EVENT_SERVER_DOWN follows.
  */
 void probing_start(struct shard *shard);

@@ -37,13 +37,14 @@ struct addr shard_server_for(const struct backend *backend, const struct peer *p
 
 bool shard_watches_servers(const struct shard *shard)
 {
-    return shard->backend_count > 1 || shard->spec->probe.len > 0;
+    return shard->backend_count > 1 || shard->spec->probe.len > 0 || shard->view.wants_watch;
 }
 
 bool shard_trusts_probes(const struct shard *shard)
 {
     return shard->spec->probe.len > 0 ||
-           (shard->protocol->probe && (shard->spec->game != &auto_game || shard->probe_answered));
+           (shard->protocol->probe &&
+            (shard->spec->game != &auto_game || shard->probe_answered || shard->view.wants_watch));
 }
 
 void shard_keep_reviewing(struct shard *shard)

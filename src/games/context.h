@@ -23,11 +23,13 @@ enum trust {
     TRUST_PROVEN,    /* Never gives way. */
 };
 
-/* The protocol writes the first three; the rest is the relay's. */
+/* The protocol writes the first four; the rest is the relay's. */
 struct protocol_route {
     void *state;
     uint64_t deadline_ns;
     bool wants_probe; /* Set in route_wake, it has the server probed when that returns. */
+    /* While it is set, a server that falls silent is probed, and `probed` hears of its health. */
+    bool wants_watch;
     const struct route_spec *spec;
     struct addr listen;
     struct addr server;

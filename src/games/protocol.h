@@ -25,7 +25,8 @@ enum order_kind {
     ORDER_STOP,       /* The same, because midlane or the route stops. */
     ORDER_CHECK_MUTE, /* A mute that covers this client was made, changed or lifted. */
     ORDER_MOVE,       /* Send the player to `port`, which is `destination`'s and answers. */
-    ORDER_RENAME,     /* Another instance holds this player's name: claim again. */
+    ORDER_EVACUATE, /* The server is down. True while the session is to be left to the protocol. */
+    ORDER_RENAME,   /* Another instance holds this player's name: claim again. */
 };
 
 struct order {

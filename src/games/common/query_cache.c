@@ -167,6 +167,18 @@ bool query_cache_send(struct protocol_context *ctx, const struct peer *to,
     return first != NULL;
 }
 
+bool query_cache_datagram(const struct protocol_context *ctx, unsigned kind, size_t n,
+                          struct reader *out)
+{
+    const struct cached_datagram *kept = cache_of(ctx)->entries[kind].copy.datagrams;
+
+    for (; kept && n > 0; n--)
+        kept = kept->next;
+    if (kept)
+        *out = reader_of(kept->data, kept->len);
+    return kept != NULL;
+}
+
 /* A question's stamp is the time at which it was sent. */
 static uint32_t stamp_of(uint64_t ns)
 {

@@ -127,6 +127,9 @@ enum drop query_cache_hold(struct protocol_context *ctx, const struct query *que
 /* Answers at once, from a copy of any age. False if there is none. */
 bool query_cache_send(struct protocol_context *ctx, const struct peer *to,
                       const struct query *query);
+/* What is kept of the copy's nth datagram. False after the last. */
+bool query_cache_datagram(const struct protocol_context *ctx, unsigned kind, size_t n,
+                          struct reader *out);
 /* Asks the server, unless a question is under way, it was asked too often, or the cache yields. */
 void query_cache_fetch(struct protocol_context *ctx, unsigned kind);
 /* Returns the kind of answer that the server's datagram completes, or QUERY_KINDS_MAX. */

@@ -10,22 +10,6 @@
 #include <stdlib.h>
 
 enum { QUERY_TIMEOUT_MS = 3000, HANDSHAKE_TIMEOUT_MS = 5000 };
-enum { SMALL_REPLY_MAX = 200, REPLY_SOURCES_MAX = 4096, REPLY_RATE = 128 * 1024 };
-
-#define REPLY_BYTES                                                                                \
-    {                                                                                              \
-        2ULL * REPLY_RATE, NS_PER_S / REPLY_RATE                                                   \
-    }
-
-/* A full server answers one query with up to four datagrams. */
-static const struct reply_rule large_replies = { .per_source = { 16, NS_PER_S / 4 },
-                                                 .max_sources = REPLY_SOURCES_MAX,
-                                                 .total = REPLY_BYTES };
-/* These amplify little, so the many players behind one router can all have theirs. */
-static const struct reply_rule small_replies = { .per_source = { 256, NS_PER_S / 25 },
-                                                 .max_sources = REPLY_SOURCES_MAX,
-                                                 .source_bucket = 1,
-                                                 .total = REPLY_BYTES };
 
 const char *ddnet_dialect_name(enum ddnet_dialect dialect)
 {
@@ -68,10 +52,10 @@ enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t 
                       const struct sanction *ban, enum trust *trust)
 {
     enum ddnet_shape shape = ddnet_shape_of(data, len);
+    enum drop drop = ban ? DROP_NONE : ddnet_queries_take(ctx, data, len);
 
-    (void)ban;
     *trust = trust_for(shape);
-    return judge_stranger(ctx, shape, data, len);
+    return drop != DROP_NONE ? drop : judge_stranger(ctx, shape, data, len);
 }
 
 /* Trust never falls, or one forged query could get a player evicted. */
@@ -202,11 +186,7 @@ static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape
 
     if (ctx->session->trust == TRUST_PROVEN || !(route->strict || shape == DDNET_SHAPE_CONNLESS))
         return DROP_NONE;
-    return reply_limit_take(&route->replies,
-                            len <= SMALL_REPLY_MAX ? &small_replies : &large_replies,
-                            &ctx->peer->addr.ip, len, ctx->now_ns)
-               ? DROP_NONE
-               : DROP_REPLY_LIMIT;
+    return ddnet_queries_may_reply(ctx, len) ? DROP_NONE : DROP_REPLY_LIMIT;
 }
 
 static bool is_control(const struct ddnet_packet *packet, enum ddnet_control control)
@@ -295,8 +275,10 @@ enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
     enum ddnet_shape shape = ddnet_shape_of(data, len);
-    enum drop drop = DROP_NONE;
+    enum drop drop = direction == UP ? ddnet_queries_take(ctx, data, len) : DROP_NONE;
 
+    if (drop != DROP_NONE)
+        return drop;
     if (direction == DOWN && shape == DDNET_SHAPE_CONNECTACCEPT)
         return see_offer(ctx, data, len);
     if (direction == DOWN && shape == DDNET_SHAPE_TOKENLESS_CONNECTACCEPT)

@@ -9,8 +9,6 @@
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/rules.h"
 
-#include <stdlib.h>
-
 static void route_close(struct protocol_context *ctx)
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
@@ -19,17 +17,17 @@ static void route_close(struct protocol_context *ctx)
         return;
     ddnet_rules_fini(route);
     reply_limit_fini(&route->refusals);
-    reply_limit_fini(&route->replies);
-    free(route);
-    ctx->route->state = NULL;
+    query_cache_close(ctx);
 }
 
 static bool route_open(struct protocol_context *ctx)
 {
-    struct ddnet_route *route = calloc(1, sizeof *route);
+    struct ddnet_route *route;
 
-    ctx->route->state = route;
-    if (!route || !ddnet_rules_init(route)) {
+    if (!ddnet_queries_open(ctx, sizeof *route))
+        return false;
+    route = ddnet_route_of(ctx);
+    if (!ddnet_rules_init(route)) {
         route_close(ctx);
         return false;
     }
@@ -37,6 +35,12 @@ static bool route_open(struct protocol_context *ctx)
     list_init(&route->players);
     ddnet_rules_index(ctx);
     return true;
+}
+
+static void route_changed(struct protocol_context *ctx)
+{
+    ddnet_rules_index(ctx);
+    ddnet_queries_follow_server(ctx);
 }
 
 static void write_probe(struct writer *w, uint32_t token)
@@ -86,6 +90,9 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
         if (obeyed)
             ddnet_hub_move(ctx, order->destination, order->port);
         break;
+    case ORDER_EVACUATE:
+        obeyed = false;
+        break;
     case ORDER_RENAME:
         obeyed = ddnet_naming_reclaim(ctx);
         break;
@@ -131,7 +138,9 @@ static void describe(const struct protocol_session *session, struct session_info
 
 const struct protocol ddnet_protocol = {
     .route_open = route_open,
-    .route_changed = ddnet_rules_index,
+    .route_changed = route_changed,
+    .route_wake = query_cache_wake,
+    .answer = ddnet_queries_answer,
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,

@@ -34,6 +34,7 @@ struct ddnet_settings {
     enum rcon_scope rcon_scope;
     struct rcon_roles rcon_roles;
     bool unique_names;
+    bool query_cache;
     bool allow_sixup;
 };
 

@@ -6,10 +6,13 @@
 #include "games/common/reply_limit.h"
 #include "games/context.h"
 #include "games/ddnet/hub/spectator.h"
+#include "games/ddnet/listing/queries.h"
 #include "games/ddnet/settings.h"
 #include "games/ddnet/stream/stream.h"
 
 struct ddnet_route {
+    struct ddnet_queries queries; /* First, as listing/queries.h asks. */
+
     bool strict; /* Whatever is not DDNet 0.6 with a token is turned away. */
     struct list players;
 
@@ -20,7 +23,6 @@ struct ddnet_route {
     struct bucket match_warnings;
 
     struct reply_limit refusals;
-    struct reply_limit replies;
     bool warned_of_login;
 };
 

@@ -184,6 +184,7 @@ static void strict_turns_away_what_would_evade_it(void **state)
     assert_null(fake_session(host, ALICE));
 
     /* A query opens a session, which must not become a way in. */
+    world_settings(world)->query_cache = false;
     assert_passes(world, ALICE, UP, BYTES(QUERY));
     assert_int_equal(fake_deliver(host, ALICE, UP, BYTES("hello")), DROP_FILTERED);
     assert_int_equal(fake_deliver(host, ALICE, UP, sixup_request, sizeof sixup_request),

@@ -1,0 +1,176 @@
+#include "games/ddnet/listing/sixup_info.h"
+
+#include "base/text.h"
+#include "games/ddnet/wire/packet.h"
+
+#define CHECK_INTERVAL_NS (10 * NS_PER_S)
+#define QUERY_TAG "\xff\xff\xff\xffgie3"
+#define ANSWER_TAG "\xff\xff\xff\xffinf3"
+#define CONTROL_HEADER "\x04\0\0"
+
+enum { CONNLESS = 0x21, TOKEN_MESSAGE = 5, TOKEN_REQUEST_BYTES = 520, TAG_BYTES = 8 };
+enum { FLAG_TIMES = 2, NO_TIME = -9999, TIME_THAT_IS_TAKEN = -10000, UNANSWERED_MAX = 3 };
+/* The server's answer has a host name too, and players may join before the question arrives. */
+enum { SAFE_ANSWER_MAX = 1000 };
+
+static bool read_header(struct reader *r, const char *tag, uint32_t *receiver, uint32_t *sender)
+{
+    return reader_match(r, (uint8_t[]){ CONNLESS }, 1) && reader_be32(r, receiver) &&
+           reader_be32(r, sender) && reader_match(r, tag, TAG_BYTES);
+}
+
+static void write_header(struct writer *w, const char *tag, uint32_t receiver, uint32_t sender)
+{
+    writer_u8(w, CONNLESS);
+    writer_be32(w, receiver);
+    writer_be32(w, sender);
+    writer_text(w, tag);
+}
+
+bool ddnet_sixup_query_read(struct ddnet_sixup_query *query, struct reader data)
+{
+    return read_header(&data, QUERY_TAG, &query->server_token, &query->client_token) &&
+           ddnet_read_int(&data, &query->token);
+}
+
+static void write_text(struct writer *w, const char *text)
+{
+    ddnet_write_string(w, text, DDNET_REASON_MAX);
+}
+
+static int32_t seconds_of(int32_t score)
+{
+    if (score == NO_TIME || score == INT32_MIN)
+        return -1;
+    return score == TIME_THAT_IS_TAKEN ? -NO_TIME : -score;
+}
+
+static void write_client(struct writer *w, const struct ddnet_info_client *client, bool times)
+{
+    write_text(w, client->name);
+    write_text(w, client->clan);
+    ddnet_write_int(w, client->country);
+    ddnet_write_int(w, times ? seconds_of(client->score) : client->score);
+    ddnet_write_int(w, !client->is_player);
+}
+
+static void write_answer(struct writer *w, const struct ddnet_sixup_query *query,
+                         const struct ddnet_sixup_info *sixup, const struct ddnet_info *info,
+                         size_t counted, size_t listed)
+{
+    int32_t players = 0;
+
+    for (size_t i = 0; i < counted; i++)
+        players += info->clients[i].is_player;
+    write_header(w, ANSWER_TAG, query->client_token, query->server_token);
+    ddnet_write_int(w, query->token);
+    write_text(w, sixup->known ? sixup->version : info->version);
+    write_text(w, info->name);
+    write_text(w, "");
+    write_text(w, info->map);
+    write_text(w, info->game_type);
+    ddnet_write_int(w, (info->flags & DDNET_INFO_PASSWORD) |
+                           (sixup->scores_are_times ? FLAG_TIMES : 0));
+    ddnet_write_int(w, sixup->skill_level);
+    ddnet_write_int(w, players);
+    ddnet_write_int(w, info->max_players);
+    ddnet_write_int(w, (int32_t)counted);
+    ddnet_write_int(w, info->max_clients);
+    for (size_t i = 0; i < listed; i++)
+        write_client(w, &info->clients[i], sixup->scores_are_times);
+}
+
+void ddnet_sixup_info_write(struct writer *w, const struct ddnet_sixup_query *query,
+                            const struct ddnet_sixup_info *sixup, const struct ddnet_info *info,
+                            bool with_clients)
+{
+    uint8_t data[DDNET_DATAGRAM_MAX];
+    struct writer answer = writer_of(data, sizeof data);
+    size_t count = 0;
+
+    write_answer(&answer, query, sixup, info, info->listed, 0);
+    if (with_clients) {
+        for (; count < info->listed; count++) {
+            write_client(&answer, &info->clients[count], sixup->scores_are_times);
+            if (answer.full)
+                break;
+        }
+    }
+    write_answer(w, query, sixup, info, with_clients ? count : info->listed, count);
+}
+
+bool ddnet_sixup_is_off(const struct ddnet_sixup_info *sixup)
+{
+    return sixup->unanswered >= UNANSWERED_MAX;
+}
+
+void ddnet_sixup_info_check(struct protocol_context *ctx, struct ddnet_sixup_info *sixup,
+                            const struct ddnet_info *info)
+{
+    uint8_t trial[SAFE_ANSWER_MAX];
+    uint8_t request[TOKEN_REQUEST_BYTES] = { 0 };
+    struct writer w = writer_of(trial, sizeof trial);
+
+    if (ctx->now_ns < sixup->next_check_ns)
+        return;
+    write_answer(&w, &(struct ddnet_sixup_query){ 0 }, sixup, info, info->listed, info->listed);
+    if (w.full)
+        return;
+    sixup->client_token = (uint32_t)protocol_random(ctx) >> 1;
+    sixup->unanswered = MIN(sixup->unanswered + 1, UNANSWERED_MAX);
+    if (ddnet_sixup_is_off(sixup))
+        sixup->next_check_ns = ctx->now_ns + CHECK_INTERVAL_NS;
+    w = writer_of(request, sizeof request);
+    writer_bytes(&w, CONTROL_HEADER, 3);
+    writer_be32(&w, UINT32_MAX);
+    writer_u8(&w, TOKEN_MESSAGE);
+    writer_be32(&w, sixup->client_token);
+    protocol_ask_server(ctx, request, sizeof request);
+}
+
+static bool learn_token(struct protocol_context *ctx, const struct ddnet_sixup_info *sixup,
+                        struct reader r)
+{
+    uint8_t query[DDNET_CONTROL_MAX];
+    struct writer w = writer_of(query, sizeof query);
+    uint32_t ours;
+    uint32_t theirs;
+
+    if (!reader_match(&r, CONTROL_HEADER, 3) || !reader_be32(&r, &ours) ||
+        ours != sixup->client_token || !reader_match(&r, (uint8_t[]){ TOKEN_MESSAGE }, 1) ||
+        !reader_be32(&r, &theirs))
+        return false;
+    write_header(&w, QUERY_TAG, theirs, ours);
+    ddnet_write_int(&w, 0);
+    protocol_ask_server(ctx, query, w.len);
+    return true;
+}
+
+bool ddnet_sixup_info_learn(struct protocol_context *ctx, struct ddnet_sixup_info *sixup,
+                            struct reader data)
+{
+    const char *texts[5]; /* Version, name, host name, map and game type. */
+    uint32_t ours;
+    uint32_t theirs;
+    int32_t token;
+    int32_t flags;
+
+    if (!sixup->unanswered)
+        return false;
+    if (learn_token(ctx, sixup, data))
+        return true;
+    if (!read_header(&data, ANSWER_TAG, &ours, &theirs) || ours != sixup->client_token ||
+        !ddnet_read_int(&data, &token))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        if (!reader_string(&data, &texts[i]))
+            return false;
+    if (!ddnet_read_int(&data, &flags) || !ddnet_read_int(&data, &sixup->skill_level))
+        return false;
+    text_copy(sixup->version, sizeof sixup->version, texts[0]);
+    sixup->scores_are_times = (flags & FLAG_TIMES) != 0;
+    sixup->known = true;
+    sixup->unanswered = 0;
+    sixup->next_check_ns = ctx->now_ns + CHECK_INTERVAL_NS;
+    return true;
+}

@@ -1,0 +1,40 @@
+/*
+ * The info of 0.7, which is made from the extended one. A DDNet server does not cut its own to fit
+ * a datagram, so it is asked only while it has few players, and only for what the other lacks.
+ */
+#pragma once
+
+#include "games/context.h"
+#include "games/ddnet/listing/info.h"
+
+struct ddnet_sixup_query {
+    uint32_t server_token;
+    uint32_t client_token;
+    int32_t token;
+};
+
+/* What the server has said over 0.7. A zeroed one is ready. Its host name is not kept. */
+struct ddnet_sixup_info {
+    bool known;
+    char version[64];
+    bool scores_are_times;
+    int32_t skill_level;
+    unsigned unanswered;
+    uint32_t client_token;
+    uint64_t next_check_ns;
+};
+
+bool ddnet_sixup_query_read(struct ddnet_sixup_query *query, struct reader data);
+/* With as many clients as fit a datagram, or with their count alone. */
+void ddnet_sixup_info_write(struct writer *w, const struct ddnet_sixup_query *query,
+                            const struct ddnet_sixup_info *sixup, const struct ddnet_info *info,
+                            bool with_clients);
+
+/* Asks the server, if that is due and `info`, which is fresh, shows that it is safe. */
+void ddnet_sixup_info_check(struct protocol_context *ctx, struct ddnet_sixup_info *sixup,
+                            const struct ddnet_info *info);
+/* Returns whether the server's datagram belongs to that exchange. */
+bool ddnet_sixup_info_learn(struct protocol_context *ctx, struct ddnet_sixup_info *sixup,
+                            struct reader data);
+/* Whether the server leaves 0.7 queries unanswered, as on a map that has no 0.7 copy. */
+bool ddnet_sixup_is_off(const struct ddnet_sixup_info *sixup);
