@@ -53,7 +53,7 @@ static bool lost_in_burst(uint64_t seed, uint64_t number, const struct link_para
     }
 }
 
-static bool is_listed(const struct link_params *params, uint64_t number)
+bool draw_is_listed(const struct link_params *params, uint64_t number)
 {
     size_t low = 0;
     size_t high = params->drop_count;
@@ -78,7 +78,7 @@ bool draw_loss(uint64_t seed, uint64_t number, const struct link_params *params,
                               : draw_chance(seed, number, DRAW_LOSS, params->loss);
 
     *memo = (struct loss_memo){ .number = number, .lost = lost };
-    return lost || is_listed(params, number);
+    return lost;
 }
 
 /* With mean 0: between -1 and 1 if uniform, and otherwise with a standard deviation of 1. */

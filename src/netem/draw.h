@@ -26,7 +26,9 @@ struct loss_memo {
 
 uint64_t draw_bits(uint64_t seed, uint64_t number, enum draw draw);
 bool draw_chance(uint64_t seed, uint64_t number, enum draw draw, uint64_t chance);
-/* By `loss`, `burst` and `drop`. Zero the memo when the params change. */
+/* By `drop`. */
+bool draw_is_listed(const struct link_params *params, uint64_t number);
+/* By `loss` and `burst`. Zero the memo when the params change. */
 bool draw_loss(uint64_t seed, uint64_t number, const struct link_params *params,
                struct loss_memo *memo);
 /* `delay` with this packet's jitter. */

@@ -24,6 +24,7 @@ struct link {
     uint64_t seed;
     uint64_t born_ns;
     uint64_t last_due_ns; /* A link that keeps order lets nothing out before this. */
+    uint64_t chosen;      /* Datagrams that the filter has taken, under this spec. */
     struct wire wire;
     struct loss_memo loss;
     struct packet_queue queue;
@@ -66,6 +67,7 @@ void link_set(struct link *link, struct link_spec *spec, uint64_t now_ns)
         link->last_due_ns > now_ns + HANDOVER_MAX_NS)
         link->last_due_ns = 0;
     link->loss = (struct loss_memo){ 0 };
+    link->chosen = 0;
     link->params = params;
     link->spec = link_spec_ref(spec);
     link_spec_unref(old);
@@ -183,6 +185,14 @@ static enum link_fate enqueue(struct link *link, const struct passage *passage, 
     return LINK_QUEUED;
 }
 
+static bool choose(struct link *link, const struct link_datagram *datagram)
+{
+    const struct filter *filter = &link->params->filter;
+
+    return filter_fits(filter, datagram->data, datagram->len) &&
+           (!filter->count || link->chosen++ < filter->count);
+}
+
 struct link_outcome link_offer(struct link *link, const struct link_datagram *datagram,
                                uint64_t now_ns)
 {
@@ -193,15 +203,18 @@ struct link_outcome link_offer(struct link *link, const struct link_datagram *da
     struct link_outcome outcome;
     enum link_fate fate;
     uint64_t due_ns;
+    bool chosen;
 
     if (params->mtu && datagram->len > params->mtu)
         return (struct link_outcome){ .fate = LINK_TOO_LARGE };
-    if (!spared && draw_loss(link->seed, number, params, &link->loss))
+    chosen = !spared && choose(link, datagram);
+    if ((chosen && draw_loss(link->seed, number, params, &link->loss)) ||
+        draw_is_listed(params, number))
         return (struct link_outcome){ .fate = LINK_LOST };
 
-    passage.reordered = draw_chance(link->seed, number, DRAW_REORDER, params->reorder);
-    passage.corrupted =
-        datagram->len > 0 && draw_chance(link->seed, number, DRAW_CORRUPT, params->corrupt);
+    passage.reordered = chosen && draw_chance(link->seed, number, DRAW_REORDER, params->reorder);
+    passage.corrupted = chosen && datagram->len > 0 &&
+                        draw_chance(link->seed, number, DRAW_CORRUPT, params->corrupt);
     fate = enqueue(link, &passage, &due_ns);
     if (fate != LINK_QUEUED)
         return (struct link_outcome){ .fate = fate };
@@ -212,7 +225,7 @@ struct link_outcome link_offer(struct link *link, const struct link_datagram *da
         .delay_ns = due_ns - now_ns,
     };
 
-    if (draw_chance(link->seed, number, DRAW_DUP, params->dup)) {
+    if (chosen && draw_chance(link->seed, number, DRAW_DUP, params->dup)) {
         passage.copy = true;
         passage.reordered = false;
         outcome.duplicated = enqueue(link, &passage, &due_ns) == LINK_QUEUED;

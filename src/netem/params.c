@@ -35,5 +35,5 @@ bool link_params_equal(const struct link_params *a, const struct link_params *b)
     return link_params_same_timing(a, b) && same_drops(a, b) && a->loss == b->loss &&
            a->dup == b->dup && a->reorder == b->reorder && a->corrupt == b->corrupt &&
            a->limit == b->limit && a->burst == b->burst && a->mtu == b->mtu &&
-           a->after_ns == b->after_ns;
+           a->after_ns == b->after_ns && filter_equal(&a->filter, &b->filter);
 }

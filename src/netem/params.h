@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/common.h"
+#include "netem/filter.h"
 
 /* Chances count in parts of this, so that a spec is written back exactly as it was read. */
 #define CHANCE_CERTAIN UINT64_C(1000000000)
@@ -40,6 +41,7 @@ struct link_params {
     uint64_t after_ns;
     enum jitter_dist dist;
     bool keep_order;
+    struct filter filter;
     struct packet_range *drops; /* Ascending, and apart from each other. */
     size_t drop_count;
     struct trace *trace;

@@ -41,6 +41,9 @@ enum key_id {
     KEY_LIMIT,
     KEY_MTU,
     KEY_AFTER,
+    KEY_MATCH,
+    KEY_SIZE,
+    KEY_COUNT,
     KEYS
 };
 
@@ -121,6 +124,26 @@ static void write_drop(struct writer *w, const struct draft *draft)
     value_write_drops(w, &draft->params);
 }
 
+static bool parse_match(struct draft *draft, char *text, struct error *err)
+{
+    return filter_parse_match(&draft->params.filter, text, err);
+}
+
+static void write_match(struct writer *w, const struct draft *draft)
+{
+    filter_write_match(w, &draft->params.filter);
+}
+
+static bool parse_size(struct draft *draft, char *text, struct error *err)
+{
+    return filter_parse_size(&draft->params.filter, text, err);
+}
+
+static void write_size(struct writer *w, const struct draft *draft)
+{
+    filter_write_size(w, &draft->params.filter);
+}
+
 static bool parse_trace(struct draft *draft, char *path, struct error *err)
 {
     char *text;
@@ -163,6 +186,9 @@ static const struct key keys[KEYS] = {
     [KEY_LIMIT] = { "limit", "100", NUMBER(value_limit, limit) },
     [KEY_MTU] = { "mtu", "1200", NUMBER(value_mtu, mtu) },
     [KEY_AFTER] = { "after", "3s", NUMBER(value_duration, after_ns) },
+    [KEY_MATCH] = { "match", "0:05", .parse = parse_match, .write = write_match },
+    [KEY_SIZE] = { "size", "20-100", .parse = parse_size, .write = write_size },
+    [KEY_COUNT] = { "count", "1", NUMBER(value_count, filter.count) },
 };
 
 static uint64_t *number_of(struct draft *draft, const struct key *key)
@@ -279,6 +305,13 @@ static bool check_together(const struct draft *draft, struct error *err)
         return error_set(err,
                          "overhead \"%.100s\" needs a rate or a trace (add one, as in rate=1mbit)",
                          draft->typed[KEY_OVERHEAD]);
+    for (size_t id = KEY_MATCH; id <= KEY_COUNT; id++)
+        if (draft->typed[id] && !value_of(draft, KEY_LOSS) && !value_of(draft, KEY_DUP) &&
+            !value_of(draft, KEY_CORRUPT) && !value_of(draft, KEY_REORDER))
+            return error_set(err,
+                             "%s chooses datagrams for loss, dup, corrupt or reorder (add one, as "
+                             "in loss=100%%)",
+                             keys[id].name);
     return true;
 }
 
@@ -317,6 +350,8 @@ static void settle(struct link_params *params)
         params->dist = DIST_UNIFORM;
         params->keep_order = false;
     }
+    if (!params->loss && !params->dup && !params->corrupt && !params->reorder)
+        params->filter = (struct filter){ 0 };
 }
 
 static bool asks_for_nothing(const struct link_params *params)

@@ -138,6 +138,11 @@ static bool parse_mtu(const char *text, uint64_t *out, struct error *err)
     return parse_number(text, 1, MTU_MAX, out, err);
 }
 
+static bool parse_count(const char *text, uint64_t *out, struct error *err)
+{
+    return parse_number(text, 1, UINT32_MAX, out, err);
+}
+
 static bool parse_overhead(const char *text, uint64_t *out, struct error *err)
 {
     return parse_number(text, 0, OVERHEAD_MAX, out, err);
@@ -174,6 +179,7 @@ const struct value_kind value_limit = { parse_limit, writer_decimal };
 const struct value_kind value_burst = { parse_burst, write_burst };
 const struct value_kind value_overhead = { parse_overhead, writer_decimal };
 const struct value_kind value_mtu = { parse_mtu, writer_decimal };
+const struct value_kind value_count = { parse_count, writer_decimal };
 
 static bool parse_packet_number(char *text, uint32_t *out, struct error *err)
 {

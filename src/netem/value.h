@@ -18,6 +18,7 @@ extern const struct value_kind value_limit;
 extern const struct value_kind value_burst;
 extern const struct value_kind value_overhead;
 extern const struct value_kind value_mtu;
+extern const struct value_kind value_count;
 
 /* Cuts the spaces off both ends, in place. */
 char *value_trim(char *text);

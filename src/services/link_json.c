@@ -44,6 +44,20 @@ static json_t *drops_json(const struct link_params *params)
     return ranges;
 }
 
+static json_t *match_json(const struct filter *filter)
+{
+    char text[sizeof "65535:" + 2 * sizeof filter->match];
+    struct writer w = writer_of(text, sizeof text);
+
+    filter_write_match(&w, filter);
+    return filter->match_len ? json_text(writer_finish(&w)) : json_null();
+}
+
+static json_t *size_json(const struct filter *filter)
+{
+    return filter->has_size ? json_pack("[ii]", filter->size_min, filter->size_max) : json_null();
+}
+
 json_t *link_asked_json(const struct link_spec *spec)
 {
     const struct link_params *params = link_spec_params(spec);
@@ -66,6 +80,9 @@ json_t *link_asked_json(const struct link_spec *spec)
         { "limit", json_count(params->limit) },
         { "mtu", json_count_if_set(params->mtu) },
         { "after_ms", json_ms(params->after_ns) },
+        { "match", match_json(&params->filter) },
+        { "size", size_json(&params->filter) },
+        { "count", json_count_if_set(params->filter.count) },
     };
 
     return object_of(members, ARRAY_LEN(members));

@@ -5,6 +5,7 @@
 #include "base/random.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MS NS_PER_MS
 
@@ -258,6 +259,61 @@ static void a_packet_is_lost_whether_or_not_the_link_saw_those_before(void **sta
                              losses(specs[i], skipped, 1 + skipped) << skipped);
 }
 
+/* Offers each word as a datagram, and spells what became of it. */
+static void assert_fates(struct test_link *t, const char *words, const char *expected)
+{
+    char fates[32] = "";
+
+    for (size_t i = 0; *words; i++) {
+        size_t len = strcspn(words, " ");
+        struct link_datagram datagram = { (const uint8_t *)words, len, ++t->offered };
+        struct link_outcome outcome = link_offer(t->link, &datagram, TEST_LINK_BORN_NS);
+
+        if (outcome.fate == LINK_LOST)
+            fates[i] = 'x';
+        else if (outcome.duplicated && outcome.corrupted && outcome.reordered)
+            fates[i] = '!';
+        else if (!outcome.duplicated && !outcome.corrupted && outcome.delay_ns == 50 * MS)
+            fates[i] = '.';
+        words += len + (words[len] != 0);
+    }
+    assert_string_equal(fates, expected);
+}
+
+static void match_size_and_count_choose_the_datagrams(void **state)
+{
+    static const char *const cases[][2] = {
+        { "delay=50ms,loss=100%,match=0:61", "xx.x.x" },
+        { "delay=50ms,loss=100%,match=1:6263", "...xx." },
+        { "delay=50ms,loss=100%,size=2-3", ".x.x.x" },
+        { "delay=50ms,loss=100%,count=2", "xx...." },
+        { "delay=50ms,loss=100%,match=0:61,size=2-9,count=2,drop=5", ".x.xx." },
+        { "delay=50ms,dup=100%,corrupt=100%,reorder=100%,size=1,count=1", "!....." },
+    };
+    struct test_link t;
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        test_link_init(&t, cases[i][0], NULL, 1);
+        assert_fates(&t, "a ab b abc bbcd ab", cases[i][1]);
+        test_link_fini(&t);
+    }
+}
+
+static void count_starts_after_the_clean_start_and_with_each_spec(void **state)
+{
+    struct test_link t;
+
+    test_link_init(&t, "loss=100%,count=1,after=1s", NULL, 1);
+    assert_int_equal(test_link_pass(&t, 1, 0).fate, LINK_QUEUED);
+    assert_int_equal(test_link_pass(&t, 1, NS_PER_S).fate, LINK_LOST);
+    assert_int_equal(test_link_pass(&t, 1, NS_PER_S).fate, LINK_QUEUED);
+    test_link_set(&t, "loss=100%,count=1", NS_PER_S);
+    assert_int_equal(test_link_pass(&t, 1, NS_PER_S).fate, LINK_LOST);
+    test_link_fini(&t);
+    assert_int_equal(losses("loss=30%,burst=4,count=20", 42, 1),
+                     losses("loss=30%,burst=4", 42, 1) & 0xfffff);
+}
+
 /* People keep seeds in their own tests, so a new version must deal the same fates. */
 static void a_seed_means_the_same_in_every_version(void **state)
 {
@@ -289,6 +345,8 @@ int main(void)
         cmocka_unit_test(a_mended_link_does_not_wait_for_a_long_backlog),
         cmocka_unit_test(other_keys_never_change_which_packets_are_lost),
         cmocka_unit_test(a_packet_is_lost_whether_or_not_the_link_saw_those_before),
+        cmocka_unit_test(match_size_and_count_choose_the_datagrams),
+        cmocka_unit_test(count_starts_after_the_clean_start_and_with_each_spec),
         cmocka_unit_test(a_seed_means_the_same_in_every_version),
     };
 

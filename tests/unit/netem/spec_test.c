@@ -67,6 +67,8 @@ static void every_key_reaches_its_number(void **state)
 
 static void specs_are_written_back_in_one_form(void **state)
 {
+    assert_written_as("count=2,size=5 - 9,match=4: 0x0AfF,dup=1",
+                      "dup=100%,match=4:0aff,size=5-9,count=2");
     assert_written_as(" LOSS = 2 % ,\tDelay= 50 MS ,\r\n", "delay=50ms,loss=2%");
     assert_written_as("delay=50", "delay=50ms");
     assert_written_as("delay=1000,jitter=0.25", "delay=1s,jitter=250us");
@@ -96,6 +98,14 @@ static void a_spec_that_asks_for_nothing_is_null(void **state)
 static void mistakes_are_refused_by_name(void **state)
 {
     assert_refused("dealy=5", "key \"dealy\" is not known (use preset, delay,");
+    assert_refused("loss=1,match=05", "match \"05\" is not OFFSET:HEX");
+    assert_refused("loss=1,match=0:5", "is not bytes in hex");
+    assert_refused("loss=1,match=0:zz", "is not bytes in hex");
+    assert_refused("loss=1,match=70000:05", "match offset");
+    assert_refused("loss=1,size=9-5", "runs backwards");
+    assert_refused("loss=1,size=9-", "size is not MIN-MAX");
+    assert_refused("loss=1,count=0", "count \"0\"");
+    assert_refused("delay=5,count=1", "count chooses datagrams for loss");
     assert_refused("wifi", "use preset=wifi");
     assert_refused("=5", "key \"\" is not known");
     assert_refused("delay", "\"delay\" has no value (as in delay=50ms)");
