@@ -13,7 +13,8 @@ if(MIDLANE_STATIC)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
-  libevent_extra libevent_core jansson libsodium libmd libpcre2-8 libseccomp)
+  libevent_extra libevent_openssl libevent_core libssl libcrypto jansson
+  libsodium libmd libpcre2-8 libseccomp)
 
 # Everything but main(), so that tests and fuzz targets link what the program runs. A folder
 # that needs an optional library is added by that library's file in cmake/features.

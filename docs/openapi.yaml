@@ -422,6 +422,9 @@ components:
         - `probe` (routes only): midlane can ask the server whether it is up.
         - `destination` (routes only): players can be moved to it.
       items: {type: string}
+    ListingState:
+      type: string
+      enum: ["off", listed, pending, no_challenge, refused, no_master, server_down, draining]
     RouteStatus:
       type: object
       readOnly: true
@@ -454,6 +457,22 @@ components:
               sessions: {type: integer}
         abilities: {$ref: "#/components/schemas/Abilities"}
         draining: {type: boolean}
+        listing:
+          type: object
+          description: Whether `register` has put it in the game's browser.
+          required: [state, reason, registrations]
+          properties:
+            state: {$ref: "#/components/schemas/ListingState"}
+            reason: {type: string, nullable: true, description: Why it is not listed.}
+            registrations:
+              type: object
+              description: The same for each dialect and family, under names such as tw0.6/ipv4.
+              additionalProperties:
+                type: object
+                required: [state, reason]
+                properties:
+                  state: {$ref: "#/components/schemas/ListingState"}
+                  reason: {type: string, nullable: true}
         since: {type: string, format: date-time}
         sessions: {type: integer}
         offloaded: {type: integer, description: Sessions that the kernel forwards.}

@@ -1,7 +1,7 @@
 /*
  * Memory for libraries that cannot be refused any. When an allocation fails, libevent 2.1 crashes
  * in its own clean-up, and jansson 2.14 reads on with a byte missing or calls a good file broken.
- * libnats 3.4 may crash too, and has no hook. No worker calls any of them.
+ * libnats 3.4 may crash too, and has no hook. No worker has any of them allocate.
  */
 #pragma once
 

@@ -111,7 +111,7 @@ static bool add_main_route(struct loader *loader)
     const char *key = NULL;
 
     if (config_given(config, "server")) {
-        key = route_builder_check_addresses(&loader->top, err);
+        key = route_builder_check_route(&loader->top, err);
     } else if (config->defaults->port_count > 1) {
         error_set(err, "a range of ports needs a server with an equal range (use one port)");
         key = "listen";

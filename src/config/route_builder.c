@@ -118,16 +118,19 @@ static bool check_server(const struct route_spec *route, size_t index, uint16_t 
     return true;
 }
 
-const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err)
+const char *route_builder_check_route(const struct route_builder *builder, struct error *err)
 {
     const struct route_spec *route = builder->route;
+    const char *key = NULL;
 
     if (!check_server(route, 0, builder->server_port_count, err))
         return "server";
     for (size_t i = 1; route_spec_server(route, i); i++)
         if (!check_server(route, i, route->backups.port_count, err))
             return "backup_server";
-    return NULL;
+    for (size_t i = 0; game_list[i] && !key; i++)
+        key = game_list[i]->check_route ? game_list[i]->check_route(route, err) : NULL;
+    return key;
 }
 
 static bool has_use(const char *key, struct route_spec *const routes[], size_t count)
@@ -182,7 +185,7 @@ static bool fill_further_route(struct route_builder *builder, const struct confi
     for (size_t i = 0; i < ARRAY_LEN(required); i++)
         if (!source_require(source, table, required[i], TOML_STRING))
             return false;
-    key = route_builder_check_addresses(builder, source->fault->err);
+    key = route_builder_check_route(builder, source->fault->err);
     if (!key)
         key = route_builder_check_game_keys(table, &route, 1, source->fault->err);
     return !key || source_blame(source, key, toml_get(table, key)->place);

@@ -14,7 +14,7 @@ struct route_spec *route_builder_further_route(const struct config *config,
 
 /* These set the error without a place, and return the key at fault, or NULL if all is well. */
 
-const char *route_builder_check_addresses(const struct route_builder *builder, struct error *err);
+const char *route_builder_check_route(const struct route_builder *builder, struct error *err);
 /* The table's first key that is a game's, and that none of these routes has a use for. */
 const char *route_builder_check_game_keys(const struct toml_value *table,
                                           struct route_spec *const routes[], size_t count,

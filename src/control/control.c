@@ -132,6 +132,8 @@ static void take_requests(struct control *control)
     while (queue_pop(relay_requests(control->relay), &request)) {
         if (request.kind == REQUEST_COMMAND)
             submit_request(control, &request);
+        else if (request.kind == REQUEST_POST)
+            posts_serve(&control->posts, &request);
         else
             dns_serve(control, &request);
         if (clock_now_ns() >= limit_ns)
@@ -140,7 +142,7 @@ static void take_requests(struct control *control)
 }
 
 /* Only those that are there already, so that a busy console cannot put a stop off. */
-static void take_last_commands(struct control *control)
+static void take_last_requests(struct control *control)
 {
     struct queue *requests = relay_requests(control->relay);
     struct relay_request request;
@@ -148,6 +150,8 @@ static void take_last_commands(struct control *control)
     for (size_t left = queue_depth(requests); left > 0 && queue_pop(requests, &request); left--)
         if (request.kind == REQUEST_COMMAND)
             submit_request(control, &request);
+        else if (request.kind == REQUEST_POST)
+            posts_serve(&control->posts, &request);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
@@ -257,6 +261,7 @@ static bool equip(struct control *control, struct error *err)
             .arg = control->store,
         },
         config->workers, err);
+    posts_init(&control->posts, control->relay, &control->resolver);
     return control->relay && (add_events(control) || error_no_memory(err));
 }
 
@@ -311,16 +316,18 @@ bool control_succeeded(const struct control *control, struct error *err)
 void control_stop(struct control *control)
 {
     control->quitting = true;
+    posts_hold(&control->posts);
     resolver_stop(&control->resolver);
     /* What staff asked for a moment ago is carried out, not lost. */
-    take_last_commands(control);
+    take_last_requests(control);
     moves_expire(control, true);
     relay_stop(control->relay);
     /* The workers took commands until their sessions ended. */
-    take_last_commands(control);
+    take_last_requests(control);
     for (size_t left = queue_depth(relay_events(control->relay)); left > 0;
          left -= MIN(left, EVENTS_PER_TURN))
         take_events(control);
+    posts_finish(&control->posts);
 }
 
 void control_free(struct control *control)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/control.h"
+#include "control/posts.h"
 #include "control/resolver.h"
 
 enum { CONTROL_EVENTS = 4 };
@@ -13,6 +14,7 @@ struct control {
     struct store *store;
     struct relay *relay;
     struct resolver resolver;
+    struct posts posts;
     struct event *events[CONTROL_EVENTS];
     struct event *reaper; /* Pending while removed routes drain. */
     struct list watchers;

@@ -22,7 +22,7 @@ static struct session *try_open(struct shard *shard, const struct peer *peer, en
     struct session *session;
 
     *why = DROP_NONE;
-    if (shard->draining || shard->stop_by_ns)
+    if (shard->view.draining || shard->stop_by_ns)
         *why = DROP_DRAINING;
     else if (trust != TRUST_QUERY && capacity_prefix_is_full(shard, peer))
         *why = DROP_IP_CAP;

@@ -3,6 +3,10 @@
 #include "base/random.h"
 #include "engine/output.h"
 #include "engine/probing.h"
+#include "model/post.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 enum { LOG_FIELDS_MAX = 16 };
 
@@ -76,6 +80,20 @@ bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct en
     };
 
     return queue_push(shard->engine->requests, &request);
+}
+
+bool protocol_post(struct protocol_context *ctx, size_t slot, struct post *post)
+{
+    struct shard *shard = call_of(ctx)->shard;
+    struct relay_request request = {
+        .kind = REQUEST_POST, .route_id = shard->route_id, .slot = slot, .post = post
+    };
+
+    memcpy(post->route, shard->spec->name, sizeof post->route);
+    if (queue_push(shard->engine->requests, &request))
+        return true;
+    free(post);
+    return false;
 }
 
 bool protocol_submit(struct protocol_context *ctx, const struct command *command)

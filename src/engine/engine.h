@@ -29,12 +29,13 @@ struct engine_settings {
 
 /* What a protocol asks of the control thread. */
 struct relay_request {
-    enum { REQUEST_COMMAND, REQUEST_RESOLVE } kind;
+    enum { REQUEST_COMMAND, REQUEST_RESOLVE, REQUEST_POST } kind;
     uint64_t route_id;
     uint64_t session_id;
     struct command command;
     size_t slot;
     struct endpoint endpoint;
+    struct post *post; /* Whoever takes the request frees it. */
 };
 
 struct session;

@@ -18,12 +18,27 @@ static bool starts_afresh(struct session *session, const uint8_t *data, size_t l
     return afresh;
 }
 
+static bool is_intercepted(struct shard *shard, const struct peer *peer, const uint8_t *data,
+                           size_t len)
+{
+    struct call call = call_for_shard(shard, peer);
+    enum drop drop = shard->protocol->intercept(&call.ctx, data, len);
+
+    if (drop == DROP_NONE)
+        return false;
+    observe_rejected(shard, UP, peer, data, len, drop);
+    call_finish(&call);
+    return true;
+}
+
 void engine_receive_up(struct shard *shard, const struct peer *peer, const uint8_t *data,
                        size_t len, struct marks marks)
 {
     struct session *session = table_find(&shard->sessions, peer);
 
     observe_wire(shard, session, peer, UP, data, len);
+    if (shard->view.intercepts && is_intercepted(shard, peer, data, len))
+        return;
     if (session && session->state != SESSION_LIVE && starts_afresh(session, data, len)) {
         session_forget(session);
         lifecycle_settle(session);

@@ -37,7 +37,6 @@ struct shard {
     struct link_tally *tallies[NAMED_LINKS_MAX]; /* Each made for its link's first session. */
     uint64_t named_sessions_opened;
     uint64_t seed;
-    bool draining;
     bool awaits_packet;  /* For EVENT_FIRST_PACKET. */
     uint64_t stop_by_ns; /* Once it is stopping: when its links' time is up. */
     int64_t since_ms;

@@ -221,6 +221,7 @@ static void read_backends(const struct shard *shard, struct route_info *out)
 void shard_read(struct shard *shard, struct route_info *out)
 {
     size_t offloaded = shard->engine->offload ? count_offloaded(shard) : 0;
+    struct call call = call_for_shard(shard, NULL);
 
     if (shard->transport->count_overflow)
         shard->transport->count_overflow(shard);
@@ -232,13 +233,15 @@ void shard_read(struct shard *shard, struct route_info *out)
         .seed = shard->seed,
         .netem = { link_spec_ref(shard->netem[UP]), link_spec_ref(shard->netem[DOWN]) },
         .health = shard->backend->health,
-        .draining = shard->draining,
+        .draining = shard->view.draining,
         .since_ms = shard->since_ms,
         .sessions = shard->session_count - shard->ended_count,
         .offloaded = offloaded,
         .sessions_opened = shard->sessions_opened,
     };
     read_backends(shard, out);
+    if (shard->protocol->describe_listing)
+        shard->protocol->describe_listing(&call.ctx, &out->listing);
     memcpy(out->traffic, shard->traffic, sizeof out->traffic);
 }
 

@@ -72,6 +72,21 @@ static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len
     return is_up;
 }
 
+static void posted(struct protocol_context *ctx, size_t slot, const struct post_result *result)
+{
+    CALL(default_place(), posted, (void)0, ctx, slot, result);
+}
+
+static void describe_listing(struct protocol_context *ctx, struct listing_info *info)
+{
+    CALL(default_place(), describe_listing, (void)0, ctx, info);
+}
+
+static enum drop intercept(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    return CALL(default_place(), intercept, DROP_NONE, ctx, data, len);
+}
+
 static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
                        const struct sanction *ban, enum trust *trust)
 {
@@ -138,6 +153,9 @@ static struct protocol in_turn = {
     .route_close = route_close,
     .route_wake = route_wake,
     .answer = answer,
+    .posted = posted,
+    .describe_listing = describe_listing,
+    .intercept = intercept,
     .admit = admit,
     .refuse = refuse,
     .datagram = datagram,

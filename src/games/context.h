@@ -15,6 +15,9 @@
 #include "moderation/names.h"
 #include "moderation/sanction.h"
 
+struct post;
+struct post_result;
+
 /* How firmly a session holds its place when the route is full. */
 enum trust {
     TRUST_QUERY,     /* Gives way to any newcomer, and is logged only at debug level. */
@@ -23,14 +26,16 @@ enum trust {
     TRUST_PROVEN,    /* Never gives way. */
 };
 
-/* The protocol writes the first four; the rest is the relay's. */
+/* The protocol writes what comes before `spec`; the rest is the relay's. */
 struct protocol_route {
     void *state;
     uint64_t deadline_ns;
     bool wants_probe; /* Set in route_wake, it has the server probed when that returns. */
     /* While it is set, a server that falls silent is probed, and `probed` hears of its health. */
     bool wants_watch;
+    bool intercepts; /* Whether `intercept` is called. */
     const struct route_spec *spec;
+    bool draining;
     struct addr listen;
     struct addr server;
     bool pooled;                  /* Whether each client IP has a source address of its own. */
@@ -79,6 +84,11 @@ void protocol_send_public(struct protocol_context *ctx, const struct peer *to, c
 void protocol_ask_server(struct protocol_context *ctx, const uint8_t *data, size_t len);
 /* Looks a name up in the background; `resolved` follows with the same slot, unless this fails. */
 bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct endpoint *endpoint);
+/*
+ * Has an HTTP request made in the background, after the earlier ones of its slot, and frees it.
+ * `posted` follows with the same slot, unless this fails or it is a farewell.
+ */
+bool protocol_post(struct protocol_context *ctx, size_t slot, struct post *post);
 
 /*
  * Ends the session when this call returns; what was sent or forwarded still arrives. The reason is

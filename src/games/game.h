@@ -39,6 +39,8 @@ struct game {
     struct option_table options;
     size_t settings_size;                  /* They start zeroed, and its rows fill them in. */
     const struct option_default *defaults; /* For rows not its own. A NULL key ends them. */
+    /* For each route, whatever it plays. Returns the key at fault and sets the error, or NULL. */
+    const char *(*check_route)(const struct route_spec *route, struct error *err);
     /* Called for every config, to check routes against each other and to link them. */
     bool (*join_routes)(const struct route_set *set);
     /* What to add to a route's line in `midlane check`, and to the log when the route starts. */

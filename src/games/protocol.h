@@ -67,6 +67,15 @@ struct protocol {
     bool (*answer)(struct protocol_context *ctx, const uint8_t *data, size_t len);
     /* The result of protocol_resolve(); addrs is NULL if the name did not resolve. */
     void (*resolved)(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
+    /* The result of protocol_post(). */
+    void (*posted)(struct protocol_context *ctx, size_t slot, const struct post_result *result);
+    /* Fills in `info`, which starts zeroed, and does nothing else. */
+    void (*describe_listing)(struct protocol_context *ctx, struct listing_info *info);
+    /*
+     * Every datagram from ctx->peer, before sessions, bans, `allow` and limits, as a master's
+     * challenge needs. DROP_NONE lets it go on, and must leave all as it was.
+     */
+    enum drop (*intercept)(struct protocol_context *ctx, const uint8_t *data, size_t len);
 
     /*
      * A datagram from ctx->peer, who has no session. DROP_NONE opens one with *trust (preset to

@@ -3,6 +3,7 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
+#include "model/listing.h"
 #include "model/route_spec.h"
 #include "model/traffic.h"
 
@@ -73,6 +74,7 @@ struct route_info {
     struct link_spec *netem[DIRECTIONS]; /* In force now. */
     enum health health;
     bool draining;
+    struct listing_info listing;
     int64_t since_ms; /* Unix time. */
     size_t sessions;
     size_t offloaded;

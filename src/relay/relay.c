@@ -174,6 +174,9 @@ void relay_free(struct relay *relay)
         reap(relay, route_at(node));
     for (unsigned i = 0; i < relay->worker_count; i++)
         worker_free(relay->workers[i]);
+    for (struct relay_request request;
+         relay->engine.requests && queue_pop(relay->engine.requests, &request);)
+        free(request.post);
     queue_free(relay->engine.requests);
     queue_free(relay->engine.events);
     sources_fini(&relay->sources);

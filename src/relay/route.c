@@ -234,7 +234,7 @@ void route_read(struct route *route, struct route_info *out)
 
 static void set_draining(struct shard *shard, void *draining)
 {
-    shard->draining = *(const bool *)draining;
+    shard->view.draining = *(const bool *)draining;
 }
 
 void route_set_draining(struct route *route, bool draining)
@@ -290,4 +290,24 @@ static void pass_resolution(struct shard *shard, void *arg)
 void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs)
 {
     route_call(route, pass_resolution, &(struct resolution){ slot, addrs });
+}
+
+struct posting {
+    size_t slot;
+    const struct post_result *result;
+};
+
+static void pass_posting(struct shard *shard, void *arg)
+{
+    const struct posting *posting = arg;
+    struct call call = call_for_shard(shard, NULL);
+
+    if (shard->protocol->posted && !shard->stop_by_ns)
+        shard->protocol->posted(&call.ctx, posting->slot, posting->result);
+    call_finish(&call);
+}
+
+void route_posted(struct route *route, size_t slot, const struct post_result *result)
+{
+    route_call(route, pass_posting, &(struct posting){ slot, result });
 }

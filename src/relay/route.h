@@ -6,6 +6,7 @@
 #include "model/loops.h"
 #include "model/scenario.h"
 
+struct post_result;
 struct relay;
 struct route;
 struct shard;
@@ -60,3 +61,4 @@ bool route_await_packet(struct route *route, bool awaits);
 /* False if its protocol has no probe. Otherwise EVENT_SERVER_UP or EVENT_SERVER_DOWN follows. */
 bool route_probe(struct route *route);
 void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs);
+void route_posted(struct route *route, size_t slot, const struct post_result *result);

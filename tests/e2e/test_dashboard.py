@@ -9,6 +9,7 @@ import pytest
 
 from harness import TIMEOUT, wait_until
 from harness.browser import Browser
+from harness.ddnet_master import Master
 
 ADMIN = "127.0.0.1:9000"
 ORIGIN = f"http://{ADMIN}"
@@ -62,6 +63,17 @@ def browser(spawn, cleanup):
     assert f"{origin}/v1/sessions" in requests
     assert [url for url in requests if not url.startswith(f"{origin}/")] == []
     assert f"{origin}/x" not in requests
+
+
+def test_route_says_whether_it_is_listed_and_why_not(midlane, ddnet, cleanup, browser):
+    master = Master(cleanup)
+    master.challenges = False
+    midlane.relay(ddnet.server(8310).address, "--admin", ADMIN, "--register", "--register-url",
+                  master.url, listen="127.0.0.1:8303", env=ENV)
+    browser.open(LINK)
+    browser.wait_text(".listing", "Not listed: the master's challenge does not arrive on port 8303")
+    master.challenges = True
+    browser.wait_text(".listing", "^Listed$")
 
 
 def test_operator_finds_delays_and_bans_a_real_player(midlane, ddnet, teeworlds, browser):

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import ROOT
+from harness.ddnet_master import Master, make_certificate
 from harness.midlane import Midlane
 from harness.paths import program, unavailable
 
@@ -66,6 +67,19 @@ def test_its_api_and_its_client_work_in_an_empty_root(jailed, monkeypatch):
     ctl = jailed("ctl", "routes", "--admin", "127.0.0.1:8380")
     assert ctl.wait() == 0
     assert "127.0.0.1:7000" in ctl.stdout.text
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_it_verifies_the_masters_certificate(jailed, root, cleanup, ddnet, monkeypatch, trusted):
+    master = Master(cleanup, make_certificate(root, "IP:127.0.0.1"))
+    monkeypatch.setenv("SSL_CERT_FILE", "/certificate.pem" if trusted else "/missing.pem")
+    ddnet.server(8310)
+    relay = jailed("--listen", "127.0.0.1:8303", "--server", "127.0.0.1:8310",
+                   "--register", "--register-url", master.url)
+    if trusted:
+        master.wait_listed("tw-0.6+udp://127.0.0.1:8303")
+    else:
+        assert "is not trusted" in relay.wait_log("not listed")["reason"]
 
 
 def test_run_finds_the_shim_beside_it(released, spawn):

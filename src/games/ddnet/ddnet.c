@@ -4,6 +4,7 @@
 #include "games/ddnet/connection.h"
 #include "games/ddnet/disconnect.h"
 #include "games/ddnet/hub/hub.h"
+#include "games/ddnet/listing/listing.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/rcon/rcon.h"
@@ -15,6 +16,7 @@ static void route_close(struct protocol_context *ctx)
 
     if (!route)
         return;
+    ddnet_listing_close(ctx);
     ddnet_rules_fini(route);
     reply_limit_fini(&route->refusals);
     query_cache_close(ctx);
@@ -34,6 +36,7 @@ static bool route_open(struct protocol_context *ctx)
     route->strict = ctx->route->spec->game == &ddnet_game;
     list_init(&route->players);
     ddnet_rules_index(ctx);
+    ddnet_listing_follow_spec(ctx);
     return true;
 }
 
@@ -41,6 +44,19 @@ static void route_changed(struct protocol_context *ctx)
 {
     ddnet_rules_index(ctx);
     ddnet_queries_follow_server(ctx);
+    ddnet_listing_follow_spec(ctx);
+}
+
+static void route_wake(struct protocol_context *ctx)
+{
+    query_cache_wake(ctx);
+    ddnet_listing_wake(ctx);
+}
+
+static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    ddnet_listing_see_answer(ctx);
+    return ddnet_queries_answer(ctx, data, len);
 }
 
 static void write_probe(struct writer *w, uint32_t token)
@@ -139,8 +155,12 @@ static void describe(const struct protocol_session *session, struct session_info
 const struct protocol ddnet_protocol = {
     .route_open = route_open,
     .route_changed = route_changed,
-    .route_wake = query_cache_wake,
-    .answer = ddnet_queries_answer,
+    .route_wake = route_wake,
+    .route_stop = ddnet_listing_stop,
+    .answer = answer,
+    .posted = ddnet_listing_posted,
+    .describe_listing = ddnet_listing_describe,
+    .intercept = ddnet_listing_intercept,
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,

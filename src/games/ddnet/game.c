@@ -1,5 +1,6 @@
 #include "games/ddnet/ddnet.h"
 #include "games/ddnet/hub/portals.h"
+#include "games/ddnet/listing/options.h"
 #include "games/ddnet/moderation/name_rule.h"
 #include "games/ddnet/rcon/roles.h"
 #include "games/ddnet/rules/read.h"
@@ -15,11 +16,17 @@ static const struct option_type type_scope = { OPTION_CHOICES(scope_names) };
 
 /* clang-format off */
 static const struct option_row rows[] = {
+    { "register", 0, NULL, GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE, GAME_SETTING(ddnet, registers),
+      &ddnet_type_register, "List the server in the game's browser, under midlane's address",
+      "false", "false" },
+    { "register_url", 0, "URL", GROUP_GAME, IN_RELAY, SCOPE_ROUTE,
+      GAME_SETTING(ddnet, register_url), &ddnet_type_register_url,
+      "The master to register with", DDNET_MASTER_URL },
     { "portal", 0, NULL, GROUP_GAME, 0, SCOPE_FURTHER_ROUTE, GAME_SETTING(ddnet, portals),
       &ddnet_type_portal, "The tuning that sends a player from the hub to this route" },
     { "public_port", 0, "PORT", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE,
       { OPTION_MEMBER(struct route_spec, public_port), &ddnet_game }, &type_port,
-      "The port that players are redirected to, if a port forward stands in front" },
+      "The port to list and redirect players to, if a port forward stands in front" },
     { "unique_names", 0, "BOOL", GROUP_GAME, IN_RELAY, SCOPE_ROUTE,
       GAME_SETTING(ddnet, unique_names), &type_switch,
       "Keep players' names unique across routes and instances", "true" },
@@ -57,6 +64,7 @@ const struct game ddnet_game = {
     .is_default = true,
     .options = { rows, ARRAY_LEN(rows) },
     .settings_size = sizeof(struct ddnet_settings),
+    .check_route = ddnet_register_check,
     .join_routes = join_routes,
     .write_route = ddnet_portal_write,
     .log_route = ddnet_portal_log,

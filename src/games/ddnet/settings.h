@@ -1,6 +1,7 @@
 /* What DDNet's options set on a route. */
 #pragma once
 
+#include "base/url.h"
 #include "games/ddnet/rules/rule.h"
 #include "games/game.h"
 
@@ -25,11 +26,16 @@ struct rcon_roles {
     size_t count;
 };
 
+enum { COMMUNITY_TOKEN_MAX = 128 };
+
 struct ddnet_settings {
     bool has_portal;
     struct portal portal;   /* The marker that leads here. */
     struct portal *portals; /* On the hub: every destination's. */
     size_t portal_count;
+    bool registers;
+    struct url register_url;
+    char community_token[COMMUNITY_TOKEN_MAX + 1];
     struct rule_set *rules;
     enum rcon_scope rcon_scope;
     struct rcon_roles rcon_roles;

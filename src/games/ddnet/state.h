@@ -11,7 +11,8 @@
 #include "games/ddnet/stream/stream.h"
 
 struct ddnet_route {
-    struct ddnet_queries queries; /* First, as listing/queries.h asks. */
+    struct ddnet_queries queries;  /* First, as listing/queries.h asks. */
+    struct ddnet_listing *listing; /* NULL until it first registers. */
 
     bool strict; /* Whatever is not DDNet 0.6 with a token is turned away. */
     struct list players;

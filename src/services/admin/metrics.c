@@ -24,6 +24,7 @@ static const struct metric {
         DRAINING,
         WAITING,
         HEALTH,
+        LISTING,
         BACKEND_HEALTH,
         BACKEND_IN_USE,
         OF_TRAFFIC,
@@ -38,6 +39,7 @@ static const struct metric {
     { "route_draining", "1 while the route refuses newcomers.", DRAINING },
     { "route_waiting", "1 while the route waits for the network.", WAITING },
     { "upstream_health", "1 for the state that the route's server is in.", HEALTH },
+    { "listing_state", "1 for the state of a route that registers with a master.", LISTING },
     { "backend_health", "The same for each server of a route that has backups.", BACKEND_HEALTH },
     { "backend_in_use", "1 for the one of them that new sessions go to.", BACKEND_IN_USE },
     { "packets_received_total", "Datagrams that arrived.", TRAFFIC(received) },
@@ -72,7 +74,7 @@ struct flow {
 struct reading {
     char name[ROUTE_NAME_MAX + 1];
     bool found;
-    uint64_t values[HEALTH + 1]; /* By the kind of metric. */
+    uint64_t values[LISTING + 1]; /* By the kind of metric. */
     size_t backend_count;
     struct backend_info backends[SERVERS_MAX];
     struct flow flows[DIRECTIONS];
@@ -176,6 +178,17 @@ static void add_health(struct scrape *scrape, const struct reading *route,
     }
 }
 
+static void add_listing(struct scrape *scrape, const struct reading *route)
+{
+    if (route->values[LISTING] == LISTING_OFF)
+        return;
+    for (enum listing_state state = LISTING_OFF + 1; state < LISTING_STATES; state++) {
+        begin_sample(scrape, metrics[scrape->metric].name, route);
+        add_label(scrape, "state", listing_state_name(state));
+        end_sample(scrape, route->values[LISTING] == state);
+    }
+}
+
 static void add_backend(struct scrape *scrape, const struct reading *route,
                         const struct backend_info *backend)
 {
@@ -198,6 +211,8 @@ static void add_samples(struct scrape *scrape, const struct reading *route)
         end_sample(scrape, route->values[metric->kind]);
     } else if (metric->kind == HEALTH) {
         add_health(scrape, route, NULL, (enum health)route->values[HEALTH]);
+    } else if (metric->kind == LISTING) {
+        add_listing(scrape, route);
     } else if (metric->kind < OF_TRAFFIC) {
         for (size_t i = 0; i < route->backend_count; i++)
             add_backend(scrape, route, &route->backends[i]);
@@ -282,6 +297,7 @@ static void read_route(struct relay *relay, struct reading *reading)
     route_read(route, &info);
     reading->found = true;
     reading->values[HEALTH] = info.health;
+    reading->values[LISTING] = info.listing.status.state;
     reading->backend_count = info.backend_count > 1 ? info.backend_count : 0;
     memcpy(reading->backends, info.backends, sizeof info.backends);
     reading->values[SESSIONS] = info.sessions;

@@ -56,13 +56,31 @@ static json_t *backends_json(const struct route_info *info)
     return array;
 }
 
+static json_t *listing_status_json(const struct listing_status *status)
+{
+    return json_pack("{s:s, s:o}", "state", listing_state_name(status->state), "reason",
+                     status->reason[0] ? json_text(status->reason) : json_null());
+}
+
+static json_t *listing_json(const struct listing_info *listing)
+{
+    json_t *object = listing_status_json(&listing->status);
+    json_t *registrations = json_object();
+
+    for (size_t i = 0; i < listing->registration_count; i++)
+        json_object_set_new(registrations, listing->registrations[i].name,
+                            listing_status_json(&listing->registrations[i].status));
+    json_object_set_new(object, "registrations", registrations);
+    return object;
+}
+
 static json_t *status_json(const struct route_info *info, const struct route_wait *wait,
                            enum origin origin)
 {
     bool has_server = info->spec->transport == TRANSPORT_SERVER && !wait;
 
     return json_pack(
-        "{s:s, s:o, s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o, s:o}", "state",
+        "{s:s, s:o, s:s, s:o, s:s, s:b, s:s, s:o, s:o, s:o, s:{s:o, s:o}, s:o, s:o, s:o}", "state",
         wait ? "waiting" : "running", "waiting_for", wait ? json_text(wait->why.text) : json_null(),
         "origin", origin_names[origin], "upstream",
         has_server ? json_addr(&info->server) : json_null(), "health", health_name(info->health),
@@ -70,7 +88,8 @@ static json_t *status_json(const struct route_info *info, const struct route_wai
         json_count(info->sessions), "offloaded", json_count(info->offloaded), "sessions_opened",
         json_count(info->sessions_opened), "link", "up", json_text(link_spec_text(info->netem[UP])),
         "down", json_text(link_spec_text(info->netem[DOWN])), "abilities",
-        abilities_json(game_abilities(info->spec)), "backends", backends_json(info));
+        abilities_json(game_abilities(info->spec)), "backends", backends_json(info), "listing",
+        listing_json(&info->listing));
 }
 
 static json_t *route_json(void *admin, struct route *route)

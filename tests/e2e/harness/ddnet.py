@@ -152,11 +152,11 @@ class Ddnet:
         server.wait_for("console is ready")
         return server
 
-    def client(self, server, name, *settings, join=True, prefix=()):
+    def client(self, server, name, *settings, join=True, prefix=(), list_url=f"{NOWHERE}/"):
         """Starts a client that connects to `server`, or to nothing if that is None."""
         __tracebackhide__ = True
         folder = self._spawn.new_folder("ddnet-client")
-        (folder / "ddnet-serverlist-urls.cfg").write_text(f"{NOWHERE}/\n")
+        (folder / "ddnet-serverlist-urls.cfg").write_text(f"{list_url}\n")
         (folder / "settings_ddnet.cfg").write_text(
             "\n".join([*CLIENT_SETTINGS, f"player_name {quote(name)}", *settings, ""]))
         env = {"DISPLAY": self._display.name(), "WAYLAND_DISPLAY": None, "SDL_VIDEODRIVER": "x11",

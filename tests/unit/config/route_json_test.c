@@ -47,6 +47,7 @@ static void every_key_comes_back_as_it_was_given(void **state)
               "'source_pool': '10.9.0.0/16', 'proxy_protocol': true, 'netem_up': 'delay=5ms', "
               "'netem_seed': '18446744073709551615', 'record_max_size': '5MiB', "
               "'portal': {'tune': 'gravity', 'value': 12.34}, 'public_port': 99, "
+              "'register': true, 'register_url': 'http://[::1]:8080/a?b', "
               "'unique_names': false, 'rcon_scope': 'none', "
               "'rcon_levels': {'helper': [], 'moderator': ['kick'], 'admin': ['status', 'bans'], "
               "'operator': ['mute']}"),

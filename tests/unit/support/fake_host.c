@@ -85,6 +85,13 @@ static void record_fate(const struct tap *tap, const struct tap_report *report)
 }
 
 /* What the control thread would do after each event. */
+static void keep_post(struct fake_host *host, struct post *post)
+{
+    free(host->post);
+    host->post = post;
+    host->post_count++;
+}
+
 static void take_queues(struct fake_host *host)
 {
     struct relay_request request;
@@ -99,6 +106,8 @@ static void take_queues(struct fake_host *host)
         assert(request.slot < FAKE_LOOKUPS_MAX);
         if (request.kind == REQUEST_RESOLVE)
             host->lookups[request.slot] = request.endpoint;
+        else if (request.kind == REQUEST_POST)
+            keep_post(host, request.post);
         else if (host->command_count++ < FAKE_RECORDS_MAX)
             host->commands[host->command_count - 1] = request.command;
     }
@@ -201,6 +210,7 @@ void fake_host_free(struct fake_host *host)
     names_free(host->names);
     sanctions_free(host->sanctions);
     log_divert(NULL);
+    free(host->post);
     free(host);
 }
 

@@ -50,7 +50,9 @@ struct fake_host {
     struct player_input inputs[FAKE_RECORDS_MAX];
     size_t input_count;
     struct endpoint lookups[FAKE_LOOKUPS_MAX]; /* By slot. */
-    char log[FAKE_LOG_MAX];                    /* "message key=value ...\n", until it is full. */
+    struct post *post;                         /* The newest, or NULL. */
+    size_t post_count;
+    char log[FAKE_LOG_MAX]; /* "message key=value ...\n", until it is full. */
 
     struct tap tap;
     enum drop fate;

@@ -52,8 +52,8 @@ static bool caches(const struct protocol_context *ctx)
 {
     const struct route_spec *spec = ctx->route->spec;
 
-    return ddnet_route_of(ctx)->strict && ddnet_settings_of(spec)->query_cache &&
-           spec->port_count <= 1;
+    return (ddnet_route_of(ctx)->strict || ddnet_settings_of(spec)->registers) &&
+           ddnet_settings_of(spec)->query_cache && spec->port_count <= 1;
 }
 
 static void write_question(struct protocol_context *ctx, struct writer *w, unsigned kind,

@@ -1,6 +1,7 @@
 #include "games/ddnet/listing/sixup_info.h"
 
 #include "base/text.h"
+#include "games/ddnet/listing/listing.h"
 #include "games/ddnet/wire/packet.h"
 
 #define CHECK_INTERVAL_NS (10 * NS_PER_S)
@@ -168,6 +169,7 @@ bool ddnet_sixup_info_learn(struct protocol_context *ctx, struct ddnet_sixup_inf
     if (!ddnet_read_int(&data, &flags) || !ddnet_read_int(&data, &sixup->skill_level))
         return false;
     text_copy(sixup->version, sizeof sixup->version, texts[0]);
+    ddnet_listing_see_hostname(ctx, texts[2]);
     sixup->scores_are_times = (flags & FLAG_TIMES) != 0;
     sixup->known = true;
     sixup->unanswered = 0;

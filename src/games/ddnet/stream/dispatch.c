@@ -1,6 +1,7 @@
 #include "games/ddnet/stream/dispatch.h"
 
 #include "games/ddnet/hub/hub.h"
+#include "games/ddnet/listing/listing.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/rcon/rcon.h"
@@ -78,6 +79,7 @@ static void see_from_server(struct protocol_context *ctx, const struct ddnet_mes
         ddnet_rcon_see(ctx, message);
         break;
     default:
+        ddnet_listing_see_message(ctx, message);
         break;
     }
 }

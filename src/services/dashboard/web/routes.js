@@ -70,7 +70,7 @@ export class RouteList {
       setText(item.sessions, count(sessions));
       if (!route) continue;
 
-      const { draining, link, backends, state, waiting_for: lack } = route.status;
+      const { draining, link, backends, listing, state, waiting_for: lack } = route.status;
       const health = state === "waiting" ? state : route.status.health;
       item.lack.hidden = !lack;
       item.lack.title = lack ?? "";
@@ -83,6 +83,9 @@ export class RouteList {
       setText(item.ends, item.ends.title.replace(/^(0\.0\.0\.0|\[::\]|127\.0\.0\.1):/, ":"));
       item.backends.hidden = backends.length < 2;
       item.backends.replaceChildren(...(item.backends.hidden ? [] : backends.map(backendLine)));
+      item.listing.hidden = listing.state === "off";
+      item.listing.title = listing.state === "listed" ? "Listed" : `Not listed: ${listing.reason}`;
+      setText(item.listing, item.listing.title);
       item.link.title = linkSummary(link);
       item.link.hidden = !item.link.title;
       setText(item.link, item.link.title);
@@ -105,6 +108,7 @@ export class RouteList {
     const ends = make("span", { class: "hint" });
     const backends = make("span", { class: "backends" });
     const lack = make("span", { class: "hint", hidden: "" });
+    const listing = make("span", { class: "hint listing" });
     const link = make("span", { class: "hint spec" });
     const title = make("span", { class: "title" }, make("b", {}, name || "All routes"), sessions);
     const button = make("button", { type: "button", class: "choice" }, title);
@@ -117,10 +121,10 @@ export class RouteList {
       settings.addEventListener("click", () => this.#open(name));
       title.prepend(dot);
       sessions.before(health, draining);
-      button.append(ends, lack, backends, link);
+      button.append(ends, lack, backends, listing, link);
       row.append(settings);
     }
-    return { row, button, dot, health, draining, sessions, ends, lack, backends, link };
+    return { row, button, dot, health, draining, sessions, ends, lack, backends, listing, link };
   }
 
   /** @param {string} name */

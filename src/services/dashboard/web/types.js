@@ -11,7 +11,8 @@
  * @property {string} [protocol]
  * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
  *             state: "running" | "waiting", waiting_for: string | null,
- *             link: Link, abilities: string[], backends: Backend[]}} status
+ *             link: Link, abilities: string[], backends: Backend[],
+ *             listing: {state: string, reason: string | null}}} status
  */
 
 /**
