@@ -17,6 +17,7 @@ static const struct {
     { "demo", cmd_demo, "Watch a few players on a bad link; needs no game" },
     { "run", cmd_run, "Run an unmodified program on a bad link" },
     { "lab", cmd_lab, "Impair traffic between programs that use libmidlane" },
+    { "fit", cmd_fit, "Turn a player's ping or mtr log into a link" },
     { "et", cmd_et, "Publish Enemy Territory and Quake 3 family servers from behind a tunnel" },
     { "ctl", cmd_ctl, "List, impair and moderate the players of a running midlane" },
     { "inputs", cmd_inputs, "Print recorded DDNet inputs" },

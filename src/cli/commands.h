@@ -9,6 +9,7 @@ int cmd_check(int argc, char **argv);
 int cmd_ctl(int argc, char **argv);
 int cmd_demo(int argc, char **argv);
 int cmd_et(int argc, char **argv);
+int cmd_fit(int argc, char **argv);
 int cmd_inputs(int argc, char **argv);
 int cmd_inspect(int argc, char **argv);
 int cmd_lab(int argc, char **argv);
