@@ -442,6 +442,18 @@ components:
           description: The flags or the file, this API, or the control API of `midlane et`.
         upstream: {type: string, nullable: true, description: Where new sessions go.}
         health: {type: string, enum: [unknown, up, down], description: Of that server.}
+        links:
+          type: array
+          description: The named links that the route's `link` key sets.
+          items:
+            type: object
+            required: [name, sessions, sessions_open, up, down]
+            properties:
+              name: {type: string}
+              sessions: {type: integer, description: All that have been on it.}
+              sessions_open: {type: integer}
+              up: {type: object, description: "`asked` and `measured`, as in `--report`."}
+              down: {type: object}
         backends:
           type: array
           description: The server and then its backups. Empty in the lab.
@@ -521,6 +533,7 @@ components:
             up: {type: string}
             down: {type: string}
             own: {type: boolean, description: "Set for this session, not for its route."}
+            name: {type: string, description: Only if it is on a named link.}
     SessionCounts:
       type: object
       required: [received, received_bytes, forwarded, queued]

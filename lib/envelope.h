@@ -11,12 +11,14 @@
 #include <sys/socket.h>
 
 enum { ENVELOPE_SIZE = 24, ENVELOPE_VERSION = 1, ENVELOPE_DEFAULT_PORT = 8300 };
+/* After an envelope of the kind TO_BY_LINK: the link's name, padded with NULs. */
+enum { ENVELOPE_LINK_SIZE = 32 };
 
 /* The kernel's MSG_PROBE, which libc does not name: check a send and route it, but send nothing. */
 enum { MSG_PROBE_ONLY = 0x10 };
 
-/* The lab takes only TO and sends only FROM, so no datagram can circle between labs. */
-enum envelope_kind { ENVELOPE_TO = 1, ENVELOPE_FROM = 2 };
+/* The lab never takes FROM and sends nothing else, so no datagram can circle between labs. */
+enum envelope_kind { ENVELOPE_TO = 1, ENVELOPE_FROM = 2, ENVELOPE_TO_BY_LINK = 3 };
 
 /* An IPv4 address is held IPv4-mapped, so one endpoint has one form whatever the socket. */
 struct midlane_endpoint {

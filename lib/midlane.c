@@ -58,9 +58,11 @@ static ssize_t send_enveloped(const struct proxy *proxy, int fd, const void *buf
                               int flags, const struct sockaddr *to, socklen_t to_len)
 {
     uint8_t envelope[ENVELOPE_SIZE];
-    struct iovec parts[] = { { envelope, sizeof envelope }, { (void *)buf, len } };
+    struct iovec parts[] = { { envelope, sizeof envelope },
+                             { (void *)proxy->link, proxy->link[0] ? sizeof proxy->link : 0 },
+                             { (void *)buf, len } };
     union socket_address address;
-    struct msghdr message = { .msg_name = &address, .msg_iov = parts, .msg_iovlen = 2 };
+    struct msghdr message = { .msg_name = &address, .msg_iov = parts, .msg_iovlen = 3 };
     int family = socket_option(fd, SO_DOMAIN);
     struct midlane_endpoint destination;
     const struct midlane_endpoint *lab;
@@ -76,7 +78,8 @@ static ssize_t send_enveloped(const struct proxy *proxy, int fd, const void *buf
     lab = midlane_proxy_towards(proxy, &destination);
     if (!lab)
         return fail(ENETUNREACH);
-    midlane_envelope_write(envelope, ENVELOPE_TO, &destination);
+    midlane_envelope_write(envelope, proxy->link[0] ? ENVELOPE_TO_BY_LINK : ENVELOPE_TO,
+                           &destination);
     message.msg_namelen = midlane_endpoint_to_address(lab, family, &address);
     return sendmsg(fd, &message, flags) < 0 ? -1 : (ssize_t)len;
 }

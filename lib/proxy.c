@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "setting.h"
 
@@ -64,6 +65,21 @@ static const char *locate(struct proxy *proxy, const char *text)
 /* The two calls have no argument that could carry this. */
 static struct proxy process_proxy;
 
+static void read_link(struct proxy *proxy)
+{
+    const char *name = getenv("MIDLANE_LINK");
+
+    if (!name || proxy->mode != PROXY_ON)
+        return;
+    if (strlen(name) <= sizeof proxy->link) {
+        memcpy(proxy->link, name, strlen(name));
+        return;
+    }
+    proxy->mode = PROXY_UNUSABLE;
+    (void)fprintf(stderr, "libmidlane: MIDLANE_LINK is longer than a link's name of %d bytes\n",
+                  ENVELOPE_LINK_SIZE);
+}
+
 static void read_environment(void)
 {
     int saved_errno = errno;
@@ -75,6 +91,7 @@ static void read_environment(void)
                       "libmidlane: MIDLANE_PROXY \"%.*s\": %s (use 127.0.0.1:8300, [::1]:8300, "
                       "HOST:PORT or off)\n",
                       SETTING_MAX, text ? text : "", problem);
+    read_link(&process_proxy);
     errno = saved_errno;
 }
 

@@ -10,6 +10,7 @@ struct proxy {
     /* A port of 0 means that the lab has no address in that family. */
     struct midlane_endpoint ipv4;
     struct midlane_endpoint ipv6;
+    char link[ENVELOPE_LINK_SIZE]; /* MIDLANE_LINK, padded with NULs. */
 };
 
 /* The first call reads the variable, may ask DNS, and reports an unusable value on stderr. */

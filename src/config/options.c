@@ -1,6 +1,7 @@
 #include "config/options.h"
 
 #include "base/json.h"
+#include "config/named_links.h"
 #include "config/types_process.h"
 #include "config/types_route.h"
 #include "games/game.h"
@@ -74,6 +75,8 @@ static const struct option_row leading_rows[] = {
       "From client to server, in place of --netem" },
     { "netem_down", 0, "SPEC", GROUP_LINK, IN_ALL, ROUTE(netem[DOWN]), &type_link,
       "From server to client, in place of --netem" },
+    { "link", 0, "NAME:SPEC", GROUP_LINK, IN_REAL, ROUTE(links), &type_named_links,
+      "A link of its own for processes with MIDLANE_LINK=NAME, or for a [[link]]'s clients" },
     { "netem_seed", 0, "N", GROUP_LINK, IN_ALL, ROUTE(seed), &type_seed,
       "Give every packet the same fate again. Without it, a random seed is logged" },
     { "netem_max_bytes", 0, "SIZE", GROUP_LINK, IN_ALL, AT_START(netem_max_bytes), &type_size,

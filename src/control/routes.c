@@ -42,12 +42,15 @@ static void log_link(struct route *route, bool even_if_clean)
     struct route_info info;
 
     route_read(route, &info);
-    if (even_if_clean || info.netem[UP] || info.netem[DOWN] || info.spec->scenario)
+    if (even_if_clean || info.netem[UP] || info.netem[DOWN] || info.spec->scenario ||
+        info.spec->links)
         log_info("netem active",
                  FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
                  FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
                  FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
     link_specs_warn(info.netem, info.spec->name, 0);
+    for (size_t i = 0; i < named_links_count(info.spec->links); i++)
+        link_specs_warn(info.spec->links->items[i].link.netem, info.spec->name, 0);
     route_info_fini(&info);
 }
 

@@ -5,6 +5,7 @@
 #include "engine/probing.h"
 #include "model/post.h"
 
+#include "engine/tallies.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,8 @@ void protocol_send(struct protocol_context *ctx, enum direction direction, const
     struct tap_datagram seen = { direction, data, len, { .made = true } };
 
     call->shard->traffic[direction].made++;
+    if (tallies_traffic(call->session, direction))
+        tallies_traffic(call->session, direction)->made++;
     output_pass(call->session, &seen, data, len);
 }
 

@@ -172,11 +172,12 @@ static enum drop equip(struct session *session)
     struct shard *shard = session->shard;
     enum drop why;
 
-    if (!worker_add_timer(shard->worker, &session->timer, on_timer) || !links_follow_route(session))
+    if (!worker_add_timer(shard->worker, &session->timer, on_timer))
         return DROP_NO_MEMORY;
     why = shard->transport->connect(session);
     session->connected = why == DROP_NONE;
-    if (session->connected && !capacity_list(session))
+    /* After `connect`, in which the transport may have put it on a named link. */
+    if (session->connected && !(links_follow_route(session) && capacity_list(session)))
         return DROP_NO_MEMORY;
     return why;
 }
@@ -206,7 +207,7 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
         .listed_trust = (uint8_t)trust,
         .findable = true,
         .born_ns = shard->worker->now_ns,
-        .ordinal = shard->sessions_opened,
+        .ordinal = shard->sessions_opened - shard->named_sessions_opened,
     };
     *why = equip(session);
     if (*why != DROP_NONE) {
@@ -216,6 +217,7 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
     }
     session->view.id = ++shard->engine->last_session_id;
     shard->sessions_opened++;
+    shard->named_sessions_opened += links_name(session) != NULL;
     shard->session_count++;
     table_insert(&shard->sessions, session);
     list_append(&shard->by_age, &session->by_age);

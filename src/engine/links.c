@@ -1,6 +1,8 @@
 #include "engine/links.h"
 
 #include "base/random.h"
+#include "base/text.h"
+#include "engine/tallies.h"
 
 #include <stdlib.h>
 
@@ -35,15 +37,26 @@ static bool make_links(struct session *session)
     return session->links != NULL;
 }
 
-/* One seed serves a whole run, so each further route mixes its name in. */
+static uint64_t mix_name(uint64_t seed, const char *name)
+{
+    for (const char *c = name; *c; c++)
+        seed = random_mix(seed, (uint8_t)*c);
+    return seed;
+}
+
+/* One seed serves a whole run, so each further route and each named link mixes its name in. */
 static uint64_t link_seed(const struct session *session, size_t direction)
 {
     const struct route_spec *route = session->shard->spec;
     uint64_t seed = session->shard->seed;
 
     if (!route_spec_is_main(route) && !route->has_own_seed)
-        for (const char *c = route->name; *c; c++)
-            seed = random_mix(seed, (uint8_t)*c);
+        seed = mix_name(seed, route->name);
+    if (links_name(session)) {
+        /* The colon keeps a link apart from a route of the same name. */
+        seed = mix_name(mix_name(seed, ":"), links_name(session));
+        return random_mix(random_mix(seed, session->links->ordinal), direction);
+    }
     return random_mix(random_mix(seed, session->ordinal), direction);
 }
 
@@ -65,15 +78,48 @@ static bool set_link(struct session *session, size_t direction, struct link_spec
     return link != NULL;
 }
 
+static bool put_on(struct session *session, const struct named_link *named)
+{
+    struct link_tally *tally = named ? tallies_take(session->shard, named->name) : NULL;
+
+    if (named && (!tally || !make_links(session)))
+        return false;
+    if (!session->links || session->links->named == tally)
+        return true;
+    session_take_back(session);
+    session->links->named = tally;
+    session->links->ordinal = tally ? tally->sessions_opened++ : 0;
+    return true;
+}
+
 bool links_follow_route(struct session *session)
 {
-    bool ok = true;
+    const struct shard *shard = session->shard;
+    const struct named_link *named =
+        links_name(session) && session->links->joined
+            ? named_links_find(shard->spec->links, links_name(session))
+            : named_links_for_client(shard->spec->links, &session->view.peer.addr.ip);
+    bool ok = put_on(session, named);
 
     for (size_t d = 0; d < DIRECTIONS; d++)
         if (!is_own(session, d))
-            ok &= set_link(session, d, session->shard->netem[d]);
+            ok &=
+                set_link(session, d,
+                         named && named->link.changes[d] ? named->link.netem[d] : shard->netem[d]);
     links_tidy(session);
     return ok;
+}
+
+bool links_join(struct session *session, const char *name)
+{
+    const struct named_link *named = named_links_find(session->shard->spec->links, name);
+
+    if (!named || links_name(session))
+        return true;
+    if (!put_on(session, named))
+        return false;
+    session->links->joined = true;
+    return links_follow_route(session);
 }
 
 bool links_set_own(struct session *session, const struct link_change *change)
@@ -108,7 +154,7 @@ void links_tidy(struct session *session)
             link_free(*link);
             *link = NULL;
         }
-        needed |= *link || session->links->own[d];
+        needed |= *link || session->links->own[d] || session->links->named;
     }
     if (!needed)
         links_free(session);
@@ -149,6 +195,8 @@ size_t links_queued(const struct session *session, enum direction direction)
 
 void links_describe(const struct session *session, struct session_info *out)
 {
+    text_copy(out->link_name, sizeof out->link_name,
+              links_name(session) ? links_name(session) : "");
     for (size_t d = 0; d < DIRECTIONS; d++) {
         const struct link *link = links_of(session, d);
 

@@ -1,10 +1,12 @@
-/* Which emulated links a session has: its route's, its own, or none at all. */
+/* Which emulated links a session has: its route's, a named one, its own, or none at all. */
 #pragma once
 
 #include "engine/session.h"
 
-/* These three fail only for lack of memory. What is queued keeps its time. */
+/* These four fail only for lack of memory. What is queued keeps its time. */
 bool links_follow_route(struct session *session);
+/* For the link that its process asks for. Does nothing if it is on one, or there is no such. */
+bool links_join(struct session *session, const char *name);
 bool links_set_own(struct session *session, const struct link_change *change);
 bool links_restore(struct session *session);
 

@@ -42,6 +42,11 @@ void observe_wire(struct shard *shard, const struct session *session, const stru
         report(TAP_WIRE, shard, session, peer, &(struct tap_datagram){ direction, data, len });
 }
 
+void observe_link(const struct session *session, const struct tap_datagram *seen)
+{
+    report(TAP_LINK, session->shard, session, &session->view.peer, seen);
+}
+
 static const char *fate_name(const struct fate *fate)
 {
     if (fate->drop != DROP_NONE)

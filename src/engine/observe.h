@@ -28,3 +28,5 @@ void observe_event(struct shard *shard, const struct session *session, enum even
 void observe_session(struct session *session, struct session_info *out);
 /* Of its new health. */
 void observe_backend(const struct backend *backend);
+/* Only while a tap wants TAP_LINK. */
+void observe_link(const struct session *session, const struct tap_datagram *seen);

@@ -1,11 +1,16 @@
 #include "engine/output.h"
 
 #include "engine/links.h"
+#include "engine/tallies.h"
 
 #include <stdlib.h>
 
 static void count_drop(struct session *session, enum direction direction, enum drop reason)
 {
+    struct traffic *named = tallies_traffic(session, direction);
+
+    if (named)
+        named->dropped[reason]++;
     session->shard->traffic[direction].dropped[reason]++;
     session->counts[direction].dropped++;
 }
@@ -26,6 +31,7 @@ void output_transmit(struct session *session, enum direction direction, const ui
                                     .traffic = &shard->traffic[direction],
                                     .counts = &session->counts[direction],
                                     .marks = marks };
+    struct traffic *named = tallies_traffic(session, direction);
     enum drop why = DROP_SESSION_ENDED;
 
     if (direction == DOWN)
@@ -34,8 +40,19 @@ void output_transmit(struct session *session, enum direction direction, const ui
         session_await_answer(session, shard->worker->now_ns);
     if (direction == DOWN || session->connected)
         why = shard->transport->transmit(session, direction, &datagram);
-    if (why != DROP_NONE)
+    if (why != DROP_NONE) {
         count_drop(session, direction, why);
+    } else if (named) {
+        named->forwarded++;
+        named->forwarded_bytes += len;
+    }
+}
+
+static void count_outcome(struct traffic *traffic, const struct link_outcome *outcome)
+{
+    traffic->duplicated += outcome->duplicated;
+    traffic->corrupted += outcome->corrupted;
+    traffic->reordered += outcome->reordered;
 }
 
 bool output_to_link(struct session *session, struct tap_datagram *seen, const uint8_t *data,
@@ -60,9 +77,9 @@ bool output_to_link(struct session *session, struct tap_datagram *seen, const ui
         return false;
     }
     traffic->queued += outcome.duplicated ? 2 : 1;
-    traffic->duplicated += outcome.duplicated;
-    traffic->corrupted += outcome.corrupted;
-    traffic->reordered += outcome.reordered;
+    count_outcome(traffic, &outcome);
+    if (tallies_traffic(session, direction))
+        count_outcome(tallies_traffic(session, direction), &outcome);
     seen->fate.delay_ns = outcome.delay_ns;
     seen->fate.duplicated = outcome.duplicated;
     seen->fate.corrupted = outcome.corrupted;
@@ -73,13 +90,18 @@ bool output_to_link(struct session *session, struct tap_datagram *seen, const ui
 void output_pass(struct session *session, struct tap_datagram *seen, const uint8_t *data,
                  size_t len)
 {
+    bool passed = true;
+
     if (seen->direction == DOWN)
         seen->fate.number = ++session->numbered[DOWN];
     if (seen->direction == UP || !links_of(session, DOWN))
         output_transmit(session, seen->direction, data, len, seen->marks);
-    else if (!output_to_link(session, seen, data, len))
-        return;
-    observe_fate(session->shard, session, &session->view.peer, seen);
+    else
+        passed = output_to_link(session, seen, data, len);
+    if (seen->direction == DOWN && (session->shard->worker->tap_kinds & TAP_LINK))
+        observe_link(session, seen);
+    if (passed)
+        observe_fate(session->shard, session, &session->view.peer, seen);
 }
 
 void output_drop_queued(struct session *session, enum direction direction)

@@ -3,6 +3,7 @@
 #include "engine/call.h"
 #include "engine/links.h"
 #include "engine/output.h"
+#include "engine/tallies.h"
 
 #include <stdlib.h>
 
@@ -43,7 +44,12 @@ void path_receive(struct session *session, enum direction direction, const uint8
 {
     struct shard *shard = session->shard;
     struct tap_datagram seen = { direction, data, len, .marks = marks };
+    struct traffic *named = tallies_traffic(session, direction);
 
+    if (named) {
+        named->received++;
+        named->received_bytes += len;
+    }
     shard->traffic[direction].received++;
     shard->traffic[direction].received_bytes += len;
     session->counts[direction].received++;
@@ -60,10 +66,14 @@ void path_receive(struct session *session, enum direction direction, const uint8
     } else if (!within_rate(session)) {
         output_drop(session, &seen, DROP_RATE_CAP);
     } else {
+        bool has_link = links_of(session, UP) != NULL;
+
         seen.fate.number = ++session->numbered[UP];
-        if (links_of(session, UP))
+        if (has_link)
             output_to_link(session, &seen, data, len);
-        else
+        if (shard->worker->tap_kinds & TAP_LINK)
+            observe_link(session, &seen);
+        if (!has_link)
             judge(session, &seen);
     }
 }
@@ -73,6 +83,8 @@ static void deliver(struct session *session, enum direction direction, const str
     uint64_t now_ns = session->shard->worker->now_ns;
 
     delays_add(&session->shard->traffic[direction].delays, now_ns - packet->offered_ns);
+    if (tallies_traffic(session, direction))
+        delays_add(&tallies_traffic(session, direction)->delays, now_ns - packet->offered_ns);
     session->active_ns = now_ns;
     if (direction == UP) {
         struct tap_datagram seen = observe_delivered(packet);

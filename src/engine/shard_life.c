@@ -8,6 +8,7 @@
 #include "engine/links.h"
 #include "engine/probing.h"
 #include "engine/review.h"
+#include "engine/tallies.h"
 
 #include <string.h>
 
@@ -290,6 +291,7 @@ void shard_close(struct shard *shard)
     worker_remove_timer(shard->worker, &shard->review);
     probing_fini(shard);
     capacity_fini(shard);
+    tallies_free(shard);
     table_fini(&shard->sessions);
     link_spec_unref(shard->netem[UP]);
     link_spec_unref(shard->netem[DOWN]);

@@ -11,7 +11,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum { PATH_BYTES = 64, STATUS_MAX = 1 << 20, CHILDREN_MAX = 1 << 20 };
+enum { PATH_BYTES = 64, STATUS_MAX = 1 << 20, CHILDREN_MAX = 1 << 20, ENVIRONMENT_MAX = 8 << 20 };
 
 static int number_in(const char *text)
 {
@@ -36,6 +36,26 @@ struct process process_of(pid_t thread)
     }
     free(status);
     return process;
+}
+
+bool process_variable(pid_t pid, const char *name, char *out, size_t size)
+{
+    size_t name_len = strlen(name);
+    char path[PATH_BYTES];
+    struct error unused;
+    size_t len;
+    char *all;
+
+    out[0] = 0;
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    all = file_read(path, ENVIRONMENT_MAX, &len, &unused);
+    if (!all)
+        return false;
+    for (const char *at = all; at < all + len && !out[0]; at += strlen(at) + 1)
+        if (strncmp(at, name, name_len) == 0 && at[name_len] == '=')
+            snprintf(out, size, "%s", at + name_len + 1);
+    free(all);
+    return true;
 }
 
 int process_borrow(pid_t pid, int fd)

@@ -11,6 +11,8 @@ struct process {
 };
 
 struct process process_of(pid_t thread);
+/* What the variable was when the process started, cut to fit; "" if not set. Sets errno. */
+bool process_variable(pid_t pid, const char *name, char *out, size_t size);
 /* A copy of its descriptor, or -1 with errno set. */
 int process_borrow(pid_t pid, int fd);
 /* Whether it is known to be in another network namespace than ours. */

@@ -13,6 +13,8 @@ enum tap_kind {
      * before it. One that the link loses on the way up is reported at once.
      */
     TAP_FATE = 1 << 1,
+    /* A datagram as it enters the link, or where that would be, with what the link decided. */
+    TAP_LINK = 1 << 2,
 };
 
 struct fate {

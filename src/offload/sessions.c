@@ -147,7 +147,7 @@ static bool is_tapped(const struct session *session)
 static bool is_eligible(const struct session *session)
 {
     const struct peer *peer = &session->view.peer;
-    bool has_link = links_of(session, UP) || links_of(session, DOWN);
+    bool has_link = links_of(session, UP) || links_of(session, DOWN) || links_name(session);
 
     return session->state == SESSION_LIVE && session->counts[DOWN].forwarded > 0 && !has_link &&
            !peer->interface && !session->server.zone &&

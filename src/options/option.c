@@ -8,6 +8,11 @@ bool option_is_flag(const struct option_row *option, enum config_mode mode)
     return option->modes & 1U << mode;
 }
 
+bool option_is_repeatable(const struct option_row *option)
+{
+    return option->type->shape == SHAPE_LIST || option->type->shape == SHAPE_TABLE;
+}
+
 static bool parse_one(struct route_builder *builder, const struct option_type *type, void *field,
                       const char *text)
 {

@@ -52,7 +52,7 @@ enum option_shape {
     SHAPE_TEXT,
     SHAPE_NUMBER, /* Or a string. */
     SHAPE_LIST,   /* A string or an array of them, each with commas between its items. */
-    SHAPE_TABLE,  /* These have no flag. */
+    SHAPE_TABLE,  /* As a flag, it is repeatable and `read` gets the texts. */
 };
 
 /* A route in the making: tables of settings are laid over it. */
@@ -127,6 +127,7 @@ struct option_default {
 };
 
 bool option_is_flag(const struct option_row *option, enum config_mode mode);
+bool option_is_repeatable(const struct option_row *option);
 /* Lays a value over the field. A list replaces the one before it. The error has its place. */
 bool option_set(struct route_builder *builder, const struct option_type *type, void *field,
                 const struct toml_value *value);

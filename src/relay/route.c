@@ -4,11 +4,13 @@
 #include "engine/call.h"
 #include "engine/probing.h"
 #include "engine/shard_life.h"
+#include "engine/tallies.h"
 #include "games/game.h"
 #include "relay/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 uint64_t route_id(const struct route *route)
 {
@@ -230,6 +232,21 @@ void route_read(struct route *route, struct route_info *out)
     route_call(route, read_shard, out);
     if (route->wait)
         out->backend_count = 0;
+}
+
+static void read_tally(struct shard *shard, void *out)
+{
+    char name[LINK_NAME_MAX + 1];
+
+    memcpy(name, ((struct link_tally *)out)->name, sizeof name);
+    tallies_read(shard, name, out);
+}
+
+void route_read_link(struct route *route, size_t index, struct link_tally *out)
+{
+    *out = (struct link_tally){ 0 };
+    memcpy(out->name, route->spec->links->items[index].name, sizeof out->name);
+    route_call(route, read_tally, out);
 }
 
 static void set_draining(struct shard *shard, void *draining)

@@ -1,6 +1,7 @@
 #include "services/link_json.h"
 
 #include "base/json.h"
+#include "model/route_spec.h"
 #include "netem/trace.h"
 
 /* A value that a member of an object is to have. */
@@ -162,4 +163,32 @@ json_t *link_scenario_json(const struct scenario *scenario)
     return json_pack("{s:s, s:o, s:o}", "start", scenario->awaits_packet ? "first-packet" : "route",
                      "repeat_ms", scenario->repeat_ns ? json_ms(scenario->repeat_ns) : json_null(),
                      "steps", steps);
+}
+
+static json_t *named_direction_json(const struct route_spec *spec, size_t index,
+                                    const struct link_tally *tally, enum direction direction)
+{
+    const struct link_change *link = &spec->links->items[index].link;
+
+    return json_pack(
+        "{s:o, s:o}", "asked",
+        link_asked_json(link->changes[direction] ? link->netem[direction] : spec->netem[direction]),
+        "measured", link_measured_json(&tally->traffic[direction]));
+}
+
+json_t *link_named_json(struct route *route)
+{
+    const struct route_spec *spec = route_spec_of(route);
+    json_t *links = json_array();
+    struct link_tally tally;
+
+    for (size_t i = 0; i < named_links_count(spec->links); i++) {
+        route_read_link(route, i, &tally);
+        links = json_appended(links, json_pack("{s:s, s:o, s:o, s:o, s:o}", "name", tally.name,
+                                               "sessions", json_count(tally.sessions_opened),
+                                               "sessions_open", json_count(tally.sessions), "up",
+                                               named_direction_json(spec, i, &tally, UP), "down",
+                                               named_direction_json(spec, i, &tally, DOWN)));
+    }
+    return links;
 }

@@ -4,6 +4,7 @@
 #include "model/scenario.h"
 #include "model/traffic.h"
 #include "netem/spec.h"
+#include "relay/route.h"
 
 #include <jansson.h>
 
@@ -13,3 +14,5 @@ json_t *link_asked_json(const struct link_spec *spec);
 json_t *link_measured_json(const struct traffic *traffic);
 /* JSON's null for NULL. */
 json_t *link_scenario_json(const struct scenario *scenario);
+/* An array: each named link of the route, asked and measured. */
+json_t *link_named_json(struct route *route);

@@ -46,6 +46,7 @@ static json_t *route_json(struct route *route)
                      json_count(info.sessions_opened), "scenario",
                      link_scenario_json(info.spec->scenario), "up", direction_json(&info, UP),
                      "down", direction_json(&info, DOWN));
+    json_object_set_new(json, "links", link_named_json(route));
     route_info_fini(&info);
     return json;
 }

@@ -1,5 +1,6 @@
 """libmidlane against the calls that it stands for."""
 
+import json
 import re
 import subprocess
 import sys
@@ -99,3 +100,16 @@ def test_header_declares_the_types_of_the_originals(tmp_path):
                       "__typeof__(recvfrom) *receiver = rec_proxy;\n")
     output_of("cc", "-std=c89", "-Wall", "-Wpedantic", "-Werror", "-fsyntax-only",
               "-I", ROOT / "include", source)
+
+
+def test_lab_takes_the_name_of_a_link_from_the_library(midlane, spawn, loadable, udp, tmp_path):
+    server = udp.echo(7000)
+    lab = midlane.start("lab", "--link", "alice:drop=1", "--report", str(tmp_path / "report.json"))
+    for name in "nobody", "alice", "":
+        assert spawn([sys.executable, "-c", SEND, LIBRARY, "1", "2"],
+                     env={**loadable, "MIDLANE_LINK": name}).wait() == 0
+    assert [data[24:] for data, _ in server.wait_received(3)] == [b"xx", b"x", b"xx"]
+    lab.wait_log("datagram refused", reason="not_allowed")
+    lab.stop()
+    [alice] = json.loads((tmp_path / "report.json").read_text())["links"]
+    assert (alice["up"]["measured"]["received"], alice["up"]["measured"]["dropped"]) == (2, 1)

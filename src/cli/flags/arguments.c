@@ -15,7 +15,7 @@ bool flags_put(struct toml_value *flags, const char *key, const char *text, stru
 
     if (!value)
         value = toml_put(flags, key, strlen(key));
-    if (value && option_find(key)->type->shape == SHAPE_LIST) {
+    if (value && option_is_repeatable(option_find(key))) {
         value->type = TOML_ARRAY;
         value = toml_append(value);
     }

@@ -94,7 +94,7 @@ static void print_option(const struct option_row *option, const struct config *f
         writer_printf(&w, "[default: %" JSON_INTEGER_FORMAT "]", json_integer_value(value));
     else if (json_is_true(value))
         writer_text(&w, "[default: true]");
-    else if (option->type->shape == SHAPE_LIST)
+    else if (option_is_repeatable(option))
         writer_text(&w, "[repeatable]");
     json_decref(value);
     option_write_help(&help_writer, option);

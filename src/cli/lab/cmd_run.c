@@ -223,7 +223,11 @@ static bool run_start(struct control *control, void *state, struct error *err)
 static void run_close(struct control *control, void *state)
 {
     struct run *run = state;
+    struct route *route = relay_next_route(control_relay(control), NULL);
 
+    run->totals.link_count = route ? named_links_count(route_spec_of(route)->links) : 0;
+    for (size_t i = 0; i < run->totals.link_count; i++)
+        route_read_link(route, i, &run->totals.links[i]);
     relay_totals(control_relay(control), run->totals.traffic, &run->totals.sessions);
     if (run->timer)
         event_free(run->timer);
@@ -285,6 +289,10 @@ static int conclude(struct run *run, int status)
               stderr);
     if (run->interrupted && run->child.signal == SIGINT)
         die_of_interrupt();
+    if (run->hold.counts.unknown_link) {
+        fputs("midlane run: a process has a MIDLANE_LINK that no --link names\n", stderr);
+        return run->config.strict ? EXIT_STRICT : EXIT_USAGE;
+    }
     if (run->config.strict && !summary_passes_strict(&run->totals, &run->hold))
         return EXIT_STRICT;
     return run->overdue ? EXIT_DEADLINE : status;

@@ -37,6 +37,16 @@ static void print_direction(enum direction direction, const struct traffic *traf
     fputs("\n", stderr);
 }
 
+static void print_link(const struct link_tally *link)
+{
+    fprintf(stderr, "midlane run: of those, %" PRIu64 " on the link %s\n", link->sessions_opened,
+            link->name);
+    for (enum direction direction = UP; direction <= DOWN && link->sessions_opened; direction++) {
+        fprintf(stderr, "  %s", link->name);
+        print_direction(direction, &link->traffic[direction]);
+    }
+}
+
 static void print_escapes(const struct escapes *escapes)
 {
     for (size_t i = 0; i < escapes->count; i++) {
@@ -79,6 +89,8 @@ void summary_print(const struct run_totals *totals, const struct hold *hold,
                 totals->sessions == 1 ? "" : "s", totals->seed);
         print_direction(UP, &totals->traffic[UP]);
         print_direction(DOWN, &totals->traffic[DOWN]);
+        for (size_t i = 0; i < totals->link_count; i++)
+            print_link(&totals->links[i]);
     }
     print_escapes(&hold->escapes);
 }

@@ -7,6 +7,8 @@ struct run_totals {
     uint64_t seed;
     uint64_t sessions;
     struct traffic traffic[DIRECTIONS];
+    struct link_tally links[NAMED_LINKS_MAX];
+    size_t link_count;
 };
 
 void summary_print(const struct run_totals *totals, const struct hold *hold,

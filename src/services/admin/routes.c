@@ -7,6 +7,7 @@
 #include "games/game.h"
 #include "services/admin/commands.h"
 #include "services/admin/lookup.h"
+#include "services/link_json.h"
 #include "services/lists.h"
 
 #include <stdio.h>
@@ -100,6 +101,7 @@ static json_t *route_json(void *admin, struct route *route)
     route_read(route, &info);
     json_object_set_new(object, "status",
                         status_json(&info, route_wait(route), origin_of(admin, route)));
+    json_object_set_new(json_object_get(object, "status"), "links", link_named_json(route));
     if (info.spec->listen.addr.port == 0 && !route_wait(route))
         json_object_set_new(object, "listen", json_addr(&info.listen));
     route_info_fini(&info);

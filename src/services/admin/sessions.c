@@ -53,6 +53,8 @@ static void write_session(struct writer *w, const struct session_info *session)
     json_write_text(w, "up", link_spec_text(session->netem[UP]));
     json_write_text(w, "down", link_spec_text(session->netem[DOWN]));
     json_write_flag(w, "own", session->own_netem);
+    if (session->link_name[0])
+        json_write_text(w, "name", session->link_name);
     json_write_end(w);
     json_write_end(w);
 }

@@ -78,7 +78,7 @@ static bool picture_open(struct control *control, void **state, struct error *er
     picture = malloc(sizeof *picture);
     if (!picture)
         return error_no_memory(err);
-    *picture = (struct picture){ .tap = { .kinds = TAP_FATE, .report = on_fate },
+    *picture = (struct picture){ .tap = { .kinds = TAP_LINK, .report = on_fate },
                                  .watcher.step = on_step,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .timeline = timeline_new(),

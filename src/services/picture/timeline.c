@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define FIRST_SLICE_NS (100 * NS_PER_MS)
+/* The rate counts a datagram when it leaves, but an absurd delay must not coarsen the whole run. */
+#define LOOKAHEAD_NS (60 * NS_PER_S)
 
 /* In the order in which report.js reads them. All but the last are sums. */
 enum measure {
@@ -16,7 +18,7 @@ enum measure {
     DELIVERED,
     BITS,
     DELAY_MS,
-    ASKED, /* How many datagrams the next three are sums over. */
+    LIMITED, /* How many datagrams met a rate. */
     ASKED_DELAY_MS,
     ASKED_LOSS,
     ASKED_RATE,
@@ -82,7 +84,7 @@ static struct client *client_of(struct timeline *timeline, const struct tap_repo
 
 static void add_asked(double slice[MEASURES], const struct link_params *asked)
 {
-    slice[ASKED]++;
+    slice[LIMITED] += asked->trace || asked->rate_bps;
     slice[ASKED_DELAY_MS] += (double)asked->delay_ns / NS_PER_MS;
     slice[ASKED_LOSS] += (double)asked->loss / CHANCE_CERTAIN;
     slice[ASKED_RATE] += (double)(asked->trace ? trace_mean_bps(asked->trace) : asked->rate_bps);
@@ -91,15 +93,12 @@ static void add_asked(double slice[MEASURES], const struct link_params *asked)
 void timeline_add(struct timeline *timeline, const struct tap_report *report, uint64_t at_ns)
 {
     const struct fate *fate = &report->fate;
-    bool is_up = report->direction == UP;
     double delay_ms = (double)fate->delay_ns / NS_PER_MS;
+    uint64_t leaves_ns = at_ns + MIN(fate->delay_ns, LOOKAHEAD_NS);
     struct client *client;
     double *slice;
 
-    /* What never came to the link, and the copies that it made, say nothing of it. */
-    if (!fate->number || (is_up && fate->duplicated))
-        return;
-    for (; at_ns / timeline->slice_ns >= TIMELINE_SLICES; timeline->slice_ns *= 2)
+    for (; leaves_ns / timeline->slice_ns >= TIMELINE_SLICES; timeline->slice_ns *= 2)
         for (size_t i = 0; i < timeline->count * DIRECTIONS; i++)
             merge_pairs(timeline->clients[i / DIRECTIONS].slices[i % DIRECTIONS]);
     client = client_of(timeline, report);
@@ -107,19 +106,16 @@ void timeline_add(struct timeline *timeline, const struct tap_report *report, ui
         text_copy(client->link, sizeof client->link, report->link_name);
     slice = client->slices[report->direction][at_ns / timeline->slice_ns];
     add_asked(slice, link_spec_params(report->netem));
-    /* A datagram counts where it entered the link, and one that goes up is reported as it leaves.
-     */
-    if (is_up)
-        slice = client->slices[UP][(at_ns - MIN(fate->delay_ns, at_ns)) / timeline->slice_ns];
     slice[OFFERED]++;
-    if (fate->drop >= DROP_LINK_LOSS && fate->drop <= DROP_LINK_MEMORY) {
+    if (fate->drop != DROP_NONE) {
         slice[LOST]++;
         return;
     }
     slice[DELIVERED]++;
-    slice[BITS] += 8 * (double)report->len;
     slice[DELAY_MS] += delay_ms;
     slice[WORST_DELAY_MS] = MAX(slice[WORST_DELAY_MS], delay_ms);
+    slice = client->slices[report->direction][leaves_ns / timeline->slice_ns];
+    slice[BITS] += 8 * (double)report->len;
 }
 
 static json_t *slices_json(const double slices[TIMELINE_SLICES][MEASURES])
@@ -129,13 +125,13 @@ static json_t *slices_json(const double slices[TIMELINE_SLICES][MEASURES])
     for (size_t i = 0; i < TIMELINE_SLICES; i++) {
         json_t *row;
 
-        if (slices[i][OFFERED] + slices[i][ASKED] == 0)
+        if (slices[i][OFFERED] + slices[i][BITS] == 0)
             continue;
         row = json_appended(json_array(), json_count(i));
         for (size_t m = 0; m < MEASURES; m++)
-            row =
-                json_appended(row, m <= DELIVERED || m == ASKED ? json_count((uint64_t)slices[i][m])
-                                                                : json_real(slices[i][m]));
+            row = json_appended(row, m <= DELIVERED || m == LIMITED
+                                         ? json_count((uint64_t)slices[i][m])
+                                         : json_real(slices[i][m]));
         rows = json_appended(rows, row);
     }
     return rows;

@@ -17,7 +17,7 @@ struct timeline;
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
 
-/* Takes a TAP_FATE report, at a time since the start. Allocates nothing. */
+/* Takes a TAP_LINK report, at a time since the start. Allocates nothing. */
 void timeline_add(struct timeline *timeline, const struct tap_report *report, uint64_t at_ns);
 /* An object with `slice_s` and `clients`, as report.js describes them. */
 json_t *timeline_json(const struct timeline *timeline);

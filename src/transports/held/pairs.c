@@ -10,6 +10,7 @@
 #include "engine/links.h"
 #include "engine/output.h"
 #include "transports/held/marking.h"
+#include "transports/held/naming.h"
 #include "transports/lab/lab.h"
 
 #include <errno.h>
@@ -133,6 +134,8 @@ enum drop pair_connect(struct session *session)
     /* An ended session may still hold the pair while it drains. */
     if (!pair || pair->session)
         return DROP_SESSION_ENDED;
+    if (!links_join(session, naming_for_pair(pair->sock, &pair->ends.remote)))
+        return DROP_NO_MEMORY;
     pair->session = session;
     session->server = session->view.peer.local;
     session->view.source = session->view.peer.addr;

@@ -14,6 +14,7 @@ struct socket_counts {
     atomic_size_t held;
     /* Those, and the closed ones whose last datagrams are still on the link. */
     atomic_size_t alive;
+    atomic_bool unknown_link; /* A process has asked for a link that is not there. */
 };
 
 struct held_socket;
@@ -57,6 +58,7 @@ struct held_socket {
     bool drained;
     enum direction inbound; /* Of the last datagram that came, to count the kernel's drops under. */
     uint32_t overflow;
+    char link_name[LINK_NAME_MAX + 1]; /* Empty for the route's link. */
     struct list node;
     struct deferred_free deferred_free;
 };

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "engine/events.h"
+#include "engine/links.h"
 #include "engine/observe.h"
 #include "envelope.h"
 #include "transports/listener.h"
@@ -38,6 +39,7 @@ struct shared_lab {
     struct list senders_by_age;
     struct table aliases;
     unsigned aliases_made;
+    char link_name[ENVELOPE_LINK_SIZE + 1]; /* Of the datagram at hand. */
 };
 
 static void remember(struct shared_lab *lab, const struct peer *peer)
@@ -61,17 +63,23 @@ static void remember(struct shared_lab *lab, const struct peer *peer)
     list_append(&lab->senders_by_age, &sender->by_age);
 }
 
-static bool read_destination(const uint8_t *data, size_t len, struct addr *to)
+/* Returns its length, or 0 if there is none. */
+static size_t read_envelope(const uint8_t *data, size_t len, struct addr *to, char *link_name)
 {
     struct midlane_endpoint endpoint;
+    size_t name_len = 0;
 
-    if (!midlane_envelope_read(data, len, ENVELOPE_TO, &endpoint))
-        return false;
+    if (len >= ENVELOPE_SIZE + ENVELOPE_LINK_SIZE &&
+        midlane_envelope_read(data, len, ENVELOPE_TO_BY_LINK, &endpoint))
+        name_len = ENVELOPE_LINK_SIZE;
+    else if (!midlane_envelope_read(data, len, ENVELOPE_TO, &endpoint))
+        return 0;
+    memcpy(link_name, data + ENVELOPE_SIZE, name_len);
+    link_name[name_len] = 0;
     midlane_endpoint_settle(&endpoint);
     memcpy(to->ip.bytes, &endpoint.ip, sizeof to->ip.bytes);
     to->port = endpoint.port;
-    to->zone = 0;
-    return true;
+    return ENVELOPE_SIZE + name_len;
 }
 
 /* NULL if the lab may carry it. */
@@ -114,6 +122,8 @@ static void dispatch(struct shard *shard, const struct peer *pair, const uint8_t
         engine_receive_up(shard, pair, data, len, marks);
     else if (!alias && is_rebound(answered))
         observe_rejected(shard, DOWN, &reverse, data, len, DROP_REFUSED);
+    else if (lab->link_name[0] && !links_join(answered, lab->link_name))
+        observe_rejected(shard, DOWN, &reverse, data, len, DROP_NO_MEMORY);
     else
         engine_receive_down(answered, data, len, marks);
 }
@@ -121,17 +131,22 @@ static void dispatch(struct shard *shard, const struct peer *pair, const uint8_t
 static void take(struct shard *shard, const struct peer *sender, const uint8_t *data, size_t len,
                  struct marks marks)
 {
+    struct shared_lab *lab = shard->sockets;
     struct peer pair = { .addr = sender->addr };
+    size_t envelope_len = read_envelope(data, len, &pair.local, lab->link_name);
     const char *cause;
+    struct error err;
 
-    if (!read_destination(data, len, &pair.local)) {
+    if (!envelope_len) {
         refuse(shard, sender, data, len, DROP_BAD_ENVELOPE,
                "it does not start with an envelope (send it with send_proxy())");
         return;
     }
-    data += ENVELOPE_SIZE;
-    len -= ENVELOPE_SIZE;
+    data += envelope_len;
+    len -= envelope_len;
     cause = objection(shard->spec, &pair.addr.ip, &pair.local.ip);
+    if (!cause && lab->link_name[0] && !named_links_check(shard->spec->links, lab->link_name, &err))
+        cause = err.text;
     if (cause) {
         refuse(shard, &pair, data, len, DROP_NOT_ALLOWED, cause);
         return;
@@ -232,9 +247,11 @@ static void close_lab(struct shard *shard)
 
 static enum drop connect_pair(struct session *session)
 {
+    const struct shared_lab *lab = session->shard->sockets;
+
     session->server = session->view.peer.local;
     session->view.source = session->view.peer.addr;
-    return DROP_NONE;
+    return links_join(session, lab->link_name) ? DROP_NONE : DROP_NO_MEMORY;
 }
 
 static void forget_alias(struct session *session)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "io/netlink_message.h"
+#include "transports/held/naming.h"
 #include "transports/namespace/ferry.h"
 
 #include <errno.h>
@@ -59,10 +60,20 @@ bool twin_sockets_any_unbound(const struct twin_sockets *sockets, pid_t maker)
     return false;
 }
 
+static struct mirror *take_mirror(struct twin_sockets *sockets, const struct twin_socket *sock,
+                                  int fd, const union socket_addr *address, socklen_t len)
+{
+    struct mirror *mirror = mirror_take(&sockets->mirrors, fd, address, len);
+
+    if (mirror && sock->link_name[0])
+        memcpy(mirror->sock.link_name, sock->link_name, sizeof sock->link_name);
+    return mirror;
+}
+
 /* So that a port which the twin picks by itself cannot be taken on the host. */
 static int reserve_port(struct twin_sockets *sockets, struct twin_socket *sock, int fd)
 {
-    sock->mirror = mirror_take(&sockets->mirrors, fd, NULL, 0);
+    sock->mirror = take_mirror(sockets, sock, fd, NULL, 0);
     return sock->mirror && pin_port(fd, sock->mirror->bound.port) ? 0 : errno;
 }
 
@@ -77,9 +88,11 @@ int twin_sockets_add(struct twin_sockets *sockets, int fd, pid_t maker)
     *sock = (struct twin_socket){ .cookie = entry.data.u64, .groups = -1, .maker = maker };
     table_insert(&sockets->by_cookie, sock);
     list_append(&sockets->all, &sock->node);
-    error = epoll_ctl(sockets->survivors, EPOLL_CTL_ADD, fd, &entry) == 0
-                ? reserve_port(sockets, sock, fd)
-                : errno;
+    error = naming_read(&sockets->mirrors.holder, maker, sock->link_name);
+    if (!error)
+        error = epoll_ctl(sockets->survivors, EPOLL_CTL_ADD, fd, &entry) == 0
+                    ? reserve_port(sockets, sock, fd)
+                    : errno;
     if (error)
         twin_socket_free(sockets, sock);
     return error;
@@ -93,7 +106,7 @@ int twin_socket_bind(struct twin_sockets *sockets, struct twin_socket *sock, int
     /* First, as the port kept for it may be the one that it asks for. */
     ferry_read_wire(&sockets->mirrors, WIRE_SLOTS);
     mirror_release(sock->mirror);
-    sock->mirror = mirror_take(&sockets->mirrors, fd, address, len);
+    sock->mirror = take_mirror(sockets, sock, fd, address, len);
     if (sock->mirror && pin_port(fd, sock->mirror->bound.port) &&
         bind(fd, &address->any, len) == 0) {
         sock->maker = 0;

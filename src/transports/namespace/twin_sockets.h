@@ -18,6 +18,7 @@ struct twin_socket {
     int groups;            /* A socket of the host's that holds its multicast memberships, or -1. */
     pid_t maker;           /* Until it is bound. */
     bool survives;
+    char link_name[LINK_NAME_MAX + 1];
 };
 
 /* On failure errno is set, and twin_sockets_fini() follows. */

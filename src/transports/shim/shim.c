@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "transports/held/naming.h"
 #include "transports/held/pairs.h"
 
 #include <errno.h>
@@ -109,7 +110,14 @@ static const struct way_back stand_in_way = { tell, report, discard_error_queue,
 static int adopt(struct held_socket *sock, int *real)
 {
     const int buffer_bytes = STAND_IN_BUFFER_BYTES;
+    struct ucred maker = { 0 };
+    int error;
 
+    (void)getsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_PEERCRED, &maker,
+                     &(socklen_t){ sizeof maker });
+    error = naming_read(sock->holder, maker.pid, sock->link_name);
+    if (error)
+        return error;
     worker_want_arrivals(sock->holder->shard->worker, stand_in_of(sock)->fd);
     (void)setsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
                      sizeof buffer_bytes);

@@ -21,10 +21,10 @@ import { Plot } from "./plot.js";
  */
 
 /** @param {number[]} row As picture/timeline.c orders it. */
-function sliceOf([index, offered, lost, delivered, bits, delay, asked, askedDelay, askedLoss,
+function sliceOf([index, offered, lost, delivered, bits, delay, limited, askedDelay, askedLoss,
   askedRate, worst]) {
   return {
-    index, offered, lost, delivered, bits, delay, asked, askedDelay, askedLoss, askedRate, worst,
+    index, offered, lost, delivered, bits, delay, limited, askedDelay, askedLoss, askedRate, worst,
   };
 }
 
@@ -33,18 +33,18 @@ const MEASURES = [
   {
     title: "delay, ms", least: 10, write: (value) => `${amount(value)} ms`,
     measured: (slice) => slice.delay / slice.delivered,
-    asked: (slice) => slice.askedDelay / slice.asked,
+    asked: (slice) => slice.askedDelay / slice.offered,
     worst: (slice) => (slice.delivered ? slice.worst : NaN),
   },
   {
     title: "loss, %", least: 2, write: (value) => `${amount(value)} %`,
     measured: (slice) => (100 * slice.lost) / slice.offered,
-    asked: (slice) => (100 * slice.askedLoss) / slice.asked,
+    asked: (slice) => (100 * slice.askedLoss) / slice.offered,
   },
   {
     title: "rate, bit/s", least: 1000, write: bitRate,
     measured: (slice, seconds) => slice.bits / seconds,
-    asked: (slice) => slice.askedRate / slice.asked || NaN,
+    asked: (slice) => slice.askedRate / slice.limited,
   },
 ];
 
@@ -76,6 +76,7 @@ function chartOf(run, client, way, measure) {
     `measured ${Number.isNaN(measured) ? "nothing" : measure.write(measured)}`;
   /** @param {Reading} read */
   const pointsOf = (read) => slices
+    .filter(({ index }) => index * run.slice_s <= run.duration_s)
     .map((slice) => ({
       age: Math.max(0, run.duration_s - (slice.index + 0.5) * run.slice_s),
       value: read(slice, run.slice_s),
@@ -138,16 +139,16 @@ function stepsSection({ steps, steps_played: played }) {
   const link = (spec) => (spec === null ? "unchanged" : spec || "off");
   return make("section", { id: "steps" }, make("h2", {}, "Scenario steps"),
     make("table", {}, rowOf("th", ["at", "route", "up", "down", "rebind"]),
-      ...steps.map((step) => rowOf("td",
-        [elapsed(step.at_s), step.route, link(step.up), link(step.down), step.rebind ? "yes" : ""]))),
+      ...steps.map((step) => rowOf("td", [elapsed(step.at_s), step.route,
+        link(step.up), link(step.down), step.rebind ? "yes" : ""]))),
     played > steps.length ? `${count(played - steps.length)} later steps are not shown.` : "");
 }
 
 /** @param {Run} run */
 function runSections(run) {
-  const key = `Started ${run.started} and ran for ${elapsed(run.duration_s)}. A point is the mean ` +
-    `of ${elapsed(run.slice_s)}. Solid is measured, dashed is asked, faint is the worst delay, ` +
-    "and an upright line is a scenario step.";
+  const key = `Started ${run.started} and ran for ${elapsed(run.duration_s)}. A point is the ` +
+    `mean of ${elapsed(run.slice_s)}. Solid is measured, dashed is asked, faint is the worst ` +
+    "delay, and an upright line is a scenario step.";
   return [
     make("p", { class: "hint" }, run.clients.length > 0 ? key : "No datagram came to the link."),
     ...run.clients.map((client) => clientSection(run, client)),

@@ -1,0 +1,164 @@
+#include "config/named_links.h"
+
+#include "base/json.h"
+#include "options/types.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* NULL with the error set. */
+static struct named_link *add_link(struct named_links *links, const char *name, struct error *err)
+{
+    if (links->count == NAMED_LINKS_MAX)
+        error_set(err, "there are more links than the limit of %d", NAMED_LINKS_MAX);
+    else if (named_links_find(links, name))
+        error_set(err, "two links are named \"%s\" (keep one)", name);
+    else if (parse_name(name, "-_.", LINK_NAME_MAX, links->items[links->count].name, err))
+        return &links->items[links->count++];
+    return NULL;
+}
+
+static bool set_link(const struct source *source, struct named_link *link, size_t direction,
+                     const char *text)
+{
+    link->link.changes[direction] = true;
+    return source_link(source, text, &link->link.netem[direction]);
+}
+
+static bool read_table(struct route_builder *builder, struct named_links *links,
+                       const struct toml_value *table)
+{
+    static const char *const keys[] = { "name", "clients", "netem", "netem_up", "netem_down" };
+    const struct source *source = builder->source;
+    const struct toml_value *name;
+    struct named_link *link;
+
+    if (!source_expect_table(source, table, keys, ARRAY_LEN(keys)) ||
+        !(name = source_require(source, table, "name", TOML_STRING)))
+        return false;
+    link = add_link(links, name->text, source->fault->err);
+    if (!link)
+        return source_blame(source, "name", name->place);
+    if (!toml_get(table, "clients"))
+        return source_require(source, table, "clients", TOML_ARRAY);
+    if (!option_set(builder, &type_ranges, &link->clients, toml_get(table, "clients")))
+        return false;
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        const struct toml_value *own = toml_get(table, d == UP ? "netem_up" : "netem_down");
+        const struct toml_value *specs[] = { toml_get(table, "netem"), own };
+
+        for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
+            if (specs[i] && !source_expect(source, specs[i], TOML_STRING))
+                return false;
+            if (specs[i] && !set_link(source, link, d, specs[i]->text))
+                return source_blame(source, specs[i]->key, specs[i]->place);
+        }
+    }
+    return true;
+}
+
+/* Only the lab's clients can ask for a link by name. A server's get theirs from the file. */
+static bool add_flag(struct route_builder *builder, struct named_links *links,
+                     const struct named_links *before, const char *text)
+{
+    struct error *err = builder->source->fault->err;
+    const char *colon = strchr(text, ':');
+    char name[2 * LINK_NAME_MAX];
+    struct named_link *link;
+
+    if (!colon)
+        return error_set(err, "\"%.100s\" is not NAME:SPEC (such as alice:delay=80ms)", text);
+    snprintf(name, sizeof name, "%.*s", (int)(colon - text), text);
+    link = add_link(links, name, err);
+    if (!link)
+        return false;
+    if (builder->route->transport == TRANSPORT_SERVER && !named_links_find(before, name))
+        return error_set(err, "the link \"%s\" has no clients (give it a [[link]] in a config)",
+                         name);
+    return set_link(builder->source, link, UP, colon + 1) &&
+           set_link(builder->source, link, DOWN, colon + 1);
+}
+
+/* The file's links, in its order, with the specs that the flags have for some of them. */
+static bool lay_over(struct named_links **flags, const struct named_links *file)
+{
+    struct named_links *both = calloc(1, sizeof *both);
+    bool ok = true;
+
+    if (!both)
+        return false;
+    *both = (struct named_links){ .refs = 1, .count = file->count };
+    for (size_t i = 0; i < file->count; i++) {
+        const struct named_link *flag = named_links_find(*flags, file->items[i].name);
+        struct named_link *link = &both->items[i];
+
+        *link = file->items[i];
+        link->link = flag ? flag->link : link->link;
+        link_spec_ref(link->link.netem[UP]);
+        link_spec_ref(link->link.netem[DOWN]);
+        ok &= type_ranges.retain(&link->clients);
+    }
+    named_links_unref(*flags);
+    *flags = both;
+    return ok;
+}
+
+static bool read_links(struct route_builder *builder, void *field, const struct toml_value *list)
+{
+    const struct source *source = builder->source;
+    bool is_flag = source->kind == SOURCE_FLAGS;
+    struct named_links *before = *(struct named_links **)field;
+    struct named_links *links = calloc(1, sizeof *links);
+    bool ok;
+
+    if (!links)
+        return error_no_memory(source->fault->err);
+    links->refs = 1;
+    ok = is_flag || source_expect_tables(source, list, NAMED_LINKS_MAX);
+    for (const struct toml_value *item = NULL; ok && (item = source_next(list, item));)
+        ok = is_flag ? add_flag(builder, links, before, item->text) ||
+                           source_blame(source, list->key, item->place)
+                     : read_table(builder, links, item);
+    if (ok && is_flag && before)
+        ok = lay_over(&links, before) || error_no_memory(source->fault->err);
+    named_links_unref(before);
+    *(struct named_links **)field = links;
+    return ok;
+}
+
+static json_t *show_direction(const struct named_link *link, enum direction direction)
+{
+    return link->link.changes[direction] ? json_text(link_spec_text(link->link.netem[direction]))
+                                         : json_null();
+}
+
+static json_t *show_links(const void *field)
+{
+    const struct named_links *links = *(struct named_links *const *)field;
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < named_links_count(links); i++) {
+        const struct named_link *link = &links->items[i];
+
+        list = json_appended(list, json_pack("{s:s, s:o, s:o, s:o}", "name", link->name, "clients",
+                                             type_ranges.show(&link->clients), "netem_up",
+                                             show_direction(link, UP), "netem_down",
+                                             show_direction(link, DOWN)));
+    }
+    return list;
+}
+
+static void clear_links(void *field)
+{
+    named_links_unref(*(struct named_links **)field);
+}
+
+static bool retain_links(void *field)
+{
+    named_links_ref(*(struct named_links **)field);
+    return true;
+}
+
+const struct option_type type_named_links = { SHAPE_TABLE, .read = read_links, .clear = clear_links,
+                                              .retain = retain_links, .show = show_links };

@@ -1,0 +1,17 @@
+/* The counts that a route keeps for each of its named links. They outlast a reload, by name. */
+#pragma once
+
+#include "engine/session.h"
+
+/* Makes it if need be. NULL without memory. */
+struct link_tally *tallies_take(struct shard *shard, const char *name);
+void tallies_read(struct shard *shard, const char *name, struct link_tally *out);
+void tallies_free(struct shard *shard);
+
+/* Where its datagrams count a second time, or NULL. */
+static inline struct traffic *tallies_traffic(const struct session *session,
+                                              enum direction direction)
+{
+    return session->links && session->links->named ? &session->links->named->traffic[direction]
+                                                   : NULL;
+}
