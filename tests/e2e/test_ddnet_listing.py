@@ -47,6 +47,7 @@ def test_one_entry_in_both_families_and_dialects_until_the_stop(register, master
     dns.records["master.test"] = ["127.0.0.1", "::1"]
     ddnet.server(8310, 'sv_name "A \\"hub\\""', sixup=True)
     admin = register(master.url.replace("127.0.0.1", "master.test"), "--log-level", "debug",
+                     "--inspect", "--inspect-raw",
                      listen="[::]:8303",
                      env={"MIDLANE_COMMUNITY_TOKEN": "ddtc_abc\r\n", "https_proxy": "127.0.0.1:9"})
     addresses = [f"tw-0.{dialect}+udp://{ip}:8303"
@@ -64,9 +65,10 @@ def test_one_entry_in_both_families_and_dialects_until_the_stop(register, master
 
     assert admin.process.stop() == 0
     assert not master.servers()
+    shown += admin.process.stderr.text + admin.process.stdout.text
     first = master.requests[0].headers
     for secret in ("ddtc_abc", first["Secret"], first["Challenge-Secret"].split(":")[0]):
-        assert secret not in admin.process.stderr.text + shown
+        assert secret not in shown and secret.encode().hex() not in shown.replace(" ", "")
 
 
 def test_entry_goes_and_returns_with_the_server_and_a_drain(register, master, ddnet):
@@ -104,7 +106,23 @@ def test_each_route_is_an_entry_that_follows_reloads(midlane, cleanup, ddnet):
     wait_entries("127.0.0.5:8303", "127.0.0.6:8304")
     reload(relay, top + "register = true\n")
     wait_entries("127.0.0.5:8303")
+    reload(relay, top + "register = true\npublic_port = 8303\nallow_sixup = true\n")
+    master.wait_listed("tw-0.6+udp://127.0.0.5:8303", "tw-0.7+udp://127.0.0.5:8303")
+    other = Master(cleanup)
+    reload(relay, top.replace(master.url, other.url) + "register = true\n")
+    master.wait_deleted()
+    other.wait_listed("tw-0.6+udp://127.0.0.5:8303")
     reload(relay, top)
+    other.wait_deleted()
+
+
+def test_ipv6_listener_registers_from_its_own_address(register, cleanup, network, ddnet):
+    network.local.add_address("2001:db8::5/128")
+    master = Master(cleanup, host="[::1]")
+    ddnet.server(8310)
+    admin = register(master.url, listen="[2001:db8::5]:8303")
+    master.wait_listed("tw-0.6+udp://[2001:db8::5]:8303")
+    assert admin.process.stop() == 0
     master.wait_deleted()
 
 
@@ -175,8 +193,9 @@ def test_hung_master_holds_up_neither_players_nor_the_stop(register, master, ddn
     admin = register(master.url)
     master.wait_listed(V4)
     master.instead = lambda request: time.sleep(100)
-    count = len(master.requests)
     alice = teeworlds.player(("127.0.0.1", 8303), "alice")
+    assert "did not answer in 10 s" in wait_state(admin, "no_master")["reason"]
+    count = len(master.requests)
     wait_until(lambda: len(master.requests) > count)
     alice.say("hello")
     server.wait_for("alice: hello")

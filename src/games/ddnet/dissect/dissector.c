@@ -1,6 +1,7 @@
 /* Follows a DDNet connection from outside, to show its packets. */
 #include "games/ddnet/ddnet.h"
 #include "games/ddnet/dissect/message.h"
+#include "games/ddnet/listing/challenge.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -76,6 +77,13 @@ static bool note_sighting(struct sightings *sightings, uint16_t sequence)
     return repeat;
 }
 
+static bool is_challenge(const struct dissection *dissection)
+{
+    struct ddnet_challenge challenge;
+
+    return ddnet_challenge_read(&challenge, dissection->data, dissection->len);
+}
+
 /* What is not decoded may hold a password. */
 static void show_opaque(struct dissection *dissection, enum other_name name)
 {
@@ -85,7 +93,8 @@ static void show_opaque(struct dissection *dissection, enum other_name name)
                                      .shows_size = true,
                                      .body = dissection->data,
                                      .body_len = dissection->len,
-                                     .body_is_secret = name != NAME_CONNLESS };
+                                     .body_is_secret =
+                                         name != NAME_CONNLESS || is_challenge(dissection) };
     struct reader r = reader_of(dissection->data, dissection->len);
     const uint8_t *tag;
 
