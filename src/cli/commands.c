@@ -16,6 +16,7 @@ static const struct {
 } commands[] = {
     { "demo", cmd_demo, "Watch a few players on a bad link; needs no game" },
     { "run", cmd_run, "Run an unmodified program on a bad link" },
+    { "sweep", cmd_sweep, "Find the link, and the packet, that break a program" },
     { "lab", cmd_lab, "Impair traffic between programs that use libmidlane" },
     { "fit", cmd_fit, "Turn a player's ping or mtr log into a link" },
     { "et", cmd_et, "Publish Enemy Territory and Quake 3 family servers from behind a tunnel" },

@@ -15,3 +15,4 @@ int cmd_inspect(int argc, char **argv);
 int cmd_lab(int argc, char **argv);
 int cmd_presets(int argc, char **argv);
 int cmd_run(int argc, char **argv);
+int cmd_sweep(int argc, char **argv);

@@ -209,6 +209,18 @@ static bool find_key(const char *name, size_t *id, struct error *err)
     return error_prefix(err, "key ");
 }
 
+bool link_spec_find_key(const char *typed, const char **name, const struct value_kind **kind,
+                        struct error *err)
+{
+    size_t id;
+
+    if (!find_key(typed, &id, err))
+        return false;
+    *name = keys[id].name;
+    *kind = keys[id].kind;
+    return true;
+}
+
 /* Takes the text apart into each key's value. */
 static bool split(char *text, char *values[KEYS], struct error *err)
 {

@@ -8,6 +8,7 @@
 enum { LINK_SPEC_MAX_LEN = 4096 };
 
 struct link_spec;
+struct value_kind;
 
 /* How a spec gets at trace=FILE. Like file_read(), `read` returns text for the caller to free. */
 struct link_spec_files {
@@ -22,6 +23,9 @@ struct link_spec_files {
  */
 bool link_spec_parse(const char *text, const struct link_spec_files *files, struct link_spec **out,
                      struct error *err);
+/* Looks a key up in any letter case. *kind is NULL unless its value is one number. */
+bool link_spec_find_key(const char *typed, const char **name, const struct value_kind **kind,
+                        struct error *err);
 /* All of these accept NULL. */
 struct link_spec *link_spec_ref(struct link_spec *spec);
 void link_spec_unref(struct link_spec *spec);

@@ -62,7 +62,14 @@ static const char *take_value(struct parser *p, const struct word *word, const c
 
 static bool take_own_flag(struct parser *p, const struct word *word, const struct flag *flag)
 {
-    if (flag->value_name) {
+    if (flag->values) {
+        if (flag->values->count == FLAG_VALUES_MAX)
+            return error_set(&p->err, "%s is given more than %d times", word->name.text,
+                             FLAG_VALUES_MAX);
+        flag->values->items[flag->values->count] = take_value(p, word, flag->value_name);
+        if (!flag->values->items[flag->values->count++])
+            return false;
+    } else if (flag->value_name) {
         *flag->value = take_value(p, word, flag->value_name);
         if (!*flag->value)
             return false;
@@ -167,7 +174,7 @@ static bool read_words(struct parser *p, int argc, char **argv)
 
         if (flags_ended || text[0] != '-' || !text[1]) {
             p->arguments.items[p->arguments.count++] = text;
-            flags_ended |= p->mode && *p->mode == MODE_RUN;
+            flags_ended |= p->usage->runs_program || (p->mode && *p->mode == MODE_RUN);
         } else if (strcmp(text, "--") == 0) {
             flags_ended = true;
         } else if (!take_flag(p, text)) {

@@ -6,14 +6,22 @@
 
 #include "config/config.h"
 
-/* A flag of the command's own. Given twice, the last one holds. */
+enum { FLAG_VALUES_MAX = 64 };
+
+struct flag_values {
+    const char *items[FLAG_VALUES_MAX];
+    size_t count;
+};
+
+/* A flag of the command's own. Given twice, the last one holds, unless it has `values`. */
 struct flag {
     const char *name;       /* "port" for --port. */
     char letter;            /* Or 0. */
     const char *value_name; /* "N", for the help; NULL for a switch. */
     const char *help;
-    const char **value; /* Set to the value, which points into argv. NULL for a switch. */
-    bool *given;        /* Set to true when the flag is there. May be NULL. */
+    const char **value;         /* Set to the value, which points into argv. NULL for a switch. */
+    bool *given;                /* Set to true when the flag is there. May be NULL. */
+    struct flag_values *values; /* In place of `value`, for a repeatable flag. */
 };
 
 struct usage {
@@ -25,6 +33,7 @@ struct usage {
     size_t flag_count;
     size_t min_arguments;
     size_t max_arguments;
+    bool runs_program; /* The flags end at the first argument. */
 };
 
 /* What is not a flag, in order, with a NULL after it. It lives in argv, which is rearranged. */

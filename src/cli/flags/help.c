@@ -138,7 +138,7 @@ bool flags_print_help(const struct usage *usage, const enum config_mode *mode)
     print_paragraph(usage->about);
     printf("\nFlags:\n");
     for (size_t i = 0; i < usage->flag_count; i++)
-        print_flag(&usage->flags[i], "");
+        print_flag(&usage->flags[i], usage->flags[i].values ? "[repeatable]" : "");
     print_flag(&(struct flag){ "help", 'h', NULL, "Print this help" }, "");
     print_flag(&(struct flag){ "version", 'V', NULL, "Print the version" }, "");
     if (mode && *mode != MODE_CHECK && !print_options(*mode))

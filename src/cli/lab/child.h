@@ -9,6 +9,8 @@
 
 /* As shells report a program that cannot be run, and one that a signal ended. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+/* As timeout(1) has them. */
+enum { EXIT_DEADLINE = 124, EXIT_STRICT = 125 };
 
 enum { STRANGERS_MAX = 64 };
 

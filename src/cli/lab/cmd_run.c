@@ -6,6 +6,7 @@
 #include "cli/lab/patrol.h"
 #include "cli/lab/summary.h"
 #include "cli/serve.h"
+#include "cli/sweep/losses.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -24,8 +25,6 @@
 #define PATROL_INTERVAL_NS (250 * NS_PER_MS)
 #define ENDED_CHECK_NS (2 * NS_PER_MS)
 
-/* As timeout(1) has them. */
-enum { EXIT_DEADLINE = 124, EXIT_STRICT = 125 };
 enum { SOCKETS_WANTED = 32768 };
 
 static const struct usage usage = {
@@ -53,6 +52,8 @@ struct run {
     struct control *control;
     struct event *signal_event;
     struct event *timer;
+    const char *losses_path;
+    struct losses *losses;
     int signal_fd;
     uint64_t remark_at_ns;
     uint64_t orphans_until_ns;
@@ -186,7 +187,8 @@ static bool run_open(struct control *control, void **state, struct error *err)
     struct run *run = *state;
     struct relay *relay = control_relay(control);
 
-    (void)err;
+    if (run->losses_path && !(run->losses = losses_open(relay, run->losses_path, err)))
+        return false;
     if (run->hold.way == HOLD_SHIM)
         relay_use_transport(relay, TRANSPORT_RUN, &shim_transport, &run->hold.shim);
     else
@@ -229,6 +231,7 @@ static void run_close(struct control *control, void *state)
     for (size_t i = 0; i < run->totals.link_count; i++)
         route_read_link(route, i, &run->totals.links[i]);
     relay_totals(control_relay(control), run->totals.traffic, &run->totals.sessions);
+    losses_close(run->losses, control_relay(control));
     if (run->timer)
         event_free(run->timer);
     if (run->signal_event)
@@ -322,8 +325,15 @@ int cmd_run(int argc, char **argv)
     struct arguments program;
     struct error err;
     int status;
-    struct config *config = flags_config(MODE_RUN, &usage, argc, argv, &program, &status);
+    const struct flag losses = { "losses", 0, "FILE",
+                                 "At exit, list the datagrams that the link lost, as JSON",
+                                 &run.losses_path };
+    struct usage own = usage;
+    struct config *config;
 
+    own.flags = &losses;
+    own.flag_count = 1;
+    config = flags_config(MODE_RUN, &own, argc, argv, &program, &status);
     if (!config)
         return status;
     run.config = config->run;
