@@ -162,6 +162,23 @@ static void log_totals(struct control *control)
         log_line(LOG_INFO, "totals", fields);
 }
 
+static void log_link_totals(struct route *route)
+{
+    const struct route_spec *spec = route_spec_of(route);
+    struct link_tally link;
+
+    for (size_t i = 0; i < named_links_count(spec->links); i++) {
+        route_read_link(route, i, &link);
+        log_info("link totals", FIELD_TEXT("link", link.name),
+                 FIELD_COUNT("sessions", link.sessions_opened),
+                 FIELD_COUNT("packets_up", link.traffic[UP].forwarded),
+                 FIELD_COUNT("packets_down", link.traffic[DOWN].forwarded),
+                 FIELD_COUNT("dropped_up", traffic_dropped(&link.traffic[UP])),
+                 FIELD_COUNT("dropped_down", traffic_dropped(&link.traffic[DOWN])),
+                 FIELD_TEXT("route", spec->name));
+    }
+}
+
 static bool run(struct server *server, const struct serve_options *options, struct error *err)
 {
     bool started = start(server, options, err);
@@ -179,6 +196,9 @@ static bool run(struct server *server, const struct serve_options *options, stru
             running->service->close(server->control, running->state);
     }
     store_stop(control_store(server->control));
+    for (struct route *route = NULL;
+         started && (route = relay_next_route(control_relay(server->control), route));)
+        log_link_totals(route);
     if (started)
         log_totals(server->control);
     release_signals(server);

@@ -111,5 +111,6 @@ def test_lab_takes_the_name_of_a_link_from_the_library(midlane, spawn, loadable,
     assert [data[24:] for data, _ in server.wait_received(3)] == [b"xx", b"x", b"xx"]
     lab.wait_log("datagram refused", reason="not_allowed")
     lab.stop()
+    assert lab.stderr.find("link totals.*link=alice .*dropped_up=1")
     [alice] = json.loads((tmp_path / "report.json").read_text())["links"]
     assert (alice["up"]["measured"]["received"], alice["up"]["measured"]["dropped"]) == (2, 1)

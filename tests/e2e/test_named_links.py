@@ -110,3 +110,18 @@ def test_clients_of_a_config_follow_a_reload(midlane, udp, echo, tmp_path):
 def test_bad_link_is_a_usage_error(midlane, arguments, cause):
     done = midlane.run(*arguments.split())
     assert done.returncode == 2 and done.stderr.find(f"--link: .*{cause}")
+
+
+def test_link_holds_under_offload(midlane, udp, echo, tmp_path):
+    config = tmp_path / "midlane.toml"
+    config.write_text('[[link]]\nname = "near"\nclients = "127.0.0.1"\nnetem = "off"\n')
+    relay = midlane.relay(echo.address, "--config", str(config), "--protocol", "raw", "--offload",
+                          "auto", "--link", "near:delay=1ms", "--admin", "127.0.0.1:9000",
+                          env={"MIDLANE_ADMIN_TOKEN": "open-sesame"})
+    client = udp.client(relay.address)
+    for _ in range(20):
+        assert client.ask(b"hello") == b"hello"
+    assert api("routes/main")["status"]["links"][0]["down"]["measured"]["delay_ms"]["count"] == 20
+    listed = midlane.run("ctl", "sessions", env={"MIDLANE_ADMIN": "127.0.0.1:9000",
+                                                 "MIDLANE_ADMIN_TOKEN": "open-sesame"})
+    assert "delay=1ms (near)" in listed.stdout.text

@@ -74,3 +74,13 @@ def test_command_keeps_no_secret(midlane, echo, tmp_path, flag):
 def test_path_that_cannot_be_written_fails_at_once(midlane):
     done = midlane.run("run", "--report-html", "/nowhere/link.html", "--", "true")
     assert done.returncode == 1 and done.stderr.find("cannot write the report")
+
+
+def test_chosen_packets_are_no_asked_loss(midlane, udp, tmp_path):
+    udp.echo(7000)
+    page = tmp_path / "link.html"
+    assert start_run(midlane, "--link", "alice:loss=100%,count=1", "--report-html", str(page),
+                     *python(CLIENTS, 1), env={"MIDLANE_LINK": "alice"}).wait() == 0
+    [client] = data_of(page)["run"]["clients"]
+    _, offered, lost, _, _, _, _, chosen, _, asked_loss, _, _ = map(sum, zip(*client["up"]))
+    assert (client["link"], offered, lost, chosen, asked_loss) == ("alice", 10, 1, 10, 0)

@@ -103,8 +103,11 @@ const char *ctl_link_text(const json_t *link, char *out, size_t size)
 {
     const char *up = *ctl_text(link, "up") ? ctl_text(link, "up") : "off";
     const char *down = *ctl_text(link, "down") ? ctl_text(link, "down") : "off";
-    const char *own = json_is_true(ctl_member(link, "own")) ? " (own)" : "";
+    const char *name = json_is_true(ctl_member(link, "own")) ? "own" : ctl_text(link, "name");
+    char own[LINK_NAME_MAX + sizeof " ()"] = "";
 
+    if (*name)
+        snprintf(own, sizeof own, " (%s)", name);
     if (strcmp(up, down) == 0)
         snprintf(out, size, "%s%s", up, own);
     else

@@ -19,6 +19,7 @@ enum measure {
     BITS,
     DELAY_MS,
     LIMITED, /* How many datagrams met a rate. */
+    CHOSEN,  /* How many met a link that chooses its datagrams, whose `loss` is no share of all. */
     ASKED_DELAY_MS,
     ASKED_LOSS,
     ASKED_RATE,
@@ -86,7 +87,10 @@ static void add_asked(double slice[MEASURES], const struct link_params *asked)
 {
     slice[LIMITED] += asked->trace || asked->rate_bps;
     slice[ASKED_DELAY_MS] += (double)asked->delay_ns / NS_PER_MS;
-    slice[ASKED_LOSS] += (double)asked->loss / CHANCE_CERTAIN;
+    if (filter_equal(&asked->filter, &(struct filter){ 0 }))
+        slice[ASKED_LOSS] += (double)asked->loss / CHANCE_CERTAIN;
+    else
+        slice[CHOSEN]++;
     slice[ASKED_RATE] += (double)(asked->trace ? trace_mean_bps(asked->trace) : asked->rate_bps);
 }
 
@@ -129,7 +133,7 @@ static json_t *slices_json(const double slices[TIMELINE_SLICES][MEASURES])
             continue;
         row = json_appended(json_array(), json_count(i));
         for (size_t m = 0; m < MEASURES; m++)
-            row = json_appended(row, m <= DELIVERED || m == LIMITED
+            row = json_appended(row, m <= DELIVERED || m == LIMITED || m == CHOSEN
                                          ? json_count((uint64_t)slices[i][m])
                                          : json_real(slices[i][m]));
         rows = json_appended(rows, row);

@@ -17,15 +17,14 @@ import { Plot } from "./plot.js";
  * @typedef {ReturnType<typeof sliceOf>} Slice
  * @typedef {(slice: Slice, seconds: number) => number} Reading NaN where there is none.
  * @typedef {{title: string, least: number, write: (value: number) => string, measured: Reading,
- *   asked: Reading, worst?: Reading}} Measure
+ *   asked: Reading, unasked?: string, worst?: Reading}} Measure
  */
 
 /** @param {number[]} row As picture/timeline.c orders it. */
-function sliceOf([index, offered, lost, delivered, bits, delay, limited, askedDelay, askedLoss,
-  askedRate, worst]) {
-  return {
-    index, offered, lost, delivered, bits, delay, limited, askedDelay, askedLoss, askedRate, worst,
-  };
+function sliceOf([index, offered, lost, delivered, bits, delay, limited, chosen, askedDelay,
+  askedLoss, askedRate, worst]) {
+  const asked = { askedDelay, askedLoss, askedRate };
+  return { index, offered, lost, delivered, bits, delay, limited, chosen, worst, ...asked };
 }
 
 /** @type {Measure[]} */
@@ -37,12 +36,12 @@ const MEASURES = [
     worst: (slice) => (slice.delivered ? slice.worst : NaN),
   },
   {
-    title: "loss, %", least: 2, write: (value) => `${amount(value)} %`,
+    title: "loss, %", least: 2, write: (value) => `${amount(value)} %`, unasked: "chosen packets",
     measured: (slice) => (100 * slice.lost) / slice.offered,
-    asked: (slice) => (100 * slice.askedLoss) / slice.offered,
+    asked: (slice) => (100 * slice.askedLoss) / (slice.offered - slice.chosen),
   },
   {
-    title: "rate, bit/s", least: 1000, write: bitRate,
+    title: "rate, bit/s", least: 1000, write: bitRate, unasked: "no limit",
     measured: (slice, seconds) => slice.bits / seconds,
     asked: (slice) => slice.askedRate / slice.limited,
   },
@@ -72,7 +71,7 @@ function chartOf(run, client, way, measure) {
   const total = sliceOf(rows.reduce((sum, row) => sum.map((value, i) => value + row[i])));
   const seconds = (slices[slices.length - 1].index - slices[0].index + 1) * run.slice_s;
   const [measured, asked] = [measure.measured, measure.asked].map((read) => read(total, seconds));
-  const remark = `${Number.isNaN(asked) ? "no limit" : `asked ${measure.write(asked)}`} · ` +
+  const remark = `${Number.isNaN(asked) ? measure.unasked : `asked ${measure.write(asked)}`} · ` +
     `measured ${Number.isNaN(measured) ? "nothing" : measure.write(measured)}`;
   /** @param {Reading} read */
   const pointsOf = (read) => slices
