@@ -48,7 +48,7 @@ enum key_id {
 };
 
 /* A spec on its way from text to numbers. */
-struct draft {
+struct parser {
     const struct link_spec_files *files;
     const struct preset *preset;
     char *typed[KEYS]; /* Each key's value, or NULL. */
@@ -63,8 +63,8 @@ struct key {
     const char *example;
     const struct value_kind *kind;
     size_t offset;
-    bool (*parse)(struct draft *draft, char *text, struct error *err);
-    void (*write)(struct writer *w, const struct draft *draft);
+    bool (*parse)(struct parser *parser, char *text, struct error *err);
+    void (*write)(struct writer *w, const struct parser *parser);
 };
 
 static const struct link_params clean = { .limit = LINK_DEFAULT_LIMIT };
@@ -72,98 +72,98 @@ static const char *const order_names[] = { "any", "keep" };
 
 static bool split(char *text, char *values[KEYS], struct error *err);
 
-static bool parse_preset(struct draft *draft, char *text, struct error *err)
+static bool parse_preset(struct parser *parser, char *text, struct error *err)
 {
-    draft->preset = preset_find(text, err);
-    if (!draft->preset)
+    parser->preset = preset_find(text, err);
+    if (!parser->preset)
         return false;
-    text_copy(draft->preset_text, sizeof draft->preset_text, draft->preset->spec);
-    return split(draft->preset_text, draft->inherited, err);
+    text_copy(parser->preset_text, sizeof parser->preset_text, parser->preset->spec);
+    return split(parser->preset_text, parser->inherited, err);
 }
 
-static void write_preset(struct writer *w, const struct draft *draft)
+static void write_preset(struct writer *w, const struct parser *parser)
 {
-    writer_text(w, draft->preset->name);
+    writer_text(w, parser->preset->name);
 }
 
-static bool parse_dist(struct draft *draft, char *text, struct error *err)
+static bool parse_dist(struct parser *parser, char *text, struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, jitter_dist_names, JITTER_DISTS, &index, err);
 
-    draft->params.dist = (enum jitter_dist)index;
+    parser->params.dist = (enum jitter_dist)index;
     return ok;
 }
 
-static void write_dist(struct writer *w, const struct draft *draft)
+static void write_dist(struct writer *w, const struct parser *parser)
 {
-    writer_text(w, jitter_dist_names[draft->params.dist]);
+    writer_text(w, jitter_dist_names[parser->params.dist]);
 }
 
-static bool parse_order(struct draft *draft, char *text, struct error *err)
+static bool parse_order(struct parser *parser, char *text, struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, order_names, ARRAY_LEN(order_names), &index, err);
 
-    draft->params.keep_order = index != 0;
+    parser->params.keep_order = index != 0;
     return ok;
 }
 
-static void write_order(struct writer *w, const struct draft *draft)
+static void write_order(struct writer *w, const struct parser *parser)
 {
-    writer_text(w, order_names[draft->params.keep_order]);
+    writer_text(w, order_names[parser->params.keep_order]);
 }
 
-static bool parse_drop(struct draft *draft, char *text, struct error *err)
+static bool parse_drop(struct parser *parser, char *text, struct error *err)
 {
-    return value_parse_drops(text, &draft->params, err);
+    return value_parse_drops(text, &parser->params, err);
 }
 
-static void write_drop(struct writer *w, const struct draft *draft)
+static void write_drop(struct writer *w, const struct parser *parser)
 {
-    value_write_drops(w, &draft->params);
+    value_write_drops(w, &parser->params);
 }
 
-static bool parse_match(struct draft *draft, char *text, struct error *err)
+static bool parse_match(struct parser *parser, char *text, struct error *err)
 {
-    return filter_parse_match(&draft->params.filter, text, err);
+    return filter_parse_match(&parser->params.filter, text, err);
 }
 
-static void write_match(struct writer *w, const struct draft *draft)
+static void write_match(struct writer *w, const struct parser *parser)
 {
-    filter_write_match(w, &draft->params.filter);
+    filter_write_match(w, &parser->params.filter);
 }
 
-static bool parse_size(struct draft *draft, char *text, struct error *err)
+static bool parse_size(struct parser *parser, char *text, struct error *err)
 {
-    return filter_parse_size(&draft->params.filter, text, err);
+    return filter_parse_size(&parser->params.filter, text, err);
 }
 
-static void write_size(struct writer *w, const struct draft *draft)
+static void write_size(struct writer *w, const struct parser *parser)
 {
-    filter_write_size(w, &draft->params.filter);
+    filter_write_size(w, &parser->params.filter);
 }
 
-static bool parse_trace(struct draft *draft, char *path, struct error *err)
+static bool parse_trace(struct parser *parser, char *path, struct error *err)
 {
     char *text;
     size_t len;
 
-    if (!draft->files)
+    if (!parser->files)
         return error_set(err, "\"%.100s\" names a file, which only flags and config files may do",
                          path);
     if (strlen(path) > TRACE_PATH_MAX)
         return error_set(err, "\"%.100s...\" is longer than %d bytes", path, TRACE_PATH_MAX);
-    text = draft->files->read(draft->files->arg, path, TRACE_MAX_FILE_BYTES, &len, err);
+    text = parser->files->read(parser->files->arg, path, TRACE_MAX_FILE_BYTES, &len, err);
     if (text)
-        draft->params.trace = trace_parse(path, text, len, err);
+        parser->params.trace = trace_parse(path, text, len, err);
     free(text);
-    return draft->params.trace != NULL;
+    return parser->params.trace != NULL;
 }
 
-static void write_trace(struct writer *w, const struct draft *draft)
+static void write_trace(struct writer *w, const struct parser *parser)
 {
-    writer_text(w, trace_name(draft->params.trace));
+    writer_text(w, trace_name(parser->params.trace));
 }
 
 #define NUMBER(kind, member) &(kind), offsetof(struct link_params, member)
@@ -191,9 +191,9 @@ static const struct key keys[KEYS] = {
     [KEY_COUNT] = { "count", "1", NUMBER(value_count, filter.count) },
 };
 
-static uint64_t *number_of(struct draft *draft, const struct key *key)
+static uint64_t *number_of(struct parser *parser, const struct key *key)
 {
-    return (uint64_t *)((char *)&draft->params + key->offset);
+    return (uint64_t *)((char *)&parser->params + key->offset);
 }
 
 static bool find_key(const char *name, size_t *id, struct error *err)
@@ -264,21 +264,21 @@ static bool translate(char *text, struct writer *spec, struct writer *warnings, 
            error_set(err, "it is longer than %d bytes as key=value pairs", LINK_SPEC_MAX_LEN);
 }
 
-static char *value_of(const struct draft *draft, size_t id)
+static char *value_of(const struct parser *parser, size_t id)
 {
-    return draft->typed[id] ? draft->typed[id] : draft->inherited[id];
+    return parser->typed[id] ? parser->typed[id] : parser->inherited[id];
 }
 
 /* The preset comes first, so that it fills in whatever was not typed. */
-static bool parse_values(struct draft *draft, struct error *err)
+static bool parse_values(struct parser *parser, struct error *err)
 {
     for (size_t id = 0; id < KEYS; id++) {
         const struct key *key = &keys[id];
-        char *text = value_of(draft, id);
+        char *text = value_of(parser, id);
 
-        if (text && !(key->kind ? key->kind->parse(text, number_of(draft, key), err)
-                                : key->parse(draft, text, err)))
-            return error_prefix(err, id == KEY_TRACE && draft->files ? "%s: " : "%s ", key->name);
+        if (text && !(key->kind ? key->kind->parse(text, number_of(parser, key), err)
+                                : key->parse(parser, text, err)))
+            return error_prefix(err, id == KEY_TRACE && parser->files ? "%s: " : "%s ", key->name);
     }
     return true;
 }
@@ -291,35 +291,35 @@ static uint64_t shortest_burst(const struct link_params *params)
     return howmany(params->loss * BURST_UNIT, CHANCE_CERTAIN - params->loss);
 }
 
-static bool check_together(const struct draft *draft, struct error *err)
+static bool check_together(const struct parser *parser, struct error *err)
 {
-    const struct link_params *params = &draft->params;
+    const struct link_params *params = &parser->params;
 
     if (params->reorder && !params->delay_ns)
         return error_set(err,
                          "reorder \"%.100s\" needs a delay to skip (add one, as in delay=50ms)",
-                         value_of(draft, KEY_REORDER));
-    if (params->burst && !value_of(draft, KEY_LOSS))
+                         value_of(parser, KEY_REORDER));
+    if (params->burst && !value_of(parser, KEY_LOSS))
         return error_set(err, "burst \"%.100s\" needs a loss to shape (add one, as in loss=2%%)",
-                         value_of(draft, KEY_BURST));
-    if (params->dist != DIST_UNIFORM && !value_of(draft, KEY_JITTER))
+                         value_of(parser, KEY_BURST));
+    if (params->dist != DIST_UNIFORM && !value_of(parser, KEY_JITTER))
         return error_set(err, "dist \"%.100s\" needs jitter to shape (add it, as in jitter=10ms)",
-                         value_of(draft, KEY_DIST));
-    if (draft->typed[KEY_BURST] && params->burst && params->burst < shortest_burst(params))
+                         value_of(parser, KEY_DIST));
+    if (parser->typed[KEY_BURST] && params->burst && params->burst < shortest_burst(params))
         return error_set(
             err, "burst \"%.100s\" is too short for loss \"%.100s\" (use %" PRIu64 " or more)",
-            draft->typed[KEY_BURST], value_of(draft, KEY_LOSS),
+            parser->typed[KEY_BURST], value_of(parser, KEY_LOSS),
             howmany(shortest_burst(params), BURST_UNIT));
-    if (draft->typed[KEY_RATE] && params->rate_bps && params->trace)
+    if (parser->typed[KEY_RATE] && params->rate_bps && params->trace)
         return error_set(err, "rate \"%.100s\" and trace both set the capacity (keep one)",
-                         draft->typed[KEY_RATE]);
-    if (params->overhead && !value_of(draft, KEY_RATE) && !params->trace)
+                         parser->typed[KEY_RATE]);
+    if (params->overhead && !value_of(parser, KEY_RATE) && !params->trace)
         return error_set(err,
                          "overhead \"%.100s\" needs a rate or a trace (add one, as in rate=1mbit)",
-                         draft->typed[KEY_OVERHEAD]);
+                         parser->typed[KEY_OVERHEAD]);
     for (size_t id = KEY_MATCH; id <= KEY_COUNT; id++)
-        if (draft->typed[id] && !value_of(draft, KEY_LOSS) && !value_of(draft, KEY_DUP) &&
-            !value_of(draft, KEY_CORRUPT) && !value_of(draft, KEY_REORDER))
+        if (parser->typed[id] && !value_of(parser, KEY_LOSS) && !value_of(parser, KEY_DUP) &&
+            !value_of(parser, KEY_CORRUPT) && !value_of(parser, KEY_REORDER))
             return error_set(err,
                              "%s chooses datagrams for loss, dup, corrupt or reorder (add one, as "
                              "in loss=100%%)",
@@ -329,12 +329,12 @@ static bool check_together(const struct draft *draft, struct error *err)
 
 /* Few would write a fraction of 0.1 or more, and many a percentage; a scenario's `at` is seconds.
  */
-static void warn_of_bare_numbers(struct draft *draft, struct writer *warnings)
+static void warn_of_bare_numbers(struct parser *parser, struct writer *warnings)
 {
     for (size_t id = 0; id < KEYS; id++) {
         const struct key *key = &keys[id];
-        const char *text = draft->typed[id];
-        uint64_t value = key->kind ? *number_of(draft, key) : 0;
+        const char *text = parser->typed[id];
+        uint64_t value = key->kind ? *number_of(parser, key) : 0;
 
         if (!text || !value_is_bare(text))
             continue;
@@ -372,7 +372,7 @@ static bool asks_for_nothing(const struct link_params *params)
            !params->mtu && !params->drop_count;
 }
 
-static char *write_typed(struct draft *draft)
+static char *write_typed(struct parser *parser)
 {
     char text[LINK_SPEC_MAX_LEN + 1];
     struct writer w = writer_of(text, sizeof text);
@@ -380,13 +380,13 @@ static char *write_typed(struct draft *draft)
     for (size_t id = 0; id < KEYS; id++) {
         const struct key *key = &keys[id];
 
-        if (!draft->typed[id])
+        if (!parser->typed[id])
             continue;
         writer_printf(&w, "%s%s=", w.len ? "," : "", key->name);
         if (key->kind)
-            key->kind->write(&w, *number_of(draft, key));
+            key->kind->write(&w, *number_of(parser, key));
         else
-            key->write(&w, draft);
+            key->write(&w, parser);
     }
     return strdup(writer_finish(&w));
 }
@@ -400,7 +400,7 @@ static void params_fini(struct link_params *params)
 bool link_spec_parse(const char *text, const struct link_spec_files *files, struct link_spec **out,
                      struct error *err)
 {
-    struct draft draft = { .files = files, .params = clean };
+    struct parser parser = { .files = files, .params = clean };
     char copy[LINK_SPEC_MAX_LEN + 1];
     char pairs[LINK_SPEC_MAX_LEN + 1];
     char warning_text[WARNINGS_SIZE];
@@ -417,27 +417,27 @@ bool link_spec_parse(const char *text, const struct link_spec_files *files, stru
     memcpy(copy, text, len + 1);
     if (strcasecmp(value_trim(copy), "off") == 0)
         return true;
-    if (!translate(copy, &translation, &warnings, err) || !split(pairs, draft.typed, err) ||
-        !parse_values(&draft, err) || !check_together(&draft, err))
+    if (!translate(copy, &translation, &warnings, err) || !split(pairs, parser.typed, err) ||
+        !parse_values(&parser, err) || !check_together(&parser, err))
         goto out;
-    if (asks_for_nothing(&draft.params)) {
+    if (asks_for_nothing(&parser.params)) {
         ok = true;
         goto out;
     }
-    warn_of_bare_numbers(&draft, &warnings);
+    warn_of_bare_numbers(&parser, &warnings);
     len = strlen(writer_finish(&warnings)) + 1;
-    if (!(written = write_typed(&draft)) || !(spec = malloc(sizeof *spec + len))) {
+    if (!(written = write_typed(&parser)) || !(spec = malloc(sizeof *spec + len))) {
         error_no_memory(err);
         goto out;
     }
-    settle(&draft.params);
-    *spec = (struct link_spec){ .refs = 1, .params = draft.params, .text = written };
+    settle(&parser.params);
+    *spec = (struct link_spec){ .refs = 1, .params = parser.params, .text = written };
     memcpy(spec->warnings, warning_text, len);
     *out = spec;
     return true;
 out:
     free(written);
-    params_fini(&draft.params);
+    params_fini(&parser.params);
     return ok;
 }
 

@@ -310,11 +310,11 @@ def test_keeper_ends_with_the_run(run):
     process = run("--", "sh", "-c", "echo ready; read line")
     process.stdout.wait_for("ready")
     with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
-        keeper = os.pidfd_open(int(children.read().split()[0]))
+        helper = os.pidfd_open(int(children.read().split()[0]))
     process.send("done")
     assert process.wait() == 0
-    wait_until(lambda: select.select([keeper], [], [], 0)[0], "the keeper to end")
-    os.close(keeper)
+    wait_until(lambda: select.select([helper], [], [], 0)[0], "the helper to end")
+    os.close(helper)
 
 
 def test_run_inside_a_run_adds_its_link_or_is_refused(auto, udp):

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/flags/flags.h"
-#include "cli/lab/patrol.h"
+#include "cli/lab/socket_scan.h"
 #include "cli/lab/summary.h"
 #include "cli/serve.h"
 #include "cli/sweep/losses.h"
@@ -22,7 +22,7 @@
 #define ORPHAN_GRACE_NS (3 * NS_PER_S)
 /* From SIGTERM to SIGKILL, once the deadline has passed. */
 #define DEADLINE_GRACE_NS (2 * NS_PER_S)
-#define PATROL_INTERVAL_NS (250 * NS_PER_MS)
+#define SOCKET_SCAN_INTERVAL_NS (250 * NS_PER_MS)
 #define ENDED_CHECK_NS (2 * NS_PER_MS)
 
 enum { SOCKETS_WANTED = 32768 };
@@ -47,7 +47,7 @@ static const int handled_signals[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTE
 struct run {
     struct run_config config;
     struct hold hold;
-    struct patrol patrol;
+    struct socket_scan socket_scan;
     struct child child;
     struct control *control;
     struct event *signal_event;
@@ -57,7 +57,7 @@ struct run {
     int signal_fd;
     uint64_t remark_at_ns;
     uint64_t orphans_until_ns;
-    uint64_t patrol_at_ns;
+    uint64_t socket_scan_at_ns;
     uint64_t deadline_ns;
     bool started;
     bool overdue;
@@ -68,7 +68,7 @@ struct run {
 static void check_again(struct run *run)
 {
     uint64_t now_ns = clock_now_ns();
-    uint64_t due_ns = MAX(MIN(run->patrol_at_ns, run->deadline_ns), now_ns);
+    uint64_t due_ns = MAX(MIN(run->socket_scan_at_ns, run->deadline_ns), now_ns);
     uint64_t wait_ns = run->child.pid && !run->overdue ? due_ns - now_ns : ENDED_CHECK_NS;
     struct timeval wait = { .tv_usec = (suseconds_t)(wait_ns / NS_PER_US) };
 
@@ -129,9 +129,9 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
 
     (void)fd;
     (void)what;
-    if (now_ns >= run->patrol_at_ns) {
-        patrol_round(&run->patrol, &run->hold, &run->child);
-        run->patrol_at_ns = clock_now_ns() + PATROL_INTERVAL_NS;
+    if (now_ns >= run->socket_scan_at_ns) {
+        socket_scan_run(&run->socket_scan, &run->hold, &run->child);
+        run->socket_scan_at_ns = clock_now_ns() + SOCKET_SCAN_INTERVAL_NS;
     }
     if (run->overdue || (goes_on && now_ns >= run->deadline_ns))
         goes_on = enforce_deadline(run, now_ns);

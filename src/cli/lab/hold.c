@@ -106,9 +106,9 @@ bool hold_fork(struct hold *hold, const struct run_config *config, struct child 
     }
     if (!child_fork_trapped(child, argv, &namespace->listener, err))
         return false;
-    if (keeper_entrust(&namespace->keeper, namespace->listener))
+    if (helper_hand_over(&namespace->helper, namespace->listener))
         return true;
-    error_errno(err, "cannot reach the keeper of the network namespace");
+    error_errno(err, "cannot reach the helper of the network namespace");
     child_fini(child);
     return false;
 }

@@ -49,7 +49,7 @@ static bool can_carry_udp(int family, int type, int protocol)
 static void give_socket(struct twin_sockets *sockets, const struct trapped_call *call, int family,
                         int type)
 {
-    int fd = keeper_socket(&sockets->mirrors.shared->keeper, family, type, 0);
+    int fd = helper_socket(&sockets->mirrors.shared->helper, family, type, 0);
     int error = fd < 0 ? errno : twin_sockets_add(sockets, fd, process_of(call->thread).pid);
 
     if (error)

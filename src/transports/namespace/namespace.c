@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "transports/held/pairs.h"
 #include "transports/namespace/calls.h"
-#include "transports/namespace/ferry.h"
+#include "transports/namespace/forward.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -84,7 +84,7 @@ static void on_call(struct watch *watch)
 
 static void on_wire(struct watch *watch)
 {
-    ferry_read_wire(&supervisor_of(watch, WATCH_WIRE)->sockets.mirrors, READS_MAX);
+    forward_read_wire(&supervisor_of(watch, WATCH_WIRE)->sockets.mirrors, READS_MAX);
 }
 
 static void on_closure(struct watch *watch)
@@ -125,7 +125,7 @@ static bool open_supervisor(struct shard *shard, const struct shard *before, str
     supervisor->watches[WATCH_WIRE] = (struct watch){ shared->wire.fd, on_wire };
     supervisor->watches[WATCH_CLOSURES] = (struct watch){ shared->closures, on_closure };
     supervisor->watches[WATCH_HOST] = (struct watch){ shared->twin.changes, on_host_change };
-    ok = holder_init(&supervisor->sockets.mirrors.holder, shard, &ferry_way_back, shared->counts);
+    ok = holder_init(&supervisor->sockets.mirrors.holder, shard, &forward_way_back, shared->counts);
     ok = twin_sockets_init(&supervisor->sockets) && ok &&
          worker_add_timer(shard->worker, &supervisor->sweep, on_sweep) &&
          worker_add_timer(shard->worker, &supervisor->retry, on_retry);

@@ -6,13 +6,13 @@
 
 #include "transports/held/escapes.h"
 #include "transports/held/sockets.h"
-#include "transports/namespace/keeper.h"
+#include "transports/namespace/helper.h"
 #include "transports/namespace/twin.h"
 #include "transports/namespace/wire.h"
 
 /* What `midlane run` shares with its route. It outlives the relay. */
 struct namespace_shared {
-    struct keeper keeper;
+    struct helper helper;
     struct twin twin;
     struct wire wire;
     int closures; /* Announces each UDP socket of the namespace that is destroyed. */

@@ -11,7 +11,7 @@
 
 static int open_inside(const struct namespace_shared *shared, int family, int type, int protocol)
 {
-    return keeper_socket(&shared->keeper, family, type | SOCK_NONBLOCK, protocol);
+    return helper_socket(&shared->helper, family, type | SOCK_NONBLOCK, protocol);
 }
 
 static bool can_pin_ports(struct error *err)
@@ -58,11 +58,11 @@ bool namespace_open(struct namespace_shared *shared, struct error *err)
     uint32_t mark = (uint32_t)random_u64() | 1;
     struct error cause;
 
-    shared->keeper = (struct keeper){ 0, -1 };
+    shared->helper = (struct helper){ 0, -1 };
     shared->twin = (struct twin){ -1, -1 };
     shared->wire = (struct wire){ -1 };
     shared->closures = shared->listener = -1;
-    if (can_pin_ports(&cause) && keeper_start(&shared->keeper, &cause) &&
+    if (can_pin_ports(&cause) && helper_start(&shared->helper, &cause) &&
         twin_open(&shared->twin, open_inside(shared, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE), mark,
                   &cause) &&
         wire_open(&shared->wire, open_inside(shared, AF_PACKET, SOCK_DGRAM, 0), mark, &cause) &&
@@ -76,7 +76,7 @@ bool namespace_open(struct namespace_shared *shared, struct error *err)
 void namespace_close(struct namespace_shared *shared)
 {
     fd_close(&shared->listener);
-    keeper_leave(&shared->keeper);
+    helper_detach(&shared->helper);
     fd_close(&shared->closures);
     wire_close(&shared->wire);
     twin_close(&shared->twin);

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "io/netlink_message.h"
 #include "transports/held/naming.h"
-#include "transports/namespace/ferry.h"
+#include "transports/namespace/forward.h"
 
 #include <errno.h>
 #include <linux/inet_diag.h>
@@ -104,7 +104,7 @@ int twin_socket_bind(struct twin_sockets *sockets, struct twin_socket *sock, int
     int error;
 
     /* First, as the port kept for it may be the one that it asks for. */
-    ferry_read_wire(&sockets->mirrors, WIRE_SLOTS);
+    forward_read_wire(&sockets->mirrors, WIRE_SLOTS);
     mirror_release(sock->mirror);
     sock->mirror = take_mirror(sockets, sock, fd, address, len);
     if (sock->mirror && pin_port(fd, sock->mirror->bound.port) &&
@@ -121,7 +121,7 @@ int twin_socket_bind(struct twin_sockets *sockets, struct twin_socket *sock, int
 /* The news of a close can overtake the socket's last datagrams. */
 static void bury(struct twin_sockets *sockets, struct twin_socket *sock)
 {
-    ferry_read_wire(&sockets->mirrors, WIRE_SLOTS);
+    forward_read_wire(&sockets->mirrors, WIRE_SLOTS);
     twin_socket_free(sockets, sock);
 }
 

@@ -3,7 +3,7 @@
 
 #include "transports/namespace/mirrors.h"
 
-extern const struct way_back ferry_way_back;
+extern const struct way_back forward_way_back;
 
 /* Takes up to `most` datagrams that the program has sent. */
-void ferry_read_wire(struct mirrors *mirrors, unsigned most);
+void forward_read_wire(struct mirrors *mirrors, unsigned most);

@@ -1,4 +1,4 @@
-#include "transports/namespace/ferry.h"
+#include "transports/namespace/forward.h"
 
 #include "engine/observe.h"
 #include "transports/held/marking.h"
@@ -78,7 +78,7 @@ static void on_sent(void *arg, const struct frame *frame, unsigned interface, ui
     pairs_send(&mirror->sock, &header, frame->data, frame->len);
 }
 
-void ferry_read_wire(struct mirrors *mirrors, unsigned most)
+void forward_read_wire(struct mirrors *mirrors, unsigned most)
 {
     wire_read(&mirrors->shared->wire, most, mirrors->holder.shard->worker->inbox.slots[0], on_sent,
               mirrors);
@@ -185,6 +185,6 @@ static void read_errors(const struct held_socket *sock)
     }
 }
 
-const struct way_back ferry_way_back = {
+const struct way_back forward_way_back = {
     .tell = tell, .read_errors = read_errors, .forget = mirror_forget, .owns_options = true
 };

@@ -6,8 +6,8 @@
 
 #include "cli/lab/hold.h"
 
-struct patrol {
+struct socket_scan {
     ino_t suspect; /* Under the shim, the socket that the last round found. */
 };
 
-void patrol_round(struct patrol *patrol, struct hold *hold, const struct child *child);
+void socket_scan_run(struct socket_scan *socket_scan, struct hold *hold, const struct child *child);

@@ -8,16 +8,16 @@
 
 #include <sys/types.h>
 
-struct keeper {
+struct helper {
     pid_t pid;
     int channel;
 };
 
 /* Call it while there is one thread. On failure errno is kept. */
-bool keeper_start(struct keeper *keeper, struct error *err);
+bool helper_start(struct helper *helper, struct error *err);
 /* As socket(), closed on exec. The caller has the only reference. */
-int keeper_socket(const struct keeper *keeper, int family, int type, int protocol);
+int helper_socket(const struct helper *helper, int family, int type, int protocol);
 /* Gives it a copy of the seccomp listener. Sets errno on failure. */
-bool keeper_entrust(const struct keeper *keeper, int listener);
+bool helper_hand_over(const struct helper *helper, int listener);
 /* It ends once no process is under the filter. */
-void keeper_leave(struct keeper *keeper);
+void helper_detach(struct helper *helper);

@@ -1,4 +1,4 @@
-#include "transports/namespace/keeper.h"
+#include "transports/namespace/helper.h"
 
 #include "base/file.h"
 #include "base/thread.h"
@@ -112,7 +112,7 @@ _Noreturn static void keep(int channel)
     /* It must hold no pipe, terminal or folder that someone waits for. */
     thread_block_signals();
     setsid();
-    prctl(PR_SET_NAME, "midlane-keeper");
+    prctl(PR_SET_NAME, "midlane-helper");
     channel = dup2(channel, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
     error = chdir("/") == 0 ? enter_namespace() : errno;
@@ -123,14 +123,14 @@ _Noreturn static void keep(int channel)
     _exit(0);
 }
 
-static bool read_answer(const struct keeper *keeper, int *fd)
+static bool read_answer(const struct helper *helper, int *fd)
 {
     int error = 0;
     int none;
 
-    if (!rights_receive(keeper->channel, &error, sizeof error, fd))
+    if (!rights_receive(helper->channel, &error, sizeof error, fd))
         return false;
-    if (!rights_receive(keeper->channel, &error, sizeof error, &none))
+    if (!rights_receive(helper->channel, &error, sizeof error, &none))
         error = errno;
     if (error)
         fd_close(fd);
@@ -138,40 +138,40 @@ static bool read_answer(const struct keeper *keeper, int *fd)
     return error == 0;
 }
 
-bool keeper_start(struct keeper *keeper, struct error *err)
+bool helper_start(struct helper *helper, struct error *err)
 {
     int ends[2];
     int none;
 
-    *keeper = (struct keeper){ 0, -1 };
+    *helper = (struct helper){ 0, -1 };
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        keeper->pid = fork();
-        if (keeper->pid == 0)
+        helper->pid = fork();
+        if (helper->pid == 0)
             keep(ends[1]);
         fd_close(&ends[1]);
-        keeper->channel = ends[0];
+        helper->channel = ends[0];
     }
-    return (keeper->pid > 0 && read_answer(keeper, &none)) ||
+    return (helper->pid > 0 && read_answer(helper, &none)) ||
            error_errno(err, "cannot make a network namespace");
 }
 
-int keeper_socket(const struct keeper *keeper, int family, int type, int protocol)
+int helper_socket(const struct helper *helper, int family, int type, int protocol)
 {
     const struct request request = { family, type, protocol };
     int fd = -1;
 
-    if (rights_send(keeper->channel, &request, sizeof request, -1) && read_answer(keeper, &fd) &&
+    if (rights_send(helper->channel, &request, sizeof request, -1) && read_answer(helper, &fd) &&
         fd < 0)
         errno = EMFILE;
     return fd;
 }
 
-bool keeper_entrust(const struct keeper *keeper, int listener)
+bool helper_hand_over(const struct helper *helper, int listener)
 {
-    return rights_send(keeper->channel, &(struct request){ 0 }, sizeof(struct request), listener);
+    return rights_send(helper->channel, &(struct request){ 0 }, sizeof(struct request), listener);
 }
 
-void keeper_leave(struct keeper *keeper)
+void helper_detach(struct helper *helper)
 {
-    fd_close(&keeper->channel);
+    fd_close(&helper->channel);
 }
