@@ -20,6 +20,8 @@ static const char *misplacement(const struct route_builder *builder,
         return "is only a flag (one file cannot name another)";
     if (option_is_flag(option, MODE_LAB) && !option_is_flag(option, MODE_RELAY))
         return "is only a flag, of `midlane lab`";
+    if (option_is_flag(option, MODE_RUN) && !option_is_flag(option, MODE_RELAY))
+        return "is only a flag, of `midlane run`";
     if (!builder->config && option->scope == SCOPE_PROCESS)
         return builder->source->kind == SOURCE_FILE
                    ? "is not a route's own (move it to the top of the file, above any [table])"
