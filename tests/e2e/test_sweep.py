@@ -87,6 +87,13 @@ def test_shrink_says_when_the_program_is_not_repeatable(sweep):
     assert "not repeatable enough" in process.stdout.text
 
 
+def test_named_link_is_off_in_the_clean_run_only(sweep, tmp_path):
+    process = sweep("--link", "far:drop=7", "--seeds", "1", "--json", "out.json", "--", "env",
+                    "MIDLANE_LINK=far", *needing(7)[1:])
+    assert process.wait() == 1
+    assert [run["status"] for run in results(tmp_path)["runs"]] == [1]
+
+
 def test_losses_are_decoded_if_the_game_is_known(spawn, tmp_path):
     ask = r"import socket; socket.socket(type=2).sendto(b'\xff' * 4 + b'getinfo', ('127.0.0.1', 9))"
     assert spawn([BUILD / "midlane", "run", "--netem", "drop=1", "--losses", "out.json",

@@ -59,6 +59,26 @@ def test_the_tutorials_recipe_fails_only_the_broken_netcode(midlane, spawn, tmp_
     assert json.loads((tmp_path / "naive.json").read_text())["up"]["measured"]["loss"] > 0
 
 
+def tutorial_command(name):
+    [command] = re.findall(rf"```sh\n(build/midlane {name} [^`]*)\n```",
+                           (ROOT / "examples/treasure-hunt/README.md").read_text())
+    return "exec " + command.replace("build/", f"{BUILD}/")
+
+
+def test_the_tutorials_sweep_breaks_only_the_naive_netcode(spawn, tmp_path):
+    command = tutorial_command("sweep").replace("--jobs", "--seeds 1 --output naive --jobs")
+    naive, robust = [spawn(["sh", "-c", command.replace("naive", netcode)])
+                     for netcode in ("naive", "robust")]
+    assert naive.wait(timeout=90) == 1 and robust.wait(timeout=90) == 0
+    assert naive.stdout.find(r"^loss=0% +1/1") and naive.stdout.find(r"^loss=10% +0/1")
+
+
+def test_the_tutorials_one_lost_pickup_leaves_a_treasure_and_a_score_wrong(spawn):
+    run = spawn(["sh", "-c", tutorial_command("run")])
+    assert run.wait(timeout=90) == 1
+    assert run.stdout.find(r" 0 +0  \| +0 +1 +1$") and run.stderr.find(r"\(link_loss 1\)")
+
+
 def test_on_a_perfect_link_naive_clients_agree_too(match):
     _, wrong, points = outcome(match("naive", "--seconds", 2, "--bots", 12,
                                      env={"MIDLANE_PROXY": "off"}))
