@@ -84,3 +84,21 @@ def test_chosen_packets_are_no_asked_loss(midlane, udp, tmp_path):
     [client] = data_of(page)["run"]["clients"]
     _, offered, lost, _, _, _, _, chosen, _, asked_loss, _, _ = map(sum, zip(*client["up"]))
     assert (client["link"], offered, lost, chosen, asked_loss) == ("alice", 10, 1, 10, 0)
+
+
+def test_sweep_has_its_grid(midlane, udp, spawn, cleanup, tmp_path):
+    udp.echo(7000)
+    page = tmp_path / "sweep.html"
+    needs_both = ("import socket; s = socket.socket(type=2); s.connect(('127.0.0.1', 7000))\n"
+                  "for data in b'a' * 200, b'b': s.send(data)\nassert len(s.recv(999)) == 200")
+    done = midlane.run("sweep", "--vary", "mtu=100,300", "--vary", "delay=1ms,2ms", "--seeds", "1",
+                       "--report-html", str(page), *python(needs_both, MARKUP))
+    assert done.returncode == 1
+
+    browser = Browser(spawn, cleanup)
+    browser.open(page.as_uri())
+    browser.wait_text("#grid")
+    assert browser.texts("#grid td") == ["0 of 1", "0 of 1", "1 of 1", "1 of 1"]
+    assert len(browser.texts("#grid .failed")) == 2
+    assert browser.run("return document.images.length") == 0
+    assert browser.errors() == []
