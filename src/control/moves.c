@@ -29,9 +29,9 @@ static void finish(const struct move *move, struct command_result *result)
         move->done(move->arg, &move->command, result);
 }
 
-/* Why the player would be turned away there, and so lose the game that they have; or NULL. */
-static const char *obstacle_for(struct control *control, const struct route *destination,
-                                const struct ip *client)
+/* With none, a place is kept for the player. */
+static enum obstacle obstacle_for(struct control *control, struct route *destination,
+                                  const struct ip *client)
 {
     const struct route_spec *spec = route_spec_of(destination);
     struct addr listen = route_listen(destination);
@@ -39,35 +39,49 @@ static const char *obstacle_for(struct control *control, const struct route *des
     struct sanction ban;
 
     if (!route_spec_allows(spec, client))
-        return "does not allow the player's address";
+        return OBSTACLE_DENIED;
     if (sanctions_find(store_sanctions(control->store), SANCTION_BAN, client, spec->name,
                        clock_unix_ms(), &ban))
-        return "has a ban on the player";
+        return OBSTACLE_BANNED;
     /* A redirect changes only the port. Behind a port forward, any address may be the right one. */
     if (!spec->public_port && !dual_stack &&
         (ip_is_v4(&listen.ip) != ip_is_v4(client) ||
          (ip_is_loopback(&listen.ip) && !ip_is_loopback(client))))
-        return "does not listen on an address that the player can reach";
-    return NULL;
+        return OBSTACLE_OUT_OF_REACH;
+    return route_expect(destination, client);
 }
 
-static size_t send_unhindered(struct control *control, const struct route *destination,
-                              const struct session_list *players, const struct order *order)
+static void fail_for(struct command_result *result, enum command_status status,
+                     const char *destination, enum obstacle obstacle)
+{
+    commands_fail(result, status, "\"%s\" %s", destination, obstacle_text(obstacle));
+    result->obstacle = obstacle;
+}
+
+static size_t send_unhindered(struct control *control, struct route *destination,
+                              const struct session_list *players, const struct order *order,
+                              enum obstacle *last_met)
 {
     size_t sent = 0;
 
     for (size_t i = 0; i < players->count; i++) {
         struct selector player = { .session_id = players->items[i].id };
+        enum obstacle obstacle;
 
+        if (!(players->items[i].abilities & ABILITY_MOVE))
+            continue;
+        obstacle = obstacle_for(control, destination, &players->items[i].client.ip);
         memcpy(player.route, players->items[i].route, sizeof player.route);
-        if (!obstacle_for(control, destination, &players->items[i].client.ip))
+        if (obstacle == OBSTACLE_NONE)
             sent += relay_order(control->relay, &player, order).obeyed;
+        else
+            *last_met = obstacle;
     }
     return sent;
 }
 
 static void send_players(struct control *control, const struct move *move,
-                         const struct route *destination, struct command_result *result)
+                         struct route *destination, struct command_result *result)
 {
     const struct route_spec *spec = route_spec_of(destination);
     const struct order order = {
@@ -78,21 +92,16 @@ static void send_players(struct control *control, const struct move *move,
     };
     struct session_list players = { 0 };
     bool listed = relay_list_sessions(control->relay, &move->command.target, &players);
-    const char *why = NULL;
+    enum obstacle obstacle = OBSTACLE_NONE;
 
-    for (size_t i = 0; i < players.count && !why; i++)
-        why = obstacle_for(control, destination, &players.items[i].client.ip);
-    if (listed && why)
-        result->count = send_unhindered(control, destination, &players, &order);
-    else if (listed)
-        result->count = relay_order(control->relay, &move->command.target, &order).obeyed;
-
+    if (listed)
+        result->count = send_unhindered(control, destination, &players, &order, &obstacle);
     if (!listed)
         commands_fail(result, COMMAND_FAILED, "out of memory");
     else if (players.count == 0 && !move->shared)
         commands_fail_no_session(result, &move->command.target);
-    else if (result->count == 0 && why)
-        commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" %s", spec->name, why);
+    else if (result->count == 0 && obstacle != OBSTACLE_NONE)
+        fail_for(result, COMMAND_UNSUPPORTED, spec->name, obstacle);
     else if (result->count == 0 && players.count > 0)
         commands_fail(result, COMMAND_UNSUPPORTED, "only a DDNet 0.6 player can be moved");
     session_list_fini(&players);
@@ -100,7 +109,7 @@ static void send_players(struct control *control, const struct move *move,
 
 static void conclude(struct control *control, const struct move *move, bool answers)
 {
-    const struct route *destination = relay_route_by_id(control->relay, move->destination_id);
+    struct route *destination = relay_route_by_id(control->relay, move->destination_id);
     struct command_result result = { 0 };
 
     if (answers && destination)
@@ -135,8 +144,7 @@ static bool check(struct control *control, const struct move *move, struct route
         commands_fail(result, COMMAND_UNREACHABLE, "\"%s\" is waiting for the network",
                       command->destination);
     else if (info.draining)
-        commands_fail(result, COMMAND_UNREACHABLE, "\"%s\" takes no new players",
-                      command->destination);
+        fail_for(result, COMMAND_UNREACHABLE, command->destination, OBSTACLE_DRAINING);
     else if (control->quitting)
         commands_fail(result, COMMAND_FAILED, "midlane is stopping");
     else if (control->move_count == MOVES_MAX)

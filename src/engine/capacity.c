@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #define SURVEY_INTERVAL_NS (200 * NS_PER_MS)
+/* Players who are sent together count as on their way for this long, one after the other. */
+#define ARRIVAL_NS (100 * NS_PER_MS)
 
 /* No more than this many may well be real players, whom no query is to displace. */
 enum { FEW_HANDSHAKES = 8 };
@@ -164,4 +166,27 @@ struct session *capacity_victim(struct shard *shard, enum trust newcomer, bool f
     if (!session && newcomer != TRUST_QUERY)
         session = first_evictable(shard, EVICT_HANDSHAKE);
     return session;
+}
+
+static size_t room_of(const struct shard *shard)
+{
+    size_t staying = shard->session_count;
+
+    for (size_t i = 0; i < EVICTABLE_KINDS; i++)
+        staying -= MIN(staying, shard->evictable_count[i]);
+    return shard->spec->max_sessions - MIN(staying, shard->spec->max_sessions);
+}
+
+enum obstacle capacity_expect(struct shard *shard, const struct ip *client)
+{
+    struct rate places = { room_of(shard), ARRIVAL_NS };
+
+    if (shard->view.draining)
+        return OBSTACLE_DRAINING;
+    if (capacity_prefix_is_full(shard, &(struct peer){ .addr.ip = *client }))
+        return OBSTACLE_IP_CAP;
+    if (shard->view.knows_server_room)
+        places.burst = MIN(places.burst, shard->view.server_room);
+    return bucket_take(&shard->arrivals, places, 1, shard->worker->now_ns) ? OBSTACLE_NONE
+                                                                           : OBSTACLE_FULL;
 }

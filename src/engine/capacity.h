@@ -18,3 +18,5 @@ void capacity_recount(struct session *session);
 bool capacity_prefix_is_full(const struct shard *shard, const struct peer *peer);
 /* Who is to give way to this newcomer, or NULL. An ended session has a place but no socket. */
 struct session *capacity_victim(struct shard *shard, enum trust newcomer, bool for_socket);
+/* Whether the route and its server have room for a player who is to be sent, and counts them in. */
+enum obstacle capacity_expect(struct shard *shard, const struct ip *client);

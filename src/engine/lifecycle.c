@@ -242,6 +242,7 @@ void lifecycle_discard(struct session *session)
         struct call call = call_for_session(session);
 
         shard->protocol->close(&call.ctx);
+        call_finish(&call);
     }
     session_forget(session);
     unequip(session);

@@ -72,7 +72,8 @@ static enum probe_result watch_step(struct backend *backend, struct writer *ques
     const struct probe_spec *given = &backend->shard->spec->probe;
     struct probe *probe = &backend->probe;
 
-    if (backend->heard_ns > backend->probe_since_ns)
+    if (backend->heard_ns > backend->probe_since_ns &&
+        (backend->health != HEALTH_DOWN || backend->heard_ns > backend->fell_ns))
         return PROBE_BUSY;
     if (probe->asked++ >= WATCH_TRIES)
         return PROBE_SILENT;

@@ -26,15 +26,34 @@ static void count_if_owed(struct session *session, void *owed)
         ((size_t *)owed)[session->backend - shard->backend_slots]++;
 }
 
+/*
+ * A player who fell silent before the server did is left alone, unless its port is closed: their
+ * own line has failed, and a goodbye would cost them their place.
+ */
+static bool is_stranded(const struct session *session)
+{
+    const struct backend *backend = session->backend;
+
+    return session->shard->view.wants_watch && session->view.trust == TRUST_PROVEN && backend &&
+           backend->health == HEALTH_DOWN &&
+           (session->waiting_ns || backend->refused_ns > backend->heard_ns);
+}
+
 static void end_if_abandoned(struct session *session, void *arg)
 {
+    bool has_backup = failover_abandons(session);
+
     (void)arg;
-    if (!failover_abandons(session))
+    if (!has_backup && !is_stranded(session))
+        return;
+    if (session->shard->view.wants_watch &&
+        call_order(session, &(struct order){ .kind = ORDER_EVACUATE, .reason = "" }))
         return;
     session_end(session, END_SERVER_DOWN, NULL);
-    call_order(session,
-               &(struct order){ .kind = ORDER_STOP,
-                                .reason = "The server is down. Join again for its backup" });
+    call_order(session, &(struct order){
+                            .kind = ORDER_STOP,
+                            .reason = has_backup ? "The server is down. Join again for its backup"
+                                                 : "The server is down" });
 }
 
 static void review_servers(struct shard *shard)

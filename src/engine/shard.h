@@ -26,6 +26,7 @@ struct shard {
     struct backend *backend;               /* The one in use. */
     struct backend *backends[SERVERS_MAX]; /* In the spec's order. */
     size_t backend_count;
+    struct bucket arrivals;
     bool watching;       /* view.wants_watch, as last acted on. */
     bool probe_answered; /* Under `auto`: its servers have turned out to know the probe. */
     struct protocol_route view;

@@ -34,6 +34,8 @@ struct protocol_route {
     /* While it is set, a server that falls silent is probed, and `probed` hears of its health. */
     bool wants_watch;
     bool intercepts; /* Whether `intercept` is called. */
+    bool knows_server_room;
+    uint32_t server_room; /* For how many more players, by its last answer. */
     const struct route_spec *spec;
     bool draining;
     struct addr listen;

@@ -130,3 +130,18 @@ struct command_text command_done_text(const struct command *command, const char 
     writer_finish(&w);
     return out;
 }
+
+const char *obstacle_text(enum obstacle obstacle)
+{
+    static const char *const texts[] = {
+        [OBSTACLE_NONE] = "is open",
+        [OBSTACLE_DRAINING] = "takes no new players",
+        [OBSTACLE_FULL] = "is full",
+        [OBSTACLE_IP_CAP] = "has too many players from that address",
+        [OBSTACLE_BANNED] = "has a ban on the player",
+        [OBSTACLE_DENIED] = "does not allow the player's address",
+        [OBSTACLE_OUT_OF_REACH] = "does not listen on an address that the player can reach",
+    };
+
+    return texts[obstacle];
+}

@@ -111,10 +111,22 @@ enum command_status {
     COMMAND_FAILED,      /* The disk, memory or a full table. */
 };
 
+/* Why a destination would turn a player away, who would so lose the game that they have. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_DRAINING,
+    OBSTACLE_FULL,
+    OBSTACLE_IP_CAP,
+    OBSTACLE_BANNED,
+    OBSTACLE_DENIED,
+    OBSTACLE_OUT_OF_REACH,
+};
+
 /* Valid only during the call that hands it over. */
 struct command_result {
     enum command_status status;
     struct error error;                /* Why, unless COMMAND_DONE. */
+    enum obstacle obstacle;            /* For a move that reached nobody. */
     size_t count;                      /* Sessions reached, or sanctions lifted. */
     bool shared;                       /* Passed on to the other instances too. */
     struct sanction sanction;          /* The one just made. */
@@ -126,6 +138,9 @@ struct command_result {
 bool command_is_shared(const struct command *command);
 /* An address or a range; or a client as the lists show it, whose port is left out. */
 bool command_parse_range(const char *text, struct cidr *range, struct error *err);
+
+/* For staff, to follow the destination's name: "is full". */
+const char *obstacle_text(enum obstacle obstacle);
 
 struct command_text {
     char text[256];

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/call.h"
+#include "engine/capacity.h"
 #include "engine/probing.h"
 #include "engine/shard_life.h"
 #include "engine/tallies.h"
@@ -287,6 +288,26 @@ bool route_probe(struct route *route)
     if (route->shard.protocol->probe)
         route_run(route, probing_start);
     return route->shard.protocol->probe != NULL;
+}
+
+struct arrival {
+    const struct ip *client;
+    enum obstacle obstacle;
+};
+
+static void expect(struct shard *shard, void *arg)
+{
+    struct arrival *arrival = arg;
+
+    arrival->obstacle = capacity_expect(shard, arrival->client);
+}
+
+enum obstacle route_expect(struct route *route, const struct ip *client)
+{
+    struct arrival arrival = { client, OBSTACLE_NONE };
+
+    route_call(route, expect, &arrival);
+    return arrival.obstacle;
 }
 
 struct resolution {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "engine/backend.h"
+#include "model/command.h"
 #include "model/loops.h"
 #include "model/scenario.h"
 
@@ -60,5 +61,7 @@ void route_set_link(struct route *route, const struct link_change *change);
 bool route_await_packet(struct route *route, bool awaits);
 /* False if its protocol has no probe. Otherwise EVENT_SERVER_UP or EVENT_SERVER_DOWN follows. */
 bool route_probe(struct route *route);
+/* As capacity_expect(). */
+enum obstacle route_expect(struct route *route, const struct ip *client);
 void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs);
 void route_posted(struct route *route, size_t slot, const struct post_result *result);

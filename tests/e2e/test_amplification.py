@@ -83,7 +83,9 @@ def test_ddnet_info_is_rationed_and_a_browser_gets_all_of_it(midlane, full_serve
         forge(relay.address, INFO_QUERY)
 
         one = forge(relay.address, INFO_QUERY, each=400)
-        assert 0 < len(one.replies) <= one.allowance(16, 4)
+        listing_players = [reply for reply in one.replies if len(reply) > 200]
+        assert 0 < len(listing_players) <= one.allowance(16, 4)
+        assert len(one.replies) <= one.allowance(16 + 256, 4 + 25)
         many = forge(relay.address, INFO_QUERY, sources=2000)
         assert 0 < many.bytes <= many.allowance(256 * KIB, 128 * KIB)
         WirePlayer(udp.client(relay.address, "127.1.1.1")).join("newcomer").leave()

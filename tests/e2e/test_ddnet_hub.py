@@ -134,3 +134,54 @@ def test_strict_ddnet_tells_a_07_client_why_it_is_refused(midlane, ddnet19):
     assert "does not take 0.7" in alice.wait_disconnect()
     alice.console("connect 127.0.0.1:8303")
     server.wait_joined("alice")
+
+
+FALLBACK = EXAMPLE.replace('name = "novice"', 'name = "novice"\nfallback = "main"')
+
+
+@pytest.mark.parametrize("death", ["kill", "freeze"])
+def test_the_players_of_a_dead_server_go_to_its_fallback(midlane, ddnet19, teeworlds, death):
+    hub, novice = ddnet19.server(8310), ddnet19.server(8311)
+    midlane.start(config=FALLBACK)
+    alice = ddnet19.client(NOVICE, "alice")
+    cannot_follow = teeworlds.player(NOVICE, "bob", source="127.1.0.1")
+    getattr(novice, death)()
+    alice.wait_for("The server is down, so you are sent to main")
+    hub.wait_joined("alice")
+    assert "The server is down. Connect to port 8303" in cannot_follow.wait_disconnect()
+    novice.kill()
+
+
+def test_a_map_change_loses_nobody_and_a_dead_server_closes_with_a_reason(midlane, ddnet):
+    server = ddnet.server()
+    proxy = midlane.relay(server.address)
+    alice = ddnet.client(proxy.address, "alice")
+    before = server.mark()
+    server.console("reload")
+    server.wait_for("player has entered the game", after=before)
+    assert not proxy.log("server is down")
+    server.kill()
+    assert "The server is down" in alice.wait_disconnect()
+
+
+def test_a_player_stays_and_is_told_why_a_destination_would_not_take_them(
+        midlane, ddnet19, teeworlds):
+    ddnet19.server(8310)
+    ddnet19.server(8311, "sv_max_clients 1")
+    proxy = midlane.start(config=EXAMPLE)
+    teeworlds.player(NOVICE, "bob", source="127.1.0.1")
+    alice = ddnet19.client(HUB, "alice")
+    alice.say("!novice")
+    alice.wait_for("The server novice is full, so you stay here")
+    reload(proxy, EXAMPLE.replace('name = "novice"', 'name = "novice"\ndeny = "127.0.0.1"'))
+    alice.say("!novice")
+    alice.wait_for("The server novice does not allow your address, so you stay here")
+    assert not proxy.log("redirecting player")
+
+
+def test_a_portal_leads_back_to_the_hub(midlane, ddnet19):
+    hub, novice = ddnet19.server(8310), ddnet19.server(8311)
+    midlane.start(config='portal = { from = "novice", tune = "gravity", value = 0.75 }\n' + EXAMPLE)
+    ddnet19.client(NOVICE, "alice")
+    novice.console("tune gravity 0.75")
+    hub.wait_joined("alice")

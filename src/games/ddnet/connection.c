@@ -115,6 +115,7 @@ void ddnet_close(struct protocol_context *ctx)
     free(player->naming.request);
     free(player->disconnect_reason);
     free(player);
+    ddnet_hub_review_watch(ctx);
     ctx->session->state = NULL;
 }
 
@@ -206,6 +207,7 @@ static void go_online(struct protocol_context *ctx)
     if (ctx->session->trust != TRUST_PROVEN)
         log_dialect(ctx, DDNET_DIALECT_TOKEN);
     ddnet_player_of(ctx)->online = true;
+    ctx->route->wants_watch = true;
     raise_trust(ctx->session, TRUST_PROVEN);
 }
 

@@ -62,7 +62,7 @@ static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len
 static void write_probe(struct writer *w, uint32_t token)
 {
     (void)token;
-    writer_text(w, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xffgie3\x01");
+    ddnet_info_query_write(w, DDNET_INFO_EXTENDED, 1);
 }
 
 static bool answers_probe(const uint8_t *data, size_t len, uint32_t token)
@@ -107,7 +107,7 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
             ddnet_hub_move(ctx, order->destination, order->port);
         break;
     case ORDER_EVACUATE:
-        obeyed = false;
+        obeyed = ddnet_hub_evacuate(ctx);
         break;
     case ORDER_RENAME:
         obeyed = ddnet_naming_reclaim(ctx);

@@ -1,4 +1,5 @@
 #include "games/ddnet/ddnet.h"
+#include "games/ddnet/hub/network.h"
 #include "games/ddnet/hub/portals.h"
 #include "games/ddnet/listing/options.h"
 #include "games/ddnet/moderation/name_rule.h"
@@ -22,8 +23,10 @@ static const struct option_row rows[] = {
     { "register_url", 0, "URL", GROUP_GAME, IN_RELAY, SCOPE_ROUTE,
       GAME_SETTING(ddnet, register_url), &ddnet_type_register_url,
       "The master to register with", DDNET_MASTER_URL },
-    { "portal", 0, NULL, GROUP_GAME, 0, SCOPE_FURTHER_ROUTE, GAME_SETTING(ddnet, portals),
-      &ddnet_type_portal, "The tuning that sends a player from the hub to this route" },
+    { "portal", 0, NULL, GROUP_GAME, 0, SCOPE_OWN_ROUTE, GAME_SETTING(ddnet, portals),
+      &ddnet_type_portal, "The tunings that send a player from other routes to this one" },
+    { "fallback", 0, "ROUTE", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE, GAME_SETTING(ddnet, fallback),
+      &ddnet_type_fallback, "Send the players to this route when the server dies" },
     { "public_port", 0, "PORT", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE,
       { OPTION_MEMBER(struct route_spec, public_port), &ddnet_game }, &type_port,
       "The port to list and redirect players to, if a port forward stands in front" },
@@ -48,7 +51,7 @@ static const struct option_row rows[] = {
 
 static bool join_routes(const struct route_set *set)
 {
-    return ddnet_portals_join(set) && ddnet_rules_read(set);
+    return ddnet_network_join(set) && ddnet_rules_read(set);
 }
 
 const struct game ddnet_game = {

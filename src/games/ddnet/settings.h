@@ -9,6 +9,7 @@ struct portal {
     char destination[ROUTE_NAME_MAX + 1];
     unsigned tune;  /* Its place among the game's tuning parameters. */
     int32_t marker; /* As the game puts it on the wire. */
+    char from[ROUTE_NAME_MAX + 1];
 };
 
 enum rcon_scope { RCON_SCOPE_NONE, RCON_SCOPE_ROUTE, RCON_SCOPE_ALL };
@@ -29,13 +30,14 @@ struct rcon_roles {
 enum { COMMUNITY_TOKEN_MAX = 128 };
 
 struct ddnet_settings {
-    bool has_portal;
-    struct portal portal;   /* The marker that leads here. */
-    struct portal *portals; /* On the hub: every destination's. */
+    struct portal *entrances; /* The portals that lead here. */
+    size_t entrance_count;
+    struct portal *portals; /* Those that lead away, gathered from the other routes. */
     size_t portal_count;
     bool registers;
     struct url register_url;
     char community_token[COMMUNITY_TOKEN_MAX + 1];
+    char fallback[ROUTE_NAME_MAX + 1]; /* Empty for none. */
     struct rule_set *rules;
     enum rcon_scope rcon_scope;
     struct rcon_roles rcon_roles;

@@ -61,6 +61,7 @@ struct ddnet_travel {
     struct bucket moves;
     uint16_t port; /* Of the last redirect. */
     uint64_t leaving_until_ns;
+    uint64_t evacuating_until_ns; /* The server is down, and the way to the fallback is tried. */
 };
 
 /* Which foreign handshakes the server has answered while the connection was open. */

@@ -93,7 +93,8 @@ static void on_refused(struct session *session)
     read_remaining(session);
     probing_refused(session->backend);
     /* A player is to be told, once the server turns out to be down. */
-    if (session->view.trust == TRUST_PROVEN && session->shard->backend_count > 1)
+    if (session->view.trust == TRUST_PROVEN &&
+        (session->shard->backend_count > 1 || session->shard->view.wants_watch))
         return;
     /* What is still in the link is the client's next datagram, and would only open it again. */
     if (!session->shard->protocol->outlives_refusal && links_queued(session, UP) == 0)

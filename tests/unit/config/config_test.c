@@ -158,6 +158,26 @@ static void a_protocol_brings_its_defaults_for_what_nobody_set(void **state)
     config_free(config);
 }
 
+static void portals_lead_back_and_onward(void **state)
+{
+    struct config *config = config_of(
+        HUB "portal = { tune = 'gravity', value = 1, from = 'novice' }\n" NOVICE
+            "[[route]]\nname = 'brutal'\nlisten = '0.0.0.0:8309'\nserver = '127.0.0.1:8319'\n"
+            "portal = [{ tune = 'gravity', value = 1 },\n"
+            "          { tune = 'gravity', value = 2, from = 'novice' }]\n",
+        NULL);
+    const struct ddnet_settings *hub = ddnet_settings_of(config->routes[0]);
+    const struct ddnet_settings *novice = ddnet_settings_of(config->routes[1]);
+
+    assert_int_equal(hub->portal_count, 1);
+    assert_string_equal(hub->portals[0].destination, "brutal");
+    assert_int_equal(novice->entrance_count, 0);
+    assert_int_equal(novice->portal_count, 2);
+    assert_string_equal(novice->portals[0].destination, "main");
+    assert_string_equal(novice->portals[1].destination, "brutal");
+    config_free(config);
+}
+
 static void the_hub_gets_the_portals_as_the_game_truncates_them(void **state)
 {
     struct config *config =
@@ -290,6 +310,7 @@ int main(void)
         cmocka_unit_test(a_direction_replaces_the_link_whole_in_either_order),
         cmocka_unit_test(a_route_inherits_all_but_addresses_recording_and_scope),
         cmocka_unit_test(a_protocol_brings_its_defaults_for_what_nobody_set),
+        cmocka_unit_test(portals_lead_back_and_onward),
         cmocka_unit_test(the_hub_gets_the_portals_as_the_game_truncates_them),
         cmocka_unit_test(rules_keep_their_order_and_reach_every_route),
         cmocka_unit_test(paths_in_a_file_start_from_that_file),

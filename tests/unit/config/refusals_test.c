@@ -41,7 +41,7 @@ static void unknown_and_misplaced_keys(void **state)
             "rcon_levels = {a=[],b=[],c=[],d=[],e=[],f=[],g=[],h=[],i=[],j=[],k=[],l=[],m=[],n=[]}",
             "one role more than the limit of 16");
     refused(HUB NOVICE "workers = 2", ":6:1: \"workers\" is not a route's own (move it to the top");
-    refused(HUB PORTAL("1"), ":2:1: \"portal\" belongs in a [[route]]");
+    refused(HUB PORTAL("1"), ":2:10: portal: at the top level it leads to \"main\"");
     refused(HUB "config = 'b.toml'", ":2:1: \"config\" is only a flag");
     refused(HUB "allow_to = '::/0'", ":2:1: \"allow_to\" is only a flag, of `midlane lab`");
     refused(HUB "control = '10.0.0.1:1'", ":2:1: \"control\" is only for `midlane et`");
@@ -132,6 +132,13 @@ static void routes_that_point_at_themselves(void **state)
 
 static void bad_portals(void **state)
 {
+    refused(HUB NOVICE PORTAL("1, from = 'nowhere'"), ":6:10: portal: there is no route \"nowhere");
+    refused(HUB NOVICE PORTAL("1, from = 'novice'"), ":6:10: portal: it leads from \"novice\" to");
+    refused(HUB NOVICE PORTAL("1, from = 7"), "from: expected a string");
+    refused(HUB NOVICE "portal = [1]", "expected a table");
+    refused(HUB NOVICE "fallback = 'lobby'", ":6:12: fallback: there is no route \"lobby\"");
+    refused(HUB "fallback = 'main'", ":2:12: fallback: it leads from \"main\" to itself");
+    refused("fallback = 'novice'\n" NOVICE, ":1:12: fallback: this is for the route");
     refused(HUB NOVICE PORTAL("12.341") BRUTAL PORTAL("12.349"),
             ":11:10: portal: the marker ground_control_speed = 12.34 already leads to \"novice\"");
     refused(HUB NOVICE PORTAL("10.004"), ":6:51: value: 10.004 is the default of ground_control");

@@ -274,7 +274,7 @@ static void a_probe_tries_again_and_then_reports(void **state)
     struct fake_host *host = ((struct world *)*state)->host;
 
     route_probe(host->route);
-    assert_left(*state, FAKE_ASKED, BYTES(QUERY));
+    assert_left(*state, FAKE_ASKED, BYTES("xe\0\0\0\0\xff\xff\xff\xffgie3\1"));
     fake_advance(host, 2 * NS_PER_S);
     assert_int_equal(fake_drain(host, FAKE_ASKED), 3);
     route_probe(host->route);

@@ -9,6 +9,9 @@
 /* A client says CLOSE once as it leaves. If that is lost, its silence has to tell. */
 #define GONE_AFTER_NS (5 * NS_PER_S)
 #define LEAVES_WITHIN_NS (30 * NS_PER_S)
+/* For the fallback to answer, and the client to leave. */
+#define EVACUATION_NS (4 * NS_PER_S)
+#define SERVER_DOWN "The server is down"
 
 enum { FIRST_VERSION_WITH_REDIRECT = 17020 };
 
@@ -93,7 +96,7 @@ bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
            ddnet_spectator_is_reading(&ddnet_player_of(ctx)->travel.spectator);
 }
 
-void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by)
+static bool submit_move(struct protocol_context *ctx, const char *destination, const char *by)
 {
     struct command command = {
         .kind = COMMAND_MOVE,
@@ -101,12 +104,66 @@ void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, c
         .tag = DDNET_HUB_TAG,
     };
 
-    if (!bucket_take(&ddnet_player_of(ctx)->travel.moves, move_rate, 1, ctx->now_ns))
-        return;
     text_copy(command.destination, sizeof command.destination, destination);
     text_copy(command.by, sizeof command.by, by);
-    if (!protocol_submit(ctx, &command))
+    return protocol_submit(ctx, &command);
+}
+
+void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by)
+{
+    if (bucket_take(&ddnet_player_of(ctx)->travel.moves, move_rate, 1, ctx->now_ns) &&
+        !submit_move(ctx, destination, by))
         ddnet_tell(ctx, "The way to %s is busy. Try again in a moment.", destination);
+}
+
+static bool is_evacuating(const struct protocol_context *ctx)
+{
+    return ctx->now_ns < ddnet_player_of(ctx)->travel.evacuating_until_ns;
+}
+
+bool ddnet_hub_evacuate(struct protocol_context *ctx)
+{
+    const char *fallback = ddnet_settings_of(ctx->route->spec)->fallback;
+    struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
+
+    if (!fallback[0] || !ddnet_player_of(ctx)->online)
+        return false;
+    /* An attempt that ran out long ago belongs to an earlier outage. */
+    if (travel->evacuating_until_ns && ctx->now_ns < travel->evacuating_until_ns + EVACUATION_NS)
+        return is_evacuating(ctx);
+    travel->evacuating_until_ns = ctx->now_ns + EVACUATION_NS;
+    return submit_move(ctx, fallback, "fallback");
+}
+
+void ddnet_hub_review_watch(struct protocol_context *ctx)
+{
+    bool wanted = false;
+
+    LIST_EACH (node, &ddnet_route_of(ctx)->players)
+        if ((wanted = CONTAINER_OF(node, struct ddnet_player, node)->online))
+            break;
+    ctx->route->wants_watch = wanted;
+}
+
+static void strand(struct protocol_context *ctx, const char *reason)
+{
+    ddnet_close_both(ctx, reason);
+    protocol_end(ctx, "server down");
+}
+
+/* Returns false if the player has been closed instead. */
+static bool announce_fallback(struct protocol_context *ctx, const char *destination, uint16_t port)
+{
+    char reason[DDNET_REASON_MAX + 1];
+
+    if (ddnet_player_of(ctx)->version < FIRST_VERSION_WITH_REDIRECT) {
+        snprintf(reason, sizeof reason, SERVER_DOWN ". Connect to port %u to play on.", port);
+        strand(ctx, reason);
+        return false;
+    }
+    ddnet_tell(ctx, SERVER_DOWN ", so you are sent to %s.", destination);
+    ddnet_release_chat(ddnet_player_of(ctx));
+    return true;
 }
 
 void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint16_t port)
@@ -115,6 +172,8 @@ void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint1
     uint8_t body[DDNET_MESSAGE_ID_MAX + DDNET_VARINT_MAX];
     struct writer w = writer_of(body, sizeof body);
 
+    if (is_evacuating(ctx) && !announce_fallback(ctx, destination, port))
+        return;
     if (player->version < FIRST_VERSION_WITH_REDIRECT) {
         ddnet_tell(ctx,
                    "To play on %s, connect to port %u at this address. "
@@ -136,15 +195,40 @@ void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint1
     protocol_emit(ctx, EVENT_REDIRECT, destination, port);
 }
 
+/* The result's error may name the destination's own address, which players are not to learn. */
+static const char *failure_text(const struct command_result *result)
+{
+    static const char *const texts[] = {
+        [OBSTACLE_DRAINING] = "is closing",
+        [OBSTACLE_FULL] = "is full",
+        [OBSTACLE_IP_CAP] = "has too many players from your address",
+        [OBSTACLE_BANNED] = "has banned you",
+        [OBSTACLE_DENIED] = "does not allow your address",
+        [OBSTACLE_OUT_OF_REACH] = "cannot be reached from your address",
+    };
+
+    if (result->obstacle != OBSTACLE_NONE)
+        return texts[result->obstacle];
+    return result->status == COMMAND_UNREACHABLE ? "is not answering" : "is not available";
+}
+
 void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
                      const struct command_result *result)
 {
-    /* The error may name the destination's own address, which players are not to learn. */
-    if (result->status == COMMAND_UNREACHABLE)
-        ddnet_tell(ctx, "The server %s is not answering, so you stay here. Try again later.",
-                   command->destination);
-    else if (result->status != COMMAND_DONE)
-        ddnet_tell(ctx, "The server %s is not available, so you stay here.", command->destination);
+    bool may_pass = result->status == COMMAND_UNREACHABLE || result->obstacle == OBSTACLE_FULL;
+    char reason[DDNET_REASON_MAX + 1];
+
+    if (result->status == COMMAND_DONE)
+        return;
+    if (!is_evacuating(ctx)) {
+        ddnet_tell(ctx, "The server %s %s, so you stay here.%s", command->destination,
+                   failure_text(result), may_pass ? " Try again later." : "");
+        return;
+    }
+    /* At the word "full", a client would keep connecting to the dead server. */
+    snprintf(reason, sizeof reason, SERVER_DOWN ", and its fallback %s",
+             result->obstacle == OBSTACLE_FULL ? "has no room" : failure_text(result));
+    strand(ctx, reason);
 }
 
 uint64_t ddnet_hub_deadline(const struct ddnet_player *player)

@@ -17,6 +17,11 @@ void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint1
 void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
                      const struct command_result *result);
 
+/* For ORDER_EVACUATE. */
+bool ddnet_hub_evacuate(struct protocol_context *ctx);
+/* Has the server watched for as long as anything depends on its health. */
+void ddnet_hub_review_watch(struct protocol_context *ctx);
+
 /* When a redirected player counts as gone; NEVER for any other. */
 uint64_t ddnet_hub_deadline(const struct ddnet_player *player);
 void ddnet_hub_wake(struct protocol_context *ctx);

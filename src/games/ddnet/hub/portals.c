@@ -9,6 +9,9 @@
 #include <string.h>
 
 #define SETTINGS_OF(field) CONTAINER_OF(field, struct ddnet_settings, portals)
+#define HUB_NAME "main"
+
+enum { ENTRANCES_MAX = ROUTES_MAX };
 
 static bool read_marker(const struct source *source, const struct toml_value *value,
                         struct portal *portal)
@@ -32,30 +35,69 @@ static bool read_marker(const struct source *source, const struct toml_value *va
     return true;
 }
 
-static bool read_portal(struct route_builder *builder, void *field, const struct toml_value *table)
+bool ddnet_portals_append(struct portal **portals, size_t *count, const struct portal *portal)
 {
-    static const char *const keys[] = { "tune", "value" };
-    const struct source *source = builder->source;
-    struct ddnet_settings *ddnet = SETTINGS_OF(field);
+    struct portal *grown = reallocarray(*portals, *count + 1, sizeof *grown);
+
+    if (!grown)
+        return false;
+    grown[(*count)++] = *portal;
+    *portals = grown;
+    return true;
+}
+
+static bool parse_route_name(const char *text, void *field, struct error *err)
+{
+    return parse_name(text, "-_.", ROUTE_NAME_MAX, field, err);
+}
+
+static bool read_portal(const struct source *source, const struct toml_value *table,
+                        struct portal *portal)
+{
+    static const char *const keys[] = { "tune", "value", "from" };
     const struct toml_value *tune;
     const struct toml_value *value;
+    const struct toml_value *from;
 
     if (!source_expect_table(source, table, keys, ARRAY_LEN(keys)))
         return false;
     tune = source_require(source, table, "tune", TOML_STRING);
     if (!tune)
         return false;
-    if (!ddnet_tuning_parse(tune->text, &ddnet->portal.tune, source->fault->err))
+    if (!ddnet_tuning_parse(tune->text, &portal->tune, source->fault->err))
         return source_blame(source, tune->key, tune->place);
-    value = source_require(source, table, "value", TOML_FLOAT);
-    ddnet->has_portal = true;
-    memcpy(ddnet->portal.destination, builder->route->name, sizeof builder->route->name);
-    if (!value || !read_marker(source, value, &ddnet->portal))
+    from = toml_get(table, "from");
+    if (from && !source_expect(source, from, TOML_STRING))
         return false;
-    return game_is_played(&ddnet_game, builder->route->game) ||
-           source_refuse(source, table,
-                         "a portal cannot lead to the protocol \"%s\" (use auto or ddnet)",
-                         builder->route->game->name);
+    if (from && !parse_route_name(from->text, portal->from, source->fault->err))
+        return source_blame(source, from->key, from->place);
+    value = source_require(source, table, "value", TOML_FLOAT);
+    return value && read_marker(source, value, portal);
+}
+
+static bool read_portals(struct route_builder *builder, void *field, const struct toml_value *list)
+{
+    const struct source *source = builder->source;
+    struct ddnet_settings *ddnet = SETTINGS_OF(field);
+
+    ddnet->entrance_count = 0;
+    for (const struct toml_value *table = NULL; (table = source_next(list, table));) {
+        struct portal portal = { .from = HUB_NAME };
+
+        memcpy(portal.destination, builder->route->name, sizeof builder->route->name);
+        if (ddnet->entrance_count == ENTRANCES_MAX)
+            return source_refuse(source, list, "at most %d portals can lead to one route",
+                                 ENTRANCES_MAX);
+        if (!read_portal(source, table, &portal))
+            return false;
+        if (!game_is_played(&ddnet_game, builder->route->game))
+            return source_refuse(source, list,
+                                 "a portal cannot lead to the protocol \"%s\" (use auto or ddnet)",
+                                 builder->route->game->name);
+        if (!ddnet_portals_append(&ddnet->entrances, &ddnet->entrance_count, &portal))
+            return error_no_memory(source->fault->err);
+    }
+    return true;
 }
 
 /* The game truncates, so the plain hundredths may read back as one less. */
@@ -69,130 +111,83 @@ static double value_of_marker(int32_t marker)
     return (marker + copysign(0.5, marker)) / 100.0;
 }
 
-static json_t *show_portal(const void *field)
+static bool leaves_hub(const struct portal *portal)
+{
+    return strcmp(portal->from, HUB_NAME) == 0;
+}
+
+static json_t *show_portal(const struct portal *portal)
+{
+    return json_pack("{ss sf ss*}", "tune", ddnet_tuning_name(portal->tune), "value",
+                     value_of_marker(portal->marker), "from",
+                     leaves_hub(portal) ? NULL : portal->from);
+}
+
+static json_t *show_portals(const void *field)
 {
     const struct ddnet_settings *ddnet = SETTINGS_OF(field);
+    json_t *list;
 
-    if (!ddnet->has_portal)
-        return json_null();
-    return json_pack("{ss sf}", "tune", ddnet_tuning_name(ddnet->portal.tune), "value",
-                     value_of_marker(ddnet->portal.marker));
+    if (ddnet->entrance_count <= 1)
+        return ddnet->entrance_count ? show_portal(ddnet->entrances) : json_null();
+    list = json_array();
+    for (size_t i = 0; i < ddnet->entrance_count; i++)
+        json_array_append_new(list, show_portal(&ddnet->entrances[i]));
+    return list;
 }
 
 static void clear_portals(void *field)
 {
-    free(SETTINGS_OF(field)->portals);
-    SETTINGS_OF(field)->portal_count = 0;
+    struct ddnet_settings *ddnet = SETTINGS_OF(field);
+
+    free(ddnet->entrances);
+    free(ddnet->portals);
+    ddnet->entrances = ddnet->portals = NULL;
+    ddnet->entrance_count = ddnet->portal_count = 0;
 }
 
 static bool retain_portals(void *field)
 {
     struct ddnet_settings *ddnet = SETTINGS_OF(field);
+    size_t size = sizeof(struct portal);
 
-    ddnet->portals = type_duplicate(ddnet->portals, ddnet->portal_count * sizeof *ddnet->portals);
-    return ddnet->portals || ddnet->portal_count == 0;
+    ddnet->entrances = type_duplicate(ddnet->entrances, ddnet->entrance_count * size);
+    ddnet->portals = type_duplicate(ddnet->portals, ddnet->portal_count * size);
+    return (ddnet->entrances || ddnet->entrance_count == 0) &&
+           (ddnet->portals || ddnet->portal_count == 0);
 }
 
-const struct option_type ddnet_type_portal = { SHAPE_TABLE, .read = read_portal,
+const struct option_type ddnet_type_portal = { SHAPE_TABLE, .read = read_portals,
                                                .clear = clear_portals, .retain = retain_portals,
-                                               .show = show_portal };
+                                               .show = show_portals };
 
-/* The marker that leads to it, or NULL. */
-static const struct portal *portal_to(const struct route_spec *route)
+static json_t *show_fallback(const void *field)
 {
-    const struct ddnet_settings *ddnet = ddnet_settings_of(route);
-
-    return ddnet->has_portal ? &ddnet->portal : NULL;
+    return *(const char *)field ? type_show_name(field) : json_null();
 }
 
-static uint16_t public_port_of(const struct route_spec *route)
-{
-    return route->public_port ? route->public_port : route->listen.addr.port;
-}
-
-/* A redirect names only a port, so even routes on different addresses need ports of their own. */
-static bool share_redirect_port(const struct route_spec *route, const struct route_spec *earlier)
-{
-    bool is_in_hub = route_spec_is_main(earlier) || portal_to(earlier);
-    bool matters = (portal_to(route) && is_in_hub) || route->public_port || earlier->public_port;
-
-    return matters && public_port_of(route) && public_port_of(route) == public_port_of(earlier);
-}
-
-static bool check_pair(const struct source *file, const struct toml_value *table,
-                       const struct route_spec *route, const struct route_spec *earlier)
-{
-    const struct portal *portal = portal_to(route);
-    const struct portal *other = portal_to(earlier);
-    const char *whose = route_spec_is_main(earlier) ? "the hub, the route" : "the route";
-
-    if (share_redirect_port(route, earlier))
-        return source_refuse(file, toml_get(table, route->public_port ? "public_port" : "listen"),
-                             "players reach %s \"%s\" on port %u too, and a redirect names only a "
-                             "port (use another)",
-                             whose, earlier->name, public_port_of(route));
-    if (portal && other && portal->tune == other->tune && portal->marker == other->marker)
-        return source_refuse(file, toml_get(table, "portal"),
-                             "the marker %s = %.2f already leads to \"%s\" (use another value; "
-                             "the game keeps two decimals)",
-                             ddnet_tuning_name(portal->tune), portal->marker / 100.0,
-                             earlier->name);
-    return true;
-}
-
-static bool add_portal(const struct route_spec *hub, const struct source *file,
-                       const struct toml_value *value, const struct portal *portal)
-{
-    struct ddnet_settings *ddnet = ddnet_settings_of(hub);
-    struct portal *portals;
-
-    if (!route_spec_is_main(hub))
-        return source_refuse(file, value, "there is no hub (set \"server\" at the top level)");
-    if (!game_is_played(&ddnet_game, hub->game))
-        return source_refuse(file, value, "the hub has the protocol \"%s\" (use auto or ddnet)",
-                             hub->game->name);
-    portals = reallocarray(ddnet->portals, ddnet->portal_count + 1, sizeof *portals);
-    if (!portals)
-        return error_no_memory(file->fault->err);
-    portals[ddnet->portal_count++] = *portal;
-    ddnet->portals = portals;
-    return true;
-}
-
-bool ddnet_portals_join(const struct route_set *set)
-{
-    const struct toml_value *tables = toml_get(set->top, "route");
-    size_t place;
-
-    if (!tables)
-        return true;
-    place = set->count - tables->count;
-    TOML_EACH (table, tables) {
-        const struct route_spec *route = set->routes[place];
-        const struct portal *portal = portal_to(route);
-
-        for (size_t i = 0; i < place; i++)
-            if (!check_pair(set->file, table, route, set->routes[i]))
-                return false;
-        if (portal && !add_portal(set->routes[0], set->file, toml_get(table, "portal"), portal))
-            return false;
-        place++;
-    }
-    return true;
-}
+const struct option_type ddnet_type_fallback = { SHAPE_TEXT, .parse = parse_route_name,
+                                                 .show = show_fallback };
 
 void ddnet_portal_write(struct writer *w, const struct route_spec *route)
 {
-    const struct portal *portal = portal_to(route);
+    const struct ddnet_settings *ddnet = ddnet_settings_of(route);
 
-    if (portal)
+    for (size_t i = 0; i < ddnet->entrance_count; i++) {
+        const struct portal *portal = &ddnet->entrances[i];
+
         writer_printf(w, "  portal %s=%.2f", ddnet_tuning_name(portal->tune),
                       portal->marker / 100.0);
+        if (!leaves_hub(portal))
+            writer_printf(w, " from %s", portal->from);
+    }
+    if (ddnet->fallback[0])
+        writer_printf(w, "  fallback %s", ddnet->fallback);
 }
 
 void ddnet_portal_log(const struct route_spec *route, const struct addr *listen)
 {
-    if (portal_to(route))
+    if (ddnet_settings_of(route)->entrance_count > 0)
         log_info("destination ready", FIELD_TEXT("name", route->name), FIELD_ADDR("listen", listen),
                  FIELD_TEXT("server", endpoint_text(&route->server).text));
 }

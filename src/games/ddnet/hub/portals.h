@@ -1,12 +1,11 @@
-/* The `portal` key: the tuning that sends a player from the hub to a route. */
+/* The options `portal` and `fallback`, as each route has them alone. */
 #pragma once
 
 #include "games/ddnet/settings.h"
 
-/* Its field is the settings' `portals`. */
-extern const struct option_type ddnet_type_portal;
+extern const struct option_type ddnet_type_portal, ddnet_type_fallback;
 
-/* Checks that each portal and redirect leads to one route, and gives the hub its portals. */
-bool ddnet_portals_join(const struct route_set *set);
+/* Fails only for lack of memory. */
+bool ddnet_portals_append(struct portal **portals, size_t *count, const struct portal *portal);
 void ddnet_portal_write(struct writer *w, const struct route_spec *route);
 void ddnet_portal_log(const struct route_spec *route, const struct addr *listen);

@@ -124,6 +124,7 @@ void ddnet_queries_follow_server(struct protocol_context *ctx)
 
     if (!addr_equal(&queries->cache.server, &ctx->route->server)) {
         queries->info_count = 0;
+        ctx->route->knows_server_room = false;
         queries->sixup = (struct ddnet_sixup_info){ 0 };
     }
     query_cache_follow_server(ctx);
@@ -147,12 +148,26 @@ static void read_copy(struct protocol_context *ctx)
         ddnet_sixup_info_check(ctx, &queries->sixup, &info);
 }
 
+/* The vanilla form caps its counts, so only the extended one tells. */
+static void note_room(struct protocol_route *route, struct reader data)
+{
+    struct ddnet_info_part part;
+    struct ddnet_info info = { 0 };
+
+    if (!ddnet_info_part_read(&part, data) || part.form != DDNET_INFO_EXTENDED || part.index > 0 ||
+        !ddnet_info_add(&info, &part))
+        return;
+    route->knows_server_room = true;
+    route->server_room = (uint32_t)(MAX(info.max_clients, info.client_count) - info.client_count);
+}
+
 bool ddnet_queries_answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     unsigned kind;
 
     if (ddnet_sixup_info_learn(ctx, &queries_of(ctx)->sixup, reader_of(data, len)))
         return true;
+    note_room(ctx->route, reader_of(data, len));
     kind = query_cache_learn(ctx, data, len);
     if (kind == DDNET_INFO_EXTENDED)
         read_copy(ctx);

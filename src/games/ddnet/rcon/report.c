@@ -135,10 +135,12 @@ void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request 
         [COMMAND_FAILED] = "see the proxy's log",
     };
 
-    /* An error's own text may hold an address. */
+    /* An error's own text may hold an address, unless it names an obstacle. */
     if (result->status != COMMAND_DONE)
         ddnet_console_print(ctx, "proxy: %s failed: %s (%s)", request->type.form.name,
-                            show_addresses ? result->error.text : failures[result->status],
+                            show_addresses || result->obstacle != OBSTACLE_NONE
+                                ? result->error.text
+                                : failures[result->status],
                             ddnet_scope_text(ctx).text);
     else if (request->command.kind == COMMAND_SESSIONS)
         print_sessions(ctx, &result->sessions, show_addresses);

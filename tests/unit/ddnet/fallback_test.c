@@ -1,0 +1,152 @@
+/* What becomes of players whose server dies, and the room at a destination. */
+#include "support/ddnet_fixture.h"
+
+#include <string.h>
+
+#define PROBE_ANSWER(counts)                                                                       \
+    "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xffiext1\0v\0name\0map\0"                                \
+    "0\0"                                                                                          \
+    "0\0type\0"                                                                                    \
+    "0\0" counts "\0" counts "\0\0"
+
+static const struct order move = { ORDER_MOVE, .destination = "lobby", .port = 8304 };
+
+/* Only one end goes on sending. */
+static void run_alone(struct pair *pair, enum direction talking, unsigned ms)
+{
+    struct fake_host *host = pair->world->host;
+
+    for (unsigned elapsed = 0; elapsed < ms; elapsed += 100) {
+        ddnet_peer_flush(&pair->ends[talking], host->now_ns);
+        world_deliver(pair->world);
+        fake_advance(host, 100 * NS_PER_MS);
+    }
+}
+
+static struct pair *join_with_fallback(struct world *world, int version)
+{
+    strcpy(world_settings(world)->fallback, "lobby");
+    /* A route without a server is not reviewed. */
+    world->host->shard->backend->addr = fake_addr("10.0.0.2:8310");
+    return world_join(world, ALICE, "alice", version);
+}
+
+static void assert_closed_with(struct world *world, const char *reason)
+{
+    const struct fake_datagram *datagram = fake_take(world->host, FAKE_DOWN);
+
+    assert_non_null(datagram);
+    assert_string_equal((const char *)datagram->data + 4, reason);
+    assert_non_null(fake_ended(world->host, ALICE));
+}
+
+static void without_a_fallback_the_player_is_closed(void **state)
+{
+    struct world *world = *state;
+
+    run_alone(world_join(world, ALICE, "alice", 19010), UP, 3400);
+    assert_null(fake_ended(world->host, ALICE));
+    fake_advance(world->host, 200 * NS_PER_MS);
+    assert_closed_with(world, "The server is down");
+}
+
+static void with_one_the_player_is_told_and_sent_there(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_with_fallback(world, 19010);
+
+    run_alone(alice, UP, 5000);
+    assert_int_equal(world->host->command_count, 1);
+    assert_string_equal(world->host->commands[0].destination, "lobby");
+    assert_true(pair_order(alice, move));
+    assert_heard(alice, DOWN,
+                 "SV_CHAT 0 -1 The server is down, so you are sent to lobby.\n"
+                 "redirect@ddnet.org 8304\n");
+    run_alone(alice, UP, 4000);
+    assert_non_null(fake_ended(world->host, ALICE));
+}
+
+static void an_old_client_is_closed_with_the_port(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_with_fallback(world, 16040);
+    struct order order = move;
+
+    run_alone(alice, UP, 4000);
+    order.reason = "";
+    fake_order(world->host, pair_session(alice), &order);
+    assert_closed_with(world, "The server is down. Connect to port 8304 to play on.");
+}
+
+static void a_fallback_that_is_full_closes_the_player(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_with_fallback(world, 19010);
+
+    run_alone(alice, UP, 4000);
+    pair_reply(alice, (struct command_result){ COMMAND_UNSUPPORTED, .obstacle = OBSTACLE_FULL });
+    assert_non_null(fake_ended(world->host, ALICE));
+}
+
+static void a_pause_loses_nobody_and_play_draws_no_probes(void **state)
+{
+    struct world *world = *state;
+
+    run_alone(join_with_fallback(world, 19010), UP, 3000);
+    fake_drain(world->host, FAKE_ASKED);
+    world_run(world, 10000);
+    assert_null(fake_ended(world->host, ALICE));
+    assert_int_equal(world->host->command_count, 0);
+    assert_int_equal(fake_drain(world->host, FAKE_ASKED), 0);
+}
+
+static void a_player_whose_own_line_fails_is_not_closed(void **state)
+{
+    struct world *world = *state;
+
+    run_alone(join_with_fallback(world, 19010), DOWN, 5000);
+    fake_advance(world->host, 20 * NS_PER_S);
+    assert_int_equal(fake_drain(world->host, FAKE_UP), 0);
+    assert_int_equal(world->host->command_count, 0);
+    assert_null(fake_ended(world->host, ALICE));
+}
+
+static void the_watch_ends_with_the_last_player(void **state)
+{
+    struct world *world = *state;
+
+    fake_close(world->host, pair_session(world_join(world, ALICE, "alice", 19010)));
+    fake_drain(world->host, FAKE_ASKED);
+    fake_advance(world->host, 20 * NS_PER_S);
+    assert_int_equal(fake_drain(world->host, FAKE_ASKED), 0);
+}
+
+static void no_more_are_sent_than_the_server_has_room_for(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+    struct ip client = fake_addr(ALICE).ip;
+
+    fake_answer(host, BYTES(PROBE_ANSWER("62\0"
+                                         "64")));
+    assert_int_equal(route_expect(host->route, &client), OBSTACLE_NONE);
+    assert_int_equal(route_expect(host->route, &client), OBSTACLE_NONE);
+    assert_int_equal(route_expect(host->route, &client), OBSTACLE_FULL);
+    fake_advance(host, NS_PER_S);
+    assert_int_equal(route_expect(host->route, &client), OBSTACLE_NONE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        auto_test(without_a_fallback_the_player_is_closed),
+        strict_test(with_one_the_player_is_told_and_sent_there),
+        auto_test(an_old_client_is_closed_with_the_port),
+        auto_test(a_fallback_that_is_full_closes_the_player),
+        auto_test(a_pause_loses_nobody_and_play_draws_no_probes),
+        auto_test(a_player_whose_own_line_fails_is_not_closed),
+        auto_test(the_watch_ends_with_the_last_player),
+        auto_test(no_more_are_sent_than_the_server_has_room_for),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
