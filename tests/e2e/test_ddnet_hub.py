@@ -148,8 +148,9 @@ def test_the_players_of_a_dead_server_go_to_its_fallback(midlane, ddnet19, teewo
     getattr(novice, death)()
     alice.wait_for("The server is down, so you are sent to main")
     hub.wait_joined("alice")
-    assert "The server is down. Connect to port 8303" in cannot_follow.wait_disconnect()
+    # Unlike a real client this one sends nothing unasked, so it waits for the port to close.
     novice.kill()
+    assert "The server is down. Connect to port 8303" in cannot_follow.wait_disconnect()
 
 
 def test_a_map_change_loses_nobody_and_a_dead_server_closes_with_a_reason(midlane, ddnet):
