@@ -17,6 +17,7 @@ from harness.paths import unavailable
 from harness.process import Spawner
 from harness.release import VERSIONS, Release
 from harness.teeworlds import Teeworlds
+from harness.teeworlds07 import Teeworlds07
 from harness.udp import Udp
 
 DOWNLOADS = {"ddnet19": downloads.DDNET19, "teeworlds": downloads.TEEWORLDS}
@@ -124,6 +125,11 @@ def ddnet19(spawn, display):
 @pytest.fixture
 def teeworlds(spawn):
     return Teeworlds(spawn)
+
+
+@pytest.fixture
+def teeworlds07(spawn, display):
+    return Teeworlds07(spawn, display)
 
 
 @pytest.fixture

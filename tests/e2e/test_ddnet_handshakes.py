@@ -39,7 +39,7 @@ def test_the_connection_goes_on_and_is_still_read(midlane, ddnet19, udp, datagra
     assert [record["protocol"] for record in proxy.log("protocol recognised")] == ["ddnet"]
 
 
-def test_a_07_connection_that_the_server_takes_is_relayed(midlane, ddnet19, udp):
+def test_a_07_connection_that_the_server_takes_is_followed(midlane, ddnet19, udp):
     server = ddnet19.server(8310, sixup=True)
     proxy = midlane.start(config=CONFIG)
     alice = WirePlayer(udp.client(proxy.address)).join("alice")

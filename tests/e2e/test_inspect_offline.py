@@ -51,7 +51,7 @@ def expected(name):
     return (DATA / f"ddnet/{name}.expect").read_text().splitlines()
 
 
-@pytest.mark.parametrize("name", ["play_16", "play_19", "redirect_19", "lossy_16"])
+@pytest.mark.parametrize("name", ["play_16", "play_19", "redirect_19", "lossy_16", "play_07"])
 def test_each_capture_gives_its_expected_events(midlane, name):
     assert events(messages(midlane, DATA / f"ddnet/{name}.pcap", "--secrets")) == expected(name)
 
@@ -67,10 +67,17 @@ def test_resends_are_marked(midlane):
 
 
 @pytest.mark.parametrize("flags", [[], ["--port", "8303"]])
-def test_sixup_is_never_decoded_as_0_6(midlane, flags):
-    found = messages(midlane, DATA / "ddnet/sixup_19.pcap", *flags)
-    assert len(found) == 189
-    assert {message["message"] for message in found} <= {"0.7", "connless"}
+def test_all_of_a_07_connection_is_decoded(midlane, flags):
+    found = [message["message"]
+             for message in messages(midlane, DATA / "ddnet/sixup_19.pcap", *flags)]
+    assert {"0.7", "cl_startinfo", "sv_clientinfo", "input"} <= set(found)
+    assert "unreadable" not in found
+
+
+def test_07_hides_its_passwords(midlane):
+    shown = midlane.run("inspect", DATA / "ddnet/play_07.pcap", "--raw").stdout.text
+    assert "CL_COMMAND" in shown and "RCON_AUTH " in shown
+    assert not any(secret in shown for secret in SECRETS)
 
 
 @pytest.mark.parametrize("name, request_", [

@@ -12,13 +12,13 @@ static void require(bool holds)
         abort();
 }
 
-static void check_message(const struct ddnet_chunk *chunk)
+static void check_message(const struct ddnet_wire *wire, const struct ddnet_chunk *chunk)
 {
-    struct ddnet_message message = ddnet_message_of(chunk->body, chunk->len);
-    const struct ddnet_field *field = ddnet_message_type(message.kind)->fields;
+    struct ddnet_message message = ddnet_message_of(wire, chunk->body, chunk->len);
+    const struct ddnet_field *field = ddnet_fields_of(wire, message.kind);
     const char *text = ddnet_message_text(&message);
     struct reader r = message.fields;
-    uint8_t body[DDNET_BODY_MAX];
+    uint8_t body[DDNET_BODY_READ_MAX];
     struct ddnet_value value;
 
     while (field->name && ddnet_read_field(&r, field->type, &value))
@@ -29,17 +29,19 @@ static void check_message(const struct ddnet_chunk *chunk)
     }
 }
 
-static void check_round_trip(const struct ddnet_packet *packet)
+static void check_round_trip(const struct ddnet_wire *wire, const struct ddnet_packet *packet)
 {
     uint8_t data[DDNET_DATAGRAM_MAX];
     struct writer w = writer_of(data, sizeof data);
     struct ddnet_packet again;
 
-    writer_bytes(&w, (uint8_t[]){ 0, 0, (uint8_t)packet->chunk_count }, DDNET_HEADER_BYTES);
+    ddnet_packet_begin(&w, wire);
     for (size_t i = 0; i < packet->chunk_count; i++)
-        ddnet_chunk_write(&w, &packet->chunks[i]);
-    writer_be32(&w, packet->token);
-    require(!w.full && ddnet_packet_read(&again, data, w.len) == DDNET_READ);
+        ddnet_chunk_write(&w, wire, &packet->chunks[i]);
+    ddnet_packet_seal(&w, wire,
+                      &(struct ddnet_header){ .chunk_count = (uint8_t)packet->chunk_count },
+                      packet->token);
+    require(!w.full && ddnet_packet_read(wire, &again, data, w.len) == DDNET_READ);
     for (size_t i = 0; i < packet->chunk_count; i++) {
         const struct ddnet_chunk *a = &packet->chunks[i];
         const struct ddnet_chunk *b = &again.chunks[i];
@@ -49,25 +51,32 @@ static void check_round_trip(const struct ddnet_packet *packet)
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void check_datagram(const struct ddnet_wire *wire, const uint8_t *data, size_t size)
 {
     static const bool wanted[DDNET_KINDS_MAX] = { [DDNET_SV_CHAT] = true, [DDNET_REDIRECT] = true };
-    bool skimmed = ddnet_packet_skim(data, size, wanted);
+    bool skimmed = ddnet_packet_skim(wire, data, size, wanted);
     struct ddnet_packet packet;
+
+    if (ddnet_packet_read(wire, &packet, data, size) == DDNET_UNREADABLE)
+        return;
+    for (size_t i = 0; i < packet.chunk_count; i++) {
+        const struct ddnet_chunk *chunk = &packet.chunks[i];
+
+        check_message(wire, chunk);
+        if (chunk->vital || wanted[ddnet_message_of(wire, chunk->body, chunk->len).kind])
+            require(!skimmed);
+    }
+    check_round_trip(wire, &packet);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
     uint8_t refusal[DDNET_CONTROL_MAX];
     struct writer w = writer_of(refusal, sizeof refusal);
 
     ddnet_refusal_write(&w, data, size, "no");
     require(!w.full);
-    if (ddnet_packet_read(&packet, data, size) == DDNET_UNREADABLE)
-        return 0;
-    for (size_t i = 0; i < packet.chunk_count; i++) {
-        const struct ddnet_chunk *chunk = &packet.chunks[i];
-
-        check_message(chunk);
-        if (chunk->vital || wanted[ddnet_message_of(chunk->body, chunk->len).kind])
-            require(!skimmed);
-    }
-    check_round_trip(&packet);
+    check_datagram(&ddnet_wire_06, data, size);
+    check_datagram(&ddnet_wire_07, data, size);
     return 0;
 }

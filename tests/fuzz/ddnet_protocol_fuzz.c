@@ -18,22 +18,27 @@ enum step { AS_IT_IS, WITH_TOKEN, NEXT_VITAL, NOT_VITAL, ORDER, REPLY, WAIT, STE
 
 static void send_chunk(struct world *world, enum direction direction, struct ddnet_chunk chunk)
 {
+    const struct ddnet_peer *sender = &world->pairs[0].ends[direction];
     uint8_t data[DDNET_DATAGRAM_MAX];
     struct writer w = writer_of(data, sizeof data);
 
-    writer_bytes(&w, "\0\0\1", DDNET_HEADER_BYTES);
-    ddnet_chunk_write(&w, &chunk);
-    writer_be32(&w, DDNET_PEER_TOKEN);
+    ddnet_packet_begin(&w, sender->wire);
+    ddnet_chunk_write(&w, sender->wire, &chunk);
+    ddnet_packet_seal(&w, sender->wire, &(struct ddnet_header){ .chunk_count = 1 },
+                      sender->sends_token);
     fake_deliver(world->host, CLIENT, direction, data, w.len);
 }
 
 static void send_with_token(struct world *world, enum direction direction, struct reader bytes)
 {
+    const struct ddnet_peer *sender = &world->pairs[0].ends[direction];
     uint8_t data[DDNET_DATAGRAM_MAX];
     struct writer w = writer_of(data, sizeof data);
+    size_t before = sender->wire->trailer_bytes ? bytes.len : MIN(bytes.len, DDNET_HEADER_BYTES);
 
-    writer_bytes(&w, bytes.data, bytes.len);
-    writer_be32(&w, DDNET_PEER_TOKEN);
+    writer_bytes(&w, bytes.data, before);
+    writer_be32(&w, sender->sends_token);
+    writer_bytes(&w, bytes.data + before, bytes.len - before);
     fake_deliver(world->host, CLIENT, direction, data, w.len);
 }
 
@@ -59,7 +64,7 @@ static void give_reply(struct fake_host *host, size_t choice)
         route_reply(host->route, 1, &host->commands[0], &result);
 }
 
-static struct world *hub_new(bool strict)
+static struct world *hub_new(const struct ddnet_wire *wire, bool strict)
 {
     struct world *world = world_new(route_spec_new(strict ? &ddnet_game : &auto_game));
     struct portal *portal = malloc(sizeof *portal);
@@ -72,11 +77,12 @@ static struct world *hub_new(bool strict)
     world->host->shard->view.records_inputs = true;
     if (strict)
         chatter_add_rules(world);
-    world_connect(world, CLIENT);
+    world_settings(world)->allow_sixup = wire == &ddnet_wire_07;
+    world_connect_over(world, CLIENT, wire);
     return world;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void play(const struct ddnet_wire *wire, const uint8_t *data, size_t size)
 {
     struct reader r = reader_of(data, size);
     uint16_t sequences[DIRECTIONS] = { 0 };
@@ -86,7 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t len;
 
     reader_u8(&r, &choice);
-    world = hub_new(choice % 2);
+    world = hub_new(wire, choice % 2);
     while (reader_u8(&r, &choice) && reader_u8(&r, &len) && reader_part(&r, len, &bytes)) {
         enum direction direction = choice / STEPS % DIRECTIONS;
         enum step step = choice % STEPS;
@@ -108,5 +114,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             fake_advance(world->host, NS_PER_MS * 10 * choice);
     }
     world_free(world);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    play(&ddnet_wire_06, data, size);
+    play(&ddnet_wire_07, data, size);
     return 0;
 }

@@ -45,10 +45,10 @@ static void take_step(struct chatter *chatter, enum step step, unsigned value)
     world_deliver(world);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void play(const struct ddnet_wire *wire, const uint8_t *data, size_t size)
 {
     struct world *world = world_new(route_spec_new(&auto_game));
-    struct chatter chatter = { world_connect(world, "192.0.2.1:5000") };
+    struct chatter chatter = { world_connect_over(world, "192.0.2.1:5000", wire) };
 
     chatter_add_rules(world);
     for (size_t i = 0; i < MIN(size, STEPS_MAX); i++)
@@ -59,5 +59,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!chatter_settle(&chatter) || !chatter_verify(&chatter, true))
         abort();
     world_free(world);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    play(&ddnet_wire_06, data, size);
+    play(&ddnet_wire_07, data, size);
     return 0;
 }

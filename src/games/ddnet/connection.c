@@ -8,6 +8,7 @@
 #include "games/ddnet/takeover.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { QUERY_TIMEOUT_MS = 3000, HANDSHAKE_TIMEOUT_MS = 5000 };
 
@@ -28,12 +29,17 @@ static void log_dialect(struct protocol_context *ctx, enum ddnet_dialect dialect
                  FIELD_TEXT("protocol", ddnet_dialect_name(dialect)));
 }
 
+static bool is_sixup(enum ddnet_shape shape)
+{
+    return shape == DDNET_SHAPE_SIXUP_REQUEST || shape == DDNET_SHAPE_SIXUP_CONNLESS;
+}
+
 /* What becomes of a client's datagram that belongs to no connection with a token. */
 static enum drop judge_stranger(struct protocol_context *ctx, enum ddnet_shape shape,
                                 const uint8_t *data, size_t len)
 {
     if (!ddnet_route_of(ctx)->strict || shape == DDNET_SHAPE_CONNLESS ||
-        shape == DDNET_SHAPE_CONNECT)
+        shape == DDNET_SHAPE_CONNECT || (is_sixup(shape) && ddnet_admits_sixup(ctx->route->spec)))
         return DROP_NONE;
     if (!ddnet_asks_to_connect(shape))
         return DROP_FILTERED;
@@ -41,9 +47,14 @@ static enum drop judge_stranger(struct protocol_context *ctx, enum ddnet_shape s
     return DROP_UNSUPPORTED;
 }
 
-static enum trust trust_for(enum ddnet_shape shape)
+static enum trust trust_for(enum ddnet_shape shape, const uint8_t *data, size_t len)
 {
-    if (shape == DDNET_SHAPE_CONNLESS)
+    uint32_t tokens[DIRECTIONS];
+
+    if (shape == DDNET_SHAPE_SIXUP_REQUEST && ddnet_sixup_opening_read(data, len, UP, tokens))
+        return TRUST_HANDSHAKE;
+    /* A 0.7 browser asks for a token just as a player does. */
+    if (shape == DDNET_SHAPE_CONNLESS || is_sixup(shape))
         return TRUST_QUERY;
     return shape == DDNET_SHAPE_CONNECT ? TRUST_HANDSHAKE : TRUST_UNKNOWN;
 }
@@ -54,7 +65,7 @@ enum drop ddnet_admit(struct protocol_context *ctx, const uint8_t *data, size_t 
     enum ddnet_shape shape = ddnet_shape_of(data, len);
     enum drop drop = ban ? DROP_NONE : ddnet_queries_take(ctx, data, len);
 
-    *trust = trust_for(shape);
+    *trust = trust_for(shape, data, len);
     return drop != DROP_NONE ? drop : judge_stranger(ctx, shape, data, len);
 }
 
@@ -83,7 +94,8 @@ static void restart(struct ddnet_player *player, enum ddnet_dialect dialect)
     player->naming.started = false;
     player->naming.attempts_left = 0;
     player->dialect = dialect;
-    player->token = player->offered_token;
+    player->wire = dialect == DDNET_DIALECT_SIXUP ? &ddnet_wire_07 : &ddnet_wire_06;
+    player->tokens[UP] = player->tokens[DOWN] = player->offered_token;
     player->online = false;
     player->takeover = (struct ddnet_takeover){ 0 };
     player->version = 0;
@@ -125,29 +137,75 @@ static enum drop see_offer(struct protocol_context *ctx, const uint8_t *data, si
     struct ddnet_packet packet;
     struct sanction mute;
 
-    if (ddnet_packet_read(&packet, data, len) != DDNET_READ)
+    if (ddnet_packet_read(&ddnet_wire_06, &packet, data, len) != DDNET_READ)
         return DROP_MALFORMED;
     if (!player && !(player = player_new(ctx, DDNET_DIALECT_TOKEN)))
         return DROP_NO_MEMORY;
     player->offered_token = packet.token;
     player->has_offer = true;
+    if (!player->online && player->dialect == DDNET_DIALECT_SIXUP)
+        restart(player, DDNET_DIALECT_TOKEN);
     if (!player->online)
-        player->token = packet.token;
+        player->tokens[UP] = player->tokens[DOWN] = packet.token;
     ddnet_mute_look_up(ctx, &mute);
     return DROP_NONE;
 }
 
-static void change_dialect(struct protocol_context *ctx, enum ddnet_dialect dialect)
+static void become_tokenless(struct protocol_context *ctx)
 {
-    if (ddnet_player_of(ctx)->dialect == dialect)
+    if (ddnet_player_of(ctx)->dialect == DDNET_DIALECT_TOKENLESS)
         return;
-    restart(ddnet_player_of(ctx), dialect);
-    log_dialect(ctx, dialect);
+    restart(ddnet_player_of(ctx), DDNET_DIALECT_TOKENLESS);
+    log_dialect(ctx, DDNET_DIALECT_TOKENLESS);
     raise_trust(ctx->session, TRUST_UNKNOWN);
 }
 
-static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dialect dialect,
-                                    const uint8_t *data, size_t len)
+/* It is read from here on, and is online once the server sends something over it. */
+static void become_sixup(struct protocol_context *ctx, uint32_t up_token, uint32_t down_token)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    struct sanction mute;
+
+    if (player->online && player->dialect != DDNET_DIALECT_SIXUP)
+        log_dialect(ctx, DDNET_DIALECT_SIXUP);
+    restart(player, DDNET_DIALECT_SIXUP);
+    player->tokens[UP] = up_token;
+    player->tokens[DOWN] = down_token;
+    ddnet_mute_look_up(ctx, &mute);
+}
+
+/* The ACCEPT counts as well as the CONNECT, since servers take forms of that which we do not know.
+ */
+static enum drop see_sixup_handshake(struct protocol_context *ctx, enum direction direction,
+                                     const uint8_t *data, size_t len)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    uint32_t tokens[DIRECTIONS] = { 0 };
+
+    if (!ddnet_admits_sixup(ctx->route->spec))
+        return DROP_UNSUPPORTED;
+    if (player && player->online) {
+        if (direction == UP)
+            ddnet_sixup_opening_read(data, len, UP, player->takeover.sixup_tokens);
+        else
+            ddnet_takeover_see_answer(player, data, len);
+        return DROP_NONE;
+    }
+    if (player)
+        memcpy(tokens, player->tokens, sizeof tokens);
+    /* A tokenless player has no proof to set against a forged CONNECT. */
+    if (!ddnet_sixup_opening_read(data, len, direction, tokens) ||
+        (direction == UP && player && player->dialect == DDNET_DIALECT_TOKENLESS))
+        return DROP_NONE;
+    if (!player && !(player = player_new(ctx, DDNET_DIALECT_TOKEN)))
+        return DROP_NO_MEMORY;
+    if (player->dialect != DDNET_DIALECT_SIXUP ||
+        memcmp(tokens, player->tokens, sizeof tokens) != 0)
+        become_sixup(ctx, tokens[UP], tokens[DOWN]);
+    return DROP_NONE;
+}
+
+static enum drop see_tokenless_answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
 
@@ -156,8 +214,22 @@ static enum drop see_foreign_answer(struct protocol_context *ctx, enum ddnet_dia
     if (player && player->online)
         ddnet_takeover_see_answer(player, data, len);
     else if (player)
-        change_dialect(ctx, dialect);
+        become_tokenless(ctx);
     return DROP_NONE;
+}
+
+static void follow_takeover(struct protocol_context *ctx, enum direction direction,
+                            const uint8_t *data, size_t len)
+{
+    const uint32_t *tokens = ddnet_player_of(ctx)->takeover.sixup_tokens;
+    enum ddnet_dialect dialect;
+
+    if (!ddnet_takeover_happened(ctx, direction, data, len, &dialect))
+        return;
+    if (dialect == DDNET_DIALECT_SIXUP)
+        become_sixup(ctx, tokens[UP], tokens[DOWN]);
+    else
+        become_tokenless(ctx);
 }
 
 static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape shape,
@@ -168,14 +240,13 @@ static enum drop see_stranger(struct protocol_context *ctx, enum ddnet_shape sha
     if (drop != DROP_NONE)
         return drop;
     if (ctx->session->trust < TRUST_UNKNOWN)
-        raise_trust(ctx->session, trust_for(shape));
-    if (ddnet_asks_to_connect(shape) && shape != DDNET_SHAPE_CONNECT && !ddnet_player_of(ctx)) {
-        enum ddnet_dialect dialect =
-            shape == DDNET_SHAPE_SIXUP_REQUEST ? DDNET_DIALECT_SIXUP : DDNET_DIALECT_TOKENLESS;
-
+        raise_trust(ctx->session, trust_for(shape, data, len));
+    if (shape == DDNET_SHAPE_SIXUP_REQUEST)
+        return see_sixup_handshake(ctx, UP, data, len);
+    if (shape == DDNET_SHAPE_TOKENLESS_CONNECT && !ddnet_player_of(ctx)) {
         /* Only for the label, so it does not matter if this fails. */
-        player_new(ctx, dialect);
-        log_dialect(ctx, dialect);
+        player_new(ctx, DDNET_DIALECT_TOKENLESS);
+        log_dialect(ctx, DDNET_DIALECT_TOKENLESS);
     }
     return DROP_NONE;
 }
@@ -185,7 +256,8 @@ static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
 
-    if (ctx->session->trust == TRUST_PROVEN || !(route->strict || shape == DDNET_SHAPE_CONNLESS))
+    if (ctx->session->trust == TRUST_PROVEN ||
+        !(route->strict || shape == DDNET_SHAPE_CONNLESS || shape == DDNET_SHAPE_SIXUP_CONNLESS))
         return DROP_NONE;
     return ddnet_queries_may_reply(ctx, len) ? DROP_NONE : DROP_REPLY_LIMIT;
 }
@@ -195,18 +267,25 @@ static bool is_control(const struct ddnet_packet *packet, enum ddnet_control con
     return packet->header.control && packet->control == control;
 }
 
-/* The one packet on which every server starts the connection afresh. */
-static bool accepts_offer(const struct ddnet_player *player, const struct ddnet_packet *packet)
+/* The one packet on which every server starts a 0.6 connection afresh. */
+static bool accepts_offer(const struct ddnet_player *player, const uint8_t *data, size_t len)
 {
-    return is_control(packet, DDNET_ACCEPT) && packet->control_data.len == 0 && player->has_offer &&
-           packet->token == player->offered_token;
+    struct ddnet_packet packet;
+
+    return ddnet_packet_read(&ddnet_wire_06, &packet, data, len) == DDNET_READ &&
+           is_control(&packet, DDNET_ACCEPT) && packet.control_data.len == 0 &&
+           packet.token == player->offered_token;
 }
 
 static void go_online(struct protocol_context *ctx)
 {
+    struct ddnet_player *player = ddnet_player_of(ctx);
+
     if (ctx->session->trust != TRUST_PROVEN)
-        log_dialect(ctx, DDNET_DIALECT_TOKEN);
-    ddnet_player_of(ctx)->online = true;
+        log_dialect(ctx, player->dialect);
+    player->online = true;
+    /* A server with a 0.7 connection ignores the ACCEPT to an earlier offer, and so must we. */
+    player->has_offer &= player->dialect == DDNET_DIALECT_TOKEN;
     ctx->route->wants_watch = true;
     raise_trust(ctx->session, TRUST_PROVEN);
 }
@@ -214,13 +293,16 @@ static void go_online(struct protocol_context *ctx)
 static enum drop see_unreadable(struct protocol_context *ctx, enum direction direction,
                                 const uint8_t *data, size_t len, enum drop reason)
 {
+    const struct ddnet_player *player = ddnet_player_of(ctx);
     struct ddnet_header header;
-    /* A server turns a banned address away without a token. */
-    bool is_refusal = direction == DOWN && ddnet_header_read(&header, data, len) &&
+    /* A server turns a banned address away without a token, and always in 0.6. */
+    bool is_refusal = direction == DOWN && ddnet_header_read(&ddnet_wire_06, &header, data, len) &&
                       header.control && len > DDNET_HEADER_BYTES &&
                       data[DDNET_HEADER_BYTES] == DDNET_CLOSE;
+    bool may_force_vote =
+        direction == UP && player->online && player->dialect == DDNET_DIALECT_SIXUP;
 
-    if (!is_refusal && (ddnet_route_of(ctx)->strict || ddnet_is_guarded(ctx)))
+    if (!is_refusal && (ddnet_route_of(ctx)->strict || ddnet_is_guarded(ctx) || may_force_vote))
         return reason;
     return DROP_NONE;
 }
@@ -230,30 +312,40 @@ static enum drop see_packet(struct protocol_context *ctx, enum direction directi
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
     struct ddnet_packet packet;
-    enum ddnet_reading reading = ddnet_packet_read(&packet, data, len);
+    enum ddnet_reading reading;
     enum drop drop;
 
-    if (reading == DDNET_READ && direction == UP && accepts_offer(player, &packet)) {
-        if (player->online || player->dialect != DDNET_DIALECT_TOKEN) {
-            restart(player, DDNET_DIALECT_TOKEN);
-            player->rejoined = true;
+    if (direction == UP && player->has_offer &&
+        ddnet_could_accept(data, len, player->offered_token)) {
+        bool is_rejoin = player->online || player->dialect != DDNET_DIALECT_TOKEN;
+
+        if (accepts_offer(player, data, len)) {
+            if (is_rejoin) {
+                restart(player, DDNET_DIALECT_TOKEN);
+                player->rejoined = true;
+            }
+            go_online(ctx);
+            return DROP_NONE;
         }
-        go_online(ctx);
-        return DROP_NONE;
+        /* Some servers would start afresh on this and some would not, and we cannot tell which. */
+        if (is_rejoin)
+            return DROP_MALFORMED;
     }
-    /* Some servers would start afresh on this and some would not, and we could not tell which. */
-    if (direction == UP && (player->online || player->dialect != DDNET_DIALECT_TOKEN) &&
-        ddnet_could_accept(data, len, player->offered_token))
-        return DROP_MALFORMED;
-    if (player->dialect != DDNET_DIALECT_TOKEN)
+    if (player->dialect == DDNET_DIALECT_TOKENLESS)
         return DROP_NONE;
+    if (direction == UP && ddnet_takeover_is_early(player, data, len))
+        return DROP_BAD_TOKEN;
+    reading = ddnet_packet_read(player->wire, &packet, data, len);
     if (reading == DDNET_UNREADABLE)
         return see_unreadable(ctx, direction, data, len, DROP_MALFORMED);
-    if (packet.token != player->token)
+    if (packet.token != player->tokens[direction])
         return see_unreadable(ctx, direction, data, len, DROP_BAD_TOKEN);
 
-    if (direction == DOWN && !player->online && !packet.header.control)
-        go_online(ctx); /* The server took some form of ACCEPT that we did not. */
+    /* 0.7 has no third step, and in 0.6 the server took some form of ACCEPT that we did not. */
+    if (direction == DOWN && !player->online &&
+        (!packet.header.control ||
+         (player->dialect == DDNET_DIALECT_SIXUP && packet.control == DDNET_KEEPALIVE)))
+        go_online(ctx);
     drop = ddnet_forward(ctx, direction, &packet, reading, data, len);
     ddnet_hub_decide(ctx);
     if (drop == DROP_NONE && is_control(&packet, DDNET_CLOSE)) {
@@ -284,14 +376,15 @@ enum drop ddnet_datagram(struct protocol_context *ctx, enum direction direction,
     if (direction == DOWN && shape == DDNET_SHAPE_CONNECTACCEPT)
         return see_offer(ctx, data, len);
     if (direction == DOWN && shape == DDNET_SHAPE_TOKENLESS_CONNECTACCEPT)
-        return see_foreign_answer(ctx, DDNET_DIALECT_TOKENLESS, data, len);
+        return see_tokenless_answer(ctx, data, len);
     if (direction == DOWN && shape == DDNET_SHAPE_SIXUP_ANSWER)
-        return see_foreign_answer(ctx, DDNET_DIALECT_SIXUP, data, len);
-    if (!player || !player->has_offer || shape != DDNET_SHAPE_OTHER)
+        return see_sixup_handshake(ctx, DOWN, data, len);
+    if (!player || (!player->has_offer && player->dialect != DDNET_DIALECT_SIXUP) ||
+        shape != DDNET_SHAPE_OTHER)
         return direction == UP ? see_stranger(ctx, shape, data, len)
                                : pass_to_stranger(ctx, shape, len);
 
-    change_dialect(ctx, ddnet_takeover_dialect(ctx, direction, data, len));
+    follow_takeover(ctx, direction, data, len);
     /* Skimming checks no token, so it would take tokenless snapshots for signs of life. */
     if (direction == UP || player->takeover.tokenless_answered ||
         !ddnet_forward_skimmed(ctx, data, len))

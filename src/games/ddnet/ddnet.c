@@ -90,7 +90,7 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
     /* A session may linger, but its id is free for the next player at once. */
     if (order->kind == ORDER_KICK || order->kind == ORDER_BAN)
         list_remove(&player->node);
-    if (player->dialect != DDNET_DIALECT_TOKEN)
+    if (player->dialect == DDNET_DIALECT_TOKENLESS)
         return false;
     switch (order->kind) {
     case ORDER_KICK:
@@ -146,9 +146,9 @@ static void describe(const struct protocol_session *session, struct session_info
     if (!player && session->trust >= TRUST_UNKNOWN)
         return;
     info->protocol = ddnet_dialect_name(dialect);
-    if (dialect == DDNET_DIALECT_TOKEN)
+    if (dialect != DDNET_DIALECT_TOKENLESS)
         info->abilities = DDNET_PLAYER_ABILITIES;
-    if (dialect == DDNET_DIALECT_TOKEN && player)
+    if (dialect != DDNET_DIALECT_TOKENLESS && player)
         text_copy(info->name, sizeof info->name, player->naming.granted);
 }
 

@@ -63,7 +63,7 @@ static void send_close(struct protocol_context *ctx, enum direction direction, c
     uint8_t data[DDNET_CONTROL_MAX];
     struct writer w = writer_of(data, sizeof data);
 
-    ddnet_control_write(&w, DDNET_CLOSE, ack, reason, player->token);
+    ddnet_control_write(&w, player->wire, DDNET_CLOSE, ack, reason, player->tokens[direction]);
     protocol_send(ctx, direction, data, w.len);
 }
 
@@ -98,8 +98,9 @@ void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size
     struct ddnet_player *player = ddnet_player_of(ctx);
     struct ddnet_packet packet;
 
-    if (player->disconnect_reason && ddnet_packet_read(&packet, data, len) == DDNET_READ &&
-        packet.token == player->token &&
+    if (player->disconnect_reason &&
+        ddnet_packet_read(player->wire, &packet, data, len) == DDNET_READ &&
+        packet.token == player->tokens[UP] &&
         bucket_take(&player->reminders, repeat_rate, 1, ctx->now_ns))
         send_close(ctx, DOWN, player->disconnect_reason);
 }

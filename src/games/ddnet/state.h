@@ -14,7 +14,7 @@ struct ddnet_route {
     struct ddnet_queries queries;  /* First, as listing/queries.h asks. */
     struct ddnet_listing *listing; /* NULL until it first registers. */
 
-    bool strict; /* Whatever is not DDNet 0.6 with a token is turned away. */
+    bool strict; /* Whatever is not read, and 0.7 unless allowed, is turned away. */
     struct list players;
 
     bool ruled[DIRECTIONS][DDNET_KINDS_MAX];
@@ -29,8 +29,7 @@ struct ddnet_route {
 
 enum ddnet_dialect {
     DDNET_DIALECT_TOKEN,
-    /* These two pass untouched. */
-    DDNET_DIALECT_TOKENLESS,
+    DDNET_DIALECT_TOKENLESS, /* Passes untouched. */
     DDNET_DIALECT_SIXUP,
 };
 
@@ -39,6 +38,7 @@ struct ddnet_naming {
     char shown[GAME_NAME_MAX + 1]; /* What the server has; it may ignore a rename. */
     uint8_t *request;              /* The client's last CL_STARTINFO or CL_CHANGEINFO. */
     size_t request_len;
+    const struct ddnet_wire *request_wire; /* It outlasts a change of dialect. */
     bool claimed; /* Whether `granted` is the name table's answer to that request. */
     bool started; /* CL_STARTINFO has come, which counts once for each map. */
     struct bucket renames;
@@ -68,7 +68,8 @@ struct ddnet_travel {
 struct ddnet_takeover {
     bool tokenless_answered;
     bool sixup_answered;
-    uint32_t sixup_token; /* The client's, which the server puts on all that it sends over 0.7. */
+    bool sixup_contests; /* The old connection has been silent since. */
+    uint32_t sixup_tokens[DIRECTIONS];
 };
 
 /* Another game's session has none. */
@@ -76,8 +77,9 @@ struct ddnet_player {
     struct list node;
     const struct protocol_session *session;
     enum ddnet_dialect dialect;
+    const struct ddnet_wire *wire;
 
-    uint32_t token;
+    uint32_t tokens[DIRECTIONS]; /* On the packets that go that way. 0.6 has one for both. */
     uint32_t offered_token; /* In the last CONNECTACCEPT; in force once the client echoes it. */
     bool has_offer;
     bool online;

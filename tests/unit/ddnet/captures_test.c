@@ -6,10 +6,13 @@
 #include "games/game.h"
 #include "inspect/pcap.h"
 
+#include <string.h>
+
 enum { SERVER_PORT = 8303, SECOND_SERVER_PORT = 8304 };
 
 struct replay {
     struct world *world;
+    const struct ddnet_wire *wire;
     size_t datagrams;
     size_t snapshots;
     size_t skimmed;
@@ -22,7 +25,8 @@ static enum direction direction_of(const struct frame *frame)
 
 static struct replay replay(const char *name, pcap_visit *visit)
 {
-    struct replay replay = { world_new(route_spec_new(&auto_game)) };
+    struct replay replay = { world_new(route_spec_new(&auto_game)),
+                             strstr(name, "07") ? &ddnet_wire_07 : &ddnet_wire_06 };
     char path[512];
     struct error err;
     FILE *file;
@@ -60,6 +64,7 @@ static void real_traffic_passes_byte_for_byte(void **state)
     assert_in_range(replay("play_19", pass_unchanged).datagrams, 775, 778);
     assert_in_range(replay("lossy_16", pass_unchanged).datagrams, 281, 284);
     assert_int_equal(replay("sixup_19", pass_unchanged).datagrams, 189);
+    assert_in_range(replay("play_07", pass_unchanged).datagrams, 644, 647);
 }
 
 static void read_snapshots(void *arg, uint64_t unix_ns, const struct frame *frame)
@@ -69,24 +74,24 @@ static void read_snapshots(void *arg, uint64_t unix_ns, const struct frame *fram
     struct ddnet_spectator spectator = { 0 };
     struct ddnet_packet packet;
 
-    if (ddnet_packet_read(&packet, frame->data, frame->len) != DDNET_READ)
+    if (ddnet_packet_read(replay->wire, &packet, frame->data, frame->len) != DDNET_READ)
         return;
     for (size_t i = 0; i < packet.chunk_count; i++) {
         struct ddnet_message message =
-            ddnet_message_of(packet.chunks[i].body, packet.chunks[i].len);
+            ddnet_message_of(replay->wire, packet.chunks[i].body, packet.chunks[i].len);
 
         if (message.kind != DDNET_SNAPSINGLE)
             continue;
         assert_true(ddnet_spectator_see_snapshot(&spectator, &message));
         assert_false(ddnet_spectator_is_spectating(&spectator));
         replay->snapshots++;
-        replay->skimmed += ddnet_packet_skim(frame->data, frame->len, nothing);
+        replay->skimmed += ddnet_packet_skim(replay->wire, frame->data, frame->len, nothing);
     }
 }
 
 static void real_snapshots_are_understood_and_mostly_skimmed(void **state)
 {
-    static const char *const names[] = { "play_16", "play_19" };
+    static const char *const names[] = { "play_16", "play_19", "play_07" };
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         struct replay result = replay(names[i], read_snapshots);

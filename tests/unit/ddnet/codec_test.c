@@ -121,8 +121,8 @@ static void check_uuid(char *words[])
     for (char *group; (group = strsep(&words[1], "-"));)
         len += test_unhex(group, expected + len, sizeof expected - len);
     assert_true(ddnet_message_parse(words[0], &kind, &err));
-    assert_int_equal(ddnet_message_of(expected, len).kind, kind);
-    ddnet_write_id(&w, kind);
+    assert_int_equal(ddnet_message_of(&ddnet_wire_06, expected, len).kind, kind);
+    ddnet_write_id(&w, &ddnet_wire_06, kind);
     assert_memory_equal(written, expected, sizeof expected);
 }
 
@@ -175,14 +175,15 @@ static void names_parse_in_any_case_and_suggest_the_nearest(void **state)
 
 static void an_overlong_id_names_the_same_message(void **state)
 {
-    assert_int_equal(ddnet_message_of(BYTES("\x22\0hi\0")).kind, DDNET_CL_SAY);
-    assert_int_equal(ddnet_message_of(BYTES("\xa2\x80\x80\x80\xf0\0hi\0")).kind, DDNET_CL_SAY);
+    assert_int_equal(ddnet_message_of(&ddnet_wire_06, BYTES("\x22\0hi\0")).kind, DDNET_CL_SAY);
+    assert_int_equal(ddnet_message_of(&ddnet_wire_06, BYTES("\xa2\x80\x80\x80\xf0\0hi\0")).kind,
+                     DDNET_CL_SAY);
 }
 
 static void a_rewrite_keeps_other_fields_and_cuts_between_characters(void **state)
 {
-    struct ddnet_message chat = ddnet_message_of(BYTES("\x06\x01\x05old\0xy"));
-    uint8_t out[DDNET_BODY_MAX];
+    struct ddnet_message chat = ddnet_message_of(&ddnet_wire_06, BYTES("\x06\x01\x05old\0xy"));
+    uint8_t out[DDNET_BODY_READ_MAX];
     char text[1201] = "";
     size_t len = ddnet_message_rewrite(&chat, ddnet_message_text(&chat), "newer", out);
 
@@ -214,13 +215,18 @@ static void a_packet_that_does_not_add_up_is_only_partly_read(void **state)
 {
     struct ddnet_packet packet;
 
-    assert_int_equal(ddnet_packet_read(&packet, BYTES("\0\0\1\x40\1\7xTOKN")), DDNET_READ);
-    assert_int_equal(ddnet_packet_read(&packet, BYTES("\0\0\2\x40\1\7xTOKN")), DDNET_PARTLY_READ);
+    assert_int_equal(ddnet_packet_read(&ddnet_wire_06, &packet, BYTES("\0\0\1\x40\1\7xTOKN")),
+                     DDNET_READ);
+    assert_int_equal(ddnet_packet_read(&ddnet_wire_06, &packet, BYTES("\0\0\2\x40\1\7xTOKN")),
+                     DDNET_PARTLY_READ);
     assert_int_equal(packet.chunk_count, 1);
     assert_int_equal(packet.chunks[0].sequence, 7);
-    assert_int_equal(ddnet_packet_read(&packet, BYTES("\0\0\1\x40\1\7xyTOKN")), DDNET_PARTLY_READ);
-    assert_int_equal(ddnet_packet_read(&packet, BYTES("\x10\0\1\0\1xTOKN")), DDNET_UNREADABLE);
-    assert_int_equal(ddnet_packet_read(&packet, BYTES("\0\0\0TOK")), DDNET_UNREADABLE);
+    assert_int_equal(ddnet_packet_read(&ddnet_wire_06, &packet, BYTES("\0\0\1\x40\1\7xyTOKN")),
+                     DDNET_PARTLY_READ);
+    assert_int_equal(ddnet_packet_read(&ddnet_wire_06, &packet, BYTES("\x10\0\1\0\1xTOKN")),
+                     DDNET_UNREADABLE);
+    assert_int_equal(ddnet_packet_read(&ddnet_wire_06, &packet, BYTES("\0\0\0TOK")),
+                     DDNET_UNREADABLE);
 }
 
 int main(void)

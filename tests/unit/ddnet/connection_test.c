@@ -63,14 +63,11 @@ static void nothing_is_injected_before_the_handshake_ends(void **state)
     assert_left(world, FAKE_DOWN, BYTES("\0\0\1\x40\6\1\6\0\x40hi\0" TOKEN));
 }
 
-static void other_dialects_are_labelled_and_untouched(void **state)
+static void a_tokenless_connection_is_labelled_and_untouched(void **state)
 {
     struct world *world = *state;
 
     world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL);
-    assert_passes(world, ALICE, UP, sixup_request, sizeof sixup_request);
-    assert_passes(world, ALICE, UP, BYTES(CUT_SHORT));
-    assert_string_equal(describe_client(world, ALICE).protocol, "ddnet-0.7");
     assert_passes(world, BOB, UP, BYTES("\x10\0\0\1"));
     assert_passes(world, BOB, UP, BYTES("\0\0\1\x40\4\1\x22\0a\0"));
     assert_string_equal(describe_client(world, BOB).protocol, "ddnet-tokenless");
@@ -86,7 +83,6 @@ static void each_handshake_decides_afresh(void **state)
     assert_passes(world, ALICE, DOWN, BYTES(SIXUP_ANSWER));
     assert_passes(world, ALICE, DOWN, BYTES(SIXUP_ACCEPT));
     assert_passes(world, ALICE, DOWN, BYTES("\4\0\0abcd\0"));
-    assert_passes(world, ALICE, UP, BYTES(CUT_SHORT));
     assert_string_equal(describe_client(world, ALICE).protocol, "ddnet-0.7");
     pair_rejoin(alice);
     pair_send(alice, UP, "CL_SAY 0 bad");
@@ -326,7 +322,7 @@ int main(void)
         auto_test(another_game_passes_without_state),
         auto_test(only_the_echoed_token_earns_a_full_life),
         auto_test(nothing_is_injected_before_the_handshake_ends),
-        auto_test(other_dialects_are_labelled_and_untouched),
+        auto_test(a_tokenless_connection_is_labelled_and_untouched),
         auto_test(each_handshake_decides_afresh),
         auto_test(answers_to_other_dialects_change_no_open_connection),
         auto_test(a_tokenless_connection_follows_one_that_the_server_gave_up),

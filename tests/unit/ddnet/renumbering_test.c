@@ -9,10 +9,11 @@
 
 enum { LINES = 2000, SEEDS = 6 };
 
-static struct chatter chatter_on_a_bad_network(uint64_t seed, bool with_rules)
+static struct chatter chatter_on_a_bad_network(const struct ddnet_wire *wire, uint64_t seed,
+                                               bool with_rules)
 {
     struct world *world = world_new(route_spec_new(&auto_game));
-    struct chatter chatter = { world_connect(world, "192.0.2.1:5000") };
+    struct chatter chatter = { world_connect_over(world, "192.0.2.1:5000", wire) };
 
     if (with_rules)
         chatter_add_rules(world);
@@ -47,7 +48,7 @@ static void rejoin(struct chatter *chatter)
         struct flight *flight = *place;
         struct ddnet_header header;
 
-        assert_true(ddnet_header_read(&header, flight->data, flight->len));
+        assert_true(ddnet_header_read(chatter->pair->wire, &header, flight->data, flight->len));
         if (header.ack < 64) {
             *place = flight->next;
             free(flight);
@@ -62,7 +63,7 @@ static void rejoin(struct chatter *chatter)
 static void every_line_arrives_once_and_in_order(void **state)
 {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        struct chatter chatter = chatter_on_a_bad_network(seed, true);
+        struct chatter chatter = chatter_on_a_bad_network(*state, seed, true);
         struct pair *pair = chatter.pair;
 
         talk(&chatter, 400, CHATTER_KINDS);
@@ -81,7 +82,7 @@ static void every_line_arrives_once_and_in_order(void **state)
 static void the_first_shift_is_safe_amid_reordering(void **state)
 {
     for (uint64_t seed = 1; seed <= 150; seed++) {
-        struct chatter chatter = chatter_on_a_bad_network(seed, true);
+        struct chatter chatter = chatter_on_a_bad_network(*state, seed, true);
 
         chatter.pair->world->jitter_ns = 100 * NS_PER_MS;
         talk(&chatter, 12, 1);
@@ -95,7 +96,7 @@ static void the_first_shift_is_safe_amid_reordering(void **state)
 static void a_bad_network_and_rules_that_never_match_change_no_byte(void **state)
 {
     for (int with_rules = 0; with_rules <= 1; with_rules++) {
-        struct chatter chatter = chatter_on_a_bad_network(7, with_rules);
+        struct chatter chatter = chatter_on_a_bad_network(*state, 7, with_rules);
         struct world *world = chatter.pair->world;
 
         talk(&chatter, 3 * LINES / 2, 1);
@@ -108,7 +109,7 @@ static void a_bad_network_and_rules_that_never_match_change_no_byte(void **state
 
 static void reordering_on_both_legs_does_not_lose_the_count(void **state)
 {
-    struct chatter chatter = chatter_on_a_bad_network(8, true);
+    struct chatter chatter = chatter_on_a_bad_network(*state, 8, true);
 
     talk(&chatter, LINES, 1);
     talk(&chatter, 100, CHATTER_KINDS);
@@ -117,13 +118,19 @@ static void reordering_on_both_legs_does_not_lose_the_count(void **state)
     world_free(chatter.pair->world);
 }
 
+#define on_wire(test, wire)                                                                        \
+    {                                                                                              \
+#test " on " #wire, test, .initial_state = (void *)&(wire)                                 \
+    }
+#define on_both_wires(test) on_wire(test, ddnet_wire_06), on_wire(test, ddnet_wire_07)
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_line_arrives_once_and_in_order),
-        cmocka_unit_test(the_first_shift_is_safe_amid_reordering),
-        cmocka_unit_test(a_bad_network_and_rules_that_never_match_change_no_byte),
-        cmocka_unit_test(reordering_on_both_legs_does_not_lose_the_count),
+        on_both_wires(every_line_arrives_once_and_in_order),
+        on_both_wires(the_first_shift_is_safe_amid_reordering),
+        on_both_wires(a_bad_network_and_rules_that_never_match_change_no_byte),
+        on_both_wires(reordering_on_both_legs_does_not_lose_the_count),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,12 +7,16 @@
 
 enum { SETTLE_ROUNDS_MAX = 600, ROUND_MS = 200 };
 
-static const char notice_line[] = "SV_CHAT 0 -1 a notice\n";
+static const char *const notice_lines[DDNET_WIRES] = { "SV_CHAT 0 -1 a notice\n",
+                                                       "SV_CHAT 1 -1 -1 a notice\n" };
 /* Longer than what it replaces, so that packets outgrow their size. */
 static const char replacement[] =
     "this line was replaced by a rule, with a text that is a good deal "
     "longer than the one that it stands for";
-static const char *const openings[DIRECTIONS] = { [UP] = "CL_SAY 0", [DOWN] = "SV_CHAT 0 3" };
+static const char *const openings[DDNET_WIRES][DIRECTIONS] = {
+    { [UP] = "CL_SAY 0", [DOWN] = "SV_CHAT 0 3" },
+    { [UP] = "CL_SAY 1 -1", [DOWN] = "SV_CHAT 1 3 -1" },
+};
 static const char *const words[CHATTER_KINDS] = { "plain", "drop", "swap", "note" };
 
 void chatter_add_rules(struct world *world)
@@ -29,11 +33,11 @@ void chatter_add_rules(struct world *world)
 static void expect(struct chatter *chatter, enum direction direction, const char *text)
 {
     size_t len = chatter->expected_len[direction];
-    size_t room = strlen(openings[direction]) + strlen(text) + 3;
+    size_t room = strlen(openings[chatter->pair->wire->index][direction]) + strlen(text) + 3;
     char *all = realloc(chatter->expected[direction], len + room);
 
     assert(all);
-    snprintf(all + len, room, "%s %s\n", openings[direction], text);
+    snprintf(all + len, room, "%s %s\n", openings[chatter->pair->wire->index][direction], text);
     chatter->expected[direction] = all;
     chatter->expected_len[direction] += room - 1;
 }
@@ -47,7 +51,10 @@ bool chatter_say(struct chatter *chatter, enum direction direction, enum chatter
     if (!ddnet_peer_has_room(sender))
         return false;
     snprintf(text, sizeof text, "%s %0*u", words[kind], (int)padding, chatter->lines++);
-    ddnet_peer_queue(sender, ddnet_body_of("%s %s", openings[direction], text), true);
+    ddnet_peer_queue(
+        sender,
+        ddnet_body_in(sender->wire, "%s %s", openings[chatter->pair->wire->index][direction], text),
+        true);
     if (kind != CHATTER_DROPPED)
         expect(chatter, direction, kind == CHATTER_REPLACED ? replacement : text);
     chatter->notices += kind == CHATTER_NOTICED;
@@ -79,7 +86,8 @@ bool chatter_verify(struct chatter *chatter, bool complete)
 
         for (const char *line = pair_heard(chatter->pair, direction); ok && *line; line += len) {
             len = (size_t)(strchr(line, '\n') + 1 - line);
-            if (direction == DOWN && strncmp(line, notice_line, len) == 0)
+            if (direction == DOWN &&
+                strncmp(line, notice_lines[chatter->pair->wire->index], len) == 0)
                 notices++;
             else if (strncmp(line, expected, len) == 0)
                 expected += len;

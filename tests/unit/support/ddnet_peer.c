@@ -8,7 +8,7 @@
 
 enum { LINE_MAX_LEN = 2048 };
 
-struct ddnet_body ddnet_body_of(const char *format, ...)
+struct ddnet_body ddnet_body_in(const struct ddnet_wire *wire, const char *format, ...)
 {
     struct ddnet_body body;
     struct writer w = writer_of(body.bytes, sizeof body.bytes);
@@ -24,8 +24,8 @@ struct ddnet_body ddnet_body_of(const char *format, ...)
     va_end(args);
     if (!ddnet_message_parse(strsep(&rest, " "), &kind, &err))
         abort();
-    ddnet_write_id(&w, kind);
-    for (field = ddnet_message_type(kind)->fields; rest && field->name;) {
+    ddnet_write_id(&w, wire, kind);
+    for (field = ddnet_fields_of(wire, kind); rest && field->name;) {
         if (field->type == DDNET_FIELD_UUID)
             writer_bytes(&w, (uint8_t[DDNET_UUID_BYTES]){ 0 }, DDNET_UUID_BYTES);
         else if (field->type < DDNET_FIELD_STRING || field->type == DDNET_FIELD_INTS)
@@ -58,7 +58,7 @@ static struct writer packet_writer(struct ddnet_peer *peer)
 {
     struct writer w = writer_of(peer->packet, sizeof peer->packet);
 
-    w.len = DDNET_HEADER_BYTES + peer->payload_len;
+    w.len = peer->wire->header_bytes + peer->payload_len;
     return w;
 }
 
@@ -70,10 +70,9 @@ static void send_packet(struct ddnet_peer *peer)
                                    .ack = peer->taken % DDNET_SEQUENCES,
                                    .chunk_count = peer->chunk_count };
 
-    ddnet_header_write(&header, peer->packet);
     if (header.control)
         writer_u8(&w, DDNET_KEEPALIVE);
-    writer_be32(&w, DDNET_PEER_TOKEN);
+    ddnet_packet_seal(&w, peer->wire, &header, peer->sends_token);
     peer->payload_len = peer->chunk_count = 0;
     peer->misses_chunks = false;
     peer->transmit(peer, w.data, w.len);
@@ -81,13 +80,12 @@ static void send_packet(struct ddnet_peer *peer)
 
 static void add_chunk(struct ddnet_peer *peer, const struct ddnet_chunk *chunk)
 {
-    struct writer w;
+    struct writer w = packet_writer(peer);
 
-    if (peer->chunk_count == DDNET_CHUNKS_MAX ||
-        peer->payload_len + ddnet_chunk_size(chunk) + DDNET_TOKEN_BYTES > DDNET_PAYLOAD_WRITE_MAX)
+    if (peer->chunk_count == DDNET_CHUNKS_MAX || !ddnet_chunk_fits(&w, peer->wire, chunk))
         send_packet(peer);
     w = packet_writer(peer);
-    ddnet_chunk_write(&w, chunk);
+    ddnet_chunk_write(&w, peer->wire, chunk);
     peer->payload_len += ddnet_chunk_size(chunk);
     peer->chunk_count++;
 }
@@ -133,8 +131,8 @@ static void hear(struct ddnet_peer *peer, struct writer *line)
 
 static void hear_message(struct ddnet_peer *peer, const struct ddnet_chunk *chunk)
 {
-    struct ddnet_message message = ddnet_message_of(chunk->body, chunk->len);
-    const struct ddnet_field *field = ddnet_message_type(message.kind)->fields;
+    struct ddnet_message message = ddnet_message_of(peer->wire, chunk->body, chunk->len);
+    const struct ddnet_field *field = ddnet_fields_of(peer->wire, message.kind);
     char line[LINE_MAX_LEN];
     struct writer w = writer_of(line, sizeof line);
     struct ddnet_value value;
@@ -165,9 +163,15 @@ void ddnet_peer_receive(struct ddnet_peer *peer, const uint8_t *data, size_t len
 {
     struct ddnet_packet packet;
     uint64_t newly_acked;
+    uint32_t token;
 
-    if (len > DDNET_HEADER_BYTES + DDNET_PAYLOAD_WRITE_MAX ||
-        ddnet_packet_read(&packet, data, len) != DDNET_READ || packet.token != DDNET_PEER_TOKEN ||
+    /* What is left over from the 0.7 connection before this one. */
+    if (peer->wire == &ddnet_wire_07 && ddnet_sixup_token_read(data, len, &token) &&
+        token >= DDNET_PEER_CLIENT_TOKEN && token < peer->takes_token)
+        return;
+    if (len > peer->wire->datagram_write_max ||
+        ddnet_packet_read(peer->wire, &packet, data, len) != DDNET_READ ||
+        packet.token != peer->takes_token ||
         (!packet.header.control && !packet.header.resend && packet.chunk_count == 0))
         abort();
     newly_acked = (packet.header.ack - peer->acked) % DDNET_SEQUENCES;

@@ -3,17 +3,25 @@
 
 #include "games/ddnet/wire/packet.h"
 
-enum { DDNET_PEER_TOKEN = 0x5e71a0c3, DDNET_PEER_WINDOW = 256 };
+/* The second token is the client's own, over 0.7. */
+enum {
+    DDNET_PEER_TOKEN = 0x5e71a0c3,
+    DDNET_PEER_CLIENT_TOKEN = 0x61626364,
+    DDNET_PEER_WINDOW = 256
+};
 
 struct ddnet_body {
     size_t len;
-    uint8_t bytes[DDNET_BODY_MAX];
+    uint8_t bytes[DDNET_BODY_READ_MAX];
 };
 
-/* Start it zeroed, but for the first two. */
+/* Start it zeroed, but for the first five. */
 struct ddnet_peer {
     void (*transmit)(struct ddnet_peer *peer, const uint8_t *data, size_t len);
     void *arg;
+    const struct ddnet_wire *wire;
+    uint32_t sends_token;
+    uint32_t takes_token;
 
     uint64_t sequence;
     uint64_t acked;
@@ -32,7 +40,9 @@ struct ddnet_peer {
 };
 
 /* A body from a line like those of `heard`. A string ends at a space, unless it is the last. */
-struct ddnet_body ddnet_body_of(const char *format, ...) PRINTF_LIKE(1);
+struct ddnet_body ddnet_body_in(const struct ddnet_wire *wire, const char *format, ...)
+    PRINTF_LIKE(2);
+#define ddnet_body_of(...) ddnet_body_in(&ddnet_wire_06, __VA_ARGS__)
 
 /* Frees all, and leaves it ready for a new connection. */
 void ddnet_peer_reset(struct ddnet_peer *peer);

@@ -165,16 +165,41 @@ static void shake(struct pair *pair, enum direction direction, const char *data,
         abort();
 }
 
+/* The server's first KEEPALIVE is what shows that it has taken the connection. */
+static void shake_sixup(struct pair *pair)
+{
+    char connect[520] = "\4\0\0\x5e\x71\xa0\xc3\1abcd";
+    char accept[] = "\4\0\0abcd\2\x5e\x71\xa0\xc3";
+    char keepalive[] = "\4\0\0abcd";
+    /* A client draws a new token each time. */
+    uint32_t token = pair->ends[UP].takes_token = ++pair->ends[DOWN].sends_token;
+
+    connect[11] = accept[6] = keepalive[6] = (char)token;
+    shake(pair, UP, connect, sizeof connect);
+    shake(pair, DOWN, accept, sizeof accept - 1);
+    shake(pair, DOWN, keepalive, sizeof keepalive);
+}
+
 void pair_rejoin(struct pair *pair)
 {
-    shake(pair, UP, "\x10\0\0\1TKEN\xff\xff\xff\xff", 12);
-    shake(pair, DOWN, "\x10\0\0\2TKEN\x5e\x71\xa0\xc3", 12);
-    shake(pair, UP, "\x10\0\0\3\x5e\x71\xa0\xc3", 8);
+    if (pair->wire == &ddnet_wire_07) {
+        shake_sixup(pair);
+    } else {
+        shake(pair, UP, "\x10\0\0\1TKEN\xff\xff\xff\xff", 12);
+        shake(pair, DOWN, "\x10\0\0\2TKEN\x5e\x71\xa0\xc3", 12);
+        shake(pair, UP, "\x10\0\0\3\x5e\x71\xa0\xc3", 8);
+    }
     ddnet_peer_reset(&pair->ends[UP]);
     ddnet_peer_reset(&pair->ends[DOWN]);
 }
 
 struct pair *world_connect(struct world *world, const char *address)
+{
+    return world_connect_over(world, address, &ddnet_wire_06);
+}
+
+struct pair *world_connect_over(struct world *world, const char *address,
+                                const struct ddnet_wire *wire)
 {
     struct pair *pair;
 
@@ -185,7 +210,12 @@ struct pair *world_connect(struct world *world, const char *address)
     for (enum direction direction = UP; direction <= DOWN; direction++) {
         pair->ends[direction].transmit = transmit;
         pair->ends[direction].arg = pair;
+        pair->ends[direction].wire = wire;
+        pair->ends[direction].sends_token = pair->ends[direction].takes_token = DDNET_PEER_TOKEN;
     }
+    pair->wire = wire;
+    if (wire == &ddnet_wire_07)
+        pair->ends[DOWN].sends_token = DDNET_PEER_CLIENT_TOKEN - 1;
     pair_rejoin(pair);
     return pair;
 }

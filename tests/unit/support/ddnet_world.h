@@ -12,6 +12,7 @@ enum { WORLD_PAIRS_MAX = 4 };
 struct pair {
     struct world *world;
     const char *address;
+    const struct ddnet_wire *wire;
     struct ddnet_peer ends[DIRECTIONS];
 };
 
@@ -50,6 +51,8 @@ struct rule *world_add_rule(struct world *world, unsigned message, const char *c
 
 /* A client that has shaken hands and nothing more. `address` must outlive the world. */
 struct pair *world_connect(struct world *world, const char *address);
+struct pair *world_connect_over(struct world *world, const char *address,
+                                const struct ddnet_wire *wire);
 /* Shakes hands again, past the network, as a client that rejoins. */
 void pair_rejoin(struct pair *pair);
 /* A client of this version that has entered the game. What was heard on the way is discarded. */
@@ -61,7 +64,8 @@ void world_run(struct world *world, unsigned ms);
 void world_deliver(struct world *world);
 
 /* Sends one vital message, written as for ddnet_body_of(), and runs for a few packets. */
-#define pair_send(pair, direction, ...) pair_send_body(pair, direction, ddnet_body_of(__VA_ARGS__))
+#define pair_send(pair, direction, ...)                                                            \
+    pair_send_body(pair, direction, ddnet_body_in((pair)->wire, __VA_ARGS__))
 void pair_send_body(struct pair *pair, enum direction direction, struct ddnet_body body);
 /* What has arrived in this direction since the last call. */
 const char *pair_heard(struct pair *pair, enum direction direction);

@@ -18,8 +18,9 @@ struct sightings {
 
 struct onlooker {
     enum dialect dialect;
-    bool has_token;
-    uint32_t token;  /* On the last chunks that the server sent. */
+    /* Of the last chunks that the server sent, and of the client's in that dialect. */
+    enum dialect proven;
+    uint32_t tokens[DIRECTIONS];
     bool restarting; /* A handshake is under way, and its ACCEPT restarts the numbers. */
     struct sightings peers[DIRECTIONS];
     struct sightings made[DIRECTIONS];
@@ -40,6 +41,11 @@ static const char *const other_names[] = {
     [NAME_SIXUP] = "0.7",
     [NAME_UNREADABLE] = "unreadable",
 };
+
+static const struct ddnet_wire *wire_of(enum dialect dialect)
+{
+    return dialect == DIALECT_SIXUP ? &ddnet_wire_07 : &ddnet_wire_06;
+}
 
 static bool is_request(const uint8_t *data, size_t len)
 {
@@ -107,13 +113,14 @@ static void show_opaque(struct dissection *dissection, enum other_name name)
 }
 
 /* The refusal of a newcomer has no token, so its reason runs to the end of the datagram. */
-static struct shown_field close_reason(const struct dissection *dissection,
+static struct shown_field close_reason(const struct ddnet_wire *wire,
+                                       const struct dissection *dissection,
                                        const struct ddnet_packet *packet)
 {
     struct reader r = reader_of(dissection->data, dissection->len);
     struct reader reason = reader_of(NULL, 0);
 
-    if (reader_left(&packet->control_data) > 0 && reader_skip(&r, DDNET_HEADER_BYTES + 1))
+    if (reader_left(&packet->control_data) > 0 && reader_skip(&r, wire->header_bytes + 1u))
         reader_until(&r, 0, &reason);
     return (struct shown_field){ "reason", SHOWN_TEXT, .bytes = reason.data, .len = reason.len,
                                  reason.len };
@@ -122,6 +129,7 @@ static struct shown_field close_reason(const struct dissection *dissection,
 static void show_control(struct onlooker *onlooker, struct dissection *dissection,
                          const struct ddnet_packet *packet)
 {
+    unsigned last_step = onlooker->dialect == DIALECT_SIXUP ? DDNET_CONNECTACCEPT : DDNET_ACCEPT;
     struct shown_message message = { .label = "ctrl",
                                      .name = control_names[packet->control],
                                      .size = packet->control_data.len,
@@ -129,15 +137,16 @@ static void show_control(struct onlooker *onlooker, struct dissection *dissectio
                                      .body_len = packet->control_data.len };
 
     if (packet->control == DDNET_CLOSE)
-        message.fields[message.field_count++] = close_reason(dissection, packet);
+        message.fields[message.field_count++] =
+            close_reason(wire_of(onlooker->dialect), dissection, packet);
     else if (packet->control == DDNET_KEEPALIVE)
         message.fields[message.field_count++] =
             (struct shown_field){ "ack", SHOWN_NUMBER, packet->header.ack };
     else if (packet->control != DDNET_CONNECT)
         message.fields[message.field_count++] =
             (struct shown_field){ "token", SHOWN_HEX32, packet->token };
-    if (packet->control == DDNET_ACCEPT && onlooker->restarting)
-        *onlooker = (struct onlooker){ .dialect = DIALECT_TOKEN };
+    if (packet->control == last_step && onlooker->restarting)
+        *onlooker = (struct onlooker){ .dialect = onlooker->dialect };
     dissection->show(dissection, &message);
 }
 
@@ -160,21 +169,26 @@ static void show_chunks(struct onlooker *onlooker, struct dissection *dissection
         if (chunk->vital && !dissection->corrupted)
             message.repeat = note_sighting(sightings, chunk->sequence);
         is_news = !message.repeat && !dissection->corrupted && !dissection->made;
-        ddnet_dissect_message(chunk, is_news ? &onlooker->memory : NULL, dissection->corrupted,
-                              &message);
+        ddnet_dissect_message(wire_of(onlooker->dialect), chunk, &onlooker->memory, is_news,
+                              dissection->corrupted, &message);
         dissection->show(dissection, &message);
     }
 }
 
 /* Each handshake decides afresh, because later packets of the dialects look alike. */
 static void learn_dialect(struct onlooker *onlooker, enum ddnet_shape shape,
-                          enum direction direction)
+                          const struct dissection *dissection)
 {
+    enum direction direction = dissection->direction;
+    uint32_t tokens[DIRECTIONS];
+
     if (shape == (direction == UP ? DDNET_SHAPE_CONNECT : DDNET_SHAPE_CONNECTACCEPT)) {
         onlooker->dialect = DIALECT_TOKEN;
         onlooker->restarting = true;
     } else if (shape == DDNET_SHAPE_SIXUP_REQUEST && direction == UP) {
         onlooker->dialect = DIALECT_SIXUP;
+        onlooker->restarting |=
+            ddnet_sixup_opening_read(dissection->data, dissection->len, UP, tokens);
     } else if (onlooker->dialect != DIALECT_SIXUP &&
                shape == (direction == UP ? DDNET_SHAPE_TOKENLESS_CONNECT
                                          : DDNET_SHAPE_TOKENLESS_CONNECTACCEPT)) {
@@ -182,42 +196,86 @@ static void learn_dialect(struct onlooker *onlooker, enum ddnet_shape shape,
     }
 }
 
-/* Anyone can forge a handshake. While the token goes on, the connection is the one it was. */
-static void follow_token(struct onlooker *onlooker, enum direction direction,
-                         const struct ddnet_packet *packet)
+static bool read_as(enum dialect dialect, const struct dissection *dissection,
+                    struct ddnet_packet *packet)
 {
-    if (onlooker->has_token && packet->token == onlooker->token) {
-        onlooker->dialect = DIALECT_TOKEN;
-    } else if (onlooker->dialect == DIALECT_TOKEN && direction == DOWN && packet->chunk_count > 0) {
-        onlooker->has_token = true;
-        onlooker->token = packet->token;
+    return dissection->len == dissection->size &&
+           ddnet_packet_read(wire_of(dialect), packet, dissection->data, dissection->len) ==
+               DDNET_READ;
+}
+
+/* Anyone can forge a handshake. While the token goes on, the connection is the one it was. */
+static void follow_token(struct onlooker *onlooker, const struct dissection *dissection)
+{
+    struct ddnet_packet packet;
+
+    if (onlooker->proven != DIALECT_UNKNOWN && onlooker->proven != onlooker->dialect &&
+        read_as(onlooker->proven, dissection, &packet) &&
+        packet.token == onlooker->tokens[dissection->direction])
+        onlooker->dialect = onlooker->proven;
+}
+
+static void note_token(struct onlooker *onlooker, enum direction direction, uint32_t token)
+{
+    if (direction == DOWN) {
+        onlooker->proven = onlooker->dialect;
+        onlooker->tokens[DOWN] = token;
     }
+    if (onlooker->dialect == DIALECT_TOKEN ? direction == DOWN
+                                           : direction == UP && onlooker->proven != DIALECT_TOKEN)
+        onlooker->tokens[UP] = token;
+}
+
+/* Without a handshake to go by: the dialect in which its chunks add up. */
+static enum dialect guess_dialect(const struct dissection *dissection)
+{
+    struct ddnet_packet packet;
+
+    if (read_as(DIALECT_TOKEN, dissection, &packet) && packet.chunk_count > 0)
+        return DIALECT_TOKEN;
+    if (read_as(DIALECT_SIXUP, dissection, &packet) && packet.chunk_count > 0)
+        return DIALECT_SIXUP;
+    return DIALECT_UNKNOWN;
+}
+
+/* The exchange of tokens, and the queries that may follow it. */
+static bool is_outside_connection(enum ddnet_shape shape, const struct dissection *dissection)
+{
+    uint32_t tokens[DIRECTIONS];
+
+    return shape == DDNET_SHAPE_SIXUP_CONNLESS ||
+           ((shape == DDNET_SHAPE_SIXUP_REQUEST || shape == DDNET_SHAPE_SIXUP_ANSWER) &&
+            !ddnet_sixup_opening_read(dissection->data, dissection->len, dissection->direction,
+                                      tokens));
 }
 
 static bool dissect(void *state, struct dissection *dissection)
 {
     struct onlooker *onlooker = state;
     enum ddnet_shape shape = ddnet_shape_of(dissection->data, dissection->len);
-    enum ddnet_reading reading = DDNET_UNREADABLE;
     struct ddnet_packet packet;
+    bool is_read;
 
-    if (!dissection->corrupted)
-        learn_dialect(onlooker, shape, dissection->direction);
-    if (dissection->len == dissection->size)
-        reading = ddnet_packet_read(&packet, dissection->data, dissection->len);
-    if (onlooker->dialect == DIALECT_UNKNOWN && dissection->midway && reading == DDNET_READ &&
-        packet.chunk_count > 0)
-        onlooker->dialect = DIALECT_TOKEN;
-    if (reading == DDNET_READ && !dissection->corrupted)
-        follow_token(onlooker, dissection->direction, &packet);
+    if (!dissection->corrupted) {
+        learn_dialect(onlooker, shape, dissection);
+        follow_token(onlooker, dissection);
+    }
+    if (onlooker->dialect == DIALECT_UNKNOWN && dissection->midway)
+        onlooker->dialect = guess_dialect(dissection);
+    is_read = (onlooker->dialect == DIALECT_TOKEN || onlooker->dialect == DIALECT_SIXUP) &&
+              read_as(onlooker->dialect, dissection, &packet);
+    if (is_read && !dissection->corrupted && packet.chunk_count > 0)
+        note_token(onlooker, dissection->direction, packet.token);
 
     if (shape == DDNET_SHAPE_CONNLESS)
         show_opaque(dissection, NAME_CONNLESS);
     else if (onlooker->dialect == DIALECT_UNKNOWN)
         return false;
-    else if (onlooker->dialect != DIALECT_TOKEN)
-        show_opaque(dissection, onlooker->dialect == DIALECT_SIXUP ? NAME_SIXUP : NAME_TOKENLESS);
-    else if (reading != DDNET_READ)
+    else if (onlooker->dialect == DIALECT_TOKENLESS)
+        show_opaque(dissection, NAME_TOKENLESS);
+    else if (is_outside_connection(shape, dissection))
+        show_opaque(dissection, NAME_SIXUP);
+    else if (!is_read)
         show_opaque(dissection, NAME_UNREADABLE);
     else if (packet.header.control)
         show_control(onlooker, dissection, &packet);

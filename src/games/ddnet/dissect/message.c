@@ -1,11 +1,13 @@
 #include "games/ddnet/dissect/message.h"
 
+#include "games/ddnet/wire/speech.h"
+
 #include <string.h>
 
 /* How much of a text comes before its secret: all up to the word that announces it. */
 static size_t public_length(unsigned kind, const char *text, size_t len)
 {
-    char start[DDNET_BODY_MAX + 1];
+    char start[DDNET_BODY_READ_MAX + 1];
     size_t harmless = 0;
     size_t secret = len;
 
@@ -47,15 +49,18 @@ static void read_numbers(const struct ddnet_value *value, struct shown_message *
         out->number_count++;
 }
 
-static void describe_tuning(struct ddnet_recollection *memory, struct shown_message *out)
+static void describe_tuning(const struct ddnet_wire *wire, struct ddnet_recollection *memory,
+                            struct shown_message *out)
 {
     out->fields[0].type = SHOWN_COUNT;
     if (!memory)
         return;
     for (unsigned i = 0; memory->tuning_count == out->number_count && i < out->number_count; i++) {
+        const char *name = ddnet_tuning_name(ddnet_tuning_at(wire, out->number_count, i));
+
         if (memory->tuning[i] != out->numbers[i])
             out->fields[out->field_count++] = (struct shown_field){
-                .name = i < DDNET_TUNINGS ? ddnet_tuning_name(i) : "unknown",
+                .name = name ? name : "unknown",
                 .type = SHOWN_CHANGE,
                 .number = out->numbers[i],
                 .before = memory->tuning[i],
@@ -114,11 +119,55 @@ static void describe_unknown(const struct ddnet_message *message, struct shown_m
                                               SHOWN_NUMBER, message->wire_id };
 }
 
-void ddnet_dissect_message(const struct ddnet_chunk *chunk, struct ddnet_recollection *memory,
-                           bool corrupted, struct shown_message *out)
+static int32_t number_in(const struct ddnet_message *message, const char *name)
 {
-    struct ddnet_message message = ddnet_message_of(chunk->body, chunk->len);
-    const struct ddnet_field *known = ddnet_message_type(message.kind)->fields;
+    struct ddnet_value value;
+
+    return ddnet_message_field(message, name, &value) ? value.number : -1;
+}
+
+/* Adds 0.6's `team` and `id` to 0.7's chat, so that one script reads both. */
+static void describe_mode(const struct ddnet_message *message, int32_t own_id,
+                          struct shown_message *out)
+{
+    enum { TEAM_WHISPER_SENT = 2, TEAM_WHISPER_RECEIVED = 3 };
+    int32_t mode = number_in(message, "mode");
+    int32_t id = number_in(message, "sender");
+    int32_t team = mode == DDNET_CHAT_TEAM;
+
+    if (mode == DDNET_CHAT_WHISPER && (message->kind == DDNET_CL_SAY || id == own_id)) {
+        team = TEAM_WHISPER_SENT;
+        id = number_in(message, "target");
+    } else if (mode == DDNET_CHAT_WHISPER) {
+        team = TEAM_WHISPER_RECEIVED;
+    }
+    out->fields[out->field_count++] = (struct shown_field){ "team", SHOWN_NUMBER, team };
+    if (message->kind == DDNET_SV_CHAT)
+        out->fields[out->field_count++] = (struct shown_field){ "id", SHOWN_NUMBER, id };
+}
+
+/* A server joins the name and the arguments, so a secret may begin in either. */
+static void describe_command(const struct ddnet_message *message, struct shown_message *out)
+{
+    struct ddnet_speech speech;
+    const char *line = ddnet_speech_read(message, &speech);
+    size_t left = line ? public_length(message->kind, line, strlen(line)) : 0;
+
+    for (size_t i = 0; i < out->field_count; i++) {
+        left -= left > 0; /* The slash, and then the space. */
+        out->fields[i].public_len = MIN(left, out->fields[i].len);
+        left -= out->fields[i].public_len;
+    }
+}
+
+void ddnet_dissect_message(const struct ddnet_wire *wire, const struct ddnet_chunk *chunk,
+                           struct ddnet_recollection *recollection, bool is_news, bool corrupted,
+                           struct shown_message *out)
+{
+    struct ddnet_recollection *memory = is_news ? recollection : NULL;
+    const struct ddnet_message whole = ddnet_message_of(wire, chunk->body, chunk->len);
+    struct ddnet_message message = whole;
+    const struct ddnet_field *known = ddnet_fields_of(wire, message.kind);
     struct ddnet_value value;
 
     out->name = ddnet_message_name(message.kind);
@@ -134,7 +183,13 @@ void ddnet_dissect_message(const struct ddnet_chunk *chunk, struct ddnet_recolle
     if (message.kind == DDNET_UNKNOWN)
         describe_unknown(&message, out);
     if (message.kind == DDNET_SV_TUNEPARAMS)
-        describe_tuning(memory, out);
+        describe_tuning(wire, memory, out);
+    if (message.kind == DDNET_CL_COMMAND)
+        describe_command(&whole, out);
+    if (wire->chat_has_modes && (message.kind == DDNET_CL_SAY || message.kind == DDNET_SV_CHAT))
+        describe_mode(&whole, recollection->own_id, out);
+    if (memory && message.kind == DDNET_SV_CLIENTINFO && number_in(&whole, "is_you") > 0)
+        memory->own_id = number_in(&whole, "id");
     for (size_t i = 0; i < out->field_count; i++) {
         struct shown_field *field = &out->fields[i];
 

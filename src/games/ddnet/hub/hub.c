@@ -19,17 +19,15 @@ enum { FIRST_VERSION_WITH_REDIRECT = 17020 };
 static const struct rate move_rate = { 4, NS_PER_S };
 
 /* One more than the index of the first portal that this tuning marks, or 0. */
-static size_t marked_portal(const struct ddnet_settings *spec, struct reader r)
+static size_t marked_portal(const struct ddnet_settings *spec, const struct ddnet_message *message)
 {
     int32_t values[DDNET_TUNINGS];
-    size_t count = 0;
 
-    while (count < DDNET_TUNINGS && ddnet_read_int(&r, &values[count]))
-        count++;
+    ddnet_read_tuning(message, values);
     for (size_t i = 0; i < spec->portal_count; i++) {
         const struct portal *portal = &spec->portals[i];
 
-        if (portal->tune < count && values[portal->tune] == portal->marker)
+        if (values[portal->tune] == portal->marker)
             return i + 1;
     }
     return 0;
@@ -55,9 +53,10 @@ void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *mes
         return;
     switch (message->kind) {
     case DDNET_SV_TUNEPARAMS:
-        see_tuning(travel, marked_portal(spec, message->fields));
+        see_tuning(travel, marked_portal(spec, message));
         break;
-    case DDNET_SV_KILLMSG: /* The only sign when the server makes a player a spectator. */
+    case DDNET_SV_TEAM:
+    case DDNET_SV_KILLMSG: /* In 0.6 the only sign when the server makes a player a spectator. */
         ddnet_spectator_check(&travel->spectator);
         break;
     case DDNET_MAP_CHANGE:
@@ -184,7 +183,7 @@ void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint1
                      FIELD_INT("version", player->version));
         return;
     }
-    ddnet_write_id(&w, DDNET_REDIRECT);
+    ddnet_write_id(&w, player->wire, DDNET_REDIRECT);
     ddnet_write_int(&w, port);
     ddnet_inject(ctx, DOWN, &w);
     player->heard_ns[UP] = ctx->now_ns;

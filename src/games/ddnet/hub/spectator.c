@@ -1,6 +1,7 @@
 #include "games/ddnet/hub/spectator.h"
 
 #include "games/ddnet/wire/chat.h"
+#include "games/ddnet/wire/speech.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +15,6 @@ enum {
     SNAPSHOTS_FOR_A_CHECK = 3,
     SNAPSHOT_BYTES_MAX = 65536,
 };
-
-/* In integers, by type. Items of the other types state their size. */
-static const uint8_t item_sizes[] = { 0,  10, 6, 5, 4, 3, 8, 4, 15, 22, 5,
-                                      17, 3,  2, 2, 2, 2, 3, 3, 3,  3 };
 
 static void forget_parts(struct ddnet_spectator *spectator)
 {
@@ -58,13 +55,14 @@ void ddnet_spectator_see_request(struct ddnet_spectator *spectator,
                                  const struct ddnet_message *message)
 {
     struct reader r = message->fields;
+    struct ddnet_speech speech;
     int32_t team;
 
     if (message->kind == DDNET_CL_SETTEAM && ddnet_read_int(&r, &team))
         spectator->asked = team < 0;
     else if (message->kind == DDNET_CL_SETSPECTATORMODE)
         spectator->asked = !spectator->detached;
-    else if (message->kind == DDNET_CL_SAY && ddnet_chat_toggles_pause(ddnet_message_text(message)))
+    else if (ddnet_chat_toggles_pause(ddnet_speech_command(message, &speech)))
         spectator->asked = !spectator->asked && !spectator->detached;
     else if (message->kind != DDNET_ENTERGAME)
         return;
@@ -80,19 +78,20 @@ static bool skip_ints(struct reader *r, int32_t count)
     return count == 0;
 }
 
-static bool read_item(struct reader *r, int32_t *type)
+static bool read_item(const struct ddnet_wire *wire, struct reader *r, int32_t *type)
 {
     int32_t size;
 
     if (!ddnet_read_int(r, type) || !skip_ints(r, 1))
         return false;
-    if (*type > 0 && (size_t)*type < ARRAY_LEN(item_sizes))
-        return skip_ints(r, item_sizes[*type]);
+    if (*type > 0 && (size_t)*type < wire->item_size_count)
+        return skip_ints(r, wire->item_sizes[*type]);
     return ddnet_read_int(r, &size) && skip_ints(r, size);
 }
 
 /* A delta lists the keys of the items that went, then the items that came or changed. */
-static bool read_delta(struct ddnet_spectator *spectator, struct reader r, bool from_nothing)
+static bool read_delta(struct ddnet_spectator *spectator, const struct ddnet_wire *wire,
+                       struct reader r, bool from_nothing)
 {
     bool detached = spectator->detached && !from_nothing;
     int32_t gone;
@@ -107,7 +106,7 @@ static bool read_delta(struct ddnet_spectator *spectator, struct reader r, bool 
         detached &= (uint32_t)value >> 16 != ITEM_SPECTATOR_INFO;
     }
     for (; changed > 0; changed--) {
-        if (!read_item(&r, &value))
+        if (!read_item(wire, &r, &value))
             return false;
         detached |= value == ITEM_SPECTATOR_INFO;
     }
@@ -173,7 +172,7 @@ bool ddnet_spectator_see_snapshot(struct ddnet_spectator *spectator,
             return true;
         data = reader_of(spectator->parts, spectator->parts_len);
     }
-    understood = understood && read_delta(spectator, data, ticks_since_base > tick);
+    understood = understood && read_delta(spectator, message->wire, data, ticks_since_base > tick);
     count_snapshot(spectator);
     return understood;
 }

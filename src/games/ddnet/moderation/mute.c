@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "games/ddnet/stream/inject.h"
 #include "games/ddnet/wire/chat.h"
+#include "games/ddnet/wire/speech.h"
 
 static const struct rate reminder_rate = { 3, NS_PER_S };
 
@@ -63,17 +64,20 @@ bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_me
 {
     if (!ddnet_is_muted(ctx))
         return false;
-    if (message->kind == DDNET_CL_SAY) {
-        const char *text = ddnet_message_text(message);
+    if (ddnet_is_speech(message->kind)) {
+        struct ddnet_speech speech;
+        const char *command = ddnet_speech_command(message, &speech);
 
-        return !text || !ddnet_chat_is_silent(text);
+        return !command || !ddnet_chat_is_silent(command);
     }
-    return message->kind == DDNET_CL_CHANGEINFO || message->kind == DDNET_CL_CALLVOTE;
+    return message->kind == DDNET_CL_CHANGEINFO || message->kind == DDNET_CL_SKINCHANGE ||
+           message->kind == DDNET_CL_CALLVOTE;
 }
 
 bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
-    char kept[DDNET_BODY_MAX];
+    char kept[DDNET_BODY_READ_MAX];
+    struct ddnet_speech speech;
     struct writer w = writer_of(kept, sizeof kept);
     const char *text;
 
@@ -85,12 +89,13 @@ bool ddnet_mute_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
         return true;
     }
     /* A client repeats a rename every second, so a reminder for that would never stop. */
-    if (edit->message.kind != DDNET_CL_SAY)
+    if (!ddnet_is_speech(edit->message.kind))
         return false;
     ddnet_mute_remind(ctx);
     /* A client chains its timeout code with whatever its player wants run on joining. */
+    text = ddnet_speech_command(&edit->message, &speech);
     if (!text || !ddnet_chat_keep_silent(&w, text))
         return false;
-    ddnet_edit_replace(edit, text, writer_finish(&w));
+    ddnet_speech_replace(edit, writer_finish(&w));
     return true;
 }

@@ -1,6 +1,7 @@
 #include "games/ddnet/moderation/naming.h"
 
 #include "base/text.h"
+#include "games/ddnet/disconnect.h"
 #include "games/ddnet/moderation/name_rule.h"
 #include "games/ddnet/stream/inject.h"
 
@@ -30,7 +31,7 @@ static const char *name_in(const struct ddnet_message *message)
 
 static struct ddnet_message last_request(const struct ddnet_naming *naming)
 {
-    return ddnet_message_of(naming->request, naming->request_len);
+    return ddnet_message_of(naming->request_wire, naming->request, naming->request_len);
 }
 
 static const char *last_wanted(const struct ddnet_naming *naming)
@@ -45,14 +46,16 @@ static bool is_answered(const struct ddnet_naming *naming, const char *wanted)
     return naming->claimed && strcmp(last_wanted(naming), wanted) == 0;
 }
 
-static bool keep_request(struct ddnet_naming *naming, const struct reader *body)
+static bool keep_request(struct ddnet_naming *naming, const struct ddnet_message *message)
 {
+    const struct reader *body = &message->fields;
     uint8_t *copy = realloc(naming->request, body->len);
 
     if (!copy)
         return false;
     naming->request = memcpy(copy, body->data, body->len);
     naming->request_len = body->len;
+    naming->request_wire = message->wire;
     return true;
 }
 
@@ -91,7 +94,7 @@ static bool take_request(struct protocol_context *ctx, const struct ddnet_messag
     if (!answered && !bucket_take(&naming->renames, rename_rate, 1, ctx->now_ns))
         return false;
     naming->started |= joining;
-    if (keep_request(naming, &message->fields) && !answered)
+    if (keep_request(naming, message) && !answered)
         grant(ctx, !joining);
     return true;
 }
@@ -148,7 +151,8 @@ void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_mess
     char taken[GAME_NAME_MAX + 1];
     char ignored[GAME_NAME_MAX + 1];
 
-    if (strcmp(naming->shown, naming->granted) == 0 ||
+    if (!ddnet_wire_has(message->wire, DDNET_CL_CHANGEINFO) ||
+        strcmp(naming->shown, naming->granted) == 0 ||
         !read_rename(message->fields, naming->shown, taken))
         return;
     if (strcmp(taken, naming->granted) == 0) {
@@ -168,6 +172,15 @@ bool ddnet_naming_reclaim(struct protocol_context *ctx)
     if (!naming->claimed)
         return false;
     grant(ctx, true);
+    if (!ddnet_wire_has(ddnet_player_of(ctx)->wire, DDNET_CL_CHANGEINFO)) {
+        if (strcmp(naming->shown, naming->granted) != 0) {
+            ddnet_dismiss(
+                ctx, &(struct order){ ORDER_KICK, "another player has your name. Connect again" });
+            list_remove(&ddnet_player_of(ctx)->node);
+            protocol_end(ctx, "name taken");
+        }
+        return true;
+    }
     naming->attempts_left = ATTEMPTS;
     naming->attempt_ns = ctx->now_ns;
     ddnet_naming_wake(ctx);
@@ -190,7 +203,7 @@ static void send_rename(struct protocol_context *ctx, const struct ddnet_naming 
 
     reader_string(&r, &wanted);
     rest_len = reader_rest(&r, &rest);
-    ddnet_write_id(&w, DDNET_CL_CHANGEINFO);
+    ddnet_write_id(&w, ddnet_player_of(ctx)->wire, DDNET_CL_CHANGEINFO);
     ddnet_write_string(&w, naming->granted, GAME_NAME_MAX);
     writer_bytes(&w, rest, rest_len);
     ddnet_inject(ctx, UP, &w);

@@ -1,5 +1,7 @@
 #include "games/ddnet/moderation/roster.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 typedef bool fit_function(const struct ddnet_player *player, const struct ddnet_status *status);
@@ -23,7 +25,7 @@ static bool fits_port(const struct ddnet_player *player, const struct ddnet_stat
 /* While a rename is unconfirmed, the server may have either name. */
 static bool fits_name(const struct ddnet_player *player, const struct ddnet_status *status)
 {
-    return player->dialect == DDNET_DIALECT_TOKEN &&
+    return player->dialect == (status->is_sixup ? DDNET_DIALECT_SIXUP : DDNET_DIALECT_TOKEN) &&
            (strcmp(player->naming.shown, status->name) == 0 ||
             strcmp(player->naming.granted, status->name) == 0);
 }
@@ -48,17 +50,40 @@ void ddnet_roster_learn(struct ddnet_route *route, const struct ddnet_status *st
     struct ddnet_player *former = ddnet_roster_by_game_id(route, status->game_id);
     struct ddnet_player *player = NULL;
 
+    /* A 0.7 player has theirs from the server itself. */
+    if (former && former->dialect == DDNET_DIALECT_SIXUP &&
+        (status->is_sixup || (status->has_name && strcmp(former->naming.shown, status->name) == 0)))
+        return;
     if (status->has_addr) {
         player = only_fit(route, status, fits_addr);
         if (!player)
             player = only_fit(route, status, fits_port);
-    } else if (status->has_name && !status->is_sixup) {
+    } else if (status->has_name) {
         player = only_fit(route, status, fits_name);
     }
     if (former)
         former->game_id = -1;
     if (player)
         player->game_id = status->game_id;
+}
+
+void ddnet_roster_see_client_info(struct ddnet_route *route, struct ddnet_player *player,
+                                  const struct ddnet_message *message)
+{
+    struct ddnet_player *former;
+    struct ddnet_value is_you;
+    struct ddnet_value id;
+    struct ddnet_value name;
+
+    if (!ddnet_message_field(message, "is_you", &is_you) || !is_you.number ||
+        !ddnet_message_field(message, "id", &id) || id.number < 0 ||
+        !ddnet_message_field(message, "name", &name))
+        return;
+    former = ddnet_roster_by_game_id(route, id.number);
+    if (former)
+        former->game_id = -1;
+    player->game_id = id.number;
+    text_copy(player->naming.shown, sizeof player->naming.shown, (const char *)name.bytes);
 }
 
 struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t game_id)

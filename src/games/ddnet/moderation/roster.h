@@ -11,3 +11,6 @@ struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t 
 struct ddnet_player *ddnet_roster_by_session(struct ddnet_route *route, uint64_t session_id);
 /* Whether the server knows one of the route's players by these `len` bytes. */
 bool ddnet_roster_has_name(struct ddnet_route *route, const char *name, size_t len);
+/* Over 0.7 the server tells each player their own id, and the name that it gave them. */
+void ddnet_roster_see_client_info(struct ddnet_route *route, struct ddnet_player *player,
+                                  const struct ddnet_message *message);

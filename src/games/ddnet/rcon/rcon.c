@@ -53,7 +53,7 @@ static void send_completion(struct protocol_context *ctx, const struct ddnet_com
     uint8_t body[DDNET_BODY_MAX];
     struct writer w = writer_of(body, sizeof body);
 
-    ddnet_write_id(&w, add ? DDNET_RCON_CMD_ADD : DDNET_RCON_CMD_REM);
+    ddnet_write_id(&w, ddnet_player_of(ctx)->wire, add ? DDNET_RCON_CMD_ADD : DDNET_RCON_CMD_REM);
     ddnet_write_string(&w, type->form.name, SIZE_MAX);
     if (add) {
         ddnet_write_string(&w, type->form.help, SIZE_MAX);
@@ -79,11 +79,26 @@ static void offer_completions(struct protocol_context *ctx)
     }
 }
 
-static void see_auth_status(struct ddnet_staff *staff, struct reader r)
+bool ddnet_rcon_changes_login(unsigned kind)
 {
-    int32_t authed;
+    return kind == DDNET_RCON_AUTH_STATUS || kind == DDNET_RCON_AUTH_ON ||
+           kind == DDNET_RCON_AUTH_OFF;
+}
 
-    ddnet_read_int(&r, &authed);
+bool ddnet_rcon_forbids(const struct protocol_context *ctx, const struct ddnet_message *message)
+{
+    struct ddnet_value force;
+
+    return message->kind == DDNET_CL_CALLVOTE && ddnet_message_field(message, "force", &force) &&
+           force.number != 0 && ddnet_player_of(ctx)->staff.login != DDNET_LOGGED_IN;
+}
+
+static void see_auth_status(struct ddnet_staff *staff, const struct ddnet_message *message)
+{
+    struct ddnet_value status;
+    bool authed = message->kind == DDNET_RCON_AUTH_ON ||
+                  (ddnet_message_field(message, "authed", &status) && status.number != 0);
+
     staff->login = authed ? DDNET_LEVEL_COMES_NEXT : DDNET_LOGGED_OUT;
     staff->logins++;
     if (!authed)
@@ -127,8 +142,8 @@ void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *me
     const char *line = ddnet_message_text(message);
     struct ddnet_status status;
 
-    if (message->kind == DDNET_RCON_AUTH_STATUS) {
-        see_auth_status(staff, message->fields);
+    if (ddnet_rcon_changes_login(message->kind)) {
+        see_auth_status(staff, message);
     } else if (staff->login == DDNET_LEVEL_COMES_NEXT) {
         see_login_line(ctx, line ? line : "");
     } else if (staff->login == DDNET_LOGGED_IN && line && ddnet_status_parse(line, &status)) {

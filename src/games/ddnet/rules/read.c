@@ -1,6 +1,6 @@
 #include "games/ddnet/rules/read.h"
 
-#include "games/ddnet/wire/message_table.h"
+#include "games/ddnet/wire/message.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,9 @@
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/stream/inject.h"
 #include "games/ddnet/wire/chat.h"
+#include "games/ddnet/wire/speech.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Players choose the text, so a pattern that backtracks must give up within a fraction of a ms. */
@@ -44,6 +46,7 @@ void ddnet_rules_index(struct protocol_context *ctx)
         route->ruled[DOWN][rule->message] |= rule->directions[DOWN];
         route->has_changing_rule |= rule->action != RULE_LOG;
     }
+    route->ruled[UP][DDNET_CL_COMMAND] |= route->ruled[UP][DDNET_CL_SAY];
 }
 
 static bool pattern_matches(struct protocol_context *ctx, const struct rule *rule, const char *text)
@@ -59,26 +62,42 @@ static bool pattern_matches(struct protocol_context *ctx, const struct rule *rul
     return result >= 0;
 }
 
+static bool text_matches(struct protocol_context *ctx, const struct rule *rule, const char *text)
+{
+    return (!rule->contains || strstr(text, rule->contains)) &&
+           (!rule->matches || pattern_matches(ctx, rule, text));
+}
+
 static bool rule_matches(struct protocol_context *ctx, const struct rule *rule,
                          enum direction direction, const struct ddnet_message *message)
 {
-    const char *text;
+    bool is_its_kind = rule->message == message->kind ||
+                       (rule->message == DDNET_CL_SAY && ddnet_is_speech(message->kind));
+    char typed[DDNET_BODY_READ_MAX + sizeof "/w "];
+    struct ddnet_speech speech;
 
-    if (rule->message != message->kind || !rule->directions[direction] ||
+    if (!is_its_kind || !rule->directions[direction] ||
         !rule_covers_route(rule, ctx->route->spec->name))
         return false;
     if (!rule->contains && !rule->matches)
         return true;
-    text = ddnet_message_text(message);
-    return text && (!rule->contains || strstr(text, rule->contains)) &&
-           (!rule->matches || pattern_matches(ctx, rule, text));
+    if (!ddnet_speech_read(message, &speech))
+        return false;
+    if (text_matches(ctx, rule, speech.line))
+        return true;
+    if (!speech.is_whisper)
+        return false;
+    /* A rule against whispers looks for 0.6's command. */
+    snprintf(typed, sizeof typed, "/w %s", speech.line);
+    return text_matches(ctx, rule, typed);
 }
 
 static void log_match(struct protocol_context *ctx, const struct rule *rule,
                       const struct ddnet_edit *edit)
 {
     enum log_level level = rule->action == RULE_LOG ? LOG_INFO : LOG_DEBUG;
-    const char *text = log_wants(level) ? ddnet_message_text(&edit->message) : NULL;
+    struct ddnet_speech speech;
+    const char *text = log_wants(level) ? ddnet_speech_read(&edit->message, &speech) : NULL;
     const char *player = ddnet_player_of(ctx)->naming.granted;
 
     /* The console's answer to a setting's name does not say whether that was a password. */
@@ -93,18 +112,19 @@ static void log_match(struct protocol_context *ctx, const struct rule *rule,
 
 static void replace(struct protocol_context *ctx, struct ddnet_edit *edit, const char *words)
 {
-    const char *text = ddnet_message_text(&edit->message);
+    struct ddnet_speech speech;
+    const char *text = ddnet_speech_read(&edit->message, &speech);
     /* Longer than a message, so that the one cut that counts is on a character boundary. */
-    char line[2 * DDNET_BODY_MAX];
+    char line[2 * DDNET_BODY_READ_MAX];
     struct writer w = writer_of(line, sizeof line);
 
     if (!text)
         return;
-    if (edit->message.kind == DDNET_CL_SAY) {
+    if (ddnet_is_speech(edit->message.kind) && !speech.is_whisper) {
         ddnet_chat_reword(&w, ddnet_route_of(ctx), text, words);
         words = writer_finish(&w);
     }
-    ddnet_edit_replace(edit, text, words);
+    ddnet_speech_replace(edit, words);
 }
 
 bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)

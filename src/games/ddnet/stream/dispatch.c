@@ -4,6 +4,7 @@
 #include "games/ddnet/listing/listing.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
+#include "games/ddnet/moderation/roster.h"
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/rules.h"
 
@@ -23,8 +24,9 @@ static void see_input(struct protocol_context *ctx, struct reader r)
         if (!ddnet_read_int(&r, &input.values[input.count]))
             return;
     }
-    ddnet_spectator_see_flags(&ddnet_player_of(ctx)->travel.spectator,
-                              input.values[INPUT_PLAYER_FLAGS]);
+    if (ddnet_player_of(ctx)->wire->input_shows_spectating)
+        ddnet_spectator_see_flags(&ddnet_player_of(ctx)->travel.spectator,
+                                  input.values[INPUT_PLAYER_FLAGS]);
     if (ctx->route->records_inputs)
         protocol_record_input(ctx, &input);
 }
@@ -55,7 +57,8 @@ static void see_from_client(struct protocol_context *ctx, const struct ddnet_mes
         player->loading = false;
         text = ddnet_message_text(message);
         /* With a timeout code the player may take over an older slot, and that slot's id. */
-        if (text && text[0] == '/' && strcasestr(text, "timeout"))
+        if (player->wire->timeout_reclaims_slot && text && text[0] == '/' &&
+            strcasestr(text, "timeout"))
             player->game_id = -1;
         break;
     default:
@@ -74,7 +77,12 @@ static void see_from_server(struct protocol_context *ctx, const struct ddnet_mes
         ddnet_player_of(ctx)->loading = false;
         ddnet_naming_see_chat(ctx, message);
         break;
+    case DDNET_SV_CLIENTINFO:
+        ddnet_roster_see_client_info(ddnet_route_of(ctx), ddnet_player_of(ctx), message);
+        break;
     case DDNET_RCON_AUTH_STATUS:
+    case DDNET_RCON_AUTH_ON:
+    case DDNET_RCON_AUTH_OFF:
     case DDNET_RCON_LINE:
         ddnet_rcon_see(ctx, message);
         break;
@@ -102,6 +110,10 @@ static bool dispatch_up(struct protocol_context *ctx, struct ddnet_edit *edit)
             return false;
         }
     }
+    if (ddnet_rcon_forbids(ctx, message)) {
+        protocol_log(ctx, LOG_DEBUG, "forced vote dropped", FIELD_TEXT("reason", "not logged in"));
+        return false;
+    }
     if (!ddnet_mute_apply(ctx, edit) || !ddnet_rules_apply(ctx, edit))
         return false;
     if (is_hub && edit->vital)
@@ -114,7 +126,7 @@ bool ddnet_dispatch(struct protocol_context *ctx, enum direction direction,
 {
     edit->direction = direction;
     edit->vital = chunk->vital;
-    edit->message = ddnet_message_of(chunk->body, chunk->len);
+    edit->message = ddnet_message_of(ddnet_player_of(ctx)->wire, chunk->body, chunk->len);
     if (direction == UP)
         return dispatch_up(ctx, edit);
     /* We look before the rules do: what they hide from the player has still happened. */
@@ -128,19 +140,21 @@ bool ddnet_dispatch(struct protocol_context *ctx, enum direction direction,
 void ddnet_dispatch_ahead(struct protocol_context *ctx, enum direction direction,
                           const struct ddnet_chunk *chunk)
 {
-    if (direction == DOWN &&
-        ddnet_message_of(chunk->body, chunk->len).kind == DDNET_RCON_AUTH_STATUS)
+    unsigned kind = ddnet_message_of(ddnet_player_of(ctx)->wire, chunk->body, chunk->len).kind;
+
+    if (direction == DOWN && ddnet_rcon_changes_login(kind))
         ddnet_player_of(ctx)->staff.login = DDNET_LOGGED_OUT;
 }
 
 bool ddnet_dispatch_would_change(struct protocol_context *ctx, enum direction direction,
                                  const struct ddnet_chunk *chunk)
 {
-    struct ddnet_message message = ddnet_message_of(chunk->body, chunk->len);
+    struct ddnet_message message =
+        ddnet_message_of(ddnet_player_of(ctx)->wire, chunk->body, chunk->len);
 
     if (direction == UP &&
-        (ddnet_rcon_is_for_us(ctx, &message) || ddnet_mute_covers(ctx, &message) ||
-         ddnet_naming_would_change(ctx, &message)))
+        (ddnet_rcon_is_for_us(ctx, &message) || ddnet_rcon_forbids(ctx, &message) ||
+         ddnet_mute_covers(ctx, &message) || ddnet_naming_would_change(ctx, &message)))
         return true;
     return ddnet_rules_would_change(ctx, direction, &message);
 }

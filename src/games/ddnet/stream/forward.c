@@ -13,12 +13,13 @@ enum { RESEND_BYTES_MAX = 32768 };
 /* Packs chunks into as many datagrams as they need. */
 struct builder {
     struct protocol_context *ctx;
+    const struct ddnet_wire *wire;
     enum direction direction;
     struct ddnet_header header;
     bool replaces; /* The next datagram stands for the one received. */
     bool rewritten;
     struct writer w;
-    uint8_t data[DDNET_HEADER_BYTES + DDNET_PAYLOAD_WRITE_MAX];
+    uint8_t data[DDNET_DATAGRAM_MAX];
 };
 
 /* A packet on its way. Nothing is copied while its chunks leave as they came. */
@@ -32,7 +33,7 @@ struct passage {
 static void builder_clear(struct builder *b)
 {
     b->w = writer_of(b->data, sizeof b->data);
-    b->w.len = DDNET_HEADER_BYTES;
+    ddnet_packet_begin(&b->w, b->wire);
     b->header.chunk_count = 0;
 }
 
@@ -40,6 +41,7 @@ static void builder_init(struct builder *b, struct protocol_context *ctx, enum d
                          uint16_t ack)
 {
     b->ctx = ctx;
+    b->wire = ddnet_player_of(ctx)->wire;
     b->direction = direction;
     b->header = (struct ddnet_header){ .ack = ack };
     b->replaces = false;
@@ -55,8 +57,7 @@ static void builder_send(struct builder *b)
     header.control = header.chunk_count == 0 && !header.resend;
     if (header.control)
         writer_u8(&b->w, DDNET_KEEPALIVE);
-    ddnet_header_write(&header, b->data);
-    writer_be32(&b->w, ddnet_player_of(b->ctx)->token);
+    ddnet_packet_seal(&b->w, b->wire, &header, ddnet_player_of(b->ctx)->tokens[b->direction]);
     if (b->replaces)
         protocol_replace(b->ctx, b->data, b->w.len, b->rewritten);
     else
@@ -69,9 +70,9 @@ static void builder_send(struct builder *b)
 static void builder_add(struct builder *b, const struct ddnet_chunk *chunk)
 {
     if (b->header.chunk_count == DDNET_CHUNKS_MAX ||
-        ddnet_chunk_size(chunk) + DDNET_TOKEN_BYTES > writer_left(&b->w))
+        (b->header.chunk_count > 0 && !ddnet_chunk_fits(&b->w, b->wire, chunk)))
         builder_send(b);
-    ddnet_chunk_write(&b->w, chunk);
+    ddnet_chunk_write(&b->w, b->wire, chunk);
     b->header.chunk_count++;
 }
 
@@ -243,7 +244,7 @@ static void replace_header(struct protocol_context *ctx, const struct ddnet_head
     if (header->ack == old->ack && header->resend == old->resend)
         return;
     memcpy(copy, data, len);
-    ddnet_header_write(header, copy);
+    ddnet_header_write(ddnet_player_of(ctx)->wire, header, copy);
     protocol_replace(ctx, copy, len, false);
 }
 
@@ -260,9 +261,9 @@ bool ddnet_forward_skimmed(struct protocol_context *ctx, const uint8_t *data, si
     struct ddnet_header old;
     struct ddnet_header header;
 
-    if (!player->online || ddnet_hub_reads_snapshots(ctx) || !ddnet_header_read(&old, data, len) ||
-        is_leftover(player, DOWN, old.ack) ||
-        !ddnet_packet_skim(data, len, ddnet_route_of(ctx)->ruled[DOWN]))
+    if (!player->online || ddnet_hub_reads_snapshots(ctx) ||
+        !ddnet_header_read(player->wire, &old, data, len) || is_leftover(player, DOWN, old.ack) ||
+        !ddnet_packet_skim(player->wire, data, len, ddnet_route_of(ctx)->ruled[DOWN]))
         return false;
     header = pass_header(ctx, DOWN, old);
     replace_header(ctx, &old, &header, data, len);

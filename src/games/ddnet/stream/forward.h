@@ -1,4 +1,4 @@
-/* The way of a 0.6 connection's packets through its two streams. */
+/* The way of a connection's packets through its two streams. */
 #pragma once
 
 #include "games/ddnet/state.h"

@@ -1,12 +1,13 @@
 #include "games/ddnet/stream/inject.h"
 
 #include "base/text.h"
+#include "games/ddnet/wire/speech.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { CHAT_TEAM_ALL = 0, CHAT_FROM_SERVER = -1, CONSOLE_LINE_MAX = 511 };
+enum { CONSOLE_LINE_MAX = 511 };
 
 static void enqueue(struct protocol_context *ctx, struct ddnet_backlog *backlog,
                     const struct writer *body)
@@ -20,21 +21,38 @@ void ddnet_inject(struct protocol_context *ctx, enum direction direction, const 
     enqueue(ctx, &ddnet_player_of(ctx)->streams[direction].backlog, body);
 }
 
+/* Returns how much of the text it took: all, unless the client would not show that much. */
+static size_t tell_line(struct protocol_context *ctx, const char *text)
+{
+    struct ddnet_player *player = ddnet_player_of(ctx);
+    size_t max = player->wire->notice_max;
+    size_t len = strlen(text);
+    uint8_t body[DDNET_BODY_MAX];
+    struct writer w = writer_of(body, sizeof body);
+
+    if (max && len > max) {
+        const char *space = memrchr(text + max / 2, ' ', max - max / 2);
+
+        len = space ? (size_t)(space + 1 - text) : MAX(utf8_cut(text, len, max), 1);
+    }
+    ddnet_write_notice_head(&w, player->wire);
+    ddnet_write_string(&w, text, MIN(len, writer_left(&w) - 1));
+    enqueue(ctx, &player->held_chat, &w);
+    return len;
+}
+
 void ddnet_tell(struct protocol_context *ctx, const char *format, ...)
 {
     char text[2 * DDNET_BODY_MAX];
-    uint8_t body[DDNET_BODY_MAX];
-    struct writer w = writer_of(body, sizeof body);
+    const char *rest = text;
     va_list args;
 
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    ddnet_write_id(&w, DDNET_SV_CHAT);
-    ddnet_write_int(&w, CHAT_TEAM_ALL);
-    ddnet_write_int(&w, CHAT_FROM_SERVER);
-    ddnet_write_string(&w, text, writer_left(&w) - 1);
-    enqueue(ctx, &ddnet_player_of(ctx)->held_chat, &w);
+    do
+        rest += tell_line(ctx, rest);
+    while (*rest);
 }
 
 void ddnet_console_print(struct protocol_context *ctx, const char *format, ...)
@@ -49,7 +67,7 @@ void ddnet_console_print(struct protocol_context *ctx, const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     text_defuse(line, sizeof line, text, strlen(text));
-    ddnet_write_id(&w, DDNET_RCON_LINE);
+    ddnet_write_id(&w, ddnet_player_of(ctx)->wire, DDNET_RCON_LINE);
     ddnet_write_string(&w, line, CONSOLE_LINE_MAX);
     ddnet_inject(ctx, DOWN, &w);
 }

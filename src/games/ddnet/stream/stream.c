@@ -78,8 +78,8 @@ static bool make_room(struct ddnet_stream *stream, size_t window)
         stream->slots = slots;
         stream->slot_capacity = capacity;
     }
-    if (stream->bodies_capacity - stream->bodies_len < DDNET_BODY_MAX) {
-        size_t capacity = 2 * MAX(stream->bodies_capacity, DDNET_BODY_MAX + 1);
+    if (stream->bodies_capacity - stream->bodies_len < DDNET_BODY_READ_MAX) {
+        size_t capacity = 2 * MAX(stream->bodies_capacity, DDNET_BODY_READ_MAX + 1);
         uint8_t *bodies = realloc(stream->bodies, capacity);
 
         if (!bodies)

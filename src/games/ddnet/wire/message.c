@@ -7,10 +7,14 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { MORE = 0x80, SIGN = 0x40, WIRE_IDS = 32, SHA256_BYTES = 32 };
+enum { MORE = 0x80, SIGN = 0x40, WIRE_IDS = 40, SHA256_BYTES = 32, LASER_DAMAGE = 30 };
 
-/* Written once, from the table of messages. */
-static uint8_t kinds_by_wire_id[2][WIRE_IDS];
+static const struct ddnet_wire *const wires[DDNET_WIRES] = { &ddnet_wire_06, &ddnet_wire_07 };
+static const struct ddnet_layout no_fields;
+
+/* Written once, from the tables. */
+static uint8_t kinds_by_wire_id[DDNET_WIRES][2][WIRE_IDS];
+static const struct ddnet_layout *layouts_by_kind[DDNET_WIRES][DDNET_KINDS_MAX];
 static struct extended_id {
     uint8_t uuid[DDNET_UUID_BYTES];
     unsigned kind;
@@ -73,19 +77,69 @@ static void uuid_of(const char *name, uint8_t uuid[DDNET_UUID_BYTES])
     uuid[8] = (uuid[8] & 0x3f) | 0x80;
 }
 
+static void index_extended(unsigned kind, const char *name)
+{
+    const struct ddnet_layout *layout = ddnet_extended_layouts;
+
+    while (layout->name && strcmp(layout->name, name) != 0)
+        layout++;
+    for (size_t i = 0; i < DDNET_WIRES; i++)
+        layouts_by_kind[i][kind] = layout;
+    uuid_of(name, extended_ids[extended_count].uuid);
+    extended_ids[extended_count++].kind = kind;
+}
+
+static void index_layouts(const struct ddnet_wire *wire)
+{
+    for (size_t i = 0; i < wire->layout_count; i++) {
+        const struct ddnet_layout *layout = &wire->layouts[i];
+        struct error err;
+        unsigned kind;
+
+        ddnet_message_parse(layout->name, &kind, &err);
+        assert(kind != DDNET_UNKNOWN && layout->wire_id < WIRE_IDS);
+        layouts_by_kind[wire->index][kind] = layout;
+        kinds_by_wire_id[wire->index][ddnet_message_type(kind)->system][layout->wire_id] =
+            (uint8_t)kind;
+    }
+}
+
 static void index_ids(void)
 {
+    for (size_t i = 0; i < DDNET_WIRES; i++)
+        index_layouts(wires[i]);
     for (unsigned kind = DDNET_UNKNOWN + 1; kind < ddnet_message_count(); kind++) {
-        const struct ddnet_message_type *type = ddnet_message_type(kind);
+        if (strchr(ddnet_message_name(kind), '@'))
+            index_extended(kind, ddnet_message_name(kind));
+    }
+}
 
-        assert(type->wire_id < WIRE_IDS);
-        if (type->wire_id) {
-            kinds_by_wire_id[type->system][type->wire_id] = (uint8_t)kind;
-        } else {
-            uuid_of(type->name, extended_ids[extended_count].uuid);
-            extended_ids[extended_count++].kind = kind;
+bool ddnet_wire_has(const struct ddnet_wire *wire, unsigned kind)
+{
+    pthread_once(&ids_indexed, index_ids);
+    return layouts_by_kind[wire->index][kind] != NULL;
+}
+
+static const struct ddnet_layout *layout_of(const struct ddnet_wire *wire, unsigned kind)
+{
+    return ddnet_wire_has(wire, kind) ? layouts_by_kind[wire->index][kind] : &no_fields;
+}
+
+const struct ddnet_field *ddnet_fields_of(const struct ddnet_wire *wire, unsigned kind)
+{
+    return layout_of(wire, kind)->fields;
+}
+
+bool ddnet_message_has_text(unsigned kind)
+{
+    for (size_t i = 0; i < DDNET_WIRES; i++) {
+        for (const struct ddnet_field *field = ddnet_fields_of(wires[i], kind); field->name;
+             field++) {
+            if (field->type == DDNET_FIELD_TEXT)
+                return true;
         }
     }
+    return false;
 }
 
 static unsigned kind_by_uuid(const uint8_t *uuid)
@@ -97,9 +151,10 @@ static unsigned kind_by_uuid(const uint8_t *uuid)
     return DDNET_UNKNOWN;
 }
 
-struct ddnet_message ddnet_message_of(const uint8_t *body, size_t len)
+struct ddnet_message ddnet_message_of(const struct ddnet_wire *wire, const uint8_t *body,
+                                      size_t len)
 {
-    struct ddnet_message message = { .wire_id = -1, .fields = reader_of(body, len) };
+    struct ddnet_message message = { .wire = wire, .wire_id = -1, .fields = reader_of(body, len) };
     int32_t id;
 
     pthread_once(&ids_indexed, index_ids);
@@ -110,17 +165,19 @@ struct ddnet_message ddnet_message_of(const uint8_t *body, size_t len)
     if (message.wire_id == 0 && reader_take(&message.fields, DDNET_UUID_BYTES, &message.uuid))
         message.kind = kind_by_uuid(message.uuid);
     else if (message.wire_id < WIRE_IDS)
-        message.kind = kinds_by_wire_id[message.system][message.wire_id];
+        message.kind = kinds_by_wire_id[wire->index][message.system][message.wire_id];
     return message;
 }
 
-void ddnet_write_id(struct writer *w, unsigned kind)
+void ddnet_write_id(struct writer *w, const struct ddnet_wire *wire, unsigned kind)
 {
     const struct ddnet_message_type *type = ddnet_message_type(kind);
+    uint8_t wire_id = layout_of(wire, kind)->wire_id;
     uint8_t uuid[DDNET_UUID_BYTES];
 
-    ddnet_write_int(w, type->wire_id * 2 + type->system);
-    if (type->wire_id == 0) {
+    assert(ddnet_wire_has(wire, kind));
+    ddnet_write_int(w, wire_id * 2 + type->system);
+    if (wire_id == 0) {
         uuid_of(type->name, uuid);
         writer_bytes(w, uuid, sizeof uuid);
     }
@@ -153,9 +210,49 @@ bool ddnet_read_field(struct reader *r, enum ddnet_field_type type, struct ddnet
     return false;
 }
 
+bool ddnet_message_field(const struct ddnet_message *message, const char *name,
+                         struct ddnet_value *out)
+{
+    const struct ddnet_field *field = ddnet_fields_of(message->wire, message->kind);
+    struct reader r = message->fields;
+
+    for (; field->name && ddnet_read_field(&r, field->type, out); field++) {
+        if (strcmp(field->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+unsigned ddnet_tuning_at(const struct ddnet_wire *wire, size_t count, unsigned place)
+{
+    /* DDNet 16.4 and 19.1 send 0.6's list even over 0.7, to a player without a character. */
+    bool is_full =
+        !wire->omits_laser_damage || count == DDNET_TUNINGS || count == DDNET_TUNINGS - 2;
+
+    return is_full || place < LASER_DAMAGE ? place : place + 1;
+}
+
+void ddnet_read_tuning(const struct ddnet_message *message, int32_t values[DDNET_TUNINGS])
+{
+    struct reader r = message->fields;
+    int32_t sent[DDNET_TUNINGS + 1];
+    unsigned count = 0;
+
+    while (count < ARRAY_LEN(sent) && ddnet_read_int(&r, &sent[count]))
+        count++;
+    for (unsigned i = 0; i < DDNET_TUNINGS; i++)
+        values[i] = INT32_MIN;
+    for (unsigned place = 0; place < count; place++) {
+        unsigned index = ddnet_tuning_at(message->wire, count, place);
+
+        if (index < DDNET_TUNINGS)
+            values[index] = sent[place];
+    }
+}
+
 const char *ddnet_message_text(const struct ddnet_message *message)
 {
-    const struct ddnet_field *field = ddnet_message_type(message->kind)->fields;
+    const struct ddnet_field *field = ddnet_fields_of(message->wire, message->kind);
     struct reader r = message->fields;
     struct ddnet_value value;
 
@@ -183,24 +280,24 @@ bool ddnet_text_is_secret(unsigned kind, const char *text)
     static const char *const console_words[] = { "password", "auth_add", "auth_change", "sqlserver",
                                                  "/timeout", ";timeout", NULL };
 
-    if (kind == DDNET_CL_SAY)
+    if (kind == DDNET_CL_SAY || kind == DDNET_CL_COMMAND)
         return text[0] == '/' && mentions(text, chat_commands);
     return (kind == DDNET_RCON_CMD || kind == DDNET_RCON_LINE) && mentions(text, console_words);
 }
 
 size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *old, const char *text,
-                             uint8_t out[DDNET_BODY_MAX])
+                             uint8_t out[DDNET_BODY_READ_MAX])
 {
     struct reader body = reader_of(message->fields.data, message->fields.len);
     size_t before = (size_t)((const uint8_t *)old - body.data);
     size_t old_len = strlen(old);
-    struct writer w = writer_of(out, DDNET_BODY_MAX);
+    struct writer w = writer_of(out, MAX(body.len, DDNET_BODY_MAX));
     const uint8_t *after;
     size_t after_len;
 
-    assert(body.len <= DDNET_BODY_MAX && before + old_len < body.len);
+    assert(body.len <= DDNET_BODY_READ_MAX && before + old_len < body.len);
     writer_bytes(&w, body.data, before);
-    ddnet_write_string(&w, text, DDNET_BODY_MAX - (body.len - old_len));
+    ddnet_write_string(&w, text, MAX(body.len, DDNET_BODY_MAX) - (body.len - old_len));
     reader_skip(&body, before + old_len + 1);
     after_len = reader_rest(&body, &after);
     writer_bytes(&w, after, after_len);
@@ -209,9 +306,9 @@ size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *ol
 
 void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text)
 {
-    uint8_t body[DDNET_BODY_MAX];
+    uint8_t body[DDNET_BODY_READ_MAX];
     size_t len = ddnet_message_rewrite(&edit->message, old, text, body);
 
     memcpy(edit->rewritten, body, len);
-    edit->message = ddnet_message_of(edit->rewritten, len);
+    edit->message = ddnet_message_of(edit->message.wire, edit->rewritten, len);
 }

@@ -42,6 +42,12 @@ enum ddnet_message_kind {
     DDNET_CL_CHANGEINFO,
     DDNET_CL_CALLVOTE,
     DDNET_CL_ISDDNETLEGACY,
+    DDNET_RCON_AUTH_ON,
+    DDNET_RCON_AUTH_OFF,
+    DDNET_SV_TEAM,
+    DDNET_SV_CLIENTINFO,
+    DDNET_CL_SKINCHANGE,
+    DDNET_CL_COMMAND,
 };
 
 enum { DDNET_KINDS_MAX = 128, DDNET_FIELDS_MAX = 7, DDNET_TUNINGS = 47 };
@@ -62,13 +68,11 @@ struct ddnet_field {
     enum ddnet_field_type type;
 };
 
+/* A kind of message, in whichever dialect. wire.h has each one's id and fields. */
 struct ddnet_message_type {
     const char *name; /* "SV_CHAT", or for an extended message what its UUID is made from. */
     bool system;
-    uint8_t wire_id; /* 0 for an extended message. */
     bool travels[DIRECTIONS];
-    /* The leading fields. Old peers may send fewer of them, and new ones append more. */
-    struct ddnet_field fields[DDNET_FIELDS_MAX + 1];
 };
 
 /* Messages are numbered from 1 up to, but not including, this. */
@@ -78,7 +82,6 @@ const struct ddnet_message_type *ddnet_message_type(unsigned kind);
 const char *ddnet_message_name(unsigned kind);
 /* In any letter case. The error suggests the nearest name. */
 bool ddnet_message_parse(const char *name, unsigned *kind, struct error *err);
-bool ddnet_message_has_text(unsigned kind);
 bool ddnet_message_travels(unsigned kind, enum direction direction);
 
 /* NULL from DDNET_TUNINGS on, which a newer server may reach. */

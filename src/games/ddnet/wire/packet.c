@@ -5,12 +5,10 @@
 #include <string.h>
 
 enum {
-    FLAG_COMPRESSED = 0x80,
-    FLAG_RESEND = 0x40,
     FLAG_CONNLESS = 0x20,
     FLAG_CONTROL = 0x10,
-    FLAG_TEEWORLDS_TOKEN = 0x08,
     FLAG_SIXUP_CONTROL = 0x04,
+    SIXUP_CONNLESS = FLAG_CONNLESS | 1,
     ACK_HIGH_BITS = 0x03,
 
     CHUNK_RESENT = 0x80,
@@ -35,6 +33,14 @@ static enum ddnet_shape connless_shape(struct reader r)
 
     return has_header && reader_match(&r, all_ones, 4) && reader_skip(&r, CONNLESS_TAG_BYTES)
                ? DDNET_SHAPE_CONNLESS
+               : DDNET_SHAPE_OTHER;
+}
+
+static enum ddnet_shape sixup_connless_shape(struct reader r)
+{
+    return reader_skip(&r, 1 + 2 * DDNET_TOKEN_BYTES) && reader_match(&r, all_ones, 4) &&
+                   reader_skip(&r, CONNLESS_TAG_BYTES)
+               ? DDNET_SHAPE_SIXUP_CONNLESS
                : DDNET_SHAPE_OTHER;
 }
 
@@ -77,6 +83,8 @@ enum ddnet_shape ddnet_shape_of(const uint8_t *data, size_t len)
 
     if (len > DDNET_DATAGRAM_MAX || !reader_peek(&r, &flags))
         return DDNET_SHAPE_OTHER;
+    if (flags == SIXUP_CONNLESS)
+        return sixup_connless_shape(r);
     if (flags & FLAG_CONNLESS)
         return connless_shape(r);
     if (flags == FLAG_SIXUP_CONTROL)
@@ -119,15 +127,34 @@ bool ddnet_sixup_is_traffic(const uint8_t *data, size_t len)
     return flags & FLAG_SIXUP_CONTROL ? type == DDNET_KEEPALIVE : chunk_count > 0;
 }
 
-bool ddnet_header_read(struct ddnet_header *header, const uint8_t *data, size_t len)
+bool ddnet_sixup_opening_read(const uint8_t *data, size_t len, enum direction direction,
+                              uint32_t tokens[DIRECTIONS])
 {
-    if (len < DDNET_HEADER_BYTES || len > DDNET_DATAGRAM_MAX ||
-        (data[0] & (FLAG_CONNLESS | FLAG_TEEWORLDS_TOKEN | FLAG_SIXUP_CONTROL)))
+    struct reader r = reader_of(data, len);
+    uint32_t token;
+    uint8_t type;
+
+    if (!reader_skip(&r, DDNET_HEADER_BYTES) || !reader_be32(&r, &token) || !reader_u8(&r, &type) ||
+        type != (direction == UP ? DDNET_CONNECT : DDNET_CONNECTACCEPT))
+        return false;
+    tokens[direction] = token;
+    /* What follows an ACCEPT is no guide: some servers leave it out, and some reverse its bytes. */
+    if (direction == UP && reader_be32(&r, &token))
+        tokens[DOWN] = token;
+    return true;
+}
+
+bool ddnet_header_read(const struct ddnet_wire *wire, struct ddnet_header *header,
+                       const uint8_t *data, size_t len)
+{
+    unsigned known = wire->flag_compressed | wire->flag_resend | wire->flag_control | ACK_HIGH_BITS;
+
+    if (len < wire->header_bytes || len > DDNET_DATAGRAM_MAX || (data[0] & ~known))
         return false;
     *header = (struct ddnet_header){
-        .compressed = data[0] & FLAG_COMPRESSED,
-        .resend = data[0] & FLAG_RESEND,
-        .control = data[0] & FLAG_CONTROL,
+        .compressed = data[0] & wire->flag_compressed,
+        .resend = data[0] & wire->flag_resend,
+        .control = data[0] & wire->flag_control,
         .ack = (uint16_t)((data[0] & ACK_HIGH_BITS) << 8 | data[1]),
         .chunk_count = data[2],
     };
@@ -135,17 +162,21 @@ bool ddnet_header_read(struct ddnet_header *header, const uint8_t *data, size_t 
     return !header->control || (!header->compressed && header->chunk_count == 0);
 }
 
-void ddnet_header_write(const struct ddnet_header *header, uint8_t out[DDNET_HEADER_BYTES])
+void ddnet_header_write(const struct ddnet_wire *wire, const struct ddnet_header *header,
+                        uint8_t out[DDNET_HEADER_BYTES])
 {
     out[0] =
-        (uint8_t)((header->compressed ? FLAG_COMPRESSED : 0) | (header->resend ? FLAG_RESEND : 0) |
-                  (header->control ? FLAG_CONTROL : 0) | (header->ack >> 8 & ACK_HIGH_BITS));
+        (uint8_t)((header->compressed ? wire->flag_compressed : 0) |
+                  (header->resend ? wire->flag_resend : 0) |
+                  (header->control ? wire->flag_control : 0) | (header->ack >> 8 & ACK_HIGH_BITS));
     out[1] = (uint8_t)header->ack;
     out[2] = header->chunk_count;
 }
 
-static bool read_chunk_header(struct reader *r, struct ddnet_chunk *chunk)
+static bool read_chunk_header(const struct ddnet_wire *wire, struct reader *r,
+                              struct ddnet_chunk *chunk)
 {
+    unsigned size_mask = (1u << wire->chunk_size_bits) - 1;
     uint8_t first;
     uint8_t second;
     uint8_t third = 0;
@@ -154,42 +185,46 @@ static bool read_chunk_header(struct reader *r, struct ddnet_chunk *chunk)
         ((first & CHUNK_VITAL) && !reader_u8(r, &third)))
         return false;
     *chunk = (struct ddnet_chunk){
-        .len = (uint16_t)((first & 0x3f) << 4 | (second & 0x0f)),
-        .sequence = (uint16_t)(first & CHUNK_VITAL ? (second & 0xf0) << 2 | third : 0),
+        .len =
+            (uint16_t)((first & 0x3fu) << wire->chunk_size_bits | ((unsigned)second & size_mask)),
+        .sequence = (uint16_t)(first & CHUNK_VITAL ? (second & ~size_mask) << 2 | third : 0),
         .vital = first & CHUNK_VITAL,
         .resent = first & CHUNK_RESENT,
     };
     return true;
 }
 
-static struct reader payload_of(const uint8_t *data, size_t len)
+static struct reader payload_of(const struct ddnet_wire *wire, const uint8_t *data, size_t len)
 {
     struct reader r = reader_of(data, len);
     struct reader payload;
 
-    reader_skip(&r, DDNET_HEADER_BYTES);
+    reader_skip(&r, wire->header_bytes);
     reader_part(&r, reader_left(&r), &payload);
     return payload;
 }
 
-enum ddnet_reading ddnet_packet_read(struct ddnet_packet *packet, const uint8_t *data, size_t len)
+enum ddnet_reading ddnet_packet_read(const struct ddnet_wire *wire, struct ddnet_packet *packet,
+                                     const uint8_t *data, size_t len)
 {
-    struct reader payload = payload_of(data, len);
+    struct reader payload = payload_of(wire, data, len);
     struct reader token;
     const uint8_t *token_bytes;
 
     packet->chunk_count = 0;
-    if (!ddnet_header_read(&packet->header, data, len))
+    if (!ddnet_header_read(wire, &packet->header, data, len))
         return DDNET_UNREADABLE;
     if (packet->header.compressed) {
-        struct ddnet_huffman decoder = ddnet_huffman_of(
-            payload.data, payload.len, packet->decompressed, sizeof packet->decompressed);
+        struct ddnet_huffman decoder =
+            ddnet_huffman_of(payload.data, payload.len, packet->decompressed,
+                             DDNET_DATAGRAM_MAX - wire->header_bytes);
 
         if (ddnet_huffman_decode(&decoder, SIZE_MAX) != DDNET_HUFFMAN_END)
             return DDNET_UNREADABLE;
         payload = reader_of(decoder.out, decoder.len);
     }
-    if (!reader_take_last(&payload, DDNET_TOKEN_BYTES, &token_bytes))
+    token_bytes = data + DDNET_HEADER_BYTES;
+    if (wire->trailer_bytes && !reader_take_last(&payload, DDNET_TOKEN_BYTES, &token_bytes))
         return DDNET_UNREADABLE;
     token = reader_of(token_bytes, DDNET_TOKEN_BYTES);
     reader_be32(&token, &packet->token);
@@ -203,7 +238,8 @@ enum ddnet_reading ddnet_packet_read(struct ddnet_packet *packet, const uint8_t 
     for (; packet->chunk_count < packet->header.chunk_count; packet->chunk_count++) {
         struct ddnet_chunk *chunk = &packet->chunks[packet->chunk_count];
 
-        if (!read_chunk_header(&payload, chunk) || !reader_take(&payload, chunk->len, &chunk->body))
+        if (!read_chunk_header(wire, &payload, chunk) ||
+            !reader_take(&payload, chunk->len, &chunk->body))
             return DDNET_PARTLY_READ;
     }
     return reader_left(&payload) == 0 ? DDNET_READ : DDNET_PARTLY_READ;
@@ -218,8 +254,8 @@ static void decode_ahead(struct ddnet_huffman *decoder, struct reader *r, size_t
     }
 }
 
-static bool skim_chunks(struct ddnet_huffman *decoder, struct reader r, size_t count,
-                        const bool wanted[DDNET_KINDS_MAX])
+static bool skim_chunks(const struct ddnet_wire *wire, struct ddnet_huffman *decoder,
+                        struct reader r, size_t count, const bool wanted[DDNET_KINDS_MAX])
 {
     while (count-- > 0) {
         struct ddnet_chunk chunk;
@@ -227,7 +263,7 @@ static bool skim_chunks(struct ddnet_huffman *decoder, struct reader r, size_t c
         uint8_t id;
 
         decode_ahead(decoder, &r, CHUNK_HEADER_MAX);
-        if (!read_chunk_header(&r, &chunk) || chunk.vital || !reader_peek(&r, &id))
+        if (!read_chunk_header(wire, &r, &chunk) || chunk.vital || !reader_peek(&r, &id))
             return false;
         needed = chunk.len;
         /* Of the last chunk only the id: one byte, unless it is extended or long. */
@@ -235,27 +271,28 @@ static bool skim_chunks(struct ddnet_huffman *decoder, struct reader r, size_t c
             needed = MIN(needed, (size_t)(id > 1 && id < 0x80 ? 1 : DDNET_MESSAGE_ID_MAX));
         decode_ahead(decoder, &r, needed);
         if (!reader_take(&r, needed, &chunk.body) ||
-            wanted[ddnet_message_of(chunk.body, needed).kind])
+            wanted[ddnet_message_of(wire, chunk.body, needed).kind])
             return false;
         if (count == 0 && !decoder)
-            return reader_left(&r) == chunk.len - needed + DDNET_TOKEN_BYTES;
+            return reader_left(&r) == chunk.len - needed + wire->trailer_bytes;
     }
     return true;
 }
 
-bool ddnet_packet_skim(const uint8_t *data, size_t len, const bool wanted[DDNET_KINDS_MAX])
+bool ddnet_packet_skim(const struct ddnet_wire *wire, const uint8_t *data, size_t len,
+                       const bool wanted[DDNET_KINDS_MAX])
 {
     uint8_t decompressed[DDNET_PAYLOAD_READ_MAX];
-    struct reader payload = payload_of(data, len);
+    struct reader payload = payload_of(wire, data, len);
     struct ddnet_huffman decoder;
     struct ddnet_header header;
 
-    if (!ddnet_header_read(&header, data, len) || header.chunk_count == 0)
+    if (!ddnet_header_read(wire, &header, data, len) || header.chunk_count == 0)
         return false;
     if (!header.compressed)
-        return skim_chunks(NULL, payload, header.chunk_count, wanted);
+        return skim_chunks(wire, NULL, payload, header.chunk_count, wanted);
     decoder = ddnet_huffman_of(payload.data, payload.len, decompressed, sizeof decompressed);
-    return skim_chunks(&decoder, reader_of(decompressed, 0), header.chunk_count, wanted);
+    return skim_chunks(wire, &decoder, reader_of(decompressed, 0), header.chunk_count, wanted);
 }
 
 size_t ddnet_chunk_size(const struct ddnet_chunk *chunk)
@@ -263,49 +300,61 @@ size_t ddnet_chunk_size(const struct ddnet_chunk *chunk)
     return (chunk->vital ? 3u : 2u) + chunk->len;
 }
 
-void ddnet_chunk_write(struct writer *w, const struct ddnet_chunk *chunk)
+bool ddnet_chunk_fits(const struct writer *w, const struct ddnet_wire *wire,
+                      const struct ddnet_chunk *chunk)
+{
+    return w->len + ddnet_chunk_size(chunk) + wire->trailer_bytes <= wire->datagram_write_max;
+}
+
+void ddnet_chunk_write(struct writer *w, const struct ddnet_wire *wire,
+                       const struct ddnet_chunk *chunk)
 {
     unsigned flags = (chunk->resent ? CHUNK_RESENT : 0u) | (chunk->vital ? CHUNK_VITAL : 0u);
-    unsigned sequence_high = chunk->vital ? chunk->sequence >> 2 & 0xf0 : 0;
+    unsigned size_mask = (1u << wire->chunk_size_bits) - 1;
+    unsigned sequence_high = chunk->vital ? chunk->sequence >> 2 & ~size_mask : 0;
 
-    writer_u8(w, (uint8_t)(flags | chunk->len >> 4));
-    writer_u8(w, (uint8_t)(sequence_high | (chunk->len & 0x0f)));
+    writer_u8(w, (uint8_t)(flags | chunk->len >> wire->chunk_size_bits));
+    writer_u8(w, (uint8_t)(sequence_high | (chunk->len & size_mask)));
     if (chunk->vital)
         writer_u8(w, (uint8_t)chunk->sequence);
     writer_bytes(w, chunk->body, chunk->len);
 }
 
-static void write_control_header(struct writer *w, uint16_t ack)
+void ddnet_packet_begin(struct writer *w, const struct ddnet_wire *wire)
 {
-    uint8_t bytes[DDNET_HEADER_BYTES];
-
-    ddnet_header_write(&(struct ddnet_header){ .control = true, .ack = ack }, bytes);
-    writer_bytes(w, bytes, sizeof bytes);
+    writer_bytes(w, (uint8_t[SIXUP_HEADER_BYTES]){ 0 }, wire->header_bytes);
 }
 
-void ddnet_control_write(struct writer *w, enum ddnet_control control, uint16_t ack,
-                         const char *reason, uint32_t token)
+void ddnet_packet_seal(struct writer *w, const struct ddnet_wire *wire,
+                       const struct ddnet_header *header, uint32_t token)
 {
-    write_control_header(w, ack);
+    struct writer place = writer_of(w->data + DDNET_HEADER_BYTES, DDNET_TOKEN_BYTES);
+
+    ddnet_header_write(wire, header, w->data);
+    writer_be32(wire->trailer_bytes ? w : &place, token);
+}
+
+void ddnet_control_write(struct writer *w, const struct ddnet_wire *wire,
+                         enum ddnet_control control, uint16_t ack, const char *reason,
+                         uint32_t token)
+{
+    ddnet_packet_begin(w, wire);
     writer_u8(w, (uint8_t)control);
     if (reason)
-        ddnet_write_string(w, reason, DDNET_REASON_MAX);
-    writer_be32(w, token);
+        ddnet_write_string(w, reason, wire->reason_max);
+    ddnet_packet_seal(w, wire, &(struct ddnet_header){ .control = true, .ack = ack }, token);
 }
 
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason)
 {
+    bool is_sixup = ddnet_shape_of(request, len) == DDNET_SHAPE_SIXUP_REQUEST;
+    const struct ddnet_wire *wire = is_sixup ? &ddnet_wire_07 : &ddnet_wire_06;
     struct reader r = reader_of(request, len);
     uint32_t client_token;
 
-    if (ddnet_shape_of(request, len) == DDNET_SHAPE_SIXUP_REQUEST) {
-        reader_skip(&r, SIXUP_HEADER_BYTES + 1);
-        reader_be32(&r, &client_token);
-        writer_bytes(w, sixup_control_header, sizeof sixup_control_header);
-        writer_be32(w, client_token);
-    } else {
-        write_control_header(w, 0);
-    }
-    writer_u8(w, DDNET_CLOSE);
-    ddnet_write_string(w, reason, DDNET_REASON_MAX);
+    reader_skip(&r, SIXUP_HEADER_BYTES + 1);
+    reader_be32(&r, &client_token);
+    ddnet_control_write(w, wire, DDNET_CLOSE, 0, reason, client_token);
+    /* A 0.6 newcomer has no token yet. */
+    w->len -= wire->trailer_bytes;
 }

@@ -1,15 +1,13 @@
-/* Datagrams of DDNet 0.6: telling them from others, taking them apart and putting them together. */
+/* Datagrams: telling them from others, taking them apart and putting them together. */
 #pragma once
 
 #include "games/ddnet/wire/message.h"
 
 enum {
-    DDNET_HEADER_BYTES = 3,
+    DDNET_HEADER_BYTES = 3, /* Without the token that follows in 0.7. */
     DDNET_TOKEN_BYTES = 4,
     DDNET_DATAGRAM_MAX = 1400,
-    /* Token included. Old peers take three bytes less than new ones send. */
-    DDNET_PAYLOAD_READ_MAX = 1397,
-    DDNET_PAYLOAD_WRITE_MAX = 1394,
+    DDNET_PAYLOAD_READ_MAX = DDNET_DATAGRAM_MAX - DDNET_HEADER_BYTES,
     DDNET_CHUNKS_MAX = 255,
     DDNET_SEQUENCES = 1024,
     DDNET_REASON_MAX = 255,
@@ -26,6 +24,7 @@ enum ddnet_shape {
     DDNET_SHAPE_TOKENLESS_CONNECTACCEPT,
     DDNET_SHAPE_SIXUP_REQUEST, /* 0.7: asks for a token, or connects with one. */
     DDNET_SHAPE_SIXUP_ANSWER,
+    DDNET_SHAPE_SIXUP_CONNLESS,
 };
 
 enum ddnet_control {
@@ -55,7 +54,7 @@ struct ddnet_chunk {
 /* Points into the datagram and into itself, so it is not to be copied. */
 struct ddnet_packet {
     struct ddnet_header header;
-    uint32_t token;             /* The payload's last four bytes, whatever they are. */
+    uint32_t token;             /* The four bytes in its place, whatever they are. */
     uint8_t control;            /* An enum ddnet_control, if header.control is set. */
     struct reader control_data; /* What lies between that and the token. */
     size_t chunk_count;         /* How many could be read. */
@@ -78,25 +77,44 @@ bool ddnet_could_accept(const uint8_t *data, size_t len, uint32_t token);
 /* Both read it as 0.7: the receiver's token, and whether only an open connection sends the like. */
 bool ddnet_sixup_token_read(const uint8_t *data, size_t len, uint32_t *token);
 bool ddnet_sixup_is_traffic(const uint8_t *data, size_t len);
+/*
+ * Whether a 0.7 request is a CONNECT, or an answer its ACCEPT, and not the exchange of tokens with
+ * which a query begins too. Then it sets those of the connection's tokens that the datagram names.
+ */
+bool ddnet_sixup_opening_read(const uint8_t *data, size_t len, enum direction direction,
+                              uint32_t tokens[DIRECTIONS]);
 
-/* False if the datagram cannot be one within a 0.6 connection. */
-bool ddnet_header_read(struct ddnet_header *header, const uint8_t *data, size_t len);
-void ddnet_header_write(const struct ddnet_header *header, uint8_t out[DDNET_HEADER_BYTES]);
+/* False if the datagram cannot be one within a connection. */
+bool ddnet_header_read(const struct ddnet_wire *wire, struct ddnet_header *header,
+                       const uint8_t *data, size_t len);
+void ddnet_header_write(const struct ddnet_wire *wire, const struct ddnet_header *header,
+                        uint8_t out[DDNET_HEADER_BYTES]);
 
-/* For a connection with a token. 0.7 data can pass for 0.6, so know the connection first. */
-enum ddnet_reading ddnet_packet_read(struct ddnet_packet *packet, const uint8_t *data, size_t len);
+/* One dialect's data can pass for the other's, so know the connection first. */
+enum ddnet_reading ddnet_packet_read(const struct ddnet_wire *wire, struct ddnet_packet *packet,
+                                     const uint8_t *data, size_t len);
 /*
  * Whether it holds only chunks that are neither vital nor of a wanted kind. This spares decoding
  * the last chunk, as a rule a snapshot, and so vouches neither for that nor for the token.
  */
-bool ddnet_packet_skim(const uint8_t *data, size_t len, const bool wanted[DDNET_KINDS_MAX]);
+bool ddnet_packet_skim(const struct ddnet_wire *wire, const uint8_t *data, size_t len,
+                       const bool wanted[DDNET_KINDS_MAX]);
 
+/* A datagram is written as: begin, its chunks or its control byte, seal. */
+void ddnet_packet_begin(struct writer *w, const struct ddnet_wire *wire);
+void ddnet_packet_seal(struct writer *w, const struct ddnet_wire *wire,
+                       const struct ddnet_header *header, uint32_t token);
+/* Whether every peer would still take the datagram with this chunk added. */
+bool ddnet_chunk_fits(const struct writer *w, const struct ddnet_wire *wire,
+                      const struct ddnet_chunk *chunk);
 /* How many bytes ddnet_chunk_write() writes. */
 size_t ddnet_chunk_size(const struct ddnet_chunk *chunk);
-void ddnet_chunk_write(struct writer *w, const struct ddnet_chunk *chunk);
+void ddnet_chunk_write(struct writer *w, const struct ddnet_wire *wire,
+                       const struct ddnet_chunk *chunk);
 /* A whole datagram. `reason` is for DDNET_CLOSE, and may be NULL. */
-void ddnet_control_write(struct writer *w, enum ddnet_control control, uint16_t ack,
-                         const char *reason, uint32_t token);
+void ddnet_control_write(struct writer *w, const struct ddnet_wire *wire,
+                         enum ddnet_control control, uint16_t ack, const char *reason,
+                         uint32_t token);
 /* Turns away a request of one of the three connecting shapes, in the dialect that it speaks. */
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason);
 
