@@ -59,13 +59,18 @@ bool relay_list_sessions(struct relay *relay, const struct selector *selector,
 struct ordering {
     const struct order *order;
     size_t obeyed;
+    size_t queries;
+    size_t queries_obeyed;
 };
 
 static void give_order(struct session *session, void *arg)
 {
     struct ordering *ordering = arg;
+    bool is_query = session->view.trust == TRUST_QUERY;
 
-    ordering->obeyed += call_order(session, ordering->order);
+    ordering->queries += is_query;
+    if (call_order(session, ordering->order))
+        (*(is_query ? &ordering->queries_obeyed : &ordering->obeyed))++;
 }
 
 struct order_tally relay_order(struct relay *relay, const struct selector *selector,
@@ -74,7 +79,10 @@ struct order_tally relay_order(struct relay *relay, const struct selector *selec
     struct ordering ordering = { order };
     size_t found = visit_selected(relay, selector, give_order, &ordering);
 
-    return (struct order_tally){ found, ordering.obeyed };
+    /* A client may query the server from a second port while it plays, and is still one player. */
+    if (found > ordering.queries)
+        return (struct order_tally){ found - ordering.queries, ordering.obeyed };
+    return (struct order_tally){ found, ordering.queries_obeyed };
 }
 
 struct rebinding {
