@@ -133,3 +133,11 @@ def test_bad_command_line_runs_nothing(sweep, tmp_path, flags, words):
     assert process.wait() == 2
     assert words in process.stderr.text
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_deadline_is_a_failure_and_a_scenario_reaches_the_runs(sweep, tmp_path):
+    (tmp_path / "outage.toml").write_text('[[step]]\nat = 0\nnetem = "loss=100%"\n')
+    process = sweep("--scenario", "outage.toml", "--vary", "delay=1ms,2ms", "--seeds", "1",
+                    "--jobs", "2", "--deadline", "5", "--json", "out.json", *needing(1))
+    assert process.wait() == 1
+    assert [run["passed"] for run in results(tmp_path)["runs"]] == [False, False]
