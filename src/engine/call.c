@@ -37,6 +37,11 @@ void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t 
     call->judged = NULL;
 }
 
+bool protocol_has_replaced(struct protocol_context *ctx)
+{
+    return call_of(ctx)->judged == NULL;
+}
+
 static void count_made(struct traffic *traffic, enum drop why)
 {
     traffic->made++;

@@ -79,6 +79,7 @@ void protocol_send(struct protocol_context *ctx, enum direction direction, const
  */
 void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
                       bool rewritten);
+bool protocol_has_replaced(struct protocol_context *ctx);
 /* From the listening socket, to anyone, past the link. */
 void protocol_send_public(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
                           size_t len);

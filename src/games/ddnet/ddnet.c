@@ -5,6 +5,7 @@
 #include "games/ddnet/disconnect.h"
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/listing/listing.h"
+#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/rcon/rcon.h"
@@ -165,7 +166,7 @@ const struct protocol ddnet_protocol = {
     .probe = &probe,
     .admit = ddnet_admit,
     .refuse = ddnet_refuse,
-    .datagram = ddnet_datagram,
+    .datagram = ddnet_sixup_token_datagram,
     .wake = wake,
     .obey = obey,
     .reply = reply,

@@ -1,6 +1,7 @@
 /* The query cache, with the answers of real servers. */
 #include "support/ddnet_fixture.h"
 
+#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/state.h"
 
 #include <jansson.h>
@@ -183,6 +184,98 @@ static void the_info_is_kept_only_with_all_its_clients(void **state)
     assert_true(info->clients[59].is_player);
 }
 
+static uint32_t token_in(const struct fake_datagram *datagram, size_t at)
+{
+    struct reader r;
+    uint32_t token;
+
+    assert_non_null(datagram);
+    r = reader_of(datagram->data, datagram->len);
+    assert_true(reader_skip(&r, at) && reader_be32(&r, &token));
+    return token;
+}
+
+static void put_token(uint8_t *at, uint32_t token)
+{
+    struct writer w = writer_of(at, DDNET_TOKEN_BYTES);
+
+    writer_be32(&w, token);
+}
+
+/* Lets the cache learn the recorded server's info, and returns the 0.7 token that ALICE gets. */
+static uint32_t get_sixup_token(struct world *world, const char *extended)
+{
+    struct fake_host *host = world->host;
+    struct exchange exchange = recorded("19.1", extended);
+    const struct fake_datagram *request;
+
+    world_settings(world)->allow_sixup = true;
+    ask(host, BOB, &exchange);
+    serve(host, &exchange, true);
+    if ((request = fake_take(host, FAKE_ASKED))) {
+        uint32_t ours = token_in(request, 8);
+
+        exchange = recorded("19.1", "token7");
+        put_token(exchange.data[1] + 3, ours);
+        fake_answer(host, exchange.data[1], exchange.lens[1]);
+        assert_int_equal(fake_drain(host, FAKE_ASKED), 1);
+        exchange = recorded("19.1", "info7");
+        put_token(exchange.data[1] + 1, ours);
+        fake_answer(host, exchange.data[1], exchange.lens[1]);
+    }
+    fake_drain(host, FAKE_PUBLIC);
+    exchange = recorded("19.1", "token7");
+    assert_int_equal(ask(host, ALICE, &exchange), DROP_ANSWERED);
+    return token_in(fake_take(host, FAKE_PUBLIC), 8);
+}
+
+static void sixup_is_answered_as_the_server_would(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+    uint32_t token = get_sixup_token(*state, "extended");
+    struct exchange exchange = recorded("19.1", "info7");
+
+    put_token(exchange.data[0] + 1, token);
+    put_token(exchange.data[1] + 5, token);
+    assert_int_equal(ask(host, ALICE, &exchange), DROP_ANSWERED);
+    fake_advance(host, RTT_NS);
+    assert_left(*state, FAKE_PUBLIC, exchange.data[1], exchange.lens[1]);
+    assert_int_equal(host->shard->session_count, 0);
+    assert_int_equal(ask(host, BOB, &exchange), DROP_BAD_TOKEN);
+}
+
+static void a_crowded_server_is_not_asked_over_sixup(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+    struct exchange exchange = recorded("19.1", "info7");
+
+    put_token(exchange.data[0] + 1, get_sixup_token(*state, "extended-60-players"));
+    ask(host, ALICE, &exchange);
+    fake_advance(host, RTT_NS);
+    assert_in_range(fake_take(host, FAKE_PUBLIC)->len, 1370, DDNET_DATAGRAM_MAX);
+    assert_false(((struct ddnet_route *)host->shard->view.state)->queries.sixup.known);
+}
+
+static void a_sixup_player_joins_with_the_servers_token(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+    uint32_t token = get_sixup_token(*state, "extended");
+    uint8_t connect[DDNET_SIXUP_REQUEST_BYTES];
+    uint8_t keepalive[8] = { 4 };
+    struct writer w = writer_of(connect, sizeof connect);
+
+    ddnet_sixup_control_write(&w, UP, DDNET_CONNECT, token, 0x41424344);
+    fake_deliver(host, ALICE, UP, connect, w.len);
+    assert_int_equal(token_in(fake_take(host, FAKE_UP), 3), UINT32_MAX);
+    assert_int_equal(fake_deliver(host, ALICE, DOWN, BYTES("\4\0\0ABCD\5SSSS")), DROP_ABSORBED);
+    put_token(connect + 3, 0x53535353);
+    assert_left(*state, FAKE_UP, connect, sizeof connect);
+    assert_passes(*state, ALICE, DOWN, BYTES("\4\0\0ABCD\2SSSS"));
+    put_token(keepalive + 3, token);
+    fake_deliver(host, ALICE, UP, keepalive, sizeof keepalive);
+    assert_left(*state, FAKE_UP, BYTES("\4\0\0SSSS\0"));
+}
+
 static void the_cache_can_be_turned_off(void **state)
 {
     struct exchange exchange = recorded("19.1", "extended");
@@ -199,6 +292,9 @@ int main(void)
         strict_test(a_flood_is_answered_without_players_and_spares_the_server),
         strict_test(one_address_loses_the_players_and_then_the_answer),
         strict_test(the_info_is_kept_only_with_all_its_clients),
+        strict_test(sixup_is_answered_as_the_server_would),
+        strict_test(a_crowded_server_is_not_asked_over_sixup),
+        strict_test(a_sixup_player_joins_with_the_servers_token),
         strict_test(the_cache_can_be_turned_off),
     };
 

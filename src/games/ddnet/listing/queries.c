@@ -1,5 +1,6 @@
 #include "games/ddnet/listing/queries.h"
 
+#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/state.h"
 
 #include <assert.h>
@@ -227,12 +228,14 @@ enum drop ddnet_queries_take(struct protocol_context *ctx, const uint8_t *data, 
         return DROP_NONE;
     if (ddnet_info_query_read(reader_of(data, len), &form, &asker.token))
         return hold(ctx, form, asker);
+    if (admits_sixup(ctx) && !ctx->session && ddnet_sixup_token_issue(ctx, data, len))
+        return DROP_ANSWERED;
     if (!admits_sixup(ctx) || !ddnet_sixup_query_read(&asker.sixup, reader_of(data, len)))
         return DROP_NONE;
-    /* A token that the server issued is for the server to check. */
+    /* Only the holder of a session can have a token that the server issued. */
     if (!cookie_is_valid(&queries->sixup_key, &ctx->peer->addr, asker.sixup.server_token,
                          ctx->now_ns))
-        return DROP_NONE;
+        return ctx->session || !queries->info_count ? DROP_NONE : DROP_BAD_TOKEN;
     if (ddnet_sixup_is_off(&queries->sixup)) {
         ddnet_queries_poll(ctx);
         return DROP_UNSUPPORTED;

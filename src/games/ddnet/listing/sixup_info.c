@@ -2,14 +2,14 @@
 
 #include "base/text.h"
 #include "games/ddnet/listing/listing.h"
+#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/wire/packet.h"
 
 #define CHECK_INTERVAL_NS (10 * NS_PER_S)
 #define QUERY_TAG "\xff\xff\xff\xffgie3"
 #define ANSWER_TAG "\xff\xff\xff\xffinf3"
-#define CONTROL_HEADER "\x04\0\0"
 
-enum { CONNLESS = 0x21, TOKEN_MESSAGE = 5, TOKEN_REQUEST_BYTES = 520, TAG_BYTES = 8 };
+enum { CONNLESS = 0x21, TAG_BYTES = 8 };
 enum { FLAG_TIMES = 2, NO_TIME = -9999, TIME_THAT_IS_TAKEN = -10000, UNANSWERED_MAX = 3 };
 /* The server's answer has a host name too, and players may join before the question arrives. */
 enum { SAFE_ANSWER_MAX = 1000 };
@@ -109,7 +109,7 @@ void ddnet_sixup_info_check(struct protocol_context *ctx, struct ddnet_sixup_inf
                             const struct ddnet_info *info)
 {
     uint8_t trial[SAFE_ANSWER_MAX];
-    uint8_t request[TOKEN_REQUEST_BYTES] = { 0 };
+    uint8_t request[DDNET_SIXUP_REQUEST_BYTES];
     struct writer w = writer_of(trial, sizeof trial);
 
     if (ctx->now_ns < sixup->next_check_ns)
@@ -122,10 +122,7 @@ void ddnet_sixup_info_check(struct protocol_context *ctx, struct ddnet_sixup_inf
     if (ddnet_sixup_is_off(sixup))
         sixup->next_check_ns = ctx->now_ns + CHECK_INTERVAL_NS;
     w = writer_of(request, sizeof request);
-    writer_bytes(&w, CONTROL_HEADER, 3);
-    writer_be32(&w, UINT32_MAX);
-    writer_u8(&w, TOKEN_MESSAGE);
-    writer_be32(&w, sixup->client_token);
+    ddnet_sixup_control_write(&w, UP, DDNET_SIXUP_TOKEN, UINT32_MAX, sixup->client_token);
     protocol_ask_server(ctx, request, sizeof request);
 }
 
@@ -137,9 +134,8 @@ static bool learn_token(struct protocol_context *ctx, const struct ddnet_sixup_i
     uint32_t ours;
     uint32_t theirs;
 
-    if (!reader_match(&r, CONTROL_HEADER, 3) || !reader_be32(&r, &ours) ||
-        ours != sixup->client_token || !reader_match(&r, (uint8_t[]){ TOKEN_MESSAGE }, 1) ||
-        !reader_be32(&r, &theirs))
+    if (!ddnet_sixup_control_read(r, DOWN, DDNET_SIXUP_TOKEN, &ours, &theirs) ||
+        ours != sixup->client_token)
         return false;
     write_header(&w, QUERY_TAG, theirs, ours);
     ddnet_write_int(&w, 0);
