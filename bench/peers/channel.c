@@ -36,7 +36,7 @@ static void close_message(struct parcel *parcel)
         chunk.sequence = parcel->channel->sequence;
         chunk.vital = true;
     }
-    ddnet_chunk_write(&parcel->payload, &chunk);
+    ddnet_chunk_write(&parcel->payload, &ddnet_wire_06, &chunk);
     parcel->chunk_count++;
     parcel->body.len = 0;
 }
@@ -45,13 +45,13 @@ struct writer *parcel_add(struct parcel *parcel, unsigned kind, bool vital)
 {
     close_message(parcel);
     parcel->vital = vital;
-    ddnet_write_id(&parcel->body, kind);
+    ddnet_write_id(&parcel->body, &ddnet_wire_06, kind);
     return &parcel->body;
 }
 
 void parcel_finish(struct parcel *parcel, struct writer *out)
 {
-    uint8_t header_bytes[DDNET_HEADER_BYTES], packed_bytes[DDNET_PAYLOAD_WRITE_MAX];
+    uint8_t header_bytes[DDNET_HEADER_BYTES], packed_bytes[DDNET_PAYLOAD_READ_MAX];
     struct writer packed = writer_of(packed_bytes, sizeof(packed_bytes));
     struct ddnet_header header = { .ack = parcel->channel->ack };
     const struct writer *payload;
@@ -64,7 +64,7 @@ void parcel_finish(struct parcel *parcel, struct writer *out)
     header.chunk_count = parcel->chunk_count;
     header.compressed = !packed.full && packed.len < parcel->payload.len;
     payload = header.compressed ? &packed : &parcel->payload;
-    ddnet_header_write(&header, header_bytes);
+    ddnet_header_write(&ddnet_wire_06, &header, header_bytes);
     writer_bytes(out, header_bytes, sizeof(header_bytes));
     writer_bytes(out, payload->data, payload->len);
 }
@@ -84,7 +84,7 @@ void write_handshake(struct writer *w, enum ddnet_control control, uint32_t toke
 {
     uint8_t header[DDNET_HEADER_BYTES];
 
-    ddnet_header_write(&(struct ddnet_header){ .control = true }, header);
+    ddnet_header_write(&ddnet_wire_06, &(struct ddnet_header){ .control = true }, header);
     writer_bytes(w, header, sizeof(header));
     writer_u8(w, (uint8_t)control);
     writer_text(w, "TKEN");

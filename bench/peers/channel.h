@@ -16,7 +16,7 @@ struct parcel {
     struct writer body; /* Of the latest message. */
     bool vital;
     uint8_t chunk_count;
-    uint8_t payload_bytes[DDNET_PAYLOAD_WRITE_MAX];
+    uint8_t payload_bytes[DDNET_PAYLOAD_READ_MAX];
     uint8_t body_bytes[DDNET_BODY_MAX];
 };
 

@@ -129,19 +129,19 @@ static struct hearing hear(void *state, const struct arrival *in, const struct p
     struct ddnet_packet packet;
     struct parcel parcel;
 
-    if (ddnet_packet_read(&packet, in->data, in->len) != DDNET_READ)
+    if (ddnet_packet_read(&ddnet_wire_06, &packet, in->data, in->len) != DDNET_READ)
         return heard;
     parcel_init(&parcel, &player->channel);
     if (packet.header.control && packet.control == DDNET_CONNECTACCEPT) {
         player->channel.token = packet.token;
-        ddnet_control_write(port_draft(back), DDNET_ACCEPT, 0, NULL, packet.token);
+        ddnet_control_write(port_draft(back), &ddnet_wire_06, DDNET_ACCEPT, 0, NULL, packet.token);
         introduce(player, &parcel);
     }
     if (packet.token != player->channel.token)
         return heard;
     for (size_t i = 0; i < packet.chunk_count; i++) {
         struct ddnet_message message =
-            ddnet_message_of(packet.chunks[i].body, packet.chunks[i].len);
+            ddnet_message_of(&ddnet_wire_06, packet.chunks[i].body, packet.chunks[i].len);
 
         if (channel_take(&player->channel, &packet.chunks[i]))
             react(player, &message, &parcel, &heard);

@@ -97,13 +97,13 @@ void ddnet_server_answer(void *state, const struct arrival *in, const struct pat
         write_handshake(port_draft(back), DDNET_CONNECTACCEPT, peer->channel.token);
         return;
     }
-    if (ddnet_packet_read(&packet, in->data, in->len) != DDNET_READ ||
+    if (ddnet_packet_read(&ddnet_wire_06, &packet, in->data, in->len) != DDNET_READ ||
         packet.token != peer->channel.token)
         return;
     parcel_init(&parcel, &peer->channel);
     for (size_t i = 0; i < packet.chunk_count; i++) {
         struct ddnet_message message =
-            ddnet_message_of(packet.chunks[i].body, packet.chunks[i].len);
+            ddnet_message_of(&ddnet_wire_06, packet.chunks[i].body, packet.chunks[i].len);
 
         if (channel_take(&peer->channel, &packet.chunks[i]))
             react(peer, &message, &parcel);
