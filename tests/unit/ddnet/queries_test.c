@@ -256,6 +256,20 @@ static void a_crowded_server_is_not_asked_over_sixup(void **state)
     assert_false(((struct ddnet_route *)host->shard->view.state)->queries.sixup.known);
 }
 
+static void a_session_is_no_way_to_the_server_for_a_sixup_query(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+    struct exchange exchange = recorded("19.1", "info7");
+
+    get_sixup_token(*state, "extended-60-players");
+    world_join(*state, BOB, "bob", 19010);
+    fake_drain(host, FAKE_UP);
+    assert_int_equal(ask(host, BOB, &exchange), DROP_ANSWERED);
+    fake_advance(host, RTT_NS);
+    assert_int_equal(fake_drain(host, FAKE_PUBLIC), 1);
+    assert_null(fake_take(host, FAKE_UP));
+}
+
 static void a_sixup_player_joins_with_the_servers_token(void **state)
 {
     struct fake_host *host = ((struct world *)*state)->host;
@@ -294,6 +308,7 @@ int main(void)
         strict_test(the_info_is_kept_only_with_all_its_clients),
         strict_test(sixup_is_answered_as_the_server_would),
         strict_test(a_crowded_server_is_not_asked_over_sixup),
+        strict_test(a_session_is_no_way_to_the_server_for_a_sixup_query),
         strict_test(a_sixup_player_joins_with_the_servers_token),
         strict_test(the_cache_can_be_turned_off),
     };

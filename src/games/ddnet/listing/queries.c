@@ -232,10 +232,14 @@ enum drop ddnet_queries_take(struct protocol_context *ctx, const uint8_t *data, 
         return DROP_ANSWERED;
     if (!admits_sixup(ctx) || !ddnet_sixup_query_read(&asker.sixup, reader_of(data, len)))
         return DROP_NONE;
-    /* Only the holder of a session can have a token that the server issued. */
     if (!cookie_is_valid(&queries->sixup_key, &ctx->peer->addr, asker.sixup.server_token,
-                         ctx->now_ns))
-        return ctx->session || !queries->info_count ? DROP_NONE : DROP_BAD_TOKEN;
+                         ctx->now_ns)) {
+        if (!queries->info_count)
+            return DROP_NONE;
+        /* The holder of a session has the server's token, but is not to reach a crowded server. */
+        if (!ctx->session)
+            return DROP_BAD_TOKEN;
+    }
     if (ddnet_sixup_is_off(&queries->sixup)) {
         ddnet_queries_poll(ctx);
         return DROP_UNSUPPORTED;
