@@ -67,6 +67,18 @@ static void conclude(struct backend *backend, enum probe_result result)
     backend->probe_wanted = false;
 }
 
+/* A probe may begin at any time, as for a move, and must not cut short the players' patience. */
+static enum probe_result wait_out_silence(struct backend *backend)
+{
+    uint64_t now_ns = backend->shard->worker->now_ns;
+    uint64_t down_ns = backend->heard_ns + WATCH_REST_NS + WATCH_TRIES * WATCH_RETRY_NS;
+
+    if (!backend->shard->view.wants_watch || backend->health != HEALTH_UP || now_ns >= down_ns)
+        return PROBE_SILENT;
+    backend->probe.wait_ns = down_ns - now_ns;
+    return PROBE_PENDING;
+}
+
 static enum probe_result watch_step(struct backend *backend, struct writer *question)
 {
     const struct probe_spec *given = &backend->shard->spec->probe;
@@ -76,7 +88,7 @@ static enum probe_result watch_step(struct backend *backend, struct writer *ques
         (backend->health != HEALTH_DOWN || backend->heard_ns > backend->fell_ns))
         return PROBE_BUSY;
     if (probe->asked++ >= WATCH_TRIES)
-        return PROBE_SILENT;
+        return wait_out_silence(backend);
     if (given->len)
         writer_bytes(question, given->data, given->len);
     else

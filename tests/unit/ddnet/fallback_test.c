@@ -100,6 +100,19 @@ static void a_pause_loses_nobody_and_play_draws_no_probes(void **state)
     assert_int_equal(fake_drain(world->host, FAKE_ASKED), 0);
 }
 
+static void a_move_to_a_paused_server_does_not_hasten_its_end(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_join(world, ALICE, "alice", 19010);
+
+    run_alone(alice, UP, 100);
+    route_probe(world->host->route);
+    run_alone(alice, UP, 3300);
+    assert_null(fake_ended(world->host, ALICE));
+    run_alone(alice, UP, 200);
+    assert_non_null(fake_ended(world->host, ALICE));
+}
+
 static void a_player_whose_own_line_fails_is_not_closed(void **state)
 {
     struct world *world = *state;
@@ -143,6 +156,7 @@ int main(void)
         auto_test(an_old_client_is_closed_with_the_port),
         auto_test(a_fallback_that_is_full_closes_the_player),
         auto_test(a_pause_loses_nobody_and_play_draws_no_probes),
+        strict_test(a_move_to_a_paused_server_does_not_hasten_its_end),
         auto_test(a_player_whose_own_line_fails_is_not_closed),
         auto_test(the_watch_ends_with_the_last_player),
         auto_test(no_more_are_sent_than_the_server_has_room_for),
