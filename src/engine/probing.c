@@ -239,6 +239,13 @@ void probing_refused(struct backend *backend)
         backend->refused_ns = backend->shard->worker->now_ns;
 }
 
+/* A tunnel that restarts takes its route away for a moment, and the server keeps its players. */
+void probing_cut_off(struct backend *backend)
+{
+    if (backend->shard->backend_count > 1 || !backend->shard->view.wants_watch)
+        probing_refused(backend);
+}
+
 void probing_review(struct backend *backend, size_t owed)
 {
     uint64_t now_ns = backend->shard->worker->now_ns;

@@ -21,7 +21,9 @@ void probing_forget(struct backend *backend);
 /* What the traffic itself shows. The first two take NULL, for a server that was given up. */
 
 void probing_heard(struct backend *backend);
-/* An ICMP error, or no route to it. */
+/* An ICMP error. */
 void probing_refused(struct backend *backend);
+/* No route to it. */
+void probing_cut_off(struct backend *backend);
 /* Once a second. `owed` is how many of its sessions have long been retrying in vain. */
 void probing_review(struct backend *backend, size_t owed);

@@ -113,7 +113,7 @@ static bool find_own_address(struct dialler *dialler, struct ip *own)
     dialler->cut_off =
         !found && (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL);
     if (dialler->cut_off)
-        probing_refused(backend);
+        probing_cut_off(backend);
     if (dialler->cut_off && !was_cut_off)
         log_warn("there is no route to the server", FIELD_ADDR("server", &backend->addr),
                  FIELD_TEXT("route", backend->shard->spec->name));

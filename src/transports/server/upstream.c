@@ -256,7 +256,7 @@ enum drop upstream_connect(struct session *session)
         !(worker_watch(shard->worker, &upstream->watch) && follow_spec(session)))
         why = DROP_NO_SOCKET;
     if (why == DROP_UNREACHABLE && shard_watches_servers(shard))
-        probing_refused(session->backend);
+        probing_cut_off(session->backend);
     if (why != DROP_NONE)
         upstream_hang_up(session);
     return why;

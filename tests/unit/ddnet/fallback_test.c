@@ -1,6 +1,8 @@
 /* What becomes of players whose server dies, and the room at a destination. */
 #include "support/ddnet_fixture.h"
 
+#include "engine/probing.h"
+
 #include <string.h>
 
 #define PROBE_ANSWER(counts)                                                                       \
@@ -113,6 +115,19 @@ static void a_move_to_a_paused_server_does_not_hasten_its_end(void **state)
     assert_non_null(fake_ended(world->host, ALICE));
 }
 
+static void a_route_that_is_gone_for_a_moment_loses_nobody(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = join_with_fallback(world, 19010);
+
+    run_alone(alice, UP, 100);
+    probing_cut_off(world->host->shard->backend);
+    run_alone(alice, UP, 2500);
+    assert_int_equal(world->host->command_count, 0);
+    run_alone(alice, UP, 1500);
+    assert_int_equal(world->host->command_count, 1);
+}
+
 static void a_player_whose_own_line_fails_is_not_closed(void **state)
 {
     struct world *world = *state;
@@ -157,6 +172,7 @@ int main(void)
         auto_test(a_fallback_that_is_full_closes_the_player),
         auto_test(a_pause_loses_nobody_and_play_draws_no_probes),
         strict_test(a_move_to_a_paused_server_does_not_hasten_its_end),
+        auto_test(a_route_that_is_gone_for_a_moment_loses_nobody),
         auto_test(a_player_whose_own_line_fails_is_not_closed),
         auto_test(the_watch_ends_with_the_last_player),
         auto_test(no_more_are_sent_than_the_server_has_room_for),
