@@ -103,7 +103,7 @@ static void send_players(struct control *control, const struct move *move,
     else if (result->count == 0 && obstacle != OBSTACLE_NONE)
         fail_for(result, COMMAND_UNSUPPORTED, spec->name, obstacle);
     else if (result->count == 0 && players.count > 0)
-        commands_fail(result, COMMAND_UNSUPPORTED, "only a DDNet 0.6 player can be moved");
+        commands_fail(result, COMMAND_UNSUPPORTED, "only a DDNet player can be moved");
     session_list_fini(&players);
 }
 

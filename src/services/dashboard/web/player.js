@@ -114,7 +114,7 @@ export class PlayerPanel {
     const offline = !this.#live && "midlane does not answer";
     const gone = this.#gone && "The session has ended";
     /** @param {string} ability */
-    const lacks = (ability) => !session.abilities.includes(ability) && "Only for DDNet 0.6 players";
+    const lacks = (ability) => !session.abilities.includes(ability) && "Only for DDNet players";
     const nowhere = destinationsFor(session, this.#routes).length === 0 && "No other route is open";
     const obstacles = {
       move: offline || gone || lacks("move") || nowhere,
