@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import random
 import re
 import select
 import socket
@@ -93,6 +94,14 @@ def test_mtr_counts_only_its_last_hop(fit):
 def test_useless_log_is_refused_with_the_cause(fit, log, cause):
     done = fit(log)
     assert done.returncode == 1 and done.stdout.text == "" and done.stderr.find(cause)
+
+
+@pytest.mark.parametrize("log", [random.Random(1).randbytes(1 << 20),
+                                 b"12:00:01 frame: draw=4ms wait=12ms\n" * 20],
+                         ids=["screenshot", "game log"])
+def test_times_in_another_file_are_no_replies(fit, log):
+    done = fit(log)
+    assert done.returncode == 1 and done.stdout.text == "" and done.stderr.find("cannot read it")
 
 
 def test_scenario_follows_a_spike_and_an_outage(fit, midlane, tmp_path):

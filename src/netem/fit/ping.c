@@ -55,6 +55,24 @@ static double time_in(const char *row)
     return found;
 }
 
+/*
+ * A time alone is no proof: other logs have "=5ms" too, and a screenshot has it by chance. Windows
+ * adds the TTL, or over IPv6 has only the address's colons and the time.
+ */
+static bool is_windows_reply(const char *row)
+{
+    size_t colons = 0;
+    size_t signs = 0;
+
+    for (const char *at = row; *at; at++) {
+        if (iscntrl((uint8_t)*at))
+            return false;
+        colons += *at == ':';
+        signs += *at == '=' || *at == '<';
+    }
+    return time_in(row) >= 0 && (strcasestr(row, "ttl=") || (colons >= 3 && signs == 1));
+}
+
 /* -1 if there is none. */
 static long number_in(const char *row)
 {
@@ -224,7 +242,7 @@ bool line_read_ping(const char *rows, size_t len, struct line *line, struct erro
 
     ROW_EACH (row, rows, len) {
         is_numbered |= number_in(row) >= 0;
-        has_reply |= time_in(row) >= 0;
+        has_reply |= is_windows_reply(row);
     }
     if (!is_numbered && !has_reply)
         return true;
