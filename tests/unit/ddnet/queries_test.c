@@ -187,7 +187,7 @@ static void the_info_is_kept_only_with_all_its_clients(void **state)
 static uint32_t token_in(const struct fake_datagram *datagram, size_t at)
 {
     struct reader r;
-    uint32_t token;
+    uint32_t token = 0;
 
     assert_non_null(datagram);
     r = reader_of(datagram->data, datagram->len);
