@@ -129,6 +129,7 @@ static bool take_flag(struct parser *p, const char *text)
         { "version", 'V', .given = &p->wants_version },
     };
     const struct word word = split_word(text);
+    const struct option_row *option = NULL;
 
     for (size_t i = 0; i < p->usage->flag_count; i++)
         if (word_is(&word, p->usage->flags[i].name, p->usage->flags[i].letter))
@@ -136,11 +137,13 @@ static bool take_flag(struct parser *p, const char *text)
     for (size_t i = 0; i < ARRAY_LEN(built_in); i++)
         if (word_is(&word, built_in[i].name, built_in[i].letter))
             return take_own_flag(p, &word, &built_in[i]);
+    /* Games may share a key, each with a row for other commands. */
     for (size_t i = 0; p->mode && option_at(i); i++)
         if (option_at(i)->scope != SCOPE_SECTION &&
-            word_is(&word, flag_name_of(option_at(i)->key).text, option_at(i)->letter))
-            return take_option(p, &word, option_at(i));
-    return refuse_unknown(p, &word);
+            word_is(&word, flag_name_of(option_at(i)->key).text, option_at(i)->letter) &&
+            (!option || option_is_flag(option_at(i), *p->mode)))
+            option = option_at(i);
+    return option ? take_option(p, &word, option) : refuse_unknown(p, &word);
 }
 
 static bool check_argument_count(struct parser *p)
