@@ -45,7 +45,7 @@ def wait_state(admin, state):
 def test_one_entry_in_both_families_and_dialects_until_the_stop(register, master, ddnet, teeworlds,
                                                                 dns):
     dns.records["master.test"] = ["127.0.0.1", "::1"]
-    ddnet.server(8310, 'sv_name "A \\"hub\\""', sixup=True)
+    ddnet.server(8310, 'sv_name "A \\"hub\\""', "sv_max_clients 64", sixup=True)
     admin = register(master.url.replace("127.0.0.1", "master.test"), "--log-level", "debug",
                      "--inspect", "--inspect-raw",
                      listen="[::]:8303",

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness import wait_until
 from harness.ddnet import PASSWORDS
 
 pytestmark = pytest.mark.newest
@@ -59,8 +60,10 @@ def test_a_player_chats_and_is_renamed_muted_kicked_and_banned(
 
     alice.say("darn it")
     admin.wait_chat("oops")
-    admin.say("hello seven")
-    alice.wait_for("hello seven")
+    # DDNet 20.1 introduces the others to a 0.7 client only after a moment.
+    wait_until(lambda: admin.say("hello seven") or "hello seven" in alice.stdout.text,
+               "the chat to arrive", interval=0.5)
+    admin.rcon("status", reply=r"id=1 ")
     admin.rcon("proxy_status", reply=r"id=1 .*name='\(1\)alice'")
 
     admin.rcon("proxy_mute_id 1 600 spam", reply="muted .* 1 player ")

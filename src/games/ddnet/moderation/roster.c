@@ -79,11 +79,14 @@ void ddnet_roster_see_client_info(struct ddnet_route *route, struct ddnet_player
         !ddnet_message_field(message, "id", &id) || id.number < 0 ||
         !ddnet_message_field(message, "name", &name))
         return;
+    text_copy(player->naming.shown, sizeof player->naming.shown, (const char *)name.bytes);
+    /* DDNet 20.1 tells a 0.7 client that it is 0 whatever its id, so that one needs `status`. */
+    if (id.number == 0)
+        return;
     former = ddnet_roster_by_game_id(route, id.number);
     if (former)
         former->game_id = -1;
     player->game_id = id.number;
-    text_copy(player->naming.shown, sizeof player->naming.shown, (const char *)name.bytes);
 }
 
 struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t game_id)
