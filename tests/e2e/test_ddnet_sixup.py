@@ -120,6 +120,10 @@ def test_teeworlds_own_server_takes_rules_and_commands(midlane, teeworlds07):
     server.wait_for("authed")
     alice.say("logged in")
     alice.wait_for("logged in")
+    alice.console("rcon status")
+    server.wait_for("id=0 addr=")
+    alice.say("listed")
+    alice.wait_for("listed")
     alice.console("rcon proxy_kick_id 0 bye")
     assert alice.wait_disconnect() == "You were kicked: bye"
     server.wait_for("client dropped")
