@@ -191,6 +191,8 @@ static void answer_call(struct worker *worker)
 
     worker->called = false;
     worker_read_clock(worker);
+    /* Not a moment behind the caller, or a ban of 10 minutes would have 11 left. */
+    worker->unix_ms = clock_unix_ms();
     call->run(call->arg);
     finish_round(worker);
     sem_post(&worker->call_done);
