@@ -6,6 +6,7 @@ import stat
 import subprocess
 
 import captures
+import pytest
 from harness import wait_until
 from harness.ddnet import PASSWORDS
 from harness.paths import program
@@ -103,3 +104,11 @@ def test_a_start_that_fails_leaves_an_earlier_recording_alone(midlane, udp, tmp_
 def test_a_path_that_cannot_be_written_fails_the_start(midlane, tmp_path):
     done = midlane.run("-s", "127.0.0.1:9000", "--record", tmp_path / "missing/x.pcap")
     assert done.returncode == 1 and "missing/x.pcap" in done.stderr.text
+
+
+@pytest.mark.parametrize("header", [b"\xff\xff", b"\x21abcd"], ids=["0.6", "0.7"])
+def test_a_masters_challenge_is_hidden_though_nothing_came_before_it(midlane, echo, udp, header):
+    relay = midlane.relay(echo.address, "--inspect-raw")
+    udp.client(relay.address).send(header + b"\xff" * 8 + b"chalsecret:tw0.7/ipv4\0token\0")
+    relay.stdout.wait_for("client->server .* hex=")
+    assert "hex=<hidden>" in relay.stdout.text and b"secret".hex() not in relay.stdout.text

@@ -47,20 +47,27 @@ static const struct ddnet_wire *wire_of(enum dialect dialect)
     return dialect == DIALECT_SIXUP ? &ddnet_wire_07 : &ddnet_wire_06;
 }
 
-static bool is_request(const uint8_t *data, size_t len)
+static bool is_query(const uint8_t *data, size_t len)
 {
     struct reader r = reader_of(data, len);
 
     return reader_skip(&r, CONNLESS_TAG_OFFSET) &&
-           (reader_match(&r, "gie", 3) || reader_match(&r, "fstd", 4) ||
-            reader_match(&r, "chal", 4));
+           (reader_match(&r, "gie", 3) || reader_match(&r, "fstd", 4));
+}
+
+/* In either dialect. It holds a secret, and may be the first that a master sends. */
+static bool is_challenge(const uint8_t *data, size_t len)
+{
+    struct ddnet_challenge challenge;
+
+    return ddnet_challenge_read(&challenge, data, len);
 }
 
 static bool opens(const uint8_t *data, size_t len, enum direction *direction)
 {
     enum ddnet_shape shape = ddnet_shape_of(data, len);
-    bool from_client =
-        ddnet_asks_to_connect(shape) || (shape == DDNET_SHAPE_CONNLESS && is_request(data, len));
+    bool from_client = ddnet_asks_to_connect(shape) || is_challenge(data, len) ||
+                       (shape == DDNET_SHAPE_CONNLESS && is_query(data, len));
 
     *direction = from_client ? UP : DOWN;
     /* The other answers are too plain to go by: a 0.7 packet can look like one. */
@@ -83,24 +90,18 @@ static bool note_sighting(struct sightings *sightings, uint16_t sequence)
     return repeat;
 }
 
-static bool is_challenge(const struct dissection *dissection)
-{
-    struct ddnet_challenge challenge;
-
-    return ddnet_challenge_read(&challenge, dissection->data, dissection->len);
-}
-
 /* What is not decoded may hold a password. */
 static void show_opaque(struct dissection *dissection, enum other_name name)
 {
-    struct shown_message message = { .label = "",
-                                     .name = other_names[name],
-                                     .size = dissection->size,
-                                     .shows_size = true,
-                                     .body = dissection->data,
-                                     .body_len = dissection->len,
-                                     .body_is_secret =
-                                         name != NAME_CONNLESS || is_challenge(dissection) };
+    struct shown_message message = {
+        .label = "",
+        .name = other_names[name],
+        .size = dissection->size,
+        .shows_size = true,
+        .body = dissection->data,
+        .body_len = dissection->len,
+        .body_is_secret = name != NAME_CONNLESS || is_challenge(dissection->data, dissection->len)
+    };
     struct reader r = reader_of(dissection->data, dissection->len);
     const uint8_t *tag;
 
