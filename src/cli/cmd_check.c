@@ -1,5 +1,6 @@
 /* `midlane check FILE`: reads a config or a scenario as a start would, and binds nothing. */
-#include "cli/commands.h"
+#include "cli/cmd_check.h"
+
 #include "cli/flags/flags.h"
 
 #include "base/log.h"

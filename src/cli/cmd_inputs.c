@@ -1,10 +1,11 @@
 /* `midlane inputs`: prints recorded inputs as JSON lines. */
+#include "cli/cmd_inputs.h"
+
 #include "base/clock.h"
 #include "base/parse.h"
-#include "cli/commands.h"
 #include "cli/flags/flags.h"
 #include "cli/serve.h"
-#include "store/inputs.h"
+#include "store/nats/inputs.h"
 #include "store/store.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 /* `midlane inspect FILE`: decodes a capture, as --inspect decodes live traffic. */
+#include "cli/cmd_inspect.h"
+
 #include "base/terminal.h"
-#include "cli/commands.h"
 #include "cli/flags/flags.h"
 #include "cli/serve.h"
 

@@ -2,12 +2,24 @@
 
 #include "base/parse.h"
 #include "base/writer.h"
+#include "cli/cmd_check.h"
+#include "cli/cmd_inputs.h"
+#include "cli/cmd_inspect.h"
+#include "cli/ctl/cmd_ctl.h"
+#include "cli/demo/cmd_demo.h"
+#include "cli/et/cmd_et.h"
 #include "cli/flags/flags.h"
+#include "cli/lab/cmd_fit.h"
+#include "cli/lab/cmd_lab.h"
+#include "cli/lab/cmd_presets.h"
+#include "cli/lab/cmd_run.h"
 #include "cli/serve.h"
+#include "cli/sweep/cmd_sweep.h"
 
 #include <string.h>
 
 static int run_help(int argc, char **argv);
+static int run_command(int argc, char **argv);
 
 static const struct {
     const char *name;
@@ -39,7 +51,7 @@ static const char *describe_commands(char *out, size_t size)
 }
 
 /* midlane without a command: the relay, from flags or a config file. */
-int cmd_relay(int argc, char **argv)
+static int run_relay(int argc, char **argv)
 {
     char command_list[2048];
     const struct usage usage = {
@@ -60,10 +72,10 @@ static int run_help(int argc, char **argv)
     char flag[] = "--help";
     char *words[] = { has_command ? argv[1] : argv[0], flag, NULL };
 
-    return has_command ? commands_run(2, words) : cmd_relay(2, words);
+    return has_command ? run_command(2, words) : run_relay(2, words);
 }
 
-int commands_run(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
     struct nearest nearest = { .typed = argv[0] };
     struct error err;
@@ -81,4 +93,21 @@ int commands_run(int argc, char **argv)
     else
         error_set(&err, "\"%s\" is not a command (midlane --help lists them)", argv[0]);
     return fail(EXIT_USAGE, &err);
+}
+
+static bool is_called(const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+
+    return strcmp(slash ? slash + 1 : path, name) == 0;
+}
+
+int commands_dispatch(int argc, char **argv)
+{
+    /* Old service files start it through a link. ddnet-proxy's command line is midlane's own. */
+    if (is_called(argv[0], "etrelay"))
+        return cmd_et(argc, argv);
+    if (argc > 1 && argv[1][0] != '-')
+        return run_command(argc - 1, argv + 1);
+    return run_relay(argc, argv);
 }

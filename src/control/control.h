@@ -58,3 +58,6 @@ void control_unwatch(struct control *control, struct watcher *watcher);
 /* Tells the watchers that a scenario has played this step. */
 void control_announce_step(struct control *control, struct route *route,
                            const struct scenario_step *step);
+void control_announce_route(struct control *control, struct route *route, enum route_change change);
+/* After a route was removed or replaced. */
+void control_reap_soon(struct control *control);

@@ -30,7 +30,3 @@ struct control {
     /* While a command changes the store, where its hook counts the sessions reached. */
     size_t *reached;
 };
-
-void control_announce_route(struct control *control, struct route *route, enum route_change change);
-/* After a route was removed or replaced. */
-void control_reap_soon(struct control *control);

@@ -1,4 +1,4 @@
-/* One call into a protocol. call.c also defines what the protocol may call: games/context.h. */
+/* One call into a protocol. What the protocol may call in turn is in context.c. */
 #pragma once
 
 #include "engine/observe.h"
@@ -20,3 +20,5 @@ void call_finish(struct call *call);
 bool call_order(struct session *session, const struct order *order);
 /* As protocol_ask_server(), but of any server. */
 void call_ask_server(struct backend *backend, const uint8_t *data, size_t len);
+/* As protocol_send_public(). */
+void call_send_public(struct shard *shard, const struct peer *to, const uint8_t *data, size_t len);

@@ -1,8 +1,8 @@
 /*
  * What a protocol sees of the relay, and all that it can do. Valid for the length of one call.
  *
- * engine/call.c defines these functions. They are declared here, below the engine, so that a game
- * can include nothing else of it.
+ * An interface that the layer above implements, in engine/context.c. The linker binds it: there is
+ * one engine, so a table of functions would only add an indirect call to the packet path.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 #include "store/ban_file.h"
 #include "store/fields.h"
 #include "store/journal.h"
-#include "store/replica.h"
+#include "store/nats/replica.h"
 #include "store/sanction_history.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Any log that is accepted gives a spec that is accepted, and a scenario. */
 #include "fuzz.h"
 
-#include "netem/fit/fit.h"
+#include "netem/fit/timeline.h"
 #include "netem/spec.h"
 
 #include <stdlib.h>

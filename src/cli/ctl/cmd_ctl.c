@@ -1,6 +1,7 @@
 /* `midlane ctl`: the admin API from a terminal. This file reads the command line. */
+#include "cli/ctl/cmd_ctl.h"
+
 #include "base/parse.h"
-#include "cli/commands.h"
 #include "cli/ctl/commands.h"
 #include "cli/ctl/routes.h"
 #include "cli/ctl/sanctions.h"

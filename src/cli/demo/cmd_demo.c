@@ -1,5 +1,6 @@
 /* midlane demo: players and an echo server of its own, through the real relay on a bad link. */
-#include "cli/commands.h"
+
+#include "cli/demo/cmd_demo.h"
 
 #include "base/async_writer.h"
 #include "base/clock.h"

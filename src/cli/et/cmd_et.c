@@ -1,5 +1,6 @@
 /* midlane et: publishes id Tech 3 servers, or with a subcommand talks to a midlane that does. */
-#include "cli/commands.h"
+#include "cli/et/cmd_et.h"
+
 #include "cli/et/client.h"
 #include "cli/flags/flags.h"
 #include "cli/serve.h"

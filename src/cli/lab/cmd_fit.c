@@ -1,11 +1,13 @@
 /* midlane fit: a player's ping or mtr log, as a link spec or a scenario. */
+#include "cli/lab/cmd_fit.h"
+
 #include "base/file.h"
 #include "base/parse.h"
-#include "cli/commands.h"
 #include "cli/flags/flags.h"
 #include "cli/serve.h"
 #include "config/scenario_file.h"
 #include "netem/fit/fit.h"
+#include "netem/fit/timeline.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 /* `midlane lab`: a proxy with no fixed server, for programs that use libmidlane. */
-#include "cli/commands.h"
+#include "cli/lab/cmd_lab.h"
+
 #include "cli/flags/flags.h"
 #include "cli/lab/view.h"
 #include "cli/serve.h"

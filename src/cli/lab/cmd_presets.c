@@ -1,5 +1,6 @@
 /* midlane presets: what each preset=NAME stands for. */
-#include "cli/commands.h"
+
+#include "cli/lab/cmd_presets.h"
 
 #include "cli/flags/flags.h"
 #include "cli/serve.h"

@@ -1,7 +1,8 @@
 /* `midlane run`: an unmodified program on a bad link, by a private lab that holds its sockets. */
+#include "cli/lab/cmd_run.h"
+
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/commands.h"
 #include "cli/flags/flags.h"
 #include "cli/lab/socket_scan.h"
 #include "cli/lab/summary.h"

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "cli/lab/program.h"
+#include "transports/namespace/setup.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,7 +1,8 @@
 /* `midlane sweep`: runs a program on a range of links, to find where it breaks. */
+#include "cli/sweep/cmd_sweep.h"
+
 #include "base/memory.h"
 #include "base/parse.h"
-#include "cli/commands.h"
 #include "cli/serve.h"
 #include "cli/sweep/results.h"
 #include "cli/sweep/shrink.h"

@@ -31,6 +31,3 @@ bool fit_line(const struct line *line, struct fit *fit);
 const char *fit_spec(const struct fit *fit, char out[FIT_SPEC_BYTES]);
 /* The loss of each direction, if both together lose this share. */
 double fit_one_way_loss(double round_trip);
-
-/* A scenario that follows a ping log, coarsely enough to have at most `steps_max` steps. */
-void fit_write_scenario(const struct line *line, size_t steps_max, FILE *out);

@@ -1,5 +1,8 @@
 #include "netem/fit/line.h"
 
+#include "netem/fit/mtr.h"
+#include "netem/fit/ping.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>

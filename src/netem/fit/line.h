@@ -29,13 +29,10 @@ struct line {
 bool line_read(char *text, size_t len, struct line *line, struct error *err);
 void line_fini(struct line *line);
 
-/* For line_read(). `rows` is the text with a NUL for each line break. */
+/* For the readers of each format. `rows` is the text with a NUL for each line break. */
 
 #define ROW_EACH(row, rows, len)                                                                   \
     for (const char *row = (rows); (row) < (rows) + (len); (row) += strlen(row) + 1)
 
 /* Digits, perhaps with a point or a comma among them. Returns their end, or NULL. */
 const char *line_number(const char *text, double *value);
-/* Both leave `sent` at 0 for what is not theirs. */
-bool line_read_ping(const char *rows, size_t len, struct line *line, struct error *err);
-void line_read_mtr(const char *rows, size_t len, struct line *line);

@@ -1,5 +1,5 @@
 /* The table of `mtr --report` or WinMTR. Its columns are counted from the right, past the host. */
-#include "netem/fit/line.h"
+#include "netem/fit/mtr.h"
 
 #include <math.h>
 #include <string.h>

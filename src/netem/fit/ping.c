@@ -2,7 +2,7 @@
  * ping's output, by its shape and not by its words. Linux and macOS number their probes, so a gap
  * is a loss. Windows prints one line for each: a reply, or a sentence about why there was none.
  */
-#include "netem/fit/line.h"
+#include "netem/fit/ping.h"
 
 #include <ctype.h>
 #include <math.h>

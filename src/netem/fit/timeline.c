@@ -1,5 +1,5 @@
 /* A ping log as a scenario: a step for each stretch in which the line stays the same. */
-#include "netem/fit/fit.h"
+#include "netem/fit/timeline.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "store/inputs.h"
+#include "store/nats/inputs.h"
 
 #include "base/clock.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "store/replica.h"
+#include "store/nats/replica.h"
 
 #include "base/clock.h"
 #include "base/log.h"

@@ -22,7 +22,3 @@ struct namespace_shared {
 };
 
 extern const struct transport namespace_transport;
-
-/* Call it while there is one thread. The error says what would allow it. */
-bool namespace_open(struct namespace_shared *shared, struct error *err);
-void namespace_close(struct namespace_shared *shared);

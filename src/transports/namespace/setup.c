@@ -1,5 +1,5 @@
 /* Makes the namespace before the program is forked, so that a refusal leaves a choice. */
-#include "transports/namespace/namespace.h"
+#include "transports/namespace/setup.h"
 
 #include "base/file.h"
 #include "base/random.h"

@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_check(int argc, char **argv);

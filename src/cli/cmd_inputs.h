@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_inputs(int argc, char **argv);

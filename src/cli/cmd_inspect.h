@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_inspect(int argc, char **argv);

@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_ctl(int argc, char **argv);

@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_demo(int argc, char **argv);

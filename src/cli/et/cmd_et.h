@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_et(int argc, char **argv);

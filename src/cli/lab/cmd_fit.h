@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_fit(int argc, char **argv);

@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_lab(int argc, char **argv);

@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_presets(int argc, char **argv);

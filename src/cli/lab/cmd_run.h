@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_run(int argc, char **argv);

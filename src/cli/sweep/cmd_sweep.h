@@ -1,0 +1,3 @@
+#pragma once
+
+int cmd_sweep(int argc, char **argv);
