@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "control/core.h"
 #include "control/moves.h"
-#include "control/routes.h"
+#include "control/route_news.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -223,7 +223,7 @@ static void set_link(struct control *control, const struct command *command,
             link_specs_warn(command->link.netem, NULL, 0);
     } else if ((route = target_route(control, command, result))) {
         route_set_link(route, change);
-        control_log_link(route);
+        route_news_link(route);
     }
 }
 

@@ -3,12 +3,11 @@
 #include "base/log.h"
 #include "config/options.h"
 #include "control/core.h"
-#include "games/game.h"
+#include "control/plan_lookups.h"
+#include "control/route_news.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { LOOKUPS_PER_STEP = SERVERS_MAX + 1 };
 
 struct request {
     struct control *control;
@@ -21,77 +20,11 @@ struct request {
     uint64_t retried_id; /* The waiting route that this is to start, or 0. */
 };
 
-struct lookup {
-    struct change *change;
-    struct plan_step *step;
-    const char *key;
-    struct addr *addr;
-    bool is_optional; /* The address that is there will do. */
-};
-
 /* A request that waits for its servers' names. */
 struct change {
     struct request request;
     struct plan plan;
-    size_t unresolved;
-    struct lookup lookups[];
 };
-
-static void log_link(struct route *route, bool even_if_clean)
-{
-    struct route_info info;
-
-    route_read(route, &info);
-    if (even_if_clean || info.netem[UP] || info.netem[DOWN] || info.spec->scenario ||
-        info.spec->links)
-        log_info("netem active",
-                 FIELD_TEXT("up", info.netem[UP] ? link_spec_text(info.netem[UP]) : "off"),
-                 FIELD_TEXT("down", info.netem[DOWN] ? link_spec_text(info.netem[DOWN]) : "off"),
-                 FIELD_COUNT("seed", info.seed), FIELD_TEXT("route", info.spec->name));
-    link_specs_warn(info.netem, info.spec->name, 0);
-    for (size_t i = 0; i < named_links_count(info.spec->links); i++)
-        link_specs_warn(info.spec->links->items[i].link.netem, info.spec->name, 0);
-    route_info_fini(&info);
-}
-
-void control_log_link(struct route *route)
-{
-    log_link(route, false);
-}
-
-static void log_route(struct route *route)
-{
-    const struct route_spec *spec = route_spec_of(route);
-    bool has_server = spec->transport == TRANSPORT_SERVER;
-    struct addr listen = route_listen(route);
-    struct addr server = route_server(route);
-    struct endpoint bound = spec->listen;
-
-    bound.host[0] = 0;
-    bound.addr = listen;
-    log_link(route, spec->has_link_spec);
-    for (size_t i = 0; game_list[i]; i++)
-        if (game_list[i]->log_route)
-            game_list[i]->log_route(spec, &listen);
-    if (spec->transport != TRANSPORT_RUN)
-        log_info("listening", FIELD_TEXT("listen", endpoint_text(&bound).text),
-                 FIELD_TEXT("server", has_server ? endpoint_text(&spec->server).text : NULL),
-                 FIELD_ADDR("resolved", spec->server.host[0] ? &server : NULL),
-                 FIELD_TEXT("route", spec->name), FIELD_TEXT("protocol", spec->game->name),
-                 spec->port_count > 1 ? FIELD_COUNT("ports", spec->port_count) : FIELD_END);
-}
-
-static void announce_stop(struct control *control, struct route *route, bool followed)
-{
-    struct addr listen = route_listen(route);
-
-    if (!route_wait(route))
-        control_announce_route(control, route, ROUTE_STOPPING);
-    control_reap_soon(control);
-    if (!followed)
-        log_info("route removed", FIELD_TEXT("route", route_spec_of(route)->name),
-                 FIELD_ADDR("listen", &listen));
-}
 
 bool control_route_is_configured(const struct control *control, const struct route *route)
 {
@@ -113,28 +46,7 @@ static bool replaces(const struct plan *plan, const struct route *route)
 
 static void on_stopping(const struct plan *plan, struct route *route, bool followed)
 {
-    announce_stop(CONTAINER_OF(plan, struct change, plan)->request.control, route, followed);
-}
-
-static void log_wait(const struct route *route)
-{
-    log_warn("route waiting", FIELD_TEXT("route", route_spec_of(route)->name),
-             FIELD_TEXT("error", route_wait(route)->why.text));
-}
-
-static void start(struct control *control, const struct plan_step *step)
-{
-    if (route_wait(step->route)) {
-        log_wait(step->route);
-        return;
-    }
-    control_announce_route(control, step->route, step->is_update ? ROUTE_CHANGED : ROUTE_STARTED);
-    if (!step->is_update) {
-        route_start(step->route);
-        log_route(step->route);
-    } else if (step->changes_link) {
-        control_log_link(step->route);
-    }
+    route_news_stop(CONTAINER_OF(plan, struct change, plan)->request.control, route, followed);
 }
 
 const char *control_next_restart_key(const struct control *control, size_t *row)
@@ -173,7 +85,7 @@ static void finish_retry(struct control *control, uint64_t id, const struct chan
     wait->is_being_tried = false;
     if (result->status != CHANGE_DONE && strcmp(wait->why.text, result->err.text) != 0) {
         wait->why = result->err;
-        log_wait(route);
+        route_news_wait(route);
     }
 }
 
@@ -200,10 +112,10 @@ static bool is_outdated_retry(const struct request *request)
                                    !relay_route_by_id(control->relay, request->retried_id));
 }
 
-static void conclude(struct change *change)
+static void conclude(struct plan *plan)
 {
+    struct change *change = CONTAINER_OF(plan, struct change, plan);
     const struct request *request = &change->request;
-    struct plan *plan = &change->plan;
 
     if (plan->result.status == CHANGE_DONE && request->reload &&
         request->reload != request->control->last_reload) {
@@ -214,7 +126,7 @@ static void conclude(struct change *change)
     plan->may_wait = request->may_wait && !request->control->quitting;
     if (plan->result.status == CHANGE_DONE && !is_outdated_retry(request) && plan_apply(plan))
         for (size_t i = 0; i < plan->count; i++)
-            start(request->control, &plan->steps[i]);
+            route_news_start(request->control, &plan->steps[i]);
     finish(request, &plan->result);
     for (size_t i = 0; i < plan->count; i++)
         route_spec_unref(plan->steps[i].spec);
@@ -222,86 +134,11 @@ static void conclude(struct change *change)
     free(change);
 }
 
-static void on_resolved(void *arg, const struct resolved *found, const struct error *err)
-{
-    const struct lookup *lookup = arg;
-    struct change *change = lookup->change;
-
-    if (found) {
-        *lookup->addr = found->best;
-    } else if (!lookup->is_optional && !lookup->step->lack_key) {
-        lookup->step->lack = *err;
-        lookup->step->lack_key = lookup->key;
-    }
-    if (--change->unresolved == 0)
-        conclude(change);
-}
-
-static const struct route *running_namesake(const struct change *change,
-                                            const struct plan_step *step)
-{
-    const struct route *route = relay_find_route(change->plan.relay, step->spec->name);
-
-    return route && !route_wait(route) ? route : NULL;
-}
-
-/* A server that has not changed keeps its address, so that a DNS outage fails no reload. */
-static bool keep_address(const struct route *running, const struct endpoint *server,
-                         struct addr *addr)
-{
-    const struct endpoint *old;
-
-    for (size_t i = 0; running && (old = route_spec_server(route_spec_of(running), i)); i++) {
-        if (endpoint_equal(old, server)) {
-            *addr = route_servers(running)->addrs[i];
-            return true;
-        }
-    }
-    return false;
-}
-
-static void resolve(struct change *change, size_t index)
-{
-    struct plan_step *step = &change->plan.steps[index];
-    const struct route *running = running_namesake(change, step);
-    const struct endpoint *server;
-
-    for (size_t i = 0; (server = route_spec_server(step->spec, i)); step->servers.count = ++i) {
-        struct lookup *lookup = &change->lookups[index * LOOKUPS_PER_STEP + i];
-
-        *lookup = (struct lookup){ change, step, i ? "backup_server" : "server",
-                                   &step->servers.addrs[i] };
-        if (keep_address(running, server, lookup->addr))
-            continue;
-        change->unresolved++;
-        resolver_lookup(&change->request.control->resolver, server, NULL, on_resolved, lookup);
-    }
-}
-
-/* A reload follows a name that has moved, and keeps the address of one that does not resolve. */
-static void resolve_listen(struct change *change, size_t index)
-{
-    struct plan_step *step = &change->plan.steps[index];
-    struct lookup *lookup = &change->lookups[index * LOOKUPS_PER_STEP + SERVERS_MAX];
-    const struct endpoint *listen = &step->spec->listen;
-    const struct route *running = running_namesake(change, step);
-
-    *lookup = (struct lookup){ change, step, "listen", &step->listen };
-    lookup->is_optional = running && endpoint_equal(&route_spec_of(running)->listen, listen);
-    if (lookup->is_optional) {
-        step->listen = route_listen(running);
-        step->listen.port = listen->addr.port;
-    }
-    change->unresolved++;
-    resolver_lookup(&change->request.control->resolver, listen, &step->listen, on_resolved, lookup);
-}
-
 /* With `lack`, which may be NULL, nothing is looked up or tried. */
 static void change_run(const struct request *request, struct route_spec *const specs[],
                        size_t count, const struct change_result *lack)
 {
-    struct change *change =
-        calloc(1, sizeof *change + count * LOOKUPS_PER_STEP * sizeof(struct lookup));
+    struct change *change = calloc(1, sizeof *change);
     struct plan_step *steps = calloc(count + 1, sizeof *steps);
 
     if (!change || !steps) {
@@ -316,8 +153,6 @@ static void change_run(const struct request *request, struct route_spec *const s
     change->request = *request;
     request->control->reloads_under_way += request->reload != 0;
     change->plan = (struct plan){ request->control->relay, steps, count, replaces, on_stopping };
-    /* One more than there are lookups, until all of them have been started. */
-    change->unresolved = 1;
     for (size_t i = 0; i < count; i++) {
         steps[i].spec = specs[i];
         route_spec_ref(specs[i]);
@@ -326,13 +161,12 @@ static void change_run(const struct request *request, struct route_spec *const s
             steps[i].lack_key = lack->key;
             if (!endpoint_has_name(&specs[i]->listen))
                 steps[i].listen = specs[i]->listen.addr;
-            continue;
         }
-        resolve(change, i);
-        resolve_listen(change, i);
     }
-    if (--change->unresolved == 0)
-        conclude(change);
+    if (lack)
+        conclude(&change->plan);
+    else
+        plan_look_up(&request->control->resolver, &change->plan, conclude);
 }
 
 struct start {
@@ -396,7 +230,7 @@ void control_retry_routes(struct control *control)
 
 void control_remove_route(struct control *control, struct route *route)
 {
-    announce_stop(control, route, false);
+    route_news_stop(control, route, false);
     relay_remove(control->relay, route);
 }
 

@@ -7,8 +7,6 @@
 
 /* Starts the config's routes, waiting for their servers' names. */
 bool control_start(struct control *control, struct error *err);
-/* Logs the link in force, if there is one. */
-void control_log_link(struct route *route);
 
 /* The calls below end in `done` exactly once, perhaps before they return. */
 
