@@ -10,6 +10,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from layers import report
+
 # Who may know which game, beside the game's own folder. None is every game.
 EXEMPT: dict[str, str | None] = {
     "src/games/list.c": None,
@@ -51,12 +53,5 @@ def problems(root: Path) -> Iterator[str]:
                            "go through games/game.h")
 
 
-def main(arguments: list[str]) -> int:
-    found = list(problems(Path(arguments[0] if arguments else ".").resolve()))
-    for problem in found:
-        print(problem)
-    return 1 if found else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(report(problems, sys.argv[1:]))

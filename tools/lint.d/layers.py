@@ -3,7 +3,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 # From the top down. The library is last: it uses only libc, and shares its envelope with the rest.
@@ -49,12 +49,13 @@ def problems(root: Path) -> Iterator[str]:
                 yield f"{source}:{number}: {reason}"
 
 
-def main(arguments: list[str]) -> int:
-    found = list(problems(Path(arguments[0] if arguments else ".").resolve()))
+def report(find: Callable[[Path], Iterator[str]], arguments: list[str]) -> int:
+    """Prints the problems of the tree given, or the current one, and returns the exit status."""
+    found = list(find(Path(arguments[0] if arguments else ".").resolve()))
     for problem in found:
         print(problem)
     return 1 if found else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(report(problems, sys.argv[1:]))
