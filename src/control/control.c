@@ -19,17 +19,12 @@ enum {
 /* By time, since a command may wait for the disk or go through every ban. */
 #define REQUESTS_TURN_NS (5 * NS_PER_MS)
 
-static struct watcher *watcher_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct watcher, node);
-}
-
 static void want_session_events(struct control *control)
 {
     bool wanted = false;
 
-    LIST_EACH (node, &control->watchers)
-        wanted |= watcher_at(node)->wants_sessions;
+    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
+        wanted |= watcher->wants_sessions;
     relay_want_session_events(control->relay, wanted);
 }
 
@@ -47,9 +42,9 @@ void control_unwatch(struct control *control, struct watcher *watcher)
 
 void control_announce_route(struct control *control, struct route *route, enum route_change change)
 {
-    LIST_EACH (node, &control->watchers)
-        if (watcher_at(node)->route)
-            watcher_at(node)->route(watcher_at(node), route, change);
+    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
+        if (watcher->route)
+            watcher->route(watcher, route, change);
 }
 
 static void on_sanction(void *arg, const struct sanction *sanction, enum sanction_change change)
@@ -57,9 +52,9 @@ static void on_sanction(void *arg, const struct sanction *sanction, enum sanctio
     struct control *control = arg;
 
     commands_enforce(control, sanction, change);
-    LIST_EACH (node, &control->watchers)
-        if (watcher_at(node)->sanction)
-            watcher_at(node)->sanction(watcher_at(node), sanction, change);
+    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
+        if (watcher->sanction)
+            watcher->sanction(watcher, sanction, change);
 }
 
 static void on_name_lost(void *arg, uint64_t session_id)
@@ -85,9 +80,9 @@ static void take_events(struct control *control)
     for (int i = 0; i < EVENTS_PER_TURN && queue_pop(relay_events(control->relay), &event); i++) {
         if (event.kind == EVENT_SERVER_UP || event.kind == EVENT_SERVER_DOWN)
             moves_on_probe(control, event.route_id, event.kind == EVENT_SERVER_UP);
-        LIST_EACH (node, &control->watchers)
-            if (watcher_at(node)->event)
-                watcher_at(node)->event(watcher_at(node), &event);
+        LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
+            if (watcher->event)
+                watcher->event(watcher, &event);
     }
 }
 
@@ -376,10 +371,7 @@ const struct config *control_config(const struct control *control)
 void control_announce_step(struct control *control, struct route *route,
                            const struct scenario_step *step)
 {
-    LIST_EACH (node, &control->watchers) {
-        struct watcher *watcher = CONTAINER_OF(node, struct watcher, node);
-
+    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
         if (watcher->step)
             watcher->step(watcher, route, step);
-    }
 }

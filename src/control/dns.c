@@ -52,11 +52,9 @@ static struct refresh *refresh_for(struct control *control, const struct route *
 {
     struct refresh *refresh;
 
-    LIST_EACH (node, &control->refreshes) {
-        refresh = CONTAINER_OF(node, struct refresh, node);
-        if (refresh->route_id == route_id(route) && refresh->index == index)
-            return refresh;
-    }
+    LIST_EACH_OF (struct refresh, known, &control->refreshes, node)
+        if (known->route_id == route_id(route) && known->index == index)
+            return known;
     refresh = calloc(1, sizeof *refresh);
     if (refresh) {
         refresh->control = control;
@@ -69,11 +67,9 @@ static struct refresh *refresh_for(struct control *control, const struct route *
 
 static void drop_refreshes(struct control *control, bool all)
 {
-    LIST_EACH (node, &control->refreshes) {
-        struct refresh *refresh = CONTAINER_OF(node, struct refresh, node);
-
+    LIST_EACH_OF (struct refresh, refresh, &control->refreshes, node) {
         if (all || (!refresh->under_way && !relay_route_by_id(control->relay, refresh->route_id))) {
-            list_remove(node);
+            list_remove(&refresh->node);
             free(refresh);
         }
     }

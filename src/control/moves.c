@@ -190,16 +190,16 @@ static void release(struct control *control, struct move *move, bool answers)
 
 void moves_on_probe(struct control *control, uint64_t route_id, bool answers)
 {
-    LIST_EACH (node, &control->moves)
-        if (CONTAINER_OF(node, struct move, node)->destination_id == route_id)
-            release(control, CONTAINER_OF(node, struct move, node), answers);
+    LIST_EACH_OF (struct move, move, &control->moves, node)
+        if (move->destination_id == route_id)
+            release(control, move, answers);
 }
 
 void moves_expire(struct control *control, bool all)
 {
     uint64_t now_ns = all ? NEVER : clock_now_ns();
 
-    LIST_EACH (node, &control->moves)
-        if (CONTAINER_OF(node, struct move, node)->limit_ns <= now_ns)
-            release(control, CONTAINER_OF(node, struct move, node), false);
+    LIST_EACH_OF (struct move, move, &control->moves, node)
+        if (move->limit_ns <= now_ns)
+            release(control, move, false);
 }

@@ -38,9 +38,9 @@ void posts_init(struct posts *posts, struct relay *relay, struct resolver *resol
 
 static struct job *first_of_slot(const struct job *like)
 {
-    LIST_EACH (node, &like->posts->jobs)
-        if (job_at(node)->route_id == like->route_id && job_at(node)->slot == like->slot)
-            return job_at(node);
+    LIST_EACH_OF (struct job, job, &like->posts->jobs, node)
+        if (job->route_id == like->route_id && job->slot == like->slot)
+            return job;
     return NULL;
 }
 
@@ -131,9 +131,7 @@ static void start_jobs(struct posts *posts)
     if (posts->starting || posts->held)
         return;
     posts->starting = true;
-    LIST_EACH (node, &posts->jobs) {
-        struct job *job = job_at(node);
-
+    LIST_EACH_OF (struct job, job, &posts->jobs, node) {
         if (posts->running == RUNNING_MAX)
             break;
         if (job->running || job->blocked)
@@ -171,9 +169,9 @@ void posts_hold(struct posts *posts)
 {
     posts->held = true;
     /* The resolver hands back those that it has. */
-    LIST_EACH (node, &posts->jobs)
-        if (!job_at(node)->running || job_at(node)->transfer)
-            put_off(job_at(node));
+    LIST_EACH_OF (struct job, job, &posts->jobs, node)
+        if (!job->running || job->transfer)
+            put_off(job);
 }
 
 static void on_overdue(LOOP_ARG)

@@ -40,9 +40,7 @@ void resolver_stop(struct resolver *resolver)
     resolver->stopped = true;
     if (resolver->count == 0)
         return;
-    LIST_EACH (node, &resolver->lookups) {
-        struct lookup *lookup = CONTAINER_OF(node, struct lookup, node);
-
+    LIST_EACH_OF (struct lookup, lookup, &resolver->lookups, node) {
         if (lookup->request)
             evdns_getaddrinfo_cancel(lookup->request);
         lookup->request = NULL;

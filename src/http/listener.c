@@ -174,9 +174,7 @@ static void tend(evutil_socket_t fd, short what, void *arg)
     (void)fd;
     if (what & EV_TIMEOUT)
         evconnlistener_enable(listener->acceptor);
-    LIST_EACH (node, &listener->connections) {
-        struct http_connection *connection = connection_at(node);
-
+    LIST_EACH_OF (struct http_connection, connection, &listener->connections, node) {
         if (connection->phase == ABANDONED ||
             (connection->phase != HELD && now_ns >= connection->deadline_ns))
             close_connection(connection);
@@ -215,9 +213,7 @@ static void on_accept_error(struct evconnlistener *acceptor, void *arg)
     int cause = errno;
 
     (void)arg;
-    LIST_EACH (node, &listeners) {
-        struct http_listener *listener = CONTAINER_OF(node, struct http_listener, node);
-
+    LIST_EACH_OF (struct http_listener, listener, &listeners, node) {
         if (listener->acceptor != acceptor)
             continue;
         if (!listener->starved)
@@ -235,9 +231,7 @@ struct http_connection *http_listener_hold(struct http_listener *listener,
 {
     struct evhttp_connection *http = evhttp_request_get_connection(request);
 
-    LIST_EACH (node, &listener->connections) {
-        struct http_connection *connection = connection_at(node);
-
+    LIST_EACH_OF (struct http_connection, connection, &listener->connections, node) {
         if (connection->buffers != evhttp_connection_get_bufferevent(http) ||
             connection->phase == ABANDONED)
             continue;

@@ -42,8 +42,8 @@ void names_free(struct names *names)
     if (!names)
         return;
     for (struct name *name = NULL; (name = table_next(&names->names, name));)
-        LIST_EACH (node, &name->holds)
-            free(hold_of(node));
+        LIST_EACH_OF (struct hold, hold, &name->holds, node)
+            free(hold);
     free_items(&names->names);
     free_items(&names->clients);
     free_items(&names->players);
@@ -62,8 +62,8 @@ static bool is_available(const struct names *names, struct name_claim *claim)
     claim->look = names->rule->look(claim->name);
     name = table_find(&names->names, &claim->look);
     if (name)
-        LIST_EACH (node, &name->holds)
-            if (!addr_equal(&hold_of(node)->claim.client, &claim->client))
+        LIST_EACH_OF (struct hold, hold, &name->holds, node)
+            if (!addr_equal(&hold->claim.client, &claim->client))
                 return false;
     return true;
 }

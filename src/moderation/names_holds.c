@@ -44,13 +44,11 @@ void holds_mark_changed(struct names *names, struct name *name)
 
 void holds_forget_departed(struct names *names, uint64_t now_ns)
 {
-    LIST_EACH (node, &names->departed) {
-        struct client *client = CONTAINER_OF(node, struct client, departed);
-
+    LIST_EACH_OF (struct client, client, &names->departed, departed) {
         if (names->departed_count <= DEPARTED_MAX &&
             now_ns < client->departed_ns + RETURN_WITHIN_NS)
             break;
-        list_remove(node);
+        list_remove(&client->departed);
         names->departed_count--;
         table_remove(&names->clients, client);
         free(client);

@@ -13,9 +13,9 @@ void names_share(struct names *names, const struct name_sharing *sharing)
 static struct hold *hold_by_run(struct name *name, uint64_t run)
 {
     if (name)
-        LIST_EACH (node, &name->holds)
-            if (hold_of(node)->claim.run == run)
-                return hold_of(node);
+        LIST_EACH_OF (struct hold, hold, &name->holds, node)
+            if (hold->claim.run == run)
+                return hold;
     return NULL;
 }
 
@@ -125,9 +125,9 @@ void names_doubt(struct names *names, uint64_t expires_ns)
 {
     pthread_mutex_lock(&names->lock);
     for (struct name *name = NULL; (name = table_next(&names->names, name));)
-        LIST_EACH (node, &name->holds)
-            if (!hold_of(node)->player)
-                timers_set(&names->expiries, &hold_of(node)->expiry, expires_ns);
+        LIST_EACH_OF (struct hold, hold, &name->holds, node)
+            if (!hold->player)
+                timers_set(&names->expiries, &hold->expiry, expires_ns);
     pthread_mutex_unlock(&names->lock);
 }
 

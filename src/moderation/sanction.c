@@ -79,8 +79,8 @@ void sanctions_free(struct sanctions *table)
 {
     if (!table)
         return;
-    LIST_EACH (node, &table->by_age)
-        free(CONTAINER_OF(node, struct entry, by_age));
+    LIST_EACH_OF (struct entry, entry, &table->by_age, by_age)
+        free(entry);
     for (size_t i = 0; i < SHARD_COUNT; i++)
         table_fini(&table->by_range[i]);
     table_fini(&table->by_id);
@@ -252,12 +252,9 @@ static void add_entry(struct sanctions *table, struct entry *entry)
 
 static void unlist(struct sanctions *table, struct entry *entry)
 {
-    LIST_EACH (node, &table->cursors) {
-        struct sanction_cursor *cursor = CONTAINER_OF(node, struct sanction_cursor, node);
-
+    LIST_EACH_OF (struct sanction_cursor, cursor, &table->cursors, node)
         if (cursor->last == &entry->by_age)
             cursor->last = entry->by_age.prev;
-    }
     table_remove(&table->by_id, entry);
     list_remove(&entry->by_age);
     timers_set(&table->expiries, &entry->expiry, NEVER);

@@ -295,13 +295,11 @@ static void sweep(struct shard *shard)
 {
     struct offload *offload = offload_of(shard);
 
-    LIST_EACH (node, &shard->released_flows) {
-        struct session_flows *flows = CONTAINER_OF(node, struct session_flows, node);
-
+    LIST_EACH_OF (struct session_flows, flows, &shard->released_flows, node) {
         take_tally(shard, flows, UP);
         take_tally(shard, flows, DOWN);
         offload->free_slots[offload->free_count++] = flows->slot;
-        list_remove(node);
+        list_remove(&flows->node);
         free(flows);
     }
 }

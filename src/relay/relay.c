@@ -102,8 +102,8 @@ void relay_stop(struct relay *relay)
     for (;;) {
         uint64_t next_ns = NEVER;
 
-        LIST_EACH (node, &relay->routes) {
-            uint64_t due_ns = stop(route_at(node));
+        LIST_EACH_OF (struct route, route, &relay->routes, node) {
+            uint64_t due_ns = stop(route);
 
             next_ns = MIN(next_ns, due_ns);
         }
@@ -113,8 +113,8 @@ void relay_stop(struct relay *relay)
             break;
         clock_sleep_until(next_ns + NS_PER_MS);
     }
-    LIST_EACH (node, &relay->routes)
-        route_run(route_at(node), shard_discard_sessions);
+    LIST_EACH_OF (struct route, route, &relay->routes, node)
+        route_run(route, shard_discard_sessions);
 }
 
 static void add_totals(struct route *route, struct traffic traffic[DIRECTIONS], uint64_t *sessions)
@@ -151,27 +151,27 @@ void relay_remove(struct relay *relay, struct route *route)
 
 bool relay_reap(struct relay *relay)
 {
-    LIST_EACH (node, &relay->retiring)
-        if (stop(route_at(node)) == NEVER)
-            reap(relay, route_at(node));
+    LIST_EACH_OF (struct route, route, &relay->retiring, node)
+        if (stop(route) == NEVER)
+            reap(relay, route);
     return relay->retiring_count > 0;
 }
 
 void relay_free_ports(struct relay *relay, const struct addr *listen, uint16_t count)
 {
-    LIST_EACH (node, &relay->retiring)
-        if (route_shares_port(route_at(node), listen, count))
-            reap(relay, route_at(node));
+    LIST_EACH_OF (struct route, route, &relay->retiring, node)
+        if (route_shares_port(route, listen, count))
+            reap(relay, route);
 }
 
 void relay_free(struct relay *relay)
 {
     if (!relay)
         return;
-    LIST_EACH (node, &relay->routes)
-        relay_remove(relay, route_at(node));
-    LIST_EACH (node, &relay->retiring)
-        reap(relay, route_at(node));
+    LIST_EACH_OF (struct route, route, &relay->routes, node)
+        relay_remove(relay, route);
+    LIST_EACH_OF (struct route, route, &relay->retiring, node)
+        reap(relay, route);
     for (unsigned i = 0; i < relay->worker_count; i++)
         worker_free(relay->workers[i]);
     for (struct relay_request request;
@@ -236,10 +236,10 @@ void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint6
 {
     memcpy(traffic, relay->retired, sizeof relay->retired);
     *sessions = relay->retired_sessions;
-    LIST_EACH (node, &relay->routes)
-        add_totals(route_at(node), traffic, sessions);
-    LIST_EACH (node, &relay->retiring)
-        add_totals(route_at(node), traffic, sessions);
+    LIST_EACH_OF (struct route, route, &relay->routes, node)
+        add_totals(route, traffic, sessions);
+    LIST_EACH_OF (struct route, route, &relay->retiring, node)
+        add_totals(route, traffic, sessions);
 }
 
 struct retapping {
@@ -285,9 +285,9 @@ bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
     if (relay->workers[0]->tap_count == TAPS_MAX)
         return error_set(err, "at most %d recordings and inspections can run at once", TAPS_MAX);
     retap_workers(relay, tap, NULL);
-    LIST_EACH (node, &relay->routes)
+    LIST_EACH_OF (struct route, route, &relay->routes, node)
         if (relay->engine.offload)
-            route_call(route_at(node), take_back_tapped, (void *)tap);
+            route_call(route, take_back_tapped, (void *)tap);
     return true;
 }
 

@@ -27,9 +27,7 @@ static size_t visit_selected(struct relay *relay, const struct selector *selecto
 {
     struct visit visit = { selector, run, arg };
 
-    LIST_EACH (node, &relay->routes) {
-        struct route *route = CONTAINER_OF(node, struct route, node);
-
+    LIST_EACH_OF (struct route, route, &relay->routes, node) {
         if (!selector->route[0] || strcmp(selector->route, route->spec->name) == 0)
             route_call(route, visit_route, &visit);
         if (selector->session_id && visit.found)

@@ -120,12 +120,9 @@ static void tend_endings(LOOP_ARG)
 {
     struct recorder *recorder = arg;
 
-    LIST_EACH (node, &recorder->ending) {
-        struct recording *recording = CONTAINER_OF(node, struct recording, node);
-
+    LIST_EACH_OF (struct recording, recording, &recorder->ending, node)
         if (async_writer_wind_down(recording->async_writer))
             free_recording(recording);
-    }
     if (!list_empty(&recorder->ending))
         event_add(recorder->timer, &(struct timeval){ .tv_usec = WIND_DOWN_POLL_US });
 }
@@ -144,13 +141,10 @@ static void take_over_file(struct recorder *recorder, int fd)
     struct stat ours;
     struct stat theirs;
 
-    LIST_EACH (node, &recorder->ending) {
-        struct recording *recording = CONTAINER_OF(node, struct recording, node);
-
+    LIST_EACH_OF (struct recording, recording, &recorder->ending, node)
         if (fstat(fd, &ours) == 0 && fstat(recording->fd, &theirs) == 0 &&
             ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
             free_recording(recording);
-    }
 }
 
 static bool begin_recording(struct recorder *recorder, const struct route *route, struct error *err)
@@ -184,9 +178,7 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     const char *path = change == ROUTE_STOPPING ? NULL : spec->record_path;
     struct error err;
 
-    LIST_EACH (node, &recorder->recordings) {
-        struct recording *recording = CONTAINER_OF(node, struct recording, node);
-
+    LIST_EACH_OF (struct recording, recording, &recorder->recordings, node) {
         if (recording->tap.route_id != route_id(route))
             continue;
         recording->max_bytes = spec->record_max_bytes;
@@ -234,10 +226,10 @@ static void close_recorder(struct control *control, void *state)
     struct recorder *recorder = state;
 
     control_unwatch(control, &recorder->watcher);
-    LIST_EACH (node, &recorder->recordings)
-        end_recording(recorder, CONTAINER_OF(node, struct recording, node));
-    LIST_EACH (node, &recorder->ending)
-        free_recording(CONTAINER_OF(node, struct recording, node));
+    LIST_EACH_OF (struct recording, recording, &recorder->recordings, node)
+        end_recording(recorder, recording);
+    LIST_EACH_OF (struct recording, recording, &recorder->ending, node)
+        free_recording(recording);
     event_free(recorder->timer);
     free(recorder);
 }

@@ -231,12 +231,9 @@ static void play_carry_over(struct play *play, struct route *route)
 
 static struct play *find_play(const struct playback *playback, uint64_t id)
 {
-    LIST_EACH (node, &playback->plays) {
-        struct play *play = CONTAINER_OF(node, struct play, node);
-
+    LIST_EACH_OF (struct play, play, &playback->plays, node)
         if (play->route_id == id)
             return play;
-    }
     return NULL;
 }
 
@@ -294,8 +291,8 @@ static void playback_close(struct control *control, void *state)
     struct playback *playback = state;
 
     control_unwatch(control, &playback->watcher);
-    LIST_EACH (node, &playback->plays)
-        play_end(CONTAINER_OF(node, struct play, node));
+    LIST_EACH_OF (struct play, play, &playback->plays, node)
+        play_end(play);
     free(playback);
 }
 

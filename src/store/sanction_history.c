@@ -86,8 +86,8 @@ void sanction_history_each(const struct sanction_history *history,
             visit(arg, &version);
         }
     }
-    LIST_EACH (node, &history->ended) {
-        version = sanction_history_version(history, CONTAINER_OF(node, struct record, ended));
+    LIST_EACH_OF (struct record, record, &history->ended, ended) {
+        version = sanction_history_version(history, record);
         visit(arg, &version);
     }
 }

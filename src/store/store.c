@@ -84,8 +84,8 @@ void store_free(struct store *store)
         replica_free(store->replica);
     journal_close(store->journal);
     folder_close(store->folder);
-    LIST_EACH (node, &store->ban_files)
-        free(CONTAINER_OF(node, struct ban_file, node));
+    LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
+        free(file);
     sanction_history_fini(&store->history);
     sanctions_free(store->sanctions);
     names_free(store->names);
@@ -130,12 +130,9 @@ void store_poll(struct store *store)
 
 static struct ban_file *file_of(const struct store *store, const char *route)
 {
-    LIST_EACH (node, &store->ban_files) {
-        struct ban_file *file = CONTAINER_OF(node, struct ban_file, node);
-
+    LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
         if (strcmp(file->route, route) == 0)
             return file;
-    }
     return NULL;
 }
 

@@ -34,8 +34,8 @@ static void forget(struct qports *qports, struct qport_slot *qport_slot)
 
 void qports_fini(struct qports *qports)
 {
-    LIST_EACH (node, &qports->vacant)
-        free(CONTAINER_OF(node, struct qport_slot, vacant));
+    LIST_EACH_OF (struct qport_slot, qport_slot, &qports->vacant, vacant)
+        free(qport_slot);
     table_fini(&qports->by_key);
     table_fini(&qports->by_source);
 }

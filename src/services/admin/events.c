@@ -27,11 +27,6 @@ struct stream {
     struct session_tap *session_tap;
 };
 
-static struct stream *stream_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct stream, node);
-}
-
 static void begin_frame(struct writer *w, const char *name)
 {
     writer_printf(w, "event: %s\ndata: ", name);
@@ -61,12 +56,9 @@ static void write_skipped(struct writer *w, uint64_t count)
 /* `route` is empty for what concerns them all. */
 static void broadcast(struct admin *admin, const char *route, const struct writer *w)
 {
-    LIST_EACH (node, &admin->streams) {
-        struct stream *stream = stream_at(node);
-
+    LIST_EACH_OF (struct stream, stream, &admin->streams, node)
         if (!route[0] || !stream->route[0] || strcmp(stream->route, route) == 0)
             http_stream_write(stream->call, w->data, w->len);
-    }
 }
 
 static void tell_of_lost_events(struct admin *admin)
@@ -323,8 +315,8 @@ static void on_tick(LOOP_ARG)
     review_health(admin);
     if (++admin->ticks % KEEP_ALIVE_S != 0)
         return;
-    LIST_EACH (node, &admin->streams)
-        http_stream_write(stream_at(node)->call, comment, strlen(comment));
+    LIST_EACH_OF (struct stream, stream, &admin->streams, node)
+        http_stream_write(stream->call, comment, strlen(comment));
 }
 
 void events_open(struct admin *admin)
@@ -339,8 +331,8 @@ void events_open(struct admin *admin)
 
 void events_close(struct admin *admin)
 {
-    LIST_EACH (node, &admin->streams)
-        end_stream(stream_at(node));
+    LIST_EACH_OF (struct stream, stream, &admin->streams, node)
+        end_stream(stream);
     control_unwatch(admin->control, &admin->watcher);
     event_free(admin->ticker);
 }

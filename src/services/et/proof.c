@@ -52,8 +52,8 @@ void proofs_init(struct proofs *proofs, struct event_base *base)
 
 void proofs_fini(struct proofs *proofs)
 {
-    LIST_EACH (node, &proofs->pending)
-        finish(CONTAINER_OF(node, struct proof, node), PROOF_CANCELLED);
+    LIST_EACH_OF (struct proof, proof, &proofs->pending, node)
+        finish(proof, PROOF_CANCELLED);
 }
 
 static void on_timer(LOOP_ARG)

@@ -7,11 +7,6 @@
 /* An instance whose clock is ahead purges a version that has not quite run out here. */
 enum { CLOCKS_DIFFER_MS = 60000 };
 
-static struct record *record_of(struct list *node)
-{
-    return CONTAINER_OF(node, struct record, unsent);
-}
-
 static void mark_sent(struct bus_sanctions *shared, struct record *record)
 {
     shared->unsent_count -= list_linked(&record->unsent);
@@ -47,18 +42,16 @@ static void forget_record(void *arg, struct record *record)
 
 void bus_sanctions_send(struct bus_sanctions *shared, uint64_t now_ns)
 {
-    LIST_EACH (node, &shared->in_flight) {
-        if (now_ns < record_of(node)->sent_ns + RESEND_AFTER_NS)
+    LIST_EACH_OF (struct record, record, &shared->in_flight, unsent) {
+        if (now_ns < record->sent_ns + RESEND_AFTER_NS)
             break;
-        mark_unsent(shared, record_of(node));
+        mark_unsent(shared, record);
     }
-    LIST_EACH (node, &shared->waiting) {
-        struct record *record = record_of(node);
-
+    LIST_EACH_OF (struct record, record, &shared->waiting, unsent) {
         if (shared->in_flight_count >= IN_FLIGHT_MAX || !push(shared, BUS_SANCTION_VERSION, record))
             break;
-        list_remove(node);
-        list_append(&shared->in_flight, node);
+        list_remove(&record->unsent);
+        list_append(&shared->in_flight, &record->unsent);
         record->sent_ns = now_ns;
         shared->in_flight_count++;
     }

@@ -33,8 +33,7 @@ const char *naming_for_pair(const struct held_socket *sock, const struct addr *r
 {
     if (sock->link_name[0] || !sock->holder->shard->spec->links)
         return sock->link_name;
-    LIST_EACH (node, &sock->holder->sockets) {
-        const struct held_socket *far = CONTAINER_OF(node, struct held_socket, node);
+    LIST_EACH_OF (struct held_socket, far, &sock->holder->sockets, node) {
         struct addr bound;
 
         if (!far->link_name[0] || far->closed)

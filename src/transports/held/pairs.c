@@ -419,9 +419,7 @@ uint64_t pairs_drain(struct held_socket *sock)
 {
     uint64_t next_ns = NEVER;
 
-    LIST_EACH (node, &sock->pairs) {
-        struct pair *pair = CONTAINER_OF(node, struct pair, node);
-
+    LIST_EACH_OF (struct pair, pair, &sock->pairs, node) {
         output_drop_queued(pair->session, direction_reverse(pair->outbound));
         next_ns = MIN(next_ns, links_deadline(pair->session));
     }
@@ -430,7 +428,6 @@ uint64_t pairs_drain(struct held_socket *sock)
 
 void pairs_end(struct held_socket *sock)
 {
-    LIST_EACH (node, &sock->pairs)
-        engine_discard_session(CONTAINER_OF(node, struct pair, node)->session, END_BY_PROTOCOL,
-                               "socket closed");
+    LIST_EACH_OF (struct pair, pair, &sock->pairs, node)
+        engine_discard_session(pair->session, END_BY_PROTOCOL, "socket closed");
 }

@@ -128,8 +128,8 @@ bool holder_init(struct holder *holder, struct shard *shard, const struct way_ba
 
 void holder_fini(struct holder *holder)
 {
-    LIST_EACH (node, &holder->sockets)
-        held_socket_free(CONTAINER_OF(node, struct held_socket, node));
+    LIST_EACH_OF (struct held_socket, sock, &holder->sockets, node)
+        held_socket_free(sock);
     pairs_fini(holder);
 }
 
@@ -137,6 +137,6 @@ void holder_count_overflow(struct shard *shard)
 {
     struct holder *holder = shard->sockets;
 
-    LIST_EACH (node, &holder->sockets)
-        count_overflow_of(CONTAINER_OF(node, struct held_socket, node));
+    LIST_EACH_OF (struct held_socket, sock, &holder->sockets, node)
+        count_overflow_of(sock);
 }

@@ -237,8 +237,8 @@ static void close_lab(struct shard *shard)
         return;
     for (size_t i = 0; i < LISTENERS; i++)
         worker_close(shard->worker, &lab->listeners[i].watch);
-    LIST_EACH (node, &lab->senders_by_age)
-        free(CONTAINER_OF(node, struct sender, by_age));
+    LIST_EACH_OF (struct sender, sender, &lab->senders_by_age, by_age)
+        free(sender);
     table_fini(&lab->senders);
     table_fini(&lab->aliases);
     free(lab);

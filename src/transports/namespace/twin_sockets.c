@@ -33,8 +33,8 @@ static void twin_socket_free(struct twin_sockets *sockets, struct twin_socket *s
 
 void twin_sockets_fini(struct twin_sockets *sockets)
 {
-    LIST_EACH (node, &sockets->all)
-        twin_socket_free(sockets, CONTAINER_OF(node, struct twin_socket, node));
+    LIST_EACH_OF (struct twin_socket, sock, &sockets->all, node)
+        twin_socket_free(sockets, sock);
     table_fini(&sockets->by_cookie);
     fd_close(&sockets->survivors);
 }
@@ -54,8 +54,8 @@ struct twin_socket *twin_sockets_find(const struct twin_sockets *sockets, int fd
 
 bool twin_sockets_any_unbound(const struct twin_sockets *sockets, pid_t maker)
 {
-    LIST_EACH (node, &sockets->all)
-        if (CONTAINER_OF(node, struct twin_socket, node)->maker == maker)
+    LIST_EACH_OF (struct twin_socket, sock, &sockets->all, node)
+        if (sock->maker == maker)
             return true;
     return false;
 }
@@ -166,9 +166,7 @@ void twin_sockets_sweep(struct twin_sockets *sockets)
             sock->survives = true;
     }
     free(text);
-    LIST_EACH (node, &sockets->all) {
-        struct twin_socket *sock = CONTAINER_OF(node, struct twin_socket, node);
-
+    LIST_EACH_OF (struct twin_socket, sock, &sockets->all, node) {
         if (sock->survives)
             sock->survives = false;
         else

@@ -52,8 +52,8 @@ struct fronts *fronts_ref(struct fronts *fronts)
 
 static void passages_fini(struct passages *passages)
 {
-    LIST_EACH (node, &passages->by_age)
-        free(CONTAINER_OF(node, struct passage, by_age));
+    LIST_EACH_OF (struct passage, passage, &passages->by_age, by_age)
+        free(passage);
     table_fini(&passages->table);
 }
 

@@ -149,12 +149,9 @@ static bool is_closed(const struct held_socket *sock)
 
 static bool port_is_closing(struct holder *holder, uint16_t port)
 {
-    LIST_EACH (node, &holder->sockets) {
-        const struct held_socket *sock = CONTAINER_OF(node, struct held_socket, node);
-
+    LIST_EACH_OF (struct held_socket, sock, &holder->sockets, node)
         if (sock->real.fd >= 0 && udp_local_addr(sock->real.fd).port == port && is_closed(sock))
             return true;
-    }
     return false;
 }
 

@@ -6,11 +6,6 @@
 
 typedef bool fit_function(const struct ddnet_player *player, const struct ddnet_status *status);
 
-static struct ddnet_player *player_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct ddnet_player, node);
-}
-
 static bool fits_addr(const struct ddnet_player *player, const struct ddnet_status *status)
 {
     return addr_equal(&player->session->source, &status->addr);
@@ -35,12 +30,12 @@ static struct ddnet_player *only_fit(struct ddnet_route *route, const struct ddn
 {
     struct ddnet_player *found = NULL;
 
-    LIST_EACH (node, &route->players) {
-        if (!fits(player_at(node), status))
+    LIST_EACH_OF (struct ddnet_player, each, &route->players, node) {
+        if (!fits(each, status))
             continue;
         if (found)
             return NULL;
-        found = player_at(node);
+        found = each;
     }
     return found;
 }
@@ -91,17 +86,16 @@ void ddnet_roster_see_client_info(struct ddnet_route *route, struct ddnet_player
 
 struct ddnet_player *ddnet_roster_by_game_id(struct ddnet_route *route, int32_t game_id)
 {
-    LIST_EACH (node, &route->players) {
-        if (player_at(node)->game_id == game_id)
-            return player_at(node);
-    }
+    LIST_EACH_OF (struct ddnet_player, each, &route->players, node)
+        if (each->game_id == game_id)
+            return each;
     return NULL;
 }
 
 bool ddnet_roster_has_name(struct ddnet_route *route, const char *name, size_t len)
 {
-    LIST_EACH (node, &route->players) {
-        const char *shown = player_at(node)->naming.shown;
+    LIST_EACH_OF (struct ddnet_player, each, &route->players, node) {
+        const char *shown = each->naming.shown;
 
         if (strlen(shown) == len && memcmp(shown, name, len) == 0)
             return true;
@@ -111,9 +105,8 @@ bool ddnet_roster_has_name(struct ddnet_route *route, const char *name, size_t l
 
 struct ddnet_player *ddnet_roster_by_session(struct ddnet_route *route, uint64_t session_id)
 {
-    LIST_EACH (node, &route->players) {
-        if (player_at(node)->session->id == session_id)
-            return player_at(node);
-    }
+    LIST_EACH_OF (struct ddnet_player, each, &route->players, node)
+        if (each->session->id == session_id)
+            return each;
     return NULL;
 }
