@@ -25,11 +25,6 @@ struct job {
 
 static void start_jobs(struct posts *posts);
 
-static struct job *job_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct job, node);
-}
-
 void posts_init(struct posts *posts, struct relay *relay, struct resolver *resolver)
 {
     *posts = (struct posts){ .relay = relay, .resolver = resolver };
@@ -207,7 +202,7 @@ void posts_finish(struct posts *posts)
         event_base_free(base);
     }
     while (posts->count > 0) {
-        struct job *job = job_at(list_first(&posts->jobs));
+        struct job *job = CONTAINER_OF(list_first(&posts->jobs), struct job, node);
 
         report(job, &(struct post_result){ .failure = "no answer before the stop" });
         drop(job);

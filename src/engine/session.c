@@ -7,9 +7,8 @@
 
 struct session *session_after(const struct shard *shard, const struct session *session)
 {
-    struct list *node = session ? session->by_age.next : shard->by_age.next;
-
-    return node == &shard->by_age ? NULL : CONTAINER_OF(node, struct session, by_age);
+    return list_item_after(&shard->by_age, session ? &session->by_age : &shard->by_age,
+                           offsetof(struct session, by_age));
 }
 
 void session_end(struct session *session, enum ending ending, const char *detail)

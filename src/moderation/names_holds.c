@@ -8,11 +8,6 @@
 
 enum { DEPARTED_MAX = 65536 };
 
-struct hold *hold_of(struct list *node)
-{
-    return CONTAINER_OF(node, struct hold, node);
-}
-
 struct name *holds_name(struct names *names, const struct look *look)
 {
     struct name *name = table_find(&names->names, look);

@@ -58,7 +58,6 @@ struct names {
     struct timers expiries; /* One for each of the other instances' holds. */
 };
 
-struct hold *hold_of(struct list *node);
 /* NULL without memory. */
 struct hold *hold_new(struct names *names, const struct name_claim *claim, struct player *player);
 /* May free its name too. Accepts NULL. */

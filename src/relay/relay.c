@@ -78,11 +78,6 @@ void relay_use_offload(struct relay *relay, struct offload_hooks *hooks)
     relay->engine.offload = hooks;
 }
 
-static struct route *route_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct route, node);
-}
-
 static void stop_shard(struct shard *shard, void *next_ns)
 {
     *(uint64_t *)next_ns = shard_stop(shard);
@@ -140,7 +135,7 @@ static void reap(struct relay *relay, struct route *route)
 void relay_remove(struct relay *relay, struct route *route)
 {
     if (relay->retiring_count == ROUTES_MAX)
-        reap(relay, route_at(list_first(&relay->retiring)));
+        reap(relay, CONTAINER_OF(list_first(&relay->retiring), struct route, node));
     descriptors_release(relay, route->spec);
     list_remove(&route->node);
     list_append(&relay->retiring, &route->node);
@@ -200,9 +195,8 @@ struct queue *relay_requests(struct relay *relay)
 
 struct route *relay_next_route(const struct relay *relay, const struct route *after)
 {
-    struct list *node = after ? after->node.next : relay->routes.next;
-
-    return node == &relay->routes ? NULL : route_at(node);
+    return list_item_after(&relay->routes, after ? &after->node : &relay->routes,
+                           offsetof(struct route, node));
 }
 
 size_t relay_route_count(const struct relay *relay)
