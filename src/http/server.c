@@ -351,7 +351,7 @@ void http_fail_error(struct http_call *call, int status, const char *field, cons
     fail_with(call, status < 500 && err->no_memory ? 500 : status, field, err->text);
 }
 
-void http_fail_field(struct http_call *call, int status, const char *field, const char *format, ...)
+bool http_fail_field(struct http_call *call, int status, const char *field, const char *format, ...)
 {
     struct error err;
     va_list args;
@@ -360,6 +360,7 @@ void http_fail_field(struct http_call *call, int status, const char *field, cons
     vsnprintf(err.text, sizeof err.text, format, args);
     va_end(args);
     fail_with(call, status, field, err.text);
+    return false;
 }
 
 void http_pace(struct http_call *call, void (*gone)(void *arg), void *arg)

@@ -89,8 +89,8 @@ void http_reply_bytes(struct http_call *call, int status, const char *content_ty
                       const void *data, size_t len);
 /* 204 */
 void http_reply_empty(struct http_call *call);
-/* `field` may be NULL or empty. */
-void http_fail_field(struct http_call *call, int status, const char *field, const char *format, ...)
+/* Returns false, as error_set() does. `field` may be NULL or empty. */
+bool http_fail_field(struct http_call *call, int status, const char *field, const char *format, ...)
     PRINTF_LIKE(4);
 #define http_fail(call, status, ...) http_fail_field(call, status, NULL, __VA_ARGS__)
 /* For what may have failed for lack of memory, which is a 500 and not the caller's fault. */

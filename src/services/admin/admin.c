@@ -25,14 +25,13 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
     bool is_public = route && route->access == ACCESS_PUBLIC;
 
     if (!is_public && !http_bearer(call))
-        http_fail(call, 401, "this needs the admin token (send Authorization: Bearer TOKEN)");
-    else if (!is_public && !http_bearer_is(call, admin->token.text))
-        http_fail(call, 401, "that is not the admin token");
-    else if (!admin->serving)
-        http_fail(call, 503, "midlane is still starting");
-    else
-        return true;
-    return false;
+        return http_fail(call, 401,
+                         "this needs the admin token (send Authorization: Bearer TOKEN)");
+    if (!is_public && !http_bearer_is(call, admin->token.text))
+        return http_fail(call, 401, "that is not the admin token");
+    if (!admin->serving)
+        return http_fail(call, 503, "midlane is still starting");
+    return true;
 }
 
 /* With --wait-for-network, it succeeds without a server while the address is not there. */

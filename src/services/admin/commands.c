@@ -27,10 +27,8 @@ bool admin_succeeded(struct http_call *call, const struct command_result *result
         [COMMAND_FAILED] = 500,
     };
 
-    if (result->status == COMMAND_DONE)
-        return true;
-    http_fail(call, statuses[result->status], "%s", result->error.text);
-    return false;
+    return result->status == COMMAND_DONE ||
+           http_fail(call, statuses[result->status], "%s", result->error.text);
 }
 
 bool admin_read_body(struct http_call *call, body_reader *reader, struct command *command)

@@ -238,10 +238,8 @@ static bool read_names(struct http_call *call, const char *field, const char **n
     struct error err;
 
     *names = http_query(call, field);
-    if (!*names || message_list_check(*names, &err))
-        return true;
-    http_fail_field(call, 400, field, "%s: %s", field, err.text);
-    return false;
+    return !*names || message_list_check(*names, &err) ||
+           http_fail_field(call, 400, field, "%s: %s", field, err.text);
 }
 
 static bool follow_session(struct stream *stream)

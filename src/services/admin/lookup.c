@@ -29,11 +29,9 @@ bool admin_parse_id(struct http_call *call, const char *text, const char *field,
     struct error err;
 
     /* To a command, 0 would stand for every session. */
-    if (parse_number(text, 1, UINT64_MAX, id, &err))
-        return true;
-    http_fail_field(call, field ? 400 : 404, field ? field : "id",
-                    "\"%.100s\" is not an id (use a number from the list)", text);
-    return false;
+    return parse_number(text, 1, UINT64_MAX, id, &err) ||
+           http_fail_field(call, field ? 400 : 404, field ? field : "id",
+                           "\"%.100s\" is not an id (use a number from the list)", text);
 }
 
 bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id, const char *field,
@@ -57,10 +55,8 @@ bool admin_read_range(struct http_call *call, const char *field, bool *given, st
     struct error err;
 
     *given = text != NULL;
-    if (!text || command_parse_range(text, range, &err))
-        return true;
-    http_fail_field(call, 400, field, "%s: %s", field, err.text);
-    return false;
+    return !text || command_parse_range(text, range, &err) ||
+           http_fail_field(call, 400, field, "%s: %s", field, err.text);
 }
 
 bool admin_read_selector(struct http_call *call, struct selector *filter)

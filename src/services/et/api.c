@@ -47,12 +47,11 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
 
     if ((needs_token || !route) && http_bearer_is(call, api->token))
         return true;
-    if (!needs_token && server_of(call, api))
-        return true;
-    http_fail(call, 401, "%s",
-              needs_token ? "wrong token (send \"Authorization: Bearer\" with the relay's token)"
-                          : "unknown key (register the server with PUT /server)");
-    return false;
+    return !needs_token && server_of(call, api) ||
+           http_fail(call, 401, "%s",
+                     needs_token
+                         ? "wrong token (send \"Authorization: Bearer\" with the relay's token)"
+                         : "unknown key (register the server with PUT /server)");
 }
 
 /* These answer 400 when they return false. A field that is null counts as absent. */
@@ -66,12 +65,11 @@ static bool read_text(struct http_call *call, json_t *body, const char *field, b
     if (!required && (!value || json_is_null(value)))
         return true;
     if (!json_is_string(value))
-        http_fail_field(call, 400, field, "\"%s\" must be a string", field);
-    else if (!text_copy(out, size, json_string_value(value)))
-        http_fail_field(call, 400, field, "\"%s\" is longer than %zu bytes", field, size - 1);
-    else
-        return true;
-    return false;
+        return http_fail_field(call, 400, field, "\"%s\" must be a string", field);
+    if (!text_copy(out, size, json_string_value(value)))
+        return http_fail_field(call, 400, field, "\"%s\" is longer than %zu bytes", field,
+                               size - 1);
+    return true;
 }
 
 static bool read_port(struct http_call *call, json_t *body, const char *field, uint16_t *out)
@@ -79,10 +77,9 @@ static bool read_port(struct http_call *call, json_t *body, const char *field, u
     json_int_t port = json_integer_value(json_object_get(body, field));
 
     *out = (uint16_t)port;
-    if (port >= 1 && port <= UINT16_MAX)
-        return true;
-    http_fail_field(call, 400, field, "\"%s\" must be a whole number from 1 to 65535", field);
-    return false;
+    return port >= 1 && port <= UINT16_MAX ||
+           http_fail_field(call, 400, field, "\"%s\" must be a whole number from 1 to 65535",
+                           field);
 }
 
 static bool is_one_host(const struct ip *ip)
@@ -102,12 +99,11 @@ static bool read_upstream(struct http_call *call, json_t *body, struct addr *out
         !read_text(call, body, "upstream_ip", false, ip.text, sizeof ip.text))
         return false;
     if (ip.text[0] && !ip_parse(ip.text, &out->ip, &err))
-        http_fail_field(call, 400, "upstream_ip", "upstream_ip: %s", err.text);
-    else if (!is_one_host(&out->ip))
-        http_fail_field(call, 400, "upstream_ip", "\"%s\" is not one machine's address", ip.text);
-    else
-        return true;
-    return false;
+        return http_fail_field(call, 400, "upstream_ip", "upstream_ip: %s", err.text);
+    if (!is_one_host(&out->ip))
+        return http_fail_field(call, 400, "upstream_ip", "\"%s\" is not one machine's address",
+                               ip.text);
+    return true;
 }
 
 static bool read_key(struct http_call *call, json_t *body, struct et_key_hash *out)
@@ -119,12 +115,11 @@ static bool read_key(struct http_call *call, json_t *body, struct et_key_hash *o
         return false;
     *out = et_key_hash(key);
     if (!et_secret_check(key, &err))
-        http_fail_field(call, 400, "key", "the key %s", err.text);
-    else if (http_bearer_is(call, key))
-        http_fail_field(call, 400, "key", "the key is the token, which other admins know too");
-    else
-        return true;
-    return false;
+        return http_fail_field(call, 400, "key", "the key %s", err.text);
+    if (http_bearer_is(call, key))
+        return http_fail_field(call, 400, "key",
+                               "the key is the token, which other admins know too");
+    return true;
 }
 
 static void reply_server(struct http_call *call, const struct et_server *server)
