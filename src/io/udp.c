@@ -224,12 +224,10 @@ bool udp_source_toward(const struct addr *server, struct ip *source)
 {
     int fd = new_socket(addr_family(server));
     bool found = fd >= 0 && udp_connect(fd, server);
-    int cause = errno;
 
     if (found)
         *source = udp_local_addr(fd).ip;
     fd_close(&fd);
-    errno = cause;
     return found;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "io/netlink.h"
 #include "offload/sessions.h"
 #include "relay/relay.h"
@@ -101,12 +102,10 @@ static void tend_route(struct planner *planner, struct route *route)
 }
 
 /* Hands sessions over, and renews the leases of those that are. */
-static void on_timer(evutil_socket_t fd, short what, void *arg)
+static void on_timer(LOOP_ARG)
 {
     struct planner *planner = arg;
 
-    (void)fd;
-    (void)what;
     if (netlink_route_changed(planner->routing_changes)) {
         planner->offload.routing_epoch++;
         forwarder_review(planner->offload.forwarder);
@@ -139,8 +138,7 @@ static void close_planner(struct control *control, void *state)
     if (!planner)
         return;
     control_unwatch(control, &planner->watcher);
-    if (planner->timer)
-        event_free(planner->timer);
+    loop_drop(&planner->timer);
     relay_use_offload(control_relay(control), NULL);
     forwarder_free(planner->offload.forwarder);
     fd_close(&planner->routing);

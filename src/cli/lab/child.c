@@ -1,5 +1,6 @@
 #include "cli/lab/child.h"
 
+#include "base/file.h"
 #include "io/rights.h"
 #include "preload/handover.h"
 #include "transports/namespace/trap.h"
@@ -170,8 +171,7 @@ bool child_release(struct child *child, struct error *err)
     /* A successful exec closes the other end, and nothing is read. */
     if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
         (void)TEMP_FAILURE_RETRY(recv(child->gate, &error, sizeof error, 0));
-    close(child->gate);
-    child->gate = -1;
+    fd_close(&child->gate);
     if (error == 0)
         return true;
     child_fini(child);
@@ -236,9 +236,7 @@ bool child_has_orphans(struct child *child)
 
 void child_fini(struct child *child)
 {
-    if (child->gate >= 0)
-        close(child->gate);
-    child->gate = -1;
+    fd_close(&child->gate);
     if (child->pid > 0) {
         kill(child->pid, SIGKILL);
         (void)TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));

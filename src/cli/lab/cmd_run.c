@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "cli/flags/flags.h"
 #include "cli/lab/socket_scan.h"
 #include "cli/lab/summary.h"
@@ -122,14 +123,12 @@ static bool enforce_deadline(struct run *run, uint64_t now_ns)
     return !child_reap(&run->child) || child_has_orphans(&run->child);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *arg)
+static void on_timer(LOOP_ARG)
 {
     struct run *run = arg;
     uint64_t now_ns = clock_now_ns();
     bool goes_on = run->child.pid || is_still_needed(run);
 
-    (void)fd;
-    (void)what;
     if (now_ns >= run->socket_scan_at_ns) {
         socket_scan_run(&run->socket_scan, &run->hold, &run->child);
         run->socket_scan_at_ns = clock_now_ns() + SOCKET_SCAN_INTERVAL_NS;
@@ -209,7 +208,7 @@ static bool run_start(struct control *control, void *state, struct error *err)
     run->control = control;
     run->timer = evtimer_new(base, on_timer, run);
     run->signal_event = event_new(base, run->signal_fd, EV_READ | EV_PERSIST, on_signal, run);
-    if (!run->timer || !run->signal_event || event_add(run->signal_event, NULL) != 0)
+    if (event_add(run->signal_event, NULL) != 0)
         return error_no_memory(err);
     /* Now, since a job that is killed prints no summary. */
     fprintf(stderr, "midlane run: seed %" PRIu64 ", held by the %s\n", run->totals.seed,
@@ -233,10 +232,8 @@ static void run_close(struct control *control, void *state)
         route_read_link(route, i, &run->totals.links[i]);
     relay_totals(control_relay(control), run->totals.traffic, &run->totals.sessions);
     losses_close(run->losses, control_relay(control));
-    if (run->timer)
-        event_free(run->timer);
-    if (run->signal_event)
-        event_free(run->signal_event);
+    loop_drop(&run->timer);
+    loop_drop(&run->signal_event);
 }
 
 /* By descriptor, because only that tells who sent a signal. */

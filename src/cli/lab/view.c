@@ -2,6 +2,7 @@
 
 #include "base/async_writer.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/terminal.h"
 #include "base/writer.h"
 
@@ -221,20 +222,9 @@ static void show(struct view *view, bool last)
     route_info_fini(&info);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *view)
+static void on_timer(LOOP_ARG)
 {
-    (void)fd;
-    (void)what;
-    show(view, false);
-}
-
-static void view_free(struct view *view)
-{
-    if (view->timer)
-        event_free(view->timer);
-    if (view->async_writer)
-        async_writer_free(view->async_writer);
-    free(view);
+    show(arg, false);
 }
 
 static bool view_open(struct control *control, void **state, struct error *err)
@@ -246,15 +236,12 @@ static bool view_open(struct control *control, void **state, struct error *err)
     view->control = control;
     view->live = lab_view_is_live();
     view->color = color_wanted(STDOUT_FILENO, control_config(control)->log.no_color);
-    view->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, view);
-    if (!view->timer)
-        error_no_memory(err);
-    else
-        view->async_writer = async_writer_new(STDOUT_FILENO, BACKLOG_BYTES, err);
+    view->async_writer = async_writer_new(STDOUT_FILENO, BACKLOG_BYTES, err);
     if (!view->async_writer) {
-        view_free(view);
+        free(view);
         return false;
     }
+    view->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, view);
     *state = view;
     return true;
 }
@@ -272,9 +259,13 @@ static bool view_start(struct control *control, void *state, struct error *err)
 
 static void view_close(struct control *control, void *state)
 {
+    struct view *view = state;
+
     (void)control;
-    show(state, true);
-    view_free(state);
+    show(view, true);
+    event_free(view->timer);
+    async_writer_free(view->async_writer);
+    free(view);
 }
 
 const struct service lab_view_service = { view_open, view_start, view_close };

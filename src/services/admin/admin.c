@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "control/routes.h"
 #include "services/admin/events.h"
 
@@ -66,8 +67,7 @@ static void close_admin(struct control *control, void *state)
 
     (void)control;
     events_close(admin);
-    if (admin->retry)
-        event_free(admin->retry);
+    loop_drop(&admin->retry);
     http_server_free(admin->server);
     free(admin);
 }
@@ -132,13 +132,11 @@ static void start_serving(struct admin *admin)
     log_info("admin listening", FIELD_ADDR("listen", &address));
 }
 
-static void on_retry(evutil_socket_t fd, short what, void *arg)
+static void on_retry(LOOP_ARG)
 {
     struct admin *admin = arg;
     struct error err;
 
-    (void)fd;
-    (void)what;
     if (!listen_for_calls(admin, &err) && !admin->has_failed) {
         log_error("the admin API cannot start yet", FIELD_TEXT("error", err.text));
         admin->has_failed = true;
@@ -158,7 +156,7 @@ static bool start_admin(struct control *control, void *state, struct error *err)
         return true;
     }
     admin->retry = evtimer_new(control_base(control), on_retry, admin);
-    if (!admin->retry || evtimer_add(admin->retry, &retry_interval) != 0)
+    if (evtimer_add(admin->retry, &retry_interval) != 0)
         return error_no_memory(err);
     log_warn("admin waiting", FIELD_ADDR("listen", &admin->address));
     return true;
