@@ -121,7 +121,7 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
         !worker_add_timer(shard->worker, &shard->timer, on_timer) ||
         !worker_add_timer(shard->worker, &shard->review, review_shard) || !probing_init(shard))
         return error_no_memory(err);
-    if (!shard->transport->open(shard, before, err))
+    if (shard->transport->open && !shard->transport->open(shard, before, err))
         return false;
     shard->protocol_open = !shard->protocol->route_open || shard->protocol->route_open(&call.ctx);
     return shard->protocol_open || error_no_memory(err);
@@ -286,7 +286,8 @@ void shard_close(struct shard *shard)
     shard_discard_sessions(shard);
     if (shard->protocol_open)
         call_protocol(shard, shard->protocol->route_close);
-    shard->transport->close(shard);
+    if (shard->transport->close)
+        shard->transport->close(shard);
     worker_remove_timer(shard->worker, &shard->timer);
     worker_remove_timer(shard->worker, &shard->review);
     probing_fini(shard);

@@ -5,20 +5,10 @@
 #include <string.h>
 
 /* An IPv6 socket may get IPv4 datagrams too. */
-static bool ask(int fd, int family, int v4_option, int v6_option)
-{
-    return udp_set_option(fd, IPPROTO_IP, v4_option, 1) &&
-           (family == AF_INET || udp_set_option(fd, IPPROTO_IPV6, v6_option, 1));
-}
-
 bool marks_ask_tos(int fd, int family)
 {
-    return ask(fd, family, IP_RECVTOS, IPV6_RECVTCLASS);
-}
-
-bool marks_ask_ttl(int fd, int family)
-{
-    return ask(fd, family, IP_RECVTTL, IPV6_RECVHOPLIMIT);
+    return udp_set_option(fd, IPPROTO_IP, IP_RECVTOS, 1) &&
+           (family == AF_INET || udp_set_option(fd, IPPROTO_IPV6, IPV6_RECVTCLASS, 1));
 }
 
 /* The mark that this item holds, or NULL. */

@@ -9,9 +9,8 @@
 /* Room for a TOS and a TTL in one family's terms. */
 #define MARKS_CONTROL_BYTES (2 * CMSG_SPACE(sizeof(int)))
 
-/* Has the socket report each datagram's TOS; or its TTL. False, with errno set, on failure. */
+/* Has the socket report each datagram's TOS. False, with errno set, on failure. */
 bool marks_ask_tos(int fd, int family);
-bool marks_ask_ttl(int fd, int family);
 
 /* Sets those marks that the message names, whether it was received or is to be sent. */
 void marks_read(const struct msghdr *message, struct marks *marks);

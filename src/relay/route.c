@@ -113,20 +113,8 @@ static void open_shard(struct shard *shard, void *arg)
     opening->listen = shard->view.listen;
 }
 
-static bool open_nothing(struct shard *shard, const struct shard *before, struct error *err)
-{
-    (void)shard;
-    (void)before;
-    (void)err;
-    return true;
-}
-
-static void close_nothing(struct shard *shard)
-{
-    (void)shard;
-}
-
-static const struct transport no_transport = { .open = open_nothing, .close = close_nothing };
+/* Of a route that waits, which is opened and closed but never started. */
+static const struct transport no_transport;
 
 /* Takes `wait`, which may be NULL. */
 static struct route *make_route(struct relay *relay, struct route_spec *spec,
@@ -310,42 +298,31 @@ enum obstacle route_expect(struct route *route, const struct ip *client)
     return arrival.obstacle;
 }
 
-struct resolution {
+struct outcome {
     size_t slot;
     const struct host_addrs *addrs;
+    const struct post_result *posted; /* NULL for a lookup's. */
 };
 
-static void pass_resolution(struct shard *shard, void *arg)
+static void pass_outcome(struct shard *shard, void *arg)
 {
-    const struct resolution *resolution = arg;
+    const struct outcome *outcome = arg;
+    const struct protocol *protocol = shard->protocol;
     struct call call = call_for_shard(shard, NULL);
 
-    if (shard->protocol->resolved && !shard->stop_by_ns)
-        shard->protocol->resolved(&call.ctx, resolution->slot, resolution->addrs);
+    if (outcome->posted && protocol->posted && !shard->stop_by_ns)
+        protocol->posted(&call.ctx, outcome->slot, outcome->posted);
+    else if (!outcome->posted && protocol->resolved && !shard->stop_by_ns)
+        protocol->resolved(&call.ctx, outcome->slot, outcome->addrs);
     call_finish(&call);
 }
 
 void route_resolved(struct route *route, size_t slot, const struct host_addrs *addrs)
 {
-    route_call(route, pass_resolution, &(struct resolution){ slot, addrs });
-}
-
-struct posting {
-    size_t slot;
-    const struct post_result *result;
-};
-
-static void pass_posting(struct shard *shard, void *arg)
-{
-    const struct posting *posting = arg;
-    struct call call = call_for_shard(shard, NULL);
-
-    if (shard->protocol->posted && !shard->stop_by_ns)
-        shard->protocol->posted(&call.ctx, posting->slot, posting->result);
-    call_finish(&call);
+    route_call(route, pass_outcome, &(struct outcome){ slot, .addrs = addrs });
 }
 
 void route_posted(struct route *route, size_t slot, const struct post_result *result)
 {
-    route_call(route, pass_posting, &(struct posting){ slot, result });
+    route_call(route, pass_outcome, &(struct outcome){ slot, .posted = result });
 }
