@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "base/reader.h"
+#include "netem/params.h"
 #include "netem/value.h"
 
 #include <stdlib.h>
@@ -18,8 +19,9 @@ static bool parse_length(char *text, uint16_t *out, struct error *err)
     return true;
 }
 
-bool filter_parse_match(struct filter *filter, char *text, struct error *err)
+bool filter_parse_match(struct link_params *params, char *text, struct error *err)
 {
+    struct filter *filter = &params->filter;
     char *offset = strsep(&text, ":");
     const char *hex;
     size_t digits;
@@ -41,8 +43,9 @@ bool filter_parse_match(struct filter *filter, char *text, struct error *err)
     return true;
 }
 
-bool filter_parse_size(struct filter *filter, char *text, struct error *err)
+bool filter_parse_size(struct link_params *params, char *text, struct error *err)
 {
+    struct filter *filter = &params->filter;
     char *min = strsep(&text, "-");
 
     if (!parse_length(min, &filter->size_min, err) ||
@@ -54,17 +57,17 @@ bool filter_parse_size(struct filter *filter, char *text, struct error *err)
                      filter->size_max, filter->size_max, filter->size_min);
 }
 
-void filter_write_match(struct writer *w, const struct filter *filter)
+void filter_write_match(struct writer *w, const struct link_params *params)
 {
-    writer_printf(w, "%u:", filter->match_offset);
-    writer_hex(w, filter->match, filter->match_len);
+    writer_printf(w, "%u:", params->filter.match_offset);
+    writer_hex(w, params->filter.match, params->filter.match_len);
 }
 
-void filter_write_size(struct writer *w, const struct filter *filter)
+void filter_write_size(struct writer *w, const struct link_params *params)
 {
-    writer_decimal(w, filter->size_min);
-    if (filter->size_max != filter->size_min)
-        writer_printf(w, "-%u", filter->size_max);
+    writer_decimal(w, params->filter.size_min);
+    if (params->filter.size_max != params->filter.size_min)
+        writer_printf(w, "-%u", params->filter.size_max);
 }
 
 bool filter_fits(const struct filter *filter, const uint8_t *data, size_t len)

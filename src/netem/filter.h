@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/writer.h"
 
+struct link_params;
+
 enum { MATCH_MAX_BYTES = 32 };
 
 /* Zeroed, it takes every datagram. */
@@ -18,10 +20,10 @@ struct filter {
 };
 
 /* "4:0aff", and "20-100" or "20". Both take the text apart. */
-bool filter_parse_match(struct filter *filter, char *text, struct error *err);
-bool filter_parse_size(struct filter *filter, char *text, struct error *err);
-void filter_write_match(struct writer *w, const struct filter *filter);
-void filter_write_size(struct writer *w, const struct filter *filter);
+bool filter_parse_match(struct link_params *params, char *text, struct error *err);
+bool filter_parse_size(struct link_params *params, char *text, struct error *err);
+void filter_write_match(struct writer *w, const struct link_params *params);
+void filter_write_size(struct writer *w, const struct link_params *params);
 
 bool filter_fits(const struct filter *filter, const uint8_t *data, size_t len);
 bool filter_equal(const struct filter *a, const struct filter *b);

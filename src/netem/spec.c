@@ -63,8 +63,8 @@ struct key {
     const char *example;
     const struct value_kind *kind;
     size_t offset;
-    bool (*parse)(struct parser *parser, char *text, struct error *err);
-    void (*write)(struct writer *w, const struct parser *parser);
+    bool (*parse)(struct link_params *params, char *text, struct error *err);
+    void (*write)(struct writer *w, const struct link_params *params);
 };
 
 static const struct link_params clean = { .limit = LINK_DEFAULT_LIMIT };
@@ -72,8 +72,12 @@ static const char *const order_names[] = { "any", "keep" };
 
 static bool split(char *text, char *values[KEYS], struct error *err);
 
-static bool parse_preset(struct parser *parser, char *text, struct error *err)
+#define PARSER_OF(pointer) CONTAINER_OF(pointer, struct parser, params)
+
+static bool parse_preset(struct link_params *params, char *text, struct error *err)
 {
+    struct parser *parser = PARSER_OF(params);
+
     parser->preset = preset_find(text, err);
     if (!parser->preset)
         return false;
@@ -81,89 +85,60 @@ static bool parse_preset(struct parser *parser, char *text, struct error *err)
     return split(parser->preset_text, parser->inherited, err);
 }
 
-static void write_preset(struct writer *w, const struct parser *parser)
+static void write_preset(struct writer *w, const struct link_params *params)
 {
-    writer_text(w, parser->preset->name);
+    writer_text(w, PARSER_OF(params)->preset->name);
 }
 
-static bool parse_dist(struct parser *parser, char *text, struct error *err)
+static bool parse_dist(struct link_params *params, char *text, struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, jitter_dist_names, JITTER_DISTS, &index, err);
 
-    parser->params.dist = (enum jitter_dist)index;
+    params->dist = (enum jitter_dist)index;
     return ok;
 }
 
-static void write_dist(struct writer *w, const struct parser *parser)
+static void write_dist(struct writer *w, const struct link_params *params)
 {
-    writer_text(w, jitter_dist_names[parser->params.dist]);
+    writer_text(w, jitter_dist_names[params->dist]);
 }
 
-static bool parse_order(struct parser *parser, char *text, struct error *err)
+static bool parse_order(struct link_params *params, char *text, struct error *err)
 {
     size_t index;
     bool ok = parse_choice(text, order_names, ARRAY_LEN(order_names), &index, err);
 
-    parser->params.keep_order = index != 0;
+    params->keep_order = index != 0;
     return ok;
 }
 
-static void write_order(struct writer *w, const struct parser *parser)
+static void write_order(struct writer *w, const struct link_params *params)
 {
-    writer_text(w, order_names[parser->params.keep_order]);
+    writer_text(w, order_names[params->keep_order]);
 }
 
-static bool parse_drop(struct parser *parser, char *text, struct error *err)
+static bool parse_trace(struct link_params *params, char *path, struct error *err)
 {
-    return value_parse_drops(text, &parser->params, err);
-}
-
-static void write_drop(struct writer *w, const struct parser *parser)
-{
-    value_write_drops(w, &parser->params);
-}
-
-static bool parse_match(struct parser *parser, char *text, struct error *err)
-{
-    return filter_parse_match(&parser->params.filter, text, err);
-}
-
-static void write_match(struct writer *w, const struct parser *parser)
-{
-    filter_write_match(w, &parser->params.filter);
-}
-
-static bool parse_size(struct parser *parser, char *text, struct error *err)
-{
-    return filter_parse_size(&parser->params.filter, text, err);
-}
-
-static void write_size(struct writer *w, const struct parser *parser)
-{
-    filter_write_size(w, &parser->params.filter);
-}
-
-static bool parse_trace(struct parser *parser, char *path, struct error *err)
-{
+    const struct link_spec_files *files = PARSER_OF(params)->files;
     char *text;
     size_t len;
 
-    if (!parser->files)
+    if (!files)
         return error_set(err, "\"%.100s\" names a file, which only flags and config files may do",
                          path);
     if (strlen(path) > TRACE_PATH_MAX)
         return error_set(err, "\"%.100s...\" is longer than %d bytes", path, TRACE_PATH_MAX);
-    text = parser->files->read(parser->files->arg, path, TRACE_MAX_FILE_BYTES, &len, err);
+    text = files->read(files->arg, path, TRACE_MAX_FILE_BYTES, &len, err);
     if (text)
-        parser->params.trace = trace_parse(path, text, len, err);
+        params->trace = trace_parse(path, text, len, err);
     free(text);
-    return parser->params.trace != NULL;
+    return params->trace != NULL;
 }
 
-static void write_trace(struct writer *w, const struct parser *parser)
+static void write_trace(struct writer *w, const struct link_params *params)
 {
-    writer_text(w, trace_name(parser->params.trace));
+    writer_text(w, trace_name(params->trace));
 }
 
 #define NUMBER(kind, member) &(kind), offsetof(struct link_params, member)
@@ -176,7 +151,7 @@ static const struct key keys[KEYS] = {
     [KEY_ORDER] = { "order", "keep", .parse = parse_order, .write = write_order },
     [KEY_LOSS] = { "loss", "2%", NUMBER(value_chance, loss) },
     [KEY_BURST] = { "burst", "3", NUMBER(value_burst, burst) },
-    [KEY_DROP] = { "drop", "3+7", .parse = parse_drop, .write = write_drop },
+    [KEY_DROP] = { "drop", "3+7", .parse = value_parse_drops, .write = value_write_drops },
     [KEY_DUP] = { "dup", "1%", NUMBER(value_chance, dup) },
     [KEY_REORDER] = { "reorder", "5%", NUMBER(value_chance, reorder) },
     [KEY_CORRUPT] = { "corrupt", "0.1%", NUMBER(value_chance, corrupt) },
@@ -186,8 +161,8 @@ static const struct key keys[KEYS] = {
     [KEY_LIMIT] = { "limit", "100", NUMBER(value_limit, limit) },
     [KEY_MTU] = { "mtu", "1200", NUMBER(value_mtu, mtu) },
     [KEY_AFTER] = { "after", "3s", NUMBER(value_duration, after_ns) },
-    [KEY_MATCH] = { "match", "0:05", .parse = parse_match, .write = write_match },
-    [KEY_SIZE] = { "size", "20-100", .parse = parse_size, .write = write_size },
+    [KEY_MATCH] = { "match", "0:05", .parse = filter_parse_match, .write = filter_write_match },
+    [KEY_SIZE] = { "size", "20-100", .parse = filter_parse_size, .write = filter_write_size },
     [KEY_COUNT] = { "count", "1", NUMBER(value_count, filter.count) },
 };
 
@@ -277,7 +252,7 @@ static bool parse_values(struct parser *parser, struct error *err)
         char *text = value_of(parser, id);
 
         if (text && !(key->kind ? key->kind->parse(text, number_of(parser, key), err)
-                                : key->parse(parser, text, err)))
+                                : key->parse(&parser->params, text, err)))
             return error_prefix(err, id == KEY_TRACE && parser->files ? "%s: " : "%s ", key->name);
     }
     return true;
@@ -386,7 +361,7 @@ static char *write_typed(struct parser *parser)
         if (key->kind)
             key->kind->write(&w, *number_of(parser, key));
         else
-            key->write(&w, parser);
+            key->write(&w, &parser->params);
     }
     return strdup(writer_finish(&w));
 }

@@ -230,7 +230,7 @@ static size_t merge_ranges(struct packet_range *ranges, size_t count)
     return kept;
 }
 
-bool value_parse_drops(char *text, struct link_params *params, struct error *err)
+bool value_parse_drops(struct link_params *params, char *text, struct error *err)
 {
     struct packet_range ranges[DROP_RANGES_MAX] = { 0 };
     size_t count = 0;

@@ -28,5 +28,5 @@ bool value_is_bare(const char *text);
 void value_warn(struct writer *warnings, const char *format, ...) PRINTF_LIKE(2);
 
 /* "3+7+20-25", in any order. Takes the text apart. */
-bool value_parse_drops(char *text, struct link_params *params, struct error *err);
+bool value_parse_drops(struct link_params *params, char *text, struct error *err);
 void value_write_drops(struct writer *w, const struct link_params *params);

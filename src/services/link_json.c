@@ -45,13 +45,13 @@ static json_t *drops_json(const struct link_params *params)
     return ranges;
 }
 
-static json_t *match_json(const struct filter *filter)
+static json_t *match_json(const struct link_params *params)
 {
-    char text[sizeof "65535:" + 2 * sizeof filter->match];
+    char text[sizeof "65535:" + 2 * sizeof params->filter.match];
     struct writer w = writer_of(text, sizeof text);
 
-    filter_write_match(&w, filter);
-    return filter->match_len ? json_text(writer_finish(&w)) : json_null();
+    filter_write_match(&w, params);
+    return params->filter.match_len ? json_text(writer_finish(&w)) : json_null();
 }
 
 static json_t *size_json(const struct filter *filter)
@@ -81,7 +81,7 @@ json_t *link_asked_json(const struct link_spec *spec)
         { "limit", json_count(params->limit) },
         { "mtu", json_count_if_set(params->mtu) },
         { "after_ms", json_ms(params->after_ns) },
-        { "match", match_json(&params->filter) },
+        { "match", match_json(params) },
         { "size", size_json(&params->filter) },
         { "count", json_count_if_set(params->filter.count) },
     };
