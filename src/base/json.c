@@ -8,11 +8,13 @@
 
 json_t *json_text(const char *text)
 {
-    size_t len = strlen(text);
+    size_t len = text ? strlen(text) : 0;
     size_t size = len * strlen("\\ufffd") + strlen("\"\"") + 1;
     struct writer w;
     json_t *value;
 
+    if (!text)
+        return json_null();
     if (utf8_valid(text, len))
         return json_stringn_nocheck(text, len);
     w = writer_of(memory_alloc_or_exit(size), size);
@@ -38,4 +40,11 @@ json_t *json_appended(json_t *array, json_t *item)
         return array;
     json_decref(array);
     return NULL;
+}
+
+json_t *json_member(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+
+    return json_is_null(value) ? NULL : value;
 }

@@ -5,9 +5,12 @@
 
 #include <jansson.h>
 
-/* Unlike json_string(), takes any bytes: those that are not UTF-8 become U+FFFD. */
+/* Unlike json_string(), takes any bytes: those that are not UTF-8 become U+FFFD. NULL is null. */
 json_t *json_text(const char *text);
 json_t *json_addr(const struct addr *addr);
 json_t *json_count(uint64_t count);
 /* Takes both references, either of which may be NULL, and returns the array with the item. */
 json_t *json_appended(json_t *array, json_t *item);
+
+/* Borrowed. NULL for a member that is absent or null. */
+json_t *json_member(const json_t *object, const char *key);

@@ -196,9 +196,7 @@ static bool parse_path(struct route_builder *builder, void *field, const char *t
 
 static json_t *show_path(const void *field)
 {
-    const char *path = *(char *const *)field;
-
-    return path ? json_text(path) : json_null();
+    return json_text(*(char *const *)field);
 }
 
 const struct option_type type_path = {

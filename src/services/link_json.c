@@ -138,7 +138,7 @@ json_t *link_measured_json(const struct traffic *traffic)
     return object_of(members, ARRAY_LEN(members));
 }
 
-static json_t *change_json(const struct link_change *change, enum direction direction)
+json_t *link_change_json(const struct link_change *change, enum direction direction)
 {
     return change->changes[direction] ? json_text(link_spec_text(change->netem[direction]))
                                       : json_null();
@@ -147,8 +147,9 @@ static json_t *change_json(const struct link_change *change, enum direction dire
 static json_t *step_json(const struct scenario_step *step)
 {
     return json_pack("{s:o, s:o, s:o, s:b, s:b}", "at_ms", json_ms(step->at_ns), "up",
-                     change_json(&step->link, UP), "down", change_json(&step->link, DOWN), "rebind",
-                     step->rebind != REBIND_NONE, "rebind_address", step->rebind == REBIND_ADDRESS);
+                     link_change_json(&step->link, UP), "down", link_change_json(&step->link, DOWN),
+                     "rebind", step->rebind != REBIND_NONE, "rebind_address",
+                     step->rebind == REBIND_ADDRESS);
 }
 
 json_t *link_scenario_json(const struct scenario *scenario)

@@ -1,5 +1,6 @@
 #include "store/fields.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -33,16 +34,9 @@ bool fields_check_version(const json_t *object, struct error *err)
     return true;
 }
 
-static const json_t *member(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-
-    return json_is_null(value) ? NULL : value;
-}
-
 const char *field_required(const json_t *object, const char *key, struct error *err)
 {
-    const char *text = json_string_value(member(object, key));
+    const char *text = json_string_value(json_member(object, key));
 
     if (!text)
         error_set(err, "\"%s\" is missing or not a string", key);
@@ -51,7 +45,7 @@ const char *field_required(const json_t *object, const char *key, struct error *
 
 bool field_text(const json_t *object, const char *key, char *out, size_t size, struct error *err)
 {
-    const json_t *value = member(object, key);
+    const json_t *value = json_member(object, key);
 
     if (value && !json_is_string(value))
         return error_set(err, "\"%s\" is not a string", key);
@@ -63,7 +57,7 @@ bool field_text(const json_t *object, const char *key, char *out, size_t size, s
 bool field_number(const json_t *object, const char *key, int64_t min, int64_t max, int64_t *out,
                   struct error *err)
 {
-    const json_t *value = member(object, key);
+    const json_t *value = json_member(object, key);
     int64_t number = json_integer_value(value);
 
     if (value && (!json_is_integer(value) || number < min || number > max))
@@ -76,7 +70,7 @@ bool field_number(const json_t *object, const char *key, int64_t min, int64_t ma
 
 bool field_flag(const json_t *object, const char *key, bool *out, struct error *err)
 {
-    const json_t *value = member(object, key);
+    const json_t *value = json_member(object, key);
 
     if (value && !json_is_boolean(value))
         return error_set(err, "\"%s\" is not true or false", key);

@@ -107,11 +107,6 @@ static bool read_link_order(struct ctl *ctl, struct link_order *order)
            ctl_misused(ctl, "--restore takes no spec (leave out one or the other)");
 }
 
-static json_t *spec_json(const char *spec)
-{
-    return spec ? json_text(spec) : json_null();
-}
-
 static bool send_link_order(struct ctl *ctl, const struct link_order *order)
 {
     const struct command_type *row =
@@ -121,7 +116,7 @@ static bool send_link_order(struct ctl *ctl, const struct link_order *order)
     if (order->up || order->down)
         return ctl_call(
             ctl, row->method,
-            json_pack("{s:o, s:o}", "up", spec_json(order->up), "down", spec_json(order->down)));
+            json_pack("{s:o, s:o}", "up", json_text(order->up), "down", json_text(order->down)));
     if (ctl->given[CTL_RESTORE])
         return ctl_call(ctl, row->method, NULL);
     return ctl_get(ctl, order->is_session ? "/v1/sessions/{id}" : "/v1/routes/{name}",

@@ -57,7 +57,7 @@ bool ctl_impose(struct ctl *ctl)
     json_object_set_new(body, "kind", json_text(command_types[ctl->kind].name));
     json_object_set_new(body, session ? "session" : "ip",
                         session ? json_count(session) : json_text(target));
-    json_object_set_new(body, "route", route ? json_text(route) : json_null());
+    json_object_set_new(body, "route", json_text(route));
     ctl_path(ctl, "/v1/sanctions", NULL);
     return ctl_call(ctl, "POST", body) && print_sanctions(ctl);
 }

@@ -1,5 +1,6 @@
 #include "services/admin/bodies.h"
 
+#include "base/json.h"
 #include "base/parse.h"
 #include "base/text.h"
 
@@ -19,14 +20,6 @@ static bool refuse(struct field_error *field_error, const char *field, const cha
 {
     error_set(&field_error->err, "%s", why);
     return blame(field_error, field);
-}
-
-/* NULL for a field that is absent or null. */
-static json_t *member(json_t *body, const char *field)
-{
-    json_t *value = json_object_get(body, field);
-
-    return json_is_null(value) ? NULL : value;
 }
 
 static bool refuse_unknown(const char *key, const char *const known[], size_t count,
@@ -63,8 +56,8 @@ static bool check_fields(json_t *body, const char *const known[], size_t count,
 static bool read_text(json_t *body, const char *field, const char **text,
                       struct field_error *field_error)
 {
-    *text = json_string_value(member(body, field));
-    return *text || !member(body, field) || refuse(field_error, field, "expected a string");
+    *text = json_string_value(json_member(body, field));
+    return *text || !json_member(body, field) || refuse(field_error, field, "expected a string");
 }
 
 static bool copy_text(json_t *body, const char *field, char *out, size_t size,
@@ -103,7 +96,7 @@ static bool read_link(json_t *body, struct link_change *change, struct field_err
 
 static bool read_rebind(json_t *body, enum rebind *rebind, struct field_error *field_error)
 {
-    json_t *address = member(body, "address");
+    json_t *address = json_member(body, "address");
 
     *rebind = json_is_true(address) ? REBIND_ADDRESS : REBIND_PORT;
     return !address || json_is_boolean(address) ||
@@ -136,7 +129,7 @@ static bool read_kind(json_t *body, struct command *command, struct field_error 
 
 static bool read_target(json_t *body, struct selector *target, struct field_error *field_error)
 {
-    json_t *session = member(body, "session");
+    json_t *session = json_member(body, "session");
     const char *ip;
 
     if (!read_text(body, "ip", &ip, field_error))
@@ -155,12 +148,12 @@ static bool read_target(json_t *body, struct selector *target, struct field_erro
 
 static bool read_duration(json_t *body, int64_t *duration_ms, struct field_error *field_error)
 {
-    bool in_minutes = member(body, "minutes") != NULL;
+    bool in_minutes = json_member(body, "minutes") != NULL;
     const char *field = in_minutes ? "minutes" : "seconds";
-    json_t *value = member(body, field);
+    json_t *value = json_member(body, field);
     double seconds = json_number_value(value) * (in_minutes ? 60 : 1);
 
-    if (in_minutes && member(body, "seconds"))
+    if (in_minutes && json_member(body, "seconds"))
         return refuse(field_error, "seconds", "give it or minutes, not both");
     if (value && !json_is_number(value))
         return refuse(field_error, field, "expected a number");

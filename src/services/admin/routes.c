@@ -144,13 +144,12 @@ static void on_added(void *call, const struct change_result *result)
 static struct route_spec *read_route(struct admin *admin, struct http_call *call)
 {
     json_t *body = http_body(call);
-    json_t *portal = json_object_get(body, "portal");
     struct field_error field_error;
     struct route_spec *spec;
 
     if (!body)
         return NULL;
-    if (portal && !json_is_null(portal)) {
+    if (json_member(body, "portal")) {
         http_fail_field(call, 400, "portal",
                         "portal: the hub learns of portals only from the config file (add the "
                         "route there and reload, or move players to this one)");

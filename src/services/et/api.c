@@ -59,10 +59,10 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
 static bool read_text(struct http_call *call, json_t *body, const char *field, bool required,
                       char *out, size_t size)
 {
-    json_t *value = json_object_get(body, field);
+    json_t *value = json_member(body, field);
 
     *out = '\0';
-    if (!required && (!value || json_is_null(value)))
+    if (!required && !value)
         return true;
     if (!json_is_string(value))
         return http_fail_field(call, 400, field, "\"%s\" must be a string", field);
@@ -293,10 +293,10 @@ static bool read_target(struct http_call *call, struct selector *target)
 
 static bool read_duration(struct http_call *call, json_t *body, int64_t *duration_ms)
 {
-    json_t *value = json_object_get(body, "minutes");
+    json_t *value = json_member(body, "minutes");
     double minutes = json_number_value(value);
 
-    if (!value || json_is_null(value))
+    if (!value)
         return true;
     if (minutes > 0 && minutes <= BAN_MINUTES_MAX) {
         *duration_ms = (int64_t)ceil(minutes * MS_PER_MINUTE);

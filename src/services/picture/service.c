@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "services/link_json.h"
 #include "services/picture/command_line.h"
 #include "services/picture/page.h"
 #include "services/picture/timeline.h"
@@ -40,23 +41,18 @@ static void on_fate(const struct tap *tap, const struct tap_report *report)
     pthread_mutex_unlock(&picture->lock);
 }
 
-static json_t *change_json(const struct link_change *change, enum direction direction)
-{
-    return change->changes[direction] ? json_text(link_spec_text(change->netem[direction]))
-                                      : json_null();
-}
-
 static void on_step(struct watcher *watcher, struct route *route, const struct scenario_step *step)
 {
     struct picture *picture = CONTAINER_OF(watcher, struct picture, watcher);
 
     if (picture->steps_played++ >= STEPS_MAX)
         return;
-    json_array_append_new(
-        picture->steps,
-        json_pack("{s:f, s:o, s:o, s:o, s:b}", "at_s", seconds_so_far(picture), "route",
-                  json_text(route_spec_of(route)->name), "up", change_json(&step->link, UP), "down",
-                  change_json(&step->link, DOWN), "rebind", step->rebind != REBIND_NONE));
+    json_array_append_new(picture->steps,
+                          json_pack("{s:f, s:o, s:o, s:o, s:b}", "at_s", seconds_so_far(picture),
+                                    "route", json_text(route_spec_of(route)->name), "up",
+                                    link_change_json(&step->link, UP), "down",
+                                    link_change_json(&step->link, DOWN), "rebind",
+                                    step->rebind != REBIND_NONE));
 }
 
 static void picture_free(struct picture *picture)
