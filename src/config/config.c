@@ -184,12 +184,12 @@ static bool check_something_to_do(struct loader *loader)
     struct error *err = loader->fault.err;
 
     if (config->mode == MODE_ET)
-        return config->route_count > 0 || config->et.has_control ||
+        return config->route_count > 0 || config->et.control.given ||
                error_set(err, "there is nothing to relay (give UPSTREAM as HOST:PORT, --control "
                               "ADDR, or both)");
     if (is_test_bed(config->mode) || config_given(config, "server"))
         return true;
-    if (config->route_count > 0 || config->has_admin) {
+    if (config->route_count > 0 || config->admin.given) {
         const struct option_row *option;
 
         for (size_t i = 0; (option = option_at(i)); i++) {
@@ -213,7 +213,7 @@ static bool check_game_keys_are_used(struct loader *loader)
     const struct config *config = loader->config;
     const struct toml_value *layers[] = { config->flags, config->file };
 
-    if (config->mode == MODE_ET || config->has_admin)
+    if (config->mode == MODE_ET || config->admin.given)
         return true;
     for (size_t i = 0; i < ARRAY_LEN(layers); i++) {
         const char *key = route_builder_check_game_keys(layers[i], config->routes,

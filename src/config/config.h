@@ -19,10 +19,15 @@ struct inspect_config {
     char *hide;
 };
 
+/* Where an HTTP API listens, if it is wanted. */
+struct api_addr {
+    bool given;
+    struct addr addr;
+};
+
 /* For `midlane et`. */
 struct et_config {
-    bool has_control;
-    struct addr control;
+    struct api_addr control;
     uint16_t first_port;
     uint16_t last_port;
 };
@@ -59,8 +64,7 @@ struct config {
     char *nats_url;
     char instance[INSTANCE_NAME_MAX + 1];
     bool record_inputs;
-    bool has_admin;
-    struct addr admin;
+    struct api_addr admin;
     enum offload_mode offload;
     struct et_config et;
     struct run_config run;

@@ -109,7 +109,7 @@ static const struct option_row leading_rows[] = {
 };
 
 static const struct option_row trailing_rows[] = {
-    { "control", 0, "ADDR", GROUP_GAME, IN_ET, AT_START(et.control), &type_control,
+    { "control", 0, "ADDR", GROUP_GAME, IN_ET, AT_START(et.control), &type_api_addr,
       "Serve the control API here, with the token in ETRELAY_CONTROL_TOKEN" },
     { "ports", 0, "FIRST-LAST", GROUP_GAME, IN_ET, RELOADED(et), &type_control_ports,
       "The public ports that servers may register", "27960-27969" },
@@ -129,7 +129,7 @@ static const struct option_row trailing_rows[] = {
       "Exit with 125 if no datagram crossed the link, or a process used UDP past it" },
     { "deadline", 0, "SECONDS", GROUP_PROCESS, IN_RUN, AT_START(run.deadline_ns), &type_seconds,
       "End the program and its children after this long, and exit with 124" },
-    { "admin", 0, "ADDR", GROUP_PROCESS, IN_ALL, AT_START(admin), &type_admin,
+    { "admin", 0, "ADDR", GROUP_PROCESS, IN_ALL, AT_START(admin), &type_api_addr,
       "Serve the admin API, metrics and dashboard here, with the token in MIDLANE_ADMIN_TOKEN" },
     { "workers", 0, "N", GROUP_PROCESS, IN_SERVERS, AT_START(workers), &type_workers,
       "Packet threads, or auto. A route lives on one of them", "1" },

@@ -46,37 +46,23 @@ static bool add_name(const char *text, void *field, struct error *err)
 const struct option_type type_names = { SHAPE_LIST, add_name, .clear = type_clear_text,
                                         .same = type_same_text };
 
-static bool parse_control(struct route_builder *builder, void *field, const char *text,
-                          struct error *err)
+static bool parse_api_addr(const char *text, void *field, struct error *err)
 {
-    builder->config->et.has_control = true;
-    return parse_local_addr(text, field, err);
+    struct api_addr *api = field;
+
+    api->given = true;
+    return parse_local_addr(text, &api->addr, err);
 }
 
-static bool same_control(const void *field, const void *other)
+static bool same_api_addr(const void *field, const void *other)
 {
-    return addr_equal(field, other) &&
-           CONTAINER_OF(field, struct et_config, control)->has_control ==
-               CONTAINER_OF(other, struct et_config, control)->has_control;
+    const struct api_addr *a = field;
+    const struct api_addr *b = other;
+
+    return a->given == b->given && addr_equal(&a->addr, &b->addr);
 }
 
-const struct option_type type_control = { SHAPE_TEXT, .apply = parse_control,
-                                          .same = same_control };
-
-static bool parse_admin(struct route_builder *builder, void *field, const char *text,
-                        struct error *err)
-{
-    builder->config->has_admin = true;
-    return parse_local_addr(text, field, err);
-}
-
-static bool same_admin(const void *field, const void *other)
-{
-    return addr_equal(field, other) && CONTAINER_OF(field, struct config, admin)->has_admin ==
-                                           CONTAINER_OF(other, struct config, admin)->has_admin;
-}
-
-const struct option_type type_admin = { SHAPE_TEXT, .apply = parse_admin, .same = same_admin };
+const struct option_type type_api_addr = { SHAPE_TEXT, parse_api_addr, .same = same_api_addr };
 
 static bool parse_control_ports(const char *text, void *field, struct error *err)
 {

@@ -227,8 +227,7 @@ static int run_demo(struct demo *demo, struct config *config)
         return fail(EXIT_FAILURE, &err);
     }
     if (!config_given(config, "admin")) {
-        config->has_admin = true;
-        config->admin = (struct addr){ .ip = ip_from_v4(INADDR_LOOPBACK) };
+        config->admin = (struct api_addr){ true, { ip_from_v4(INADDR_LOOPBACK) } };
     }
     choose_view(demo, config);
     status = serve(config, &(struct serve_options){ .service = &service, .arg = demo });

@@ -30,7 +30,7 @@ int cmd_et(int argc, char **argv)
     config = flags_config(MODE_ET, &usage, argc, argv, NULL, &status);
     if (!config)
         return status;
-    if (config->et.has_control && !(options.arg = et_token_read(&err))) {
+    if (config->et.control.given && !(options.arg = et_token_read(&err))) {
         config_free(config);
         return fail(EXIT_USAGE, &err);
     }

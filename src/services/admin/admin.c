@@ -76,13 +76,13 @@ static bool open_admin(struct control *control, void **state, struct error *err)
 {
     struct admin *admin;
 
-    if (!control_config(control)->has_admin)
+    if (!control_config(control)->admin.given)
         return true;
     admin = calloc(1, sizeof *admin);
     if (!admin)
         return error_no_memory(err);
     admin->control = control;
-    admin->address = control_config(control)->admin;
+    admin->address = control_config(control)->admin.addr;
     admin->started_ns = clock_now_ns();
     admin->started_ms = clock_unix_ms();
     events_open(admin);

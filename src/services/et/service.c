@@ -52,7 +52,7 @@ static void warn_of_folder(struct control *control)
     const struct config *config = control_config(control);
     struct error err;
 
-    if ((config->et.has_control || config->has_admin) &&
+    if ((config->et.control.given || config->admin.given) &&
         !folder_check_writable(store_folder(control_store(control)), &err))
         log_warn("registrations and bans will fail", FIELD_TEXT("error", err.text),
                  FIELD_TEXT("hint", "give --state-dir a folder that this user can write to"));
@@ -67,7 +67,7 @@ static bool open_service(struct control *control, void **state, struct error *er
     if (config->route_count &&
         !store_open_ban_file(control_store(control), own_route, "bans.json", err))
         return false;
-    if (!config->et.has_control)
+    if (!config->et.control.given)
         return true;
     et = calloc(1, sizeof *et);
     if (!et)
@@ -78,7 +78,7 @@ static bool open_service(struct control *control, void **state, struct error *er
     }
     et->retry = evtimer_new(control_base(control), on_retry, et);
     et->api.token = *state;
-    et->listen = config->et.control;
+    et->listen = config->et.control.addr;
     proofs_init(&et->api.proofs, control_base(control));
     *state = et;
     return true;

@@ -94,7 +94,7 @@ static void et_relays_its_upstream_with_its_own_defaults(void **state)
 
     config = config_from(MODE_ET, ARGV("--control", "10.0.0.1:9", "--ports", "100-109"), NULL);
     assert_int_equal(config->route_count, 0);
-    assert_true(config->et.has_control && idtech3_settings_of(config->defaults)->default_masters);
+    assert_true(config->et.control.given && idtech3_settings_of(config->defaults)->default_masters);
     assert_int_equal(config->et.first_port, 100);
     assert_int_equal(config->et.last_port, 109);
     config_free(config);

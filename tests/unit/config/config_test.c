@@ -50,8 +50,8 @@ static void process_keys_reach_their_fields(void **state)
         NULL);
 
     assert_int_equal(config->route_count, 0);
-    assert_true(config->has_admin);
-    assert_addr(&config->admin, "127.0.0.1:9");
+    assert_true(config->admin.given);
+    assert_addr(&config->admin.addr, "127.0.0.1:9");
     assert_int_equal(config->workers, 3);
     assert_int_equal(config->offload, OFFLOAD_AUTO);
     assert_int_equal(config->log.level, LOG_WARN);
