@@ -183,8 +183,7 @@ static bool open_planner(struct control *control, void **state, struct error *er
     }
     planner->relay = control_relay(control);
     planner->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, planner);
-    if (!planner->timer ||
-        event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {
+    if (event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {
         close_planner(control, planner);
         return error_no_memory(err);
     }

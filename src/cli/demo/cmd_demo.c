@@ -226,9 +226,8 @@ static int run_demo(struct demo *demo, struct config *config)
         config_free(config);
         return fail(EXIT_FAILURE, &err);
     }
-    if (!config_given(config, "admin")) {
+    if (!config_given(config, "admin"))
         config->admin = (struct api_addr){ true, { ip_from_v4(INADDR_LOOPBACK) } };
-    }
     choose_view(demo, config);
     status = serve(config, &(struct serve_options){ .service = &service, .arg = demo });
     demo_traffic_free(demo->traffic);

@@ -261,9 +261,7 @@ static bool follow_session(struct stream *stream)
         return false;
     stream->session_tap = session_tap_new(stream->admin->control, &found.items[0], &settings, &err);
     session_list_fini(&found);
-    if (!stream->session_tap)
-        http_fail(call, 503, "%s", err.text);
-    return stream->session_tap != NULL;
+    return stream->session_tap || http_fail(call, 503, "%s", err.text);
 }
 
 void admin_stream_events(struct http_call *call, void *arg)

@@ -47,7 +47,7 @@ static bool admit(struct http_call *call, const struct http_route *route, void *
 
     if ((needs_token || !route) && http_bearer_is(call, api->token))
         return true;
-    return !needs_token && server_of(call, api) ||
+    return (!needs_token && server_of(call, api)) ||
            http_fail(call, 401, "%s",
                      needs_token
                          ? "wrong token (send \"Authorization: Bearer\" with the relay's token)"
@@ -77,16 +77,15 @@ static bool read_port(struct http_call *call, json_t *body, const char *field, u
     json_int_t port = json_integer_value(json_object_get(body, field));
 
     *out = (uint16_t)port;
-    return port >= 1 && port <= UINT16_MAX ||
+    return (port >= 1 && port <= UINT16_MAX) ||
            http_fail_field(call, 400, field, "\"%s\" must be a whole number from 1 to 65535",
                            field);
 }
 
 static bool is_one_host(const struct ip *ip)
 {
-    if (ip_is_any(ip))
-        return false;
-    return ip_is_v4(ip) ? ip_to_v4(ip) < INADDR_UNSPEC_GROUP : ip->bytes[0] != 0xff;
+    return !ip_is_any(ip) &&
+           (ip_is_v4(ip) ? ip_to_v4(ip) < INADDR_UNSPEC_GROUP : ip->bytes[0] != 0xff);
 }
 
 static bool read_upstream(struct http_call *call, json_t *body, struct addr *out)
@@ -286,9 +285,7 @@ static bool read_target(struct http_call *call, struct selector *target)
     struct error err;
 
     target->has_range = cidr_parse(http_param(call), &target->range, &err);
-    if (!target->has_range)
-        http_fail_field(call, 400, "ip", "%s", err.text);
-    return target->has_range;
+    return target->has_range || http_fail_field(call, 400, "ip", "%s", err.text);
 }
 
 static bool read_duration(struct http_call *call, json_t *body, int64_t *duration_ms)
@@ -298,15 +295,14 @@ static bool read_duration(struct http_call *call, json_t *body, int64_t *duratio
 
     if (!value)
         return true;
-    if (minutes > 0 && minutes <= BAN_MINUTES_MAX) {
-        *duration_ms = (int64_t)ceil(minutes * MS_PER_MINUTE);
-        return true;
-    }
-    http_fail_field(call, 400, "minutes",
-                    "\"minutes\" must be a number above 0 and up to %d (leave it out for a ban "
-                    "until lifted)",
-                    BAN_MINUTES_MAX);
-    return false;
+    if (minutes <= 0 || minutes > BAN_MINUTES_MAX)
+        return http_fail_field(
+            call, 400, "minutes",
+            "\"minutes\" must be a number above 0 and up to %d (leave it out for a ban "
+            "until lifted)",
+            BAN_MINUTES_MAX);
+    *duration_ms = (int64_t)ceil(minutes * MS_PER_MINUTE);
+    return true;
 }
 
 static void put_ban(struct http_call *call, void *arg)
