@@ -71,12 +71,10 @@ static void release(struct async_writer *async_writer)
 
 struct async_writer *async_writer_new(int fd, size_t capacity, struct error *err)
 {
-    struct async_writer *async_writer = calloc(1, sizeof *async_writer);
+    struct async_writer *async_writer = calloc_or_error(sizeof *async_writer, err);
 
-    if (!async_writer) {
-        error_no_memory(err);
+    if (!async_writer)
         return NULL;
-    }
     async_writer->fd = fd;
     pthread_mutex_init(&async_writer->lock, NULL);
     pthread_cond_init(&async_writer->wake, NULL);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 __attribute__((format(printf, 2, 0))) static void compose(struct error *err, const char *format,
@@ -61,4 +62,13 @@ bool error_no_memory(struct error *err)
     error_set(err, "out of memory");
     err->no_memory = true;
     return false;
+}
+
+void *calloc_or_error(size_t size, struct error *err)
+{
+    void *memory = calloc(1, size);
+
+    if (!memory)
+        error_no_memory(err);
+    return memory;
 }

@@ -15,3 +15,5 @@ bool error_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 /* Puts text in front of what is there: error_prefix(err, "%s:%u: ", path, line). */
 bool error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 bool error_no_memory(struct error *err);
+/* Zeroed memory, or NULL after error_no_memory(). */
+void *calloc_or_error(size_t size, struct error *err);

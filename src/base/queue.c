@@ -21,12 +21,10 @@ struct queue {
 
 struct queue *queue_new(size_t item_size, size_t capacity, struct error *err)
 {
-    struct queue *queue = calloc(1, sizeof *queue);
+    struct queue *queue = calloc_or_error(sizeof *queue, err);
 
-    if (!queue) {
-        error_no_memory(err);
+    if (!queue)
         return NULL;
-    }
     pthread_mutex_init(&queue->lock, NULL);
     queue->item_size = item_size;
     queue->capacity = capacity;

@@ -310,11 +310,9 @@ struct http_listener *http_listener_new(struct event_base *base,
                                         void (*request)(struct evhttp_request *request, void *arg),
                                         void *arg, struct error *err)
 {
-    struct http_listener *listener = calloc(1, sizeof *listener);
+    struct http_listener *listener = calloc_or_error(sizeof *listener, err);
     int fd = listener ? listen_on(&settings->listen, &listener->address, err) : -1;
 
-    if (!listener)
-        error_no_memory(err);
     if (fd < 0) {
         free(listener);
         return NULL;

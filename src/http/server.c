@@ -173,12 +173,10 @@ static void on_request(struct evhttp_request *request, void *arg)
 struct http_server *http_server_new(struct event_base *base, const struct http_settings *settings,
                                     struct error *err)
 {
-    struct http_server *server = malloc(sizeof *server);
+    struct http_server *server = calloc_or_error(sizeof *server, err);
 
-    if (!server) {
-        error_no_memory(err);
+    if (!server)
         return NULL;
-    }
     server->settings = *settings;
     server->listener = http_listener_new(base, settings, on_request, server, err);
     if (!server->listener) {

@@ -260,12 +260,10 @@ static bool open_descriptors(struct worker *worker)
 
 struct worker *worker_new(bool precise, struct error *err)
 {
-    struct worker *worker = calloc(1, sizeof *worker);
+    struct worker *worker = calloc_or_error(sizeof *worker, err);
 
-    if (!worker) {
-        error_no_memory(err);
+    if (!worker)
         return NULL;
-    }
     inbox_init(&worker->inbox);
     outbox_init(&worker->outbox);
     sem_init(&worker->call_done, 0, 0);

@@ -170,9 +170,7 @@ static bool open_planner(struct control *control, void **state, struct error *er
 
     if (mode == OFFLOAD_OFF)
         return true;
-    planner = calloc(1, sizeof *planner);
-    if (!planner)
-        error_no_memory(err);
+    planner = calloc_or_error(sizeof *planner, err);
     if (!planner || !load(planner, err)) {
         close_planner(control, planner);
         if (mode == OFFLOAD_ON)

@@ -201,8 +201,9 @@ static bool prepare_to_wait(struct plan *plan, struct plan_step *step, const cha
         plan->result.is_early = true;
         return refuse_step(plan, step, CHANGE_INVALID, key);
     }
-    step->route = route_new_waiting(plan->relay, step->spec, &step->listen, &plan->result.err,
-                                    &plan->result.err);
+    step->route = route_new(plan->relay, step->spec, &step->listen,
+                            &(struct servers){ 1, { step->spec->server.addr } }, NULL,
+                            &plan->result.err, &plan->result.err);
     return step->route || refuse_step(plan, step, CHANGE_FAILED, NULL);
 }
 
@@ -224,7 +225,7 @@ static bool prepare_step(struct plan *plan, struct plan_step *step)
     if (step->is_update)
         return true;
     relay_free_ports(plan->relay, &step->listen, spec->port_count);
-    step->route = route_new(plan->relay, spec, &step->listen, &step->servers, step->before,
+    step->route = route_new(plan->relay, spec, &step->listen, &step->servers, step->before, NULL,
                             &plan->result.err);
     if (step->route)
         return true;

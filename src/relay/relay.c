@@ -18,13 +18,11 @@ enum { EVENTS_MAX = 16384, REQUESTS_MAX = 1024 };
 static struct relay *new_relay(const struct engine_settings *settings, unsigned workers,
                                struct error *err)
 {
-    struct relay *relay = calloc(1, sizeof *relay + workers * sizeof(struct worker *));
+    struct relay *relay = calloc_or_error(sizeof *relay + workers * sizeof(struct worker *), err);
     struct engine *engine;
 
-    if (!relay) {
-        error_no_memory(err);
+    if (!relay)
         return NULL;
-    }
     engine = &relay->engine;
     engine->settings = *settings;
     engine->budget.max = settings->netem_max_bytes;

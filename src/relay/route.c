@@ -116,24 +116,23 @@ static void open_shard(struct shard *shard, void *arg)
 /* Of a route that waits, which is opened and closed but never started. */
 static const struct transport no_transport;
 
-/* Takes `wait`, which may be NULL. */
-static struct route *make_route(struct relay *relay, struct route_spec *spec,
-                                const struct addr *listen, const struct servers *servers,
-                                const struct route *before, struct route_wait *wait,
-                                struct error *err)
+struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
+                        const struct servers *servers, const struct route *before,
+                        const struct error *waits_for, struct error *err)
 {
-    struct route *route = calloc(1, sizeof *route);
+    struct route *route =
+        calloc_or_error(sizeof *route + (waits_for ? sizeof *route->wait : 0), err);
     struct opening opening = { servers, before ? &before->shard : NULL, err };
     struct shard *shard;
 
-    if (!route) {
-        free(wait);
-        error_no_memory(err);
+    if (!route)
         return NULL;
-    }
     shard = &route->shard;
     route->relay = relay;
-    route->wait = wait;
+    if (waits_for) {
+        route->wait = (struct route_wait *)(route + 1);
+        route->wait->why = *waits_for;
+    }
     route->id = shard->route_id = ++relay->last_route_id;
     route->spec = shard->spec = route_spec_ref(spec);
     route->servers = *servers;
@@ -141,8 +140,8 @@ static struct route *make_route(struct relay *relay, struct route_spec *spec,
     shard->engine = &relay->engine;
     shard->worker = before ? before->shard.worker : idlest_worker(relay);
     shard->worker->route_count++;
-    shard->protocol = game_protocol(wait ? &raw_game : spec->game);
-    shard->transport = wait ? &no_transport : relay->transports[spec->transport].transport;
+    shard->protocol = game_protocol(waits_for ? &raw_game : spec->game);
+    shard->transport = waits_for ? &no_transport : relay->transports[spec->transport].transport;
     shard->transport_shared = relay->transports[spec->transport].shared;
     shard->view.listen = *listen;
     shard->since_ms = clock_unix_ms();
@@ -153,28 +152,6 @@ static struct route *make_route(struct relay *relay, struct route_spec *spec,
     route_free(route);
     errno = opening.cause;
     return NULL;
-}
-
-struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
-                        const struct servers *servers, const struct route *before,
-                        struct error *err)
-{
-    return make_route(relay, spec, listen, servers, before, NULL, err);
-}
-
-struct route *route_new_waiting(struct relay *relay, struct route_spec *spec,
-                                const struct addr *listen, const struct error *why,
-                                struct error *err)
-{
-    const struct servers servers = { 1, { spec->server.addr } };
-    struct route_wait *wait = calloc(1, sizeof *wait);
-
-    if (!wait) {
-        error_no_memory(err);
-        return NULL;
-    }
-    wait->why = *why;
-    return make_route(relay, spec, listen, &servers, NULL, wait, err);
 }
 
 struct update {
@@ -202,7 +179,6 @@ void route_free(struct route *route)
     route_run(route, shard_close);
     route->shard.worker->route_count--;
     route_spec_unref(route->spec);
-    free(route->wait);
     free(route);
 }
 

@@ -40,11 +40,7 @@ void route_call(struct route *route, void (*run)(struct shard *shard, void *arg)
 /* For relay/plan.h, and for relay_remove() to end it. As shard_open(), and NULL on failure. */
 struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
                         const struct servers *servers, const struct route *before,
-                        struct error *err);
-/* It is never started or updated, only replaced. `listen` has port 0 if it is not known. */
-struct route *route_new_waiting(struct relay *relay, struct route_spec *spec,
-                                const struct addr *listen, const struct error *why,
-                                struct error *err);
+                        const struct error *waits_for, struct error *err);
 void route_update(struct route *route, struct route_spec *spec, const struct servers *servers);
 void route_free(struct route *route);
 

@@ -70,11 +70,9 @@ struct folder *folder_open(const char *path, bool lazy, struct error *err)
                   PATH_ROOM);
         return NULL;
     }
-    folder = malloc(sizeof *folder + len + 1);
-    if (!folder) {
-        error_no_memory(err);
+    folder = calloc_or_error(sizeof *folder + len + 1, err);
+    if (!folder)
         return NULL;
-    }
     folder->lock = -1;
     folder->shut_out = false;
     memcpy(folder->path, path, len + 1);

@@ -181,12 +181,10 @@ static bool start_journal(struct journal *journal, struct error *err)
 struct journal *journal_open(struct folder *folder, struct sanction_history *history, bool lazy,
                              struct error *err)
 {
-    struct journal *journal = malloc(sizeof *journal);
+    struct journal *journal = calloc_or_error(sizeof *journal, err);
 
-    if (!journal) {
-        error_no_memory(err);
+    if (!journal)
         return NULL;
-    }
     *journal = (struct journal){ .folder = folder, .history = history, .fd = -1 };
     if (!load_file(journal, SNAPSHOT_NAME, false, &journal->snapshot_len, err) ||
         !load_file(journal, JOURNAL_NAME, true, &journal->len, err))

@@ -54,12 +54,10 @@ static bool open_parts(struct store *store, const struct store_settings *setting
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err)
 {
-    struct store *store = calloc(1, sizeof *store);
+    struct store *store = calloc_or_error(sizeof *store, err);
 
-    if (!store) {
-        error_no_memory(err);
+    if (!store)
         return NULL;
-    }
     if (!open_parts(store, settings, err)) {
         store_free(store);
         return NULL;

@@ -200,12 +200,10 @@ static bool end_watch(struct end *end, struct event_base *base, struct error *er
 
 struct demo_traffic *demo_traffic_new(struct addr *server, struct error *err)
 {
-    struct demo_traffic *traffic = calloc(1, sizeof *traffic);
+    struct demo_traffic *traffic = calloc_or_error(sizeof *traffic, err);
 
-    if (!traffic) {
-        error_no_memory(err);
+    if (!traffic)
         return NULL;
-    }
     traffic->server = (struct end){ traffic, UP, -1 };
     for (size_t i = 0; i < DEMO_PLAYERS; i++)
         traffic->players[i] = (struct end){ traffic, DOWN, -1 };

@@ -76,12 +76,10 @@ static void losses_free(struct losses *losses)
 
 struct losses *losses_open(struct relay *relay, const char *path, struct error *err)
 {
-    struct losses *losses = calloc(1, sizeof *losses);
+    struct losses *losses = calloc_or_error(sizeof *losses, err);
 
-    if (!losses) {
-        error_no_memory(err);
+    if (!losses)
         return NULL;
-    }
     losses->tap = (struct tap){ .kinds = TAP_FATE, .report = on_report };
     pthread_mutex_init(&losses->lock, NULL);
     losses->inspector = inspector_new(

@@ -157,12 +157,10 @@ static struct served *add_served(struct forwarder *forwarder, unsigned interface
 
 struct forwarder *forwarder_new(struct error *err)
 {
-    struct forwarder *forwarder = calloc(1, sizeof *forwarder);
+    struct forwarder *forwarder = calloc_or_error(sizeof *forwarder, err);
 
-    if (!forwarder) {
-        error_no_memory(err);
+    if (!forwarder)
         return NULL;
-    }
     forwarder->hooks.handle_lock = -1;
     forwarder->ioctl_socket = udp_open(AF_INET);
     if (load(forwarder, err)) {

@@ -80,12 +80,10 @@ static bool equip(struct session_tap *session_tap, struct event_base *base, stru
 struct session_tap *session_tap_new(struct control *control, const struct session_info *session,
                                     const struct session_tap_settings *settings, struct error *err)
 {
-    struct session_tap *session_tap = malloc(sizeof *session_tap);
+    struct session_tap *session_tap = calloc_or_error(sizeof *session_tap, err);
 
-    if (!session_tap) {
-        error_no_memory(err);
+    if (!session_tap)
         return NULL;
-    }
     *session_tap = (struct session_tap){
         .tap = { .kinds = TAP_FATE, .session_id = session->id, .report = on_report },
         .relay = control_relay(control),

@@ -81,12 +81,10 @@ struct bus *bus_start(const char *url, const struct bus_identity *self, bool rec
                       struct error *err)
 {
     char name[sizeof "midlane " + INSTANCE_NAME_MAX];
-    struct bus *bus = calloc(1, sizeof *bus);
+    struct bus *bus = calloc_or_error(sizeof *bus, err);
 
-    if (!bus) {
-        error_no_memory(err);
+    if (!bus)
         return NULL;
-    }
     bus->self = *self;
     bus->records_inputs = records_inputs;
     bus->owners = 2;

@@ -234,12 +234,10 @@ struct replica *replica_new(const struct store_settings *settings, struct sancti
                             struct journal *journal, struct names *names, struct error *err)
 {
     struct bus_identity self = { .run = random_u64() | 1 };
-    struct replica *replica = malloc(sizeof *replica);
+    struct replica *replica = calloc_or_error(sizeof *replica, err);
 
-    if (!replica) {
-        error_no_memory(err);
+    if (!replica)
         return NULL;
-    }
     *replica = (struct replica){ .hooks = history->hooks, .names = names };
     text_copy(self.instance, sizeof self.instance, settings->instance);
     replica->bus = bus_start(settings->nats_url, &self, settings->record_inputs, err);
