@@ -65,10 +65,9 @@ static char *report_text(const struct report *report)
 {
     struct relay *relay = control_relay(report->control);
     json_t *routes = json_array();
-    json_t *root = json_pack("{s:s, s:s, s:f}", "version", MIDLANE_VERSION, "started",
-                             time_text(report->started_ms).text, "duration_s",
-                             (double)(clock_now_ns() - report->started_ns) / NS_PER_S);
-    char *text;
+    json_auto_t *root = json_pack("{s:s, s:s, s:f}", "version", MIDLANE_VERSION, "started",
+                                  time_text(report->started_ms).text, "duration_s",
+                                  (double)(clock_now_ns() - report->started_ns) / NS_PER_S);
 
     /* Those that ran to the end, oldest first, and then those that were removed. */
     for (struct route *route = NULL; (route = relay_next_route(relay, route));)
@@ -77,9 +76,7 @@ static char *report_text(const struct report *report)
     json_object_update(root, json_array_get(routes, 0));
     json_array_remove(routes, 0);
     json_object_set_new(root, "other_routes", routes);
-    text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(REPORT_DIGITS));
-    json_decref(root);
-    return text;
+    return json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(REPORT_DIGITS));
 }
 
 static void report_free(struct report *report)

@@ -126,10 +126,9 @@ bool bus_read_sanction_version(const char *text, size_t len, const struct sancti
                                struct sanction_version *out, struct error *err)
 {
     const struct sanction *found = &out->sanction;
-    json_t *object = parse_entry(text, len, err);
+    json_auto_t *object = parse_entry(text, len, err);
     bool ok = object && sanction_version_read(object, out, err);
 
-    json_decref(object);
     if (ok && (found->kind != target->kind || !cidr_equal(&found->range, &target->range) ||
                strcmp(found->route, target->route) != 0))
         return error_set(err, "its kind, ip or route is not the key's");
@@ -172,7 +171,7 @@ static bool read_client(const json_t *object, struct addr *out, struct error *er
 bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
                     char instance[INSTANCE_NAME_MAX + 1], struct error *err)
 {
-    json_t *object = parse_entry(text, len, err);
+    json_auto_t *object = parse_entry(text, len, err);
 
     instance[0] = 0;
     claim->held = object && field_required(object, "name", err) &&
@@ -181,7 +180,6 @@ bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
                   field_text(object, "instance", instance, INSTANCE_NAME_MAX + 1, err) &&
                   field_number(object, "since_ms", 0, TIME_MS_MAX, &claim->since_ms, err) &&
                   read_client(object, &claim->client, err);
-    json_decref(object);
     return claim->held;
 }
 
@@ -239,14 +237,11 @@ static bool read_command(const json_t *object, struct command *out, struct bus_i
 bool bus_read_command(const char *text, size_t len, struct command *out, struct bus_identity *from,
                       struct error *err)
 {
-    json_t *object = parse_entry(text, len, err);
-    bool ok;
+    json_auto_t *object = parse_entry(text, len, err);
 
     *out = (struct command){ .target.has_range = true };
     *from = (struct bus_identity){ 0 };
-    ok = object && read_command(object, out, from, err);
-    json_decref(object);
-    return ok;
+    return object && read_command(object, out, from, err);
 }
 
 void bus_write_client_token(struct writer *w, const struct addr *client)

@@ -73,17 +73,15 @@ static bool add_setting(struct ctl *ctl, json_t *route, const char *setting)
 
 bool ctl_add_route(struct ctl *ctl)
 {
-    json_t *route = json_pack("{s:o, s:o, s:o}", "name", json_text(ctl->arguments[0]), "listen",
-                              json_text(ctl->arguments[1]), "server", json_text(ctl->arguments[2]));
+    json_auto_t *route =
+        json_pack("{s:o, s:o, s:o}", "name", json_text(ctl->arguments[0]), "listen",
+                  json_text(ctl->arguments[1]), "server", json_text(ctl->arguments[2]));
 
-    for (size_t i = 3; i < ctl->argument_count; i++) {
-        if (!add_setting(ctl, route, ctl->arguments[i])) {
-            json_decref(route);
+    for (size_t i = 3; i < ctl->argument_count; i++)
+        if (!add_setting(ctl, route, ctl->arguments[i]))
             return false;
-        }
-    }
     ctl_path(ctl, "/v1/routes", NULL);
-    return ctl_call(ctl, "POST", route) && ctl_print_routes(ctl);
+    return ctl_call(ctl, "POST", json_incref(route)) && ctl_print_routes(ctl);
 }
 
 bool ctl_remove_route(struct ctl *ctl)

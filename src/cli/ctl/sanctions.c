@@ -45,21 +45,19 @@ bool ctl_impose(struct ctl *ctl)
 {
     const char *target = ctl->arguments[0];
     const char *route = ctl->flags[CTL_ROUTE];
-    json_t *body = ctl_command_body(ctl);
+    json_auto_t *body = ctl_command_body(ctl);
     uint64_t session = 0;
 
     if (!body)
         return false;
-    if (ctl_is_id(target) && !parse_number(target, 1, INT64_MAX, &session, &ctl->err)) {
-        json_decref(body);
+    if (ctl_is_id(target) && !parse_number(target, 1, INT64_MAX, &session, &ctl->err))
         return ctl_misused(ctl, "session %s", ctl->err.text);
-    }
     json_object_set_new(body, "kind", json_text(command_types[ctl->kind].name));
     json_object_set_new(body, session ? "session" : "ip",
                         session ? json_count(session) : json_text(target));
     json_object_set_new(body, "route", json_text(route));
     ctl_path(ctl, "/v1/sanctions", NULL);
-    return ctl_call(ctl, "POST", body) && print_sanctions(ctl);
+    return ctl_call(ctl, "POST", json_incref(body)) && print_sanctions(ctl);
 }
 
 static struct ctl_text id_text(const json_t *sanction)
@@ -113,9 +111,8 @@ static bool explain_not_lifted(struct ctl *ctl, const char *kind)
 bool ctl_lift(struct ctl *ctl)
 {
     const char *kind = ctl->kind == COMMAND_UNBAN ? "ban" : "mute";
-    json_t *listed;
-    json_t *lifted;
-    bool ok;
+    json_auto_t *listed = NULL;
+    json_auto_t *lifted = json_array();
 
     ctl_path(ctl, "/v1/sanctions", NULL);
     ctl_query(ctl, "kind", kind);
@@ -123,12 +120,11 @@ bool ctl_lift(struct ctl *ctl)
     if (!ctl_call(ctl, "GET", NULL))
         return false;
     listed = json_incref(ctl->answer.json);
-    lifted = json_array();
-    ok = lift_each(ctl, listed, lifted) &&
-         (json_array_size(lifted) > 0 || explain_not_lifted(ctl, kind));
-    if (ok && ctl->json)
+    if (!lift_each(ctl, listed, lifted))
+        return false;
+    if (json_array_size(lifted) == 0)
+        return explain_not_lifted(ctl, kind);
+    if (ctl->json)
         ctl_print_json(lifted);
-    json_decref(lifted);
-    json_decref(listed);
-    return ok;
+    return true;
 }

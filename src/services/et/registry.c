@@ -79,14 +79,11 @@ static bool open_bans(const struct et_registry *registry, const struct et_server
 static bool save(const struct et_registry *registry, struct et_servers servers, uint16_t stale_bans,
                  struct error *err)
 {
-    json_t *value;
-    bool ok;
+    json_auto_t *value = NULL;
 
     servers.stale_bans = stale_bans;
     value = et_servers_to_json(&servers);
-    ok = folder_write_json(store_folder(registry->store), servers_file, value, err);
-    json_decref(value);
-    return ok;
+    return folder_write_json(store_folder(registry->store), servers_file, value, err);
 }
 
 static void warn_of_disk(const struct error *err)

@@ -150,13 +150,10 @@ static bool read_write_answer(struct exchange *x, const char *key, const json_t 
 static bool read_answer(struct exchange *x, const struct stream_entry *entry, struct error *err)
 {
     const char *topic = entry->subject + strlen(x->answer_prefix);
-    json_t *answer = json_loadb(entry->data, entry->len, 0, NULL);
-    bool ok = survey_read(&x->sanctions_survey, topic, answer) ||
-              survey_read(&x->names_survey, topic, answer) ||
-              read_write_answer(x, topic, answer, err);
+    json_auto_t *answer = json_loadb(entry->data, entry->len, 0, NULL);
 
-    json_decref(answer);
-    return ok;
+    return survey_read(&x->sanctions_survey, topic, answer) ||
+           survey_read(&x->names_survey, topic, answer) || read_write_answer(x, topic, answer, err);
 }
 
 static bool read_subscription(struct exchange *x, natsSubscription *subscription, struct error *err)
