@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -14,8 +15,8 @@ struct queue {
     size_t item_size;
     size_t capacity;
     size_t first;
-    size_t count;
-    uint64_t refused;
+    atomic_size_t count; /* These two change under the lock, and are read without it. */
+    atomic_uint_fast64_t refused;
     uint8_t *items;
 };
 
@@ -98,20 +99,10 @@ int queue_fd(const struct queue *queue)
 
 size_t queue_depth(struct queue *queue)
 {
-    size_t count;
-
-    pthread_mutex_lock(&queue->lock);
-    count = queue->count;
-    pthread_mutex_unlock(&queue->lock);
-    return count;
+    return queue->count;
 }
 
 uint64_t queue_refused(struct queue *queue)
 {
-    uint64_t refused;
-
-    pthread_mutex_lock(&queue->lock);
-    refused = queue->refused;
-    pthread_mutex_unlock(&queue->lock);
-    return refused;
+    return queue->refused;
 }

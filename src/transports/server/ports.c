@@ -4,6 +4,7 @@
 #include "base/random.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { PORT_COUNT = 65536, OWNER_BUCKETS = 16384, SETTING_MAX_BYTES = 65536 };
@@ -18,7 +19,7 @@ struct entry {
 
 struct ports {
     pthread_mutex_t lock;
-    size_t free_count;
+    atomic_size_t free_count; /* Read without the lock. */
     uint16_t buckets[OWNER_BUCKETS];
     struct entry entries[PORT_COUNT];
 };
@@ -152,10 +153,5 @@ void ports_return(struct ports *ports, uint16_t port, uint64_t owner)
 
 size_t ports_free_count(struct ports *ports)
 {
-    size_t count;
-
-    pthread_mutex_lock(&ports->lock);
-    count = ports->free_count;
-    pthread_mutex_unlock(&ports->lock);
-    return count;
+    return ports->free_count;
 }
