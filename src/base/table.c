@@ -113,3 +113,12 @@ void *table_next(const struct table *table, const void *item)
         node = table->buckets[bucket++];
     return node ? item_of(table, node) : NULL;
 }
+
+void table_free_items(struct table *table)
+{
+    for (void *item = table_next(table, NULL), *next; item; item = next) {
+        next = table_next(table, item);
+        free(item);
+    }
+    table_fini(table);
+}

@@ -27,6 +27,8 @@ struct table {
 bool table_init(struct table *table, size_t node_offset, size_t key_offset, size_t key_size);
 /* Leaves the items alone. Harmless on a zeroed table. */
 void table_fini(struct table *table);
+/* The same, after a free() of every item. */
+void table_free_items(struct table *table);
 
 void *table_find(const struct table *table, const void *key);
 /*

@@ -28,15 +28,6 @@ struct names *names_new(const struct name_rule *rule)
     return NULL;
 }
 
-static void free_items(struct table *table)
-{
-    for (void *item = table_next(table, NULL), *next; item; item = next) {
-        next = table_next(table, item);
-        free(item);
-    }
-    table_fini(table);
-}
-
 void names_free(struct names *names)
 {
     if (!names)
@@ -44,9 +35,9 @@ void names_free(struct names *names)
     for (struct name *name = NULL; (name = table_next(&names->names, name));)
         LIST_EACH_OF (struct hold, hold, &name->holds, node)
             free(hold);
-    free_items(&names->names);
-    free_items(&names->clients);
-    free_items(&names->players);
+    table_free_items(&names->names);
+    table_free_items(&names->clients);
+    table_free_items(&names->players);
     timers_fini(&names->expiries);
     pthread_mutex_destroy(&names->lock);
     free(names);

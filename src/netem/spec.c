@@ -251,7 +251,7 @@ static bool parse_values(struct parser *parser, struct error *err)
         const struct key *key = &keys[id];
         char *text = value_of(parser, id);
 
-        if (text && !(key->kind ? key->kind->parse(text, number_of(parser, key), err)
+        if (text && !(key->kind ? value_parse(key->kind, text, number_of(parser, key), err)
                                 : key->parse(&parser->params, text, err)))
             return error_prefix(err, id == KEY_TRACE && parser->files ? "%s: " : "%s ", key->name);
     }

@@ -128,26 +128,6 @@ static void write_rate(struct writer *w, uint64_t bps)
         write_scaled(w, bps, 1, "bit");
 }
 
-static bool parse_limit(const char *text, uint64_t *out, struct error *err)
-{
-    return parse_number(text, 1, LIMIT_MAX, out, err);
-}
-
-static bool parse_mtu(const char *text, uint64_t *out, struct error *err)
-{
-    return parse_number(text, 1, MTU_MAX, out, err);
-}
-
-static bool parse_count(const char *text, uint64_t *out, struct error *err)
-{
-    return parse_number(text, 1, UINT32_MAX, out, err);
-}
-
-static bool parse_overhead(const char *text, uint64_t *out, struct error *err)
-{
-    return parse_number(text, 0, OVERHEAD_MAX, out, err);
-}
-
 static bool parse_burst(const char *text, uint64_t *out, struct error *err)
 {
     static const struct unit units[] = { { "", BURST_UNIT } };
@@ -175,11 +155,17 @@ static void write_burst(struct writer *w, uint64_t value)
 const struct value_kind value_chance = { parse_chance, write_chance };
 const struct value_kind value_duration = { parse_time, write_time };
 const struct value_kind value_rate = { parse_rate, write_rate };
-const struct value_kind value_limit = { parse_limit, writer_decimal };
+const struct value_kind value_limit = { .write = writer_decimal, .min = 1, .max = LIMIT_MAX };
 const struct value_kind value_burst = { parse_burst, write_burst };
-const struct value_kind value_overhead = { parse_overhead, writer_decimal };
-const struct value_kind value_mtu = { parse_mtu, writer_decimal };
-const struct value_kind value_count = { parse_count, writer_decimal };
+const struct value_kind value_overhead = { .write = writer_decimal, .min = 0, .max = OVERHEAD_MAX };
+const struct value_kind value_mtu = { .write = writer_decimal, .min = 1, .max = MTU_MAX };
+const struct value_kind value_count = { .write = writer_decimal, .min = 1, .max = UINT32_MAX };
+
+bool value_parse(const struct value_kind *kind, const char *text, uint64_t *out, struct error *err)
+{
+    return kind->parse ? kind->parse(text, out, err)
+                       : parse_number(text, kind->min, kind->max, out, err);
+}
 
 static bool parse_packet_number(char *text, uint32_t *out, struct error *err)
 {

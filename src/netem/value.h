@@ -9,7 +9,11 @@
 struct value_kind {
     bool (*parse)(const char *text, uint64_t *out, struct error *err);
     void (*write)(struct writer *w, uint64_t value);
+    uint64_t min; /* With no `parse`, it is a whole number from here to `max`. */
+    uint64_t max;
 };
+
+bool value_parse(const struct value_kind *kind, const char *text, uint64_t *out, struct error *err);
 
 extern const struct value_kind value_chance;
 extern const struct value_kind value_duration;

@@ -16,11 +16,7 @@ bool sanction_history_init(struct sanction_history *history, struct sanctions *s
 
 void sanction_history_fini(struct sanction_history *history)
 {
-    for (void *record = table_next(&history->records, NULL), *next; record; record = next) {
-        next = table_next(&history->records, record);
-        free(record);
-    }
-    table_fini(&history->records);
+    table_free_items(&history->records);
     timers_fini(&history->expiries);
     free(history->spare);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/loop.h"
+#include "io/udp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -180,15 +181,11 @@ static void on_turn(LOOP_ARG)
 /* Binds to a free port of this address, and fills that in. */
 static bool end_open(struct end *end, struct addr *local, struct error *err)
 {
-    union socket_addr address;
-    socklen_t len = addr_to_socket(local, addr_family(local), &address);
-
     end->fd = socket(addr_family(local), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (end->fd < 0 || bind(end->fd, &address.any, len) != 0 ||
-        getsockname(end->fd, &address.any, &len) != 0)
+    if (end->fd < 0 || !udp_bind(end->fd, local, false))
         return error_errno(err, "cannot open a socket on %s for the demo",
                            ip_text(&local->ip).text);
-    *local = addr_from_socket(&address.any);
+    *local = udp_local_addr(end->fd);
     return true;
 }
 

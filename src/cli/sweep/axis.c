@@ -42,9 +42,10 @@ static bool parse_range(struct axis *axis, const struct value_kind *kind, char *
                          axis->key);
     if (!step_text)
         return error_set(err, "the range has no step (as in loss=0%%..20%%:5%%)");
-    if (!kind->parse(value_trim(text), &from, err) || !kind->parse(value_trim(to_text), &to, err))
+    if (!value_parse(kind, value_trim(text), &from, err) ||
+        !value_parse(kind, value_trim(to_text), &to, err))
         return error_prefix(err, "%s ", axis->key);
-    if (!kind->parse(value_trim(step_text), &step, err))
+    if (!value_parse(kind, value_trim(step_text), &step, err))
         return error_prefix(err, "step ");
     if (step == 0)
         return error_set(err, "the step must be more than 0");
@@ -67,7 +68,7 @@ static bool rank(struct axis *axis, const struct value_kind *kind, struct error 
     uint64_t harshness[AXIS_VALUES_MAX] = { 0 };
 
     for (size_t i = 0; kind && i < axis->count; i++) {
-        if (!kind->parse(axis->values[i], &harshness[i], err))
+        if (!value_parse(kind, axis->values[i], &harshness[i], err))
             return error_prefix(err, "%s ", axis->key);
         if (less_is_worse && (harshness[i] || kind != &value_rate))
             harshness[i] = UINT64_MAX - harshness[i];

@@ -50,19 +50,12 @@ struct fronts *fronts_ref(struct fronts *fronts)
     return fronts;
 }
 
-static void passages_fini(struct passages *passages)
-{
-    LIST_EACH_OF (struct passage, passage, &passages->by_age, by_age)
-        free(passage);
-    table_fini(&passages->table);
-}
-
 void fronts_unref(struct fronts *fronts)
 {
     if (!fronts || --fronts->refs > 0)
         return;
-    passages_fini(&fronts->by_sender);
-    passages_fini(&fronts->by_client);
+    table_free_items(&fronts->by_sender.table);
+    table_free_items(&fronts->by_client.table);
     free(fronts);
 }
 
