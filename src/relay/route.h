@@ -37,7 +37,10 @@ typedef void shard_action(struct shard *shard);
 void route_run(struct route *route, shard_action *run);
 void route_call(struct route *route, void (*run)(struct shard *shard, void *arg), void *arg);
 
-/* For relay/plan.h, and for relay_remove() to end it. As shard_open(), and NULL on failure. */
+/*
+ * For relay/plan.h, and for relay_remove() to end it. As shard_open(), and NULL on failure. With
+ * `waits_for` it is never started or updated, only replaced, and `listen` has port 0 if not known.
+ */
 struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
                         const struct servers *servers, const struct route *before,
                         const struct error *waits_for, struct error *err);
