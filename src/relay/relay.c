@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "engine/events.h"
 #include "engine/shard_life.h"
 #include "relay/descriptors.h"
 #include "relay/state.h"

@@ -1,6 +1,5 @@
 #include "cli/lab/program.h"
 
-#include "base/common.h"
 #include "base/file.h"
 
 #include <fcntl.h>

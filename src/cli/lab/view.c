@@ -1,7 +1,6 @@
 #include "cli/lab/view.h"
 
 #include "base/async_writer.h"
-#include "base/log.h"
 #include "base/loop.h"
 #include "base/terminal.h"
 #include "base/writer.h"

@@ -9,7 +9,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { TEXT_BYTES = 160, WORDS_OF_ORIGIN = 3 };
 

@@ -1,7 +1,6 @@
 #include "games/ddnet/disconnect.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* /v1/sessions. Written as text: a tree of JSON values for thousands of them is slow to build. */
 #include "services/admin/sessions.h"
 
-#include "base/json.h"
 #include "base/json_writer.h"
 #include "services/admin/lookup.h"
 #include "services/lists.h"

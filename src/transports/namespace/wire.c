@@ -7,7 +7,6 @@
 #include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <net/ethernet.h>
-#include <string.h>
 #include <sys/mman.h>
 
 enum {

@@ -1,7 +1,6 @@
 #include "transports/shim/shim.h"
 
 #include "base/file.h"
-#include "base/log.h"
 #include "transports/held/naming.h"
 #include "transports/held/pairs.h"
 

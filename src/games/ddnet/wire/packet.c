@@ -2,8 +2,6 @@
 
 #include "games/ddnet/wire/huffman.h"
 
-#include <string.h>
-
 enum {
     FLAG_CONNLESS = 0x20,
     FLAG_CONTROL = 0x10,
