@@ -127,10 +127,10 @@ static bool read_links(struct route_builder *builder, void *field, const struct 
     return ok;
 }
 
-static json_t *show_direction(const struct named_link *link, enum direction direction)
+json_t *link_change_json(const struct link_change *change, enum direction direction)
 {
-    return link->link.changes[direction] ? json_text(link_spec_text(link->link.netem[direction]))
-                                         : json_null();
+    return change->changes[direction] ? json_text(link_spec_text(change->netem[direction]))
+                                      : json_null();
 }
 
 static json_t *show_links(const void *field)
@@ -143,8 +143,8 @@ static json_t *show_links(const void *field)
 
         list = json_appended(list, json_pack("{s:s, s:o, s:o, s:o}", "name", link->name, "clients",
                                              type_ranges.show(&link->clients), "netem_up",
-                                             show_direction(link, UP), "netem_down",
-                                             show_direction(link, DOWN)));
+                                             link_change_json(&link->link, UP), "netem_down",
+                                             link_change_json(&link->link, DOWN)));
     }
     return list;
 }

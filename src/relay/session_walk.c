@@ -55,11 +55,11 @@ void session_walk_free(struct session_walk *walk)
 }
 
 /* If the marked session has gone, the search starts from the oldest. */
-static struct list *resume_at(struct shard *shard, const struct bookmark *bookmark)
+static struct session *resume_at(struct shard *shard, const struct bookmark *bookmark)
 {
     struct session *marked = table_find(&shard->sessions, &bookmark->peer);
 
-    return marked && marked->view.id == bookmark->session_id ? &marked->by_age : shard->by_age.next;
+    return marked && marked->view.id == bookmark->session_id ? marked : session_after(shard, NULL);
 }
 
 static void add_if_selected(struct reading *reading, struct session *session)
@@ -81,10 +81,8 @@ static void read_page(struct shard *shard, void *arg)
     struct reading *reading = arg;
     struct bookmark *bookmark = reading->bookmark;
 
-    for (struct list *node = resume_at(shard, bookmark); node != &shard->by_age;
-         node = node->next) {
-        struct session *session = CONTAINER_OF(node, struct session, by_age);
-
+    for (struct session *session = resume_at(shard, bookmark); session;
+         session = session_after(shard, session)) {
         if (session->view.id > reading->walk->last_id)
             break;
         if (session->state != SESSION_LIVE || session->view.id < bookmark->session_id)

@@ -1,6 +1,7 @@
 #include "services/link_json.h"
 
 #include "base/json.h"
+#include "config/named_links.h"
 #include "model/route_spec.h"
 #include "netem/trace.h"
 
@@ -136,12 +137,6 @@ json_t *link_measured_json(const struct traffic *traffic)
     };
 
     return object_of(members, ARRAY_LEN(members));
-}
-
-json_t *link_change_json(const struct link_change *change, enum direction direction)
-{
-    return change->changes[direction] ? json_text(link_spec_text(change->netem[direction]))
-                                      : json_null();
 }
 
 static json_t *step_json(const struct scenario_step *step)

@@ -16,5 +16,3 @@ json_t *link_measured_json(const struct traffic *traffic);
 json_t *link_scenario_json(const struct scenario *scenario);
 /* An array: each named link of the route, asked and measured. */
 json_t *link_named_json(struct route *route);
-/* The spec's text, or JSON's null for a direction that it leaves alone. */
-json_t *link_change_json(const struct link_change *change, enum direction direction);

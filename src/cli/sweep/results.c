@@ -157,7 +157,7 @@ bool results_write_json(const struct sweep *sweep, struct report_file *file, str
 {
     struct grid_cell all = tally(sweep->trials, sweep->count);
     json_t *runs = json_array();
-    json_t *object;
+    json_auto_t *object = NULL;
     char *text;
     bool ok;
 
@@ -171,7 +171,6 @@ bool results_write_json(const struct sweep *sweep, struct report_file *file, str
     text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     ok = report_file_write(file, text, err);
     free(text);
-    json_decref(object);
     return ok;
 }
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "services/link_json.h"
+#include "config/named_links.h"
 #include "services/picture/command_line.h"
 #include "services/picture/page.h"
 #include "services/picture/timeline.h"
