@@ -8,8 +8,6 @@
 #define FIRST_HOLD_NS (15 * NS_PER_S)
 #define FIRST_TRIAL_NS (5 * NS_PER_S)
 #define TRIAL_INTERVAL_MAX_NS (30 * NS_PER_S)
-#define OWED_NS (3 * NS_PER_S)
-#define RETRY_OWED_NS (500 * NS_PER_MS)
 
 enum { HOLD_DOUBLINGS_MAX = 4 };
 
@@ -101,11 +99,10 @@ struct backend *failover_for_newcomer(struct shard *shard)
 
 bool failover_is_owed(const struct session *session)
 {
-    uint64_t now_ns = session->shard->worker->now_ns;
+    /* Several sessions bear each other out, so each need not wait as long. */
+    static const struct patience brief = { 3 * NS_PER_S, 3 * NS_PER_S, 500 * NS_PER_MS };
 
-    return session->backend && session->waiting_ns && now_ns - session->waiting_ns >= OWED_NS &&
-           session->retried_ns > session->waiting_ns &&
-           now_ns - session->retried_ns >= RETRY_OWED_NS &&
+    return session->backend && session_retries_in_vain(session, &brief) &&
            session->active_ns > session->backend->heard_ns;
 }
 
@@ -134,5 +131,5 @@ bool failover_abandons(const struct session *session)
     if (shard->backend->health != HEALTH_DOWN)
         return has_lost_its_server(session);
     /* Only a newcomer can find out which one has come back. */
-    return !shard_trusts_probes(shard) && session_retries_in_vain(session);
+    return !shard_trusts_probes(shard) && session_retries_in_vain(session, &session_patience);
 }

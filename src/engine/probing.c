@@ -82,18 +82,13 @@ static enum probe_result wait_out_silence(struct backend *backend)
 static enum probe_result watch_step(struct backend *backend, struct writer *question)
 {
     const struct probe_spec *given = &backend->shard->spec->probe;
-    struct probe *probe = &backend->probe;
+    const struct probe_terms terms = { WATCH_TRIES, WATCH_RETRY_NS, given->data, given->len };
 
     if (backend->heard_ns > backend->probe_since_ns &&
         (backend->health != HEALTH_DOWN || backend->heard_ns > backend->fell_ns))
         return PROBE_BUSY;
-    if (probe->asked++ >= WATCH_TRIES)
+    if (probe_step(&backend->probe, &terms, question) == PROBE_SILENT)
         return wait_out_silence(backend);
-    if (given->len)
-        writer_bytes(question, given->data, given->len);
-    else
-        probe->format->write(question, probe->token);
-    probe->wait_ns = WATCH_RETRY_NS;
     return PROBE_PENDING;
 }
 
@@ -129,7 +124,7 @@ static void step(struct timer *timer)
     else if (protocol->probe_step)
         result = protocol->probe_step(&call.ctx, &backend->probe);
     else
-        result = probe_step(&backend->probe, &w);
+        result = probe_step(&backend->probe, NULL, &w);
     call_finish(&call);
     if (w.len)
         call_ask_server(backend, question, w.len);

@@ -13,7 +13,7 @@ static void end_if_superseded(struct session *session, void *arg)
         return;
     session->shard->may_have_superseded = true;
     session_collect(session);
-    if (session_retries_in_vain(session))
+    if (session_retries_in_vain(session, &session_patience))
         session_end(session, END_SUPERSEDED, NULL);
 }
 

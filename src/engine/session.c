@@ -1,9 +1,10 @@
 #include "engine/session.h"
 
+/* What is sent in one breath is no retry. */
+#define BREATH_NS (500 * NS_PER_MS)
+
 /* A server that has answered before may only be loading a map, so its players get longer. */
-#define NEVER_ANSWERED_NS (2 * NS_PER_S)
-#define NO_LONGER_ANSWERED_NS (5 * NS_PER_S)
-#define RETRY_ANSWER_NS NS_PER_S
+const struct patience session_patience = { 2 * NS_PER_S, 5 * NS_PER_S, NS_PER_S };
 
 struct session *session_after(const struct shard *shard, const struct session *session)
 {
@@ -41,25 +42,30 @@ void session_take_back(struct session *session)
 
 void session_await_answer(struct session *session, uint64_t sent_ns)
 {
-    /* What is sent in one breath is no retry. */
     if (!session->waiting_ns)
         session->waiting_ns = sent_ns;
     else if (session->retried_ns <= session->waiting_ns &&
-             sent_ns >= session->waiting_ns + RETRY_ANSWER_NS / 2)
+             sent_ns >= session->waiting_ns + BREATH_NS)
         session->retried_ns = sent_ns;
 }
 
-bool session_is_unanswered(const struct session *session)
+static bool has_waited(const struct session *session, const struct patience *patience)
 {
-    uint64_t limit_ns = session->counts[DOWN].received ? NO_LONGER_ANSWERED_NS : NEVER_ANSWERED_NS;
+    uint64_t limit_ns =
+        session->counts[DOWN].received ? patience->later_answer_ns : patience->first_answer_ns;
 
     return session->waiting_ns && session->shard->worker->now_ns - session->waiting_ns >= limit_ns;
 }
 
-bool session_retries_in_vain(const struct session *session)
+bool session_is_unanswered(const struct session *session)
 {
-    return session_is_unanswered(session) && session->retried_ns > session->waiting_ns &&
-           session->shard->worker->now_ns - session->retried_ns >= RETRY_ANSWER_NS;
+    return has_waited(session, &session_patience);
+}
+
+bool session_retries_in_vain(const struct session *session, const struct patience *patience)
+{
+    return has_waited(session, patience) && session->retried_ns > session->waiting_ns &&
+           session->shard->worker->now_ns - session->retried_ns >= patience->retry_answer_ns;
 }
 
 bool session_is_superseded(const struct session *session)

@@ -75,6 +75,16 @@ struct session {
     uint64_t socket[]; /* The transport's. */
 };
 
+/* How long a server may owe a session an answer. */
+struct patience {
+    uint64_t first_answer_ns;
+    uint64_t later_answer_ns;
+    uint64_t retry_answer_ns; /* From when the client asked again. */
+};
+
+/* For judging one session by itself. */
+extern const struct patience session_patience;
+
 /* The body may end `each`, but no other session. */
 #define SESSION_EACH(each, shard)                                                                  \
     for (struct session *each = session_after((shard), NULL), *each##_next;                        \
@@ -97,6 +107,6 @@ void session_await_answer(struct session *session, uint64_t sent_ns);
 /* Whether the server has owed it an answer for seconds. */
 bool session_is_unanswered(const struct session *session);
 /* The same, although its client has asked again: a last acknowledgement needs no answer. */
-bool session_retries_in_vain(const struct session *session);
+bool session_retries_in_vain(const struct session *session, const struct patience *patience);
 /* Whether its server, or the pool of its source address, is the route's no more. */
 bool session_is_superseded(const struct session *session);

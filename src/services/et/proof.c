@@ -62,7 +62,7 @@ static void on_timer(LOOP_ARG)
     uint8_t question[PROBE_QUESTION_MAX];
     struct writer w = writer_of(question, sizeof question);
 
-    if (probe_step(&proof->probe, &w) == PROBE_SILENT) {
+    if (probe_step(&proof->probe, NULL, &w) == PROBE_SILENT) {
         finish(proof, proof->result);
         return;
     }

@@ -150,7 +150,7 @@ void dialler_review(struct dialler *dialler)
             is_gone = !udp_is_local(&was);
         }
         session_collect(session);
-        if (!is_gone && !session_retries_in_vain(session))
+        if (!is_gone && !session_retries_in_vain(session, &session_patience))
             continue;
         if (!dialled)
             warn_of_own_address(backend, &was, &own);

@@ -107,10 +107,10 @@ static void probe_needs_no_route(void **state)
     for (int i = 0; i < PROBE_TRIES; i++) {
         struct writer w = writer_of(question, sizeof question);
 
-        assert_int_equal(probe_step(&probe, &w), PROBE_PENDING);
+        assert_int_equal(probe_step(&probe, NULL, &w), PROBE_PENDING);
         assert_string_equal(writer_finish(&w), OOB_MARKER "getinfo 00000abc");
     }
-    assert_int_equal(probe_step(&probe, &(struct writer){ 0 }), PROBE_SILENT);
+    assert_int_equal(probe_step(&probe, NULL, &(struct writer){ 0 }), PROBE_SILENT);
     assert_true(answers(&probe, OOB_MARKER "infoResponse\n\\challenge\\00000abc"));
     assert_false(answers(&probe, OOB_MARKER "infoResponse\n\\challenge\\00000abd"));
     assert_false(answers(&probe, OOB_MARKER "statusResponse\n\\challenge\\00000abc"));
