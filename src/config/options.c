@@ -32,6 +32,10 @@ static const struct option_row leading_rows[] = {
       "Where new sessions go while the servers before it are down" },
     { "probe", 0, "HEX", GROUP_ROUTE, IN_SERVERS, ROUTE(probe), &type_probe,
       "A datagram that the server always answers, to see whether it is up" },
+    { "server_timeout", 0, "SECONDS", GROUP_ROUTE, IN_SERVERS, ROUTE(server_timeout_ns),
+      &type_server_timeout,
+      "How long players wait for a silent server before they are moved or closed. Unset, it is "
+      "3.5 where a backup or fallback takes them, and otherwise 30" },
     { "config", 'c', "FILE", GROUP_ROUTE, IN_SERVERS, ONLY_FLAG, &type_config,
       "A TOML file with these settings, more routes and rules. Flags override it" },
     { "protocol", 0, "NAME", GROUP_ROUTE, IN_RELAY, ROUTE(game), &type_protocol,

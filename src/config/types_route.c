@@ -221,6 +221,22 @@ static json_t *show_probe(const void *field)
 const struct option_type type_probe = { SHAPE_TEXT, parse_probe, .clear = clear_probe,
                                         .retain = retain_probe, .show = show_probe };
 
+static bool parse_server_timeout(const char *text, void *field, struct error *err)
+{
+    return type_seconds.parse(text, field, err) &&
+           (*(const uint64_t *)field >= SERVER_DOWN_AFTER_MS * NS_PER_MS ||
+            error_set(err, "\"%.100s\" is too short to find a server down (use %gs or more)", text,
+                      SERVER_DOWN_AFTER_MS / 1000.0));
+}
+
+static json_t *show_server_timeout(const void *field)
+{
+    return *(const uint64_t *)field ? type_seconds.show(field) : json_null();
+}
+
+const struct option_type type_server_timeout = { SHAPE_NUMBER, parse_server_timeout,
+                                                 .show = show_server_timeout };
+
 static bool parse_protocol(const char *text, void *field, struct error *err)
 {
     return game_parse(text, field, err);

@@ -4,8 +4,8 @@
 #include "options/types.h"
 
 extern const struct option_type type_route_name, type_listen, type_server, type_backups, type_probe,
-    type_protocol, type_source_pool, type_pool_key, type_dscp, type_proxy_protocol, type_links,
-    type_link, type_seed, type_scenario;
+    type_server_timeout, type_protocol, type_source_pool, type_pool_key, type_dscp,
+    type_proxy_protocol, type_links, type_link, type_seed, type_scenario;
 
 /* An address to bind. "localhost" is 127.0.0.1. */
 bool parse_local_addr(const char *text, struct addr *out, struct error *err);

@@ -31,8 +31,9 @@ static void finish(const struct move *move, struct command_result *result)
 
 /* With none, a place is kept for the player. */
 static enum obstacle obstacle_for(struct control *control, struct route *destination,
-                                  const struct ip *client)
+                                  const struct session_info *player)
 {
+    const struct ip *client = &player->client.ip;
     const struct route_spec *spec = route_spec_of(destination);
     struct addr listen = route_listen(destination);
     bool dual_stack = ip_is_any(&listen.ip) && !ip_is_v4(&listen.ip);
@@ -43,6 +44,8 @@ static enum obstacle obstacle_for(struct control *control, struct route *destina
     if (sanctions_find(store_sanctions(control->store), SANCTION_BAN, client, spec->name,
                        clock_unix_ms(), &ban))
         return OBSTACLE_BANNED;
+    if (spec->game->admits_dialect && !spec->game->admits_dialect(spec, player->moves_as))
+        return OBSTACLE_DIALECT;
     /* A redirect changes only the port. Behind a port forward, any address may be the right one. */
     if (!spec->public_port && !dual_stack &&
         (ip_is_v4(&listen.ip) != ip_is_v4(client) ||
@@ -70,7 +73,7 @@ static size_t send_unhindered(struct control *control, struct route *destination
 
         if (!(players->items[i].abilities & ABILITY_MOVE))
             continue;
-        obstacle = obstacle_for(control, destination, &players->items[i].client.ip);
+        obstacle = obstacle_for(control, destination, &players->items[i]);
         memcpy(player.route, players->items[i].route, sizeof player.route);
         if (obstacle == OBSTACLE_NONE)
             sent += relay_order(control->relay, &player, order).obeyed;
@@ -89,6 +92,7 @@ static void send_players(struct control *control, const struct move *move,
         .reason = move->command.reason,
         .destination = spec->name,
         .port = spec->public_port ? spec->public_port : route_listen(destination).port,
+        .evacuates = move->command.evacuates,
     };
     struct session_list players = { 0 };
     bool listed = relay_list_sessions(control->relay, &move->command.target, &players);
@@ -102,6 +106,8 @@ static void send_players(struct control *control, const struct move *move,
         commands_fail_no_session(result, &move->command.target);
     else if (result->count == 0 && obstacle != OBSTACLE_NONE)
         fail_for(result, COMMAND_UNSUPPORTED, spec->name, obstacle);
+    else if (result->count == 0 && order.evacuates)
+        commands_fail(result, COMMAND_UNSUPPORTED, "the player's own server answers again");
     else if (result->count == 0 && players.count > 0)
         commands_fail(result, COMMAND_UNSUPPORTED, "only a DDNet player can be moved");
     session_list_fini(&players);

@@ -34,11 +34,17 @@ void call_finish(struct call *call)
         session_end(call->session, END_BY_PROTOCOL, call->end_reason);
 }
 
+static bool is_called_off(const struct session *session, const struct order *order)
+{
+    return order->evacuates && session->backend && session->backend->health != HEALTH_DOWN;
+}
+
 bool call_order(struct session *session, const struct order *order)
 {
     const struct protocol *protocol = session->shard->protocol;
     struct call call = call_for_session(session);
-    bool obeyed = protocol->obey && protocol->obey(&call.ctx, order);
+    bool obeyed =
+        protocol->obey && !is_called_off(session, order) && protocol->obey(&call.ctx, order);
     bool ends = order->kind == ORDER_KICK || order->kind == ORDER_BAN || order->kind == ORDER_STOP;
 
     if (ends)

@@ -4,9 +4,8 @@
 #include "engine/call.h"
 #include "engine/failover.h"
 
-/* A watched server is down 3.5 s after its last sign of life, within a stock id Tech 3 rate limit.
- */
-#define WATCH_REST_NS (1500 * NS_PER_MS)
+/* A rest and then the tries make SERVER_DOWN_AFTER_MS, within a stock id Tech 3 rate limit. */
+#define WATCH_REST_NS (SERVER_DOWN_AFTER_MS * NS_PER_MS - WATCH_TRIES * WATCH_RETRY_NS)
 #define WATCH_RETRY_NS (500 * NS_PER_MS)
 /* Under `auto`, a server that may be another game's is not pestered. */
 #define DOUBTFUL_REST_NS (10 * NS_PER_S)
@@ -71,7 +70,7 @@ static void conclude(struct backend *backend, enum probe_result result)
 static enum probe_result wait_out_silence(struct backend *backend)
 {
     uint64_t now_ns = backend->shard->worker->now_ns;
-    uint64_t down_ns = backend->heard_ns + WATCH_REST_NS + WATCH_TRIES * WATCH_RETRY_NS;
+    uint64_t down_ns = backend->heard_ns + SERVER_DOWN_AFTER_MS * NS_PER_MS;
 
     if (!backend->shard->view.wants_watch || backend->health != HEALTH_UP || now_ns >= down_ns)
         return PROBE_SILENT;
@@ -237,7 +236,9 @@ void probing_refused(struct backend *backend)
 /* A tunnel that restarts takes its route away for a moment, and the server keeps its players. */
 void probing_cut_off(struct backend *backend)
 {
-    if (backend->shard->backend_count > 1 || !backend->shard->view.wants_watch)
+    const struct shard *shard = backend->shard;
+
+    if (shard->backend_count > 1 ? !shard->spec->server_timeout_ns : !shard->view.wants_watch)
         probing_refused(backend);
 }
 

@@ -5,6 +5,9 @@
 #include "engine/failover.h"
 #include "engine/probing.h"
 
+/* Those with nowhere to go lose little by waiting, and a tunnel may need 20 s to come back. */
+#define NOWHERE_TO_GO_NS (30 * NS_PER_S)
+
 /* The client's next datagram opens a session with the server that the route has now. */
 static void end_if_superseded(struct session *session, void *arg)
 {
@@ -39,15 +42,27 @@ static bool is_stranded(const struct session *session)
            (session->waiting_ns || backend->refused_ns > backend->heard_ns);
 }
 
+/* A server that is only silent may return with its game, so those who were in it wait. */
+static bool waits_for_server(const struct session *session, uint64_t limit_ns)
+{
+    const struct backend *backend = session->backend;
+
+    return session->counts[DOWN].received > 0 && backend->refused_ns <= backend->heard_ns &&
+           session->shard->worker->now_ns - backend->heard_ns < limit_ns;
+}
+
 static void end_if_abandoned(struct session *session, void *arg)
 {
+    uint64_t timeout_ns = session->shard->spec->server_timeout_ns;
     bool has_backup = failover_abandons(session);
+    struct order evacuate = { .kind = ORDER_EVACUATE, .reason = "" };
 
     (void)arg;
-    if (!has_backup && !is_stranded(session))
+    if ((!has_backup && !is_stranded(session)) || waits_for_server(session, timeout_ns))
         return;
-    if (session->shard->view.wants_watch &&
-        call_order(session, &(struct order){ .kind = ORDER_EVACUATE, .reason = "" }))
+    evacuate.down_since_ns = session->backend->fell_ns;
+    evacuate.may_wait = !has_backup && !timeout_ns && waits_for_server(session, NOWHERE_TO_GO_NS);
+    if ((session->shard->view.wants_watch && call_order(session, &evacuate)) || evacuate.may_wait)
         return;
     session_end(session, END_SERVER_DOWN, NULL);
     call_order(session, &(struct order){

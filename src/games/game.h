@@ -32,6 +32,8 @@ struct game {
      * default game's, and a protocol's probe_step, probed, resolved and flags go unused there.
      */
     bool (*claims)(const uint8_t *data, size_t len);
+    /* Whether a route that names it takes a player of this dialect. NULL for all. */
+    bool (*admits_dialect)(const struct route_spec *route, const char *dialect);
     /* `auto` gives it the traffic that no other game claims, and any route may have its keys. */
     bool is_default;
     enum config_mode mode; /* A command of its own, whose routes play it. */

@@ -35,6 +35,11 @@ struct order {
     const struct sanction *ban;
     const char *destination;
     uint16_t port;
+    bool evacuates; /* Of ORDER_MOVE, as in its command. It is given only while the server is down.
+                     */
+    /* For ORDER_EVACUATE, which is repeated each second. */
+    uint64_t down_since_ns;
+    bool may_wait; /* The server may yet return, so a player who cannot be moved is to stay. */
 };
 
 struct protocol {

@@ -141,6 +141,7 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_BANNED] = "has a ban on the player",
         [OBSTACLE_DENIED] = "does not allow the player's address",
         [OBSTACLE_OUT_OF_REACH] = "does not listen on an address that the player can reach",
+        [OBSTACLE_DIALECT] = "does not take the player's version of the game",
     };
 
     return texts[obstacle];

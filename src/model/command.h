@@ -97,6 +97,7 @@ struct command {
     struct addr caller; /* Over HTTP. */
     char reason[REASON_MAX + 1];
     char destination[ROUTE_NAME_MAX + 1];
+    bool evacuates;          /* A move that is void once the session's own server answers again. */
     int64_t duration_ms;     /* 0 until lifted. */
     struct link_change link; /* Borrowed, so not for a protocol to submit. */
     enum rebind rebind;
@@ -120,6 +121,7 @@ enum obstacle {
     OBSTACLE_BANNED,
     OBSTACLE_DENIED,
     OBSTACLE_OUT_OF_REACH,
+    OBSTACLE_DIALECT,
 };
 
 /* Valid only during the call that hands it over. */

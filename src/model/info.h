@@ -35,6 +35,7 @@ struct session_info {
     struct addr source; /* What the server sees. */
     struct addr server;
     const char *protocol; /* A string constant: a game's name, or a dialect's. */
+    const char *moves_as; /* With ABILITY_MOVE: the dialect that it would speak at a destination. */
     unsigned abilities;
     char name[PLAYER_NAME_MAX + 1]; /* Player's text; empty if not known. */
     bool passing;                   /* Only a query or an unfinished handshake. */

@@ -23,6 +23,9 @@ enum transport_id { TRANSPORT_SERVER, TRANSPORT_LAB, TRANSPORT_RUN, TRANSPORTS }
 /* A route's servers: its own, and then its backups. */
 enum { SERVERS_MAX = 8 };
 
+/* The silence after which a watched server is down. */
+enum { SERVER_DOWN_AFTER_MS = 3500 };
+
 struct backup_list {
     struct endpoint *items;
     size_t count;
@@ -61,6 +64,8 @@ struct route_spec {
     struct endpoint server;
     struct backup_list backups;
     struct probe_spec probe;
+    uint64_t server_timeout_ns; /* How long sessions wait for a silent server; 0 if not set. */
+
     uint16_t port_count;  /* Above 1, `listen` and `server` each begin a range this long. */
     uint16_t public_port; /* Where moved players are sent; 0 for the listening port. */
 

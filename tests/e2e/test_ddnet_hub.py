@@ -3,6 +3,7 @@
 import pytest
 
 from harness import ROOT
+from harness.admin import start_admin
 from harness.paths import program
 from harness.reload import reload
 
@@ -153,6 +154,19 @@ def test_the_players_of_a_dead_server_go_to_its_fallback(midlane, ddnet19, teewo
     assert "The server is down. Connect to port 8303" in cannot_follow.wait_disconnect()
 
 
+def test_players_outlast_a_stall_within_the_server_timeout(midlane, ddnet19):
+    ddnet19.server(8310)
+    novice = ddnet19.server(8311)
+    proxy = midlane.start("--server-timeout", "90", config=FALLBACK)
+    alice = ddnet19.client(NOVICE, "alice")
+    novice.freeze()
+    proxy.wait_log("server is down", route="novice")
+    novice.thaw()
+    alice.say("still racing")
+    novice.wait_for("alice: still racing")
+    assert not proxy.log("move")
+
+
 def test_a_map_change_loses_nobody_and_a_dead_server_closes_with_a_reason(midlane, ddnet):
     server = ddnet.server()
     proxy = midlane.relay(server.address)
@@ -167,17 +181,27 @@ def test_a_map_change_loses_nobody_and_a_dead_server_closes_with_a_reason(midlan
 
 def test_a_player_stays_and_is_told_why_a_destination_would_not_take_them(
         midlane, ddnet19, teeworlds):
-    ddnet19.server(8310)
+    hub = ddnet19.server(8310)
     ddnet19.server(8311, "sv_max_clients 1")
-    proxy = midlane.start(config=EXAMPLE)
+    admin = start_admin(midlane, config=EXAMPLE)
     teeworlds.player(NOVICE, "bob", source="127.1.0.1")
     alice = ddnet19.client(HUB, "alice")
-    alice.say("!novice")
-    alice.wait_for("The server novice is full, so you stay here")
-    reload(proxy, EXAMPLE.replace('name = "novice"', 'name = "novice"\ndeny = "127.0.0.1"'))
-    alice.say("!novice")
-    alice.wait_for("The server novice does not allow your address, so you stay here")
-    assert not proxy.log("redirecting player")
+
+    def stays_because(why):
+        enter_portal(hub)
+        alice.wait_for(f"The server novice {why}, so you stay here")
+
+    stays_because("is full")
+    admin.put("/v1/routes/novice/drain")
+    stays_because("is closing")
+    admin.delete("/v1/routes/novice/drain")
+    admin.post("/v1/sanctions", {"kind": "ban", "ip": "127.0.0.1", "route": "novice"})
+    stays_because("has banned you")
+    reload(admin.process, EXAMPLE.replace('name = "novice"', 'name = "novice"\ndeny = "127.0.0.1"'))
+    stays_because("does not allow your address")
+    alice.say("still here")
+    hub.wait_for("alice: still here")
+    assert not admin.process.log("redirecting player")
 
 
 def test_a_portal_leads_back_to_the_hub(midlane, ddnet19):

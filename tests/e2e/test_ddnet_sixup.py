@@ -109,6 +109,61 @@ def test_a_portal_moves_a_player_or_names_the_port(kind, join, midlane, ddnet19)
         novice.wait_joined("alice")
 
 
+def test_only_who_would_arrive_speaking_07_is_kept_from_a_route_that_refuses_it(
+        kind, join, midlane, ddnet19):
+    hub, novice = ddnet19.server(8310, sixup=True), ddnet19.server(8311, sixup=True)
+    midlane.start(config=CONFIG + NOVICE + 'protocol = "ddnet"\n')
+    alice = join("alice")
+    alice.wait_for("DDraceNetwork Mod")
+    hub.console("tune hook_duration 12.34")
+    if kind == "teeworlds":
+        alice.wait_for("The server novice does not take 0.7 clients, so you stay here")
+        assert "connect to port" not in alice.stdout.text
+    else:
+        novice.wait_joined("alice")
+
+
+# Over 0.7, DDNet 19.1's client crashes if its team changes just as it enters, proxy or not.
+@pytest.mark.parametrize("kind", ["teeworlds"])
+def test_a_spectator_at_a_portal_stays(join, midlane, ddnet19):
+    hub = ddnet19.server(8310, sixup=True)
+    ddnet19.server(8311, sixup=True)
+    proxy = midlane.start(config=CONFIG + NOVICE)
+    alice = join("alice")
+    alice.wait_for("DDraceNetwork Mod")
+    hub.console("set_team 0 -1")
+    hub.wait_for("moved client 0 to (team -1|the spectators)")
+    alice.say("watching")
+    alice.wait_for("alice: watching")
+    hub.console("tune hook_duration 12.34", "say tuned")
+    alice.wait_for(r"\*\*\* tuned")
+    alice.say("still watching")
+    alice.wait_for("alice: still watching")
+    assert not proxy.log("move")
+
+    hub.console("tune hook_duration 1", "set_team 0 0")
+    hub.wait_for("moved client 0 to (team 0|the game)")
+    alice.say("playing")
+    alice.wait_for("alice: playing")
+    hub.console("tune hook_duration 12.34")
+    proxy.wait_log("move")
+
+
+def test_a_dead_server_sends_a_player_to_its_fallback_or_names_the_port(
+        kind, join, midlane, ddnet19):
+    hub, novice = ddnet19.server(8310, sixup=True), ddnet19.server(8311, sixup=True)
+    midlane.start(config='fallback = "novice"' + CONFIG + NOVICE)
+    alice = join("alice")
+    alice.wait_for("DDraceNetwork Mod")
+    hub.freeze()
+    if kind == "teeworlds":
+        assert alice.wait_disconnect() == "The server is down. Connect to port 8304 to play on."
+    else:
+        alice.wait_for("The server is down, so you are sent to novice")
+        novice.wait_joined("alice")
+    hub.kill()
+
+
 def test_teeworlds_own_server_takes_rules_and_commands(midlane, teeworlds07):
     server = teeworlds07.server(8310)
     proxy = midlane.start(config=CONFIG)

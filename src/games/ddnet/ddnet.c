@@ -105,10 +105,10 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
     case ORDER_MOVE:
         obeyed = player->online;
         if (obeyed)
-            ddnet_hub_move(ctx, order->destination, order->port);
+            ddnet_hub_move(ctx, order);
         break;
     case ORDER_EVACUATE:
-        obeyed = ddnet_hub_evacuate(ctx);
+        obeyed = ddnet_hub_evacuate(ctx, order);
         break;
     case ORDER_RENAME:
         obeyed = ddnet_naming_reclaim(ctx);
@@ -147,6 +147,9 @@ static void describe(const struct protocol_session *session, struct session_info
     if (!player && session->trust >= TRUST_UNKNOWN)
         return;
     info->protocol = ddnet_dialect_name(dialect);
+    /* A redirect always leads to 0.6. */
+    info->moves_as = ddnet_dialect_name(
+        player && ddnet_hub_can_redirect(player) ? DDNET_DIALECT_TOKEN : dialect);
     if (dialect != DDNET_DIALECT_TOKENLESS)
         info->abilities = DDNET_PLAYER_ABILITIES;
     if (dialect != DDNET_DIALECT_TOKENLESS && player)

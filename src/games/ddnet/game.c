@@ -1,3 +1,4 @@
+#include "games/ddnet/connection.h"
 #include "games/ddnet/ddnet.h"
 #include "games/ddnet/hub/network.h"
 #include "games/ddnet/hub/portals.h"
@@ -6,6 +7,8 @@
 #include "games/ddnet/rcon/roles.h"
 #include "games/ddnet/rules/read.h"
 #include "options/types.h"
+
+#include <string.h>
 
 static const char *const scope_names[] = {
     [RCON_SCOPE_NONE] = "none",
@@ -54,6 +57,12 @@ static bool join_routes(const struct route_set *set)
     return ddnet_network_join(set) && ddnet_rules_read(set);
 }
 
+static bool admits_dialect(const struct route_spec *route, const char *dialect)
+{
+    return ddnet_admits_sixup(route) ||
+           strcmp(dialect, ddnet_dialect_name(DDNET_DIALECT_SIXUP)) != 0;
+}
+
 const struct game ddnet_game = {
     .name = "ddnet",
     .title = "DDNet",
@@ -64,6 +73,7 @@ const struct game ddnet_game = {
     .one_address_warning =
         "the server sees all players at one address, and a DDNet server then refuses the fifth "
         "(give --source-pool a range that is routed back here, or raise its sv_max_clients_per_ip)",
+    .admits_dialect = admits_dialect,
     .is_default = true,
     .options = { rows, ARRAY_LEN(rows) },
     .settings_size = sizeof(struct ddnet_settings),

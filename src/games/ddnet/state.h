@@ -54,6 +54,13 @@ struct ddnet_staff {
     struct bucket commands;
 };
 
+/* The one try at the fallback that a player gets in each outage. */
+struct ddnet_evacuation {
+    uint64_t down_since_ns; /* Tells the outages apart. */
+    uint64_t until_ns;
+    const char *refusal; /* Why the fallback does not take the player, or NULL. */
+};
+
 struct ddnet_travel {
     struct ddnet_spectator spectator;
     size_t portal; /* One more than the index of the portal that the tuning marks, or 0. */
@@ -61,7 +68,7 @@ struct ddnet_travel {
     struct bucket moves;
     uint16_t port; /* Of the last redirect. */
     uint64_t leaving_until_ns;
-    uint64_t evacuating_until_ns; /* The server is down, and the way to the fallback is tried. */
+    struct ddnet_evacuation evacuation;
 };
 
 /* Which foreign handshakes the server has answered while the connection was open. */

@@ -137,6 +137,7 @@ static void bad_portals(void **state)
     refused(HUB NOVICE PORTAL("1, from = 7"), "from: expected a string");
     refused(HUB NOVICE "portal = [1]", "expected a table");
     refused(HUB NOVICE "fallback = 'lobby'", ":6:12: fallback: there is no route \"lobby\"");
+    refused(HUB "server_timeout = 3", ":2:18: server_timeout: \"3\" is too short");
     refused(HUB "fallback = 'main'", ":2:12: fallback: it leads from \"main\" to itself");
     refused("fallback = 'novice'\n" NOVICE, ":1:12: fallback: this is for the route");
     refused(HUB NOVICE PORTAL("12.341") BRUTAL PORTAL("12.349"),

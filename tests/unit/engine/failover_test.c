@@ -79,6 +79,22 @@ static void players_leave_a_dead_server_in_time_and_stay_when_it_returns(void **
     assert_string_equal(reaches(host, ALICE), SECOND);
 }
 
+static void players_wait_out_the_server_timeout_while_newcomers_take_the_backup(void **state)
+{
+    struct fake_host *host = start(state, true);
+
+    host->shard->spec->server_timeout_ns = 20 * NS_PER_S;
+    reaches(host, ALICE);
+    scripted_say(host, ALICE, DOWN, "hi");
+    alive[0] = false;
+    probing_cut_off(host->shard->backend);
+    run(host, 19000);
+    assert_string_equal(reaches(host, BOB), SECOND);
+    assert_string_equal(reaches(host, ALICE), FIRST);
+    run(host, 2100);
+    assert_string_equal(fake_ended(host, ALICE), "server_down");
+}
+
 static void a_backup_that_is_down_is_passed_over_and_with_all_down_sessions_stay(void **state)
 {
     struct fake_host *host = start(state, true);
@@ -243,6 +259,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRIPTED_TEST(players_leave_a_dead_server_in_time_and_stay_when_it_returns),
+        SCRIPTED_TEST(players_wait_out_the_server_timeout_while_newcomers_take_the_backup),
         SCRIPTED_TEST(a_backup_that_is_down_is_passed_over_and_with_all_down_sessions_stay),
         SCRIPTED_TEST(lost_probes_change_nothing_while_one_of_four_or_a_player_is_answered),
         SCRIPTED_TEST(a_server_that_flaps_is_held_back_unless_it_is_the_last),

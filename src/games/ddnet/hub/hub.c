@@ -95,11 +95,18 @@ bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
            ddnet_spectator_is_reading(&ddnet_player_of(ctx)->travel.spectator);
 }
 
-static bool submit_move(struct protocol_context *ctx, const char *destination, const char *by)
+bool ddnet_hub_can_redirect(const struct ddnet_player *player)
+{
+    return player->version >= FIRST_VERSION_WITH_REDIRECT;
+}
+
+static bool submit_move(struct protocol_context *ctx, const char *destination, const char *by,
+                        bool evacuates)
 {
     struct command command = {
         .kind = COMMAND_MOVE,
         .target.session_id = ctx->session->id,
+        .evacuates = evacuates,
         .tag = DDNET_HUB_TAG,
     };
 
@@ -111,27 +118,38 @@ static bool submit_move(struct protocol_context *ctx, const char *destination, c
 void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by)
 {
     if (bucket_take(&ddnet_player_of(ctx)->travel.moves, move_rate, 1, ctx->now_ns) &&
-        !submit_move(ctx, destination, by))
+        !submit_move(ctx, destination, by, false))
         ddnet_tell(ctx, "The way to %s is busy. Try again in a moment.", destination);
 }
 
-static bool is_evacuating(const struct protocol_context *ctx)
+static void strand(struct protocol_context *ctx, const char *reason)
 {
-    return ctx->now_ns < ddnet_player_of(ctx)->travel.evacuating_until_ns;
+    ddnet_close_both(ctx, reason);
+    protocol_end(ctx, "server down");
 }
 
-bool ddnet_hub_evacuate(struct protocol_context *ctx)
+bool ddnet_hub_evacuate(struct protocol_context *ctx, const struct order *order)
 {
     const char *fallback = ddnet_settings_of(ctx->route->spec)->fallback;
-    struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
+    struct ddnet_evacuation *evacuation = &ddnet_player_of(ctx)->travel.evacuation;
+    char reason[DDNET_REASON_MAX + 1];
 
     if (!fallback[0] || !ddnet_player_of(ctx)->online)
         return false;
-    /* An attempt that ran out long ago belongs to an earlier outage. */
-    if (travel->evacuating_until_ns && ctx->now_ns < travel->evacuating_until_ns + EVACUATION_NS)
-        return is_evacuating(ctx);
-    travel->evacuating_until_ns = ctx->now_ns + EVACUATION_NS;
-    return submit_move(ctx, fallback, "fallback");
+    /* Another try could take a player from their game just as a tunnel brings both servers back. */
+    if (evacuation->down_since_ns != order->down_since_ns) {
+        if (!submit_move(ctx, fallback, "fallback", true))
+            return false;
+        *evacuation =
+            (struct ddnet_evacuation){ order->down_since_ns, ctx->now_ns + EVACUATION_NS };
+    }
+    if (!evacuation->refusal)
+        return ctx->now_ns < evacuation->until_ns;
+    if (!order->may_wait) {
+        snprintf(reason, sizeof reason, SERVER_DOWN ", and its fallback %s", evacuation->refusal);
+        strand(ctx, reason);
+    }
+    return true;
 }
 
 void ddnet_hub_review_watch(struct protocol_context *ctx)
@@ -144,18 +162,12 @@ void ddnet_hub_review_watch(struct protocol_context *ctx)
     ctx->route->wants_watch = wanted;
 }
 
-static void strand(struct protocol_context *ctx, const char *reason)
-{
-    ddnet_close_both(ctx, reason);
-    protocol_end(ctx, "server down");
-}
-
 /* Returns false if the player has been closed instead. */
 static bool announce_fallback(struct protocol_context *ctx, const char *destination, uint16_t port)
 {
     char reason[DDNET_REASON_MAX + 1];
 
-    if (ddnet_player_of(ctx)->version < FIRST_VERSION_WITH_REDIRECT) {
+    if (!ddnet_hub_can_redirect(ddnet_player_of(ctx))) {
         snprintf(reason, sizeof reason, SERVER_DOWN ". Connect to port %u to play on.", port);
         strand(ctx, reason);
         return false;
@@ -165,15 +177,17 @@ static bool announce_fallback(struct protocol_context *ctx, const char *destinat
     return true;
 }
 
-void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint16_t port)
+void ddnet_hub_move(struct protocol_context *ctx, const struct order *order)
 {
+    const char *destination = order->destination;
+    uint16_t port = order->port;
     struct ddnet_player *player = ddnet_player_of(ctx);
     uint8_t body[DDNET_MESSAGE_ID_MAX + DDNET_VARINT_MAX];
     struct writer w = writer_of(body, sizeof body);
 
-    if (is_evacuating(ctx) && !announce_fallback(ctx, destination, port))
+    if (order->evacuates && !announce_fallback(ctx, destination, port))
         return;
-    if (player->version < FIRST_VERSION_WITH_REDIRECT) {
+    if (!ddnet_hub_can_redirect(player)) {
         ddnet_tell(ctx,
                    "To play on %s, connect to port %u at this address. "
                    "DDNet 17.2 or newer takes you there by itself.",
@@ -204,6 +218,7 @@ static const char *failure_text(const struct command_result *result)
         [OBSTACLE_BANNED] = "has banned you",
         [OBSTACLE_DENIED] = "does not allow your address",
         [OBSTACLE_OUT_OF_REACH] = "cannot be reached from your address",
+        [OBSTACLE_DIALECT] = "does not take 0.7 clients",
     };
 
     if (result->obstacle != OBSTACLE_NONE)
@@ -214,20 +229,18 @@ static const char *failure_text(const struct command_result *result)
 void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
                      const struct command_result *result)
 {
-    bool may_pass = result->status == COMMAND_UNREACHABLE || result->obstacle == OBSTACLE_FULL;
-    char reason[DDNET_REASON_MAX + 1];
+    bool full = result->obstacle == OBSTACLE_FULL;
+    bool may_pass = result->status == COMMAND_UNREACHABLE || full;
 
     if (result->status == COMMAND_DONE)
         return;
-    if (!is_evacuating(ctx)) {
+    /* Closed with the word "full", a client would keep connecting to the dead server. */
+    if (command->evacuates)
+        ddnet_player_of(ctx)->travel.evacuation.refusal =
+            full ? "has no room" : failure_text(result);
+    else
         ddnet_tell(ctx, "The server %s %s, so you stay here.%s", command->destination,
                    failure_text(result), may_pass ? " Try again later." : "");
-        return;
-    }
-    /* At the word "full", a client would keep connecting to the dead server. */
-    snprintf(reason, sizeof reason, SERVER_DOWN ", and its fallback %s",
-             result->obstacle == OBSTACLE_FULL ? "has no room" : failure_text(result));
-    strand(ctx, reason);
 }
 
 uint64_t ddnet_hub_deadline(const struct ddnet_player *player)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "games/ddnet/state.h"
+#include "games/protocol.h"
 
 /* The tag of the commands that are submitted here. */
 enum { DDNET_HUB_TAG = 0 };
@@ -11,14 +12,15 @@ void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *mes
 void ddnet_hub_decide(struct protocol_context *ctx);
 bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx);
 
+bool ddnet_hub_can_redirect(const struct ddnet_player *player);
 /* Asks the control thread, which answers with ddnet_hub_move() if the destination is up. */
 void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by);
-void ddnet_hub_move(struct protocol_context *ctx, const char *destination, uint16_t port);
+void ddnet_hub_move(struct protocol_context *ctx, const struct order *order);
 void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
                      const struct command_result *result);
 
 /* For ORDER_EVACUATE. */
-bool ddnet_hub_evacuate(struct protocol_context *ctx);
+bool ddnet_hub_evacuate(struct protocol_context *ctx, const struct order *order);
 /* Has the server watched for as long as anything depends on its health. */
 void ddnet_hub_review_watch(struct protocol_context *ctx);
 
