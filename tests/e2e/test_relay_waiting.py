@@ -164,6 +164,14 @@ def test_et_and_its_stored_servers_wait(midlane, network, dns, tmp_path, listen)
     relay.wait_log("listening", listen=f"{FRONT}:27960")
     relay.wait_log("listening", listen=f"{FRONT}:27961")
     relay.wait_log("registered 127.0.0.1:28001 on port 27961")
+    relay.wait_log("registered 127.0.0.1:28000 on port 27960")
+
+
+def test_et_without_a_control_api_says_when_its_route_starts(midlane, network, tmp_path):
+    relay = midlane.start("et", "127.0.0.1:28000", "--master", "none", "--state-dir", tmp_path,
+                          "--wait-for-network", "--listen", f"{FRONT}:27960", ready="route waiting")
+    network.local.add_address(f"{FRONT}/32")
+    relay.wait_log("registered 127.0.0.1:28000 on port 27960")
 
 
 @pytest.mark.parametrize("unit", ["midlane.service", "midlane-et.service.in"])

@@ -7,11 +7,14 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char own_route[] = "main";
 static const struct timeval retry_interval = { 10, 0 };
 
 struct et_control {
+    struct watcher own_start; /* Watches only if the command's own route had to wait. */
+    bool has_api;             /* The rest is unused without it. */
     struct et_api api;
     struct addr listen;
     struct http_server *http; /* NULL until its address exists. */
@@ -67,11 +70,14 @@ static bool open_service(struct control *control, void **state, struct error *er
     if (config->route_count &&
         !store_open_ban_file(control_store(control), own_route, "bans.json", err))
         return false;
-    if (!config->et.control.given)
-        return true;
     et = calloc(1, sizeof *et);
     if (!et)
         return error_no_memory(err);
+    et->has_api = config->et.control.given;
+    if (!et->has_api) {
+        *state = et;
+        return true;
+    }
     if (!et_registry_open(&et->api.registry, control, err)) {
         free(et);
         return false;
@@ -97,17 +103,32 @@ static bool await_listen(struct et_registry *registry, struct error *err)
            error_set(err, "%s; " CONTROL_WAIT_HINT, registry->listen.why_not.text);
 }
 
+static void log_own_route(const struct route *own)
+{
+    struct addr server = route_server(own);
+
+    et_log_registered(&server, route_listen(own).port, NULL, own_route);
+}
+
+static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
+{
+    (void)watcher;
+    if (change == ROUTE_STARTED && strcmp(route_spec_of(route)->name, own_route) == 0)
+        log_own_route(route);
+}
+
 static bool start_service(struct control *control, void *state, struct error *err)
 {
     struct route *own = relay_find_route(control_relay(control), own_route);
     struct et_control *et = state;
 
-    if (own && !route_wait(own)) {
-        struct addr server = route_server(own);
-
-        et_log_registered(&server, route_listen(own).port, NULL, own_route);
+    if (own && route_wait(own)) {
+        et->own_start.route = on_route;
+        control_watch(control, &et->own_start);
+    } else if (own) {
+        log_own_route(own);
     }
-    if (!et)
+    if (!et->has_api)
         return true;
     if (!await_listen(&et->api.registry, err))
         return false;
@@ -126,13 +147,14 @@ static void close_service(struct control *control, void *state)
 {
     struct et_control *et = state;
 
-    (void)control;
-    if (!et)
-        return;
-    proofs_fini(&et->api.proofs);
-    http_server_free(et->http);
-    et_registry_close(&et->api.registry);
-    event_free(et->retry);
+    if (et->own_start.route)
+        control_unwatch(control, &et->own_start);
+    if (et->has_api) {
+        proofs_fini(&et->api.proofs);
+        http_server_free(et->http);
+        et_registry_close(&et->api.registry);
+        event_free(et->retry);
+    }
     free(et);
 }
 
