@@ -9,6 +9,7 @@ import captures
 import pytest
 from harness import wait_until
 from harness.ddnet import PASSWORDS
+from harness.ddnet_wire import INFO_QUERY
 from harness.paths import program
 
 RULES = """
@@ -34,6 +35,25 @@ def test_a_real_game_is_shown_with_what_rules_did(midlane, ddnet, teeworlds):
     relay.stdout.wait_for(re.escape(r'text="a\x1b[2J\n\"] forged"'))
     relay.stdout.wait_for('RCON_AUTH .*password="<hidden>" hex=<hidden>')
     assert "SNAP" not in relay.stdout.text and "\x1b" not in relay.stdout.text
+
+
+def test_a_07_player_is_shown_with_what_rules_did(midlane, ddnet, teeworlds07, udp):
+    server = ddnet.server(8310, sixup=True)
+    # With a copy of the server's info, the player holds midlane's token and not the server's.
+    relay = midlane.start("-s", "127.0.0.1:8310", "--protocol", "ddnet", "--allow-sixup",
+                          "--inspect-raw", config=RULES)
+    udp.client(relay.address).ask(INFO_QUERY)
+    alice = teeworlds07.client(("127.0.0.1", 8303), "alice")
+    server.wait_joined("alice")
+    alice.wait_for("DDraceNetwork Mod")
+    alice.console(f"rcon_auth {PASSWORDS['admin']}")
+    alice.say("rude")
+    for line in (r'CL_STARTINFO name="alice"', r'CL_SAY mode=1 .*text="rude".*\(rewritten\)$',
+                 r'SV_CHAT mode=1 .*text="kind"', 'RCON_AUTH .*password="<hidden>" hex=<hidden>',
+                 "RCON_AUTH_ON", "INPUT ", "SNAP"):
+        relay.stdout.wait_for(line)
+    assert PASSWORDS["admin"] not in relay.stdout.text
+    assert PASSWORDS["admin"].encode().hex() not in relay.stdout.text.replace(" ", "")
 
 
 def test_a_recording_decodes_as_the_live_traffic_did(midlane, ddnet, teeworlds, tmp_path):

@@ -50,6 +50,32 @@ static void only_the_servers_traffic_earns_a_full_life(void **state)
     assert_string_equal(describe_client(world, ALICE).protocol, "ddnet-0.7");
 }
 
+static void handshakes_that_go_no_further_do_not_fill_a_route(void **state)
+{
+    enum { PER_S = 80, SECONDS = 30, LIFE_S = 5 };
+    struct world *world = *state;
+    struct fake_host *host = world->host;
+
+    for (unsigned i = 0; i < PER_S * SECONDS; i++) {
+        char client[32];
+
+        snprintf(client, sizeof client, "10.0.%u.%u:5000", i / 250, i % 250);
+        assert_passes(world, client, UP, token_request, sizeof token_request);
+        assert_passes(world, client, DOWN, BYTES("\4\0\0abcd\5" TOKEN));
+        /* A server accepts a CONNECT whatever its token, so a forger gets this far. */
+        if (i % 2) {
+            assert_passes(world, client, UP, connect_request, sizeof connect_request);
+            assert_passes(world, client, DOWN, BYTES("\4\0\0abcd\2" TOKEN));
+        }
+        fake_advance(host, NS_PER_S / PER_S);
+        assert_in_range(host->shard->session_count, 1, PER_S * LIFE_S);
+    }
+    /* Nor do they keep a player out of a route that is too small for them. */
+    host->shard->spec->max_sessions = (uint32_t)host->shard->session_count;
+    join(world, ALICE, "alice");
+    assert_string_equal(describe_client(world, ALICE).name, "alice");
+}
+
 static void a_named_route_takes_it_only_when_allowed(void **state)
 {
     struct world *world = *state;
@@ -231,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         auto_test(only_the_servers_traffic_earns_a_full_life),
+        auto_test(handshakes_that_go_no_further_do_not_fill_a_route),
         strict_test(a_named_route_takes_it_only_when_allowed),
         auto_test(an_unusual_connect_or_an_old_offer_is_no_way_round),
         auto_test(a_mute_covers_every_way_to_chat),
