@@ -59,6 +59,14 @@ unsigned game_abilities(const struct route_spec *route)
     return abilities;
 }
 
+bool game_registers(const struct route_spec *route)
+{
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->registers && game_list[i]->registers(route))
+            return true;
+    return false;
+}
+
 const char *game_one_address_warning(const struct route_spec *route, const struct ip *server)
 {
     if (route->transport != TRANSPORT_SERVER || route->source_pool.mode == POOL_RANGE ||

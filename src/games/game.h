@@ -45,6 +45,8 @@ struct game {
     const char *(*check_route)(const struct route_spec *route, struct error *err);
     /* Called for every config, to check routes against each other and to link them. */
     bool (*join_routes)(const struct route_set *set);
+    /* Whether the route is meant to be in the game's browser. */
+    bool (*registers)(const struct route_spec *route);
     /* What to add to a route's line in `midlane check`, and to the log when the route starts. */
     void (*write_route)(struct writer *w, const struct route_spec *route);
     void (*log_route)(const struct route_spec *route, const struct addr *listen);
@@ -72,6 +74,8 @@ bool game_is_played(const struct game *game, const struct game *chosen);
 const struct protocol *game_protocol(const struct game *chosen);
 /* Those of all the games that it plays. A lab has none. */
 unsigned game_abilities(const struct route_spec *route);
+/* Whether any game is to list the route in its browser. */
+bool game_registers(const struct route_spec *route);
 /* For a route without a pool to a server off loopback, or else NULL. `server` is NULL if unknown.
  */
 const char *game_one_address_warning(const struct route_spec *route, const struct ip *server);

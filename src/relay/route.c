@@ -195,8 +195,12 @@ static void read_shard(struct shard *shard, void *out)
 void route_read(struct route *route, struct route_info *out)
 {
     route_call(route, read_shard, out);
-    if (route->wait)
-        out->backend_count = 0;
+    if (!route->wait)
+        return;
+    out->backend_count = 0;
+    if (game_registers(route->spec))
+        out->listing.status =
+            (struct listing_status){ LISTING_PENDING, "the route waits for the network" };
 }
 
 static void read_tally(struct shard *shard, void *out)

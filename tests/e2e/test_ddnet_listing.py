@@ -9,6 +9,7 @@ import pytest
 from harness import wait_until
 from harness.admin import start_admin
 from harness.ddnet_master import Master, make_certificate
+from harness.ddnet_wire import WirePlayer
 from harness.reload import reload
 from harness.tunnel import Tunnel
 
@@ -69,6 +70,49 @@ def test_one_entry_in_both_families_and_dialects_until_the_stop(register, master
     first = master.requests[0].headers
     for secret in ("ddtc_abc", first["Secret"], first["Challenge-Secret"].split(":")[0]):
         assert secret not in shown and secret.encode().hex() not in shown.replace(" ", "")
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("release", ["ddnet", "ddnet19"])
+@pytest.mark.parametrize("sixup", [True, False])
+def test_server_that_is_crowded_from_the_start_is_listed_for_07_if_it_takes_that(
+        request, register, master, udp, release, sixup):
+    server = request.getfixturevalue(release).server(8310, "sv_max_clients 64", sixup=sixup)
+    names = [f"player-number{number:02}" for number in range(60)]
+
+    def join(number, name):
+        WirePlayer(udp.client(server.address, source=f"127.1.0.{number + 1}")).join(name)
+
+    for number, name in enumerate(names):
+        join(number, name)
+    register(master.url)
+    addresses = [V4, "tw-0.7+udp://127.0.0.1:8303"] if sixup else [V4]
+    master.wait_listed(*addresses, players=names)
+    # Each change takes a poll. One settles the knock, and the next would show a slot left taken.
+    for name in "x", "y":
+        join(len(names), name)
+        names.append(name)
+        master.wait_listed(*addresses, players=names)
+    assert any("0.7" in each.headers["Address"] for each in master.requests) == sixup
+
+
+def test_family_that_fails_alone_is_logged(register, master, ddnet, dns):
+    dns.records["master.test"] = "127.0.0.1"
+    ddnet.server(8310)
+    relay = register(master.url.replace("127.0.0.1", "master.test"), listen="[::]:8303").process
+    assert "no IPv6" in relay.wait_log("only partly listed", missing="tw0.6/ipv6")["reason"]
+    dns.records["master.test"] = ["127.0.0.1", "::1"]
+    assert relay.wait_log("also listed")["as"] == "tw0.6/ipv6"
+    assert len(relay.log("only partly listed")) == 1
+
+
+def test_route_that_waits_for_its_address_is_pending(register, master, ddnet, network):
+    ddnet.server(8310)
+    admin = register(master.url, "--wait-for-network", listen="192.0.2.9:8303")
+    assert wait_state(admin, "pending")["reason"] == "the route waits for the network"
+    assert admin.metrics()("listing_state", state="pending") == 1
+    network.local.add_address("192.0.2.9/32")
+    master.wait_listed("tw-0.6+udp://192.0.2.9:8303")
 
 
 def test_entry_goes_and_returns_with_the_server_and_a_drain(register, master, ddnet):

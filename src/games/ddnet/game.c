@@ -63,6 +63,11 @@ static bool admits_dialect(const struct route_spec *route, const char *dialect)
            strcmp(dialect, ddnet_dialect_name(DDNET_DIALECT_SIXUP)) != 0;
 }
 
+static bool registers(const struct route_spec *route)
+{
+    return ddnet_settings_of(route)->registers;
+}
+
 const struct game ddnet_game = {
     .name = "ddnet",
     .title = "DDNet",
@@ -79,6 +84,7 @@ const struct game ddnet_game = {
     .settings_size = sizeof(struct ddnet_settings),
     .check_route = ddnet_register_check,
     .join_routes = join_routes,
+    .registers = registers,
     .write_route = ddnet_portal_write,
     .log_route = ddnet_portal_log,
 };

@@ -248,12 +248,78 @@ static void a_crowded_server_is_not_asked_over_sixup(void **state)
 {
     struct fake_host *host = ((struct world *)*state)->host;
     struct exchange exchange = recorded("19.1", "info7");
+    struct ddnet_sixup_info *sixup =
+        &((struct ddnet_route *)host->shard->view.state)->queries.sixup;
+    const struct fake_datagram *answer;
 
     put_token(exchange.data[0] + 1, get_sixup_token(*state, "extended-60-players"));
     ask(host, ALICE, &exchange);
     fake_advance(host, RTT_NS);
+    answer = fake_take(host, FAKE_PUBLIC);
+    assert_non_null(memmem(answer->data, answer->len, BYTES("0.7↔0.6.4, 19.1")));
+    assert_false(sixup->known);
+    /* Scores that are no times take more room, so the list has to be cut. */
+    sixup->version[0] = '7';
+    ask(host, ALICE, &exchange);
+    fake_advance(host, RTT_NS);
     assert_in_range(fake_take(host, FAKE_PUBLIC)->len, 1370, DDNET_DATAGRAM_MAX);
-    assert_false(((struct ddnet_route *)host->shard->view.state)->queries.sixup.known);
+}
+
+/* Returns the token of the 0.7 request that follows the info, or 0 if none does. */
+static uint32_t poll_crowded(struct fake_host *host)
+{
+    struct exchange exchange = recorded("19.1", "extended-60-players");
+    struct protocol_context ctx;
+    const struct fake_datagram *request;
+
+    fake_advance(host, 4 * NS_PER_S);
+    fake_drain(host, FAKE_ASKED);
+    ask(host, BOB, &exchange);
+    serve(host, &exchange, true);
+    ctx = context_of(host);
+    assert_non_null(ddnet_queries_info(&ctx));
+    request = fake_take(host, FAKE_ASKED);
+    return request ? token_in(request, 8) : 0;
+}
+
+static void answer_control(struct fake_host *host, uint32_t token, const uint8_t *payload,
+                           size_t len)
+{
+    uint8_t data[DDNET_CONTROL_MAX] = { 4 };
+
+    put_token(data + 3, token);
+    memcpy(data + 7, payload, len);
+    fake_answer(host, data, 7 + len);
+}
+
+static void a_crowded_server_is_knocked_at_once_a_minute(void **state)
+{
+    static const struct {
+        char close[48];
+        bool takes;
+    } rounds[] = { { "\4This server is full", true },
+                   { "\0040.7 connections are not accepted at this time", false },
+                   { "", true } };
+    struct fake_host *host = ((struct world *)*state)->host;
+    struct protocol_context ctx = context_of(host);
+
+    world_settings(*state)->allow_sixup = world_settings(*state)->registers = true;
+    for (size_t i = 0; i < ARRAY_LEN(rounds); i++) {
+        uint64_t since_ns = host->now_ns;
+        uint32_t ours = 0;
+
+        while (!ours && host->now_ns - since_ns < 70 * NS_PER_S)
+            ours = poll_crowded(host);
+        assert_true(i == 0 || host->now_ns - since_ns > 50 * NS_PER_S);
+        answer_control(host, ours, BYTES("\5SSSS"));
+        assert_memory_equal(fake_take(host, FAKE_ASKED)->data, "\4\0\0SSSS\1", 8);
+        assert_memory_equal(fake_take(host, FAKE_ASKED)->data, "\4\0\0SSSS\4", 8);
+        if (rounds[i].close[0])
+            answer_control(host, ours, (const uint8_t *)rounds[i].close, sizeof rounds[i].close);
+        answer_control(host, ours, BYTES("\2SSSS"));
+        assert_int_equal(poll_crowded(host), 0);
+        assert_int_equal(ddnet_queries_has_sixup(&ctx), rounds[i].takes);
+    }
 }
 
 static void a_session_is_no_way_to_the_server_for_a_sixup_query(void **state)
@@ -308,6 +374,7 @@ int main(void)
         strict_test(the_info_is_kept_only_with_all_its_clients),
         strict_test(sixup_is_answered_as_the_server_would),
         strict_test(a_crowded_server_is_not_asked_over_sixup),
+        strict_test(a_crowded_server_is_knocked_at_once_a_minute),
         strict_test(a_session_is_no_way_to_the_server_for_a_sixup_query),
         strict_test(a_sixup_player_joins_with_the_servers_token),
         strict_test(the_cache_can_be_turned_off),

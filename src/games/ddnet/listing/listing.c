@@ -49,8 +49,8 @@ void ddnet_listing_describe(struct protocol_context *ctx, struct listing_info *i
     }
 }
 
-/* Only a new state is news, since a master could word each refusal anew. */
-static void log_news(struct protocol_context *ctx, struct ddnet_listing *listing)
+/* Only a new state is news, since a master could word each refusal anew. Returns the state. */
+static enum listing_state log_news(struct protocol_context *ctx, struct ddnet_listing *listing)
 {
     struct listing_info info = { 0 };
     enum listing_state state;
@@ -58,7 +58,7 @@ static void log_news(struct protocol_context *ctx, struct ddnet_listing *listing
     ddnet_listing_describe(ctx, &info);
     state = info.status.state;
     if (state == listing->logged || state == LISTING_PENDING)
-        return;
+        return state;
     listing->logged = state;
     if (state == LISTING_LISTED)
         protocol_log(ctx, LOG_INFO, "listed",
@@ -67,6 +67,7 @@ static void log_news(struct protocol_context *ctx, struct ddnet_listing *listing
     else
         protocol_log(ctx, state == LISTING_DRAINING ? LOG_INFO : LOG_WARN, "not listed",
                      FIELD_TEXT("reason", info.status.reason));
+    return state;
 }
 
 static void withdraw(struct protocol_context *ctx, struct ddnet_listing *listing,
@@ -128,7 +129,8 @@ void ddnet_listing_wake(struct protocol_context *ctx)
         listing->tick_ns = ctx->now_ns + TICK_NS;
         review(ctx, listing);
         ddnet_register_step(ctx, &listing->reg);
-        log_news(ctx, listing);
+        if (log_news(ctx, listing) == LISTING_LISTED)
+            ddnet_register_log_gaps(ctx, &listing->reg);
     }
     protocol_wake_route_by(ctx, MIN(listing->tick_ns, listing->poll_ns));
 }

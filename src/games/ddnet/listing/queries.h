@@ -28,5 +28,5 @@ bool ddnet_queries_may_reply(struct protocol_context *ctx, size_t len);
 void ddnet_queries_poll(struct protocol_context *ctx);
 /* The last info that came with all of its clients, or NULL. */
 const struct ddnet_info *ddnet_queries_info(const struct protocol_context *ctx);
-/* Whether the route admits 0.7, and the server answers its queries. Polling finds that out. */
+/* Whether the route admits 0.7, and the server takes it. Polling finds that out. */
 bool ddnet_queries_has_sixup(const struct protocol_context *ctx);

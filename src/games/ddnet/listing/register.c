@@ -296,6 +296,25 @@ bool ddnet_register_see_challenge(struct ddnet_register *reg,
     return false;
 }
 
+void ddnet_register_log_gaps(struct protocol_context *ctx, struct ddnet_register *reg)
+{
+    for (size_t slot = 0; slot < REGISTRATIONS_MAX; slot++) {
+        struct ddnet_registration *one = &reg->registrations[slot];
+        enum listing_state failure =
+            one->status.state == LISTING_LISTED ? LISTING_OFF : one->status.state;
+
+        if (failure == one->logged || failure == LISTING_PENDING)
+            continue;
+        one->logged = failure;
+        if (failure == LISTING_OFF)
+            protocol_log(ctx, LOG_INFO, "also listed", FIELD_TEXT("as", kinds[slot].name));
+        else
+            protocol_log(ctx, LOG_WARN, "only partly listed",
+                         FIELD_TEXT("missing", kinds[slot].name),
+                         FIELD_TEXT("reason", one->status.reason));
+    }
+}
+
 void ddnet_register_describe(const struct ddnet_register *reg, struct listing_info *info)
 {
     for (size_t slot = 0; slot < REGISTRATIONS_MAX; slot++) {

@@ -30,6 +30,7 @@ struct ddnet_registration {
     uint64_t due_ns;
     char token[DDNET_CHALLENGE_TOKEN_MAX + 1];
     struct listing_status status;
+    enum listing_state logged; /* The failure of its own that the log has, or LISTING_OFF. */
 };
 
 /* Starts zeroed. */
@@ -60,5 +61,7 @@ void ddnet_register_see_result(struct protocol_context *ctx, struct ddnet_regist
 /* Returns whether it is the master's. */
 bool ddnet_register_see_challenge(struct ddnet_register *reg,
                                   const struct ddnet_challenge *challenge);
+/* For a route that is listed: logs each registration that begins or ceases to fail. */
+void ddnet_register_log_gaps(struct protocol_context *ctx, struct ddnet_register *reg);
 /* Adds the active registrations, and takes the status of the one that does best. */
 void ddnet_register_describe(const struct ddnet_register *reg, struct listing_info *info);

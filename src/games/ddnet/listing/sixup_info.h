@@ -1,6 +1,7 @@
 /*
  * The info of 0.7, which is made from the extended one. A DDNet server does not cut its own to fit
  * a datagram, so it is asked only while it has few players, and only for what the other lacks.
+ * Whether a crowded one takes 0.7 is found out by knocking: a connection that is closed at once.
  */
 #pragma once
 
@@ -15,11 +16,12 @@ struct ddnet_sixup_query {
 
 /* What the server has said over 0.7. A zeroed one is ready. Its host name is not kept. */
 struct ddnet_sixup_info {
-    bool known;
-    char version[64];
+    bool known;       /* That it takes 0.7. */
+    char version[64]; /* Empty until it has answered a query. */
     bool scores_are_times;
     int32_t skill_level;
     unsigned unanswered;
+    enum { KNOCK_NONE, KNOCK_UNDER_WAY, KNOCK_ACCEPTED, KNOCK_REFUSED } knock;
     uint32_t client_token;
     uint64_t next_check_ns;
 };
@@ -30,11 +32,11 @@ void ddnet_sixup_info_write(struct writer *w, const struct ddnet_sixup_query *qu
                             const struct ddnet_sixup_info *sixup, const struct ddnet_info *info,
                             bool with_clients);
 
-/* Asks the server, if that is due and `info`, which is fresh, shows that it is safe. */
+/* Asks the server or knocks, if that is due. `info` must be fresh. */
 void ddnet_sixup_info_check(struct protocol_context *ctx, struct ddnet_sixup_info *sixup,
                             const struct ddnet_info *info);
 /* Returns whether the server's datagram belongs to that exchange. */
 bool ddnet_sixup_info_learn(struct protocol_context *ctx, struct ddnet_sixup_info *sixup,
                             struct reader data);
-/* Whether the server leaves 0.7 queries unanswered, as on a map that has no 0.7 copy. */
+/* Whether the server ignores or refuses 0.7, as on a map that has no 0.7 copy. */
 bool ddnet_sixup_is_off(const struct ddnet_sixup_info *sixup);
