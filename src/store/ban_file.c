@@ -9,11 +9,11 @@
 
 #define TIME_S_MAX (TIME_MS_MAX / MS_PER_S)
 
-bool ban_file_takes(const struct ban_file *file, const struct sanction_history *history,
+bool ban_file_takes(const struct ban_file *file, const struct ledger *ledger,
                     const struct sanction *sanction)
 {
     return sanction->kind == SANCTION_BAN && strcmp(sanction->route, file->route) == 0 &&
-           !sanction_history_owns(history, sanction);
+           !ledger_owns(ledger, sanction);
 }
 
 json_t *ban_to_json(const struct sanction *ban)
@@ -83,8 +83,8 @@ bool ban_file_check(json_t *value, struct error *why)
     return json_array_size(value) == 0;
 }
 
-bool ban_file_load(const struct ban_file *file, struct sanction_history *history, json_t *bans,
-                   int64_t now_ms, struct bad_entries *bad, struct error *err)
+bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
+                   struct bad_entries *bad, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(bans); i++) {
         struct sanction_version version = { .exported = true };
@@ -96,17 +96,17 @@ bool ban_file_load(const struct ban_file *file, struct sanction_history *history
             continue;
         }
         memcpy(ban->route, file->route, sizeof ban->route);
-        if (sanction_is_over(ban, now_ms) || !ban_file_takes(file, history, ban))
+        if (sanction_is_over(ban, now_ms) || !ban_file_takes(file, ledger, ban))
             continue;
-        if (!sanction_history_reserve(history, &version, err))
+        if (!ledger_reserve(ledger, &version, err))
             return error_prefix(err, "%s: ", file->name);
-        sanction_history_apply(history, &version, now_ms);
+        ledger_apply(ledger, &version, now_ms);
     }
     return true;
 }
 
-bool ban_file_save(const struct ban_file *file, const struct sanction_history *history,
-                   struct folder *folder, const struct sanction_version *change, struct error *err)
+bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
+                   const struct sanction_version *change, struct error *err)
 {
     int64_t now_ms = clock_unix_ms();
     struct writer text = { 0 };
@@ -114,8 +114,8 @@ bool ban_file_save(const struct ban_file *file, const struct sanction_history *h
     bool replaces = false;
     size_t count = 0;
 
-    for (const struct sanction *ban = NULL; (ban = sanctions_next(history->sanctions, ban));) {
-        if (!ban_file_takes(file, history, ban) || sanction_is_over(ban, now_ms))
+    for (const struct sanction *ban = NULL; (ban = sanctions_next(ledger->sanctions, ban));) {
+        if (!ban_file_takes(file, ledger, ban) || sanction_is_over(ban, now_ms))
             continue;
         if (change && cidr_equal(&ban->range, &change->sanction.range))
             replaces = true;
@@ -137,13 +137,13 @@ bool ban_file_save(const struct ban_file *file, const struct sanction_history *h
     return folder_write_text(folder, file->name, &text, err);
 }
 
-void ban_file_unload(const struct ban_file *file, struct sanction_history *history)
+void ban_file_unload(const struct ban_file *file, struct ledger *ledger)
 {
-    for (const struct sanction *ban = sanctions_next(history->sanctions, NULL), *next; ban;
+    for (const struct sanction *ban = sanctions_next(ledger->sanctions, NULL), *next; ban;
          ban = next) {
-        next = sanctions_next(history->sanctions, ban);
-        if (ban_file_takes(file, history, ban))
-            sanction_history_apply(
-                history, &(struct sanction_version){ *ban, .lifted = true, .exported = true }, 0);
+        next = sanctions_next(ledger->sanctions, ban);
+        if (ban_file_takes(file, ledger, ban))
+            ledger_apply(ledger,
+                         &(struct sanction_version){ *ban, .lifted = true, .exported = true }, 0);
     }
 }

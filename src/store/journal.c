@@ -24,7 +24,7 @@ enum { JOURNAL_BYTES_FREE = 256 * 1024 };
 
 struct journal {
     struct folder *folder;
-    struct sanction_history *history;
+    struct ledger *ledger;
     int fd; /* -1 while there is no journal that can be added to. */
     size_t len;
     size_t snapshot_len;
@@ -44,15 +44,14 @@ static bool check_header(const json_t *object, struct error *err)
     return fields_check_version(object, err);
 }
 
-static bool apply_line(struct sanction_history *history, const json_t *object, int64_t now_ms,
+static bool apply_line(struct ledger *ledger, const json_t *object, int64_t now_ms,
                        struct error *err)
 {
     struct sanction_version version;
 
-    if (!sanction_version_read(object, &version, err) ||
-        !sanction_history_reserve(history, &version, err))
+    if (!sanction_version_read(object, &version, err) || !ledger_reserve(ledger, &version, err))
         return false;
-    sanction_history_apply(history, &version, now_ms);
+    ledger_apply(ledger, &version, now_ms);
     return true;
 }
 
@@ -64,8 +63,8 @@ static bool is_blank(const struct reader *line)
     return true;
 }
 
-bool journal_replay(struct sanction_history *history, const char *text, size_t *len,
-                    bool may_be_cut, int64_t now_ms, struct error *err)
+bool journal_replay(struct ledger *ledger, const char *text, size_t *len, bool may_be_cut,
+                    int64_t now_ms, struct error *err)
 {
     size_t left = *len;
     const char *start = text_skip_bom(text, &left);
@@ -89,7 +88,7 @@ bool journal_replay(struct sanction_history *history, const char *text, size_t *
             continue;
         object = fields_parse((const char *)line.data, line.len, &problem, err);
         ok = object &&
-             (has_header ? apply_line(history, object, now_ms, err) : check_header(object, err));
+             (has_header ? apply_line(ledger, object, now_ms, err) : check_header(object, err));
         json_decref(object);
         if (!ok)
             return error_prefix(err, "%zu:%d: ", number, MAX(problem.column, 1));
@@ -111,7 +110,7 @@ static bool load_file(struct journal *journal, const char *name, bool may_be_cut
     if (!folder_read(journal->folder, name, &text, len, err))
         return false;
     whole = *len;
-    ok = !text || journal_replay(journal->history, text, len, may_be_cut, clock_unix_ms(), &why);
+    ok = !text || journal_replay(journal->ledger, text, len, may_be_cut, clock_unix_ms(), &why);
     free(text);
     if (!ok)
         return error_set(err, "%s:%s (repair the file or move it away)", path.text, why.text);
@@ -151,7 +150,7 @@ static bool fold(struct journal *journal, struct error *err)
     struct writer text = { 0 };
 
     write_header(&text);
-    sanction_history_each(journal->history, add_line, &text);
+    ledger_each(journal->ledger, add_line, &text);
     if (!folder_write_text(journal->folder, SNAPSHOT_NAME, &text, err))
         return false;
     journal->snapshot_len = text.len;
@@ -178,19 +177,19 @@ static bool start_journal(struct journal *journal, struct error *err)
     return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);
 }
 
-struct journal *journal_open(struct folder *folder, struct sanction_history *history, bool lazy,
+struct journal *journal_open(struct folder *folder, struct ledger *ledger, bool lazy,
                              struct error *err)
 {
     struct journal *journal = calloc_or_error(sizeof *journal, err);
 
     if (!journal)
         return NULL;
-    *journal = (struct journal){ .folder = folder, .history = history, .fd = -1 };
+    *journal = (struct journal){ .folder = folder, .ledger = ledger, .fd = -1 };
     if (!load_file(journal, SNAPSHOT_NAME, false, &journal->snapshot_len, err) ||
         !load_file(journal, JOURNAL_NAME, true, &journal->len, err))
         goto fail;
     journal->unfolded = journal->len > 0;
-    sanction_history_expire(history, clock_unix_ms());
+    ledger_expire(ledger, clock_unix_ms());
     if (lazy || start_journal(journal, err))
         return journal;
     /* A full disk may pass, and is no reason to keep the players out. */

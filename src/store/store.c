@@ -6,8 +6,8 @@
 #include "store/ban_file.h"
 #include "store/fields.h"
 #include "store/journal.h"
+#include "store/ledger.h"
 #include "store/nats/replica.h"
-#include "store/sanction_history.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,7 @@ struct store {
     struct store_hooks hooks; /* Unset while it loads. */
     struct sanctions *sanctions;
     struct names *names;
-    struct sanction_history history;
+    struct ledger ledger;
     struct list ban_files;
     struct folder *folder;
     struct journal *journal;
@@ -33,18 +33,18 @@ static bool open_parts(struct store *store, const struct store_settings *setting
     store->sanctions = sanctions_new();
     store->names = names_new(games_name_rule());
     if (!store->sanctions || !store->names ||
-        !sanction_history_init(&store->history, store->sanctions, &store->hooks))
+        !ledger_init(&store->ledger, store->sanctions, &store->hooks))
         return error_no_memory(err);
     if (settings->state_dir) {
         store->folder = folder_open(settings->state_dir, settings->state_dir_lazy, err);
         if (store->folder)
             store->journal =
-                journal_open(store->folder, &store->history, settings->state_dir_lazy, err);
+                journal_open(store->folder, &store->ledger, settings->state_dir_lazy, err);
         if (!store->journal)
             return false;
     }
     if (HAS_NATS && settings->nats_url) {
-        store->replica = replica_new(settings, &store->history, store->journal, store->names, err);
+        store->replica = replica_new(settings, &store->ledger, store->journal, store->names, err);
         store->records_inputs = settings->record_inputs;
         return store->replica != NULL;
     }
@@ -84,7 +84,7 @@ void store_free(struct store *store)
     folder_close(store->folder);
     LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
         free(file);
-    sanction_history_fini(&store->history);
+    ledger_fini(&store->ledger);
     sanctions_free(store->sanctions);
     names_free(store->names);
     free(store);
@@ -120,7 +120,7 @@ int store_fd(const struct store *store)
 
 void store_poll(struct store *store)
 {
-    sanction_history_expire(&store->history, clock_unix_ms());
+    ledger_expire(&store->ledger, clock_unix_ms());
     if (HAS_NATS && store->replica)
         replica_poll(store->replica);
     journal_tend(store->journal, clock_now_ns());
@@ -136,17 +136,17 @@ static struct ban_file *file_of(const struct store *store, const char *route)
 
 static bool change(struct store *store, struct sanction *sanction, bool lifted, struct error *err)
 {
-    struct sanction_history *history = &store->history;
+    struct ledger *ledger = &store->ledger;
     const struct ban_file *file = file_of(store, sanction->route);
     int64_t now_ms = clock_unix_ms();
-    struct sanction_version version = sanction_history_stamp(history, sanction, lifted, now_ms);
+    struct sanction_version version = ledger_stamp(ledger, sanction, lifted, now_ms);
 
-    version.exported = file && ban_file_takes(file, history, sanction);
-    if (!sanction_history_reserve(history, &version, err) ||
-        !(version.exported ? ban_file_save(file, history, store->folder, &version, err)
+    version.exported = file && ban_file_takes(file, ledger, sanction);
+    if (!ledger_reserve(ledger, &version, err) ||
+        !(version.exported ? ban_file_save(file, ledger, store->folder, &version, err)
                            : journal_commit(store->journal, &version, err)))
         return false;
-    sanction_history_apply(history, &version, now_ms);
+    ledger_apply(ledger, &version, now_ms);
     sanction->id = version.sanction.id;
     if (HAS_NATS && store->replica && !version.exported)
         replica_publish(store->replica, sanction);
@@ -220,7 +220,7 @@ bool store_copy_ban_file(struct store *store, const char *route, const char *fil
     if (!folder_read_json(store->folder, file_name, ban_file_check, &stale, err))
         return false;
     json_decref(stale);
-    return ban_file_save(&copy, &store->history, store->folder, NULL, err);
+    return ban_file_save(&copy, &store->ledger, store->folder, NULL, err);
 }
 
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
@@ -235,14 +235,14 @@ bool store_open_ban_file(struct store *store, const char *route, const char *fil
         return error_no_memory(err);
     *file = name_file(route, file_name);
     list_append(&store->ban_files, &file->node);
-    store->history.quiet = true;
+    store->ledger.quiet = true;
     ok = folder_read_json(store->folder, file_name, ban_file_check, &bans, err) &&
-         ban_file_load(file, &store->history, bans, clock_unix_ms(), &bad, err);
-    store->history.quiet = false;
+         ban_file_load(file, &store->ledger, bans, clock_unix_ms(), &bad, err);
+    store->ledger.quiet = false;
     json_decref(bans);
     if (ok && bad.count)
         ok = folder_keep_original(store->folder, file_name, &bad, err) &&
-             ban_file_save(file, &store->history, store->folder, NULL, err);
+             ban_file_save(file, &store->ledger, store->folder, NULL, err);
     if (!ok)
         store_close_ban_file(store, route, false);
     return ok;
@@ -254,9 +254,9 @@ void store_close_ban_file(struct store *store, const char *route, bool calls_hoo
 
     if (!file)
         return;
-    store->history.quiet = !calls_hook;
-    ban_file_unload(file, &store->history);
-    store->history.quiet = false;
+    store->ledger.quiet = !calls_hook;
+    ban_file_unload(file, &store->ledger);
+    store->ledger.quiet = false;
     list_remove(&file->node);
     free(file);
 }

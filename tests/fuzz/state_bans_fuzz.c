@@ -11,22 +11,22 @@ static void load(json_t *bans)
     struct store_hooks hooks = { 0 };
     json_t *again = json_array();
     struct bad_entries bad = { 0 };
-    struct sanction_history history;
+    struct ledger ledger;
     struct error err;
 
-    if (!sanctions || !sanction_history_init(&history, sanctions, &hooks) ||
-        !ban_file_load(&file, &history, bans, 1000000, &bad, &err) ||
+    if (!sanctions || !ledger_init(&ledger, sanctions, &hooks) ||
+        !ban_file_load(&file, &ledger, bans, 1000000, &bad, &err) ||
         (bad.count && bad.count == json_array_size(bans)))
         abort();
     for (const struct sanction *ban = NULL; (ban = sanctions_next(sanctions, ban));)
         json_array_append_new(again, ban_to_json(ban));
-    ban_file_unload(&file, &history);
+    ban_file_unload(&file, &ledger);
     bad.count = 0;
     if (sanctions_next(sanctions, NULL) ||
-        !ban_file_load(&file, &history, again, 1000000, &bad, &err) || bad.count)
+        !ban_file_load(&file, &ledger, again, 1000000, &bad, &err) || bad.count)
         abort();
     json_decref(again);
-    sanction_history_fini(&history);
+    ledger_fini(&ledger);
     sanctions_free(sanctions);
 }
 

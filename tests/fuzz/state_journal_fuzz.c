@@ -34,16 +34,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct sanctions *sanctions = sanctions_new();
     struct store_hooks hooks = { 0 };
-    struct sanction_history history;
+    struct ledger ledger;
     struct error err;
 
-    if (!sanctions || !sanction_history_init(&history, sanctions, &hooks))
+    if (!sanctions || !ledger_init(&ledger, sanctions, &hooks))
         abort();
-    journal_replay(&history, (const char *)data, &size, size % 2, NOW_MS, &err);
-    sanction_history_each(&history, write_and_read, NULL);
-    sanction_history_expire(&history, 2 * (int64_t)NOW_MS);
-    sanction_history_each(&history, write_and_read, NULL);
-    sanction_history_fini(&history);
+    journal_replay(&ledger, (const char *)data, &size, size % 2, NOW_MS, &err);
+    ledger_each(&ledger, write_and_read, NULL);
+    ledger_expire(&ledger, 2 * (int64_t)NOW_MS);
+    ledger_each(&ledger, write_and_read, NULL);
+    ledger_fini(&ledger);
     sanctions_free(sanctions);
     return 0;
 }

@@ -230,7 +230,7 @@ static bool has_sent_all(const struct replica *replica)
                                    queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
 }
 
-struct replica *replica_new(const struct store_settings *settings, struct sanction_history *history,
+struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
                             struct journal *journal, struct names *names, struct error *err)
 {
     struct bus_identity self = { .run = random_u64() | 1 };
@@ -238,14 +238,14 @@ struct replica *replica_new(const struct store_settings *settings, struct sancti
 
     if (!replica)
         return NULL;
-    *replica = (struct replica){ .hooks = history->hooks, .names = names };
+    *replica = (struct replica){ .hooks = ledger->hooks, .names = names };
     text_copy(self.instance, sizeof self.instance, settings->instance);
     replica->bus = bus_start(settings->nats_url, &self, settings->record_inputs, err);
     if (!replica->bus) {
         free(replica);
         return NULL;
     }
-    replica->shared = (struct bus_sanctions){ replica->bus, history, journal, skip, replica };
+    replica->shared = (struct bus_sanctions){ replica->bus, ledger, journal, skip, replica };
     bus_sanctions_start(&replica->shared);
     names_share(names,
                 &(struct name_sharing){

@@ -1,18 +1,18 @@
 /*
- * Keeps the history and the name table in step with other instances over NATS. It belongs to the
+ * Keeps the ledger and the name table in step with other instances over NATS. It belongs to the
  * control thread, and never waits for the bus but in replica_new() and replica_stop(). Only in a
  * build with NATS.
  */
 #pragma once
 
 #include "store/journal.h"
-#include "store/sanction_history.h"
+#include "store/ledger.h"
 #include "store/store.h"
 
 struct replica;
 
 /* Borrows all that it is given. `journal` may be NULL. */
-struct replica *replica_new(const struct store_settings *settings, struct sanction_history *history,
+struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
                             struct journal *journal, struct names *names, struct error *err);
 /* Gives the bus about a second to take what is still unsent. */
 void replica_stop(struct replica *replica);
@@ -24,7 +24,7 @@ int replica_fd(const struct replica *replica);
 void replica_poll(struct replica *replica);
 void replica_read_state(struct replica *replica, struct store_state *out);
 
-/* The history's record for this sanction has changed here. */
+/* The ledger's record for this sanction has changed here. */
 void replica_publish(struct replica *replica, const struct sanction *sanction);
 bool replica_share(struct replica *replica, const struct command *command);
 /* Safe from any thread. */

@@ -25,7 +25,7 @@ static void mark_unsent(struct bus_sanctions *shared, struct record *record)
 static bool push(struct bus_sanctions *shared, enum bus_item_kind kind, const struct record *record)
 {
     struct bus_item item = { kind, record->revision,
-                             .version = sanction_history_version(shared->history, record) };
+                             .version = ledger_version(shared->ledger, record) };
 
     return queue_push(kind == BUS_PURGE ? shared->bus->purges : shared->bus->outbox, &item);
 }
@@ -61,21 +61,20 @@ static bool adopt(struct bus_sanctions *shared, struct sanction_version *version
 {
     struct error why;
 
-    if (!sanction_history_reserve(shared->history, version, &why)) {
+    if (!ledger_reserve(shared->ledger, version, &why)) {
         shared->skip(shared->arg, &why);
         return false;
     }
     journal_note(shared->journal, version);
-    sanction_history_apply(shared->history, version, clock_unix_ms());
+    ledger_apply(shared->ledger, version, clock_unix_ms());
     return true;
 }
 
 static void take_sanction_version(struct bus_sanctions *shared, struct bus_item *item)
 {
-    struct record *record = sanction_history_find(shared->history, &item->version.sanction);
+    struct record *record = ledger_find(shared->ledger, &item->version.sanction);
     struct sanction_version theirs = item->version;
-    struct sanction_version ours =
-        record ? sanction_history_version(shared->history, record) : theirs;
+    struct sanction_version ours = record ? ledger_version(shared->ledger, record) : theirs;
     int order = record ? sanction_version_order(&theirs, &ours) : 1;
 
     if (!record && theirs.keep_until_ms <= clock_unix_ms()) {
@@ -85,9 +84,9 @@ static void take_sanction_version(struct bus_sanctions *shared, struct bus_item 
     }
     if (order > 0 && !adopt(shared, &item->version))
         return;
-    record = sanction_history_find(shared->history, &theirs.sanction);
-    if (sanction_history_keep_longer(shared->history, record, theirs.keep_until_ms)) {
-        ours = sanction_history_version(shared->history, record);
+    record = ledger_find(shared->ledger, &theirs.sanction);
+    if (ledger_keep_longer(shared->ledger, record, theirs.keep_until_ms)) {
+        ours = ledger_version(shared->ledger, record);
         journal_note(shared->journal, &ours);
     }
     record->revision = item->revision;
@@ -100,7 +99,7 @@ static void take_sanction_version(struct bus_sanctions *shared, struct bus_item 
 /* Answering each would start a fight with a newer release, whose entries these may be. */
 static void take_no_sanction_version(struct bus_sanctions *shared, const struct bus_item *item)
 {
-    struct record *record = sanction_history_find(shared->history, &item->version.sanction);
+    struct record *record = ledger_find(shared->ledger, &item->version.sanction);
 
     if (!record || record->revision == item->revision)
         return;
@@ -112,14 +111,14 @@ static void take_no_sanction_version(struct bus_sanctions *shared, const struct 
 /* Deleting a key by hand lifts the sanction, unless that was made afterwards. */
 static void take_deletion(struct bus_sanctions *shared, const struct bus_item *item)
 {
-    struct record *record = sanction_history_find(shared->history, &item->version.sanction);
+    struct record *record = ledger_find(shared->ledger, &item->version.sanction);
 
     if (!record || record->revision >= item->revision)
         return;
     if (record->in_force && (!list_linked(&record->unsent) || record->changed_ms < item->time_ms)) {
-        struct sanction_version ours = sanction_history_version(shared->history, record);
+        struct sanction_version ours = ledger_version(shared->ledger, record);
         struct sanction_version lift =
-            sanction_history_stamp(shared->history, &ours.sanction, true, item->time_ms);
+            ledger_stamp(shared->ledger, &ours.sanction, true, item->time_ms);
 
         adopt(shared, &lift);
         mark_unsent(shared, record);
@@ -130,7 +129,7 @@ static void take_deletion(struct bus_sanctions *shared, const struct bus_item *i
 /* Nobody lifted it, so it is written again. */
 static void take_expiry(struct bus_sanctions *shared, const struct bus_item *item)
 {
-    struct record *record = sanction_history_find(shared->history, &item->version.sanction);
+    struct record *record = ledger_find(shared->ledger, &item->version.sanction);
 
     if (!record || record->revision > item->revision)
         return;
@@ -144,7 +143,7 @@ static void take_extent(struct bus_sanctions *shared, const struct bucket_extent
     int64_t soon_ms = clock_unix_ms() + CLOCKS_DIFFER_MS;
     uint64_t expected = 0;
 
-    for (struct record *record = NULL; (record = table_next(&shared->history->records, record));) {
+    for (struct record *record = NULL; (record = table_next(&shared->ledger->records, record));) {
         if (!record->revision || record->revision > extent->last ||
             record->keep_until_ms <= soon_ms)
             continue;
@@ -161,7 +160,7 @@ static void take_extent(struct bus_sanctions *shared, const struct bucket_extent
 
 void bus_sanctions_distrust(struct bus_sanctions *shared)
 {
-    for (struct record *record = NULL; (record = table_next(&shared->history->records, record));) {
+    for (struct record *record = NULL; (record = table_next(&shared->ledger->records, record));) {
         record->revision = 0;
         mark_unsent(shared, record);
     }
@@ -183,18 +182,18 @@ void bus_sanctions_take(struct bus_sanctions *shared, struct bus_item *item)
 
 void bus_sanctions_changed(struct bus_sanctions *shared, const struct sanction *sanction)
 {
-    mark_unsent(shared, sanction_history_find(shared->history, sanction));
+    mark_unsent(shared, ledger_find(shared->ledger, sanction));
 }
 
 void bus_sanctions_start(struct bus_sanctions *shared)
 {
     list_init(&shared->waiting);
     list_init(&shared->in_flight);
-    shared->history->forget = forget_record;
-    shared->history->forget_arg = shared;
+    shared->ledger->forget = forget_record;
+    shared->ledger->forget_arg = shared;
 }
 
 void bus_sanctions_stop(struct bus_sanctions *shared)
 {
-    shared->history->forget = NULL;
+    shared->ledger->forget = NULL;
 }

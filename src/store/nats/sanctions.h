@@ -1,5 +1,5 @@
 /*
- * Brings the history and the sanctions bucket to agree. A version counts as sent only once it comes
+ * Brings the ledger and the sanctions bucket to agree. A version counts as sent only once it comes
  * back through the watch, and is written only over the revision last seen. So a write that is late,
  * lost or repeated can never undo a newer one.
  */
@@ -13,7 +13,7 @@ enum { IN_FLIGHT_MAX = 1024 };
 struct bus_sanctions {
     /* Set these before bus_sanctions_start(). */
     struct bus *bus;
-    struct sanction_history *history;
+    struct ledger *ledger;
     struct journal *journal;
     void (*skip)(void *arg, const struct error *why); /* An entry that there is no room for. */
     void *arg;
@@ -27,7 +27,7 @@ struct bus_sanctions {
 void bus_sanctions_start(struct bus_sanctions *shared);
 void bus_sanctions_stop(struct bus_sanctions *shared);
 
-/* The history's record for this sanction has changed here. */
+/* The ledger's record for this sanction has changed here. */
 void bus_sanctions_changed(struct bus_sanctions *shared, const struct sanction *sanction);
 /* For a new connection. The server may have been wiped, so all is unsent until it is seen there. */
 void bus_sanctions_distrust(struct bus_sanctions *shared);

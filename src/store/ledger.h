@@ -11,7 +11,7 @@
 #include "store/store.h"
 
 /* Past this many versions that are not in force, the oldest is forgotten. */
-enum { SANCTION_HISTORY_ENDED_MAX = 250000 };
+enum { LEDGER_ENDED_MAX = 250000 };
 
 struct record_key {
     struct cidr range;
@@ -37,7 +37,7 @@ struct record {
     uint64_t revision; /* Of its key on the bus; 0 if there is none. */
 };
 
-struct sanction_history {
+struct ledger {
     struct sanctions *sanctions;
     const struct store_hooks *hooks;
     bool quiet; /* While set, no hook is called. */
@@ -53,35 +53,29 @@ struct sanction_history {
 };
 
 /* Borrows the table and the hooks. Fails only for lack of memory. */
-bool sanction_history_init(struct sanction_history *history, struct sanctions *sanctions,
-                           const struct store_hooks *hooks);
-/* Harmless on a zeroed history. */
-void sanction_history_fini(struct sanction_history *history);
+bool ledger_init(struct ledger *ledger, struct sanctions *sanctions,
+                 const struct store_hooks *hooks);
+/* Harmless on a zeroed ledger. */
+void ledger_fini(struct ledger *ledger);
 
 /* The record with this sanction's kind, range and route, or NULL. */
-struct record *sanction_history_find(const struct sanction_history *history,
-                                     const struct sanction *sanction);
-/* Whether this sanction of the table's is the history's, rather than a ban file's. */
-bool sanction_history_owns(const struct sanction_history *history, const struct sanction *sanction);
-struct sanction_version sanction_history_version(const struct sanction_history *history,
-                                                 const struct record *record);
+struct record *ledger_find(const struct ledger *ledger, const struct sanction *sanction);
+/* Whether this sanction of the table's is the ledger's, rather than a ban file's. */
+bool ledger_owns(const struct ledger *ledger, const struct sanction *sanction);
+struct sanction_version ledger_version(const struct ledger *ledger, const struct record *record);
 /* Those in force and then the rest, each oldest first. */
-void sanction_history_each(const struct sanction_history *history,
-                           void (*visit)(void *arg, const struct sanction_version *version),
-                           void *arg);
+void ledger_each(const struct ledger *ledger,
+                 void (*visit)(void *arg, const struct sanction_version *version), void *arg);
 
 /* A version made here and now, which replaces any that this instance knows. */
-struct sanction_version sanction_history_stamp(const struct sanction_history *history,
-                                               const struct sanction *sanction, bool lifted,
-                                               int64_t now_ms);
-/* Makes sure that the next sanction_history_apply() of this version cannot fail. */
-bool sanction_history_reserve(struct sanction_history *history,
-                              const struct sanction_version *version, struct error *err);
+struct sanction_version ledger_stamp(const struct ledger *ledger, const struct sanction *sanction,
+                                     bool lifted, int64_t now_ms);
+/* Makes sure that the next ledger_apply() of this version cannot fail. */
+bool ledger_reserve(struct ledger *ledger, const struct sanction_version *version,
+                    struct error *err);
 /* The one way to add or lift a sanction. Sets its id and calls the hook. May free records. */
-void sanction_history_apply(struct sanction_history *history, struct sanction_version *version,
-                            int64_t now_ms);
+void ledger_apply(struct ledger *ledger, struct sanction_version *version, int64_t now_ms);
 /* Puts off forgetting a record. Returns false if it was to be kept that long already. */
-bool sanction_history_keep_longer(struct sanction_history *history, struct record *record,
-                                  int64_t until_ms);
+bool ledger_keep_longer(struct ledger *ledger, struct record *record, int64_t until_ms);
 /* Ends what has run out, in the whole sanction table. */
-void sanction_history_expire(struct sanction_history *history, int64_t now_ms);
+void ledger_expire(struct ledger *ledger, int64_t now_ms);
