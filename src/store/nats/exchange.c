@@ -48,7 +48,7 @@ static bool make_bucket(jsCtx *js, const char *name, uint64_t ttl_ns, struct err
     if (status == NATS_NOT_FOUND) {
         kvConfig_Init(&config);
         config.Bucket = name;
-        config.Ledger = 1;
+        config.History = 1;
         config.TTL = (int64_t)ttl_ns;
         config.Replicas = NATS_REPLICAS;
         /* Only the server knows how many nodes have room, and it tells by refusing. */
