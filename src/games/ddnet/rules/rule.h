@@ -10,20 +10,56 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-enum rule_action { RULE_LOG, RULE_DROP, RULE_REPLACE, RULE_REDIRECT, RULE_NOTICE };
+enum rule_action {
+    RULE_LOG,
+    RULE_DROP,
+    RULE_REPLACE,
+    RULE_REDIRECT,
+    RULE_NOTICE,
+    RULE_MUTE,
+    RULE_KICK,
+    RULE_MASK,
+};
+
+/* What a rule looks at. */
+enum rule_subject { RULE_ON_MESSAGE, RULE_ON_NAME, RULE_ON_CLAN };
+
+struct word_list;
 
 /* The set owns all that a rule points to. */
 struct rule {
     char *name;
     bool directions[DIRECTIONS];
-    unsigned message;    /* As the game's message table numbers it. */
-    char *contains;      /* May be NULL. */
-    pcre2_code *matches; /* May be NULL. Match it under a match limit. */
+    enum rule_subject subject;
+    unsigned message;        /* As the game's message table numbers it. */
+    char *contains;          /* May be NULL. */
+    pcre2_code *matches;     /* May be NULL. Match it under a match limit. */
+    struct word_list *words; /* May be NULL. */
+    bool folds;              /* Whether `contains` and `matches` see the text folded. */
+    unsigned over_count;     /* It matches past this many in over_ns. 0 for no rate. */
+    uint64_t over_ns;
+    bool repeats; /* Whether only the same line counts towards the rate. */
     char (*routes)[ROUTE_NAME_MAX + 1];
     size_t route_count; /* 0 means every route. */
     enum rule_action action;
-    char *argument; /* The text, or for RULE_REDIRECT the destination. */
+    char *argument;   /* The text, the reason, or for RULE_REDIRECT the destination. */
+    uint32_t seconds; /* Of RULE_MUTE. */
 };
+
+static inline bool rule_rewrites(const struct rule *rule)
+{
+    return rule->action == RULE_REPLACE || rule->action == RULE_MASK;
+}
+
+static inline bool rule_punishes(const struct rule *rule)
+{
+    return rule->action == RULE_MUTE || rule->action == RULE_KICK;
+}
+
+static inline bool rule_reads_text(const struct rule *rule)
+{
+    return rule->contains || rule->matches || rule->words;
+}
 
 struct rule_set {
     atomic_uint refs;

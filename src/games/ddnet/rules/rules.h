@@ -3,9 +3,6 @@
 
 #include "games/ddnet/state.h"
 
-/* Fails only for lack of memory; call ddnet_rules_fini() either way. */
-bool ddnet_rules_init(struct ddnet_route *route);
-void ddnet_rules_fini(struct ddnet_route *route);
 /* Notes which messages the route's rules are about. */
 void ddnet_rules_index(struct protocol_context *ctx);
 
