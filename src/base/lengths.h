@@ -6,5 +6,6 @@ enum {
     INSTANCE_NAME_MAX = 63,
     PLAYER_NAME_MAX = 63,
     ACTOR_MAX = 127,
+    LOGIN_MAX = 63,
     REASON_MAX = 255,
 };

@@ -27,11 +27,11 @@ static const char *unless_empty(const char *text)
     return *text ? text : NULL;
 }
 
-void commands_log(const struct command *command, const struct command_result *result)
+static void log_command(const struct command *command, const struct command_result *result)
 {
     const struct selector *target = &command->target;
     bool done = result->status == COMMAND_DONE;
-    bool has_end = done && result->sanction.until_ms;
+    bool has_end = done && command->duration_ms && result->sanction.until_ms;
     char session[24] = "";
     char message[32];
 
@@ -41,6 +41,7 @@ void commands_log(const struct command *command, const struct command_result *re
              done ? "" : " failed");
     log_at(result->status == COMMAND_FAILED ? LOG_ERROR : LOG_INFO, message,
            FIELD_TEXT("by", unless_empty(command->by)),
+           FIELD_TEXT("login", unless_empty(command->login)),
            FIELD_TEXT("ip", target->has_range ? cidr_text(&target->range).text : NULL),
            FIELD_TEXT("session", unless_empty(session)),
            FIELD_TEXT("route", unless_empty(target->route)),
@@ -136,6 +137,8 @@ static void impose(struct control *control, const struct command *command,
     memcpy(sanction->route, command->target.route, sizeof sanction->route);
     memcpy(sanction->reason, command->reason, sizeof sanction->reason);
     memcpy(sanction->by, command->by, sizeof sanction->by);
+    memcpy(sanction->login, command->login, sizeof sanction->login);
+    sanction->level = command->level;
     sanction->at_ms = clock_unix_ms();
     sanction->until_ms = command->duration_ms ? sanction->at_ms + command->duration_ms : 0;
     control->reached = &result->count;
@@ -188,6 +191,7 @@ static void lift(struct control *control, const struct command *command,
     while (result->status == COMMAND_DONE && (sanction = find_to_lift(control, command))) {
         bool counts = !sanction_is_over(sanction, clock_unix_ms());
 
+        result->sanction = *sanction;
         if (store_lift(control->store, sanction->id, &result->error))
             result->count += counts;
         else
@@ -274,6 +278,15 @@ static const struct {
     [COMMAND_UNDRAIN] = { set_draining, true },
 };
 
+void commands_finish(struct control *control, const struct command *command,
+                     const struct command_result *result, command_done *done, void *arg)
+{
+    if (!handlers[command->kind].unlogged)
+        log_command(command, result);
+    if (done)
+        done(arg, command, result);
+}
+
 static void run(struct control *control, const struct command *command, bool shared,
                 command_done *done, void *arg)
 {
@@ -284,10 +297,7 @@ static void run(struct control *control, const struct command *command, bool sha
         return;
     }
     handlers[command->kind].run(control, command, &result);
-    if (!handlers[command->kind].unlogged)
-        commands_log(command, &result);
-    if (done)
-        done(arg, command, &result);
+    commands_finish(control, command, &result, done, arg);
     session_list_fini(&result.sessions);
     free(result.sanctions);
 }

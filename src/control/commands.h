@@ -16,7 +16,9 @@ void commands_enforce(struct control *control, const struct sanction *sanction,
 
 /* For a command that ends later, outside this file. */
 
-void commands_log(const struct command *command, const struct command_result *result);
+/* Every command ends here, done or not: it is logged, and `done` is called unless it is NULL. */
+void commands_finish(struct control *control, const struct command *command,
+                     const struct command_result *result, command_done *done, void *arg);
 /* Sets the result's status and error. */
 #define commands_fail(result, why, ...)                                                            \
     ((result)->status = (why), error_set(&(result)->error, __VA_ARGS__))

@@ -21,12 +21,10 @@ struct move {
     void *arg;
 };
 
-static void finish(const struct move *move, struct command_result *result)
+static void finish(struct control *control, const struct move *move, struct command_result *result)
 {
     result->shared = move->shared;
-    commands_log(&move->command, result);
-    if (move->done)
-        move->done(move->arg, &move->command, result);
+    commands_finish(control, &move->command, result, move->done, move->arg);
 }
 
 /* With none, a place is kept for the player. */
@@ -123,7 +121,7 @@ static void conclude(struct control *control, const struct move *move, bool answ
     else
         commands_fail(&result, COMMAND_UNREACHABLE, "the server of \"%s\" does not answer",
                       move->command.destination);
-    finish(move, &result);
+    finish(control, move, &result);
 }
 
 /* Whether it is worth a probe: says what is wrong with a move that could never work. */
@@ -169,7 +167,7 @@ void moves_begin(struct control *control, const struct command *command, bool sh
     struct move *waiting;
 
     if (!check(control, &move, destination, &result)) {
-        finish(&move, &result);
+        finish(control, &move, &result);
         return;
     }
     move.destination_id = route_id(destination);
@@ -182,7 +180,7 @@ void moves_begin(struct control *control, const struct command *command, bool sh
         control->move_count++;
     } else {
         commands_fail(&result, COMMAND_FAILED, "out of memory");
-        finish(&move, &result);
+        finish(control, &move, &result);
     }
 }
 

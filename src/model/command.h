@@ -19,7 +19,8 @@ enum rcon_right {
     RIGHT_MOVE = 1 << 3,
     RIGHT_MUTE = 1 << 4,
     RIGHT_BAN = 1 << 5,
-    RIGHT_BANS = 1 << 6, /* To list bans and mutes. */
+    RIGHT_BANS = 1 << 6,   /* To list bans and mutes. */
+    RIGHT_RANGES = 1 << 7, /* To aim at more than a /24 or a /48. */
 };
 
 enum command_kind {
@@ -94,7 +95,12 @@ struct command {
     struct selector target;
     uint64_t sanction_id; /* Lifts this sanction, in place of the target's. */
     char by[ACTOR_MAX + 1];
-    struct addr caller; /* Over HTTP. */
+    char login[LOGIN_MAX + 1];       /* Of the remote console, once the server has confirmed it. */
+    enum level level;                /* A rule gives LEVEL_RULE. */
+    char origin[ROUTE_NAME_MAX + 1]; /* The route on whose console it was given, if on one here. */
+    bool relayed;                    /* Another instance passed it on, and reports the whole. */
+    uint64_t question;               /* If not 0, that instance waits for the outcome under it. */
+    struct addr caller;              /* Over HTTP. */
     char reason[REASON_MAX + 1];
     char destination[ROUTE_NAME_MAX + 1];
     bool evacuates;          /* A move that is void once the session's own server answers again. */
@@ -110,6 +116,7 @@ enum command_status {
     COMMAND_UNSUPPORTED, /* The session's protocol cannot do that. */
     COMMAND_UNREACHABLE, /* The destination does not answer. */
     COMMAND_FAILED,      /* The disk, memory or a full table. */
+    COMMAND_OUTRANKED,   /* By a player or a sanction. The error names no address. */
 };
 
 /* Why a destination would turn a player away, who would so lose the game that they have. */
@@ -131,7 +138,11 @@ struct command_result {
     enum obstacle obstacle;            /* For a move that reached nobody. */
     size_t count;                      /* Sessions reached, or sanctions lifted. */
     bool shared;                       /* Passed on to the other instances too. */
-    struct sanction sanction;          /* The one just made. */
+    size_t elsewhere;                  /* Of `count`, those on other instances. */
+    size_t silent;                     /* Instances that did not say what happened there. */
+    struct name_list names;            /* Of the players reached, on any instance. */
+    struct sanction sanction;          /* The one just made, or the last one lifted. */
+    struct sanction replaced;          /* By the one just made. Its id is 0 if there was none. */
     struct session_list sessions;      /* For COMMAND_SESSIONS, oldest first. */
     const struct sanction **sanctions; /* For COMMAND_SANCTIONS: `count` of them, oldest first. */
 };

@@ -6,6 +6,7 @@
 #include "model/listing.h"
 #include "model/route_spec.h"
 #include "model/traffic.h"
+#include "moderation/level.h"
 
 enum health { HEALTH_UNKNOWN, HEALTH_UP, HEALTH_DOWN };
 
@@ -38,6 +39,8 @@ struct session_info {
     const char *moves_as; /* With ABILITY_MOVE: the dialect that it would speak at a destination. */
     unsigned abilities;
     char name[PLAYER_NAME_MAX + 1]; /* Player's text; empty if not known. */
+    enum level level;               /* At which the player is logged in to the server's console. */
+    bool level_is_local;            /* Its server is not trusted beyond its own route. */
     bool passing;                   /* Only a query or an unfinished handshake. */
     bool offloaded;
     int64_t since_ms; /* Unix time. */

@@ -7,6 +7,8 @@
 #include "base/addr.h"
 #include "base/lengths.h"
 #include "base/list.h"
+#include "moderation/level.h"
+#include "moderation/name_list.h"
 
 enum sanction_kind { SANCTION_BAN, SANCTION_MUTE };
 
@@ -18,8 +20,14 @@ struct sanction {
     char route[ROUTE_NAME_MAX + 1]; /* Empty for every route and instance. */
     char reason[REASON_MAX + 1];
     char by[ACTOR_MAX + 1];
-    int64_t at_ms;    /* Unix time. */
-    int64_t until_ms; /* Unix time, or 0 until lifted. */
+    int64_t at_ms;             /* Unix time. */
+    int64_t until_ms;          /* Unix time, or 0 until lifted. */
+    char login[LOGIN_MAX + 1]; /* Of the remote console; empty if there was none to confirm. */
+    enum level level;
+    struct name_list names; /* Of the players whom it hit when it was made. */
+    /* It lengthened a sanction of this higher level, and counts as that level's until that end. */
+    enum level floor_level;
+    int64_t floor_until_ms;
 };
 
 /* A full table refuses new sanctions. */

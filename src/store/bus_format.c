@@ -239,7 +239,7 @@ bool bus_read_command(const char *text, size_t len, struct command *out, struct 
 {
     json_auto_t *object = parse_entry(text, len, err);
 
-    *out = (struct command){ .target.has_range = true };
+    *out = (struct command){ .target.has_range = true, .relayed = true };
     *from = (struct bus_identity){ 0 };
     return object && read_command(object, out, from, err);
 }

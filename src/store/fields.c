@@ -79,6 +79,58 @@ bool field_flag(const json_t *object, const char *key, bool *out, struct error *
     return true;
 }
 
+bool field_level(const json_t *object, const char *key, enum level *level, struct error *err)
+{
+    char name[16] = "";
+    bool ok = field_text(object, key, name, sizeof name, err);
+
+    *level = level_named(name);
+    return ok;
+}
+
+bool field_rank(const json_t *object, char login[LOGIN_MAX + 1], enum level *level,
+                struct error *err)
+{
+    return field_text(object, "login", login, LOGIN_MAX + 1, err) &&
+           field_level(object, "level", level, err);
+}
+
+bool field_names(const json_t *object, struct name_list *out, struct error *err)
+{
+    const json_t *names = json_member(object, "names");
+
+    if (names && !json_is_array(names))
+        return error_set(err, "\"names\" is not an array");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *text = json_string_value(json_array_get(names, i));
+        char name[PLAYER_NAME_MAX + 1];
+
+        if (!text)
+            return error_set(err, "\"names\" holds something other than a string");
+        text_copy(name, sizeof name, text);
+        name_list_add(out, name);
+    }
+    return true;
+}
+
+void field_write_rank(struct writer *w, const char *login, enum level level)
+{
+    if (*login)
+        json_write_text(w, "login", login);
+    if (level != LEVEL_NONE)
+        json_write_text(w, "level", level_name(level));
+}
+
+void field_write_names(struct writer *w, const struct name_list *names)
+{
+    if (!name_list_next(names, NULL))
+        return;
+    json_write_array(w, "names");
+    for (const char *name = NULL; (name = name_list_next(names, name));)
+        json_write_text(w, NULL, name);
+    json_write_array_end(w);
+}
+
 void field_write_time(struct writer *w, const char *key, int64_t time)
 {
     json_write_int(w, key, MIN(MAX(time, 0), TIME_MS_MAX));

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "base/lengths.h"
+#include "moderation/level.h"
+#include "moderation/name_list.h"
 
 #include <jansson.h>
 
@@ -23,6 +26,17 @@ bool field_text(const json_t *object, const char *key, char *out, size_t size, s
 bool field_number(const json_t *object, const char *key, int64_t min, int64_t max, int64_t *out,
                   struct error *err);
 bool field_flag(const json_t *object, const char *key, bool *out, struct error *err);
+
+/* "login" and "level", as field_write_rank() has them. A level not known here counts as none. */
+bool field_rank(const json_t *object, char login[LOGIN_MAX + 1], enum level *level,
+                struct error *err);
+bool field_level(const json_t *object, const char *key, enum level *level, struct error *err);
+/* "names", as many as fit. */
+bool field_names(const json_t *object, struct name_list *out, struct error *err);
+
+/* These leave out what is empty. */
+void field_write_rank(struct writer *w, const char *login, enum level level);
+void field_write_names(struct writer *w, const struct name_list *names);
 
 /* These keep a time within what field_number() reads back. */
 void field_write_time(struct writer *w, const char *key, int64_t time);

@@ -14,6 +14,7 @@ struct command admin_command(const struct http_call *call, enum command_kind kin
 {
     struct command command = { .kind = kind, .caller = http_peer(call) };
 
+    command.level = LEVEL_ADMIN;
     snprintf(command.by, sizeof command.by, "api@%s", ip_text(&command.caller.ip).text);
     return command;
 }
@@ -24,6 +25,7 @@ bool admin_succeeded(struct http_call *call, const struct command_result *result
         [COMMAND_NOT_FOUND] = 404,
         [COMMAND_UNSUPPORTED] = 409,
         [COMMAND_UNREACHABLE] = 502,
+        [COMMAND_OUTRANKED] = 403,
         [COMMAND_FAILED] = 500,
     };
 

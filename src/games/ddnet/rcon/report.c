@@ -133,6 +133,7 @@ void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request 
         [COMMAND_UNSUPPORTED] = "not possible for that player",
         [COMMAND_UNREACHABLE] = "the destination is not answering",
         [COMMAND_FAILED] = "see the proxy's log",
+        [COMMAND_OUTRANKED] = "a higher level stands in the way",
     };
 
     /* An error's own text may hold an address, unless it names an obstacle. */
