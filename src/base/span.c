@@ -18,7 +18,7 @@ struct span span_of_cidr(const struct cidr *range)
     struct span span = span_of_ip(&range->ip);
 
     for (unsigned i = range->bits / 8; i < sizeof span.last.bytes; i++)
-        span.last.bytes[i] |= i == range->bits / 8 ? 0xff >> range->bits % 8 : 0xff;
+        span.last.bytes[i] |= (uint8_t)(i == range->bits / 8 ? 0xff >> range->bits % 8 : 0xff);
     return span;
 }
 
@@ -148,4 +148,19 @@ size_t span_split(const struct span *span, struct cidr out[SPAN_CIDRS_MAX])
         for (size_t i = sizeof rest.first.bytes; i-- > 0 && ++rest.first.bytes[i] == 0;)
             continue;
     }
+}
+
+static bool holds_cidr(const struct span *span, const struct cidr *range)
+{
+    struct span inner = span_of_cidr(range);
+
+    return ip_order(&span->first, &inner.first) <= 0 && ip_order(&inner.last, &span->last) <= 0;
+}
+
+bool span_has_part(const struct span *span, const struct cidr *part)
+{
+    struct cidr wider = cidr_of(&part->ip, part->bits ? part->bits - 1U : 0);
+
+    return span_contains(span, &part->ip) && holds_cidr(span, part) &&
+           (part->bits == 0 || !holds_cidr(span, &wider));
 }

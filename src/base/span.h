@@ -37,3 +37,5 @@ bool span_is_wider(const struct span *span, unsigned bits);
 bool span_is_cidr(const struct span *span, struct cidr *out);
 /* The fewest CIDRs that hold the same addresses, in order. Returns how many: at least one. */
 size_t span_split(const struct span *span, struct cidr out[SPAN_CIDRS_MAX]);
+/* Whether the CIDR is one of those. */
+bool span_has_part(const struct span *span, const struct cidr *part);

@@ -43,12 +43,12 @@ static bool parse_client(const char *text, struct inputs_query *query, struct er
     struct addr client;
 
     query->has_range = true;
-    if (cidr_parse(text, &query->range, err))
+    if (span_parse(text, &query->range, err))
         return true;
     if (!addr_parse(text, &client, err) || client.port == 0)
         return error_set(err, "\"%.100s\" is not a client (use 192.0.2.1:5000, 192.0.2.1 or %s)",
                          text, "192.0.2.0/24");
-    query->range = cidr_of(&client.ip, IP_BITS);
+    query->range = span_of_ip(&client.ip);
     query->port = client.port;
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/parse.h"
+#include "base/span.h"
 #include "config/scenario_file.h"
 #include "games/common/probe.h"
 #include "games/game.h"
@@ -252,18 +253,21 @@ const struct option_type type_protocol = { SHAPE_TEXT, parse_protocol, .show = s
 static bool parse_source_pool(const char *text, void *field, struct error *err)
 {
     struct pool_spec *pool = field;
+    struct span span;
 
     pool->range = (struct cidr){ 0 };
     if (strcasecmp(text, "auto") == 0)
         pool->mode = POOL_AUTO;
     else if (strcasecmp(text, "off") == 0)
         pool->mode = POOL_OFF;
-    else if (cidr_parse(text, &pool->range, err))
+    else if (span_parse(text, &span, err))
         pool->mode = POOL_RANGE;
     else
         return error_set(err, "\"%.100s\" is not auto, off or a range (such as 10.99.0.0/16)",
                          text);
-    return true;
+    return pool->mode != POOL_RANGE || span_is_cidr(&span, &pool->range) ||
+           error_set(err, "\"%.100s\" is not a whole network, as a pool must be (such as %s)", text,
+                     "10.99.0.0/16");
 }
 
 static json_t *show_source_pool(const void *field)

@@ -19,7 +19,7 @@ void commands_fail_no_session(struct command_result *result, const struct select
     else
         commands_fail(result, COMMAND_NOT_FOUND, "nobody is connected%s%s",
                       target->has_range ? " from " : "",
-                      target->has_range ? cidr_text(&target->range).text : "");
+                      target->has_range ? span_text(&target->range).text : "");
 }
 
 static const char *unless_empty(const char *text)
@@ -42,7 +42,7 @@ static void log_command(const struct command *command, const struct command_resu
     log_at(result->status == COMMAND_FAILED ? LOG_ERROR : LOG_INFO, message,
            FIELD_TEXT("by", unless_empty(command->by)),
            FIELD_TEXT("login", unless_empty(command->login)),
-           FIELD_TEXT("ip", target->has_range ? cidr_text(&target->range).text : NULL),
+           FIELD_TEXT("ip", target->has_range ? span_text(&target->range).text : NULL),
            FIELD_TEXT("session", unless_empty(session)),
            FIELD_TEXT("route", unless_empty(target->route)),
            FIELD_TEXT("destination", unless_empty(command->destination)),
@@ -64,7 +64,7 @@ void commands_enforce(struct control *control, const struct sanction *sanction,
         [SANCTION_LIFTED] = "sanction lifted",
         [SANCTION_EXPIRED] = "sanction expired",
     };
-    struct selector covered = { .has_range = true, .range = sanction->range };
+    struct selector covered = { .has_range = true, .range = span_of_cidr(&sanction->range) };
     struct order order = { .kind = ORDER_CHECK_MUTE, .reason = sanction->reason };
     size_t found = 0;
 
@@ -133,7 +133,6 @@ static void impose(struct control *control, const struct command *command,
     struct sanction *sanction = &result->sanction;
 
     sanction->kind = kind_of(command);
-    sanction->range = command->target.range;
     memcpy(sanction->route, command->target.route, sizeof sanction->route);
     memcpy(sanction->reason, command->reason, sizeof sanction->reason);
     memcpy(sanction->by, command->by, sizeof sanction->by);
@@ -142,64 +141,95 @@ static void impose(struct control *control, const struct command *command,
     sanction->at_ms = clock_unix_ms();
     sanction->until_ms = command->duration_ms ? sanction->at_ms + command->duration_ms : 0;
     control->reached = &result->count;
-    if (!store_add(control->store, sanction, &result->error))
+    if (!store_add_span(control->store, sanction, &command->target.range, &result->error))
         result->status = COMMAND_FAILED;
     control->reached = NULL;
 }
 
-static const struct sanction *find_to_lift(struct control *control, const struct command *command)
+/* Adds those on exactly this CIDR to `found`, unless it is NULL. Returns how many there are. */
+static size_t find_on_part(const struct sanctions *table, const struct command *command,
+                           const struct cidr *part, int64_t now_ms, struct sanction *found)
 {
-    const struct sanctions *table = store_sanctions(control->store);
-    const struct selector *target = &command->target;
+    const char *route = command->target.route;
+    size_t count = 0;
 
-    if (command->sanction_id)
-        return sanctions_by_id(table, command->sanction_id);
-    if (target->route[0])
-        return sanctions_exact(table, kind_of(command), &target->range, target->route);
-    return sanctions_on_range(table, kind_of(command), &target->range);
+    for (const struct sanction *s = sanctions_on_range(table, kind_of(command), part); s;
+         s = sanctions_on_other_route(s)) {
+        if ((route[0] && strcmp(s->route, route) != 0) || sanction_is_over(s, now_ms))
+            continue;
+        if (found)
+            found[count] = *s;
+        count++;
+    }
+    return count;
 }
 
-static void explain_not_lifted(struct control *control, const struct command *command,
-                               struct command_result *result)
+/* Refuses a range of which a part would stay under a sanction that is not the range's own. */
+static bool check_part(struct sanctions *table, const struct command *command,
+                       const struct cidr *part, struct command_result *result)
 {
     const struct selector *target = &command->target;
     const char *kind = sanction_kind_name(kind_of(command));
     struct sanction wider;
 
-    if (command->sanction_id)
+    if (find_on_part(table, command, part, clock_unix_ms(), NULL) > 0 ||
+        !sanctions_find(table, kind_of(command), &part->ip, target->route, clock_unix_ms(), &wider))
+        return true;
+    return commands_fail(result, COMMAND_NOT_FOUND,
+                         "%s has no %s of its own; the %s%s on %s covers it", cidr_text(part).text,
+                         kind, target->route[0] && !wider.route[0] ? "global " : "", kind,
+                         cidr_text(&wider.range).text);
+}
+
+/* Copies of all that the command lifts, for the caller to free. NULL fails the result. */
+static struct sanction *find_to_lift(struct control *control, const struct command *command,
+                                     size_t *count, struct command_result *result)
+{
+    struct sanctions *table = store_sanctions(control->store);
+    const struct sanction *named = sanctions_by_id(table, command->sanction_id);
+    struct cidr parts[SPAN_CIDRS_MAX];
+    size_t part_count = command->sanction_id ? 0 : span_split(&command->target.range, parts);
+    int64_t now_ms = clock_unix_ms();
+    size_t most = named && !sanction_is_over(named, now_ms);
+    struct sanction *found = NULL;
+
+    for (size_t i = 0; i < part_count; i++) {
+        if (!check_part(table, command, &parts[i], result))
+            return NULL;
+        most += find_on_part(table, command, &parts[i], now_ms, NULL);
+    }
+    if (most == 0 && command->sanction_id)
         commands_fail(result, COMMAND_NOT_FOUND, "there is no sanction %" PRIu64,
                       command->sanction_id);
-    else if (sanctions_find(store_sanctions(control->store), kind_of(command), &target->range.ip,
-                            target->route, clock_unix_ms(), &wider))
-        commands_fail(result, COMMAND_NOT_FOUND,
-                      "%s has no %s of its own; the %s%s on %s covers it",
-                      cidr_text(&target->range).text, kind,
-                      target->route[0] && !wider.route[0] ? "global " : "", kind,
-                      cidr_text(&wider.range).text);
-    else
-        commands_fail(result, COMMAND_NOT_FOUND, "there is no %s on %s", kind,
-                      cidr_text(&target->range).text);
+    else if (most == 0)
+        commands_fail(result, COMMAND_NOT_FOUND, "there is no %s on %s",
+                      sanction_kind_name(kind_of(command)), span_text(&command->target.range).text);
+    else if (!(found = calloc(most, sizeof *found)))
+        commands_fail(result, COMMAND_FAILED, "out of memory");
+    else if (named)
+        found[(*count)++] = *named;
+    for (size_t i = 0; found && i < part_count; i++)
+        *count += find_on_part(table, command, &parts[i], now_ms, &found[*count]);
+    return found;
 }
 
 static void lift(struct control *control, const struct command *command,
                  struct command_result *result)
 {
-    const struct sanction *sanction;
+    size_t count = 0;
+    struct sanction *found = find_to_lift(control, command, &count, result);
     size_t sessions = 0;
 
+    if (!found)
+        return;
+    result->sanction = found[0];
     control->reached = &sessions;
-    while (result->status == COMMAND_DONE && (sanction = find_to_lift(control, command))) {
-        bool counts = !sanction_is_over(sanction, clock_unix_ms());
-
-        result->sanction = *sanction;
-        if (store_lift(control->store, sanction->id, &result->error))
-            result->count += counts;
-        else
-            result->status = COMMAND_FAILED;
-    }
+    if (store_lift_all(control->store, found, count, &result->error))
+        result->count = count;
+    else
+        result->status = COMMAND_FAILED;
     control->reached = NULL;
-    if (result->status == COMMAND_DONE && result->count == 0)
-        explain_not_lifted(control, command, result);
+    free(found);
 }
 
 static struct route *target_route(struct control *control, const struct command *command,
@@ -281,6 +311,7 @@ static const struct {
 void commands_finish(struct control *control, const struct command *command,
                      const struct command_result *result, command_done *done, void *arg)
 {
+    (void)control;
     if (!handlers[command->kind].unlogged)
         log_command(command, result);
     if (done)

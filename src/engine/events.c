@@ -91,7 +91,7 @@ void engine_discard_session(struct session *session, enum ending ending, const c
 static bool is_selected(const struct session *session, const struct selector *selector)
 {
     return (!selector->session_id || selector->session_id == session->view.id) &&
-           (!selector->has_range || cidr_contains(&selector->range, &session->view.peer.addr.ip));
+           (!selector->has_range || span_contains(&selector->range, &session->view.peer.addr.ip));
 }
 
 size_t engine_visit(struct shard *shard, const struct selector *selector, session_visit *visit,

@@ -69,13 +69,13 @@ bool command_is_shared(const struct command *command)
            !target->session_id;
 }
 
-bool command_parse_range(const char *text, struct cidr *range, struct error *err)
+bool command_parse_range(const char *text, struct span *range, struct error *err)
 {
     struct addr client;
 
     if (!addr_parse(text, &client, err))
-        return cidr_parse(text, range, err);
-    *range = cidr_of(&client.ip, IP_BITS);
+        return span_parse(text, range, err);
+    *range = span_of_ip(&client.ip);
     return true;
 }
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/addr.h"
 #include "base/error.h"
 #include "base/lengths.h"
+#include "base/span.h"
 #include "model/info.h"
 #include "model/scenario.h"
 #include "moderation/sanction.h"
@@ -86,12 +86,15 @@ struct selector {
     char route[ROUTE_NAME_MAX + 1];
     uint64_t session_id;
     bool has_range;
-    struct cidr range;
+    struct span range;
 };
 
 struct command {
     enum command_kind kind;
-    /* A ban or mute holds on this range and route. With no route, it is lifted on every one. */
+    /*
+     * A ban or mute holds on this range and route. With no route, it is lifted on every one.
+     * A range that is no CIDR has a sanction on each of its CIDRs, made and lifted together.
+     */
     struct selector target;
     uint64_t sanction_id; /* Lifts this sanction, in place of the target's. */
     char by[ACTOR_MAX + 1];
@@ -150,7 +153,7 @@ struct command_result {
 /* Whether the other instances are to carry it out too. */
 bool command_is_shared(const struct command *command);
 /* An address or a range; or a client as the lists show it, whose port is left out. */
-bool command_parse_range(const char *text, struct cidr *range, struct error *err);
+bool command_parse_range(const char *text, struct span *range, struct error *err);
 
 /* For staff, to follow the destination's name: "is full". */
 const char *obstacle_text(enum obstacle obstacle);

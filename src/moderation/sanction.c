@@ -4,7 +4,6 @@
 #include "base/table.h"
 #include "base/timers.h"
 
-#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -38,7 +37,8 @@ struct sanctions {
     struct list by_age;
     struct list cursors;
     struct timers expiries;
-    struct entry *spare;
+    struct entry *spare; /* Chained by other_route. */
+    size_t spare_count;
 };
 
 const char *sanction_kind_name(enum sanction_kind kind)
@@ -46,14 +46,14 @@ const char *sanction_kind_name(enum sanction_kind kind)
     return kind == SANCTION_BAN ? "ban" : "mute";
 }
 
-static int64_t end_ms(const struct sanction *sanction)
+int64_t sanction_end_ms(const struct sanction *sanction)
 {
     return sanction->until_ms ? sanction->until_ms : INT64_MAX;
 }
 
 bool sanction_is_over(const struct sanction *sanction, int64_t now_ms)
 {
-    return end_ms(sanction) <= now_ms;
+    return sanction_end_ms(sanction) <= now_ms;
 }
 
 struct sanctions *sanctions_new(void)
@@ -75,6 +75,15 @@ struct sanctions *sanctions_new(void)
     return NULL;
 }
 
+static struct entry *take_spare(struct sanctions *table)
+{
+    struct entry *entry = table->spare;
+
+    table->spare = entry->other_route;
+    table->spare_count--;
+    return entry;
+}
+
 void sanctions_free(struct sanctions *table)
 {
     if (!table)
@@ -86,7 +95,8 @@ void sanctions_free(struct sanctions *table)
     table_fini(&table->by_id);
     timers_fini(&table->expiries);
     pthread_mutex_destroy(&table->lock);
-    free(table->spare);
+    while (table->spare)
+        free(take_spare(table));
     free(table);
 }
 
@@ -130,7 +140,8 @@ bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const stru
             const struct sanction *found = &e->sanction;
 
             if ((!found->route[0] || strcmp(found->route, route) == 0) &&
-                !sanction_is_over(found, now_ms) && (!best || end_ms(found) >= end_ms(best)))
+                !sanction_is_over(found, now_ms) &&
+                (!best || sanction_end_ms(found) >= sanction_end_ms(best)))
                 best = found;
         }
     }
@@ -169,6 +180,13 @@ static struct entry *entry_of(const struct sanction *sanction)
     return CONTAINER_OF(sanction, struct entry, sanction);
 }
 
+const struct sanction *sanctions_on_other_route(const struct sanction *sanction)
+{
+    const struct entry *other = entry_of(sanction)->other_route;
+
+    return other ? &other->sanction : NULL;
+}
+
 const struct sanction *sanctions_next(const struct sanctions *table, const struct sanction *after)
 {
     const struct list *node = after ? entry_of(after)->by_age.next : table->by_age.next;
@@ -200,18 +218,28 @@ const struct sanction *sanction_cursor_next(struct sanction_cursor *cursor)
     return &CONTAINER_OF(cursor->last, struct entry, by_age)->sanction;
 }
 
-bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err)
+bool sanctions_reserve_many(struct sanctions *table, size_t added, size_t count, struct error *err)
 {
-    if (table->by_id.count >= SANCTIONS_MAX &&
-        !sanctions_exact(table, sanction->kind, &sanction->range, sanction->route))
+    if (table->by_id.count + added > SANCTIONS_MAX)
         return error_set(err,
                          "the limit of %d bans and mutes is reached (lift some, or use ranges)",
                          SANCTIONS_MAX);
-    if (!table->spare)
-        table->spare = malloc(sizeof *table->spare);
-    if (!table->spare || !timers_reserve(&table->expiries, table->expiries.count + 1))
-        return error_no_memory(err);
-    return true;
+    while (table->spare_count < added) {
+        struct entry *entry = calloc_or_error(sizeof *entry, err);
+
+        if (!entry)
+            return false;
+        entry->other_route = table->spare;
+        table->spare = entry;
+        table->spare_count++;
+    }
+    return timers_reserve(&table->expiries, table->expiries.count + count) || error_no_memory(err);
+}
+
+bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err)
+{
+    return sanctions_reserve_many(
+        table, !sanctions_exact(table, sanction->kind, &sanction->range, sanction->route), 1, err);
 }
 
 static uint64_t unused_id(const struct sanctions *table, const struct sanction *sanction)
@@ -264,9 +292,8 @@ void sanctions_put(struct sanctions *table, struct sanction *sanction)
 {
     const struct sanction *old =
         sanctions_exact(table, sanction->kind, &sanction->range, sanction->route);
-    struct entry *entry = old ? entry_of(old) : table->spare;
+    struct entry *entry = old ? entry_of(old) : take_spare(table);
 
-    assert(table->spare);
     if (old)
         unlist(table, entry);
     sanction->id = unused_id(table, sanction);
@@ -276,7 +303,6 @@ void sanctions_put(struct sanctions *table, struct sanction *sanction)
         entry->sanction = *sanction;
         pthread_mutex_unlock(&table->lock);
     } else {
-        table->spare = NULL;
         *entry = (struct entry){ *sanction, { sanction->range, (uint8_t)sanction->kind } };
         add_entry(table, entry);
     }

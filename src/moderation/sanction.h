@@ -38,6 +38,8 @@ struct sanctions;
 /* "ban" or "mute" */
 const char *sanction_kind_name(enum sanction_kind kind);
 
+/* Unix time, and INT64_MAX for one that lasts until it is lifted. */
+int64_t sanction_end_ms(const struct sanction *sanction);
 bool sanction_is_over(const struct sanction *sanction, int64_t now_ms);
 
 /* NULL without memory. */
@@ -55,6 +57,8 @@ const struct sanction *sanctions_exact(const struct sanctions *table, enum sanct
 /* One on exactly this range, whatever its route. */
 const struct sanction *sanctions_on_range(const struct sanctions *table, enum sanction_kind kind,
                                           const struct cidr *range);
+/* The next with the same kind and range, or NULL. */
+const struct sanction *sanctions_on_other_route(const struct sanction *sanction);
 /* Oldest first; start with NULL. May include some that have just run out. */
 const struct sanction *sanctions_next(const struct sanctions *table, const struct sanction *after);
 size_t sanctions_count(const struct sanctions *table, enum sanction_kind kind);
@@ -76,6 +80,8 @@ const struct sanction *sanction_cursor_next(struct sanction_cursor *cursor);
 
 /* Makes sure that the next sanctions_put() of this sanction cannot fail. */
 bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err);
+/* The same for any number of them, of which `added` replace none. */
+bool sanctions_reserve_many(struct sanctions *table, size_t added, size_t count, struct error *err);
 /* Sets sanction->id, which a restart or another instance arrives at too. */
 void sanctions_put(struct sanctions *table, struct sanction *sanction);
 /* Takes one of the table's own. */

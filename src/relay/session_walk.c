@@ -67,7 +67,7 @@ static void add_if_selected(struct reading *reading, struct session *session)
     const struct selector *selector = &reading->walk->selector;
     struct session_info *info;
 
-    if (selector->has_range && !cidr_contains(&selector->range, &session->view.peer.addr.ip))
+    if (selector->has_range && !span_contains(&selector->range, &session->view.peer.addr.ip))
         return;
     info = session_list_add(reading->page);
     if (info)

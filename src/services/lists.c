@@ -65,20 +65,16 @@ static bool end_array(struct list_reply *list)
     return false;
 }
 
-static bool overlaps(const struct cidr *a, const struct cidr *b)
-{
-    return cidr_contains(a, &b->ip) || cidr_contains(b, &a->ip);
-}
-
 static bool is_wanted(const struct sanction_filter *filter, const struct sanction *sanction)
 {
     const struct selector *target = &filter->target;
+    struct span range = span_of_cidr(&sanction->range);
 
     return (sanction->route[0] ? !target->route[0] || strcmp(sanction->route, target->route) == 0
                                : !filter->without_global) &&
            (!filter->has_kind || sanction->kind == filter->kind) &&
-           (!target->has_range || cidr_equal(&sanction->range, &target->range)) &&
-           (!filter->has_overlap || overlaps(&sanction->range, &filter->overlap));
+           (!target->has_range || span_has_part(&target->range, &sanction->range)) &&
+           (!filter->has_overlap || span_overlaps(&range, &filter->overlap));
 }
 
 static uint64_t id_of_route(struct control *control, const char *name)

@@ -9,13 +9,13 @@
 
 /* The sanctions in force that meet every condition given; a zeroed filter takes all. */
 struct sanction_filter {
-    /* Those that hold on its route, and are on exactly its range. */
+    /* Those that hold on its route, and are on exactly its range or one of its CIDRs. */
     struct selector target;
     bool without_global;
     bool has_kind;
     enum sanction_kind kind;
     bool has_overlap;
-    struct cidr overlap; /* Those that share an address with it. */
+    struct span overlap; /* Those that share an address with it. */
 };
 
 /* Each of these answers the call. */

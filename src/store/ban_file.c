@@ -105,33 +105,46 @@ bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *b
     return true;
 }
 
+static bool is_for(const struct ban_file *file, const struct sanction_version *change)
+{
+    return change->exported && strcmp(change->sanction.route, file->route) == 0;
+}
+
+static bool is_changed(const struct ban_file *file, const struct sanction *ban,
+                       const struct sanction_version changes[], size_t change_count)
+{
+    for (size_t i = 0; i < change_count; i++)
+        if (cidr_equal(&ban->range, &changes[i].sanction.range) && is_for(file, &changes[i]))
+            return true;
+    return false;
+}
+
 bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
-                   const struct sanction_version *change, struct error *err)
+                   const struct sanction_version changes[], size_t change_count, struct error *err)
 {
     int64_t now_ms = clock_unix_ms();
     struct writer text = { 0 };
-    bool adds = change && !change->lifted;
-    bool replaces = false;
+    size_t before = 0;
     size_t count = 0;
 
     for (const struct sanction *ban = NULL; (ban = sanctions_next(ledger->sanctions, ban));) {
         if (!ban_file_takes(file, ledger, ban) || sanction_is_over(ban, now_ms))
             continue;
-        if (change && cidr_equal(&ban->range, &change->sanction.range))
-            replaces = true;
-        else
+        before++;
+        if (!is_changed(file, ban, changes, change_count))
             write_ban(&text, ban, count++);
     }
-    if (adds && !replaces && count >= BAN_FILE_MAX) {
+    for (size_t i = 0; i < change_count; i++)
+        if (is_for(file, &changes[i]) && !changes[i].lifted)
+            write_ban(&text, &changes[i].sanction, count++);
+    if (count > before && count > BAN_FILE_MAX) {
         free(text.data);
         return error_set(err, "the limit of %d bans a server is reached (lift some, or use ranges)",
                          BAN_FILE_MAX);
     }
-    if (adds)
-        write_ban(&text, &change->sanction, count++);
     if (count == 0)
-        return change ? folder_write(folder, file->name, "[]\n", strlen("[]\n"), err)
-                      : folder_remove(folder, file->name, err);
+        return change_count ? folder_write(folder, file->name, "[]\n", strlen("[]\n"), err)
+                            : folder_remove(folder, file->name, err);
     folder_text_reserve(&text, sizeof "\n]\n");
     writer_text(&text, "\n]\n");
     return folder_write_text(folder, file->name, &text, err);

@@ -23,8 +23,8 @@ json_check ban_file_check;
 /* Applies a checked array's bans, and adds its other entries to `bad`. Failure may leave some. */
 bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *bans, int64_t now_ms,
                    struct bad_entries *bad, struct error *err);
-/* Saves the bans as they will be once `change`, which may be NULL, is applied. */
+/* Saves the bans as they will be once those of the changes that are this file's are applied. */
 bool ban_file_save(const struct ban_file *file, const struct ledger *ledger, struct folder *folder,
-                   const struct sanction_version *change, struct error *err);
+                   const struct sanction_version changes[], size_t change_count, struct error *err);
 /* Lifts the file's bans, and leaves the file. */
 void ban_file_unload(const struct ban_file *file, struct ledger *ledger);

@@ -190,7 +190,7 @@ void bus_write_command(struct writer *w, const struct command *command,
     json_write_key(w, "run");
     writer_printf(w, "\"%016" PRIx64 "\"", from->run);
     json_write_text(w, "command", command_types[command->kind].name);
-    json_write_text(w, "ip", cidr_text(&command->target.range).text);
+    json_write_text(w, "ip", span_text(&command->target.range).text);
     json_write_text(w, "by", command->by);
     if (command_types[command->kind].takes & TAKES_DESTINATION)
         json_write_text(w, "destination", command->destination);
@@ -222,7 +222,7 @@ static bool read_command(const json_t *object, struct command *out, struct bus_i
     const char *run = json_string_value(json_object_get(object, "run"));
     struct reader r = reader_of(run, run ? strlen(run) : 0);
 
-    if (!ip || !cidr_parse(ip, &out->target.range, err) || !read_kind(name, &out->kind, err))
+    if (!ip || !span_parse(ip, &out->target.range, err) || !read_kind(name, &out->kind, err))
         return false;
     if (run && !read_run(&r, &from->run))
         return error_set(err, "\"run\" is not 16 hex digits");

@@ -21,6 +21,8 @@
 
 /* The journal may grow to this or to the snapshot's size, so folding is constant per change. */
 enum { JOURNAL_BYTES_FREE = 256 * 1024 };
+/* More versions than this make a write so long that a crash might well cut it. */
+enum { APPENDED_MAX = SPAN_CIDRS_MAX };
 
 struct journal {
     struct folder *folder;
@@ -161,20 +163,43 @@ static bool fold(struct journal *journal, struct error *err)
     return true;
 }
 
+static void add_lines(struct writer *text, const struct sanction_version versions[], size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!versions[i].exported)
+            add_line(text, &versions[i]);
+}
+
 /* It stays open, so that a ban can be saved while a flood has every other descriptor. */
-static bool start_journal(struct journal *journal, struct error *err)
+static bool open_journal(struct journal *journal, struct error *err)
 {
     struct path path = folder_path(journal->folder, JOURNAL_NAME);
+
+    journal->fd = open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);
+}
+
+/* A new journal that begins with these versions. A crash leaves all of them or none. */
+static bool write_journal(struct journal *journal, const struct sanction_version versions[],
+                          size_t count, struct error *err)
+{
     struct writer text = { 0 };
 
     if (journal->unfolded && !fold(journal, err))
         return false;
     write_header(&text);
-    journal->len = text.len;
+    add_lines(&text, versions, count);
     if (!folder_write_text(journal->folder, JOURNAL_NAME, &text, err))
         return false;
-    journal->fd = open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);
+    fd_close(&journal->fd);
+    journal->len = text.len;
+    journal->unfolded = count > 0;
+    return true;
+}
+
+static bool start_journal(struct journal *journal, struct error *err)
+{
+    return write_journal(journal, NULL, 0, err) && open_journal(journal, err);
 }
 
 struct journal *journal_open(struct folder *folder, struct ledger *ledger, bool lazy,
@@ -215,11 +240,9 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
-static bool append(struct journal *journal, const struct sanction_version *version, bool sync,
+static bool append(struct journal *journal, const struct writer *lines, bool sync,
                    struct error *err)
 {
-    char line[SANCTION_VERSION_JSON_MAX];
-    struct writer w = writer_of(line, sizeof line);
     struct stat info;
 
     /* What is written to a file that someone has removed would be lost. */
@@ -229,9 +252,9 @@ static bool append(struct journal *journal, const struct sanction_version *versi
     }
     if (journal->fd < 0 && !start_journal(journal, err))
         return false;
-    write_line(&w, version);
-    if (file_write_all(journal->fd, line, w.len) && (!sync || fdatasync(journal->fd) == 0)) {
-        journal->len += w.len;
+    if (file_write_all(journal->fd, lines->data, lines->len) &&
+        (!sync || fdatasync(journal->fd) == 0)) {
+        journal->len += lines->len;
         journal->unfolded = true;
         journal->unsynced = !sync;
         return true;
@@ -244,10 +267,26 @@ static bool append(struct journal *journal, const struct sanction_version *versi
     return false;
 }
 
-bool journal_commit(struct journal *journal, const struct sanction_version *version,
+bool journal_commit(struct journal *journal, const struct sanction_version versions[], size_t count,
                     struct error *err)
 {
-    return !journal || append(journal, version, true, err);
+    struct writer lines = { 0 };
+    struct error ignored;
+    bool ok;
+
+    if (!journal)
+        return true;
+    if (count > APPENDED_MAX) {
+        if (!write_journal(journal, versions, count, err))
+            return false;
+        /* They are saved either way, and the next change tries again. */
+        open_journal(journal, &ignored);
+        return true;
+    }
+    add_lines(&lines, versions, count);
+    ok = lines.full ? error_no_memory(err) : lines.len == 0 || append(journal, &lines, true, err);
+    free(lines.data);
+    return ok;
 }
 
 static void fall_behind(struct journal *journal, const struct error *why)
@@ -259,9 +298,14 @@ static void fall_behind(struct journal *journal, const struct error *why)
 
 void journal_note(struct journal *journal, const struct sanction_version *version)
 {
+    char line[SANCTION_VERSION_JSON_MAX];
+    struct writer w = writer_of(line, sizeof line);
     struct error err;
 
-    if (journal && !journal->behind && !append(journal, version, false, &err))
+    if (!journal || journal->behind)
+        return;
+    write_line(&w, version);
+    if (!append(journal, &w, false, &err))
         fall_behind(journal, &err);
 }
 

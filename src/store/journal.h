@@ -15,8 +15,11 @@ struct journal *journal_open(struct folder *folder, struct ledger *ledger, bool 
 /* Folds the journal into the snapshot, if the disk allows. */
 void journal_close(struct journal *journal);
 
-/* Returns once the disk has the version. On failure the files say what they said before. */
-bool journal_commit(struct journal *journal, const struct sanction_version *version,
+/*
+ * Returns once the disk has the versions, less those that are exported. On failure the files say
+ * what they said before.
+ */
+bool journal_commit(struct journal *journal, const struct sanction_version versions[], size_t count,
                     struct error *err);
 /* For a version that holds whether or not it can be saved. The next journal_tend() syncs it. */
 void journal_note(struct journal *journal, const struct sanction_version *version);

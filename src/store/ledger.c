@@ -11,14 +11,25 @@ bool ledger_init(struct ledger *ledger, struct sanctions *sanctions,
 {
     *ledger = (struct ledger){ .sanctions = sanctions, .hooks = hooks };
     list_init(&ledger->ended);
+    list_init(&ledger->spares);
     return TABLE_INIT(&ledger->records, struct record, node, key);
+}
+
+static struct record *take_spare(struct ledger *ledger)
+{
+    struct record *record = CONTAINER_OF(list_first(&ledger->spares), struct record, ended);
+
+    list_remove(&record->ended);
+    ledger->spare_count--;
+    return record;
 }
 
 void ledger_fini(struct ledger *ledger)
 {
     table_free_items(&ledger->records);
     timers_fini(&ledger->expiries);
-    free(ledger->spare);
+    while (ledger->spare_count > 0)
+        free(take_spare(ledger));
 }
 
 static struct record_key key_of(const struct sanction *sanction)
@@ -100,14 +111,36 @@ struct sanction_version ledger_stamp(const struct ledger *ledger, const struct s
     return version;
 }
 
+bool ledger_reserve_all(struct ledger *ledger, const struct sanction_version versions[],
+                        size_t count, struct error *err)
+{
+    size_t unknown = 0;
+    size_t added = 0;
+    size_t made = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        unknown += !versions[i].exported && !ledger_owns(ledger, &versions[i].sanction);
+        added += !versions[i].lifted && !sanction_of(ledger, &versions[i].sanction);
+        made += !versions[i].lifted;
+    }
+    if (made > 0 && !sanctions_reserve_many(ledger->sanctions, added, made, err))
+        return false;
+    while (ledger->spare_count < unknown) {
+        struct record *record = calloc_or_error(sizeof *record, err);
+
+        if (!record)
+            return false;
+        list_append(&ledger->spares, &record->ended);
+        ledger->spare_count++;
+    }
+    return timers_reserve(&ledger->expiries, ledger->expiries.count + count) ||
+           error_no_memory(err);
+}
+
 bool ledger_reserve(struct ledger *ledger, const struct sanction_version *version,
                     struct error *err)
 {
-    if (!ledger->spare)
-        ledger->spare = malloc(sizeof *ledger->spare);
-    if (!ledger->spare || !timers_reserve(&ledger->expiries, ledger->expiries.count + 1))
-        return error_no_memory(err);
-    return version->lifted || sanctions_reserve(ledger->sanctions, &version->sanction, err);
+    return ledger_reserve_all(ledger, version, 1, err);
 }
 
 static void leave_ended(struct ledger *ledger, struct record *record)
@@ -151,9 +184,8 @@ static struct record *record_for(struct ledger *ledger, const struct sanction *s
 
     if (record)
         return record;
-    assert(ledger->spare);
-    record = ledger->spare;
-    ledger->spare = NULL;
+    assert(ledger->spare_count > 0);
+    record = take_spare(ledger);
     *record = (struct record){ .key = key_of(sanction) };
     table_insert(&ledger->records, record);
     return record;

@@ -49,7 +49,8 @@ struct ledger {
     struct timers expiries;
     struct list ended;
     size_t ended_count;
-    struct record *spare;
+    struct list spares; /* Of records, by their `ended`. */
+    size_t spare_count;
 };
 
 /* Borrows the table and the hooks. Fails only for lack of memory. */
@@ -73,6 +74,9 @@ struct sanction_version ledger_stamp(const struct ledger *ledger, const struct s
 /* Makes sure that the next ledger_apply() of this version cannot fail. */
 bool ledger_reserve(struct ledger *ledger, const struct sanction_version *version,
                     struct error *err);
+/* The same for several, no two of which have one kind, range and route. */
+bool ledger_reserve_all(struct ledger *ledger, const struct sanction_version versions[],
+                        size_t count, struct error *err);
 /* The one way to add or lift a sanction. Sets its id and calls the hook. May free records. */
 void ledger_apply(struct ledger *ledger, struct sanction_version *version, int64_t now_ms);
 /* Puts off forgetting a record. Returns false if it was to be kept that long already. */

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "games/game.h"
 #include "store/ban_file.h"
@@ -134,55 +135,141 @@ static struct ban_file *file_of(const struct store *store, const char *route)
     return NULL;
 }
 
-static bool change(struct store *store, struct sanction *sanction, bool lifted, struct error *err)
+static bool touches(const struct ban_file *file, const struct sanction_version versions[],
+                    size_t count)
 {
-    struct ledger *ledger = &store->ledger;
-    const struct ban_file *file = file_of(store, sanction->route);
-    int64_t now_ms = clock_unix_ms();
-    struct sanction_version version = ledger_stamp(ledger, sanction, lifted, now_ms);
+    for (size_t i = 0; i < count; i++)
+        if (versions[i].exported && strcmp(versions[i].sanction.route, file->route) == 0)
+            return true;
+    return false;
+}
 
-    version.exported = file && ban_file_takes(file, ledger, sanction);
-    if (!ledger_reserve(ledger, &version, err) ||
-        !(version.exported ? ban_file_save(file, ledger, store->folder, &version, err)
-                           : journal_commit(store->journal, &version, err)))
-        return false;
-    ledger_apply(ledger, &version, now_ms);
-    sanction->id = version.sanction.id;
-    if (HAS_NATS && store->replica && !version.exported)
-        replica_publish(store->replica, sanction);
-    return true;
+/* The journal comes last, since only the ban files can be written again as they were. */
+static bool save(struct store *store, const struct sanction_version versions[], size_t count,
+                 struct error *err)
+{
+    const struct ban_file *failed = NULL;
+    struct error why;
+
+    LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
+        if (!failed && touches(file, versions, count) &&
+            !ban_file_save(file, &store->ledger, store->folder, versions, count, err))
+            failed = file;
+    if (!failed && journal_commit(store->journal, versions, count, err))
+        return true;
+    LIST_EACH_OF (struct ban_file, file, &store->ban_files, node) {
+        if (file == failed)
+            break;
+        if (touches(file, versions, count) &&
+            !ban_file_save(file, &store->ledger, store->folder, NULL, 0, &why))
+            log_warn("cannot undo a change to a ban file", FIELD_TEXT("error", why.text));
+    }
+    return false;
 }
 
 /* A route's staff may be strangers, and must not use up the room for everyone's sanctions. */
-static bool check_share(const struct sanctions *table, const struct sanction *sanction,
-                        struct error *err)
+static bool check_share(const struct sanctions *table, const struct sanction_version versions[],
+                        size_t count, struct error *err)
 {
-    size_t count = sanctions_count(table, SANCTION_BAN) + sanctions_count(table, SANCTION_MUTE);
+    size_t total = sanctions_count(table, SANCTION_BAN) + sanctions_count(table, SANCTION_MUTE);
 
-    return !sanction->route[0] || count < ROUTE_SANCTIONS_MAX ||
-           sanctions_exact(table, sanction->kind, &sanction->range, sanction->route) ||
-           error_set(err,
-                     "past %d bans and mutes, only those for all routes can be added "
-                     "(lift some, or use ranges)",
-                     ROUTE_SANCTIONS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        const struct sanction *s = &versions[i].sanction;
+
+        if (s->route[0] && !sanctions_exact(table, s->kind, &s->range, s->route) &&
+            total++ >= ROUTE_SANCTIONS_MAX)
+            return error_set(err,
+                             "past %d bans and mutes, only those for all routes can be added "
+                             "(lift some, or use ranges)",
+                             ROUTE_SANCTIONS_MAX);
+    }
+    return true;
+}
+
+/* Each version needs only its sanction set. */
+static bool change(struct store *store, struct sanction_version versions[], size_t count,
+                   bool lifted, struct error *err)
+{
+    struct ledger *ledger = &store->ledger;
+    int64_t now_ms = clock_unix_ms();
+
+    for (size_t i = 0; i < count; i++) {
+        struct sanction *sanction = &versions[i].sanction;
+        const struct ban_file *file = file_of(store, sanction->route);
+
+        if (sanction->until_ms)
+            sanction->until_ms = MIN(MAX(sanction->until_ms, MS_PER_S), TIME_MS_MAX);
+        versions[i] = ledger_stamp(ledger, sanction, lifted, now_ms);
+        versions[i].exported = file && ban_file_takes(file, ledger, sanction);
+    }
+    if (!check_share(store->sanctions, versions, count, err) ||
+        !ledger_reserve_all(ledger, versions, count, err) || !save(store, versions, count, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        ledger_apply(ledger, &versions[i], now_ms);
+        if (HAS_NATS && store->replica && !versions[i].exported)
+            replica_publish(store->replica, &versions[i].sanction);
+    }
+    return true;
 }
 
 bool store_add(struct store *store, struct sanction *sanction, struct error *err)
 {
-    if (sanction->until_ms)
-        sanction->until_ms = MIN(MAX(sanction->until_ms, MS_PER_S), TIME_MS_MAX);
-    return check_share(store->sanctions, sanction, err) && change(store, sanction, false, err);
+    struct span range = span_of_cidr(&sanction->range);
+
+    return store_add_span(store, sanction, &range, err);
+}
+
+bool store_add_span(struct store *store, struct sanction *sanction, const struct span *range,
+                    struct error *err)
+{
+    struct cidr parts[SPAN_CIDRS_MAX];
+    size_t count = span_split(range, parts);
+    struct sanction_version *versions = calloc_or_error(count * sizeof *versions, err);
+    bool ok;
+
+    for (size_t i = 0; versions && i < count; i++) {
+        versions[i].sanction = *sanction;
+        versions[i].sanction.range = parts[i];
+    }
+    ok = versions && change(store, versions, count, false, err);
+    if (ok)
+        *sanction = versions[0].sanction;
+    free(versions);
+    return ok;
+}
+
+static bool change_all(struct store *store, const struct sanction sanctions[], size_t count,
+                       bool lifted, struct error *err)
+{
+    struct sanction_version *versions = calloc_or_error((count + 1) * sizeof *versions, err);
+    bool ok;
+
+    for (size_t i = 0; versions && i < count; i++)
+        versions[i].sanction = sanctions[i];
+    ok = versions && change(store, versions, count, lifted, err);
+    free(versions);
+    return ok;
+}
+
+bool store_add_all(struct store *store, const struct sanction sanctions[], size_t count,
+                   struct error *err)
+{
+    return change_all(store, sanctions, count, false, err);
 }
 
 bool store_lift(struct store *store, uint64_t sanction_id, struct error *err)
 {
     const struct sanction *found = sanctions_by_id(store->sanctions, sanction_id);
-    struct sanction copy;
 
-    if (!found)
-        return error_set(err, "there is no such ban or mute");
-    copy = *found;
-    return change(store, &copy, true, err);
+    return found ? store_lift_all(store, found, 1, err)
+                 : error_set(err, "there is no such ban or mute");
+}
+
+bool store_lift_all(struct store *store, const struct sanction sanctions[], size_t count,
+                    struct error *err)
+{
+    return change_all(store, sanctions, count, true, err);
 }
 
 bool store_share(struct store *store, const struct command *command)
@@ -220,7 +307,7 @@ bool store_copy_ban_file(struct store *store, const char *route, const char *fil
     if (!folder_read_json(store->folder, file_name, ban_file_check, &stale, err))
         return false;
     json_decref(stale);
-    return ban_file_save(&copy, &store->ledger, store->folder, NULL, err);
+    return ban_file_save(&copy, &store->ledger, store->folder, NULL, 0, err);
 }
 
 bool store_open_ban_file(struct store *store, const char *route, const char *file_name,
@@ -242,7 +329,7 @@ bool store_open_ban_file(struct store *store, const char *route, const char *fil
     json_decref(bans);
     if (ok && bad.count)
         ok = folder_keep_original(store->folder, file_name, &bad, err) &&
-             ban_file_save(file, &store->ledger, store->folder, NULL, err);
+             ban_file_save(file, &store->ledger, store->folder, NULL, 0, err);
     if (!ok)
         store_close_ban_file(store, route, false);
     return ok;

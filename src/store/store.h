@@ -82,6 +82,14 @@ enum { ROUTE_SANCTIONS_MAX = 200000 };
 /* These return once the disk has the change. On failure nothing has changed. Sets sanction->id. */
 bool store_add(struct store *store, struct sanction *sanction, struct error *err);
 bool store_lift(struct store *store, uint64_t sanction_id, struct error *err);
+/* Adds one like it on each CIDR of the range, and makes it the first of them. */
+bool store_add_span(struct store *store, struct sanction *sanction, const struct span *range,
+                    struct error *err);
+/* All or none. No two may have one kind, range and route. */
+bool store_add_all(struct store *store, const struct sanction sanctions[], size_t count,
+                   struct error *err);
+bool store_lift_all(struct store *store, const struct sanction sanctions[], size_t count,
+                    struct error *err);
 /* Passes a kick or move on to the other instances. False if they cannot be reached. */
 bool store_share(struct store *store, const struct command *command);
 

@@ -1,8 +1,8 @@
 /* Addresses, ranges, numbers and quoting: what parses must print and parse back to itself. */
 #include "fuzz.h"
 
-#include "base/addr.h"
 #include "base/parse.h"
+#include "base/span.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -30,6 +30,20 @@ static void check_addresses(const char *text)
                 cidr_equal(&ranges[0], &ranges[1]) && cidr_contains(&ranges[0], &ranges[0].ip));
 }
 
+static void check_span(const char *text)
+{
+    struct cidr parts[SPAN_CIDRS_MAX];
+    struct span spans[2];
+    struct error err;
+
+    if (!span_parse(text, &spans[0], &err))
+        return;
+    require(span_parse(span_text(&spans[0]).text, &spans[1], &err) &&
+            span_equal(&spans[0], &spans[1]));
+    for (size_t i = span_split(&spans[0], parts); i-- > 0;)
+        require(span_has_part(&spans[0], &parts[i]));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
@@ -39,6 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     require(text != NULL);
     check_addresses(text);
+    check_span(text);
     require(!parse_duration(text, NS_PER_S, &value, &err) || value < NEVER / 2);
     require(!parse_number(text, 5, 500, &value, &err) || (value >= 5 && value <= 500));
     parse_bytes(text, &value, &err);

@@ -49,7 +49,7 @@ bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id
     return false;
 }
 
-bool admin_read_range(struct http_call *call, const char *field, bool *given, struct cidr *range)
+bool admin_read_range(struct http_call *call, const char *field, bool *given, struct span *range)
 {
     const char *text = http_query(call, field);
     struct error err;

@@ -11,7 +11,7 @@ bool admin_parse_id(struct http_call *call, const char *text, const char *field,
 bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id, const char *field,
                         struct session_list *found);
 /* From the query's `field`. */
-bool admin_read_range(struct http_call *call, const char *field, bool *given, struct cidr *range);
+bool admin_read_range(struct http_call *call, const char *field, bool *given, struct span *range);
 /* From the query's `route` and `ip`. */
 bool admin_read_selector(struct http_call *call, struct selector *filter);
 /* The same, where the route must exist. */

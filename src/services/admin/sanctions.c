@@ -40,7 +40,7 @@ static bool aim_at_address(struct admin *admin, struct http_call *call, struct s
 
     if (!admin_find_session(admin, call, target->session_id, "session", &found))
         return false;
-    target->range = cidr_of(&found.items[0].client.ip, IP_BITS);
+    target->range = span_of_ip(&found.items[0].client.ip);
     target->has_range = true;
     target->session_id = 0;
     session_list_fini(&found);
@@ -81,7 +81,8 @@ void admin_lift_sanction(struct http_call *call, void *arg)
     /* The id is enough to lift it; the log should say what it was. */
     if (sanction) {
         command.kind = sanction->kind == SANCTION_BAN ? COMMAND_UNBAN : COMMAND_UNMUTE;
-        command.target = (struct selector){ .has_range = true, .range = sanction->range };
+        command.target =
+            (struct selector){ .has_range = true, .range = span_of_cidr(&sanction->range) };
         memcpy(command.target.route, sanction->route, sizeof command.target.route);
     }
     commands_submit(admin->control, &command, on_done, call);

@@ -226,7 +226,7 @@ static void reply_result(void *arg, const struct command *command,
     struct http_call *call = arg;
 
     if (result->status == COMMAND_NOT_FOUND)
-        http_fail(call, 404, "%s is not banned", cidr_text(&command->target.range).text);
+        http_fail(call, 404, "%s is not banned", span_text(&command->target.range).text);
     else if (result->status != COMMAND_DONE)
         http_fail(call, 500, "%s", result->error.text);
     else if (command->kind == COMMAND_BAN)
@@ -283,7 +283,7 @@ static bool read_target(struct http_call *call, struct selector *target)
 {
     struct error err;
 
-    target->has_range = cidr_parse(http_param(call), &target->range, &err);
+    target->has_range = span_parse(http_param(call), &target->range, &err);
     return target->has_range || http_fail_field(call, 400, "ip", "%s", err.text);
 }
 

@@ -34,7 +34,7 @@ static bool start(struct watch *watch, jsCtx *js, const struct inputs_query *que
         bus_write_token(&w, query->instance);
     writer_text(&w, query->instance ? "." : "*.");
     if (query->port)
-        bus_write_client_token(&w, &(struct addr){ query->range.ip, query->port });
+        bus_write_client_token(&w, &(struct addr){ query->range.first, query->port });
     else
         writer_u8(&w, '*');
     return watch_start(watch, js, INPUTS_STREAM, writer_finish(&w),
@@ -56,7 +56,7 @@ static bool hand_over(const struct inputs_query *query, const struct inputs_sink
     if (!input)
         log_warn("NATS entry skipped", FIELD_TEXT("subject", entry->subject),
                  FIELD_TEXT("error", why.text));
-    else if (!query->has_range || cidr_contains(&query->range, &client.ip))
+    else if (!query->has_range || span_contains(&query->range, &client.ip))
         go_on = sink->input(sink->arg, input, entry->time_ms);
     json_decref(input);
     return go_on;

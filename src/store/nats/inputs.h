@@ -1,7 +1,7 @@
 /* Reads recorded inputs back from NATS. It blocks. Only in a build with NATS. */
 #pragma once
 
-#include "base/addr.h"
+#include "base/span.h"
 
 #include <jansson.h>
 
@@ -9,7 +9,7 @@ struct inputs_query {
     const char *url;
     const char *instance; /* NULL for all. */
     bool has_range;
-    struct cidr range;
+    struct span range;
     uint16_t port;     /* With one address as the range; 0 for any. */
     uint64_t since_ns; /* How far back; 0 for all. */
     bool follow;

@@ -60,6 +60,12 @@ static void parts_hold_each_address_of_the_span_once(void **state)
         size_t count = span_split(&span, parts);
 
         assert_int_equal(span_is_wider(&span, IPV4_PREFIX_BITS + 24), last - first >= 256);
+        for (size_t i = 0; i < count; i++) {
+            struct cidr single = cidr_of(&parts[i].ip, IP_BITS);
+
+            assert_true(span_has_part(&span, &parts[i]));
+            assert_int_equal(span_has_part(&span, &single), parts[i].bits == IP_BITS);
+        }
         for (uint32_t value = first - 2; value <= last + 2; value++) {
             struct ip ip = ip_from_v4(value);
             size_t holders = 0;

@@ -13,7 +13,7 @@ static void every_queued_command_is_carried_out(void **state)
     for (;; queued++) {
         struct ip ip = ip_from_v4(0x0a000000 + queued);
 
-        request.command.target.range = cidr_of(&ip, IP_BITS);
+        request.command.target.range = span_of_ip(&ip);
         if (!queue_push(relay_requests(control_relay(control)), &request))
             break;
     }

@@ -39,7 +39,7 @@ static void assert_id_means(struct pair *staff, int id, const char *ip)
     pair_heard(staff, DOWN);
     snprintf(line, sizeof line, "proxy_kick_id %d", id);
     command = run(staff, line);
-    assert_string_equal(command ? cidr_text(&command->target.range).text : "nobody", ip);
+    assert_string_equal(command ? span_text(&command->target.range).text : "nobody", ip);
     if (!command)
         assert_contains(pair_heard(staff, DOWN), "is not known");
 }
@@ -95,7 +95,7 @@ static void a_command_carries_its_arguments_and_its_author(void **state)
     const struct command *mute = run(alice, "proxy_mute_ip 192.0.2.9:5 90 \"a \\\"b\\\"\"");
 
     assert_int_equal(ban->kind, COMMAND_BAN);
-    assert_string_equal(cidr_text(&ban->target.range).text, "2001:db8::/32");
+    assert_string_equal(span_text(&ban->target.range).text, "2001:db8::/32");
     assert_int_equal(ban->duration_ms, 90 * 60 * MS_PER_S);
     assert_string_equal(ban->reason, "said \"hi\"; #1");
     assert_string_equal(ban->target.route, "");

@@ -170,7 +170,7 @@ static void staff_know_an_id_without_status(void **state)
     pair_send(alice, UP, "RCON_CMD proxy_kick_id 4");
     assert_heard(alice, UP, "");
     assert_int_equal(world->host->command_count, 1);
-    assert_contains(cidr_text(&world->host->commands[0].target.range).text, "192.0.2.2");
+    assert_contains(span_text(&world->host->commands[0].target.range).text, "192.0.2.2");
 }
 
 static void a_name_is_unique_across_dialects(void **state)

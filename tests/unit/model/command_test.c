@@ -47,12 +47,12 @@ static void only_a_port_is_cut_from_an_address(void **state)
         { "2001:db8::1:80", "2001:db8::1:80" },
         { "192.0.2.0/24", "192.0.2.0/24" },
     };
-    struct cidr range;
+    struct span range;
     struct error err;
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         assert_true(command_parse_range(cases[i][0], &range, &err));
-        assert_string_equal(cidr_text(&range).text, cases[i][1]);
+        assert_string_equal(span_text(&range).text, cases[i][1]);
     }
     assert_false(command_parse_range("192.0.2", &range, &err));
 }

@@ -187,7 +187,7 @@ static bool resolve_game_id(struct protocol_context *ctx, struct ddnet_request *
                             request->game_id);
         return false;
     }
-    request->command.target.range = cidr_of(&target->session->peer.addr.ip, IP_BITS);
+    request->command.target.range = span_of_ip(&target->session->peer.addr.ip);
     return true;
 }
 

@@ -111,7 +111,7 @@ static void print_sanctions(struct protocol_context *ctx, const struct command_r
 static void print_action(struct protocol_context *ctx, const struct ddnet_request *request,
                          const struct command_result *result, bool show_addresses)
 {
-    struct addr_text range = cidr_text(&request->command.target.range);
+    struct span_text range = span_text(&request->command.target.range);
     char target[sizeof range.text + 32];
 
     if (request->type.form.target == AT_IP)
