@@ -103,14 +103,14 @@ def main() -> None:
 #include "games/ddnet/moderation/confusable_table.h"
 
 /* clang-format off */
-const struct code_range confusable_unseen[] = {{""")
+static const struct code_range unseen[] = {{""")
     for start in range(0, len(unseen), RANGES_PER_LINE):
         print("    " + " ".join(unseen[start:start + RANGES_PER_LINE]))
-    print("};\nconst size_t confusable_unseen_count = ARRAY_LEN(confusable_unseen);\n")
-    print("const char *const confusable_lines[] = {")
+    print("};\nconst struct code_set confusable_unseen = { unseen, ARRAY_LEN(unseen) };\n")
+    print("static const char *const lines[] = {")
     for line in string_lines(c + look for c, look in looks.items() if look):
         print(f'    "{line}",')
-    print("};\nconst size_t confusable_line_count = ARRAY_LEN(confusable_lines);")
+    print("};\nconst struct code_map confusable_looks = { lines, ARRAY_LEN(lines) };")
     print("/* clang-format on */")
 
 

@@ -9,7 +9,6 @@
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/rcon/rcon.h"
-#include "games/ddnet/rules/match.h"
 #include "games/ddnet/rules/rules.h"
 
 static void route_close(struct protocol_context *ctx)
@@ -19,7 +18,7 @@ static void route_close(struct protocol_context *ctx)
     if (!route)
         return;
     ddnet_listing_close(ctx);
-    ddnet_match_fini(route);
+    searcher_fini(&route->searcher);
     reply_limit_fini(&route->refusals);
     query_cache_close(ctx);
 }
@@ -31,7 +30,7 @@ static bool route_open(struct protocol_context *ctx)
     if (!ddnet_queries_open(ctx, sizeof *route))
         return false;
     route = ddnet_route_of(ctx);
-    if (!ddnet_match_init(route)) {
+    if (!searcher_init(&route->searcher)) {
         route_close(ctx);
         return false;
     }

@@ -7,6 +7,7 @@
 #include "games/context.h"
 #include "games/ddnet/hub/spectator.h"
 #include "games/ddnet/listing/queries.h"
+#include "games/ddnet/rules/search.h"
 #include "games/ddnet/settings.h"
 #include "games/ddnet/stream/stream.h"
 
@@ -19,8 +20,8 @@ struct ddnet_route {
 
     bool ruled[DIRECTIONS][DDNET_KINDS_MAX];
     bool has_changing_rule;
-    pcre2_match_data *match_data;
-    pcre2_match_context *match_limits;
+    struct searcher searcher;
+    const struct rule *costly_rule; /* The last whose pattern gave up. Only to be compared. */
     struct bucket match_warnings;
 
     struct reply_limit refusals;

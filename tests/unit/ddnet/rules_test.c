@@ -51,10 +51,26 @@ static void a_pattern_that_backtracks_gives_up(void **state)
     struct world *world = *state;
     struct pair *alice = world_connect(world, ALICE);
 
-    set_pattern(world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL), "^(0+)+$");
+    set_pattern(world_add_rule(world, DDNET_CL_SAY, NULL, RULE_REPLACE, "hit"), "^(0+)+$");
     pair_send(alice, UP, "CL_SAY 0 %060d", 1);
     assert_contains(pair_heard(alice, UP), "001\n");
-    assert_contains(world->host->log, "pattern too costly");
+    assert_contains(world->host->log, "pattern too costly, so not matched");
+}
+
+static void padding_gets_no_line_past_a_drop_or_a_mask(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+    struct rule *rule = world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL);
+
+    set_pattern(rule, "(0+)+x|darn");
+    pair_send(alice, UP, "CL_SAY 0 %030d darn x", 0);
+    pair_send(alice, UP, "CL_SAY 0 000 fine x");
+    assert_heard(alice, UP, "CL_SAY 0 000 fine x\n");
+    assert_contains(world->host->log, "pattern too costly, so taken as matched");
+    rule->action = RULE_MASK;
+    pair_send(alice, UP, "CL_SAY 0 %030d darn x", 0);
+    assert_heard(alice, UP, "CL_SAY 0 *************************************\n");
 }
 
 static void the_log_hides_codes_and_passwords(void **state)
@@ -270,6 +286,32 @@ static void a_replacement_keeps_a_whisper_and_a_command_what_they_are(void **sta
     assert_becomes(alice, "/w old carol darn", "/w old carol oh; \"no\"");
 }
 
+static void a_mask_keeps_a_whisper_and_a_command_working(void **state)
+{
+    static const char *const cases[][2] = {
+        { "darn it, darn", "**** it, ****" },
+        { "/w darn darn it", "/w darn **** it" },
+        { "/w big darn darn it", "/w big darn **** it" },
+        { "/w \"a darn\" darn", "/w \"a darn\" ****" },
+        { "/c d;n", "/c ***" },
+        { "/me darn it", "/me **** it" },
+        { "/darn", "/darn" },
+        { "/timeout darn", "/timeout darn" },
+        { "/mc;timeout darn;me darn;darn", "/mc;timeout darn;me ****;darn" },
+        { "/mc;me \"a;darn;timeout darn\"", "/mc;me \"a;****;timeout ****\"" },
+        { "/mc;me d;n", "/mc;me *;n" },
+    };
+    struct world *world = *state;
+    struct pair *alice = world_join(world, ALICE, "alice", 19010);
+
+    join_with_a_space(world, BOB, "big_darn");
+    set_pattern(world_add_rule(world, DDNET_CL_SAY, NULL, RULE_MASK, NULL), "darn|d;n|/");
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_becomes(alice, cases[i][0], cases[i][1]);
+    world_add_rule(world, DDNET_CL_SAY, "ё", RULE_MASK, NULL);
+    assert_becomes(alice, "ёж \xff ёё", "*ж \xff **");
+}
+
 static void a_pattern_knows_the_letters_of_every_script(void **state)
 {
     struct world *world = *state;
@@ -303,6 +345,8 @@ int main(void)
         auto_test(a_chunk_never_read_is_asked_for_only_under_a_changing_rule),
         auto_test(a_logged_console_line_gives_no_password_away),
         auto_test(a_replacement_keeps_a_whisper_and_a_command_what_they_are),
+        auto_test(padding_gets_no_line_past_a_drop_or_a_mask),
+        auto_test(a_mask_keeps_a_whisper_and_a_command_working),
         auto_test(a_pattern_knows_the_letters_of_every_script),
     };
 

@@ -143,6 +143,21 @@ static void a_rule_for_cl_say_covers_whispers_and_commands(void **state)
     assert_heard(alice, UP, "CL_SAY 1 -1 aloud\n");
 }
 
+static void a_mask_covers_whispers_and_commands(void **state)
+{
+    struct pair *alice = join(*state, ALICE, "alice");
+
+    world_add_rule(*state, DDNET_CL_SAY, "darn", RULE_MASK, NULL);
+    world_add_rule(*state, DDNET_CL_SAY, "/w psst", RULE_MASK, NULL);
+    pair_send(alice, UP, "CL_SAY 3 2 /timeout darn");
+    pair_send(alice, UP, "CL_SAY 3 2 psst you");
+    pair_send(alice, UP, "CL_COMMAND w darn darn it");
+    pair_send(alice, UP, "CL_COMMAND timeout darn");
+    assert_heard(alice, UP,
+                 "CL_SAY 3 2 /timeout ****\nCL_SAY 3 2 **** you\nCL_COMMAND w darn **** it\n"
+                 "CL_COMMAND timeout darn\n");
+}
+
 static void a_forced_vote_needs_a_login(void **state)
 {
     struct pair *alice = join(*state, ALICE, "alice");
@@ -262,6 +277,7 @@ int main(void)
         auto_test(an_unusual_connect_or_an_old_offer_is_no_way_round),
         auto_test(a_mute_covers_every_way_to_chat),
         auto_test(a_rule_for_cl_say_covers_whispers_and_commands),
+        auto_test(a_mask_covers_whispers_and_commands),
         auto_test(a_forced_vote_needs_a_login),
         auto_test(staff_know_an_id_without_status),
         auto_test(a_name_is_unique_across_dialects),

@@ -5,7 +5,7 @@
 #include "games/ddnet/moderation/confusable_table.h"
 
 /* clang-format off */
-const struct code_range confusable_unseen[] = {
+static const struct code_range unseen[] = {
     { 0x1, 0x20 }, { 0x7f, 0xa0 }, { 0xad, 0xad }, { 0x300, 0x36f },
     { 0x483, 0x489 }, { 0x591, 0x5bd }, { 0x5bf, 0x5bf }, { 0x5c1, 0x5c2 },
     { 0x5c4, 0x5c5 }, { 0x5c7, 0x5c7 }, { 0x600, 0x605 }, { 0x610, 0x61a },
@@ -96,9 +96,9 @@ const struct code_range confusable_unseen[] = {
     { 0xe0020, 0xe007f }, { 0xe0100, 0xe01ef }, { 0xf0000, 0xf0000 }, { 0xffffd, 0xffffd },
     { 0x100000, 0x100000 }, { 0x10fffd, 0x10fffd },
 };
-const size_t confusable_unseen_count = ARRAY_LEN(confusable_unseen);
+const struct code_set confusable_unseen = { unseen, ARRAY_LEN(unseen) };
 
-const char *const confusable_lines[] = {
+static const char *const lines[] = {
     "\"'' %º/₀ 0O 1i Ii `' li mrn |i ¡i ¢c ¥Y ¯ˉ ´' µμ ¸, ÀA ÁA ÂA ÃA ÄA ÅA ÆAE ÇC ÈE ÉE ÊE ËE Ìi Íi Îi Ïi ÐD ÑN ÒO ÓO ÔO ÕO ÖO ×x ",
     "ØO ÙU ÚU ÛU ÜU ÝY àa áa âa ãa äa åa æae çc èe ée êe ëe ìi íi îi ïi ð∂ ñn òo óo ôo õo öo øo ùu úu ûu üu ýy þp ÿy ĀA āa ĂA ",
     "ăa ĄA ąa ĆC ćc ĈC ĉc ĊC ċc ČC čc ĎD ďd ĐD đd ĒE ēe ĔE ĕe ĖE ėe ĘE ęe ĚE ěe ĜG ĝg ĞG ğg ĠG ġg ĢG ģg ĤH ĥh ĦH ħh Ĩi ĩi Īi īi ",
@@ -403,5 +403,5 @@ const char *const confusable_lines[] = {
     "䬳䬳 餩餩 馧馧 駂駂 駾駾 䯎䯎 𩬰𩬰 鬒鬒 鱀鱀 鳽鳽 䳎䳎 䳭䳭 鵧鵧 𪃎𪃎 䳸䳸 𪄅𪄅 𪈎𪈎 𪊑𪊑 麻麻 䵖䵖 ",
     "黹黹 黾黾 鼅鼅 鼏鼏 鼖鼖 鼻鼻 𪘀𪘀 𱹼緇 ",
 };
-const size_t confusable_line_count = ARRAY_LEN(confusable_lines);
+const struct code_map confusable_looks = { lines, ARRAY_LEN(lines) };
 /* clang-format on */

@@ -58,43 +58,6 @@ static bool is_allowed(const char *trimmed)
     return trimmed[0] && trimmed[0] != '/';
 }
 
-static bool is_unseen(uint32_t code)
-{
-    size_t low = 0;
-
-    for (size_t high = confusable_unseen_count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (confusable_unseen[middle].first <= code)
-            low = middle;
-        else
-            high = middle;
-    }
-    return code >= confusable_unseen[low].first && code <= confusable_unseen[low].last;
-}
-
-/* UTF-8 sorts as its code points do, so the search needs no decoding. */
-static const char *find_word(const char *character, size_t len)
-{
-    size_t low = 0;
-
-    for (size_t high = confusable_line_count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (strncmp(confusable_lines[middle], character, len) <= 0)
-            low = middle;
-        else
-            high = middle;
-    }
-    for (const char *word = confusable_lines[low]; *word; word = strchr(word, ' ') + 1) {
-        int order = strncmp(word, character, len);
-
-        if (order >= 0)
-            return order == 0 ? word : NULL;
-    }
-    return NULL;
-}
-
 /*
  * Equal for two texts exactly if DDNet 20.1 finds them confusable, on every machine. Bytes that are
  * not UTF-8 count for nothing.
@@ -111,11 +74,11 @@ static struct look look_of(const char *text)
         uint32_t code;
 
         len = utf8_decode(text, strnlen(text, UTF8_MAX), &code);
-        if (len == 0 || is_unseen(code))
+        if (len == 0 || code_set_has(&confusable_unseen, code))
             continue;
-        word = find_word(text, len);
+        word = code_map_find(&confusable_looks, text, len);
         if (word)
-            crypto_hash_sha256_update(&hash, (const uint8_t *)word + len, strcspn(word + len, " "));
+            crypto_hash_sha256_update(&hash, (const uint8_t *)word, strcspn(word, " "));
         else
             crypto_hash_sha256_update(&hash, (const uint8_t *)text, len);
     }

@@ -3,11 +3,10 @@
 
 #include "games/ddnet/state.h"
 
-/* Fails only for lack of memory; call ddnet_match_fini() either way. */
-bool ddnet_match_init(struct ddnet_route *route);
-void ddnet_match_fini(struct ddnet_route *route);
-
-/* Whether the text meets all that the rule asks of a text. */
+/*
+ * Whether the text meets all that the rule asks of a text. Both use only the route's spec and
+ * state, so they work without a session.
+ */
 bool ddnet_rule_matches_text(struct protocol_context *ctx, const struct rule *rule,
                              const char *text);
 /* By its kind, direction, route and text. */

@@ -1,5 +1,6 @@
 #include "games/ddnet/rules/read.h"
 
+#include "games/ddnet/rules/words.h"
 #include "games/ddnet/wire/message.h"
 
 #include <stdio.h>
@@ -16,7 +17,7 @@ static const char *const direction_names[] = {
 
 static const char *const action_names[] = {
     [RULE_LOG] = "log",           [RULE_DROP] = "drop",     [RULE_REPLACE] = "replace",
-    [RULE_REDIRECT] = "redirect", [RULE_NOTICE] = "notice",
+    [RULE_REDIRECT] = "redirect", [RULE_NOTICE] = "notice", [RULE_MASK] = "mask",
 };
 
 /* The one key of an action that is a table. */
@@ -121,6 +122,47 @@ static bool read_matches(const struct reading *r)
                          reason.text);
 }
 
+static bool read_words(const struct reading *r)
+{
+    const struct toml_value *value = toml_get(r->table, "words");
+    char *path;
+
+    if (!value)
+        return true;
+    if (value->type == TOML_ARRAY)
+        return source_refuse(r->file, value, "expected a file's name (put the words in that file)");
+    if (!source_expect(r->file, value, TOML_STRING) || !need_text(r, value))
+        return false;
+    path = source_path(r->file, value->text);
+    r->rule->words = path ? word_list_read(path, r->err) : NULL;
+    free(path);
+    return r->rule->words || source_blame(r->file, value->key, value->place);
+}
+
+static bool read_fold(const struct reading *r)
+{
+    const struct toml_value *value = toml_get(r->table, "fold");
+    const struct toml_value *pattern = toml_get(r->table, "matches");
+
+    if (!value)
+        return true;
+    if (!source_expect(r->file, value, TOML_BOOLEAN))
+        return false;
+    if (!value->boolean)
+        return !r->rule->words || r->rule->contains || pattern ||
+               source_refuse(r->file, value,
+                             "\"words\" always folds (use \"matches\" for exact text)");
+    if (!rule_reads_text(r->rule))
+        return source_refuse(r->file, value, "there is nothing to fold (add contains or matches)");
+    return rule_fold(r->rule, pattern ? pattern->text : NULL, r->err) ||
+           source_blame(r->file, value->key, value->place);
+}
+
+static bool read_text_conditions(const struct reading *r)
+{
+    return read_contains(r) && read_matches(r) && read_words(r) && read_fold(r);
+}
+
 /* NULL on failure, for a name that no DDNet route has. */
 static const struct route_spec *find_route(const struct route_set *set, const struct source *file,
                                            const struct toml_value *name)
@@ -207,6 +249,9 @@ static bool read_action(const struct reading *r)
         return source_blame(r->file, action->key,
                             is_table ? action->first->key_place : action->place);
     r->rule->action = (enum rule_action)index;
+    if (index == RULE_MASK && !rule_reads_text(r->rule))
+        return source_refuse(r->file, action,
+                             "there is nothing to mask (add words, contains or matches)");
     if (!argument_keys[index])
         return !is_table ||
                source_refuse(r->file, action, "\"%s\" takes nothing (write action = \"%s\")", name,
@@ -219,8 +264,8 @@ static bool read_action(const struct reading *r)
 
 bool ddnet_rules_read(const struct route_set *routes)
 {
-    static const char *const keys[] = { "name",    "direction", "message", "contains",
-                                        "matches", "routes",    "action" };
+    static const char *const keys[] = { "name",  "direction", "message", "contains", "matches",
+                                        "words", "fold",      "routes",  "action" };
     const struct toml_value *tables = toml_get(routes->top, "rule");
     const struct source *file = routes->file;
     struct rule_set *set;
@@ -239,7 +284,7 @@ bool ddnet_rules_read(const struct route_set *routes)
 
         if (!source_expect_table(file, table, keys, ARRAY_LEN(keys)) ||
             !read_name(&r, set, index++) || !read_message(&r) || !read_direction(&r) ||
-            !read_contains(&r) || !read_matches(&r) || !read_routes(&r) || !read_action(&r))
+            !read_text_conditions(&r) || !read_routes(&r) || !read_action(&r))
             return false;
     }
     for (size_t i = 0; i < routes->count; i++)

@@ -1,7 +1,12 @@
 #include "games/ddnet/rules/rule.h"
 
+#include "games/ddnet/rules/fold_pattern.h"
+#include "games/ddnet/rules/words.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+enum { FOLDED_PATTERN_MAX_BYTES = 256 << 10 };
 
 struct rule_set *rule_set_new(size_t count)
 {
@@ -27,13 +32,17 @@ void rule_set_unref(struct rule_set *set)
         free(set->rules[i].name);
         free(set->rules[i].contains);
         pcre2_code_free(set->rules[i].matches);
+        word_list_free(set->rules[i].words);
+        free(set->rules[i].folded_contains);
+        pcre2_code_free(set->rules[i].folded_matches);
         free(set->rules[i].routes);
         free(set->rules[i].argument);
     }
     free(set);
 }
 
-bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct error *err)
+static pcre2_code *compile(const char *pattern, size_t len, uint32_t more_options,
+                           struct error *err)
 {
     /*
      * With UCP, \w and \b know the letters of every script. Players' text need not be UTF-8, and
@@ -44,12 +53,57 @@ bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct err
     PCRE2_UCHAR reason[128];
     PCRE2_SIZE offset;
     int code;
+    pcre2_code *compiled =
+        pcre2_compile((PCRE2_SPTR)pattern, len, options | more_options, &code, &offset, NULL);
 
-    rule->matches = pcre2_compile((PCRE2_SPTR)pattern, len, options, &code, &offset, NULL);
-    if (rule->matches)
-        return true;
+    if (compiled)
+        return compiled;
     pcre2_get_error_message(code, reason, sizeof reason);
-    return error_set(err, "%s, at byte %zu", (const char *)reason, offset);
+    error_set(err, "%s, at byte %zu", (const char *)reason, offset);
+    return NULL;
+}
+
+bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct error *err)
+{
+    rule->matches = compile(pattern, len, 0, err);
+    return rule->matches != NULL;
+}
+
+static bool fold_contains(struct rule *rule, struct error *err)
+{
+    struct folded folded;
+
+    if (strlen(rule->contains) > FOLD_TEXT_MAX)
+        return error_set(err, "\"contains\" is longer than any message");
+    fold_text(&folded, rule->contains, FOLD_PLAIN);
+    if (folded.len == 0)
+        return error_set(err, "nothing is left of \"contains\" once it is folded");
+    rule->folded_contains = strdup(folded.text);
+    return rule->folded_contains || error_no_memory(err);
+}
+
+static bool fold_matches(struct rule *rule, const char *pattern, struct error *err)
+{
+    char *folded = malloc(FOLDED_PATTERN_MAX_BYTES);
+    struct writer w;
+
+    if (!folded)
+        return error_no_memory(err);
+    w = writer_of(folded, FOLDED_PATTERN_MAX_BYTES);
+    fold_pattern(&w, pattern);
+    if (w.full)
+        error_set(err, "it grows too long");
+    else
+        rule->folded_matches = compile(folded, w.len, PCRE2_CASELESS, err);
+    free(folded);
+    return rule->folded_matches || error_prefix(err, "the pattern cannot be folded: ");
+}
+
+bool rule_fold(struct rule *rule, const char *pattern, struct error *err)
+{
+    rule->folds = true;
+    return (!rule->contains || fold_contains(rule, err)) &&
+           (!pattern || fold_matches(rule, pattern, err));
 }
 
 bool rule_covers_route(const struct rule *rule, const char *route)

@@ -16,9 +16,9 @@ enum rule_action {
     RULE_REPLACE,
     RULE_REDIRECT,
     RULE_NOTICE,
+    RULE_MASK,
     RULE_MUTE,
     RULE_KICK,
-    RULE_MASK,
 };
 
 /* What a rule looks at. */
@@ -36,7 +36,9 @@ struct rule {
     pcre2_code *matches;     /* May be NULL. Match it under a match limit. */
     struct word_list *words; /* May be NULL. */
     bool folds;              /* Whether `contains` and `matches` see the text folded. */
-    unsigned over_count;     /* It matches past this many in over_ns. 0 for no rate. */
+    char *folded_contains;
+    pcre2_code *folded_matches;
+    unsigned over_count; /* It matches past this many in over_ns. 0 for no rate. */
     uint64_t over_ns;
     bool repeats; /* Whether only the same line counts towards the rate. */
     char (*routes)[ROUTE_NAME_MAX + 1];
@@ -75,4 +77,6 @@ void rule_set_unref(struct rule_set *set);
 
 /* Sets rule->matches. On failure, `err` is PCRE2's reason and the place. */
 bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct error *err);
+/* For `fold`, once `contains` and `matches` are set. `pattern` is that of `matches`, or NULL. */
+bool rule_fold(struct rule *rule, const char *pattern, struct error *err);
 bool rule_covers_route(const struct rule *rule, const char *route);

@@ -155,28 +155,79 @@ static size_t addressee_len(struct ddnet_route *route, const char *text)
     return strcspn(text, " ");
 }
 
+/* The end of a command's name, and for /w of its addressee. */
+static const char *head_end(struct ddnet_route *route, const char *text, bool *is_whisper)
+{
+    const char *name = text + 1 + strspn(text + 1, blanks);
+    size_t len = strcspn(name, blanks);
+    const char *end = name + len;
+
+    *is_whisper = is_word(name, len, "w") || is_word(name, len, "whisper");
+    if (*is_whisper) {
+        end += strspn(end, blanks);
+        end += addressee_len(route, end);
+    }
+    *is_whisper = *is_whisper || is_word(name, len, "c") || is_word(name, len, "converse");
+    return end;
+}
+
+/* As a server splits a chain: a semicolon in quotes is only text. */
+static size_t command_len(const char *command)
+{
+    bool is_quoted = false;
+    size_t len = 0;
+
+    for (; command[len] && (is_quoted || command[len] != ';'); len++) {
+        is_quoted ^= command[len] == '"';
+        len += command[len] == '\\' && command[len + 1] == '"';
+    }
+    return len;
+}
+
+static void spare_chain(const char *text, bool hits[])
+{
+    const char *next = chain_of(text);
+
+    memset(hits, false, (size_t)(next - text));
+    for (size_t len; *next; next += len) {
+        size_t head = 1 + strspn(next + 1, blanks);
+
+        len = 1 + command_len(next + 1);
+        head += strcspn(next + head, " \t\r\n;\"");
+        head += strspn(next + head, blanks);
+        memset(hits + (next - text), false, is_silent_command(next + 1) ? len : head);
+    }
+}
+
+void ddnet_chat_spare(struct ddnet_route *route, const char *text, bool hits[])
+{
+    bool is_whisper;
+    const char *end;
+
+    if (text[0] != '/')
+        return;
+    end = head_end(route, text, &is_whisper);
+    if (chain_of(text))
+        spare_chain(text, hits);
+    else if (ddnet_chat_is_silent(text))
+        memset(hits, false, strlen(text));
+    else
+        memset(hits, false, (size_t)(end - text) + strspn(end, blanks));
+    for (size_t i = 0; !is_whisper && text[i]; i++)
+        hits[i] &= !strchr(";\"\\", text[i]);
+}
+
 void ddnet_chat_reword(struct writer *w, struct ddnet_route *route, const char *text,
                        const char *words)
 {
-    const char *name;
     const char *end;
-    size_t len;
     bool is_whisper;
 
     if (text[0] != '/') {
         write_words(w, words);
         return;
     }
-    name = text + 1 + strspn(text + 1, blanks);
-    len = strcspn(name, blanks);
-    end = name + len;
-    is_whisper = is_word(name, len, "w") || is_word(name, len, "whisper");
-    if (is_whisper) {
-        end += strspn(end, blanks);
-        end += addressee_len(route, end);
-    }
-    is_whisper = is_whisper || is_word(name, len, "c") || is_word(name, len, "converse");
-
+    end = head_end(route, text, &is_whisper);
     if (words[0] == '/' && !is_whisper) {
         write_words(w, words);
     } else if (chain_of(text)) {

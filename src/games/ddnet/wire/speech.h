@@ -5,6 +5,9 @@
 
 enum ddnet_chat_mode { DDNET_CHAT_ALL = 1, DDNET_CHAT_TEAM, DDNET_CHAT_WHISPER };
 
+/* What rules see before a whisper by mode, as if it were 0.6's. */
+#define DDNET_WHISPER_COMMAND "/w "
+
 /* It may point into itself, so is not to be copied. */
 struct ddnet_speech {
     const char *line; /* As it was typed. NULL if the message is cut short. */

@@ -1,0 +1,85 @@
+"""Word lists, folding and masks, between real clients and servers of both dialects."""
+
+import re
+
+import pytest
+
+from harness.reload import reload
+
+CONFIG = """
+listen = "127.0.0.1:8303"
+server = "127.0.0.1:8310"
+
+[[rule]]
+name = "links"
+message = "cl_say"
+contains = "discord.gg"
+fold = true
+action = "drop"
+
+[[rule]]
+message = "cl_say"
+matches = '(0+)+x|cheats'
+action = "drop"
+
+[[rule]]
+name = "rude"
+message = "cl_say"
+words = "{words}"
+action = "mask"
+"""
+
+
+@pytest.fixture
+def words(tmp_path):
+    path = tmp_path / "words.txt"
+    filler = "".join(f"word{number}\r\n" for number in range(10000))
+    path.write_text(f"\ufeffnoob\r\ngo away\r\nдурак\r\n{filler}", encoding="utf-8")
+    return path
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("scheme", ["", "tw-0.7+udp://"], ids=["0.6", "0.7"])
+def test_chat_is_filtered_and_whispers_still_arrive(midlane, ddnet19, teeworlds, words, scheme):
+    server = ddnet19.server(8310, sixup=True)
+    proxy = midlane.start(config=CONFIG.format(words=words))
+    listener = teeworlds.player(proxy.address, "noob")
+    alice = ddnet19.client(None, "alice")
+    alice.console(f"connect {scheme}127.0.0.1:8303")
+    server.wait_joined("alice")
+
+    alice.say("join dіscоrd.GG/abc")
+    alice.say("0" * 40 + " cheats x")
+    alice.say("N0\u200bób, go away! ты ДУРAK, noobs word9999")
+    listener.wait_chat(re.escape("****, *******! ты *****, noobs ********"))
+    alice.say("/w noob psst noob")
+    listener.wait_chat(r"psst \*{4}$")
+    assert not re.search("abc|cheats|psst", server.stdout.text)
+    assert proxy.log("pattern too costly, so taken as matched", rule="rule 2")
+
+    words.write_text("heck\n")
+    reload(proxy, CONFIG.format(words=words))
+    alice.say("heck, a noob")
+    listener.wait_chat(re.escape("****, a noob"))
+
+
+def test_teeworlds_own_client_and_server_are_filtered(midlane, teeworlds07, words):
+    server = teeworlds07.server(8310)
+    proxy = midlane.start(config=CONFIG.format(words=words))
+    alice = teeworlds07.client(proxy.address, "alice")
+    server.wait_for(re.escape("team_join player='0:alice'"))
+    alice.say("you n00b")
+    server.wait_for(re.escape("alice: you ****"))
+    alice.console("whisper 0 psst noob")
+    alice.wait_for(re.escape("psst ****"))
+
+
+def test_a_word_list_lies_beside_its_config_and_a_fault_names_the_line(midlane, words):
+    config = words.with_name("hub.toml")
+    config.write_text(CONFIG.format(words=words.name))
+    assert midlane.run("check", config, cwd="/").returncode == 0
+
+    words.write_bytes(b"fine\nsch\xf6n\n")
+    result = midlane.run("check", config, cwd="/")
+    assert result.returncode == 1
+    assert re.search(r"hub.toml:20:9: words: .*words.txt:2: the line is not UTF-8", result.stderr)

@@ -1,0 +1,129 @@
+#!/usr/bin/python3
+"""Prints src/games/ddnet/rules/letter_table.c, from Python's Unicode data and the confusables.
+
+The table of confusables knows no letter case, and merges letters that ordinary words tell apart
+(i and l, m and rn). This one gives each character its plain small letter.
+"""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from generate_confusables import (HANGUL_SYLLABLES, RANGES_PER_LINE, SURROGATES, ranges,
+                                  string_lines)
+
+CONFUSABLES = Path(__file__).parent.parent / "src/games/ddnet/moderation/confusable_table.c"
+# What Unicode neither decomposes nor names as a variant. Persian has its own yeh and kaf.
+ADDED = {"æ": "ae", "œ": "oe", "ı": "i", "’": "'", "。": ".", "ی": "ي", "ى": "ي", "ک": "ك"}
+LATIN_VARIANT = re.compile(r"(?:NEGATIVE \w+ |PARENTHESIZED )?LATIN (?:SMALL |CAPITAL )?LETTER "
+                           r"(?:SMALL CAPITAL )?([A-Z])(?: WITH (?!SMALL).*)?")
+GREEK = "αβγδεζηικλμνξοπρστυφχψωθ"
+CYRILLIC = "абвгдежзиклмнопрстуфхцчшщъыьэюяѕіј"
+KATAKANA = range(0x30a1, 0x30fb)
+UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR",
+                    "TIBETAN")
+# From Devanagari to Tai Tham, marks are vowels and tones. Kana's two make another consonant.
+SPELLING_MARKS = {*range(0x900, 0x17b4), *range(0x17b6, 0x1800), *range(0x1900, 0x1ab0), 0x3099,
+                  0x309a}
+BLANKS = "\x85\u2800\u3164\uffa0"
+# Not marks or formats by category, and yet not drawn: fillers, tatweel, and what is set aside.
+HIDDEN = {0x640, 0x115f, 0x1160, 0x2065, *range(0xfff0, 0xfffd), *range(0xe0000, 0xe1000)}
+
+
+def read_looks() -> dict[str, str]:
+    lines = re.findall(r'^    "(.*) ",$', CONFUSABLES.read_text(encoding="utf-8"), re.MULTILINE)
+    words = re.sub(r"\\(.)", r"\1", " ".join(lines)).split(" ")
+    return {word[0]: word[1:] for word in words}
+
+
+def is_mark(c: str) -> bool:
+    return unicodedata.category(c)[0] == "M" and ord(c) in SPELLING_MARKS
+
+
+def is_blank(c: str) -> bool:
+    return c <= " " or c in BLANKS or unicodedata.category(c)[0] == "Z"
+
+
+def is_hidden(c: str) -> bool:
+    category = unicodedata.category(c)
+    return ((category in ("Mn", "Me", "Cf", "Cc") or ord(c) in HIDDEN)
+            and not is_mark(c) and not is_blank(c))
+
+
+def is_letter(c: str) -> bool:
+    return c.isalpha() or unicodedata.category(c) in ("Nd", "Nl", "Mc")
+
+
+def is_unspaced(c: str) -> bool:
+    return c.isalpha() and unicodedata.name(c, "").startswith(UNSPACED_SCRIPTS)
+
+
+def twins(alphabet: str, looks: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """The Latin letter or digit that each passes for. No two of one alphabet get the same."""
+    taken = set()
+    for c in alphabet:
+        for look in (looks.get(c, c), looks.get(c.upper(), c).lower()):
+            if len(look) == 1 and look.isascii() and not look.isupper() and look not in taken:
+                taken.add(look)
+                yield c, look
+                break
+
+
+def plain(c: str) -> str:
+    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", c).casefold())
+    letters = ""
+    for part in text:
+        variant = LATIN_VARIANT.fullmatch(unicodedata.name(part, ""))
+        letters += variant[1].lower() if variant else "" if is_hidden(part) else part
+    letters = "".join(ADDED.get(part, part) for part in letters)
+    # A sign that became letters, as the trade mark does, would hide the end of the word before it.
+    is_sign = not is_letter(c) and not is_mark(c) and len(letters) > 1
+    if is_sign or unicodedata.category(c) == "No" or " " in letters:
+        return c
+    return letters if 0 < len(letters) <= len(c.encode()) else c
+
+
+def print_ranges(name: str, characters: list[str], holds: Callable[[str], bool]) -> None:
+    items = list(ranges([ord(c) for c in characters if holds(c)]))
+    print(f"static const struct code_range {name}[] = {{")
+    for start in range(0, len(items), RANGES_PER_LINE):
+        print("    " + " ".join(items[start:start + RANGES_PER_LINE]))
+    print(f"}};\nconst struct code_set letter_{name} = {{ {name}, ARRAY_LEN({name}) }};\n")
+
+
+def main() -> None:
+    looks = read_looks()
+    latin = dict(twins(GREEK, looks)) | dict(twins(CYRILLIC, looks))
+    same = latin | {greek: c for greek in GREEK for c in CYRILLIC if greek not in latin
+                    and looks.get(c.upper()) == looks.get(greek.upper(), greek.upper())}
+    same |= {c: looks[c] for c in map(chr, KATAKANA)
+             if plain(c) == c and is_unspaced(looks.get(c, " ")[0])}
+    characters = [chr(code) for code in range(1, sys.maxunicode + 1) if code not in SURROGATES]
+    letters = {c: "".join(same.get(part, part) for part in plain(c)) for c in characters
+               if not (c.isascii() or is_blank(c) or is_hidden(c) or ord(c) in HANGUL_SYLLABLES
+                       or unicodedata.category(c) in ("Cn", "Co"))}
+
+    print(f"""/*
+ * Generated by tools/generate_letters.py from the data of Unicode {unicodedata.unidata_version}.
+ * Copyright (c) Unicode, Inc. Used under the Unicode License: see LICENSE-UNICODE.
+ */
+#include "games/ddnet/rules/letter_table.h"
+
+/* clang-format off */""")
+    print_ranges("blanks", characters, is_blank)
+    print_ranges("hidden", characters, is_hidden)
+    print_ranges("marks", characters, is_mark)
+    print_ranges("word_parts", characters, is_letter)
+    print_ranges("unspaced", characters, is_unspaced)
+    print_ranges("unlike", characters, lambda c: c in latin and looks.get(c) != latin[c])
+    print("static const char *const lines[] = {")
+    for line in string_lines(c + letter for c, letter in letters.items() if letter != c):
+        print(f'    "{line}",')
+    print("};\nconst struct code_map letter_plain = { lines, ARRAY_LEN(lines) };")
+    print("/* clang-format on */")
+
+
+if __name__ == "__main__":
+    main()
