@@ -6,8 +6,7 @@
 #include "games/game.h"
 #include "store/ban_file.h"
 #include "store/fields.h"
-#include "store/journal.h"
-#include "store/ledger.h"
+#include "store/ledger_files.h"
 #include "store/nats/replica.h"
 
 #include <stdlib.h>
@@ -39,8 +38,8 @@ static bool open_parts(struct store *store, const struct store_settings *setting
     if (settings->state_dir) {
         store->folder = folder_open(settings->state_dir, settings->state_dir_lazy, err);
         if (store->folder)
-            store->journal =
-                journal_open(store->folder, &store->ledger, settings->state_dir_lazy, err);
+            store->journal = journal_open(store->folder, &ledger_files, &store->ledger,
+                                          settings->state_dir_lazy, err);
         if (!store->journal)
             return false;
     }

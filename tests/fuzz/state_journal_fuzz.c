@@ -1,7 +1,7 @@
 /* The snapshot and the journal. Whatever loads can be written, and then loads to the same. */
 #include "fuzz.h"
 #include "store/fields.h"
-#include "store/journal.h"
+#include "store/ledger_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!sanctions || !ledger_init(&ledger, sanctions, &hooks))
         abort();
-    journal_replay(&ledger, (const char *)data, &size, size % 2, NOW_MS, &err);
+    journal_replay(&ledger_files, &ledger, (const char *)data, &size, size % 2, NOW_MS, &err);
     ledger_each(&ledger, write_and_read, NULL);
     ledger_expire(&ledger, 2 * (int64_t)NOW_MS);
     ledger_each(&ledger, write_and_read, NULL);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "store/journal.h"
+#include "store/ledger_files.h"
 #include "store/nats/bus.h"
 
 enum { IN_FLIGHT_MAX = 1024 };

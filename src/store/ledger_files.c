@@ -1,0 +1,58 @@
+#include "store/ledger_files.h"
+
+_Static_assert((size_t)SANCTION_VERSION_JSON_MAX <= JOURNAL_LINE_MAX, "any version fits a line");
+
+struct visitor {
+    journal_visit *visit;
+    void *arg;
+};
+
+static bool is_exported(const void *version)
+{
+    return ((const struct sanction_version *)version)->exported;
+}
+
+static bool apply(void *ledger, const json_t *line, int64_t now_ms, struct error *err)
+{
+    struct sanction_version version;
+
+    if (!sanction_version_read(line, &version, err) || !ledger_reserve(ledger, &version, err))
+        return false;
+    ledger_apply(ledger, &version, now_ms);
+    return true;
+}
+
+static void expire(void *ledger, int64_t now_ms)
+{
+    ledger_expire(ledger, now_ms);
+}
+
+static void visit_version(void *arg, const struct sanction_version *version)
+{
+    const struct visitor *visitor = arg;
+
+    visitor->visit(visitor->arg, version);
+}
+
+static void each(void *ledger, journal_visit *visit, void *arg)
+{
+    ledger_each(ledger, visit_version, &(struct visitor){ visit, arg });
+}
+
+static void write_version(struct writer *w, const void *version)
+{
+    sanction_version_write(w, version);
+}
+
+const struct journal_format ledger_files = {
+    .name = "midlane sanctions",
+    .snapshot_file = "sanctions.jsonl",
+    .journal_file = "sanctions.journal",
+    .unsaved_warning = "cannot save shared sanctions; trying again",
+    .item_size = sizeof(struct sanction_version),
+    .is_kept_elsewhere = is_exported,
+    .apply = apply,
+    .expire = expire,
+    .each = each,
+    .write = write_version,
+};
