@@ -82,4 +82,4 @@ def test_a_word_list_lies_beside_its_config_and_a_fault_names_the_line(midlane, 
     words.write_bytes(b"fine\nsch\xf6n\n")
     result = midlane.run("check", config, cwd="/")
     assert result.returncode == 1
-    assert re.search(r"hub.toml:20:9: words: .*words.txt:2: the line is not UTF-8", result.stderr)
+    result.stderr.wait_for(r"hub.toml:20:9: words: .*words.txt:2: the line is not UTF-8")
