@@ -61,6 +61,18 @@ paths:
                 type: array
                 items: {$ref: "#/components/schemas/Preset"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/rules:
+    get:
+      summary: The config file's rules, and how often each has matched
+      responses:
+        "200":
+          description: In the file's order.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {$ref: "#/components/schemas/Rule"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/routes:
     get:
       summary: List the routes
@@ -554,6 +566,14 @@ components:
         by: {type: string}
         at: {type: string, format: date-time}
         until: {type: string, format: date-time, nullable: true, description: null until lifted.}
+    Rule:
+      type: object
+      required: [name, message, action, hits]
+      properties:
+        name: {type: string, description: '"rule N" for one that has none.'}
+        message: {type: string, description: 'Such as "CL_SAY", "name" or "clan".'}
+        action: {type: string, enum: [log, drop, replace, mask, redirect, notice, mute, kick]}
+        hits: {type: integer, description: On all routes. It outlasts a reload that keeps the rule.}
     Preset:
       type: object
       required: [name, spec, link]

@@ -5,6 +5,7 @@
 #include "control/core.h"
 #include "control/plan_lookups.h"
 #include "control/route_news.h"
+#include "games/game.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -123,6 +124,8 @@ static void conclude(struct plan *plan)
         error_set(&plan->result.err, "a later reload has taken its place");
     }
     request->control->reloads_under_way -= request->reload != 0;
+    if (request->reload && request->config)
+        games_carry_over(request->config->defaults, request->control->config->defaults);
     plan->may_wait = request->may_wait && !request->control->quitting;
     if (plan->result.status == CHANGE_DONE && !is_outdated_retry(request) && plan_apply(plan))
         for (size_t i = 0; i < plan->count; i++)

@@ -78,6 +78,21 @@ const char *game_one_address_warning(const struct route_spec *route, const struc
     return NULL;
 }
 
+void games_carry_over(struct route_spec *next, const struct route_spec *old)
+{
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->carry_over)
+            game_list[i]->carry_over(next, old);
+}
+
+bool games_describe_rule(const struct route_spec *defaults, size_t index, struct rule_info *info)
+{
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->describe_rule)
+            return game_list[i]->describe_rule(defaults, index, info);
+    return false;
+}
+
 const struct name_rule *games_name_rule(void)
 {
     size_t i = 0;

@@ -16,6 +16,14 @@ struct route_set {
     const struct toml_value *top; /* The file's top level, or NULL without a file. */
 };
 
+/* Its texts last as long as the spec that it came from. */
+struct rule_info {
+    const char *name;
+    const char *message;
+    const char *action;
+    uint64_t hits; /* On all routes together. */
+};
+
 /* All but the name and the protocol may be left out. */
 struct game {
     const char *name;  /* What `protocol` takes. */
@@ -45,6 +53,10 @@ struct game {
     const char *(*check_route)(const struct route_spec *route, struct error *err);
     /* Called for every config, to check routes against each other and to link them. */
     bool (*join_routes)(const struct route_set *set);
+    /* Hands on what outlasts a reload, from one config's defaults to the next's, not yet in use. */
+    void (*carry_over)(struct route_spec *next, const struct route_spec *old);
+    /* The config's rule at this place. False past the last. */
+    bool (*describe_rule)(const struct route_spec *defaults, size_t index, struct rule_info *info);
     /* Whether the route is meant to be in the game's browser. */
     bool (*registers)(const struct route_spec *route);
     /* What to add to a route's line in `midlane check`, and to the log when the route starts. */
@@ -79,5 +91,9 @@ bool game_registers(const struct route_spec *route);
 /* For a route without a pool to a server off loopback, or else NULL. `server` is NULL if unknown.
  */
 const char *game_one_address_warning(const struct route_spec *route, const struct ip *server);
+/* Each game's carry_over. */
+void games_carry_over(struct route_spec *next, const struct route_spec *old);
+/* For the one list of rules: the describe_rule of the first game that has one. */
+bool games_describe_rule(const struct route_spec *defaults, size_t index, struct rule_info *info);
 /* For the one table of names: the rule of the first game that has one. */
 const struct name_rule *games_name_rule(void);

@@ -44,7 +44,7 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     session = f"/v1/sessions/{admin.session(alice)['id']}"
     other = admin.add_route("other", server.address)
     for path in ("/healthz", "/metrics", "/v1/stats", "/v1/presets", "/v1/routes",
-                 "/v1/routes/main", session):
+                 "/v1/rules", "/v1/routes/main", session):
         admin.get(path)
     for path in "/v1/routes/main/netem", f"{session}/netem":
         admin.put(path, {"up": "delay=1ms", "down": "preset=lan"})

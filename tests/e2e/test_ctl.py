@@ -146,6 +146,16 @@ def test_figures(ctl, client):
                MIDLANE_ADMIN_TOKEN=None) == "ok\n"
 
 
+def test_rules_are_listed(midlane, ctl):
+    start_admin(midlane, config="""
+        listen = "127.0.0.1:0"
+        server = "127.0.0.1:8310"
+        rule = [{ name = "advert", message = "clan", contains = "gg", action = "kick" }]
+    """)
+    assert ctl.table("rules") == [
+        {"RULE": "advert", "MESSAGE": "clan", "ACTION": "kick", "HITS": "0"}]
+
+
 def test_failures_say_what_would_work(ctl, admin):
     for arguments, env, status, words in [
         ([], {}, 2, "--help"),

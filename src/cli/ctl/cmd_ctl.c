@@ -61,6 +61,7 @@ static const struct subcommand subcommands[] = {
     { "reload", "", 0, 0, 0, ctl_reload, "Read the config file again" },
     { "stats", "[--route NAME]", 0, 0, FLAG(ROUTE), ctl_stats, "Counts, drops and added delay" },
     { "metrics", "", 0, 0, 0, ctl_metrics, "Print the Prometheus metrics" },
+    { "rules", "", 0, 0, 0, ctl_rules, "List the rules, and how often each has matched" },
     { "presets", "", 0, 0, 0, ctl_presets, "List the link presets" },
     { "health", "", 0, 0, 0, ctl_health, "Exit with 0 if midlane answers" },
 };

@@ -198,6 +198,21 @@ bool ctl_presets(struct ctl *ctl)
     return ctl_get(ctl, "/v1/presets", NULL) && ctl_print_rows(ctl, titles, add_preset);
 }
 
+static void add_rule(struct ctl_table *table, const json_t *rule)
+{
+    ctl_table_text(table, ctl_text(rule, "name"));
+    ctl_table_text(table, ctl_text(rule, "message"));
+    ctl_table_text(table, ctl_text(rule, "action"));
+    ctl_table_value(table, ctl_member(rule, "hits"));
+}
+
+bool ctl_rules(struct ctl *ctl)
+{
+    static const char *const titles[] = { "RULE", "MESSAGE", "ACTION", "HITS", NULL };
+
+    return ctl_get(ctl, "/v1/rules", NULL) && ctl_print_rows(ctl, titles, add_rule);
+}
+
 bool ctl_health(struct ctl *ctl)
 {
     if (!ctl_get(ctl, "/healthz", NULL))

@@ -3,4 +3,4 @@
 
 #include "cli/ctl/ctl.h"
 
-ctl_subcommand ctl_events, ctl_stats, ctl_metrics, ctl_presets, ctl_health;
+ctl_subcommand ctl_events, ctl_stats, ctl_metrics, ctl_presets, ctl_rules, ctl_health;

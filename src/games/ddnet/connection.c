@@ -4,6 +4,7 @@
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
+#include "games/ddnet/rules/memory.h"
 #include "games/ddnet/stream/forward.h"
 #include "games/ddnet/takeover.h"
 
@@ -124,6 +125,7 @@ void ddnet_close(struct protocol_context *ctx)
         return;
     restart(player, player->dialect);
     list_remove(&player->node);
+    ddnet_rule_memories_free(player);
     free(player->naming.request);
     free(player->disconnect_reason);
     free(player);

@@ -9,6 +9,7 @@
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/rcon/rcon.h"
+#include "games/ddnet/rules/act.h"
 #include "games/ddnet/rules/rules.h"
 
 static void route_close(struct protocol_context *ctx)
@@ -121,9 +122,11 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
 static void reply(struct protocol_context *ctx, const struct command *command,
                   const struct command_result *result)
 {
-    if (!ddnet_player_of(ctx)->online)
+    if (command->level == LEVEL_RULE && command->kind != COMMAND_MOVE)
+        ddnet_rule_reply(ctx, command, result);
+    else if (!ddnet_player_of(ctx)->online)
         return;
-    if (command->tag == DDNET_HUB_TAG)
+    else if (command->tag == DDNET_HUB_TAG)
         ddnet_hub_reply(ctx, command, result);
     else
         ddnet_rcon_reply(ctx, command, result);

@@ -92,6 +92,13 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
     ctx->session->linger_ms = LINGER_MS;
 }
 
+void ddnet_kick(struct protocol_context *ctx, const char *reason, const char *why)
+{
+    ddnet_dismiss(ctx, &(struct order){ ORDER_KICK, reason });
+    list_remove(&ddnet_player_of(ctx)->node);
+    protocol_end(ctx, why);
+}
+
 void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);

@@ -8,6 +8,8 @@
 void ddnet_close_both(struct protocol_context *ctx, const char *reason);
 /* For ORDER_KICK, ORDER_BAN and ORDER_STOP. */
 void ddnet_dismiss(struct protocol_context *ctx, const struct order *order);
+/* Dismisses the player and ends the session, with no command. `why` is as for protocol_end(). */
+void ddnet_kick(struct protocol_context *ctx, const char *reason, const char *why);
 /* A CLOSE can be lost, so a dismissed client that goes on talking is told again. */
 void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size_t len);
 

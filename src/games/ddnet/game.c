@@ -5,6 +5,7 @@
 #include "games/ddnet/listing/options.h"
 #include "games/ddnet/moderation/name_rule.h"
 #include "games/ddnet/rcon/roles.h"
+#include "games/ddnet/rules/hits.h"
 #include "games/ddnet/rules/read.h"
 #include "options/types.h"
 
@@ -84,6 +85,8 @@ const struct game ddnet_game = {
     .settings_size = sizeof(struct ddnet_settings),
     .check_route = ddnet_register_check,
     .join_routes = join_routes,
+    .carry_over = ddnet_rules_carry_over,
+    .describe_rule = ddnet_rules_describe,
     .registers = registers,
     .write_route = ddnet_portal_write,
     .log_route = ddnet_portal_log,

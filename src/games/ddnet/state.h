@@ -80,6 +80,22 @@ struct ddnet_takeover {
     uint32_t sixup_tokens[DIRECTIONS];
 };
 
+/* Numbers the different names, or clans, that a client asks for. */
+struct ddnet_request_count {
+    uint64_t count;
+    char last[GAME_NAME_MAX + 1];
+};
+
+/* What the rules keep for a player. It outlasts a rejoin. */
+struct ddnet_conduct {
+    struct rule_memory *memories;
+    struct ddnet_request_count names;
+    struct ddnet_request_count clans;
+    int64_t silenced_until_ms; /* While a rule's mute is on its way, or if it cannot be stored. */
+    struct bucket lengthenings;
+    bool is_kicked; /* The command is on its way, and nothing more of theirs passes. */
+};
+
 /* Another game's session has none. */
 struct ddnet_player {
     struct list node;
@@ -103,6 +119,7 @@ struct ddnet_player {
     int32_t game_id;                /* Negative while it is not known. */
     int64_t muted_until_ms;
     struct ddnet_naming naming;
+    struct ddnet_conduct conduct;
     struct ddnet_staff staff;
     struct ddnet_travel travel;
 

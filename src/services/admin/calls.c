@@ -17,6 +17,7 @@ static const struct http_route own_calls[] = {
     { "GET", "/metrics", admin_metrics },
     { "GET", "/v1/stats", admin_stats },
     { "GET", "/v1/presets", admin_presets },
+    { "GET", "/v1/rules", admin_rules },
     { "GET", "/v1/routes", admin_list_routes },
     { "POST", "/v1/routes", admin_add_route },
     { "GET", "/v1/routes/{name}", admin_show_route },

@@ -1,6 +1,7 @@
 #include "services/admin/metrics.h"
 
 #include "base/log.h"
+#include "games/game.h"
 #include "http/reply.h"
 
 #include <inttypes.h>
@@ -222,6 +223,29 @@ static void add_samples(struct scrape *scrape, const struct reading *route)
     }
 }
 
+/* For a label that is the operator's own text. */
+static void add_escaped(struct scrape *scrape, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("\\\"\n", *text))
+            reply_add(&scrape->reply, "\\", 1);
+        reply_add(&scrape->reply, *text == '\n' ? "n" : text, 1);
+    }
+}
+
+static void add_rules(struct scrape *scrape, const struct route_spec *defaults)
+{
+    struct rule_info rule;
+
+    describe(scrape, "rule_hits_total", "Messages that a rule has matched.");
+    for (size_t i = 0; games_describe_rule(defaults, i, &rule); i++) {
+        reply_printf(&scrape->reply, "midlane_rule_hits_total{rule=\"");
+        add_escaped(scrape, rule.name);
+        reply_add(&scrape->reply, "\"", 1);
+        end_sample(scrape, rule.hits);
+    }
+}
+
 static void add_store(struct scrape *scrape, struct store *store)
 {
     struct store_state state;
@@ -325,6 +349,7 @@ static bool step(struct reply *reply)
         for (size_t i = 0; i < scrape->route_count; i++)
             running -= scrape->routes[i].values[WAITING];
         add_single(scrape, "routes", running, "Routes that run.");
+        add_rules(scrape, control_config(control)->defaults);
         add_store(scrape, control_store(control));
         add_process(scrape, scrape->admin);
         return false;

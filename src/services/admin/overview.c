@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "games/game.h"
 #include "netem/preset.h"
 #include "services/admin/lookup.h"
 #include "services/link_json.h"
@@ -67,5 +68,19 @@ void admin_presets(struct http_call *call, void *arg)
     (void)arg;
     for (size_t i = 0; i < PRESETS; i++)
         array = json_appended(array, preset_json(&presets[i]));
+    http_reply(call, 200, array);
+}
+
+void admin_rules(struct http_call *call, void *arg)
+{
+    const struct admin *admin = arg;
+    const struct route_spec *defaults = control_config(admin->control)->defaults;
+    json_t *array = json_array();
+    struct rule_info rule;
+
+    for (size_t i = 0; games_describe_rule(defaults, i, &rule); i++)
+        array = json_appended(array, json_pack("{s:o, s:s, s:s, s:o}", "name", json_text(rule.name),
+                                               "message", rule.message, "action", rule.action,
+                                               "hits", json_count(rule.hits)));
     http_reply(call, 200, array);
 }

@@ -155,6 +155,28 @@ static void bad_portals(void **state)
     refused(HUB "protocol = 'raw'\n" NOVICE PORTAL("1") "protocol = 'auto'", "the hub has the");
 }
 
+static void bad_rates_and_punishments(void **state)
+{
+    refused(HUB RULE("cl_say") "over = '5/10s'", ":4:8: over: \"5/10s\" is not a rate (such as");
+    refused(HUB RULE("cl_say") "over = 5", "over: expected a rate");
+    refused(HUB RULE("cl_say") "over = '0 in 10s'", "256");
+    refused(HUB RULE("cl_say") "over = '257 in 10s'", "256");
+    refused(HUB RULE("cl_say") "over = '5 in 0s'", "is not from 1ms to 24h");
+    refused(HUB RULE("cl_say") "over = '5 in 10x'", "use us, ms, s, m or h");
+    refused(HUB RULE("cl_say") "repeats = true", ":4:11: repeats: how many is not said");
+    refused(HUB RULE("cl_kill") "over = '1 in 1s'\nrepeats = true", "CL_KILL has no text");
+    refused(HUB RULE("cl_say") "action = 'mute'", "(write { mute = { seconds = 60,");
+    refused(HUB RULE("cl_say") "action = { mute = {} }", "\"seconds\" is missing");
+    refused(HUB RULE("cl_say") "action = { mute = { seconds = -1 } }", "-1 is not from 0");
+    refused(HUB RULE("cl_say") "action = { kick = { raeson = '' } }", "did you mean \"reason\"");
+    refused(HUB RULE("sv_chat") "action = 'kick'", "would kick whoever receives SV_CHAT");
+    refused(HUB RULE("name") "direction = 'server->client'", "name never travels");
+    refused(HUB RULE("clan") "action = { replace = { text = 'twelve bytes' } }",
+            "a clan has at most 11 bytes, and this has 12");
+    refused(HUB RULE("name") "action = { redirect = { to = 'main' } }",
+            "the name would match again on arriving at \"main\"");
+}
+
 static void bad_rules(void **state)
 {
     refused(HUB RULE("sv_caht") "action = 'log'", ":3:11: message: ");
@@ -208,6 +230,7 @@ int main(void)
         cmocka_unit_test(routes_that_point_at_themselves),
         cmocka_unit_test(bad_portals),
         cmocka_unit_test(bad_rules),
+        cmocka_unit_test(bad_rates_and_punishments),
         cmocka_unit_test(routes_have_a_limit),
     };
 

@@ -52,6 +52,7 @@ struct rule *world_add_rule(struct world *world, unsigned message, const char *c
     rule = &settings->rules->rules[settings->rules->count++];
     *rule = (struct rule){
         .name = strdup("test"),
+        .id = settings->rules->count,
         .directions = { ddnet_message_travels(message, UP), ddnet_message_travels(message, DOWN) },
         .message = message,
         .contains = contains ? strdup(contains) : NULL,

@@ -12,6 +12,11 @@ bool ddnet_is_muted(const struct protocol_context *ctx)
     return ddnet_player_of(ctx)->muted_until_ms > ctx->unix_ms;
 }
 
+bool ddnet_is_silenced(const struct protocol_context *ctx)
+{
+    return ddnet_is_muted(ctx) || ddnet_player_of(ctx)->conduct.silenced_until_ms > ctx->unix_ms;
+}
+
 bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
@@ -23,15 +28,15 @@ bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute)
     return found;
 }
 
-static void announce(struct protocol_context *ctx, const struct sanction *mute)
+void ddnet_mute_announce(struct protocol_context *ctx, int64_t until_ms, const char *reason)
 {
-    const char *colon = *mute->reason ? ": " : ".";
+    const char *colon = *reason ? ": " : ".";
 
-    if (mute->until_ms)
-        ddnet_tell(ctx, "You are muted for %s%s%s",
-                   time_left_text(mute->until_ms - ctx->unix_ms).text, colon, mute->reason);
+    if (until_ms)
+        ddnet_tell(ctx, "You are muted for %s%s%s", time_left_text(until_ms - ctx->unix_ms).text,
+                   colon, reason);
     else
-        ddnet_tell(ctx, "You are muted until further notice%s%s", colon, mute->reason);
+        ddnet_tell(ctx, "You are muted until further notice%s%s", colon, reason);
 }
 
 void ddnet_mute_check(struct protocol_context *ctx)
@@ -45,7 +50,7 @@ void ddnet_mute_check(struct protocol_context *ctx)
     if (player->muted_until_ms == before_ms || !player->online || player->loading)
         return;
     if (muted)
-        announce(ctx, &mute);
+        ddnet_mute_announce(ctx, mute.until_ms, mute.reason);
     else
         ddnet_tell(ctx, "You are no longer muted.");
 }
@@ -57,12 +62,12 @@ void ddnet_mute_remind(struct protocol_context *ctx)
     if (ddnet_is_muted(ctx) &&
         bucket_take(&ddnet_player_of(ctx)->reminders, reminder_rate, 1, ctx->now_ns) &&
         ddnet_mute_look_up(ctx, &mute))
-        announce(ctx, &mute);
+        ddnet_mute_announce(ctx, mute.until_ms, mute.reason);
 }
 
 bool ddnet_mute_covers(const struct protocol_context *ctx, const struct ddnet_message *message)
 {
-    if (!ddnet_is_muted(ctx))
+    if (!ddnet_is_silenced(ctx))
         return false;
     if (ddnet_is_speech(message->kind)) {
         struct ddnet_speech speech;

@@ -4,6 +4,10 @@
 #include "games/ddnet/state.h"
 
 bool ddnet_is_muted(const struct protocol_context *ctx);
+/* The same, or a rule's mute is on its way. */
+bool ddnet_is_silenced(const struct protocol_context *ctx);
+/* Tells the player. `until_ms` is 0 for no end. */
+void ddnet_mute_announce(struct protocol_context *ctx, int64_t until_ms, const char *reason);
 /* Looks the mute up. Returns whether there is one, and then fills in *mute. */
 bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute);
 /* The same, and tells the player what has changed. */

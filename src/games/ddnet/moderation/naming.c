@@ -29,14 +29,14 @@ static const char *name_in(const struct ddnet_message *message)
     return name;
 }
 
-static struct ddnet_message last_request(const struct ddnet_naming *naming)
+struct ddnet_message ddnet_naming_last_request(const struct ddnet_naming *naming)
 {
     return ddnet_message_of(naming->request_wire, naming->request, naming->request_len);
 }
 
 static const char *last_wanted(const struct ddnet_naming *naming)
 {
-    struct ddnet_message request = last_request(naming);
+    struct ddnet_message request = ddnet_naming_last_request(naming);
 
     return name_in(&request);
 }
@@ -173,12 +173,8 @@ bool ddnet_naming_reclaim(struct protocol_context *ctx)
         return false;
     grant(ctx, true);
     if (!ddnet_wire_has(ddnet_player_of(ctx)->wire, DDNET_CL_CHANGEINFO)) {
-        if (strcmp(naming->shown, naming->granted) != 0) {
-            ddnet_dismiss(
-                ctx, &(struct order){ ORDER_KICK, "another player has your name. Connect again" });
-            list_remove(&ddnet_player_of(ctx)->node);
-            protocol_end(ctx, "name taken");
-        }
+        if (strcmp(naming->shown, naming->granted) != 0)
+            ddnet_kick(ctx, "another player has your name. Connect again", "name taken");
         return true;
     }
     naming->attempts_left = ATTEMPTS;
@@ -194,7 +190,7 @@ uint64_t ddnet_naming_deadline(const struct ddnet_naming *naming)
 
 static void send_rename(struct protocol_context *ctx, const struct ddnet_naming *naming)
 {
-    struct reader r = last_request(naming).fields;
+    struct reader r = ddnet_naming_last_request(naming).fields;
     uint8_t body[DDNET_BODY_MAX];
     struct writer w = writer_of(body, sizeof body);
     const char *wanted;

@@ -6,6 +6,8 @@
 /* For any vital message from the client. False drops it. */
 bool ddnet_naming_apply(struct protocol_context *ctx, struct ddnet_edit *edit);
 bool ddnet_naming_would_change(struct protocol_context *ctx, const struct ddnet_message *message);
+/* The last message that set the name, as the rules left it. There must have been one. */
+struct ddnet_message ddnet_naming_last_request(const struct ddnet_naming *naming);
 /* The server's chat is the only sign that it has taken a new name. */
 void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_message *message);
 

@@ -1,5 +1,8 @@
 #include "games/ddnet/rules/read.h"
 
+#include "games/ddnet/rules/hits.h"
+#include "games/ddnet/rules/memory.h"
+#include "games/ddnet/rules/read_action.h"
 #include "games/ddnet/rules/words.h"
 #include "games/ddnet/wire/message.h"
 
@@ -15,59 +18,46 @@ static const char *const direction_names[] = {
     [DIRECTIONS] = "both",
 };
 
-static const char *const action_names[] = {
-    [RULE_LOG] = "log",           [RULE_DROP] = "drop",     [RULE_REPLACE] = "replace",
-    [RULE_REDIRECT] = "redirect", [RULE_NOTICE] = "notice", [RULE_MASK] = "mask",
-};
-
-/* The one key of an action that is a table. */
-static const char *const argument_keys[ARRAY_LEN(action_names)] = {
-    [RULE_REPLACE] = "text",
-    [RULE_REDIRECT] = "to",
-    [RULE_NOTICE] = "text",
-};
-
-/* One rule being read. */
-struct reading {
-    const struct route_set *routes;
-    const struct source *file;
-    const struct toml_value *table;
-    struct rule *rule;
-    struct error *err;
-};
-
-static bool copy_string(const struct reading *r, const struct toml_value *value, char **out)
+static bool is_name_taken(const struct rule_set *set, size_t count, const char *name)
 {
-    if (!source_expect(r->file, value, TOML_STRING))
-        return false;
-    *out = strdup(value->text);
-    return *out || error_no_memory(r->err);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(set->rules[i].name, name) == 0)
+            return true;
+    return false;
 }
 
 static bool read_name(const struct reading *r, const struct rule_set *set, size_t index)
 {
     const struct toml_value *name = toml_get(r->table, "name");
-    char fallback[sizeof "rule 18446744073709551615"];
+    char fallback[sizeof "rule 18446744073709551615 (4294967295)"];
 
+    if (!rule_identify(set, r->rule, r->table))
+        return error_no_memory(r->err);
     if (!name) {
         snprintf(fallback, sizeof fallback, "rule %zu", index + 1);
+        /* Prometheus refuses two series of one name. */
+        for (unsigned copy = 2; is_name_taken(set, index, fallback); copy++)
+            snprintf(fallback, sizeof fallback, "rule %zu (%u)", index + 1, copy);
         r->rule->name = strdup(fallback);
         return r->rule->name || error_no_memory(r->err);
     }
-    if (!copy_string(r, name, &r->rule->name))
-        return false;
-    for (size_t i = 0; i < index; i++)
-        if (strcmp(set->rules[i].name, name->text) == 0)
-            return source_refuse(r->file, name,
-                                 "\"%.100s\" is a duplicate (give each rule its own name)",
-                                 name->text);
-    return true;
+    return reading_copy(r, name, &r->rule->name) &&
+           (!is_name_taken(set, index, name->text) ||
+            source_refuse(r->file, name, "\"%.100s\" is a duplicate (give each rule its own name)",
+                          name->text));
 }
 
 static bool read_message(const struct reading *r)
 {
     const struct toml_value *message = source_require(r->file, r->table, "message", TOML_STRING);
 
+    for (enum rule_subject subject = RULE_ON_NAME; message && subject < RULE_SUBJECTS; subject++) {
+        if (strcasecmp(message->text, rule_subjects[subject].name) != 0)
+            continue;
+        r->rule->subject = subject;
+        r->rule->message = DDNET_CL_STARTINFO;
+        return true;
+    }
     return message && (ddnet_message_parse(message->text, &r->rule->message, r->err) ||
                        source_blame(r->file, message->key, message->place));
 }
@@ -87,22 +77,15 @@ static bool read_direction(const struct reading *r)
     if (index == DIRECTIONS || ddnet_message_travels(r->rule->message, (enum direction)index))
         return true;
     return source_refuse(r->file, value, "%s never travels \"%s\" (use \"%s\")",
-                         ddnet_message_name(r->rule->message), direction_names[index],
+                         rule_message_name(r->rule), direction_names[index],
                          direction_names[index == UP ? DOWN : UP]);
-}
-
-static bool need_text(const struct reading *r, const struct toml_value *value)
-{
-    return ddnet_message_has_text(r->rule->message) ||
-           source_refuse(r->file, value, "%s has no text (use a message that has, such as SV_CHAT)",
-                         ddnet_message_name(r->rule->message));
 }
 
 static bool read_contains(const struct reading *r)
 {
     const struct toml_value *value = toml_get(r->table, "contains");
 
-    return !value || (copy_string(r, value, &r->rule->contains) && need_text(r, value));
+    return !value || (reading_copy(r, value, &r->rule->contains) && reading_need_text(r, value));
 }
 
 static bool read_matches(const struct reading *r)
@@ -112,7 +95,7 @@ static bool read_matches(const struct reading *r)
 
     if (!value)
         return true;
-    if (!source_expect(r->file, value, TOML_STRING) || !need_text(r, value))
+    if (!source_expect(r->file, value, TOML_STRING) || !reading_need_text(r, value))
         return false;
     if (value->len > PATTERN_MAX_BYTES)
         return source_refuse(r->file, value, "the pattern is longer than the limit of %d bytes",
@@ -131,7 +114,7 @@ static bool read_words(const struct reading *r)
         return true;
     if (value->type == TOML_ARRAY)
         return source_refuse(r->file, value, "expected a file's name (put the words in that file)");
-    if (!source_expect(r->file, value, TOML_STRING) || !need_text(r, value))
+    if (!source_expect(r->file, value, TOML_STRING) || !reading_need_text(r, value))
         return false;
     path = source_path(r->file, value->text);
     r->rule->words = path ? word_list_read(path, r->err) : NULL;
@@ -163,35 +146,6 @@ static bool read_text_conditions(const struct reading *r)
     return read_contains(r) && read_matches(r) && read_words(r) && read_fold(r);
 }
 
-/* NULL on failure, for a name that no DDNet route has. */
-static const struct route_spec *find_route(const struct route_set *set, const struct source *file,
-                                           const struct toml_value *name)
-{
-    struct nearest nearest = { .typed = name->text };
-
-    if (!source_expect(file, name, TOML_STRING))
-        return NULL;
-    for (size_t i = 0; i < set->count; i++) {
-        const struct route_spec *route = set->routes[i];
-
-        nearest_offer(&nearest, route->name);
-        if (strcmp(route->name, name->text) != 0)
-            continue;
-        if (game_is_played(&ddnet_game, route->game))
-            return route;
-        source_refuse(file, name, "the route \"%s\" has the protocol \"%s\" (use auto or ddnet)",
-                      route->name, route->game->name);
-        return NULL;
-    }
-    if (nearest.best)
-        source_refuse(file, name, "there is no route \"%.100s\" (did you mean \"%s\"?)", name->text,
-                      nearest.best);
-    else
-        source_refuse(file, name, "there is no route \"%.100s\" (add a [[route]] of that name)",
-                      name->text);
-    return NULL;
-}
-
 static bool read_routes(const struct reading *r)
 {
     const struct toml_value *list = toml_get(r->table, "routes");
@@ -207,7 +161,7 @@ static bool read_routes(const struct reading *r)
     if (!rule->routes)
         return error_no_memory(r->err);
     for (const struct toml_value *name = NULL; (name = source_next(list, name));) {
-        const struct route_spec *route = find_route(r->routes, r->file, name);
+        const struct route_spec *route = reading_find_route(r, name);
 
         if (!route)
             return false;
@@ -216,56 +170,35 @@ static bool read_routes(const struct reading *r)
     return true;
 }
 
-static bool read_argument(const struct reading *r, const struct toml_value *table)
+static bool read_rate(const struct reading *r, const struct rule_set *set)
 {
-    const char *const *key = &argument_keys[r->rule->action];
-    const struct toml_value *argument;
+    const struct toml_value *over = toml_get(r->table, "over");
+    const struct toml_value *repeats = toml_get(r->table, "repeats");
+    size_t rates = 0;
 
-    if (!source_expect_table(r->file, table, key, 1))
+    if (repeats && !source_expect(r->file, repeats, TOML_BOOLEAN))
         return false;
-    argument = source_require(r->file, table, *key, TOML_STRING);
-    if (!argument || !copy_string(r, argument, &r->rule->argument))
+    r->rule->repeats = repeats && repeats->boolean;
+    if (r->rule->repeats && !reading_need_text(r, repeats))
         return false;
-    if (r->rule->action == RULE_REDIRECT)
-        return find_route(r->routes, r->file, argument) != NULL;
-    return r->rule->action != RULE_REPLACE || need_text(r, table);
-}
-
-static bool read_action(const struct reading *r)
-{
-    const struct toml_value *action = toml_get(r->table, "action");
-    bool is_table = action && action->type == TOML_TABLE && action->count == 1;
-    const char *name;
-    size_t index;
-
-    if (!action)
-        return source_refuse(r->file, r->table, "\"action\" is missing (such as \"log\")");
-    if (!is_table && action->type != TOML_STRING)
-        return source_refuse(r->file, action,
-                             "expected one action, such as \"drop\" or { notice = { text = "
-                             "\"hello\" } } (write a rule for each)");
-    name = is_table ? action->first->key : action->text;
-    if (!parse_choice(name, action_names, ARRAY_LEN(action_names), &index, r->err))
-        return source_blame(r->file, action->key,
-                            is_table ? action->first->key_place : action->place);
-    r->rule->action = (enum rule_action)index;
-    if (index == RULE_MASK && !rule_reads_text(r->rule))
-        return source_refuse(r->file, action,
-                             "there is nothing to mask (add words, contains or matches)");
-    if (!argument_keys[index])
-        return !is_table ||
-               source_refuse(r->file, action, "\"%s\" takes nothing (write action = \"%s\")", name,
-                             action_names[index]);
-    if (is_table)
-        return read_argument(r, action->first);
-    return source_refuse(r->file, action, "\"%s\" needs more (write { %s = { %s = \"...\" } })",
-                         name, action_names[index], argument_keys[index]);
+    if (!over)
+        return !r->rule->repeats ||
+               source_refuse(r->file, repeats, "how many is not said (add over = \"3 in 30s\")");
+    if (over->type != TOML_STRING)
+        return source_refuse(r->file, over, "expected a rate (such as \"5 in 10s\")");
+    if (!rule_parse_rate(r->rule, over->text, r->err))
+        return source_blame(r->file, over->key, over->place);
+    for (const struct rule *rule = set->rules; rule <= r->rule; rule++)
+        rates += rule->over_count > 0;
+    return rates <= RULE_RATES_MAX ||
+           source_refuse(r->file, over, "at most %d rules can have a rate", RULE_RATES_MAX);
 }
 
 bool ddnet_rules_read(const struct route_set *routes)
 {
-    static const char *const keys[] = { "name",  "direction", "message", "contains", "matches",
-                                        "words", "fold",      "routes",  "action" };
+    static const char *const keys[] = { "name",    "direction", "message", "contains",
+                                        "matches", "words",     "fold",    "over",
+                                        "repeats", "routes",    "action" };
     const struct toml_value *tables = toml_get(routes->top, "rule");
     const struct source *file = routes->file;
     struct rule_set *set;
@@ -284,7 +217,8 @@ bool ddnet_rules_read(const struct route_set *routes)
 
         if (!source_expect_table(file, table, keys, ARRAY_LEN(keys)) ||
             !read_name(&r, set, index++) || !read_message(&r) || !read_direction(&r) ||
-            !read_text_conditions(&r) || !read_routes(&r) || !read_action(&r))
+            !read_text_conditions(&r) || !read_rate(&r, set) || !read_routes(&r) ||
+            !rule_read_action(&r))
             return false;
     }
     for (size_t i = 0; i < routes->count; i++)

@@ -1,12 +1,26 @@
 #include "games/ddnet/rules/rule.h"
 
 #include "games/ddnet/rules/fold_pattern.h"
+#include "games/ddnet/rules/hits.h"
 #include "games/ddnet/rules/words.h"
+#include "games/ddnet/wire/message.h"
+#include "moderation/names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { FOLDED_PATTERN_MAX_BYTES = 256 << 10 };
+enum { FOLDED_PATTERN_MAX_BYTES = 256 << 10, CLAN_MAX = 11 };
+
+const char *const rule_action_names[RULE_ACTIONS] = {
+    [RULE_LOG] = "log",           [RULE_DROP] = "drop",     [RULE_REPLACE] = "replace",
+    [RULE_REDIRECT] = "redirect", [RULE_NOTICE] = "notice", [RULE_MUTE] = "mute",
+    [RULE_KICK] = "kick",         [RULE_MASK] = "mask",
+};
+
+const struct rule_subject_type rule_subjects[RULE_SUBJECTS] = {
+    [RULE_ON_NAME] = { "name", GAME_NAME_MAX, "nameless tee" },
+    [RULE_ON_CLAN] = { "clan", CLAN_MAX, "" },
+};
 
 struct rule_set *rule_set_new(size_t count)
 {
@@ -30,6 +44,7 @@ void rule_set_unref(struct rule_set *set)
         return;
     for (size_t i = 0; i < set->count; i++) {
         free(set->rules[i].name);
+        rule_hits_unref(set->rules[i].hits);
         free(set->rules[i].contains);
         pcre2_code_free(set->rules[i].matches);
         word_list_free(set->rules[i].words);
@@ -104,6 +119,12 @@ bool rule_fold(struct rule *rule, const char *pattern, struct error *err)
     rule->folds = true;
     return (!rule->contains || fold_contains(rule, err)) &&
            (!pattern || fold_matches(rule, pattern, err));
+}
+
+const char *rule_message_name(const struct rule *rule)
+{
+    return rule->subject == RULE_ON_MESSAGE ? ddnet_message_name(rule->message)
+                                            : rule_subjects[rule->subject].name;
 }
 
 bool rule_covers_route(const struct rule *rule, const char *route)

@@ -19,16 +19,30 @@ enum rule_action {
     RULE_MASK,
     RULE_MUTE,
     RULE_KICK,
+    RULE_ACTIONS,
 };
 
-/* What a rule looks at. */
-enum rule_subject { RULE_ON_MESSAGE, RULE_ON_NAME, RULE_ON_CLAN };
+/* As the config file spells them. */
+extern const char *const rule_action_names[RULE_ACTIONS];
 
+/* What a rule looks at. */
+enum rule_subject { RULE_ON_MESSAGE, RULE_ON_NAME, RULE_ON_CLAN, RULE_SUBJECTS };
+
+/* Of a name and a clan. */
+extern const struct rule_subject_type {
+    const char *name; /* For `message`, and of the field that holds it. */
+    size_t max_len;
+    const char *fallback; /* For a player whose own is dropped on joining. */
+} rule_subjects[RULE_SUBJECTS];
+
+struct rule_hits;
 struct word_list;
 
 /* The set owns all that a rule points to. */
 struct rule {
     char *name;
+    uint64_t id;            /* The same after a reload: from its name, or else from all it says. */
+    struct rule_hits *hits; /* May be NULL. */
     bool directions[DIRECTIONS];
     enum rule_subject subject;
     unsigned message;        /* As the game's message table numbers it. */
@@ -58,6 +72,11 @@ static inline bool rule_punishes(const struct rule *rule)
     return rule->action == RULE_MUTE || rule->action == RULE_KICK;
 }
 
+static inline bool rule_drops(const struct rule *rule)
+{
+    return rule->action == RULE_DROP || rule_punishes(rule);
+}
+
 static inline bool rule_reads_text(const struct rule *rule)
 {
     return rule->contains || rule->matches || rule->words;
@@ -79,4 +98,6 @@ void rule_set_unref(struct rule_set *set);
 bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct error *err);
 /* For `fold`, once `contains` and `matches` are set. `pattern` is that of `matches`, or NULL. */
 bool rule_fold(struct rule *rule, const char *pattern, struct error *err);
+/* What its `message` says, such as "CL_SAY" or "name". */
+const char *rule_message_name(const struct rule *rule);
 bool rule_covers_route(const struct rule *rule, const char *route);

@@ -1,9 +1,10 @@
 #include "games/ddnet/rules/rules.h"
 
-#include "games/ddnet/hub/hub.h"
+#include "games/ddnet/rules/act.h"
 #include "games/ddnet/rules/match.h"
+#include "games/ddnet/rules/memory.h"
 #include "games/ddnet/rules/rewrite.h"
-#include "games/ddnet/stream/inject.h"
+#include "games/ddnet/wire/chat.h"
 #include "games/ddnet/wire/speech.h"
 
 #include <string.h>
@@ -26,24 +27,33 @@ void ddnet_rules_index(struct protocol_context *ctx)
         route->has_changing_rule |= rule->action != RULE_LOG;
     }
     route->ruled[UP][DDNET_CL_COMMAND] |= route->ruled[UP][DDNET_CL_SAY];
+    ddnet_rule_memories_review(ctx);
 }
 
-static void log_match(struct protocol_context *ctx, const struct rule *rule,
-                      const struct ddnet_edit *edit)
+static void act(struct protocol_context *ctx, const struct rule *rule,
+                const struct ddnet_edit *edit)
 {
-    enum log_level level = rule->action == RULE_LOG ? LOG_INFO : LOG_DEBUG;
     struct ddnet_speech speech;
-    const char *text = log_wants(level) ? ddnet_speech_read(&edit->message, &speech) : NULL;
-    const char *player = ddnet_player_of(ctx)->naming.granted;
+    const char *text = ddnet_speech_read(&edit->message, &speech);
 
     /* The console's answer to a setting's name does not say whether that was a password. */
     if (text && (ddnet_text_is_secret(edit->message.kind, text) ||
                  (edit->message.kind == DDNET_RCON_LINE && strstr(text, "Value: "))))
         text = "(hidden)";
-    protocol_log(ctx, level, "rule matched", FIELD_TEXT("rule", rule->name),
-                 FIELD_TEXT("direction", direction_name(edit->direction)),
-                 FIELD_TEXT("kind", ddnet_message_name(edit->message.kind)),
-                 FIELD_TEXT("text", text), FIELD_TEXT("player", *player ? player : NULL));
+    ddnet_rule_act(ctx, rule, edit->direction, ddnet_message_name(edit->message.kind), text);
+}
+
+static bool is_over_rate(struct protocol_context *ctx, const struct rule *rule,
+                         const struct ddnet_message *message)
+{
+    struct ddnet_speech speech;
+    const char *command = ddnet_speech_command(message, &speech);
+
+    /* Players bind /pause and the like to keys, and pressing those is not chatting. */
+    if (command && rule->message == DDNET_CL_SAY && !rule_reads_text(rule) &&
+        ddnet_chat_is_silent(command))
+        return false;
+    return ddnet_rule_is_over(ctx, rule, ddnet_speech_read(message, &speech), true);
 }
 
 bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
@@ -53,17 +63,15 @@ bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
     if (!set || !ddnet_route_of(ctx)->ruled[edit->direction][edit->message.kind])
         return true;
     for (const struct rule *rule = set->rules; rule < set->rules + set->count; rule++) {
-        if (!ddnet_rule_matches(ctx, rule, edit->direction, &edit->message))
+        if (rule->subject != RULE_ON_MESSAGE ||
+            !ddnet_rule_matches(ctx, rule, edit->direction, &edit->message) ||
+            (rule->over_count && !is_over_rate(ctx, rule, &edit->message)))
             continue;
-        log_match(ctx, rule, edit);
-        if (rule->action == RULE_DROP)
+        act(ctx, rule, edit);
+        if (rule_drops(rule))
             return false;
         if (rule_rewrites(rule))
             ddnet_rule_rewrite(ctx, rule, edit);
-        else if (rule->action == RULE_REDIRECT)
-            ddnet_hub_ask_move(ctx, rule->argument, rule->name ? rule->name : "rule");
-        else if (rule->action == RULE_NOTICE)
-            ddnet_tell(ctx, "%s", rule->argument);
     }
     return true;
 }
@@ -76,7 +84,7 @@ bool ddnet_rules_would_change(struct protocol_context *ctx, enum direction direc
     if (!set || !ddnet_route_of(ctx)->ruled[direction][message->kind])
         return false;
     for (const struct rule *rule = set->rules; rule < set->rules + set->count; rule++) {
-        if ((rule->action == RULE_DROP || rule_rewrites(rule)) &&
+        if (rule->subject == RULE_ON_MESSAGE && (rule_drops(rule) || rule_rewrites(rule)) &&
             ddnet_rule_matches(ctx, rule, direction, message))
             return true;
     }

@@ -6,6 +6,7 @@
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/moderation/roster.h"
 #include "games/ddnet/rcon/rcon.h"
+#include "games/ddnet/rules/names.h"
 #include "games/ddnet/rules/rules.h"
 
 #include <string.h>
@@ -97,6 +98,8 @@ static bool dispatch_up(struct protocol_context *ctx, struct ddnet_edit *edit)
     const struct ddnet_message *message = &edit->message;
     bool is_hub = ddnet_settings_of(ctx->route->spec)->portal_count > 0;
 
+    if (ddnet_player_of(ctx)->conduct.is_kicked)
+        return false;
     if (message->kind == DDNET_INPUT) {
         if (is_hub || ctx->route->records_inputs)
             see_input(ctx, message->fields);
@@ -114,7 +117,8 @@ static bool dispatch_up(struct protocol_context *ctx, struct ddnet_edit *edit)
         protocol_log(ctx, LOG_DEBUG, "forced vote dropped", FIELD_TEXT("reason", "not logged in"));
         return false;
     }
-    if (!ddnet_mute_apply(ctx, edit) || !ddnet_rules_apply(ctx, edit))
+    if (!ddnet_mute_apply(ctx, edit) || !ddnet_rules_apply(ctx, edit) ||
+        !ddnet_name_rules_apply(ctx, edit))
         return false;
     if (is_hub && edit->vital)
         ddnet_spectator_see_request(&ddnet_player_of(ctx)->travel.spectator, message);
@@ -153,7 +157,8 @@ bool ddnet_dispatch_would_change(struct protocol_context *ctx, enum direction di
         ddnet_message_of(ddnet_player_of(ctx)->wire, chunk->body, chunk->len);
 
     if (direction == UP &&
-        (ddnet_rcon_is_for_us(ctx, &message) || ddnet_rcon_forbids(ctx, &message) ||
+        (ddnet_player_of(ctx)->conduct.is_kicked || ddnet_name_rules_would_change(ctx, &message) ||
+         ddnet_rcon_is_for_us(ctx, &message) || ddnet_rcon_forbids(ctx, &message) ||
          ddnet_mute_covers(ctx, &message) || ddnet_naming_would_change(ctx, &message)))
         return true;
     return ddnet_rules_would_change(ctx, direction, &message);

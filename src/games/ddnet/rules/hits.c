@@ -1,0 +1,95 @@
+#include "games/ddnet/rules/hits.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The sets before and after a reload share it, so that no hit is lost between the two. */
+struct rule_hits {
+    atomic_uint refs;
+    atomic_uint_least64_t count;
+};
+
+/* The operator writes what is hashed, so the key is only for chaining. */
+static uint64_t mix(uint64_t seed, const void *data, size_t len)
+{
+    uint8_t key[crypto_shorthash_KEYBYTES] = { 0 };
+    uint64_t hash;
+
+    memcpy(key, &seed, sizeof seed);
+    crypto_shorthash((uint8_t *)&hash, len ? data : key, len, key);
+    return hash;
+}
+
+/* Members are summed, so their order makes no difference. */
+static uint64_t hash_of(const struct toml_value *value) /* NOLINT(misc-no-recursion) */
+{
+    int64_t sum = value->integer + value->boolean;
+    uint64_t hash = mix((uint64_t)sum, value->text, value->len);
+
+    TOML_EACH (member, value)
+        hash += mix(hash_of(member), member->key, member->key_len);
+    return hash;
+}
+
+static const struct rule *find(const struct rule *rules, size_t count, uint64_t id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (rules[i].id == id)
+            return &rules[i];
+    return NULL;
+}
+
+bool rule_identify(const struct rule_set *set, struct rule *rule, const struct toml_value *table)
+{
+    const struct toml_value *name = toml_get(table, "name");
+
+    rule->id = hash_of(name ? name : table);
+    while (find(set->rules, (size_t)(rule - set->rules), rule->id))
+        rule->id++;
+    rule->hits = calloc(1, sizeof *rule->hits);
+    if (rule->hits)
+        rule->hits->refs = 1;
+    return rule->hits != NULL;
+}
+
+void rule_hits_add(struct rule_hits *hits)
+{
+    if (hits)
+        atomic_fetch_add_explicit(&hits->count, 1, memory_order_relaxed);
+}
+
+void rule_hits_unref(struct rule_hits *hits)
+{
+    if (hits && --hits->refs == 0)
+        free(hits);
+}
+
+void ddnet_rules_carry_over(struct route_spec *next, const struct route_spec *old)
+{
+    const struct rule_set *before = ddnet_settings_of(old)->rules;
+    struct rule_set *set = ddnet_settings_of(next)->rules;
+
+    for (size_t i = 0; set && before && i < set->count; i++) {
+        const struct rule *same = find(before->rules, before->count, set->rules[i].id);
+
+        if (!same)
+            continue;
+        same->hits->refs++;
+        rule_hits_unref(set->rules[i].hits);
+        set->rules[i].hits = same->hits;
+    }
+}
+
+bool ddnet_rules_describe(const struct route_spec *route, size_t index, struct rule_info *info)
+{
+    const struct rule_set *set = ddnet_settings_of(route)->rules;
+    const struct rule *rule;
+
+    if (!set || index >= set->count)
+        return false;
+    rule = &set->rules[index];
+    *info = (struct rule_info){ rule->name, rule_message_name(rule),
+                                rule_action_names[rule->action], rule->hits->count };
+    return true;
+}
