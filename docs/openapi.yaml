@@ -296,6 +296,40 @@ paths:
       responses:
         "204": {description: It is lifted.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/history:
+    get:
+      summary: List past kicks, bans, mutes, moves and lifts
+      description: Of every instance on the same NATS. With `--history-days 0` the answer is 409.
+      parameters:
+        - name: ip
+          in: query
+          description: Only those that share an address with this address or range.
+          schema: {type: string}
+        - name: by
+          in: query
+          description: A login or a level; or, for an entry without a login, a part of its `by`.
+          schema: {type: string}
+        - name: name
+          in: query
+          description: A part of the name of a player who was hit.
+          schema: {type: string}
+        - name: limit
+          in: query
+          description: At most this many. Without it, all.
+          schema: {type: integer, minimum: 1}
+        - name: before
+          in: query
+          description: Only those older than the entry with this `id`; 404 if it is gone.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Newest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {$ref: "#/components/schemas/HistoryEntry"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/events:
     get:
       summary: Server-sent events
@@ -574,6 +608,25 @@ components:
         message: {type: string, description: 'Such as "CL_SAY", "name" or "clan".'}
         action: {type: string, enum: [log, drop, replace, mask, redirect, notice, mute, kick]}
         hits: {type: integer, description: On all routes. It outlasts a reload that keeps the rule.}
+    HistoryEntry:
+      type: object
+      required: [id, at, action, ip, names, count, until, instance, route, destination, reason, by,
+                 login, level]
+      properties:
+        id: {type: string, description: The same on every instance.}
+        at: {type: string, format: date-time}
+        action: {type: string, enum: [kick, ban, unban, mute, unmute, move]}
+        ip: {type: string, nullable: true, description: An address or a range; null for an import.}
+        names: {type: array, items: {type: string}, description: "Of those hit, as many as fit."}
+        count: {type: integer, description: "Players reached, or sanctions lifted or imported."}
+        until: {type: string, format: date-time, nullable: true, description: A ban's or mute's end.}
+        instance: {type: string, description: Where the command was given.}
+        route: {type: string, nullable: true, description: null for every route.}
+        destination: {type: string, nullable: true, description: Of a move.}
+        reason: {type: string}
+        by: {type: string}
+        login: {type: string, nullable: true}
+        level: {type: string, nullable: true, description: "rule, helper, moderator or admin."}
     Preset:
       type: object
       required: [name, spec, link]

@@ -64,6 +64,7 @@ struct config {
     char *nats_url;
     char instance[INSTANCE_NAME_MAX + 1];
     bool record_inputs;
+    uint32_t history_days;
     struct api_addr admin;
     enum offload_mode offload;
     struct et_config et;

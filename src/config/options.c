@@ -120,6 +120,8 @@ static const struct option_row trailing_rows[] = {
 
     { "state_dir", 0, "DIR", GROUP_STORE, IN_SERVERS, AT_START(state_dir), &type_path,
       "Keep bans, mutes and registered servers here across restarts" },
+    { "history_days", 0, "N", GROUP_STORE, IN_SERVERS, AT_START(history_days), &type_days,
+      "Remember kicks, bans, mutes, moves and lifts for this long; 0 for no history", "90" },
     { "nats", 0, "URL", GROUP_STORE, IN_SERVERS, AT_START(nats_url), &type_nats_url,
       "Share bans, mutes and names through NATS JetStream" },
     { "instance", 0, "NAME", GROUP_STORE, IN_SERVERS, AT_START(instance), &type_instance,

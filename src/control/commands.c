@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "control/core.h"
+#include "control/history.h"
 #include "control/moves.h"
 #include "control/route_news.h"
 
@@ -296,6 +297,7 @@ static const struct {
 } handlers[COMMAND_KINDS] = {
     [COMMAND_SESSIONS] = { list_sessions, true },
     [COMMAND_SANCTIONS] = { list_sanctions, true },
+    [COMMAND_HISTORY] = { history_run_search, true },
     [COMMAND_KICK] = { kick },
     [COMMAND_BAN] = { impose },
     [COMMAND_UNBAN] = { lift },
@@ -311,7 +313,7 @@ static const struct {
 void commands_finish(struct control *control, const struct command *command,
                      const struct command_result *result, command_done *done, void *arg)
 {
-    (void)control;
+    history_note_command(control, command, result);
     if (!handlers[command->kind].unlogged)
         log_command(command, result);
     if (done)
@@ -331,6 +333,7 @@ static void run(struct control *control, const struct command *command, bool sha
     commands_finish(control, command, &result, done, arg);
     session_list_fini(&result.sessions);
     free(result.sanctions);
+    free(result.history);
 }
 
 void commands_submit(struct control *control, const struct command *command, command_done *done,
@@ -339,8 +342,10 @@ void commands_submit(struct control *control, const struct command *command, com
     bool for_all =
         command_is_shared(command) && (!(command_types[command->kind].takes & TAKES_DESTINATION) ||
                                        relay_find_route(control->relay, command->destination));
+    struct command prepared = *command;
 
-    run(control, command, for_all && store_share(control->store, command), done, arg);
+    history_prepare_command(control, &prepared);
+    run(control, &prepared, for_all && store_share(control->store, command), done, arg);
 }
 
 void commands_take_shared(struct control *control, const struct command *command)

@@ -235,7 +235,8 @@ static bool equip(struct control *control, struct error *err)
                                             .state_dir_lazy = config->state_dir_lazy,
                                             .nats_url = config->nats_url,
                                             .instance = config->instance,
-                                            .record_inputs = config->record_inputs };
+                                            .record_inputs = config->record_inputs,
+                                            .history_days = config->history_days };
     const struct store_hooks hooks = { control, on_sanction, on_name_lost, on_shared_command };
 
     control->base = new_base();

@@ -15,6 +15,9 @@ const struct command_type command_types[COMMAND_KINDS] = {
     [COMMAND_SANCTIONS] = {
         "sanctions", .right = RIGHT_BANS,
         .console = { { "proxy_bans", AT_NOBODY, "List the bans and mutes in force" } } },
+    [COMMAND_HISTORY] = {
+        "history", .right = RIGHT_BANS, .console = {
+            { "proxy_history", AT_IP_OR_NAME, "List past kicks, bans, mutes, moves and lifts" } } },
     [COMMAND_KICK] = {
         "kick", TAKES_REASON, "kicked {who}", .shared = true,
         .method = "POST", .session_path = "/v1/sessions/{id}/kick", .ctl_help = "End a session",

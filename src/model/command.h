@@ -19,13 +19,14 @@ enum rcon_right {
     RIGHT_MOVE = 1 << 3,
     RIGHT_MUTE = 1 << 4,
     RIGHT_BAN = 1 << 5,
-    RIGHT_BANS = 1 << 6,   /* To list bans and mutes. */
+    RIGHT_BANS = 1 << 6,   /* To list bans, mutes and the history. */
     RIGHT_RANGES = 1 << 7, /* To aim at more than a /24 or a /48. */
 };
 
 enum command_kind {
     COMMAND_SESSIONS,
     COMMAND_SANCTIONS,
+    COMMAND_HISTORY,
     COMMAND_KICK,
     COMMAND_MOVE,
     COMMAND_BAN,
@@ -56,7 +57,8 @@ enum { CONSOLE_FORMS = 2 };
 
 struct console_form {
     const char *name;
-    enum { AT_NOBODY, AT_IP, AT_ID } target; /* AT_ID is the address of the game's player. */
+    /* AT_ID is the address of the game's player. A name goes into the command's `search`. */
+    enum { AT_NOBODY, AT_IP, AT_ID, AT_IP_OR_NAME } target;
     const char *help;
 };
 
@@ -110,7 +112,9 @@ struct command {
     int64_t duration_ms;     /* 0 until lifted. */
     struct link_change link; /* Borrowed, so not for a protocol to submit. */
     enum rebind rebind;
-    uint64_t tag; /* The caller's; comes back with the result. */
+    char search[PLAYER_NAME_MAX + 1];
+    struct selector found; /* The address and route of the session that `target` names. */
+    uint64_t tag;          /* The caller's; comes back with the result. */
 };
 
 enum command_status {
@@ -148,6 +152,7 @@ struct command_result {
     struct sanction replaced;          /* By the one just made. Its id is 0 if there was none. */
     struct session_list sessions;      /* For COMMAND_SESSIONS, oldest first. */
     const struct sanction **sanctions; /* For COMMAND_SANCTIONS: `count` of them, oldest first. */
+    struct history_entry *history;     /* For COMMAND_HISTORY: the newest of `count`. */
 };
 
 /* Whether the other instances are to carry it out too. */

@@ -103,6 +103,11 @@ static bool parse_cap(const char *text, void *field, struct error *err)
     return parse_count(text, 0, CAP_MAX, field, err);
 }
 
+static bool parse_days(const char *text, void *field, struct error *err)
+{
+    return parse_count(text, 0, 100 * 365, field, err);
+}
+
 json_t *type_show_count(const void *field)
 {
     return json_count(*(const uint32_t *)field);
@@ -110,6 +115,7 @@ json_t *type_show_count(const void *field)
 
 const struct option_type type_session_cap = { SHAPE_NUMBER, parse_session_cap,
                                               .show = type_show_count };
+const struct option_type type_days = { SHAPE_NUMBER, parse_days, .show = type_show_count };
 const struct option_type type_cap = { SHAPE_NUMBER, parse_cap, .show = type_show_count };
 
 static bool parse_port(const char *text, void *field, struct error *err)

@@ -2,13 +2,14 @@
 
 #include "base/clock.h"
 #include "relay/session_walk.h"
+#include "store/history.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { SANCTIONS_PER_STEP = 256 };
+enum { SANCTIONS_PER_STEP = 256, ENTRIES_PER_STEP = 256 };
 
-/* Of the three parts, only that of its own kind is used. */
+/* Of these parts, only that of its own kind is used. */
 struct list_reply {
     struct reply reply;
     struct control *control;
@@ -18,6 +19,9 @@ struct list_reply {
     uint64_t route_id;
     struct sanction_cursor cursor;
     json_t *(*show_sanction)(const struct sanction *sanction);
+
+    struct history_filter history;
+    json_t *(*show_entry)(const struct history_entry *entry);
 
     struct session_walk *walk;
     void (*add_session)(struct reply *reply, const struct session_info *session);
@@ -118,6 +122,45 @@ void list_reply_sanctions(struct control *control, struct http_call *call,
     list->route_id = id_of_route(control, filter->target.route);
     list->show_sanction = show;
     sanction_cursor_init(&list->cursor, store_sanctions(control_store(control)));
+    reply_start(&list->reply, call);
+}
+
+static bool step_history(struct reply *reply)
+{
+    struct list_reply *list = CONTAINER_OF(reply, struct list_reply, reply);
+    const struct history *history = store_history(control_store(list->control));
+    struct history_filter *filter = &list->history;
+    const struct history_search search = { filter->has_target, filter->target,
+                                           .by = filter->by[0] ? filter->by : NULL,
+                                           .name = filter->name[0] ? filter->name : NULL };
+    struct history_entry entry;
+
+    for (int i = 0; i < ENTRIES_PER_STEP; i++) {
+        const struct history_record *record = history_before(history, &filter->before);
+
+        if (!record || filter->limit == 0)
+            return end_array(list);
+        filter->before = record->facts.place;
+        history_unpack(record, &entry);
+        if (history_search_matches(&search, &entry)) {
+            filter->limit--;
+            reply_json(begin_item(list), list->show_entry(&entry));
+            break;
+        }
+    }
+    return true;
+}
+
+void list_reply_history(struct control *control, struct http_call *call,
+                        const struct history_filter *filter,
+                        json_t *(*show)(const struct history_entry *entry))
+{
+    struct list_reply *list = list_reply_new(control, call, step_history, 0);
+
+    if (!list)
+        return;
+    list->history = *filter;
+    list->show_entry = show;
     reply_start(&list->reply, call);
 }
 

@@ -6,6 +6,7 @@
 
 #include "control/control.h"
 #include "http/reply.h"
+#include "model/history.h"
 
 /* The sanctions in force that meet every condition given; a zeroed filter takes all. */
 struct sanction_filter {
@@ -18,8 +19,22 @@ struct sanction_filter {
     struct span overlap; /* Those that share an address with it. */
 };
 
+/* As a struct history_search, with texts of its own that are empty where it has NULL. */
+struct history_filter {
+    bool has_target;
+    struct span target;
+    char by[ACTOR_MAX + 1];
+    char name[ACTOR_MAX + 1];
+    struct history_place before;
+    uint64_t limit;
+};
+
 /* Each of these answers the call. */
 
+/* This one is newest first. There must be a history. */
+void list_reply_history(struct control *control, struct http_call *call,
+                        const struct history_filter *filter,
+                        json_t *(*show)(const struct history_entry *entry));
 void list_reply_sanctions(struct control *control, struct http_call *call,
                           const struct sanction_filter *filter,
                           json_t *(*show)(const struct sanction *sanction));

@@ -6,6 +6,7 @@
 #include "games/game.h"
 #include "store/ban_file.h"
 #include "store/fields.h"
+#include "store/history_keeper.h"
 #include "store/ledger_files.h"
 #include "store/nats/replica.h"
 
@@ -20,6 +21,7 @@ struct store {
     struct list ban_files;
     struct folder *folder;
     struct journal *journal;
+    struct history_keeper keeper;
     struct replica *replica;
     bool records_inputs;
 };
@@ -43,8 +45,12 @@ static bool open_parts(struct store *store, const struct store_settings *setting
         if (!store->journal)
             return false;
     }
+    if (!history_keeper_open(&store->keeper, store->folder, settings->history_days,
+                             settings->instance, err))
+        return false;
     if (HAS_NATS && settings->nats_url) {
-        store->replica = replica_new(settings, &store->ledger, store->journal, store->names, err);
+        store->replica = replica_new(settings, &store->ledger, store->journal, store->names,
+                                     &store->keeper, err);
         store->records_inputs = settings->record_inputs;
         return store->replica != NULL;
     }
@@ -81,6 +87,7 @@ void store_free(struct store *store)
     if (HAS_NATS && store->replica)
         replica_free(store->replica);
     journal_close(store->journal);
+    history_keeper_close(&store->keeper);
     folder_close(store->folder);
     LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
         free(file);
@@ -124,6 +131,7 @@ void store_poll(struct store *store)
     if (HAS_NATS && store->replica)
         replica_poll(store->replica);
     journal_tend(store->journal, clock_now_ns());
+    history_keeper_tend(&store->keeper, clock_now_ns());
 }
 
 static struct ban_file *file_of(const struct store *store, const char *route)
@@ -150,6 +158,12 @@ static bool save(struct store *store, const struct sanction_version versions[], 
     const struct ban_file *failed = NULL;
     struct error why;
 
+    /* Players provoke these, and must not be able to make this thread wait for the disk. */
+    if (count == 1 && versions->sanction.level == LEVEL_RULE && !versions->lifted &&
+        !versions->exported) {
+        journal_note(store->journal, versions);
+        return true;
+    }
     LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
         if (!failed && touches(file, versions, count) &&
             !ban_file_save(file, &store->ledger, store->folder, versions, count, err))
@@ -274,6 +288,19 @@ bool store_lift_all(struct store *store, const struct sanction sanctions[], size
 bool store_share(struct store *store, const struct command *command)
 {
     return HAS_NATS && store->replica && replica_share(store->replica, command);
+}
+
+const struct history *store_history(const struct store *store)
+{
+    return store->keeper.is_on ? &store->keeper.history : NULL;
+}
+
+void store_add_history(struct store *store, struct history_entry *entry)
+{
+    struct history_record *record = history_keeper_add(&store->keeper, entry);
+
+    if (HAS_NATS && store->replica && record)
+        replica_publish_history(store->replica, record);
 }
 
 void store_record_input(struct store *store, const struct player_input *input)

@@ -18,7 +18,10 @@
 #define HAS_NATS false
 #endif
 #define NO_NATS_TEXT "this build of midlane has no NATS (--nats needs the dynamic build)"
+#define NO_HISTORY_TEXT "no history is kept, since --history-days is 0"
 
+struct history;
+struct history_entry;
 struct store;
 
 /* The strings must outlive the store. */
@@ -28,6 +31,7 @@ struct store_settings {
     const char *nats_url;  /* NULL for none. */
     const char *instance;
     bool record_inputs;
+    uint32_t history_days; /* 0 keeps no history. */
 };
 
 enum sanction_change { SANCTION_MADE, SANCTION_LIFTED, SANCTION_EXPIRED };
@@ -54,6 +58,7 @@ struct store_state {
     uint64_t inputs_recorded;
     uint64_t inputs_dropped;
     uint64_t entries_skipped;
+    size_t history_unsent;
 };
 
 /*
@@ -79,7 +84,10 @@ void store_poll(struct store *store);
 /* With this many sanctions in force, no further one is taken for a single route. */
 enum { ROUTE_SANCTIONS_MAX = 200000 };
 
-/* These return once the disk has the change. On failure nothing has changed. Sets sanction->id. */
+/*
+ * These return once the disk has the change, unless a rule made it. On failure nothing has changed.
+ * Sets sanction->id.
+ */
 bool store_add(struct store *store, struct sanction *sanction, struct error *err);
 bool store_lift(struct store *store, uint64_t sanction_id, struct error *err);
 /* Adds one like it on each CIDR of the range, and makes it the first of them. */
@@ -92,6 +100,11 @@ bool store_lift_all(struct store *store, const struct sanction sanctions[], size
                     struct error *err);
 /* Passes a kick or move on to the other instances. False if they cannot be reached. */
 bool store_share(struct store *store, const struct command *command);
+
+/* NULL if none is kept. */
+const struct history *store_history(const struct store *store);
+/* Sets the entry's place and instance. It waits for neither the disk nor the bus. */
+void store_add_history(struct store *store, struct history_entry *entry);
 
 /* Safe from any thread, and never waits: what does not fit is dropped and counted. */
 void store_record_input(struct store *store, const struct player_input *input);

@@ -55,6 +55,7 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     sanction = admin.post("/v1/sanctions", {"ip": "192.0.2.1"})
     assert admin.get("/v1/sanctions") == [sanction]
     admin.delete(f"/v1/sanctions/{sanction['id']}")
+    assert [entry["action"] for entry in admin.get("/v1/history")] == ["unban", "ban"]
     assert admin.post("/v1/reload") == {"routes": ["main", "other"], "waiting": [],
                                         "needs_restart": []}
     assert admin.post(f"{session}/move", {"destination": "other"}) == {"sessions": 1}

@@ -26,6 +26,7 @@ COMMANDS = [
     ("proxy_status", "helper", r"3 players .*\(scope: all\)"),
     (f"proxy_mute_ip {BOB} 60 spam", "moderator", f"muted {BOB} for .*1 player"),
     ("proxy_bans", "moderator", "0 bans and 1 mute"),
+    (f"proxy_history {BOB}", "moderator", "1 entry in the history"),
     (f"proxy_unmute_ip {BOB}", "moderator", f"unmuted {BOB}"),
     ("proxy_mute_id 2 60", "moderator", rf"muted {BOB} \(id 2\)"),
     (f"proxy_move_ip {BOB} novice", "moderator", "sent 1 player .* to novice"),

@@ -197,7 +197,7 @@ def test_takeover_keeps_players_and_moving_frees_the_port(et, server, udp, tmp_p
     udp.socket(27961)
     assert banned(OTHER_KEY) == ["192.0.2.1"]
     assert sorted(path.name for path in (tmp_path / "state").iterdir()) == [
-        "bans-27962.json", "servers.json"]
+        "bans-27962.json", "history.journal", "servers.json"]
     call("DELETE", "/server", OTHER_KEY)
     master.catch_up(udp)
     assert master.flatlines() == [("127.0.0.1", 27961), ("127.0.0.1", 27962)]

@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "cli/ctl/commands.h"
+#include "cli/ctl/history.h"
 #include "cli/ctl/routes.h"
 #include "cli/ctl/sanctions.h"
 #include "cli/ctl/sessions.h"
@@ -55,6 +56,9 @@ static const struct subcommand subcommands[] = {
     { "unmute", "CIDR|SANCTION", 1, 1, FLAG(ROUTE), ctl_lift, "Lift a mute", COMMAND_UNMUTE },
     { "sanctions", "[--route NAME] [--ip CIDR]", 0, 0, FLAG(ROUTE) | FLAG(IP), ctl_sanctions,
       "List the bans and mutes in force" },
+    { "history", "[--ip CIDR] [--by WHO] [--name NAME]", 0, 0,
+      FLAG(IP) | FLAG(BY) | FLAG(NAME) | FLAG(LIMIT), ctl_history,
+      "List past kicks, bans, mutes and moves" },
     { "events", "[--route NAME] [--session ID]", 0, 0,
       FLAG(ROUTE) | FLAG(SESSION) | FLAG(ONLY) | FLAG(HIDE), ctl_events,
       "Print what happens, until Ctrl-C" },
@@ -69,6 +73,9 @@ static const struct subcommand subcommands[] = {
 static const struct flag command_flags[CTL_FLAGS] = {
     [CTL_ROUTE] = { "route", 0, "NAME", "Only this route. Without it, a sanction holds on all" },
     [CTL_IP] = { "ip", 0, "CIDR", "Only what concerns this address or range" },
+    [CTL_BY] = { "by", 0, "WHO", "For history: only what this login or level did" },
+    [CTL_NAME] = { "name", 0, "NAME", "For history: only what hit a player with this in the name" },
+    [CTL_LIMIT] = { "limit", 0, "N", "For history: the newest N in place of 100; 0 for all" },
     [CTL_SESSION] = { "session", 0, "ID", "For events: add this session's decoded messages" },
     [CTL_REASON] = { "reason", 0, "TEXT", "What the player is told" },
     [CTL_FOR] = { "for", 0, "TIME", "How long a sanction lasts: 30s, 10m, 7d; bare, in minutes" },

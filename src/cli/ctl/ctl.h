@@ -8,6 +8,9 @@
 enum ctl_flag {
     CTL_ROUTE,
     CTL_IP,
+    CTL_BY,
+    CTL_NAME,
+    CTL_LIMIT,
     CTL_SESSION,
     CTL_REASON,
     CTL_FOR,

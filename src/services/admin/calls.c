@@ -2,6 +2,7 @@
 
 #include "services/admin/commands.h"
 #include "services/admin/events.h"
+#include "services/admin/history.h"
 #include "services/admin/metrics.h"
 #include "services/admin/overview.h"
 #include "services/admin/routes.h"
@@ -27,6 +28,7 @@ static const struct http_route own_calls[] = {
     { "GET", "/v1/sanctions", admin_list_sanctions },
     { "POST", "/v1/sanctions", admin_add_sanction },
     { "DELETE", "/v1/sanctions/{id}", admin_lift_sanction },
+    { "GET", "/v1/history", admin_list_history },
     { "GET", "/v1/events", admin_stream_events },
     { "POST", "/v1/reload", admin_reload },
     { "GET", "/", dashboard_serve, ACCESS_PUBLIC },

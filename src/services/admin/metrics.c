@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "games/game.h"
 #include "http/reply.h"
+#include "store/history.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -269,6 +270,22 @@ static void add_store(struct scrape *scrape, struct store *store)
                "Players' inputs that did not.");
 }
 
+static void add_history(struct scrape *scrape, struct store *store)
+{
+    const struct history *history = store_history(store);
+    struct store_state state;
+
+    store_read_state(store, &state);
+    describe(scrape, "history_entries", "Kicks, bans, mutes, moves and lifts that are remembered.");
+    for (size_t i = 0; i < HISTORY_SHARES; i++)
+        reply_printf(&scrape->reply, "midlane_history_entries{share=\"%s\"} %zu\n",
+                     history_share_names[i], history ? history->shelves[i].count : 0);
+    add_single(scrape, "history_pushed_out_total", history ? history->pushed_out : 0,
+               "Entries that went early, since their share was full.");
+    add_single(scrape, "history_unsent_entries", state.history_unsent,
+               "Entries that NATS has not confirmed yet.");
+}
+
 static void add_process(struct scrape *scrape, struct admin *admin)
 {
     struct relay *relay = control_relay(admin->control);
@@ -351,6 +368,7 @@ static bool step(struct reply *reply)
         add_single(scrape, "routes", running, "Routes that run.");
         add_rules(scrape, control_config(control)->defaults);
         add_store(scrape, control_store(control));
+        add_history(scrape, control_store(control));
         add_process(scrape, scrape->admin);
         return false;
     }

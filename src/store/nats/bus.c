@@ -27,6 +27,7 @@ void bus_release(struct bus *bus)
     queue_free(bus->outbox);
     queue_free(bus->purges);
     queue_free(bus->inputs);
+    queue_free(bus->history);
     free(bus);
 }
 
@@ -78,7 +79,7 @@ static void *run(void *arg)
 }
 
 struct bus *bus_start(const char *url, const struct bus_identity *self, bool records_inputs,
-                      struct error *err)
+                      int64_t history_keep_ms, struct error *err)
 {
     char name[sizeof "midlane " + INSTANCE_NAME_MAX];
     struct bus *bus = calloc_or_error(sizeof *bus, err);
@@ -87,12 +88,14 @@ struct bus *bus_start(const char *url, const struct bus_identity *self, bool rec
         return NULL;
     bus->self = *self;
     bus->records_inputs = records_inputs;
+    bus->history_keep_ms = history_keep_ms;
     bus->owners = 2;
     snprintf(name, sizeof name, "midlane %s", self->instance);
     if (nats_target_init(&bus->target, url, name, err) &&
         (bus->news = queue_new(sizeof(struct bus_item), NEWS_MAX, err)) &&
         (bus->outbox = queue_new(sizeof(struct bus_item), BUS_OUTBOX_MAX, err)) &&
         (bus->purges = queue_new(sizeof(struct bus_item), PURGES_MAX, err)) &&
+        (bus->history = queue_new(sizeof(struct history_entry), BUS_HISTORY_MAX, err)) &&
         (bus->inputs =
              queue_new(sizeof(struct player_input), records_inputs ? INPUTS_MAX : 1, err)) &&
         thread_start(&bus->thread, "nats", run, bus, err))

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/queue.h"
+#include "model/history.h"
 #include "store/bus_format.h"
 #include "store/nats/connection.h"
 
@@ -23,6 +24,9 @@ enum bus_item_kind {
     BUS_PURGE,
 
     /* From the bus. */
+    BUS_HISTORY_BEGINS, /* The history's stream follows, from its start. */
+    BUS_HISTORY_ENTRY,
+    BUS_HISTORY_LOADED,
     BUS_CONNECTED,
     BUS_LOADED,
     BUS_LOST,                /* With `error`; also when an attempt to connect fails. */
@@ -51,6 +55,7 @@ struct bus_item {
         struct name_claim claim;
         struct command command;
         struct bucket_extent extent;
+        struct history_entry entry;
         struct error error;
     };
 };
@@ -62,6 +67,8 @@ struct bus {
     struct queue *inputs; /* Of struct player_input. */
     _Atomic uint64_t inputs_recorded;
     _Atomic uint64_t inputs_unconfirmed; /* Sent, but perhaps never stored. */
+    int64_t history_keep_ms;             /* 0 without a history. */
+    struct queue *history;               /* Of struct history_entry, to be written. */
     /* Queues of struct bus_item. */
     struct queue *news;   /* From the bus thread, which waits while it is full. */
     struct queue *outbox; /* Emptied when the connection is lost. */
@@ -74,15 +81,15 @@ struct bus {
     atomic_int owners;
 };
 
-enum { BUS_OUTBOX_MAX = 4096 };
+enum { BUS_OUTBOX_MAX = 4096, BUS_HISTORY_MAX = 512 };
 
 struct bus *bus_start(const char *url, const struct bus_identity *self, bool records_inputs,
-                      struct error *err);
+                      int64_t history_keep_ms, struct error *err);
 /* Sends what is in the outbox. A thread that is stuck after a second is left to free itself. */
 void bus_stop(struct bus *bus);
 /* After bus_stop(). Whichever of the caller and the thread lets go last frees it. */
 void bus_release(struct bus *bus);
 
-/* These are for the bus thread and the recorder's. */
+/* These are for the bus thread and its side threads. */
 void bus_deliver(struct bus *bus, const struct bus_item *item);
 void bus_report(struct bus *bus, enum bus_item_kind kind, const struct error *error);

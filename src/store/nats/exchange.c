@@ -1,6 +1,7 @@
 #include "store/nats/exchange.h"
 
 #include "base/clock.h"
+#include "store/nats/history_stream.h"
 #include "store/nats/recorder.h"
 #include "store/nats/survey.h"
 #include "store/nats/translate.h"
@@ -29,7 +30,8 @@ struct exchange {
     struct watch names;
     struct survey sanctions_survey;
     struct survey names_survey;
-    struct recorder recorder;
+    struct side_thread recorder;
+    struct side_thread history;
     natsSubscription *commands;
     natsSubscription *answers;
     char answer_prefix[sizeof "_INBOX.0123456789abcdef."];
@@ -278,7 +280,8 @@ static bool serve(struct exchange *x, struct error *err)
 {
     struct bus *bus = x->bus;
 
-    if (bus->records_inputs && !recorder_start(&x->recorder, bus, &x->connection, err))
+    if ((bus->records_inputs && !side_thread_start(&x->recorder, "nats inputs", err)) ||
+        (bus->history_keep_ms && !side_thread_start(&x->history, "nats history", err)))
         return false;
     bus->reload = false;
     bus_deliver(bus, &(struct bus_item){ .kind = BUS_CONNECTED });
@@ -293,19 +296,23 @@ static bool serve(struct exchange *x, struct error *err)
     }
     if (send_outbox(x, err))
         natsConnection_FlushTimeout(x->connection.nats, LAST_FLUSH_MS);
-    recorder_stop(&x->recorder);
+    side_thread_stop(&x->recorder);
+    side_thread_stop(&x->history);
     return true;
 }
 
 bool exchange_run(struct bus *bus, struct error *err)
 {
-    struct exchange x = { .bus = bus };
+    struct exchange x = { .bus = bus,
+                          .recorder = { bus, &x.connection, recorder_serve },
+                          .history = { bus, &x.connection, history_stream_serve } };
     bool ok =
         connection_open(&x.connection, &bus->target, err) && subscribe(&x, err) && serve(&x, err);
 
     /* First, so that nothing below tries to tell a server that may be frozen. */
     natsConnection_Close(x.connection.nats);
-    recorder_stop(&x.recorder);
+    side_thread_stop(&x.recorder);
+    side_thread_stop(&x.history);
     watch_stop(&x.sanctions);
     watch_stop(&x.names);
     natsSubscription_Destroy(x.commands);

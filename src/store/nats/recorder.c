@@ -1,7 +1,6 @@
 #include "store/nats/recorder.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
 
 #include <poll.h>
 
@@ -11,27 +10,15 @@ enum { BATCH_MAX = 4096, BATCH_EVERY_MS = 25, STREAM_BYTES = 512 << 20, INPUT_JS
 #define STREAM_AGE_NS (3600 * NS_PER_S)
 #define PREPARE_EVERY_NS (2 * NS_PER_S)
 
-static bool find_or_make_stream(const struct nats_connection *connection, struct error *err)
+static bool find_stream(const struct side_thread *side, struct error *err)
 {
-    const char *subjects[] = { INPUTS_PREFIX ">" };
-    jsStreamInfo *info = NULL;
-    natsStatus status = js_GetStreamInfo(&info, connection->js, INPUTS_STREAM, NULL, NULL);
     jsStreamConfig config;
 
-    jsStreamInfo_Destroy(info);
-    if (status != NATS_NOT_FOUND)
-        return nats_check(status, "cannot reach the stream " INPUTS_STREAM, err);
     jsStreamConfig_Init(&config);
     config.Name = INPUTS_STREAM;
-    config.Subjects = subjects;
-    config.SubjectsLen = ARRAY_LEN(subjects);
     config.MaxAge = (int64_t)STREAM_AGE_NS;
     config.MaxBytes = STREAM_BYTES;
-    config.Replicas = NATS_REPLICAS;
-    do
-        status = js_AddStream(NULL, connection->js, &config, NULL, NULL);
-    while (status == NATS_ERR && --config.Replicas > 0);
-    return nats_check(status, "cannot make the stream " INPUTS_STREAM, err);
+    return side_thread_find_stream(side, &config, INPUTS_PREFIX ">", err);
 }
 
 /* The stream takes a connection's messages in order, so only the last needs an answer. */
@@ -68,57 +55,25 @@ static bool send_batch(struct bus *bus, const struct nats_connection *connection
     return nats_check(status, "cannot record inputs", err);
 }
 
-static bool is_connected(const struct recorder *recorder)
+void recorder_serve(struct side_thread *side)
 {
-    return !natsConnection_IsClosed(recorder->connection->nats);
-}
-
-/* Returns `ok`. A lost connection is the bus thread's to report. */
-static bool reported(const struct recorder *recorder, bool ok, const struct error *why)
-{
-    if (!ok && is_connected(recorder))
-        bus_report(recorder->bus, BUS_TROUBLE, why);
-    return ok;
-}
-
-static void *run(void *arg)
-{
-    struct recorder *recorder = arg;
-    const struct nats_connection *connection = recorder->connection;
-    struct bus *bus = recorder->bus;
+    const struct nats_connection *connection = side->connection;
+    struct bus *bus = side->bus;
     uint64_t prepare_ns = 0;
     bool has_stream = false;
     struct error why;
 
-    while (!recorder->ending && is_connected(recorder)) {
+    while (side_thread_goes_on(side)) {
         if (!has_stream && clock_now_ns() >= prepare_ns) {
-            has_stream = reported(recorder, find_or_make_stream(connection, &why), &why);
-            recorder->has_tried = true;
+            has_stream = side_thread_reported(side, find_stream(side, &why), &why);
+            side->has_tried = true;
             prepare_ns = clock_now_ns() + PREPARE_EVERY_NS;
         }
-        has_stream = has_stream && reported(recorder, send_batch(bus, connection, &why), &why);
+        has_stream =
+            has_stream && side_thread_reported(side, send_batch(bus, connection, &why), &why);
         if (!has_stream || queue_depth(bus->inputs) < BATCH_MAX)
             poll(NULL, 0, BATCH_EVERY_MS);
     }
-    if (has_stream && is_connected(recorder))
-        reported(recorder, send_batch(bus, connection, &why), &why);
-    nats_ReleaseThreadMemory();
-    return NULL;
-}
-
-bool recorder_start(struct recorder *recorder, struct bus *bus,
-                    const struct nats_connection *connection, struct error *err)
-{
-    recorder->bus = bus;
-    recorder->connection = connection;
-    recorder->running = thread_start(&recorder->thread, "nats inputs", run, recorder, err);
-    return recorder->running;
-}
-
-void recorder_stop(struct recorder *recorder)
-{
-    recorder->ending = true;
-    if (recorder->running)
-        pthread_join(recorder->thread, NULL);
-    recorder->running = false;
+    if (has_stream && side_thread_is_connected(side))
+        side_thread_reported(side, send_batch(bus, connection, &why), &why);
 }

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "store/nats/history.h"
 #include "store/nats/sanctions.h"
 
 #include <poll.h>
@@ -32,6 +33,7 @@ struct replica {
     struct bus *bus;
     const struct store_hooks *hooks;
     struct bus_sanctions shared;
+    struct bus_history history;
     struct names *names;
 
     bool connected;
@@ -128,7 +130,7 @@ static void take_loss(struct replica *replica, const struct error *why)
         warn(replica, "NATS is still unreachable", why);
     replica->last_loss = *why;
     replica->ever_lost = true;
-    replica->connected = replica->loaded = false;
+    replica->connected = replica->loaded = replica->history.loaded = false;
 }
 
 static void take_item(struct replica *replica, struct bus_item *item, uint64_t now_ns)
@@ -142,6 +144,12 @@ static void take_item(struct replica *replica, struct bus_item *item, uint64_t n
     case BUS_NO_SANCTION_VERSION:
     case BUS_EXTENT:
         bus_sanctions_take(&replica->shared, item);
+        break;
+    case BUS_HISTORY_BEGINS:
+    case BUS_HISTORY_ENTRY:
+    case BUS_HISTORY_LOADED:
+        if (!bus_history_take(&replica->history, item))
+            skip(replica, &(struct error){ "there is no memory for an entry of the history" });
         break;
     case BUS_CLAIM:
         take_claim(replica, item, now_ns);
@@ -194,6 +202,7 @@ void replica_poll(struct replica *replica)
     }
     if (replica->loaded)
         bus_sanctions_send(&replica->shared, now_ns);
+    bus_history_send(&replica->history, now_ns);
     send_names(replica);
 }
 
@@ -226,12 +235,14 @@ static bool has_finished_loading(const struct replica *replica)
 
 static bool has_sent_all(const struct replica *replica)
 {
-    return !replica->connected || (replica->shared.unsent_count == 0 &&
-                                   queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
+    return !replica->connected ||
+           (replica->shared.unsent_count == 0 && replica->history.unsent_count == 0 &&
+            queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
 }
 
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
-                            struct journal *journal, struct names *names, struct error *err)
+                            struct journal *journal, struct names *names,
+                            struct history_keeper *keeper, struct error *err)
 {
     struct bus_identity self = { .run = random_u64() | 1 };
     struct replica *replica = calloc_or_error(sizeof *replica, err);
@@ -240,13 +251,16 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
         return NULL;
     *replica = (struct replica){ .hooks = ledger->hooks, .names = names };
     text_copy(self.instance, sizeof self.instance, settings->instance);
-    replica->bus = bus_start(settings->nats_url, &self, settings->record_inputs, err);
+    replica->bus =
+        bus_start(settings->nats_url, &self, settings->record_inputs, keeper->history.keep_ms, err);
     if (!replica->bus) {
         free(replica);
         return NULL;
     }
     replica->shared = (struct bus_sanctions){ replica->bus, ledger, journal, skip, replica };
     bus_sanctions_start(&replica->shared);
+    replica->history = (struct bus_history){ replica->bus, &keeper->history, keeper->journal };
+    bus_history_start(&replica->history);
     names_share(names,
                 &(struct name_sharing){
                     .run = self.run,
@@ -267,7 +281,11 @@ void replica_stop(struct replica *replica)
     if (replica->shared.unsent_count > 0 && !replica->shared.journal)
         log_warn("stopping with changes to sanctions that NATS has not confirmed",
                  FIELD_COUNT("changes", replica->shared.unsent_count));
+    if (replica->history.unsent_count > 0 && !replica->history.journal)
+        log_warn("stopping with entries of the history that NATS has not confirmed",
+                 FIELD_COUNT("entries", replica->history.unsent_count));
     bus_sanctions_stop(&replica->shared);
+    bus_history_stop(&replica->history);
     bus_stop(replica->bus);
 }
 
@@ -289,6 +307,7 @@ void replica_read_state(struct replica *replica, struct store_state *out)
     out->unsent = replica->shared.unsent_count;
     out->inputs_recorded = replica->bus->inputs_recorded;
     out->inputs_dropped = replica->bus->inputs_unconfirmed + queue_refused(replica->bus->inputs);
+    out->history_unsent = replica->history.unsent_count;
     out->entries_skipped = replica->skipped;
 }
 
@@ -297,6 +316,12 @@ void replica_publish(struct replica *replica, const struct sanction *sanction)
     bus_sanctions_changed(&replica->shared, sanction);
     if (replica->loaded)
         bus_sanctions_send(&replica->shared, clock_now_ns());
+}
+
+void replica_publish_history(struct replica *replica, struct history_record *record)
+{
+    bus_history_added(&replica->history, record);
+    bus_history_send(&replica->history, clock_now_ns());
 }
 
 bool replica_share(struct replica *replica, const struct command *command)

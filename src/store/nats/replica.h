@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "store/history_keeper.h"
 #include "store/journal.h"
 #include "store/ledger.h"
 #include "store/store.h"
@@ -13,7 +14,8 @@ struct replica;
 
 /* Borrows all that it is given. `journal` may be NULL. */
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
-                            struct journal *journal, struct names *names, struct error *err);
+                            struct journal *journal, struct names *names,
+                            struct history_keeper *keeper, struct error *err);
 /* Gives the bus about a second to take what is still unsent. */
 void replica_stop(struct replica *replica);
 /* After replica_stop(). */
@@ -26,6 +28,8 @@ void replica_read_state(struct replica *replica, struct store_state *out);
 
 /* The ledger's record for this sanction has changed here. */
 void replica_publish(struct replica *replica, const struct sanction *sanction);
+/* This record was made here. */
+void replica_publish_history(struct replica *replica, struct history_record *record);
 bool replica_share(struct replica *replica, const struct command *command);
 /* Safe from any thread. */
 void replica_record_input(struct replica *replica, const struct player_input *input);

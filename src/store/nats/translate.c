@@ -1,5 +1,7 @@
 #include "store/nats/translate.h"
 
+#include "store/history_format.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -79,6 +81,17 @@ void translate_command(struct bus *bus, const struct stream_entry *entry)
         skip(bus, entry, &why);
     else if (from.run != bus->self.run)
         bus_deliver(bus, &item);
+}
+
+void translate_history_entry(struct bus *bus, const struct stream_entry *entry)
+{
+    struct bus_item item = { .kind = BUS_HISTORY_ENTRY };
+    struct error why;
+
+    if (history_read_message(entry->data, entry->len, &item.entry, &why))
+        bus_deliver(bus, &item);
+    else
+        skip(bus, entry, &why);
 }
 
 struct subject sanction_version_subject(const struct bus *bus, const char *prefix,

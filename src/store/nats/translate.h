@@ -18,6 +18,7 @@ typedef void entry_reader(struct bus *bus, const struct stream_entry *entry);
 entry_reader translate_sanction_version;
 entry_reader translate_claim;
 entry_reader translate_command;
+entry_reader translate_history_entry;
 /* Delivers that the sanctions bucket has no such key. */
 void translate_absence(struct bus *bus, const char *key);
 

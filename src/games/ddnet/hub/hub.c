@@ -86,7 +86,8 @@ void ddnet_hub_decide(struct protocol_context *ctx)
     if (ddnet_spectator_is_spectating(&travel->spectator))
         travel->portal = 0;
     else
-        ddnet_hub_ask_move(ctx, spec->portals[travel->portal - 1].destination, "portal");
+        ddnet_hub_ask_move(ctx, spec->portals[travel->portal - 1].destination, "portal",
+                           LEVEL_NONE);
 }
 
 bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
@@ -101,11 +102,12 @@ bool ddnet_hub_can_redirect(const struct ddnet_player *player)
 }
 
 static bool submit_move(struct protocol_context *ctx, const char *destination, const char *by,
-                        bool evacuates)
+                        enum level level, bool evacuates)
 {
     struct command command = {
         .kind = COMMAND_MOVE,
         .target.session_id = ctx->session->id,
+        .level = level,
         .evacuates = evacuates,
         .tag = DDNET_HUB_TAG,
     };
@@ -115,10 +117,11 @@ static bool submit_move(struct protocol_context *ctx, const char *destination, c
     return protocol_submit(ctx, &command);
 }
 
-void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by)
+void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by,
+                        enum level level)
 {
     if (bucket_take(&ddnet_player_of(ctx)->travel.moves, move_rate, 1, ctx->now_ns) &&
-        !submit_move(ctx, destination, by, false))
+        !submit_move(ctx, destination, by, level, false))
         ddnet_tell(ctx, "The way to %s is busy. Try again in a moment.", destination);
 }
 
@@ -138,7 +141,7 @@ bool ddnet_hub_evacuate(struct protocol_context *ctx, const struct order *order)
         return false;
     /* Another try could take a player from their game just as a tunnel brings both servers back. */
     if (evacuation->down_since_ns != order->down_since_ns) {
-        if (!submit_move(ctx, fallback, "fallback", true))
+        if (!submit_move(ctx, fallback, "fallback", LEVEL_NONE, true))
             return false;
         *evacuation =
             (struct ddnet_evacuation){ order->down_since_ns, ctx->now_ns + EVACUATION_NS };

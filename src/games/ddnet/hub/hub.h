@@ -14,7 +14,8 @@ bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx);
 
 bool ddnet_hub_can_redirect(const struct ddnet_player *player);
 /* Asks the control thread, which answers with ddnet_hub_move() if the destination is up. */
-void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by);
+void ddnet_hub_ask_move(struct protocol_context *ctx, const char *destination, const char *by,
+                        enum level level);
 void ddnet_hub_move(struct protocol_context *ctx, const struct order *order);
 void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
                      const struct command_result *result);

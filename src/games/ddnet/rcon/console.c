@@ -40,7 +40,9 @@ struct ddnet_usage ddnet_command_usage(const struct ddnet_command_type *type)
     struct writer w = writer_of(usage.text, sizeof usage.text);
 
     writer_text(&w, type->form.name);
-    if (type->form.target)
+    if (type->form.target == AT_IP_OR_NAME)
+        writer_text(&w, " <ip or name>");
+    else if (type->form.target)
         writer_text(&w, type->form.target == AT_ID ? " <id>" : " <ip>");
     if (type->takes & TAKES_DESTINATION)
         writer_text(&w, " <destination>");
@@ -57,7 +59,9 @@ struct ddnet_usage ddnet_command_parameters(const struct ddnet_command_type *typ
     struct ddnet_usage usage;
     struct writer w = writer_of(usage.text, sizeof usage.text);
 
-    if (type->form.target)
+    if (type->form.target == AT_IP_OR_NAME)
+        writer_text(&w, "r[ip or name]");
+    else if (type->form.target)
         writer_text(&w, type->form.target == AT_ID ? "i[id]" : "s[ip]");
     if (type->takes & TAKES_DESTINATION)
         writer_text(&w, " s[destination]");
@@ -169,6 +173,22 @@ static bool parse_arguments(const char **line, struct ddnet_request *out, struct
     return true;
 }
 
+/* The rest of the line, as a name may have blanks. In quotes it is a name whatever it looks like.
+ */
+static bool parse_ip_or_name(const char *text, size_t len, struct command *out, struct error *err)
+{
+    char word[WORD_MAX + 1];
+    struct error not_a_range;
+
+    unquote(word, sizeof word, text, len);
+    if (!*word)
+        return error_set(err, "<ip or name> is missing");
+    out->target.has_range =
+        *text != '"' && command_parse_range(word, &out->target.range, &not_a_range);
+    return out->target.has_range || text_copy(out->search, sizeof out->search, word) ||
+           error_set(err, "<ip or name> is too long");
+}
+
 bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct error *err)
 {
     size_t len;
@@ -179,6 +199,8 @@ bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct err
     line += strspn(line, blanks);
     for (len = strlen(line); len > 0 && strchr(blanks, line[len - 1]);)
         len--;
+    if (out->type.form.target == AT_IP_OR_NAME)
+        return parse_ip_or_name(line, len, &out->command, err);
     if (len > 0 && !(out->type.takes & TAKES_REASON))
         return error_set(err, "\"%.100s\" is one argument too many", line);
     unquote(out->command.reason, sizeof out->command.reason, line, len);

@@ -231,6 +231,11 @@ void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
     } else if (!parsed) {
         ddnet_console_print(ctx, "proxy: %s", err.text);
         ddnet_console_print(ctx, "proxy: usage: %s", ddnet_command_usage(&request.type).text);
+    } else if (request.command.kind == COMMAND_HISTORY && request.command.target.has_range &&
+               !has_right(ctx, RIGHT_ADDRESSES)) {
+        /* Halving a range again and again would tell anyone's address. */
+        ddnet_console_print(ctx, "proxy: access denied: the %s level may search by name only",
+                            ddnet_player_of(ctx)->staff.role);
     } else if (!request.type.right) {
         print_help(ctx);
     } else if (request.type.form.target != AT_ID || resolve_game_id(ctx, &request)) {

@@ -1,6 +1,7 @@
 #include "games/ddnet/rcon/report.h"
 
 #include "games/ddnet/moderation/roster.h"
+#include "games/ddnet/rcon/history.h"
 #include "games/ddnet/stream/inject.h"
 
 #include <stdio.h>
@@ -136,15 +137,18 @@ void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request 
         [COMMAND_OUTRANKED] = "a higher level stands in the way",
     };
 
-    /* An error's own text may hold an address, unless it names an obstacle. */
+    /* An error's own text may hold an address, unless it is about an obstacle or the history. */
     if (result->status != COMMAND_DONE)
         ddnet_console_print(ctx, "proxy: %s failed: %s (%s)", request->type.form.name,
-                            show_addresses || result->obstacle != OBSTACLE_NONE
+                            show_addresses || result->obstacle != OBSTACLE_NONE ||
+                                    request->command.kind == COMMAND_HISTORY
                                 ? result->error.text
                                 : failures[result->status],
                             ddnet_scope_text(ctx).text);
     else if (request->command.kind == COMMAND_SESSIONS)
         print_sessions(ctx, &result->sessions, show_addresses);
+    else if (request->command.kind == COMMAND_HISTORY)
+        ddnet_rcon_print_history(ctx, result, show_addresses);
     else if (request->command.kind == COMMAND_SANCTIONS)
         print_sanctions(ctx, result, show_addresses);
     else

@@ -74,7 +74,7 @@ void ddnet_rule_act(struct protocol_context *ctx, const struct rule *rule, enum 
                  FIELD_TEXT("direction", direction_name(direction)), FIELD_TEXT("kind", kind),
                  FIELD_TEXT("text", text), FIELD_TEXT("player", *player ? player : NULL));
     if (rule->action == RULE_REDIRECT)
-        ddnet_hub_ask_move(ctx, rule->argument, rule->name);
+        ddnet_hub_ask_move(ctx, rule->argument, rule->name, LEVEL_RULE);
     else if (rule->action == RULE_NOTICE)
         ddnet_tell(ctx, "%s", rule->argument);
     else if (rule->action == RULE_MUTE)

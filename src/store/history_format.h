@@ -1,0 +1,18 @@
+/* The history as the state folder and NATS keep it. See docs/internals/formats.md. */
+#pragma once
+
+#include "store/history.h"
+#include "store/journal.h"
+
+#define HISTORY_STREAM "ddnet_proxy_history"
+#define HISTORY_PREFIX "ddnet.proxy.history."
+
+/* Its table is a struct history, and its items are of struct history_entry. */
+extern const struct journal_format history_files;
+
+/* Any entry fits JOURNAL_LINE_MAX. */
+void history_write_message(struct writer *w, const struct history_entry *entry);
+bool history_read_message(const char *text, size_t len, struct history_entry *out,
+                          struct error *err);
+/* The reverse of history_id_text(). */
+bool history_parse_id(const char *text, uint64_t *id, struct error *err);
