@@ -15,7 +15,9 @@
 #include <string.h>
 #include <strings.h>
 
-static const struct usage usage = {
+enum { REPORT_MAX_BYTES = 1 << 20 };
+
+static const struct usage base_usage = {
     .name = "midlane check",
     .synopsis = "FILE [FLAGS]",
     .about = "Check a config file and list its routes, or a scenario and its steps.\n"
@@ -116,12 +118,63 @@ static void print_scenario(const struct scenario *scenario, const char *path)
     scenario_warn(scenario, NULL);
 }
 
+/* Leaves the report empty for a route that has no chat. */
+static bool rehearse(const struct route_spec *route, const char *line, char *report,
+                     struct error *err)
+{
+    struct writer w = writer_of(report, REPORT_MAX_BYTES);
+
+    for (size_t i = 0; game_list[i]; i++)
+        if (game_list[i]->rehearse && game_is_played(game_list[i], route->game) &&
+            !game_list[i]->rehearse(route, line, &w, err))
+            return false;
+    writer_finish(&w);
+    return !w.full || error_set(err, "too many rules match to list them");
+}
+
+static bool print_rehearsals(const struct config *config, const char *line, struct error *err)
+{
+    char *report = calloc(2, REPORT_MAX_BYTES);
+    char *last;
+    bool ok = true;
+
+    if (!report)
+        return error_no_memory(err);
+    last = report + REPORT_MAX_BYTES;
+    for (size_t i = 0; i < config->route_count; i++) {
+        const struct route_spec *route = config->routes[i];
+
+        ok = rehearse(route, line, report, err);
+        if (!ok)
+            break;
+        if (!*report)
+            continue;
+        if (strcmp(report, last) == 0)
+            printf("\nOn %s: the same\n", route->name);
+        else
+            printf("\nOn %s\n%s", route->name, report);
+        text_copy(last, REPORT_MAX_BYTES, report);
+    }
+    ok = ok && (*last || error_set(err, "no route of this file plays a game that has rules"));
+    free(report);
+    return ok;
+}
+
 int cmd_check(int argc, char **argv)
 {
+    const char *line = NULL;
+    const struct flag flags[] = {
+        { "say", 0, "TEXT", "Show what the rules would do to this chat line, name or clan", &line },
+    };
+    struct usage usage = base_usage;
     char path[PATH_MAX];
+    struct config *config;
+    struct error err;
     int status;
-    struct config *config = flags_config(MODE_CHECK, &usage, argc, argv, NULL, &status);
 
+    usage.flags = flags;
+    usage.flag_count = ARRAY_LEN(flags);
+    config = flags_config(MODE_CHECK, &usage, argc, argv, NULL, &status);
     if (!config)
         return status;
     text_defuse(path, sizeof path, config->path, strlen(config->path));
@@ -129,6 +182,8 @@ int cmd_check(int argc, char **argv)
         print_scenario(config->defaults->scenario, path);
     else
         print_summary(config, path);
+    status =
+        !line || print_rehearsals(config, line, &err) ? EXIT_SUCCESS : flags_refuse("say", &err);
     config_free(config);
-    return EXIT_SUCCESS;
+    return status;
 }

@@ -57,6 +57,9 @@ struct game {
     void (*carry_over)(struct route_spec *next, const struct route_spec *old);
     /* The config's rule at this place. False past the last. */
     bool (*describe_rule)(const struct route_spec *defaults, size_t index, struct rule_info *info);
+    /* For `midlane check --say`: writes what the route's rules would do to a player's line. */
+    bool (*rehearse)(const struct route_spec *route, const char *line, struct writer *report,
+                     struct error *err);
     /* Whether the route is meant to be in the game's browser. */
     bool (*registers)(const struct route_spec *route);
     /* What to add to a route's line in `midlane check`, and to the log when the route starts. */

@@ -70,8 +70,17 @@ def test_teeworlds_own_client_and_server_are_filtered(midlane, teeworlds07, word
     server.wait_for(re.escape("team_join player='0:alice'"))
     alice.say("you n00b")
     server.wait_for(re.escape("alice: you ****"))
+
+
+@pytest.mark.newest
+def test_a_whisper_by_mode_is_masked(midlane, ddnet19, teeworlds, teeworlds07, words):
+    server = ddnet19.server(8310, sixup=True)
+    proxy = midlane.start(config=CONFIG.format(words=words))
+    listener = teeworlds.player(proxy.address, "bob")
+    alice = teeworlds07.client(proxy.address, "alice")
+    server.wait_joined("alice")
     alice.console("whisper 0 psst noob")
-    alice.wait_for(re.escape("psst ****"))
+    listener.wait_chat(r"psst \*{4}$")
 
 
 def test_a_word_list_lies_beside_its_config_and_a_fault_names_the_line(midlane, words):
@@ -79,7 +88,86 @@ def test_a_word_list_lies_beside_its_config_and_a_fault_names_the_line(midlane, 
     config.write_text(CONFIG.format(words=words.name))
     assert midlane.run("check", config, cwd="/").returncode == 0
 
+    words.write_text("# nothing yet\n")
+    assert midlane.run("check", config).log("the word list is empty, so its rule matches nothing")
+
     words.write_bytes(b"fine\nsch\xf6n\n")
     result = midlane.run("check", config, cwd="/")
     assert result.returncode == 1
     result.stderr.wait_for(r"hub.toml:20:9: words: .*words.txt:2: the line is not UTF-8")
+
+
+MORE_RULES = """
+[[rule]]
+name = "spam"
+message = "cl_say"
+over = "5 in 10s"
+action = { mute = { seconds = 60, reason = "spam" } }
+
+[[rule]]
+name = "echo"
+message = "sv_chat"
+contains = "you"
+routes = ["novice"]
+action = { replace = { text = "hush" } }
+
+[[rule]]
+name = "adverts"
+message = "name"
+contains = "discord.gg"
+fold = true
+action = { kick = { reason = "no adverts" } }
+
+[[rule]]
+name = "clans"
+message = "clan"
+contains = "n00b"
+action = "mask"
+
+[[route]]
+name = "novice"
+listen = "127.0.0.1:8304"
+server = "127.0.0.1:8311"
+"""
+
+
+@pytest.fixture
+def say(midlane, words):
+    def run(line):
+        config = words.with_name("hub.toml")
+        config.write_text(CONFIG.format(words=words.name) + MORE_RULES)
+        return midlane.run("check", config, "--say", line)
+
+    return run
+
+
+def test_check_shows_what_the_rules_would_do(say):
+    result = say("you n00b")
+    _, main, novice = result.stdout.text.strip().split("\n\n")
+    assert result.returncode == 0
+    assert main.splitlines() == [
+        "On main",
+        "As chat:", '  "rude": mask', '  the server gets "you ****"',
+        "Said 6 times at once:", '  "rude": mask', '  "spam": mute for 60s with "spam"',
+        "  the line is dropped",
+        "As a name:", "  no rule matches", '  the player joins with "you n00b"',
+        "As a clan:", '  "clans": mask', '  the player joins with "you ****"',
+    ]
+    assert '  "echo": replace with "hush"\n  players get "hush"' in novice
+
+
+@pytest.mark.parametrize("line, shown", [
+    ("dіscord.gg", '"links": drop\n  the line is dropped\nAs a name:\n'
+                   '  "adverts": kick with "no adverts"\n  the player is kicked'),
+    ("0" * 40 + " x", '"rule 2": pattern too costly, so taken as matched\n  "rule 2": drop'),
+    ("/w noob noob\x1b", r'the server gets "/w noob ****\x1b"'),
+    ("/pause", "On novice: the same"),
+])
+def test_check_explains_a_line(say, line, shown):
+    assert shown in say(line).stdout.text
+
+
+def test_check_refuses_a_line_that_no_message_holds(say):
+    result = say("a" * 1001)
+    assert result.returncode == 2
+    assert "--say: the line is longer than the limit of 1000 bytes" in result.stderr.text

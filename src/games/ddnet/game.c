@@ -7,6 +7,7 @@
 #include "games/ddnet/rcon/roles.h"
 #include "games/ddnet/rules/hits.h"
 #include "games/ddnet/rules/read.h"
+#include "games/ddnet/rules/rehearsal.h"
 #include "options/types.h"
 
 #include <string.h>
@@ -87,6 +88,7 @@ const struct game ddnet_game = {
     .join_routes = join_routes,
     .carry_over = ddnet_rules_carry_over,
     .describe_rule = ddnet_rules_describe,
+    .rehearse = ddnet_rules_rehearse,
     .registers = registers,
     .write_route = ddnet_portal_write,
     .log_route = ddnet_portal_log,

@@ -11,6 +11,12 @@
 #include "games/ddnet/settings.h"
 #include "games/ddnet/stream/stream.h"
 
+/* Is told in place of the log and the player, where there is neither. */
+struct rule_observer {
+    void (*hit)(struct protocol_context *ctx, const struct rule *rule);
+    void (*gave_up)(struct protocol_context *ctx, const struct rule *rule, const char *warning);
+};
+
 struct ddnet_route {
     struct ddnet_queries queries;  /* First, as listing/queries.h asks. */
     struct ddnet_listing *listing; /* NULL until it first registers. */
@@ -21,7 +27,7 @@ struct ddnet_route {
     bool ruled[DIRECTIONS][DDNET_KINDS_MAX];
     bool has_changing_rule;
     struct searcher searcher;
-    const struct rule *costly_rule; /* The last whose pattern gave up. Only to be compared. */
+    const struct rule_observer *observer; /* NULL but in a rehearsal. */
     struct bucket match_warnings;
 
     struct reply_limit refusals;

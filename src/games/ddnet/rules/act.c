@@ -69,6 +69,10 @@ void ddnet_rule_act(struct protocol_context *ctx, const struct rule *rule, enum 
     enum log_level level = rule->action == RULE_LOG ? LOG_INFO : LOG_DEBUG;
     const char *player = ddnet_player_of(ctx)->naming.granted;
 
+    if (ddnet_route_of(ctx)->observer) {
+        ddnet_route_of(ctx)->observer->hit(ctx, rule);
+        return;
+    }
     rule_hits_add(rule->hits);
     protocol_log(ctx, level, "rule matched", FIELD_TEXT("rule", rule->name),
                  FIELD_TEXT("direction", direction_name(direction)), FIELD_TEXT("kind", kind),

@@ -14,7 +14,7 @@ static const struct rate match_warning_rate = { 1, 60 * NS_PER_S };
 /* Or else padding a line would get it past the rule. */
 static bool matches_in_doubt(const struct rule *rule)
 {
-    return rule->action == RULE_DROP || rule->action == RULE_MASK || rule_punishes(rule);
+    return rule_drops(rule) || rule->action == RULE_MASK;
 }
 
 bool ddnet_rule_matches_text(struct protocol_context *ctx, const struct rule *rule,
@@ -22,15 +22,15 @@ bool ddnet_rule_matches_text(struct protocol_context *ctx, const struct rule *ru
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
     enum finding finding = search_text(&route->searcher, rule, text, NULL);
+    const char *warning = matches_in_doubt(rule) ? "pattern too costly, so taken as matched"
+                                                 : "pattern too costly, so not matched";
 
     if (finding != FOUND_UNKNOWN)
         return finding == FOUND_ALL;
-    route->costly_rule = rule;
-    if (ctx->session && bucket_take(&route->match_warnings, match_warning_rate, 1, ctx->now_ns))
-        protocol_log(ctx, LOG_WARN,
-                     matches_in_doubt(rule) ? "pattern too costly, so taken as matched"
-                                            : "pattern too costly, so not matched",
-                     FIELD_TEXT("rule", rule->name));
+    if (route->observer)
+        route->observer->gave_up(ctx, rule, warning);
+    else if (bucket_take(&route->match_warnings, match_warning_rate, 1, ctx->now_ns))
+        protocol_log(ctx, LOG_WARN, warning, FIELD_TEXT("rule", rule->name));
     return matches_in_doubt(rule);
 }
 

@@ -3,10 +3,7 @@
 
 #include "games/ddnet/state.h"
 
-/*
- * Whether the text meets all that the rule asks of a text. Both use only the route's spec and
- * state, so they work without a session.
- */
+/* Whether the text meets all that the rule asks of a text. */
 bool ddnet_rule_matches_text(struct protocol_context *ctx, const struct rule *rule,
                              const char *text);
 /* By its kind, direction, route and text. */

@@ -97,8 +97,8 @@ static void mask(struct protocol_context *ctx, const struct rule *rule, struct d
     ddnet_edit_replace(edit, text, masked);
 }
 
-/* False if the player is kicked. */
-static bool judge(struct protocol_context *ctx, struct ddnet_edit *edit, enum rule_subject subject)
+bool ddnet_name_rules_judge(struct protocol_context *ctx, struct ddnet_edit *edit,
+                            enum rule_subject subject)
 {
     const struct rule_set *set = ddnet_settings_of(ctx->route->spec)->rules;
     struct ddnet_player *player = ddnet_player_of(ctx);
@@ -140,7 +140,8 @@ static bool judge(struct protocol_context *ctx, struct ddnet_edit *edit, enum ru
 
 bool ddnet_name_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)
 {
-    return judge(ctx, edit, RULE_ON_NAME) && judge(ctx, edit, RULE_ON_CLAN);
+    return ddnet_name_rules_judge(ctx, edit, RULE_ON_NAME) &&
+           ddnet_name_rules_judge(ctx, edit, RULE_ON_CLAN);
 }
 
 bool ddnet_name_rules_would_change(struct protocol_context *ctx,

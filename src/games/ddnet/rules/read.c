@@ -1,5 +1,6 @@
 #include "games/ddnet/rules/read.h"
 
+#include "base/log.h"
 #include "games/ddnet/rules/hits.h"
 #include "games/ddnet/rules/memory.h"
 #include "games/ddnet/rules/read_action.h"
@@ -118,6 +119,9 @@ static bool read_words(const struct reading *r)
         return false;
     path = source_path(r->file, value->text);
     r->rule->words = path ? word_list_read(path, r->err) : NULL;
+    if (r->rule->words && word_list_is_empty(r->rule->words))
+        log_warn("the word list is empty, so its rule matches nothing", FIELD_TEXT("file", path),
+                 FIELD_TEXT("rule", r->rule->name));
     free(path);
     return r->rule->words || source_blame(r->file, value->key, value->place);
 }

@@ -132,6 +132,11 @@ void word_list_free(struct word_list *list)
     free(list);
 }
 
+bool word_list_is_empty(const struct word_list *list)
+{
+    return list->nodes.count == 0;
+}
+
 /* The end of the longest entry that begins at `first`, or 0. */
 static size_t entry_end(const struct word_list *list, const struct folded *text, size_t first)
 {

@@ -12,6 +12,7 @@ struct word_list;
 struct word_list *word_list_read(const char *path, struct error *err);
 struct word_list *word_list_parse(const void *text, size_t len, struct error *err);
 void word_list_free(struct word_list *list);
+bool word_list_is_empty(const struct word_list *list);
 
 /*
  * Whether the text holds an entry as whole words. With `hits`, it marks them all, as fold_mark()
