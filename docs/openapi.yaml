@@ -590,7 +590,7 @@ components:
         queued: {type: integer}
     Sanction:
       type: object
-      required: [id, kind, ip, route, reason, by, at, until]
+      required: [id, kind, ip, route, reason, by, at, until, login, level, names]
       properties:
         id: {type: integer}
         kind: {type: string, enum: [ban, mute]}
@@ -600,6 +600,23 @@ components:
         by: {type: string}
         at: {type: string, format: date-time}
         until: {type: string, format: date-time, nullable: true, description: null until lifted.}
+        login:
+          type: string
+          nullable: true
+          description: The rcon login that the server confirmed. null for a shared password.
+        level:
+          type: string
+          nullable: true
+          description: admin (the API too), moderator, helper or rule. null if none was stored.
+        names:
+          type: array
+          items: {type: string}
+          description: The players whom it hit when it was made, on any instance.
+        replaced:
+          type: object
+          additionalProperties: true
+          description: >-
+            Only in the answer to a POST that took another sanction's place: that one, in this form.
     Rule:
       type: object
       required: [name, message, action, hits]

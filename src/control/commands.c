@@ -5,6 +5,7 @@
 #include "control/core.h"
 #include "control/history.h"
 #include "control/moves.h"
+#include "control/ranks.h"
 #include "control/route_news.h"
 
 #include <inttypes.h>
@@ -66,7 +67,9 @@ void commands_enforce(struct control *control, const struct sanction *sanction,
         [SANCTION_EXPIRED] = "sanction expired",
     };
     struct selector covered = { .has_range = true, .range = span_of_cidr(&sanction->range) };
-    struct order order = { .kind = ORDER_CHECK_MUTE, .reason = sanction->reason };
+    struct order order = { .kind = ORDER_CHECK_MUTE,
+                           .reason = sanction->reason,
+                           .level = sanction_level(sanction, clock_unix_ms()) };
     size_t found = 0;
 
     memcpy(covered.route, sanction->route, sizeof covered.route);
@@ -115,7 +118,9 @@ static void list_sanctions(struct control *control, const struct command *comman
 static void kick(struct control *control, const struct command *command,
                  struct command_result *result)
 {
-    const struct order order = { .kind = ORDER_KICK, .reason = command->reason };
+    const struct order order = { .kind = ORDER_KICK,
+                                 .reason = command->reason,
+                                 .level = command->level };
 
     result->count = relay_order(control->relay, &command->target, &order).found;
     if (result->count == 0 && !result->shared)
@@ -141,6 +146,10 @@ static void impose(struct control *control, const struct command *command,
     sanction->level = command->level;
     sanction->at_ms = clock_unix_ms();
     sanction->until_ms = command->duration_ms ? sanction->at_ms + command->duration_ms : 0;
+    sanction->names = result->names;
+    if (!ranks_allow_replacing(store_sanctions(control->store), &command->target.range, result))
+        return;
+    result->count = result->elsewhere;
     control->reached = &result->count;
     if (!store_add_span(control->store, sanction, &command->target.range, &result->error))
         result->status = COMMAND_FAILED;
@@ -220,9 +229,12 @@ static void lift(struct control *control, const struct command *command,
     size_t count = 0;
     struct sanction *found = find_to_lift(control, command, &count, result);
     size_t sessions = 0;
+    struct sanction other;
 
-    if (!found)
+    if (!found || !ranks_allow_lifting(command, found, &count, result)) {
+        free(found);
         return;
+    }
     result->sanction = found[0];
     control->reached = &sessions;
     if (store_lift_all(control->store, found, count, &result->error))
@@ -230,6 +242,9 @@ static void lift(struct control *control, const struct command *command,
     else
         result->status = COMMAND_FAILED;
     control->reached = NULL;
+    result->still_covered =
+        sanctions_find(store_sanctions(control->store), found[0].kind, &found[0].range.ip,
+                       found[0].route, clock_unix_ms(), &other);
     free(found);
 }
 
@@ -313,6 +328,9 @@ static const struct {
 void commands_finish(struct control *control, const struct command *command,
                      const struct command_result *result, command_done *done, void *arg)
 {
+    if (inquiries_hold_result(control, command, result))
+        return;
+    inquiries_report(control, command, result);
     history_note_command(control, command, result);
     if (!handlers[command->kind].unlogged)
         log_command(command, result);
@@ -320,16 +338,51 @@ void commands_finish(struct control *control, const struct command *command,
         done(arg, command, result);
 }
 
-static void run(struct control *control, const struct command *command, bool shared,
-                command_done *done, void *arg)
+/* Notes whom the command is about to hit. False if it must not. */
+static bool take_aim(struct control *control, const struct command *command,
+                     const struct sighting *elsewhere, struct command_result *result)
 {
-    struct command_result result = { .shared = shared };
+    bool imposes = command->kind == COMMAND_BAN || command->kind == COMMAND_MUTE;
+    struct sighting seen = { 0 };
 
-    if (command->kind == COMMAND_MOVE) {
-        moves_begin(control, command, shared, done, arg);
-        return;
+    if (!command_hits_players(command))
+        return true;
+    if (!ranks_look(control, command, &seen))
+        return commands_fail(result, COMMAND_FAILED, "out of memory");
+    if (command->kind == COMMAND_MOVE)
+        result->missed = seen.count; /* Until they are sent. */
+    result->names = seen.names;
+    ranks_merge(&seen, elsewhere);
+    result->spared = seen.spared;
+    /* A sanction holds there for sure; of a kick or move, the others tell afterwards. */
+    if (imposes) {
+        result->names = seen.names;
+        result->elsewhere = elsewhere->count;
     }
-    handlers[command->kind].run(control, command, &result);
+    return ranks_allow_hitting(command, &seen, result);
+}
+
+static bool share(struct control *control, const struct command *command)
+{
+    return !command->relayed && command_is_shared(command) &&
+           (!(command_types[command->kind].takes & TAKES_DESTINATION) ||
+            relay_find_route(control->relay, command->destination)) &&
+           store_share(control->store, command);
+}
+
+void commands_run(struct control *control, const struct command *command,
+                  const struct sighting *elsewhere, size_t silent, command_done *done, void *arg)
+{
+    struct command_result result = { .silent = silent };
+
+    if (take_aim(control, command, elsewhere, &result)) {
+        result.shared = share(control, command);
+        if (command->kind == COMMAND_MOVE) {
+            moves_begin(control, command, &result, done, arg);
+            return;
+        }
+        handlers[command->kind].run(control, command, &result);
+    }
     commands_finish(control, command, &result, done, arg);
     session_list_fini(&result.sessions);
     free(result.sanctions);
@@ -339,13 +392,11 @@ static void run(struct control *control, const struct command *command, bool sha
 void commands_submit(struct control *control, const struct command *command, command_done *done,
                      void *arg)
 {
-    bool for_all =
-        command_is_shared(command) && (!(command_types[command->kind].takes & TAKES_DESTINATION) ||
-                                       relay_find_route(control->relay, command->destination));
     struct command prepared = *command;
 
     history_prepare_command(control, &prepared);
-    run(control, &prepared, for_all && store_share(control->store, command), done, arg);
+    if (!inquiries_hold_command(control, &prepared, done, arg))
+        commands_run(control, &prepared, &(struct sighting){ 0 }, 0, done, arg);
 }
 
 void commands_take_shared(struct control *control, const struct command *command)
@@ -355,6 +406,8 @@ void commands_take_shared(struct control *control, const struct command *command
 
     relay_list_sessions(control->relay, &command->target, &players);
     if (players.count > 0)
-        run(control, command, false, NULL, NULL);
+        commands_run(control, command, &(struct sighting){ 0 }, 0, NULL, NULL);
+    else
+        inquiries_report(control, command, &(struct command_result){ 0 });
     session_list_fini(&players);
 }

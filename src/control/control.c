@@ -68,6 +68,11 @@ static void on_shared_command(void *arg, const struct command *command)
     commands_take_shared(arg, command);
 }
 
+static void on_notice(void *arg, const struct notice *notice)
+{
+    inquiries_take_notice(arg, notice);
+}
+
 static void record_input(void *store, const struct player_input *input)
 {
     store_record_input(store, input);
@@ -168,6 +173,7 @@ static void on_tick(LOOP_ARG)
 
     store_poll(control->store);
     moves_expire(control, false);
+    inquiries_tick(control);
     if (++control->ticks % SERVER_REFRESH_TICKS == 0)
         dns_refresh_servers(control);
     if (control->ticks % RETRY_TICKS == 0)
@@ -237,7 +243,8 @@ static bool equip(struct control *control, struct error *err)
                                             .instance = config->instance,
                                             .record_inputs = config->record_inputs,
                                             .history_days = config->history_days };
-    const struct store_hooks hooks = { control, on_sanction, on_name_lost, on_shared_command };
+    const struct store_hooks hooks = { control, on_sanction, on_name_lost, on_shared_command,
+                                       .notice = on_notice };
 
     control->base = new_base();
     if (!control->base)
@@ -273,6 +280,7 @@ struct control *control_new(struct config *config, struct error *err)
     control->config = control->first_config = config;
     list_init(&control->watchers);
     list_init(&control->moves);
+    inquiries_init(&control->inquiries);
     list_init(&control->refreshes);
     if (equip(control, err))
         return control;
@@ -282,6 +290,7 @@ struct control *control_new(struct config *config, struct error *err)
 
 void control_run(struct control *control)
 {
+    inquiries_tick(control);
     while (!control->quitting && event_base_loop(control->base, EVLOOP_ONCE) == 0)
         continue;
 }
@@ -315,6 +324,7 @@ void control_stop(struct control *control)
     posts_hold(&control->posts);
     resolver_stop(&control->resolver);
     /* What staff asked for a moment ago is carried out, not lost. */
+    inquiries_stop(control);
     take_last_requests(control);
     moves_expire(control, true);
     relay_stop(control->relay);

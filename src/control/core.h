@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/control.h"
+#include "control/inquiries.h"
 #include "control/posts.h"
 #include "control/resolver.h"
 
@@ -24,6 +25,7 @@ struct control {
     uint64_t last_reload;
     size_t reloads_under_way;
 
+    struct inquiries inquiries;
     struct list moves; /* Waiting for their destination's probe. */
     size_t move_count;
     struct list refreshes; /* Of servers' names. */

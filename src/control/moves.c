@@ -15,6 +15,9 @@ struct move {
     struct list node;
     struct command command;
     bool shared;
+    size_t spared;
+    size_t silent;
+    size_t players; /* Those here whom it is meant for. */
     uint64_t destination_id;
     uint64_t limit_ns;
     command_done *done;
@@ -24,6 +27,9 @@ struct move {
 static void finish(struct control *control, const struct move *move, struct command_result *result)
 {
     result->shared = move->shared;
+    result->spared = move->spared;
+    result->silent = move->silent;
+    result->missed = move->players - MIN(result->count, move->players);
     commands_finish(control, &move->command, result, move->done, move->arg);
 }
 
@@ -61,7 +67,7 @@ static void fail_for(struct command_result *result, enum command_status status,
 
 static size_t send_unhindered(struct control *control, struct route *destination,
                               const struct session_list *players, const struct order *order,
-                              enum obstacle *last_met)
+                              enum obstacle *last_met, struct name_list *names)
 {
     size_t sent = 0;
 
@@ -69,14 +75,17 @@ static size_t send_unhindered(struct control *control, struct route *destination
         struct selector player = { .session_id = players->items[i].id };
         enum obstacle obstacle;
 
-        if (!(players->items[i].abilities & ABILITY_MOVE))
+        if (!(players->items[i].abilities & ABILITY_MOVE) ||
+            level_yields_to(order->level, players->items[i].level))
             continue;
         obstacle = obstacle_for(control, destination, &players->items[i]);
         memcpy(player.route, players->items[i].route, sizeof player.route);
-        if (obstacle == OBSTACLE_NONE)
-            sent += relay_order(control->relay, &player, order).obeyed;
-        else
+        if (obstacle != OBSTACLE_NONE) {
             *last_met = obstacle;
+        } else if (relay_order(control->relay, &player, order).obeyed) {
+            sent++;
+            name_list_add(names, players->items[i].name);
+        }
     }
     return sent;
 }
@@ -88,6 +97,7 @@ static void send_players(struct control *control, const struct move *move,
     const struct order order = {
         .kind = ORDER_MOVE,
         .reason = move->command.reason,
+        .level = move->command.level,
         .destination = spec->name,
         .port = spec->public_port ? spec->public_port : route_listen(destination).port,
         .evacuates = move->command.evacuates,
@@ -97,7 +107,8 @@ static void send_players(struct control *control, const struct move *move,
     enum obstacle obstacle = OBSTACLE_NONE;
 
     if (listed)
-        result->count = send_unhindered(control, destination, &players, &order, &obstacle);
+        result->count =
+            send_unhindered(control, destination, &players, &order, &obstacle, &result->names);
     if (!listed)
         commands_fail(result, COMMAND_FAILED, "out of memory");
     else if (players.count == 0 && !move->shared)
@@ -106,7 +117,7 @@ static void send_players(struct control *control, const struct move *move,
         fail_for(result, COMMAND_UNSUPPORTED, spec->name, obstacle);
     else if (result->count == 0 && order.evacuates)
         commands_fail(result, COMMAND_UNSUPPORTED, "the player's own server answers again");
-    else if (result->count == 0 && players.count > 0)
+    else if (result->count == 0 && players.count > move->spared)
         commands_fail(result, COMMAND_UNSUPPORTED, "only a DDNet player can be moved");
     session_list_fini(&players);
 }
@@ -158,11 +169,17 @@ static bool check(struct control *control, const struct move *move, struct route
     return result->status == COMMAND_DONE;
 }
 
-void moves_begin(struct control *control, const struct command *command, bool shared,
-                 command_done *done, void *arg)
+void moves_begin(struct control *control, const struct command *command,
+                 const struct command_result *begun, command_done *done, void *arg)
 {
     struct route *destination = relay_find_route(control->relay, command->destination);
-    struct move move = { .command = *command, .shared = shared, .done = done, .arg = arg };
+    struct move move = { .command = *command,
+                         .shared = begun->shared,
+                         .spared = begun->spared,
+                         .silent = begun->silent,
+                         .players = begun->missed,
+                         .done = done,
+                         .arg = arg };
     struct command_result result = { 0 };
     struct move *waiting;
 

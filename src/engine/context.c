@@ -116,10 +116,11 @@ void protocol_log_line(struct protocol_context *ctx, enum log_level level, const
     log_line(level, message, all);
 }
 
-bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out)
+bool protocol_find_mute(struct protocol_context *ctx, enum level level, struct sanction *out)
 {
-    return sanctions_find(call_of(ctx)->shard->engine->settings.sanctions, SANCTION_MUTE,
-                          &ctx->peer->addr.ip, ctx->route->spec->name, ctx->unix_ms, out);
+    return sanctions_find_for(call_of(ctx)->shard->engine->settings.sanctions, SANCTION_MUTE,
+                              &ctx->peer->addr.ip, ctx->route->spec->name, level, ctx->unix_ms,
+                              out);
 }
 
 bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,

@@ -103,7 +103,7 @@ void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const cha
 /* `reply` follows if the session still lives. False if the control thread has fallen behind. */
 bool protocol_submit(struct protocol_context *ctx, const struct command *command);
 /* These three take a short mutex, so they are not for every datagram. */
-bool protocol_find_mute(struct protocol_context *ctx, struct sanction *out);
+bool protocol_find_mute(struct protocol_context *ctx, enum level level, struct sanction *out);
 /* As names_claim(), for this session. */
 bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                          char granted[GAME_NAME_MAX + 1]);

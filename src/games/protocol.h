@@ -33,6 +33,7 @@ struct order {
     enum order_kind kind;
     const char *reason; /* Never NULL; may be empty. */
     const struct sanction *ban;
+    enum level level; /* Of the staff behind it. A player at a higher one is spared. */
     const char *destination;
     uint16_t port;
     bool evacuates; /* Of ORDER_MOVE, as in its command. It is given only while the server is down.

@@ -64,6 +64,12 @@ const struct command_type command_types[COMMAND_KINDS] = {
 };
 /* clang-format on */
 
+bool command_hits_players(const struct command *command)
+{
+    return command->kind == COMMAND_KICK || command->kind == COMMAND_MOVE ||
+           command->kind == COMMAND_BAN || command->kind == COMMAND_MUTE;
+}
+
 bool command_is_shared(const struct command *command)
 {
     const struct selector *target = &command->target;
@@ -99,6 +105,21 @@ struct command_text command_term_text(int64_t ms, bool ends)
     return out;
 }
 
+struct command_text command_sanction_text(const struct sanction *sanction, int64_t now_ms,
+                                          bool shows_by)
+{
+    const char *level = level_name(sanction->level);
+    const char *by = shows_by ? sanction->by : level ? level : "";
+    struct command_text out;
+    struct writer w = writer_of(out.text, sizeof out.text);
+
+    writer_printf(&w, "a %s %s%s%s", sanction_kind_name(sanction->kind),
+                  command_term_text(sanction->until_ms - now_ms, sanction->until_ms).text,
+                  *by ? " by " : "", by);
+    writer_finish(&w);
+    return out;
+}
+
 static bool skip(const char **text, const char *word)
 {
     bool found = strncmp(*text, word, strlen(word)) == 0;
@@ -110,7 +131,9 @@ static bool skip(const char **text, const char *word)
 struct command_text command_done_text(const struct command *command, const char *target,
                                       size_t count)
 {
-    struct command_text players = command_count_text(count, "player");
+    struct command_text players = count == COUNT_UNKNOWN
+                                      ? (struct command_text){ "an unknown number of players" }
+                                      : command_count_text(count, "player");
     struct command_text out;
     struct writer w = writer_of(out.text, sizeof out.text);
     bool at_range = command->target.has_range;

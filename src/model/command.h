@@ -141,12 +141,15 @@ enum obstacle {
 /* Valid only during the call that hands it over. */
 struct command_result {
     enum command_status status;
-    struct error error;                /* Why, unless COMMAND_DONE. */
-    enum obstacle obstacle;            /* For a move that reached nobody. */
-    size_t count;                      /* Sessions reached, or sanctions lifted. */
-    bool shared;                       /* Passed on to the other instances too. */
-    size_t elsewhere;                  /* Of `count`, those on other instances. */
-    size_t silent;                     /* Instances that did not say what happened there. */
+    struct error error;     /* Why, unless COMMAND_DONE. */
+    enum obstacle obstacle; /* For a move that reached nobody. */
+    size_t count;           /* Sessions reached, or sanctions lifted. */
+    bool shared;            /* Passed on to the other instances too. */
+    size_t elsewhere;       /* Of `count`, those on other instances. */
+    size_t spared; /* Players, or sanctions not lifted, of a higher level than the command's. */
+    size_t missed; /* Players whom a kick or move across instances was meant for, in vain. */
+    size_t silent; /* Instances that did not say what happened there. */
+    bool still_covered; /* After a lift: another sanction holds on the range, or on its start. */
     struct name_list names;            /* Of the players reached, on any instance. */
     struct sanction sanction;          /* The one just made, or the last one lifted. */
     struct sanction replaced;          /* By the one just made. Its id is 0 if there was none. */
@@ -155,6 +158,8 @@ struct command_result {
     struct history_entry *history;     /* For COMMAND_HISTORY: the newest of `count`. */
 };
 
+/* A kick, move, ban or mute. */
+bool command_hits_players(const struct command *command);
 /* Whether the other instances are to carry it out too. */
 bool command_is_shared(const struct command *command);
 /* An address or a range; or a client as the lists show it, whose port is left out. */
@@ -171,6 +176,10 @@ struct command_text {
 struct command_text command_count_text(size_t count, const char *noun);
 /* "for 5 minutes", or "until lifted" if it does not end. */
 struct command_text command_term_text(int64_t ms, bool ends);
+/* "a mute until lifted by admin". `by` holds an address, and so may be left out. */
+struct command_text command_sanction_text(const struct sanction *sanction, int64_t now_ms,
+                                          bool shows_by);
+#define COUNT_UNKNOWN SIZE_MAX
 /* The row's `done`, filled in. `target` is the caller's word for it, such as "session 7". */
 struct command_text command_done_text(const struct command *command, const char *target,
                                       size_t count);

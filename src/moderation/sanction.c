@@ -56,6 +56,12 @@ bool sanction_is_over(const struct sanction *sanction, int64_t now_ms)
     return sanction_end_ms(sanction) <= now_ms;
 }
 
+enum level sanction_level(const struct sanction *sanction, int64_t now_ms)
+{
+    return now_ms < sanction->floor_until_ms ? MAX(sanction->floor_level, sanction->level)
+                                             : sanction->level;
+}
+
 struct sanctions *sanctions_new(void)
 {
     struct sanctions *table = calloc(1, sizeof *table);
@@ -124,6 +130,12 @@ static struct entry *first_of(const struct sanctions *table, enum sanction_kind 
 bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const struct ip *ip,
                     const char *route, int64_t now_ms, struct sanction *out)
 {
+    return sanctions_find_for(table, kind, ip, route, LEVEL_NONE, now_ms, out);
+}
+
+bool sanctions_find_for(struct sanctions *table, enum sanction_kind kind, const struct ip *ip,
+                        const char *route, enum level level, int64_t now_ms, struct sanction *out)
+{
     const struct sanction *best = NULL;
     bool v4 = ip_is_v4(ip);
 
@@ -140,6 +152,7 @@ bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const stru
             const struct sanction *found = &e->sanction;
 
             if ((!found->route[0] || strcmp(found->route, route) == 0) &&
+                !level_yields_to(sanction_level(found, now_ms), level) &&
                 !sanction_is_over(found, now_ms) &&
                 (!best || sanction_end_ms(found) >= sanction_end_ms(best)))
                 best = found;

@@ -42,6 +42,9 @@ const char *sanction_kind_name(enum sanction_kind kind);
 int64_t sanction_end_ms(const struct sanction *sanction);
 bool sanction_is_over(const struct sanction *sanction, int64_t now_ms);
 
+/* The level that it counts as: its own, or the floor's while that lasts. */
+enum level sanction_level(const struct sanction *sanction, int64_t now_ms);
+
 /* NULL without memory. */
 struct sanctions *sanctions_new(void);
 void sanctions_free(struct sanctions *table);
@@ -49,6 +52,9 @@ void sanctions_free(struct sanctions *table);
 /* Of the sanctions that hold for this address on this route, copies out the one that ends last. */
 bool sanctions_find(struct sanctions *table, enum sanction_kind kind, const struct ip *ip,
                     const char *route, int64_t now_ms, struct sanction *out);
+/* The same for someone who is logged in at `level`, and on whom lower staff's have no hold. */
+bool sanctions_find_for(struct sanctions *table, enum sanction_kind kind, const struct ip *ip,
+                        const char *route, enum level level, int64_t now_ms, struct sanction *out);
 
 /* These are for the control thread; what they return is valid until the table changes. */
 const struct sanction *sanctions_by_id(const struct sanctions *table, uint64_t id);

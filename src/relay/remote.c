@@ -59,13 +59,31 @@ struct ordering {
     size_t obeyed;
     size_t queries;
     size_t queries_obeyed;
+    size_t spared;
 };
+
+static bool is_spared(const struct session *session, const struct order *order)
+{
+    const struct protocol *protocol = session->shard->protocol;
+    struct session_info info = { 0 };
+
+    if (protocol->describe)
+        protocol->describe(&session->view, &info);
+    return level_yields_to(order->level, info.level);
+}
 
 static void give_order(struct session *session, void *arg)
 {
     struct ordering *ordering = arg;
     bool is_query = session->view.trust == TRUST_QUERY;
 
+    if (is_spared(session, ordering->order)) {
+        ordering->spared++;
+        /* The mute may have taken the place of one that did hold. */
+        if (ordering->order->kind == ORDER_CHECK_MUTE)
+            call_order(session, ordering->order);
+        return;
+    }
     ordering->queries += is_query;
     if (call_order(session, ordering->order))
         (*(is_query ? &ordering->queries_obeyed : &ordering->obeyed))++;
@@ -77,6 +95,7 @@ struct order_tally relay_order(struct relay *relay, const struct selector *selec
     struct ordering ordering = { order };
     size_t found = visit_selected(relay, selector, give_order, &ordering);
 
+    found -= ordering.spared;
     /* A client may query the server from a second port while it plays, and is still one player. */
     if (found > ordering.queries)
         return (struct order_tally){ found - ordering.queries, ordering.obeyed };

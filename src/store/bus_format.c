@@ -1,5 +1,6 @@
 #include "store/bus_format.h"
 
+#include "base/parse.h"
 #include "base/reader.h"
 #include "store/fields.h"
 
@@ -183,15 +184,42 @@ bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
     return claim->held;
 }
 
-void bus_write_command(struct writer *w, const struct command *command,
-                       const struct bus_identity *from)
+static void open_message(struct writer *w, const struct bus_identity *from)
 {
     open_entry(w, from->instance);
     json_write_key(w, "run");
     writer_printf(w, "\"%016" PRIx64 "\"", from->run);
+}
+
+static bool read_sender(const json_t *object, struct bus_identity *from, struct error *err)
+{
+    const char *run = json_string_value(json_object_get(object, "run"));
+    struct reader r = reader_of(run, run ? strlen(run) : 0);
+
+    if (run && !read_run(&r, &from->run))
+        return error_set(err, "\"run\" is not 16 hex digits");
+    return field_text(object, "instance", from->instance, sizeof from->instance, err);
+}
+
+static bool read_question(const json_t *object, uint64_t *out, struct error *err)
+{
+    int64_t question = 0;
+    bool ok = field_number(object, "question", 0, QUESTION_MAX, &question, err);
+
+    *out = (uint64_t)question;
+    return ok;
+}
+
+void bus_write_command(struct writer *w, const struct command *command,
+                       const struct bus_identity *from)
+{
+    open_message(w, from);
     json_write_text(w, "command", command_types[command->kind].name);
     json_write_text(w, "ip", span_text(&command->target.range).text);
     json_write_text(w, "by", command->by);
+    field_write_rank(w, command->login, command->level);
+    if (command->question)
+        json_write_count(w, "question", command->question);
     if (command_types[command->kind].takes & TAKES_DESTINATION)
         json_write_text(w, "destination", command->destination);
     if (command_types[command->kind].takes & TAKES_REASON)
@@ -219,19 +247,16 @@ static bool read_command(const json_t *object, struct command *out, struct bus_i
 {
     const char *name = field_required(object, "command", err);
     const char *ip = name ? field_required(object, "ip", err) : NULL;
-    const char *run = json_string_value(json_object_get(object, "run"));
-    struct reader r = reader_of(run, run ? strlen(run) : 0);
 
     if (!ip || !span_parse(ip, &out->target.range, err) || !read_kind(name, &out->kind, err))
         return false;
-    if (run && !read_run(&r, &from->run))
-        return error_set(err, "\"run\" is not 16 hex digits");
     return (!(command_types[out->kind].takes & TAKES_DESTINATION) ||
             field_required(object, "destination", err)) &&
            field_text(object, "destination", out->destination, sizeof out->destination, err) &&
            field_text(object, "reason", out->reason, sizeof out->reason, err) &&
            field_text(object, "by", out->by, sizeof out->by, err) &&
-           field_text(object, "instance", from->instance, sizeof from->instance, err);
+           field_rank(object, out->login, &out->level, err) &&
+           read_question(object, &out->question, err) && read_sender(object, from, err);
 }
 
 bool bus_read_command(const char *text, size_t len, struct command *out, struct bus_identity *from,
@@ -242,6 +267,82 @@ bool bus_read_command(const char *text, size_t len, struct command *out, struct 
     *out = (struct command){ .target.has_range = true, .relayed = true };
     *from = (struct bus_identity){ 0 };
     return object && read_command(object, out, from, err);
+}
+
+static const char *const notice_kinds[NOTICE_KINDS] = { "here", "gone", "question", "answer" };
+
+static void write_answer(struct writer *w, const struct notice *notice)
+{
+    const struct sighting *seen = &notice->sighting;
+
+    json_write_count(w, "count", seen->count);
+    field_write_names(w, &seen->names);
+    if (*notice->failure)
+        json_write_text(w, "failure", notice->failure);
+    if (seen->spared == 0)
+        return;
+    json_write_count(w, "spared", seen->spared);
+    json_write_text(w, "level", level_name(seen->level));
+    json_write_text(w, "name", seen->name);
+    json_write_text(w, "route", seen->route);
+    json_write_flag(w, "vetoes", seen->vetoes);
+}
+
+void bus_write_notice(struct writer *w, const struct notice *notice,
+                      const struct bus_identity *from)
+{
+    open_message(w, from);
+    json_write_text(w, "notice", notice_kinds[notice->kind]);
+    if (notice->question)
+        json_write_count(w, "question", notice->question);
+    if (notice->kind == NOTICE_QUESTION) {
+        json_write_text(w, "ip", span_text(&notice->target.range).text);
+        json_write_text(w, "level", level_name(notice->level));
+    } else if (notice->kind == NOTICE_ANSWER) {
+        write_answer(w, notice);
+    }
+    json_write_end(w);
+}
+
+static bool read_answer(const json_t *object, struct notice *out, struct error *err)
+{
+    struct sighting *seen = &out->sighting;
+    int64_t count = 0;
+    int64_t spared = 0;
+    bool ok = field_number(object, "count", 0, INT32_MAX, &count, err) &&
+              field_number(object, "spared", 0, INT32_MAX, &spared, err) &&
+              field_names(object, &seen->names, err) &&
+              field_text(object, "failure", out->failure, sizeof out->failure, err);
+
+    seen->count = (size_t)count;
+    seen->spared = (size_t)spared;
+    return ok &&
+           (spared == 0 || (field_level(object, "level", &seen->level, err) &&
+                            field_text(object, "name", seen->name, sizeof seen->name, err) &&
+                            field_text(object, "route", seen->route, sizeof seen->route, err) &&
+                            field_flag(object, "vetoes", &seen->vetoes, err)));
+}
+
+bool bus_read_notice(const char *text, size_t len, struct notice *out, struct error *err)
+{
+    json_auto_t *object = parse_entry(text, len, err);
+    const char *kind = object ? field_required(object, "notice", err) : NULL;
+    struct bus_identity from = { 0 };
+    const char *ip;
+    size_t index;
+
+    if (!kind || !parse_choice(kind, notice_kinds, NOTICE_KINDS, &index, err) ||
+        !field_required(object, "run", err) || !read_sender(object, &from, err))
+        return false;
+    *out = (struct notice){ (enum notice_kind)index, from.run };
+    if (!read_question(object, &out->question, err))
+        return false;
+    if (out->kind != NOTICE_QUESTION)
+        return out->kind != NOTICE_ANSWER || read_answer(object, out, err);
+    ip = field_required(object, "ip", err);
+    out->target.has_range = true;
+    return ip && span_parse(ip, &out->target.range, err) &&
+           field_level(object, "level", &out->level, err);
 }
 
 void bus_write_client_token(struct writer *w, const struct addr *client)

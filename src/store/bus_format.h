@@ -4,6 +4,7 @@
 #include "base/writer.h"
 #include "model/command.h"
 #include "model/input.h"
+#include "model/notice.h"
 #include "moderation/names_sharing.h"
 #include "store/sanction_version.h"
 
@@ -12,6 +13,7 @@
 #define INPUTS_STREAM "ddnet_proxy_inputs"
 #define INPUTS_PREFIX "ddnet.proxy.inputs."
 #define COMMANDS_SUBJECT "ddnet.proxy.commands"
+#define NOTICES_SUBJECT "ddnet.proxy.notices"
 #define NAME_TTL_NS (300 * NS_PER_S)
 
 enum { BUS_KEY_MAX = 511, BUS_VALUE_MAX = 8192 };
@@ -48,6 +50,10 @@ void bus_write_command(struct writer *w, const struct command *command,
                        const struct bus_identity *from);
 bool bus_read_command(const char *text, size_t len, struct command *out, struct bus_identity *from,
                       struct error *err);
+
+void bus_write_notice(struct writer *w, const struct notice *notice,
+                      const struct bus_identity *from);
+bool bus_read_notice(const char *text, size_t len, struct notice *out, struct error *err);
 
 /* An address as the last part of an input's subject. */
 void bus_write_client_token(struct writer *w, const struct addr *client);

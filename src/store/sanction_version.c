@@ -32,6 +32,12 @@ void sanction_version_write(struct writer *w, const struct sanction_version *ver
         json_write_text(w, "reason", sanction->reason);
         json_write_text(w, "by", sanction->by);
         field_write_time(w, "at_ms", sanction->at_ms);
+        field_write_rank(w, sanction->login, sanction->level);
+        field_write_names(w, &sanction->names);
+        if (sanction->floor_level != LEVEL_NONE) {
+            json_write_text(w, "floor_level", level_name(sanction->floor_level));
+            field_write_time(w, "floor_until_ms", sanction->floor_until_ms);
+        }
     }
     field_write_end(w, "until_ms", sanction->until_ms);
     field_write_time(w, "changed_ms", version->changed_ms);
@@ -66,6 +72,10 @@ bool sanction_version_read(const json_t *object, struct sanction_version *out, s
     if (!read_target(object, sanction, err) || !field_flag(object, "lifted", &out->lifted, err) ||
         !field_text(object, "reason", sanction->reason, sizeof sanction->reason, err) ||
         !field_text(object, "by", sanction->by, sizeof sanction->by, err) ||
+        !field_rank(object, sanction->login, &sanction->level, err) ||
+        !field_names(object, &sanction->names, err) ||
+        !field_level(object, "floor_level", &sanction->floor_level, err) ||
+        !field_number(object, "floor_until_ms", 0, TIME_MS_MAX, &sanction->floor_until_ms, err) ||
         !field_number(object, "at_ms", 0, TIME_MS_MAX, &sanction->at_ms, err) ||
         !field_number(object, "until_ms", 1, TIME_MS_MAX, &sanction->until_ms, err))
         return false;

@@ -9,7 +9,7 @@
 #define KEEP_FOREVER INT64_MAX
 
 /* Enough for any version's JSON, with every character escaped. */
-enum { SANCTION_VERSION_JSON_MAX = 4096 };
+enum { SANCTION_VERSION_JSON_MAX = 6144 };
 
 struct sanction_version {
     struct sanction sanction;

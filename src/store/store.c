@@ -290,6 +290,11 @@ bool store_share(struct store *store, const struct command *command)
     return HAS_NATS && store->replica && replica_share(store->replica, command);
 }
 
+bool store_notify(struct store *store, const struct notice *notice)
+{
+    return HAS_NATS && store->replica && replica_notify(store->replica, notice);
+}
+
 const struct history *store_history(const struct store *store)
 {
     return store->keeper.is_on ? &store->keeper.history : NULL;

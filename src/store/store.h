@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "model/command.h"
 #include "model/input.h"
+#include "model/notice.h"
 #include "moderation/names.h"
 #include "moderation/sanction.h"
 #include "store/folder.h"
@@ -38,7 +39,7 @@ enum sanction_change { SANCTION_MADE, SANCTION_LIFTED, SANCTION_EXPIRED };
 
 /*
  * Called on the control thread, from inside the store's functions, once the tables have changed.
- * Any may be NULL. They must not add or lift a sanction.
+ * Any may be NULL. Only `notice` may add or lift a sanction.
  */
 struct store_hooks {
     void *arg;
@@ -47,6 +48,7 @@ struct store_hooks {
     void (*name_lost)(void *arg, uint64_t session_id);
     /* A kick or move that another instance passed on. */
     void (*command)(void *arg, const struct command *command);
+    void (*notice)(void *arg, const struct notice *notice);
 };
 
 struct store_state {
@@ -100,6 +102,7 @@ bool store_lift_all(struct store *store, const struct sanction sanctions[], size
                     struct error *err);
 /* Passes a kick or move on to the other instances. False if they cannot be reached. */
 bool store_share(struct store *store, const struct command *command);
+bool store_notify(struct store *store, const struct notice *notice);
 
 /* NULL if none is kept. */
 const struct history *store_history(const struct store *store);

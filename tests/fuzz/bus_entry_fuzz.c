@@ -54,6 +54,20 @@ static void try_command(const char *value, size_t len, struct writer w)
         abort();
 }
 
+static void try_notice(const char *value, size_t len, struct writer w)
+{
+    struct notice notice;
+    struct notice again;
+    struct error err;
+
+    if (!bus_read_notice(value, len, &notice, &err))
+        return;
+    bus_write_notice(&w, &notice, &(struct bus_identity){ "one", notice.run });
+    if (!bus_read_notice((const char *)w.data, w.len, &again, &err) || again.kind != notice.kind ||
+        again.sighting.count != notice.sighting.count)
+        abort();
+}
+
 static void try_name(const char *wanted)
 {
     char name[GAME_NAME_MAX + 1];
@@ -84,6 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_sanction_version(key, (const char *)value, len, w);
     try_claim(key, (const char *)value, len, w);
     try_command((const char *)value, len, w);
+    try_notice((const char *)value, len, w);
     try_name(key);
     json_decref(bus_read_input((const char *)value, len, &client, &err));
     free(key);

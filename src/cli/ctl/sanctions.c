@@ -41,6 +41,18 @@ bool ctl_sanctions(struct ctl *ctl)
     return ctl_call(ctl, "GET", NULL) && print_sanctions(ctl);
 }
 
+static void say_what_was_replaced(const struct ctl *ctl)
+{
+    const json_t *old = json_object_get(ctl->answer.json, "replaced");
+    const char *until = ctl_text(old, "until");
+    const char *reason = ctl_text(old, "reason");
+
+    if (!ctl->json && json_is_object(old))
+        ctl_say("it replaced a %s until %.19s%s by %s%s%s", ctl_text(old, "kind"),
+                *until ? until : "lifted", *until ? "Z" : "", ctl_text(old, "by"),
+                *reason ? ": " : "", reason);
+}
+
 bool ctl_impose(struct ctl *ctl)
 {
     const char *target = ctl->arguments[0];
@@ -57,7 +69,10 @@ bool ctl_impose(struct ctl *ctl)
                         session ? json_count(session) : json_text(target));
     json_object_set_new(body, "route", json_text(route));
     ctl_path(ctl, "/v1/sanctions", NULL);
-    return ctl_call(ctl, "POST", json_incref(body)) && print_sanctions(ctl);
+    if (!ctl_call(ctl, "POST", json_incref(body)) || !print_sanctions(ctl))
+        return false;
+    say_what_was_replaced(ctl);
+    return true;
 }
 
 static struct ctl_text id_text(const json_t *sanction)

@@ -8,6 +8,7 @@
 #include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
+#include "games/ddnet/rcon/login.h"
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/act.h"
 #include "games/ddnet/rules/rules.h"
@@ -44,6 +45,8 @@ static bool route_open(struct protocol_context *ctx)
 
 static void route_changed(struct protocol_context *ctx)
 {
+    LIST_EACH_OF (struct ddnet_player, player, &ddnet_route_of(ctx)->players, node)
+        ddnet_login_rank(&player->staff, ctx->route->spec);
     ddnet_rules_index(ctx);
     ddnet_queries_follow_server(ctx);
     ddnet_listing_follow_spec(ctx);
@@ -155,8 +158,11 @@ static void describe(const struct protocol_session *session, struct session_info
         player && ddnet_hub_can_redirect(player) ? DDNET_DIALECT_TOKEN : dialect);
     if (dialect != DDNET_DIALECT_TOKENLESS)
         info->abilities = DDNET_PLAYER_ABILITIES;
-    if (dialect != DDNET_DIALECT_TOKENLESS && player)
+    if (dialect != DDNET_DIALECT_TOKENLESS && player) {
         text_copy(info->name, sizeof info->name, player->naming.granted);
+        info->level = ddnet_login_level(&player->staff);
+        info->level_is_local = player->staff.level_is_local;
+    }
 }
 
 const struct protocol ddnet_protocol = {

@@ -56,8 +56,13 @@ struct ddnet_naming {
 struct ddnet_staff {
     enum { DDNET_LOGGED_OUT, DDNET_LEVEL_COMES_NEXT, DDNET_LOGGED_IN } login;
     char role[RCON_ROLE_NAME_MAX + 1]; /* Empty if the server's line was not understood. */
-    uint16_t logins;                   /* Tells a reply that is meant for an earlier login. */
-    uint64_t offered;                  /* A bit for each command that the client completes. */
+    enum level level;                  /* The role's, under the route's settings. */
+    bool level_is_local;
+    char key[LOGIN_MAX + 1];   /* The login that the server confirmed; empty if there is none. */
+    char tried[LOGIN_MAX + 1]; /* That of all unanswered attempts; empty if they differ. */
+    uint64_t attempts;         /* How many those are. */
+    uint16_t logins;           /* Tells a reply that is meant for an earlier login. */
+    uint64_t offered;          /* A bit for each command that the client completes. */
     struct bucket commands;
 };
 

@@ -9,15 +9,37 @@
 
 #include <string.h>
 
+static json_t *names_json(const struct name_list *names)
+{
+    json_t *array = json_array();
+
+    for (const char *name = NULL; (name = name_list_next(names, name));)
+        array = json_appended(array, json_text(name));
+    return array;
+}
+
 json_t *admin_sanction_json(const struct sanction *sanction)
 {
     return json_pack(
-        "{s:o, s:s, s:s, s:o, s:o, s:o, s:s, s:o}", "id", json_count(sanction->id), "kind",
-        sanction_kind_name(sanction->kind), "ip", cidr_text(&sanction->range).text, "route",
+        "{s:o, s:s, s:s, s:o, s:o, s:o, s:s, s:o, s:o, s:s?, s:o}", "id", json_count(sanction->id),
+        "kind", sanction_kind_name(sanction->kind), "ip", cidr_text(&sanction->range).text, "route",
         sanction->route[0] ? json_text(sanction->route) : json_null(), "reason",
         json_text(sanction->reason), "by", json_text(sanction->by), "at",
         time_text(sanction->at_ms).text, "until",
-        sanction->until_ms ? json_text(time_text(sanction->until_ms).text) : json_null());
+        sanction->until_ms ? json_text(time_text(sanction->until_ms).text) : json_null(), "login",
+        sanction->login[0] ? json_text(sanction->login) : json_null(), "level",
+        level_name(sanction->level), "names", names_json(&sanction->names));
+}
+
+static json_t *made_json(const struct command_result *result)
+{
+    json_t *made = admin_sanction_json(&result->sanction);
+
+    if (!result->replaced.id ||
+        json_object_set_new(made, "replaced", admin_sanction_json(&result->replaced)) == 0)
+        return made;
+    json_decref(made);
+    return NULL;
 }
 
 void admin_list_sanctions(struct http_call *call, void *arg)
@@ -54,7 +76,7 @@ static void on_done(void *call, const struct command *command, const struct comm
     if (command->sanction_id)
         http_reply_empty(call);
     else
-        http_reply(call, 201, admin_sanction_json(&result->sanction));
+        http_reply(call, 201, made_json(result));
 }
 
 void admin_add_sanction(struct http_call *call, void *arg)

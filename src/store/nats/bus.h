@@ -19,6 +19,7 @@ enum bus_item_kind {
     BUS_SANCTION_VERSION, /* To the bus, it is written only if the key is still at `revision`. */
     BUS_CLAIM,
     BUS_COMMAND,
+    BUS_NOTICE,
 
     /* To the bus: removes the version's key, unless it has changed since `revision`. */
     BUS_PURGE,
@@ -54,6 +55,7 @@ struct bus_item {
         struct sanction_version version;
         struct name_claim claim;
         struct command command;
+        struct notice notice;
         struct bucket_extent extent;
         struct history_entry entry;
         struct error error;

@@ -33,6 +33,7 @@ struct exchange {
     struct side_thread recorder;
     struct side_thread history;
     natsSubscription *commands;
+    natsSubscription *notices;
     natsSubscription *answers;
     char answer_prefix[sizeof "_INBOX.0123456789abcdef."];
     bool loaded;
@@ -74,6 +75,8 @@ static bool subscribe(struct exchange *x, struct error *err)
     x->names_survey = (struct survey){ x->bus, nats, x->answer_prefix, NAMES_BUCKET };
     return nats_check(natsConnection_SubscribeSync(&x->commands, nats, COMMANDS_SUBJECT),
                       COMMANDS_SUBJECT, err) &&
+           nats_check(natsConnection_SubscribeSync(&x->notices, nats, NOTICES_SUBJECT),
+                      NOTICES_SUBJECT, err) &&
            nats_check(natsConnection_SubscribeSync(&x->answers, nats, answers), answers, err) &&
            make_bucket(js, SANCTIONS_BUCKET, 0, err) &&
            make_bucket(js, NAMES_BUCKET, NAME_TTL_NS, err) &&
@@ -173,6 +176,8 @@ static bool read_subscription(struct exchange *x, natsSubscription *subscription
         entry = stream_entry_of(message, 0, 0);
         if (subscription == x->commands)
             translate_command(x->bus, &entry);
+        else if (subscription == x->notices)
+            translate_notice(x->bus, &entry);
         else
             ok = read_answer(x, &entry, err);
         natsMsg_Destroy(message);
@@ -209,7 +214,8 @@ static bool read_all(struct exchange *x, struct error *err)
 {
     if (!read_watch(x, &x->sanctions, translate_sanction_version, err) ||
         !read_watch(x, &x->names, translate_claim, err) ||
-        !read_subscription(x, x->commands, err) || !read_subscription(x, x->answers, err))
+        !read_subscription(x, x->commands, err) || !read_subscription(x, x->notices, err) ||
+        !read_subscription(x, x->answers, err))
         return false;
     deliver_surveys(x);
     if (!x->loaded && has_loaded(x)) {
@@ -316,6 +322,7 @@ bool exchange_run(struct bus *bus, struct error *err)
     watch_stop(&x.sanctions);
     watch_stop(&x.names);
     natsSubscription_Destroy(x.commands);
+    natsSubscription_Destroy(x.notices);
     natsSubscription_Destroy(x.answers);
     connection_close(&x.connection);
     return ok;

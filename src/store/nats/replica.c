@@ -161,6 +161,10 @@ static void take_item(struct replica *replica, struct bus_item *item, uint64_t n
         if (hooks->command)
             hooks->command(hooks->arg, &item->command);
         break;
+    case BUS_NOTICE:
+        if (hooks->notice)
+            hooks->notice(hooks->arg, &item->notice);
+        break;
     case BUS_CONNECTED:
         take_connection(replica, now_ns);
         break;
@@ -329,6 +333,13 @@ bool replica_share(struct replica *replica, const struct command *command)
     return replica->connected && command_is_shared(command) &&
            queue_push(replica->bus->outbox,
                       &(struct bus_item){ .kind = BUS_COMMAND, .command = *command });
+}
+
+bool replica_notify(struct replica *replica, const struct notice *notice)
+{
+    return replica->connected &&
+           queue_push(replica->bus->outbox,
+                      &(struct bus_item){ .kind = BUS_NOTICE, .notice = *notice });
 }
 
 void replica_record_input(struct replica *replica, const struct player_input *input)

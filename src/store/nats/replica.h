@@ -32,4 +32,5 @@ void replica_publish(struct replica *replica, const struct sanction *sanction);
 void replica_publish_history(struct replica *replica, struct history_record *record);
 bool replica_share(struct replica *replica, const struct command *command);
 /* Safe from any thread. */
+bool replica_notify(struct replica *replica, const struct notice *notice);
 void replica_record_input(struct replica *replica, const struct player_input *input);

@@ -1,6 +1,7 @@
 #include "store/nats/sanctions.h"
 
 #include "base/clock.h"
+#include "store/fields.h"
 
 #define RESEND_AFTER_NS (5 * NS_PER_S)
 
@@ -70,6 +71,30 @@ static bool adopt(struct bus_sanctions *shared, struct sanction_version *version
     return true;
 }
 
+/*
+ * Whether a later version cuts short what its maker may not, and cannot have known of: a version is
+ * kept for as long as any that it knowingly replaced would have lasted.
+ */
+static bool cuts_short_unknowingly(const struct sanction_version *later,
+                                   const struct sanction_version *earlier)
+{
+    enum level level = later->sanction.level;
+
+    return !later->lifted && !earlier->lifted &&
+           (level == LEVEL_RULE || level_yields_to(level, earlier->sanction.level)) &&
+           later->keep_until_ms < sanction_end_ms(&earlier->sanction);
+}
+
+/* Returns whether it put the earlier one back on top, as every instance that sees both does. */
+static bool reinstate(struct bus_sanctions *shared, const struct sanction_version *later,
+                      struct sanction_version earlier)
+{
+    if (!cuts_short_unknowingly(later, &earlier) || later->changed_ms >= TIME_MS_MAX)
+        return false;
+    earlier.changed_ms = later->changed_ms + 1;
+    return adopt(shared, &earlier);
+}
+
 static void take_sanction_version(struct bus_sanctions *shared, struct bus_item *item)
 {
     struct record *record = ledger_find(shared->ledger, &item->version.sanction);
@@ -82,6 +107,9 @@ static void take_sanction_version(struct bus_sanctions *shared, struct bus_item 
         queue_push(shared->bus->purges, item);
         return;
     }
+    if (order > 0 ? record && record->in_force && reinstate(shared, &theirs, ours)
+                  : order < 0 && reinstate(shared, &ours, theirs))
+        order = -1;
     if (order > 0 && !adopt(shared, &item->version))
         return;
     record = ledger_find(shared->ledger, &theirs.sanction);

@@ -94,6 +94,17 @@ void translate_history_entry(struct bus *bus, const struct stream_entry *entry)
         skip(bus, entry, &why);
 }
 
+void translate_notice(struct bus *bus, const struct stream_entry *entry)
+{
+    struct bus_item item = { .kind = BUS_NOTICE };
+    struct error why;
+
+    if (!bus_read_notice(entry->data, entry->len, &item.notice, &why))
+        skip(bus, entry, &why);
+    else if (item.notice.run != bus->self.run)
+        bus_deliver(bus, &item);
+}
+
 struct subject sanction_version_subject(const struct bus *bus, const char *prefix,
                                         const struct sanction *sanction)
 {
@@ -148,6 +159,9 @@ natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char
     case BUS_COMMAND:
         bus_write_command(&value, &item->command, &bus->self);
         return publish(nats, COMMANDS_SUBJECT, NULL, &value, NULL, NULL);
+    case BUS_NOTICE:
+        bus_write_notice(&value, &item->notice, &bus->self);
+        return publish(nats, NOTICES_SUBJECT, NULL, &value, NULL, NULL);
     default:
         return NATS_OK;
     }

@@ -19,6 +19,7 @@ entry_reader translate_sanction_version;
 entry_reader translate_claim;
 entry_reader translate_command;
 entry_reader translate_history_entry;
+entry_reader translate_notice;
 /* Delivers that the sanctions bucket has no such key. */
 void translate_absence(struct bus *bus, const char *key);
 
@@ -26,8 +27,8 @@ void translate_absence(struct bus *bus, const char *key);
 struct subject sanction_version_subject(const struct bus *bus, const char *prefix,
                                         const struct sanction *sanction);
 /*
- * Publishes a version, a claim or a command without waiting. The answer about a version goes to
- * reply_prefix followed by its key.
+ * Publishes a version, a claim, a command or a notice without waiting. The answer about a version
+ * goes to reply_prefix followed by its key.
  */
 natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char *reply_prefix,
                          const struct bus_item *item);

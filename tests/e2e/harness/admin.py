@@ -192,11 +192,12 @@ class Admin:
         assert dropped() == count
 
 
-def start_admin(midlane, *arguments, env=None, **options):
+def start_admin(midlane, *arguments, env=None, address=ADMIN, **options):
     """Starts any command with the admin API at ADMIN."""
     __tracebackhide__ = True
-    return Admin(midlane.start(*arguments, "--admin", ADMIN, ready="admin listening",
-                               env={"MIDLANE_ADMIN_TOKEN": TOKEN, **(env or {})}, **options))
+    return Admin(midlane.start(*arguments, "--admin", address, ready="admin listening",
+                               env={"MIDLANE_ADMIN_TOKEN": TOKEN, **(env or {})}, **options),
+                 address)
 
 
 def relay_with_admin(midlane, server, *flags, **options):

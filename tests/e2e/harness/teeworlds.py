@@ -87,11 +87,11 @@ class Player(Process):
         """Keeps walking "left" or "right", until "stop"."""
         self.call("movement.Run" + direction.capitalize())
 
-    def login(self, password):
+    def login(self, password, user=None):
         """Logs in to rcon and waits for the server to confirm it."""
         __tracebackhide__ = True
         mark = self.mark()
-        self.call("rcon.auth", password)
+        self.call("rcon.auth", *([user] if user else []), password)
         self.wait_rcon("authentication successful|Successfully authenticated", after=mark)
 
     def rcon(self, command, reply=None):

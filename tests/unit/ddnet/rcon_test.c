@@ -297,6 +297,31 @@ static void another_role_has_only_the_rights_that_it_is_given(void **state)
     assert_heard(alice, UP, "");
 }
 
+static void another_role_ranks_by_its_rights(void **state)
+{
+    struct pair *alice = join_as(*state, "Admin");
+    struct rcon_roles *roles = &world_settings(*state)->rcon_roles;
+    unsigned admin = roles->items[RCON_ADMIN].rights;
+    const struct {
+        unsigned rights;
+        enum level level;
+        bool goes_wide;
+    } cases[] = {
+        { RIGHT_KICK, LEVEL_HELPER, false },
+        { RIGHT_KICK | RIGHT_RANGES, LEVEL_HELPER, true },
+        { admin, LEVEL_MODERATOR, false },
+        { admin | RIGHT_RANGES, LEVEL_ADMIN, true },
+    };
+
+    roles->count++;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        roles->items[roles->count - 1] = (struct rcon_role){ "referee", cases[i].rights };
+        log_in_with(alice, "Successfully authenticated as referee.");
+        assert_int_equal(run(alice, "proxy_kick_ip 192.0.2.0/24")->level, cases[i].level);
+        assert_int_equal(run(alice, "proxy_kick_ip 192.0.2.0/23") != NULL, cases[i].goes_wide);
+    }
+}
+
 static void a_login_that_is_not_understood_is_reported(void **state)
 {
     struct world *world = *state;
@@ -331,6 +356,7 @@ int main(void)
         auto_test(a_login_lapses_once_the_server_has_fallen_silent),
         auto_test(the_login_line_that_names_a_role_is_known_too),
         auto_test(another_role_has_only_the_rights_that_it_is_given),
+        auto_test(another_role_ranks_by_its_rights),
         auto_test(a_login_that_is_not_understood_is_reported),
     };
 

@@ -1,6 +1,7 @@
 #include "games/ddnet/moderation/mute.h"
 
 #include "base/clock.h"
+#include "games/ddnet/rcon/login.h"
 #include "games/ddnet/stream/inject.h"
 #include "games/ddnet/wire/chat.h"
 #include "games/ddnet/wire/speech.h"
@@ -20,7 +21,7 @@ bool ddnet_is_silenced(const struct protocol_context *ctx)
 bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
-    bool found = protocol_find_mute(ctx, mute);
+    bool found = protocol_find_mute(ctx, ddnet_login_level(&player->staff), mute);
 
     player->muted_until_ms = 0;
     if (found)

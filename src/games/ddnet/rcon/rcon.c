@@ -1,7 +1,10 @@
 #include "games/ddnet/rcon/rcon.h"
 
+#include "base/span.h"
 #include "base/text.h"
+#include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/roster.h"
+#include "games/ddnet/rcon/login.h"
 #include "games/ddnet/rcon/report.h"
 #include "games/ddnet/rcon/roles.h"
 #include "games/ddnet/stream/inject.h"
@@ -101,7 +104,9 @@ static void see_auth_status(struct ddnet_staff *staff, const struct ddnet_messag
 
     staff->login = authed ? DDNET_LEVEL_COMES_NEXT : DDNET_LOGGED_OUT;
     staff->logins++;
-    if (!authed)
+    if (authed)
+        ddnet_login_confirm(staff);
+    else
         staff->offered = 0;
 }
 
@@ -131,6 +136,8 @@ static void see_login_line(struct protocol_context *ctx, const char *line)
             ctx, LOG_WARN, "rcon login not understood, so proxy_* commands are refused",
             FIELD_TEXT("line", ddnet_text_is_secret(DDNET_RCON_LINE, line) ? "(hidden)" : line));
     }
+    ddnet_login_rank(staff, ctx->route->spec);
+    ddnet_mute_check(ctx);
     if (has_reach(ctx) && !role_of(ctx))
         explain_no_rights(ctx);
     offer_completions(ctx);
@@ -142,8 +149,12 @@ void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *me
     const char *line = ddnet_message_text(message);
     struct ddnet_status status;
 
+    if (line)
+        ddnet_login_see_line(staff, line);
     if (ddnet_rcon_changes_login(message->kind)) {
         see_auth_status(staff, message);
+        if (staff->login == DDNET_LOGGED_OUT)
+            ddnet_mute_check(ctx);
     } else if (staff->login == DDNET_LEVEL_COMES_NEXT) {
         see_login_line(ctx, line ? line : "");
     } else if (staff->login == DDNET_LOGGED_IN && line && ddnet_status_parse(line, &status)) {
@@ -191,6 +202,16 @@ static bool resolve_game_id(struct protocol_context *ctx, struct ddnet_request *
     return true;
 }
 
+static bool is_too_wide(const struct protocol_context *ctx, const struct ddnet_request *request)
+{
+    const struct command *command = &request->command;
+    const struct span *range = &command->target.range;
+
+    return request->type.form.target == AT_IP && command_hits_players(command) &&
+           ddnet_player_of(ctx)->staff.level < LEVEL_ADMIN && !has_right(ctx, RIGHT_RANGES) &&
+           span_is_wider(range, ip_is_v4(&range->first) ? IPV4_PREFIX_BITS + 24 : 48);
+}
+
 static void submit(struct protocol_context *ctx, struct ddnet_request *request)
 {
     const struct route_spec *spec = ctx->route->spec;
@@ -206,6 +227,9 @@ static void submit(struct protocol_context *ctx, struct ddnet_request *request)
     snprintf(by, sizeof by, "%s '%s' at %s on %s", player->staff.role, player->naming.shown,
              addr_text(&ctx->session->peer.addr).text, spec->name);
     text_copy(command->by, sizeof command->by, by);
+    memcpy(command->login, player->staff.key, sizeof command->login);
+    command->level = player->staff.level;
+    text_copy(command->origin, sizeof command->origin, spec->name);
     if (!bucket_take(&player->staff.commands, command_rate, 1, ctx->now_ns) ||
         !protocol_submit(ctx, command))
         ddnet_console_print(ctx, "proxy: busy, so %s was not run. Try again.",
@@ -235,6 +259,11 @@ void ddnet_rcon_run(struct protocol_context *ctx, const char *line)
                !has_right(ctx, RIGHT_ADDRESSES)) {
         /* Halving a range again and again would tell anyone's address. */
         ddnet_console_print(ctx, "proxy: access denied: the %s level may search by name only",
+                            ddnet_player_of(ctx)->staff.role);
+    } else if (is_too_wide(ctx, &request)) {
+        ddnet_console_print(ctx,
+                            "proxy: access denied: a range wider than /24 (IPv6: /48) is not "
+                            "allowed at the %s level, which lacks the right \"ranges\"",
                             ddnet_player_of(ctx)->staff.role);
     } else if (!request.type.right) {
         print_help(ctx);

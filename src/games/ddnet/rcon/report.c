@@ -109,11 +109,35 @@ static void print_sanctions(struct protocol_context *ctx, const struct command_r
     print_left_out(ctx, count);
 }
 
+static void write_remarks(struct writer *w, const struct command *command,
+                          const struct command_result *result)
+{
+    bool lifts = command->kind == COMMAND_UNBAN || command->kind == COMMAND_UNMUTE;
+
+    if (result->elsewhere)
+        writer_printf(w, ", %zu of them on other instances", result->elsewhere);
+    if (result->missed)
+        writer_printf(w, "; %s could not be reached",
+                      command_count_text(result->missed, "other player").text);
+    if (result->spared)
+        writer_printf(w, "; left alone: %s of a higher level",
+                      command_count_text(result->spared, lifts ? "sanction" : "player").text);
+    else if (result->still_covered)
+        writer_text(w, "; another one still covers it");
+    if (result->shared)
+        writer_text(w, "; the other instances were told");
+    if (result->silent)
+        writer_text(w, "; not every instance answered");
+}
+
 static void print_action(struct protocol_context *ctx, const struct ddnet_request *request,
                          const struct command_result *result, bool show_addresses)
 {
     struct span_text range = span_text(&request->command.target.range);
     char target[sizeof range.text + 32];
+    size_t count = result->silent && result->count == 0 ? COUNT_UNKNOWN : result->count;
+    char remarks[256];
+    struct writer w = writer_of(remarks, sizeof remarks);
 
     if (request->type.form.target == AT_IP)
         snprintf(target, sizeof target, "%s", range.text);
@@ -121,9 +145,15 @@ static void print_action(struct protocol_context *ctx, const struct ddnet_reques
         snprintf(target, sizeof target, "%s (id %d)", range.text, request->game_id);
     else
         snprintf(target, sizeof target, "the address of id %d", request->game_id);
-    ddnet_console_print(
-        ctx, "proxy: %s%s (%s)", command_done_text(&request->command, target, result->count).text,
-        result->shared ? "; the other instances were told" : "", ddnet_scope_text(ctx).text);
+    write_remarks(&w, &request->command, result);
+    ddnet_console_print(ctx, "proxy: %s%s (%s)",
+                        command_done_text(&request->command, target, count).text, writer_finish(&w),
+                        ddnet_scope_text(ctx).text);
+    if (result->replaced.id)
+        ddnet_console_print(
+            ctx, "proxy: it replaced %s%s%s",
+            command_sanction_text(&result->replaced, ctx->unix_ms, show_addresses).text,
+            *result->replaced.reason ? ": " : "", result->replaced.reason);
 }
 
 void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request *request,
@@ -134,13 +164,14 @@ void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request 
         [COMMAND_UNSUPPORTED] = "not possible for that player",
         [COMMAND_UNREACHABLE] = "the destination is not answering",
         [COMMAND_FAILED] = "see the proxy's log",
-        [COMMAND_OUTRANKED] = "a higher level stands in the way",
     };
 
-    /* An error's own text may hold an address, unless it is about an obstacle or the history. */
+    /* An error's own text may hold an address, unless it is of an obstacle, a level or the history.
+     */
     if (result->status != COMMAND_DONE)
         ddnet_console_print(ctx, "proxy: %s failed: %s (%s)", request->type.form.name,
                             show_addresses || result->obstacle != OBSTACLE_NONE ||
+                                    result->status == COMMAND_OUTRANKED ||
                                     request->command.kind == COMMAND_HISTORY
                                 ? result->error.text
                                 : failures[result->status],

@@ -20,8 +20,8 @@ static const struct rcon_roles stock_roles = {
 
 /* In the order of enum rcon_right's bits. */
 static const char *const right_names[] = { "status", "addresses", "kick", "move",
-                                           "mute",   "ban",       "bans" };
-_Static_assert(RIGHT_BANS == 1 << (ARRAY_LEN(right_names) - 1), "every right has a name");
+                                           "mute",   "ban",       "bans", "ranges" };
+_Static_assert(RIGHT_RANGES == 1 << (ARRAY_LEN(right_names) - 1), "every right has a name");
 
 size_t ddnet_roles_find(const struct rcon_roles *roles, const char *name)
 {
@@ -30,6 +30,20 @@ size_t ddnet_roles_find(const struct rcon_roles *roles, const char *name)
     while (i < roles->count && strcasecmp(roles->items[i].name, name) != 0)
         i++;
     return i;
+}
+
+enum level ddnet_roles_level(const struct rcon_roles *roles, const char *name)
+{
+    size_t place = ddnet_roles_find(roles, name);
+    unsigned rights = place < roles->count ? roles->items[place].rights : 0;
+
+    if (place < RCON_STOCK_ROLES)
+        return place == RCON_ADMIN       ? LEVEL_ADMIN
+               : place == RCON_MODERATOR ? LEVEL_MODERATOR
+                                         : LEVEL_HELPER;
+    if ((rights & MODERATOR_RIGHTS) != MODERATOR_RIGHTS)
+        return LEVEL_HELPER;
+    return rights & RIGHT_BAN && rights & RIGHT_RANGES ? LEVEL_ADMIN : LEVEL_MODERATOR;
 }
 
 static void init_levels(void *field)

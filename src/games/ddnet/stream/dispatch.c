@@ -5,6 +5,7 @@
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/moderation/roster.h"
+#include "games/ddnet/rcon/login.h"
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/names.h"
 #include "games/ddnet/rules/rules.h"
@@ -49,6 +50,9 @@ static void see_from_client(struct protocol_context *ctx, const struct ddnet_mes
         break;
     case DDNET_INFO:
         player->loading = true;
+        break;
+    case DDNET_RCON_AUTH:
+        ddnet_login_see_attempt(&player->staff, message);
         break;
     case DDNET_ENTERGAME:
         player->loading = false;
