@@ -63,19 +63,21 @@ static bool send_batch(const struct side_thread *side, struct error *err)
     return nats_check(status, "cannot write to the stream " HISTORY_STREAM, err);
 }
 
-static bool read_one(const struct side_thread *side, struct watch *watch, struct error *err)
+/* A whole batch at a time, or each entry that comes back would be followed by a batch of one. */
+static bool read_batch(const struct side_thread *side, struct watch *watch, struct error *err)
 {
-    struct stream_entry entry;
+    for (size_t i = 0; i < BUS_HISTORY_MAX; i++) {
+        struct stream_entry entry;
 
-    if (queue_depth(side->bus->news) >= NEWS_SHARE) {
-        poll(NULL, 0, 1);
-        return true;
-    }
-    if (!watch_next(watch, TICK_MS, &entry, err))
-        return error_prefix(err, HISTORY_STREAM ": ");
-    if (entry.message)
+        while (queue_depth(side->bus->news) >= NEWS_SHARE && side_thread_goes_on(side))
+            poll(NULL, 0, 1);
+        if (!watch_next(watch, i == 0 ? TICK_MS : 1, &entry, err))
+            return error_prefix(err, HISTORY_STREAM ": ");
+        if (!entry.message)
+            break;
         translate_history_entry(side->bus, &entry);
-    natsMsg_Destroy(entry.message);
+        natsMsg_Destroy(entry.message);
+    }
     return true;
 }
 
@@ -93,7 +95,7 @@ static bool follow(const struct side_thread *side, struct watch *watch, struct e
             loaded = true;
             bus_deliver(side->bus, &(struct bus_item){ .kind = BUS_HISTORY_LOADED });
         }
-        if (!send_batch(side, err) || !read_one(side, watch, err))
+        if (!send_batch(side, err) || !read_batch(side, watch, err))
             return false;
         if (clock_now_ns() >= check_ns) {
             check_ns = clock_now_ns() + CHECK_EVERY_NS;
