@@ -36,6 +36,16 @@ def hits(admin):
     return {rule["name"]: rule["hits"] for rule in admin.get("/v1/rules")}
 
 
+def deeds(admin, count):
+    """What the history has of rules, oldest first, once there are so many."""
+    def read():
+        entries = admin.get("/v1/history?by=rule")
+        return len(entries) >= count and entries
+
+    return [(entry["action"], entry["by"], entry["names"])
+            for entry in reversed(wait_until(read, "the history"))]
+
+
 def test_a_flood_is_muted_at_once_and_on_every_instance(midlane, ddnet, teeworlds, nats):
     server, other = ddnet.server(8310), ddnet.server(8311)
     admin = start_admin(midlane, "--nats", nats.url, "--instance", "one", config=ROUTE + FLOOD)
@@ -46,7 +56,7 @@ def test_a_flood_is_muted_at_once_and_on_every_instance(midlane, ddnet, teeworld
     alice.wait_for("You are muted for 10 minutes: spam")
     twin.wait_chat("You are muted for .*: spam")
     [mute] = admin.get("/v1/sanctions")
-    assert (mute["kind"], mute["by"]) == ("mute", "flood")
+    assert (mute["kind"], mute["by"], mute["level"]) == ("mute", "flood", "rule")
 
     admin.delete(f"/v1/sanctions/{mute['id']}")
     alice.wait_for("no longer muted")
@@ -54,6 +64,19 @@ def test_a_flood_is_muted_at_once_and_on_every_instance(midlane, ddnet, teeworld
     server.wait_for("alice: sorry")
     assert [n for n in range(8) if f"alice: line{n}" in server.stdout.text] == [0, 1, 2]
     assert hits(admin) == {"flood": 1}
+    [(action, by, names)] = deeds(admin, 1)
+    assert (action, by) == ("mute", "flood") and "alice" in names
+
+
+def test_a_rule_leaves_a_longer_mute_that_is_still_on_its_way(midlane, ddnet, teeworlds):
+    ddnet.server(8310)
+    admin = start_admin(midlane, config=ROUTE + """rule = [
+        { name = "long", message = "name", action = { mute = { seconds = 6000 } } },
+        { name = "short", message = "clan", action = { mute = { seconds = 60 } } },
+    ]""")
+    teeworlds.player(MAIN, "alice")
+    admin.process.wait_log("mute", by="short")
+    assert [mute["by"] for mute in admin.get("/v1/sanctions")] == ["long"]
 
 
 @pytest.mark.newest
@@ -63,7 +86,7 @@ def test_names_are_judged_on_joining_and_floods_muted(
     def join(name):
         if kind == "teeworlds":
             return teeworlds07.client(MAIN, name)
-        client = ddnet19.client(None, name, "player_clan darn", "cl_reconnect_full 1")
+        client = ddnet19.client(None, name, "player_clan darn")
         client.console(f"connect tw-{kind}+udp://127.0.0.1:8303")
         return client
 
@@ -84,6 +107,8 @@ def test_names_are_judged_on_joining_and_floods_muted(
     server.wait_for("line2")
     assert not any(word in server.stdout.text for word in ("discord", "darn", "line3"))
     assert hits(admin) == {"advert": 1, "rule 2": 2, "rule 3": int(kind != "teeworlds"), "flood": 1}
+    assert deeds(admin, 2) == [("kick", "advert", ["discord.gg/abc"]),
+                               ("mute", "flood", ["(1)**** it"])]
 
 
 def test_a_rename_is_judged(midlane, ddnet, teeworlds):
