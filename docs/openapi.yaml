@@ -249,12 +249,18 @@ paths:
           schema: {type: string, enum: [ban, mute]}
         - name: ip
           in: query
-          description: Only those on exactly this address or range.
+          description: Only those on exactly this address or range, or on one of its CIDRs.
           schema: {type: string}
         - name: overlaps
           in: query
           description: Only those that cover this address or range, or lie inside it.
           schema: {type: string}
+        - name: search
+          in: query
+          description: >
+            An address or a range works as `overlaps`. Any other word is looked for, in any case of
+            A to Z, in the kind, ip, route, reason, by, login and names.
+          schema: {type: string, maxLength: 127}
       responses:
         "200":
           description: Oldest first.
@@ -275,7 +281,7 @@ paths:
               type: object
               properties:
                 kind: {type: string, enum: [ban, mute], default: ban}
-                ip: {type: string, description: An address or a CIDR range.}
+                ip: {type: string, description: "An address, a CIDR range or FIRST-LAST."}
                 session: {type: integer, description: "In place of ip: this session's address."}
                 route: {type: string, description: "Without it, it holds on every route."}
                 reason: {type: string, maxLength: 255}
@@ -287,6 +293,127 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Sanction"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Lift the bans or mutes on exactly an address or range, all or none
+      parameters:
+        - name: ip
+          in: query
+          required: true
+          description: An address, a CIDR range or FIRST-LAST.
+          schema: {type: string}
+        - name: kind
+          in: query
+          schema: {type: string, enum: [ban, mute], default: ban}
+        - name: route
+          in: query
+          description: Only this route's own. Without it, the global ones and every route's.
+          schema: {type: string}
+      responses:
+        "204": {description: They are lifted.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/bans:
+    get:
+      summary: Export the bans as the lines of a DDNet bans.cfg
+      parameters:
+        - name: route
+          in: query
+          description: This route's own bans. Without it, those that hold on every route.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Oldest first. A last comment counts the bans on single routes, if any.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Import bans, all or none
+      description: >
+        It shortens no ban in force. A list that is too long for one body is sent in parts, cut
+        anywhere: each but the last has `more`, and each but the first has `upload`. The last part's
+        other fields hold for the whole list.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text:
+                  type: string
+                  description: "`ban` and `ban_range` lines, and lines with an address or a range."
+                name: {type: string, description: What an error calls the list.}
+                route: {type: string, description: "Without it, they hold on every route."}
+                reason: {type: string, maxLength: 255, description: For lines that have none.}
+                minutes: {type: number, description: "For lines that have none; 0 is until lifted."}
+                seconds: {type: number, description: In place of minutes.}
+                more: {type: boolean}
+                upload: {type: string, description: From the answer to the part before.}
+      responses:
+        "200":
+          description: They are in force, and stored if there is a state folder.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [lines, added, lengthened, kept, sessions]
+                properties:
+                  lines: {type: integer, description: Those that named a ban.}
+                  added: {type: integer, description: "In CIDRs, as are the next two."}
+                  lengthened: {type: integer}
+                  kept: {type: integer, description: "In force already, for as long or longer."}
+                  sessions: {type: integer, description: Ended on this instance.}
+        "202":
+          description: The part is kept until the next comes or another upload begins.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [upload]
+                properties:
+                  upload: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/players:
+    get:
+      summary: Find players by name, on every instance
+      parameters:
+        - name: name
+          in: query
+          required: true
+          description: A part of the name in any case of A to Z, or a name that looks like it.
+          schema: {type: string, maxLength: 127}
+      responses:
+        "200":
+          description: Whole names first, and then by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [players, left_out, cut_off]
+                properties:
+                  players:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, instance, route, client, session]
+                      properties:
+                        name: {type: string}
+                        instance: {type: string}
+                        route:
+                          type: string
+                          nullable: true
+                          description: null if its instance does not tell.
+                        client: {type: string}
+                        session:
+                          type: integer
+                          nullable: true
+                          description: null on another instance.
+                  left_out: {type: integer, description: Matches past the limit.}
+                  cut_off:
+                    type: boolean
+                    description: NATS is unreachable, so other instances may have changed.
         default: {$ref: "#/components/responses/Error"}
   /v1/sanctions/{id}:
     parameters:
@@ -617,6 +744,12 @@ components:
           additionalProperties: true
           description: >-
             Only in the answer to a POST that took another sanction's place: that one, in this form.
+        parts:
+          type: array
+          description: >
+            Only in the answer to a POST whose range is no CIDR: the sanction on each of its CIDRs,
+            of which this is the first. Each has an id of its own.
+          items: {type: object, additionalProperties: true}
     Rule:
       type: object
       required: [name, message, action, hits]

@@ -8,4 +8,5 @@ enum {
     ACTOR_MAX = 127,
     LOGIN_MAX = 63,
     REASON_MAX = 255,
+    SEARCH_MAX = 127,
 };

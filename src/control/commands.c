@@ -7,6 +7,7 @@
 #include "control/moves.h"
 #include "control/ranks.h"
 #include "control/route_news.h"
+#include "control/search.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -94,25 +95,6 @@ static void list_sessions(struct control *control, const struct command *command
     if (!relay_list_sessions(control->relay, &command->target, &result->sessions))
         commands_fail(result, COMMAND_FAILED, "out of memory");
     result->count = result->sessions.count;
-}
-
-static void list_sanctions(struct control *control, const struct command *command,
-                           struct command_result *result)
-{
-    const struct sanctions *table = store_sanctions(control->store);
-    size_t most = sanctions_count(table, SANCTION_BAN) + sanctions_count(table, SANCTION_MUTE);
-    const char *route = command->target.route;
-    int64_t now_ms = clock_unix_ms();
-
-    result->sanctions = calloc(most + 1, sizeof(const struct sanction *));
-    if (!result->sanctions) {
-        commands_fail(result, COMMAND_FAILED, "out of memory");
-        return;
-    }
-    for (const struct sanction *s = NULL; (s = sanctions_next(table, s));)
-        if (!sanction_is_over(s, now_ms) &&
-            (!route[0] || !s->route[0] || strcmp(s->route, route) == 0))
-            result->sanctions[result->count++] = s;
 }
 
 static void kick(struct control *control, const struct command *command,
@@ -311,7 +293,8 @@ static const struct {
     bool unlogged; /* It only reads, or has a log line of its own. */
 } handlers[COMMAND_KINDS] = {
     [COMMAND_SESSIONS] = { list_sessions, true },
-    [COMMAND_SANCTIONS] = { list_sanctions, true },
+    [COMMAND_FIND] = { search_players, true },
+    [COMMAND_SANCTIONS] = { search_sanctions, true },
     [COMMAND_HISTORY] = { history_run_search, true },
     [COMMAND_KICK] = { kick },
     [COMMAND_BAN] = { impose },
@@ -387,6 +370,7 @@ void commands_run(struct control *control, const struct command *command,
     session_list_fini(&result.sessions);
     free(result.sanctions);
     free(result.history);
+    free(result.found);
 }
 
 void commands_submit(struct control *control, const struct command *command, command_done *done,

@@ -130,7 +130,8 @@ bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool 
     struct name_request request = { .session_id = ctx->session->id,
                                     .client = ctx->peer->addr,
                                     .wanted = wanted,
-                                    .unconfirmed = unconfirmed };
+                                    .unconfirmed = unconfirmed,
+                                    .route = ctx->route->spec->name };
 
     /* An ended session has given its name up for good. */
     if (call->session->state != SESSION_LIVE)

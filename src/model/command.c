@@ -12,9 +12,12 @@ const struct command_type command_types[COMMAND_KINDS] = {
     [COMMAND_SESSIONS] = {
         "sessions", .right = RIGHT_STATUS,
         .console = { { "proxy_status", AT_NOBODY, "List the players" } } },
+    [COMMAND_FIND] = {
+        "find", TAKES_NAME, .right = RIGHT_STATUS,
+        .console = { { "proxy_find", AT_NOBODY, "Say on which instance and route a player is" } } },
     [COMMAND_SANCTIONS] = {
-        "sanctions", .right = RIGHT_BANS,
-        .console = { { "proxy_bans", AT_NOBODY, "List the bans and mutes in force" } } },
+        "sanctions", TAKES_SEARCH, .right = RIGHT_BANS,
+        .console = { { "proxy_bans", AT_NOBODY, "List the bans and mutes, newest first" } } },
     [COMMAND_HISTORY] = {
         "history", .right = RIGHT_BANS, .console = {
             { "proxy_history", AT_IP_OR_NAME, "List past kicks, bans, mutes, moves and lifts" } } },

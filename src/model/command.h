@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/lengths.h"
 #include "base/span.h"
+#include "model/found.h"
 #include "model/info.h"
 #include "model/scenario.h"
 #include "moderation/sanction.h"
@@ -25,6 +26,7 @@ enum rcon_right {
 
 enum command_kind {
     COMMAND_SESSIONS,
+    COMMAND_FIND,
     COMMAND_SANCTIONS,
     COMMAND_HISTORY,
     COMMAND_KICK,
@@ -51,6 +53,8 @@ enum command_argument {
     TAKES_HTTP_REASON = 1 << 4, /* A reason that only a body can give. */
     TAKES_LINK = 1 << 5,
     TAKES_REBIND = 1 << 6,
+    TAKES_NAME = 1 << 7,   /* All the rest, to search for. */
+    TAKES_SEARCH = 1 << 8, /* A word to search for and a page, either of which may be left out. */
 };
 
 enum { CONSOLE_FORMS = 2 };
@@ -112,7 +116,10 @@ struct command {
     int64_t duration_ms;     /* 0 until lifted. */
     struct link_change link; /* Borrowed, so not for a protocol to submit. */
     enum rebind rebind;
-    char search[PLAYER_NAME_MAX + 1];
+    char search[SEARCH_MAX + 1]; /* What a list is narrowed to; empty for all. */
+    bool hides_addresses;        /* From the caller, who then cannot search them either. */
+    uint32_t page;               /* Of a console's list, from 1; 0 for the first too. */
+    bool is_repeat; /* One CIDR of a range, passed on again for instances that read only CIDRs. */
     struct selector found; /* The address and route of the session that `target` names. */
     uint64_t tag;          /* The caller's; comes back with the result. */
 };
@@ -154,6 +161,7 @@ struct command_result {
     struct sanction sanction;          /* The one just made, or the last one lifted. */
     struct sanction replaced;          /* By the one just made. Its id is 0 if there was none. */
     struct session_list sessions;      /* For COMMAND_SESSIONS, oldest first. */
+    struct found_players *found;       /* For COMMAND_FIND. */
     const struct sanction **sanctions; /* For COMMAND_SANCTIONS: `count` of them, oldest first. */
     struct history_entry *history;     /* For COMMAND_HISTORY: the newest of `count`. */
 };

@@ -1,6 +1,7 @@
 #include "moderation/names.h"
 
 #include "base/random.h"
+#include "base/text.h"
 #include "moderation/names_holds.h"
 
 #include <stdlib.h>
@@ -103,6 +104,7 @@ static bool grant(struct names *names, struct player *player, const struct name_
         .since_ms = (int64_t)(now_ns / NS_PER_MS) + names->sharing.unix_offset_ms,
     };
 
+    text_copy(claim.route, sizeof claim.route, request->route ? request->route : "");
     names->rule->trim(claim.wanted, request->wanted);
     if (!player->current || strcmp(player->current->claim.wanted, claim.wanted) != 0) {
         struct hold *hold;

@@ -36,6 +36,7 @@ struct name_request {
      * own as well, until it asks again without.
      */
     bool unconfirmed;
+    const char *route; /* For other instances to find the player by. May be NULL. */
 };
 
 /* NULL without memory. */

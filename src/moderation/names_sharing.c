@@ -153,3 +153,14 @@ bool names_take_lost(struct names *names, uint64_t *session_id)
     pthread_mutex_unlock(&names->lock);
     return node != NULL;
 }
+
+void names_each_other(struct names *names, void (*visit)(void *arg, const struct name_claim *claim),
+                      void *arg)
+{
+    pthread_mutex_lock(&names->lock);
+    for (struct name *name = NULL; (name = table_next(&names->names, name));)
+        LIST_EACH_OF (struct hold, hold, &name->holds, node)
+            if (!hold->player)
+                visit(arg, &hold->claim);
+    pthread_mutex_unlock(&names->lock);
+}

@@ -12,6 +12,8 @@ struct name_claim {
     char wanted[GAME_NAME_MAX + 1];
     struct addr client;
     int64_t since_ms; /* Unix time. Of two players, the earlier keeps the name. */
+    char route[ROUTE_NAME_MAX + 1];
+    char instance[INSTANCE_NAME_MAX + 1]; /* Only of another instance's. */
 };
 
 struct name_sharing {
@@ -40,3 +42,6 @@ void names_doubt(struct names *names, uint64_t expires_ns);
 void names_expire(struct names *names, uint64_t now_ns);
 /* A session whose name went to another instance's player, and that should claim again. */
 bool names_take_lost(struct names *names, uint64_t *session_id);
+/* Visits the other instances' claims, with the table locked. */
+void names_each_other(struct names *names, void (*visit)(void *arg, const struct name_claim *claim),
+                      void *arg);

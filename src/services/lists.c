@@ -78,7 +78,8 @@ static bool is_wanted(const struct sanction_filter *filter, const struct sanctio
                                : !filter->without_global) &&
            (!filter->has_kind || sanction->kind == filter->kind) &&
            (!target->has_range || span_has_part(&target->range, &sanction->range)) &&
-           (!filter->has_overlap || span_overlaps(&range, &filter->overlap));
+           (!filter->has_overlap || span_overlaps(&range, &filter->overlap)) &&
+           sanction_search_finds(&filter->search, sanction);
 }
 
 static uint64_t id_of_route(struct control *control, const char *name)

@@ -7,6 +7,7 @@
 #include "control/control.h"
 #include "http/reply.h"
 #include "model/history.h"
+#include "moderation/sanction_search.h"
 
 /* The sanctions in force that meet every condition given; a zeroed filter takes all. */
 struct sanction_filter {
@@ -17,6 +18,7 @@ struct sanction_filter {
     enum sanction_kind kind;
     bool has_overlap;
     struct span overlap; /* Those that share an address with it. */
+    struct sanction_search search;
 };
 
 /* As a struct history_search, with texts of its own that are empty where it has NULL. */

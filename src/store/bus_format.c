@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "base/reader.h"
+#include "base/text.h"
 #include "store/fields.h"
 
 #include <ctype.h>
@@ -159,6 +160,8 @@ void bus_write_claim(struct writer *w, const struct name_claim *claim, const cha
     json_write_text(w, "wanted", claim->wanted);
     json_write_addr(w, "client", &claim->client);
     field_write_time(w, "since_ms", claim->since_ms);
+    if (claim->route[0])
+        json_write_text(w, "route", claim->route);
     json_write_end(w);
 }
 
@@ -180,8 +183,23 @@ bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
                   field_text(object, "wanted", claim->wanted, sizeof claim->wanted, err) &&
                   field_text(object, "instance", instance, INSTANCE_NAME_MAX + 1, err) &&
                   field_number(object, "since_ms", 0, TIME_MS_MAX, &claim->since_ms, err) &&
+                  field_text(object, "route", claim->route, sizeof claim->route, err) &&
                   read_client(object, &claim->client, err);
+    text_copy(claim->instance, sizeof claim->instance, instance);
     return claim->held;
+}
+
+/* `ip` is always a CIDR, since older releases read no other range. */
+static void write_target(struct writer *w, const struct command *command)
+{
+    struct cidr first;
+    bool is_cidr = span_is_cidr(&command->target.range, &first);
+
+    json_write_text(w, "ip", cidr_text(&first).text);
+    if (!is_cidr)
+        json_write_text(w, "range", span_text(&command->target.range).text);
+    if (command->is_repeat)
+        json_write_flag(w, "repeat", true);
 }
 
 static void open_message(struct writer *w, const struct bus_identity *from)
@@ -215,7 +233,7 @@ void bus_write_command(struct writer *w, const struct command *command,
 {
     open_message(w, from);
     json_write_text(w, "command", command_types[command->kind].name);
-    json_write_text(w, "ip", span_text(&command->target.range).text);
+    write_target(w, command);
     json_write_text(w, "by", command->by);
     field_write_rank(w, command->login, command->level);
     if (command->question)
@@ -247,8 +265,10 @@ static bool read_command(const json_t *object, struct command *out, struct bus_i
 {
     const char *name = field_required(object, "command", err);
     const char *ip = name ? field_required(object, "ip", err) : NULL;
+    const char *range = json_string_value(json_object_get(object, "range"));
 
-    if (!ip || !span_parse(ip, &out->target.range, err) || !read_kind(name, &out->kind, err))
+    if (!ip || !span_parse(range ? range : ip, &out->target.range, err) ||
+        !field_flag(object, "repeat", &out->is_repeat, err) || !read_kind(name, &out->kind, err))
         return false;
     return (!(command_types[out->kind].takes & TAKES_DESTINATION) ||
             field_required(object, "destination", err)) &&

@@ -56,6 +56,10 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     assert admin.get("/v1/sanctions") == [sanction]
     admin.delete(f"/v1/sanctions/{sanction['id']}")
     assert [entry["action"] for entry in admin.get("/v1/history")] == ["unban", "ban"]
+    assert admin.post("/v1/bans", {"text": "192.0.2.1-192.0.2.2"})["added"] == 2
+    assert admin.get("/v1/bans") == "ban 192.0.2.1 0\nban 192.0.2.2 0\n"
+    admin.delete("/v1/sanctions?ip=192.0.2.1-192.0.2.2")
+    assert len(admin.get("/v1/players?name=alice")["players"]) == 1
     assert admin.post("/v1/reload") == {"routes": ["main", "other"], "waiting": [],
                                         "needs_restart": []}
     assert admin.post(f"{session}/move", {"destination": "other"}) == {"sessions": 1}

@@ -24,6 +24,7 @@ BOB = "127.1.0.2"
 COMMANDS = [
     ("proxy_help", "helper", r"commands at the \w+ level \(scope: all\)"),
     ("proxy_status", "helper", r"3 players .*\(scope: all\)"),
+    ("proxy_find bob", "helper", "instance=.* route=main .*name='bob'"),
     (f"proxy_mute_ip {BOB} 60 spam", "moderator", f"muted {BOB} for .*1 player"),
     ("proxy_bans", "moderator", "0 bans and 1 mute"),
     (f"proxy_history {BOB}", "moderator", "1 entry in the history"),

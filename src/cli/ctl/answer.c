@@ -69,21 +69,25 @@ bool ctl_print_members(struct ctl *ctl)
     return true;
 }
 
+void ctl_print_table(const json_t *rows, const char *const titles[],
+                     void (*add_cells)(struct ctl_table *table, const json_t *object))
+{
+    bool is_one = json_is_object(rows);
+    struct ctl_table table = { 0 };
+
+    ctl_table_heading(&table, titles);
+    for (size_t i = 0; i < (is_one ? 1 : json_array_size(rows)); i++) {
+        ctl_table_row(&table);
+        add_cells(&table, is_one ? rows : json_array_get(rows, i));
+    }
+    ctl_table_print(&table);
+}
+
 bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
                     void (*add_cells)(struct ctl_table *table, const json_t *object))
 {
-    const json_t *answer = ctl->answer.json;
-    bool is_one = json_is_object(answer);
-    struct ctl_table table = { 0 };
-
-    if (ctl_printed_json(ctl))
-        return true;
-    ctl_table_heading(&table, titles);
-    for (size_t i = 0; i < (is_one ? 1 : json_array_size(answer)); i++) {
-        ctl_table_row(&table);
-        add_cells(&table, is_one ? answer : json_array_get(answer, i));
-    }
-    ctl_table_print(&table);
+    if (!ctl_printed_json(ctl))
+        ctl_print_table(ctl->answer.json, titles, add_cells);
     return true;
 }
 

@@ -23,5 +23,8 @@ bool ctl_print_members(struct ctl *ctl);
 /* The last answer, one object or an array of them, as a row for each; or as JSON with --json. */
 bool ctl_print_rows(struct ctl *ctl, const char *const titles[],
                     void (*add_cells)(struct ctl_table *table, const json_t *object));
+/* The same table, of any object or array. */
+void ctl_print_table(const json_t *rows, const char *const titles[],
+                     void (*add_cells)(struct ctl_table *table, const json_t *object));
 /* One defused line on stdout. */
 void ctl_say(const char *format, ...) PRINTF_LIKE(1);

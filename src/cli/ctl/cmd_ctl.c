@@ -2,6 +2,7 @@
 #include "cli/ctl/cmd_ctl.h"
 
 #include "base/parse.h"
+#include "cli/ctl/bans.h"
 #include "cli/ctl/commands.h"
 #include "cli/ctl/history.h"
 #include "cli/ctl/routes.h"
@@ -43,6 +44,7 @@ static const struct subcommand subcommands[] = {
     { NULL, "ROUTE" },
     { "sessions", "[ID] [--route NAME] [--ip CIDR]", 0, 1, FLAG(ROUTE) | FLAG(IP), ctl_sessions,
       "List the sessions, or show all of one" },
+    { "find", "NAME", 1, 1, 0, ctl_find, "Say where a player is, on any instance" },
     { "netem", "ROUTE|ID [SPEC]", 0, 2,
       FLAG(ROUTE) | FLAG(SESSION) | FLAG(UP) | FLAG(DOWN) | FLAG(RESTORE), ctl_netem,
       "Show or change a link" },
@@ -54,8 +56,12 @@ static const struct subcommand subcommands[] = {
       COMMAND_MUTE },
     { "unban", "CIDR|SANCTION", 1, 1, FLAG(ROUTE), ctl_lift, "Lift a ban", COMMAND_UNBAN },
     { "unmute", "CIDR|SANCTION", 1, 1, FLAG(ROUTE), ctl_lift, "Lift a mute", COMMAND_UNMUTE },
-    { "sanctions", "[--route NAME] [--ip CIDR]", 0, 0, FLAG(ROUTE) | FLAG(IP), ctl_sanctions,
-      "List the bans and mutes in force" },
+    { "sanctions", "[WORD] [--route NAME] [--ip CIDR]", 0, 1, FLAG(ROUTE) | FLAG(IP), ctl_sanctions,
+      "List or search the bans and mutes" },
+    { "import-bans", "FILE [--route NAME] [--for TIME]", 1, 1, SANCTION_FLAGS, ctl_import_bans,
+      "Take a bans.cfg or a list of addresses", COMMAND_BAN },
+    { "export-bans", "[FILE] [--route NAME]", 0, 1, FLAG(ROUTE), ctl_export_bans,
+      "Write the bans as a bans.cfg" },
     { "history", "[--ip CIDR] [--by WHO] [--name NAME]", 0, 0,
       FLAG(IP) | FLAG(BY) | FLAG(NAME) | FLAG(LIMIT), ctl_history,
       "List past kicks, bans, mutes and moves" },
@@ -138,7 +144,7 @@ static const char *describe_subcommands(const struct subcommand_list *list, char
 
     writer_text(&w,
                 "Operates a midlane that runs with --admin, with the token in " ADMIN_TOKEN_VARIABLE
-                ".\nID is a session's number.\n\nCommands:");
+                ".\nID is a session's number, and CIDR may be FIRST-LAST too.\n\nCommands:");
     for (size_t i = 0; i < list->count; i++) {
         const struct subcommand *row = &list->items[i];
 

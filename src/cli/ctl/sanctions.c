@@ -29,8 +29,11 @@ static bool print_sanctions(struct ctl *ctl)
 {
     static const char *const titles[] = { "SANCTION", "KIND", "IP",     "ROUTE",
                                           "ENDS",     "BY",   "REASON", NULL };
+    const json_t *parts = ctl_member(ctl->answer.json, "parts");
 
-    return ctl_print_rows(ctl, titles, add_sanction);
+    if (!ctl_printed_json(ctl))
+        ctl_print_table(parts ? parts : ctl->answer.json, titles, add_sanction);
+    return true;
 }
 
 bool ctl_sanctions(struct ctl *ctl)
@@ -38,6 +41,7 @@ bool ctl_sanctions(struct ctl *ctl)
     ctl_path(ctl, "/v1/sanctions", NULL);
     ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
     ctl_query(ctl, "overlaps", ctl->flags[CTL_IP]);
+    ctl_query(ctl, "search", ctl->argument_count ? ctl->arguments[0] : NULL);
     return ctl_call(ctl, "GET", NULL) && print_sanctions(ctl);
 }
 
@@ -93,8 +97,22 @@ static bool is_meant(const struct ctl *ctl, const json_t *sanction)
            (!route || strcmp(ctl_text(sanction, "route"), route) == 0);
 }
 
-static bool lift_each(struct ctl *ctl, const json_t *listed, json_t *lifted)
+/* One call lifts all the CIDRs of a FIRST-LAST range, so that a failure leaves none lifted. */
+static bool lift_range(struct ctl *ctl, const char *kind)
 {
+    ctl_path(ctl, "/v1/sanctions", NULL);
+    ctl_query(ctl, "kind", kind);
+    ctl_query(ctl, "ip", ctl->arguments[0]);
+    ctl_query(ctl, "route", ctl->flags[CTL_ROUTE]);
+    return ctl_call(ctl, "DELETE", NULL);
+}
+
+static bool lift_each(struct ctl *ctl, const char *kind, const json_t *listed, json_t *lifted)
+{
+    bool at_once = strchr(ctl->arguments[0], '-') != NULL;
+
+    if (at_once && !lift_range(ctl, kind))
+        return false;
     for (size_t i = 0; i < json_array_size(listed); i++) {
         json_t *sanction = json_array_get(listed, i);
         const char *route = ctl_text(sanction, "route");
@@ -102,7 +120,7 @@ static bool lift_each(struct ctl *ctl, const json_t *listed, json_t *lifted)
         if (!is_meant(ctl, sanction))
             continue;
         ctl_path(ctl, "/v1/sanctions/{id}", id_text(sanction).text);
-        if (!ctl_call(ctl, "DELETE", NULL))
+        if (!at_once && !ctl_call(ctl, "DELETE", NULL))
             return false;
         json_array_append(lifted, sanction);
         if (!ctl->json)
@@ -135,7 +153,7 @@ bool ctl_lift(struct ctl *ctl)
     if (!ctl_call(ctl, "GET", NULL))
         return false;
     listed = json_incref(ctl->answer.json);
-    if (!lift_each(ctl, listed, lifted))
+    if (!lift_each(ctl, kind, listed, lifted))
         return false;
     if (json_array_size(lifted) == 0)
         return explain_not_lifted(ctl, kind);

@@ -48,3 +48,37 @@ bool ctl_sessions(struct ctl *ctl)
     ctl_query(ctl, "ip", ctl->flags[CTL_IP]);
     return ctl_call(ctl, "GET", NULL) && print_sessions(ctl);
 }
+
+static void add_player(struct ctl_table *table, const json_t *player)
+{
+    ctl_table_text(table, ctl_text(player, "instance"));
+    ctl_table_text(table, ctl_text(player, "route"));
+    ctl_table_value(table, ctl_member(player, "session"));
+    ctl_table_text(table, ctl_text(player, "client"));
+    ctl_table_text(table, ctl_text(player, "name"));
+}
+
+bool ctl_find(struct ctl *ctl)
+{
+    static const char *const titles[] = { "INSTANCE", "ROUTE", "ID", "CLIENT", "NAME", NULL };
+    const json_t *players;
+    bool cut_off;
+
+    ctl_path(ctl, "/v1/players", NULL);
+    ctl_query(ctl, "name", ctl->arguments[0]);
+    if (!ctl_call(ctl, "GET", NULL))
+        return false;
+    if (ctl_printed_json(ctl))
+        return true;
+    players = ctl_member(ctl->answer.json, "players");
+    cut_off = json_is_true(ctl_member(ctl->answer.json, "cut_off"));
+    if (json_array_size(players) == 0)
+        return error_set(&ctl->err, "no player has a name like \"%.100s\"%s", ctl->arguments[0],
+                         cut_off ? ", as far as is known with NATS unreachable" : "");
+    ctl_print_table(players, titles, add_player);
+    if (ctl_count(ctl->answer.json, "left_out") > 0)
+        ctl_say("and %lld more (give more of the name)", ctl_count(ctl->answer.json, "left_out"));
+    if (cut_off)
+        ctl_say("NATS is unreachable, so other instances may have changed");
+    return true;
+}

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "control/routes.h"
+#include "services/admin/bans.h"
 #include "services/admin/events.h"
 
 #include <errno.h>
@@ -67,6 +68,7 @@ static void close_admin(struct control *control, void *state)
 
     (void)control;
     events_close(admin);
+    admin_drop_upload(admin);
     loop_drop(&admin->retry);
     http_server_free(admin->server);
     free(admin);

@@ -37,6 +37,8 @@ struct admin {
     uint64_t events_lost; /* As last told to the streams. */
     uint64_t messages_lost;
 
+    struct upload *upload; /* The list of bans that is arriving in parts, or NULL. */
+
     size_t note_count;
     struct route_note notes[ROUTES_MAX];
 };

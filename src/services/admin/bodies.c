@@ -212,6 +212,26 @@ bool body_read_sanction(json_t *body, struct command *command, struct field_erro
            read_duration(body, &command->duration_ms, field_error);
 }
 
+bool body_read_import(json_t *body, struct command *command, struct field_error *field_error)
+{
+    static const char *const known[] = { "text",    "name",    "route", "reason",
+                                         "minutes", "seconds", "more",  "upload" };
+    struct selector *target = &command->target;
+    json_t *more = json_member(body, "more");
+    const char *text;
+
+    return check_fields(body, known, ARRAY_LEN(known), field_error) &&
+           read_text(body, "name", &text, field_error) &&
+           read_text(body, "upload", &text, field_error) &&
+           read_text(body, "text", &text, field_error) &&
+           (text || refuse(field_error, "text", "the lines of the list are needed")) &&
+           (!more || json_is_boolean(more) ||
+            refuse(field_error, "more", "expected true or false")) &&
+           copy_text(body, "route", target->route, sizeof target->route, field_error) &&
+           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
+           read_duration(body, &command->duration_ms, field_error);
+}
+
 bool body_read_nothing(json_t *body, struct command *command, struct field_error *field_error)
 {
     (void)command;

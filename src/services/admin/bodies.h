@@ -15,6 +15,8 @@ typedef bool body_reader(json_t *body, struct command *command, struct field_err
 body_reader body_read_command;
 /* Makes `command` a ban or a mute, whose target has either a range or a session. */
 body_reader body_read_sanction;
+/* A list of bans. `command` gets its route, and the reason and duration of its plain lines. */
+body_reader body_read_import;
 /* For a call that takes no fields, and has no command. */
 body_reader body_read_nothing;
 

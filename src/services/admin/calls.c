@@ -1,10 +1,12 @@
 #include "services/admin/calls.h"
 
+#include "services/admin/bans.h"
 #include "services/admin/commands.h"
 #include "services/admin/events.h"
 #include "services/admin/history.h"
 #include "services/admin/metrics.h"
 #include "services/admin/overview.h"
+#include "services/admin/players.h"
 #include "services/admin/routes.h"
 #include "services/admin/sanctions.h"
 #include "services/admin/sessions.h"
@@ -27,8 +29,12 @@ static const struct http_route own_calls[] = {
     { "GET", "/v1/sessions/{id}", admin_show_session },
     { "GET", "/v1/sanctions", admin_list_sanctions },
     { "POST", "/v1/sanctions", admin_add_sanction },
+    { "DELETE", "/v1/sanctions", admin_lift_range },
     { "DELETE", "/v1/sanctions/{id}", admin_lift_sanction },
     { "GET", "/v1/history", admin_list_history },
+    { "GET", "/v1/bans", admin_export_bans },
+    { "POST", "/v1/bans", admin_import_bans },
+    { "GET", "/v1/players", admin_find_players },
     { "GET", "/v1/events", admin_stream_events },
     { "POST", "/v1/reload", admin_reload },
     { "GET", "/", dashboard_serve, ACCESS_PUBLIC },

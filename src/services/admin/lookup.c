@@ -59,6 +59,15 @@ bool admin_read_range(struct http_call *call, const char *field, bool *given, st
            http_fail_field(call, 400, field, "%s: %s", field, err.text);
 }
 
+bool admin_read_search(struct http_call *call, const char *field, char word[SEARCH_MAX + 1])
+{
+    const char *text = http_query(call, field);
+
+    return text_copy(word, SEARCH_MAX + 1, text ? text : "") ||
+           http_fail_field(call, 400, field, "%s: it is longer than the limit of %d bytes", field,
+                           SEARCH_MAX);
+}
+
 bool admin_read_selector(struct http_call *call, struct selector *filter)
 {
     const char *route = http_query(call, "route");

@@ -47,8 +47,12 @@ void admin_list_sanctions(struct http_call *call, void *arg)
     struct admin *admin = arg;
     const char *kind = http_query(call, "kind");
     struct sanction_filter filter = { .has_kind = kind != NULL };
+    char word[SEARCH_MAX + 1];
     struct error err;
 
+    if (!admin_read_search(call, "search", word))
+        return;
+    filter.search = sanction_search_of(word, false);
     if (kind && !admin_parse_sanction_kind(kind, &filter.kind, &err))
         http_fail_field(call, 400, "kind", "kind: %s", err.text);
     else if (admin_read_filter(admin, call, &filter.target) &&
@@ -69,14 +73,36 @@ static bool aim_at_address(struct admin *admin, struct http_call *call, struct s
     return true;
 }
 
+/* A range that is no CIDR has a sanction on each of its CIDRs, and the answer is the first. */
+static json_t *with_parts(json_t *answer, struct admin *admin, const struct span *range,
+                          const struct sanction *first)
+{
+    const struct sanctions *table = store_sanctions(control_store(admin->control));
+    struct cidr parts[SPAN_CIDRS_MAX];
+    size_t count = span_split(range, parts);
+    json_t *list = count > 1 ? json_array() : NULL;
+
+    for (size_t i = 0; list && i < count; i++) {
+        const struct sanction *part = sanctions_exact(table, first->kind, &parts[i], first->route);
+
+        if (part)
+            list = json_appended(list, admin_sanction_json(part));
+    }
+    if (list)
+        json_object_set_new(answer, "parts", list);
+    return answer;
+}
+
 static void on_done(void *call, const struct command *command, const struct command_result *result)
 {
     if (!admin_succeeded(call, result))
         return;
-    if (command->sanction_id)
+    if (command->kind == COMMAND_UNBAN || command->kind == COMMAND_UNMUTE)
         http_reply_empty(call);
     else
-        http_reply(call, 201, made_json(result));
+        http_reply(call, 201,
+                   with_parts(made_json(result), http_arg(call),
+                              &command->target.range, &result->sanction));
 }
 
 void admin_add_sanction(struct http_call *call, void *arg)
@@ -108,4 +134,23 @@ void admin_lift_sanction(struct http_call *call, void *arg)
         memcpy(command.target.route, sanction->route, sizeof command.target.route);
     }
     commands_submit(admin->control, &command, on_done, call);
+}
+
+void admin_lift_range(struct http_call *call, void *arg)
+{
+    struct admin *admin = arg;
+    struct command command = admin_command(call, COMMAND_UNBAN);
+    const char *name = http_query(call, "kind");
+    enum sanction_kind kind = SANCTION_BAN;
+    struct error err;
+
+    if (name && !admin_parse_sanction_kind(name, &kind, &err)) {
+        http_fail_field(call, 400, "kind", "kind: %s", err.text);
+        return;
+    }
+    command.kind = kind == SANCTION_BAN ? COMMAND_UNBAN : COMMAND_UNMUTE;
+    if (admin_read_selector(call, &command.target) &&
+        (command.target.has_range ||
+         http_fail_field(call, 400, "ip", "ip: an address or a range is needed")))
+        commands_submit(admin->control, &command, on_done, call);
 }

@@ -3,6 +3,6 @@
 
 #include "services/admin/admin.h"
 
-admin_handler admin_list_sanctions, admin_add_sanction, admin_lift_sanction;
+admin_handler admin_list_sanctions, admin_add_sanction, admin_lift_sanction, admin_lift_range;
 
 json_t *admin_sanction_json(const struct sanction *sanction);

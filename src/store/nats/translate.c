@@ -79,7 +79,7 @@ void translate_command(struct bus *bus, const struct stream_entry *entry)
 
     if (!bus_read_command(entry->data, entry->len, &item.command, &from, &why))
         skip(bus, entry, &why);
-    else if (from.run != bus->self.run)
+    else if (from.run != bus->self.run && !item.command.is_repeat)
         bus_deliver(bus, &item);
 }
 
@@ -132,6 +132,28 @@ static natsStatus publish(natsConnection *nats, const char *subject, const char 
     return status;
 }
 
+/* An instance that reads only CIDRs takes the first message for the first of them. */
+static natsStatus publish_command(const struct bus *bus, natsConnection *nats,
+                                  const struct command *whole)
+{
+    struct cidr parts[SPAN_CIDRS_MAX];
+    size_t count = span_split(&whole->target.range, parts);
+    struct command command = *whole;
+    natsStatus status = NATS_OK;
+
+    for (size_t i = 0; status == NATS_OK && i < count; i++) {
+        char json[BUS_VALUE_MAX];
+        struct writer value = writer_of(json, sizeof json);
+
+        command.is_repeat = i > 0;
+        if (command.is_repeat)
+            command.target.range = span_of_cidr(&parts[i]);
+        bus_write_command(&value, &command, &bus->self);
+        status = publish(nats, COMMANDS_SUBJECT, NULL, &value, NULL, NULL);
+    }
+    return status;
+}
+
 natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char *reply_prefix,
                          const struct bus_item *item)
 {
@@ -157,8 +179,7 @@ natsStatus translate_out(const struct bus *bus, natsConnection *nats, const char
         return publish(nats, writer_finish(&key), NULL, &value,
                        item->claim.held ? NULL : "KV-Operation", "DEL");
     case BUS_COMMAND:
-        bus_write_command(&value, &item->command, &bus->self);
-        return publish(nats, COMMANDS_SUBJECT, NULL, &value, NULL, NULL);
+        return publish_command(bus, nats, &item->command);
     case BUS_NOTICE:
         bus_write_notice(&value, &item->notice, &bus->self);
         return publish(nats, NOTICES_SUBJECT, NULL, &value, NULL, NULL);

@@ -1,3 +1,4 @@
+#include "moderation/sanction_search.h"
 #include "support/ddnet_fixture.h"
 
 #include <stdio.h>
@@ -148,6 +149,48 @@ static void the_scope_bounds_commands_and_lists(void **state)
     world_settings(*state)->rcon_scope = RCON_SCOPE_NONE;
     assert_null(run(alice, "proxy_status"));
     assert_contains(pair_heard(alice, DOWN), "scope: none");
+}
+
+static void a_search_takes_a_word_and_a_page(void **state)
+{
+    static const struct {
+        const char *line;
+        const char *word;
+        uint32_t page;
+    } cases[] = {
+        { "proxy_bans", "", 0 },
+        { "proxy_bans 2", "", 2 },
+        { "proxy_bans \"2\"", "2", 0 },
+        { "proxy_bans 10 3", "10", 3 },
+        { "proxy_bans \"wall hack\" 2", "wall hack", 2 },
+        { "proxy_find nameless tee ", "nameless tee", 0 },
+    };
+    struct pair *alice = join_as(*state, "Admin");
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        const struct command *command = run(alice, cases[i].line);
+
+        assert_string_equal(command->search, cases[i].word);
+        assert_int_equal(command->page, cases[i].page);
+    }
+    assert_null(run(alice, "proxy_find"));
+    assert_contains(pair_heard(alice, DOWN), "usage: proxy_find <name>\n");
+}
+
+static void hidden_addresses_cannot_be_searched(void **state)
+{
+    struct pair *alice = join_as(*state, "Helper");
+    struct sanction ban = { .range = cidr_of(&pair_session(alice)->view.peer.addr.ip, IP_BITS),
+                            .by = "admin at 192.0.2.7:1" };
+    struct sanction_search search;
+
+    world_settings(*state)->rcon_roles.items[RCON_HELPER].rights |= RIGHT_BANS;
+    search = sanction_search_of("192.0.2.", run(alice, "proxy_bans 192.0.2.")->hides_addresses);
+    assert_false(sanction_search_finds(&search, &ban));
+    search = sanction_search_of("192.0.2.0/24", true);
+    assert_false(sanction_search_finds(&search, &ban));
+    search = sanction_search_of("192.0.2.0/24", false);
+    assert_true(sanction_search_finds(&search, &ban));
 }
 
 static void a_level_without_addresses_never_sees_one(void **state)
@@ -347,6 +390,8 @@ int main(void)
         auto_test(a_command_carries_its_arguments_and_its_author),
         auto_test(wrong_arguments_get_the_usage_line),
         auto_test(the_scope_bounds_commands_and_lists),
+        auto_test(a_search_takes_a_word_and_a_page),
+        auto_test(hidden_addresses_cannot_be_searched),
         auto_test(a_level_without_addresses_never_sees_one),
         auto_test(a_long_list_ends_with_what_was_left_out),
         auto_test(ids_are_learned_by_port_or_by_name),

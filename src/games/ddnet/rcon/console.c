@@ -8,7 +8,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { WORD_MAX = 127, DURATION_MAX_S = 10 * 365 * 24 * 60 * 60 };
+enum { WORD_MAX = SEARCH_MAX, DURATION_MAX_S = 10 * 365 * 24 * 60 * 60 };
 
 static const char prefix[] = "proxy_";
 static const char blanks[] = " \t\r\n";
@@ -50,6 +50,10 @@ struct ddnet_usage ddnet_command_usage(const struct ddnet_command_type *type)
         writer_printf(&w, " <%s>", unit_of(type));
     if (type->takes & TAKES_REASON)
         writer_text(&w, " [reason]");
+    if (type->takes & TAKES_NAME)
+        writer_text(&w, " <name>");
+    if (type->takes & TAKES_SEARCH)
+        writer_text(&w, " [word] [page]");
     writer_finish(&w);
     return usage;
 }
@@ -69,6 +73,10 @@ struct ddnet_usage ddnet_command_parameters(const struct ddnet_command_type *typ
         writer_printf(&w, " i[%s]", unit_of(type));
     if (type->takes & TAKES_REASON)
         writer_text(&w, " ?r[reason]");
+    if (type->takes & TAKES_NAME)
+        writer_text(&w, "r[name]");
+    if (type->takes & TAKES_SEARCH)
+        writer_text(&w, "?s[word] ?i[page]");
     writer_finish(&w);
     return usage;
 }
@@ -143,6 +151,26 @@ static bool parse_count(const char **line, const char *what, uint64_t max, uint6
            (parse_number(word, 0, max, count, err) || error_prefix(err, "<%s>: ", what));
 }
 
+static bool is_at_end(const char *line)
+{
+    return line[strspn(line, blanks)] == 0;
+}
+
+/* A number alone is a page. In quotes, or with a page after it, it is searched for. */
+static bool parse_search(const char **line, struct command *command, struct error *err)
+{
+    const char *start = *line + strspn(*line, blanks);
+    uint64_t page = 0;
+
+    if (!is_at_end(start + strspn(start, "0123456789")) &&
+        !next_word(line, "word", command->search, err))
+        return false;
+    if (!is_at_end(*line) && !parse_count(line, "page", UINT32_MAX, &page, err))
+        return false;
+    command->page = (uint32_t)page;
+    return true;
+}
+
 static bool parse_arguments(const char **line, struct ddnet_request *out, struct error *err)
 {
     const struct ddnet_command_type *type = &out->type;
@@ -165,6 +193,8 @@ static bool parse_arguments(const char **line, struct ddnet_request *out, struct
     }
     if (type->takes & TAKES_DURATION &&
         !parse_count(line, unit_of(type), DURATION_MAX_S / unit_s, &count, err))
+        return false;
+    if (type->takes & TAKES_SEARCH && !parse_search(line, command, err))
         return false;
     out->game_id = (int32_t)id;
     command->kind = type->kind;
@@ -201,6 +231,11 @@ bool ddnet_command_parse(const char *line, struct ddnet_request *out, struct err
         len--;
     if (out->type.form.target == AT_IP_OR_NAME)
         return parse_ip_or_name(line, len, &out->command, err);
+    if (out->type.takes & TAKES_NAME) {
+        if (!unquote(out->command.search, sizeof out->command.search, line, len))
+            return error_set(err, "<name> is too long");
+        return *out->command.search || error_set(err, "<name> is missing");
+    }
     if (len > 0 && !(out->type.takes & TAKES_REASON))
         return error_set(err, "\"%.100s\" is one argument too many", line);
     unquote(out->command.reason, sizeof out->command.reason, line, len);

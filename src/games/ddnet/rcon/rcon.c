@@ -222,6 +222,7 @@ static void submit(struct protocol_context *ctx, struct ddnet_request *request)
     char by[2 * ACTOR_MAX];
 
     command->tag = tag.bits;
+    command->hides_addresses = !has_right(ctx, RIGHT_ADDRESSES);
     if (ddnet_settings_of(spec)->rcon_scope == RCON_SCOPE_ROUTE)
         text_copy(command->target.route, sizeof command->target.route, spec->name);
     snprintf(by, sizeof by, "%s '%s' at %s on %s", player->staff.role, player->naming.shown,

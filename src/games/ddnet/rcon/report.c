@@ -9,6 +9,7 @@
 
 /* A list ends early once this much waits to be sent, so that there is room to say so. */
 enum { LIST_BYTES_MAX = DDNET_BACKLOG_BYTES_MAX / 2 };
+enum { SANCTIONS_PER_PAGE = 20 };
 
 struct ddnet_scope_text ddnet_scope_text(const struct protocol_context *ctx)
 {
@@ -65,6 +66,28 @@ static void print_sessions(struct protocol_context *ctx, const struct session_li
     print_left_out(ctx, count);
 }
 
+static void print_found(struct protocol_context *ctx, const struct command *command,
+                        const struct found_players *found, bool show_addresses)
+{
+    size_t count = found->count + found->left_out;
+
+    ddnet_console_print(ctx, "proxy: found %s like '%s' (%s)",
+                        command_count_text(count, "player").text, command->search,
+                        ddnet_scope_text(ctx).text);
+    for (size_t i = 0; i < found->count && has_room(ctx); i++, count--) {
+        const struct found_player *player = &found->items[i];
+
+        ddnet_console_print(ctx, "proxy:   instance=%s route=%s addr=%s name='%s'",
+                            player->instance, *player->route ? player->route : "?",
+                            show_addresses ? addr_text(&player->client).text : "hidden",
+                            player->name);
+    }
+    if (count > 0)
+        ddnet_console_print(ctx, "proxy:   and %zu more (type more of the name)", count);
+    if (found->cut_off)
+        ddnet_console_print(ctx, "proxy: NATS is unreachable, so other instances may have changed");
+}
+
 static bool is_listed(const struct protocol_context *ctx, const struct sanction *sanction)
 {
     const struct route_spec *spec = ctx->route->spec;
@@ -86,11 +109,27 @@ static void print_sanction(struct protocol_context *ctx, const struct sanction *
         show_addresses ? sanction->by : "", *sanction->reason ? ": " : "", sanction->reason);
 }
 
-static void print_sanctions(struct protocol_context *ctx, const struct command_result *result,
-                            bool show_addresses)
+static void print_page_number(struct protocol_context *ctx, const char *word, size_t page,
+                              size_t pages)
+{
+    const char *quote = strchr(word, ' ') ? "\"" : "";
+
+    if (page < pages)
+        ddnet_console_print(ctx, "proxy: page %zu of %zu; older ones: proxy_bans %s%s%s%s%zu", page,
+                            pages, quote, word, quote, *word ? " " : "", page + 1);
+    else if (page > pages)
+        ddnet_console_print(ctx, "proxy: there is no page %zu; the last is %zu", page, pages);
+    else if (pages > 1)
+        ddnet_console_print(ctx, "proxy: page %zu of %zu", page, pages);
+}
+
+static void print_sanctions(struct protocol_context *ctx, const struct command *command,
+                            const struct command_result *result, bool show_addresses)
 {
     size_t count = 0;
     size_t bans = 0;
+    size_t page = MAX(command->page, 1);
+    const char *word = command->search;
 
     for (size_t i = 0; i < result->count; i++) {
         if (is_listed(ctx, result->sanctions[i])) {
@@ -98,15 +137,15 @@ static void print_sanctions(struct protocol_context *ctx, const struct command_r
             bans += result->sanctions[i]->kind == SANCTION_BAN;
         }
     }
-    ddnet_console_print(ctx, "proxy: %s and %s in force (%s)", command_count_text(bans, "ban").text,
-                        command_count_text(count - bans, "mute").text, ddnet_scope_text(ctx).text);
-    for (size_t i = 0; i < result->count && has_room(ctx); i++) {
-        if (is_listed(ctx, result->sanctions[i])) {
+    ddnet_console_print(ctx, "proxy: %s and %s in force%s%s%s (%s)",
+                        command_count_text(bans, "ban").text,
+                        command_count_text(count - bans, "mute").text, *word ? " for '" : "", word,
+                        *word ? "'" : "", ddnet_scope_text(ctx).text);
+    for (size_t i = result->count, seen = 0; i-- > 0 && seen / SANCTIONS_PER_PAGE < page;)
+        if (is_listed(ctx, result->sanctions[i]) && seen++ / SANCTIONS_PER_PAGE + 1 == page)
             print_sanction(ctx, result->sanctions[i], show_addresses);
-            count--;
-        }
-    }
-    print_left_out(ctx, count);
+    print_page_number(ctx, word, page,
+                      MAX((count + SANCTIONS_PER_PAGE - 1) / SANCTIONS_PER_PAGE, 1));
 }
 
 static void write_remarks(struct writer *w, const struct command *command,
@@ -181,7 +220,9 @@ void ddnet_rcon_report(struct protocol_context *ctx, const struct ddnet_request 
     else if (request->command.kind == COMMAND_HISTORY)
         ddnet_rcon_print_history(ctx, result, show_addresses);
     else if (request->command.kind == COMMAND_SANCTIONS)
-        print_sanctions(ctx, result, show_addresses);
+        print_sanctions(ctx, &request->command, result, show_addresses);
+    else if (request->command.kind == COMMAND_FIND)
+        print_found(ctx, &request->command, result->found, show_addresses);
     else
         print_action(ctx, request, result, show_addresses);
 }

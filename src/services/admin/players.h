@@ -1,0 +1,6 @@
+/* /v1/players */
+#pragma once
+
+#include "services/admin/admin.h"
+
+admin_handler admin_find_players;
