@@ -51,7 +51,8 @@ static void on_sanction(void *arg, const struct sanction *sanction, enum sanctio
 {
     struct control *control = arg;
 
-    commands_enforce(control, sanction, change);
+    if (!control->importing)
+        commands_enforce(control, sanction, change);
     LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
         if (watcher->sanction)
             watcher->sanction(watcher, sanction, change);

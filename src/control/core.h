@@ -31,4 +31,5 @@ struct control {
     struct list refreshes; /* Of servers' names. */
     /* While a command changes the store, where its hook counts the sessions reached. */
     size_t *reached;
+    bool importing; /* The import enforces its bans itself, in one pass over the sessions. */
 };

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "control/commands.h"
 #include "control/core.h"
+#include "control/history.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +30,39 @@ static struct sanction ban_of(const struct command *command, const struct listed
 static bool outlasts(const struct sanction *ban, const struct sanction *old)
 {
     return sanction_end_ms(ban) - ROUNDING_MS > sanction_end_ms(old);
+}
+
+static bool cut_if_banned(struct control *control, const struct session_info *info, int64_t now_ms)
+{
+    struct selector one = { .session_id = info->id };
+    struct sanction ban;
+    struct order order = { .kind = ORDER_BAN, .reason = ban.reason, .ban = &ban };
+
+    if (!sanctions_find_for(store_sanctions(control->store), SANCTION_BAN, &info->client.ip,
+                            info->route, info->level, now_ms, &ban))
+        return false;
+    order.level = sanction_level(&ban, now_ms);
+    memcpy(one.route, info->route, sizeof one.route);
+    return relay_order(control->relay, &one, &order).found > 0 && !info->passing;
+}
+
+/* An order for each ban would have the workers walk their sessions as often. Returns those cut. */
+static size_t enforce(struct control *control, const struct sanction bans[], size_t count)
+{
+    struct session_list sessions = { 0 };
+    size_t cut = 0;
+
+    if (relay_list_sessions(control->relay, &(struct selector){ 0 }, &sessions)) {
+        for (size_t i = 0; i < sessions.count; i++)
+            cut += cut_if_banned(control, &sessions.items[i], bans->at_ms);
+    } else {
+        control->reached = &cut;
+        for (size_t i = 0; i < count; i++)
+            commands_enforce(control, &bans[i], SANCTION_MADE);
+        control->reached = NULL;
+    }
+    session_list_fini(&sessions);
+    return cut;
 }
 
 bool import_bans(struct control *control, const struct command *command,
@@ -55,9 +90,13 @@ bool import_bans(struct control *control, const struct command *command,
         }
         bans[count++] = ban;
     }
-    control->reached = &tally->sessions;
+    control->importing = true;
     ok = bans && store_add_all(control->store, bans, count, err);
-    control->reached = NULL;
+    control->importing = false;
+    if (ok && count > 0) {
+        history_note_command(control, command, &(struct command_result){ .count = count });
+        tally->sessions = enforce(control, bans, count);
+    }
     free(bans);
     if (ok)
         log_info("bans imported", FIELD_TEXT("by", command->by),

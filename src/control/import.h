@@ -13,8 +13,8 @@ struct import_tally {
 };
 
 /*
- * All or none, and logged as one. `command` is a ban: it gives the route, who asks, and the reason
- * for those that have none.
+ * All or none, and one entry in the log and the history. `command` is a ban: it gives the route,
+ * who asks, and the reason for those that have none.
  */
 bool import_bans(struct control *control, const struct command *command,
                  const struct ban_list *list, struct import_tally *tally, struct error *err);

@@ -1,6 +1,7 @@
 #include "options/types.h"
 
 #include "base/json.h"
+#include "base/span.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -213,16 +214,20 @@ static bool add_range(const char *text, void *field, struct error *err)
 {
     struct cidr_list *list = field;
     struct cidr *items;
-    struct cidr range;
+    struct cidr parts[SPAN_CIDRS_MAX];
+    struct span range;
+    size_t count;
 
-    if (!cidr_parse(text, &range, err))
+    if (!span_parse(text, &range, err))
         return false;
-    if (list->count == RANGES_MAX)
+    count = span_split(&range, parts);
+    if (list->count + count > RANGES_MAX)
         return error_set(err, "there are more ranges than the limit of %d", RANGES_MAX);
-    items = reallocarray(list->items, list->count + 1, sizeof *items);
+    items = reallocarray(list->items, list->count + count, sizeof *items);
     if (!items)
         return error_no_memory(err);
-    items[list->count++] = range;
+    memcpy(&items[list->count], parts, count * sizeof *parts);
+    list->count += count;
     list->items = items;
     return true;
 }

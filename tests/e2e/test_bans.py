@@ -13,6 +13,16 @@ from test_ctl import Ctl
 SPAN = "127.1.0.10-127.1.0.77"
 PARTS = ["127.1.0.10/31", "127.1.0.12/30", "127.1.0.16/28", "127.1.0.32/27", "127.1.0.64/29",
          "127.1.0.72/30", "127.1.0.76/31"]
+MODERATORS_BAN = """
+listen = "127.0.0.1:0"
+server = "127.0.0.1:8311"
+protocol = "ddnet"
+nats = "{nats}"
+instance = "two"
+
+[rcon_levels]
+moderator = ["status", "addresses", "ban"]
+"""
 
 
 @pytest.fixture
@@ -56,7 +66,7 @@ def test_a_real_servers_bans_keep_its_players_out(version, request, midlane, tee
     admin = relay_with_admin(midlane, server.address)
     inside = teeworlds.player(admin.process.address, "inside", source="127.1.0.40")
 
-    assert f"read {made} lines" in ctl("import-bans", str(saved))
+    assert re.match(f"read {made} lines.*; 1 player affected", ctl("import-bans", str(saved)))
     assert "school" in inside.wait_disconnect()
     for source, reason in [("127.1.0.2", "cheats; and #1 at it"), ("127.1.0.10", "school"),
                            ("127.1.0.77", "school")]:
@@ -91,6 +101,8 @@ def test_an_import_lengthens_and_never_shortens_or_doubles(admin, ctl, listed):
         "192.0.2.3": ("first", True), "198.51.100.0/24": ("listed", False)}
     assert ctl.json("import-bans", path, "--for", "6d")["kept"] == 4
     assert bans(admin) == first
+    assert [(entry["ip"], entry["count"]) for entry in admin.get("/v1/history")] == [
+        (None, 3), ("192.0.2.2", 0), ("192.0.2.1", 0)]
 
 
 @pytest.mark.parametrize("line, cause", [
@@ -122,7 +134,7 @@ def test_a_list_longer_than_a_body_survives_a_crash(midlane, echo, ctl, listed, 
 
 def test_a_disk_without_room_for_all_takes_none(midlane, echo, ctl, listed, tmp_path):
     (tmp_path / "disk").mkdir()
-    with tmpfs_mounted(tmp_path / "disk", "64k"):
+    with tmpfs_mounted(tmp_path / "disk", 64 * 1024):
         admin = relay_with_admin(midlane, echo.address, "--state-dir", tmp_path / "disk")
         admin.post("/v1/sanctions", {"ip": "192.0.2.1"})
         assert "No space left" in ctl.failure("import-bans", listed(many(1000)))[1]
@@ -166,6 +178,16 @@ def test_a_span_is_banned_searched_and_lifted_whole(admin, ctl, udp):
     assert set(bans(admin)) == {"192.0.2.1"}
 
 
+def test_a_flag_takes_a_span(midlane, echo, udp):
+    relay = midlane.relay(echo.address, "--replies-from", SPAN)
+    client = udp.client(relay.address)
+    client.ask(b"hi")
+    (_, source), = echo.received
+    for last in 78, 77:
+        udp.socket((f"127.1.0.{last}", 0)).send(b"%d" % last, to=source)
+    assert client.receive() == b"77"
+
+
 def test_the_console_pages_and_searches_newest_first(midlane, ddnet, teeworlds):
     admin = relay_with_admin(midlane, ddnet.server().address, "--protocol", "ddnet")
     admin.post("/v1/bans", {"text": many(45)})
@@ -206,3 +228,19 @@ def test_players_are_found_and_kicked_by_span_on_the_other_instance(
     wait_until(lambda: len(admin.get("/v1/players?name=bob")["players"]) == 2, "Bob to be gone")
     nats.stop()
     wait_until(lambda: admin.get("/v1/players?name=bob")["cut_off"], "the loss to be noticed")
+
+
+def test_an_import_holds_on_the_other_instance_and_outranks_a_moderator(
+        midlane, ddnet, echo, teeworlds, nats):
+    ddnet.server(8311)
+    one = relay_with_admin(midlane, echo.address, "--nats", nats.url, "--instance", "one")
+    two = midlane.start(config=MODERATORS_BAN.format(nats=nats.url))
+    staff = teeworlds.player(two.address, "staff", source="127.8.0.1")
+    staff.login(PASSWORDS["moderator"])
+    bob = teeworlds.player(two.address, "bob", source="127.1.0.40")
+
+    one.post("/v1/bans", {"text": f"{many(300)}ban_range 127.1.0.10 127.1.0.77 0 school\n"})
+    assert "school" in bob.wait_disconnect()
+    two.wait_log("sanction received", ip=PARTS[-1])
+    for command, refusal in ("unban_ip %s", "lift"), ("ban_ip %s 1", "shorten"):
+        staff.rcon(f"proxy_{command % SPAN}", reply=f"admin.* you may not {refusal} it")

@@ -58,13 +58,16 @@ static bool add_part(struct admin *admin, struct http_call *call, const char *id
 {
     if (!id)
         begin_upload(admin);
-    else if (!admin->upload || strcmp(admin->upload->id, id) != 0)
-        return http_fail_field(call, 409, "upload",
-                               "that upload has timed out or given way to another (start again)");
+    if (!admin->upload || (id && strcmp(admin->upload->id, id) != 0)) {
+        http_fail_field(call, 409, "upload",
+                        "that upload has timed out or given way to another (start again)");
+        return false;
+    }
     if (json_string_length(text) > BAN_LIST_MAX_BYTES - evbuffer_get_length(admin->upload->text)) {
         admin_drop_upload(admin);
-        return http_fail_field(call, 413, "text", "the list is larger than the limit of %d MiB",
-                               BAN_LIST_MAX_BYTES >> 20);
+        http_fail_field(call, 413, "text", "the list is larger than the limit of %d MiB",
+                        BAN_LIST_MAX_BYTES >> 20);
+        return false;
     }
     evbuffer_add(admin->upload->text, json_string_value(text), json_string_length(text));
     loop_after(admin->upload->timeout, UPLOAD_IDLE_NS);

@@ -101,8 +101,8 @@ static void on_done(void *call, const struct command *command, const struct comm
         http_reply_empty(call);
     else
         http_reply(call, 201,
-                   with_parts(made_json(result), http_arg(call),
-                              &command->target.range, &result->sanction));
+                   with_parts(made_json(result), http_arg(call), &command->target.range,
+                              &result->sanction));
 }
 
 void admin_add_sanction(struct http_call *call, void *arg)
