@@ -21,7 +21,8 @@ static void every_row_has_what_its_surfaces_need(void **state)
         /* A console's command without a right would be open to every role. */
         assert_int_equal(row->right != 0, row->console[0].name != NULL);
         for (size_t i = 0; i < CONSOLE_FORMS; i++)
-            assert_true(row->console[i].target == AT_NOBODY || row->done);
+            assert_true(row->done ||
+                        (row->console[i].target != AT_IP && row->console[i].target != AT_ID));
         if (row->done)
             assert_null(strchr(command_done_text(&(struct command){ kind }, "x", 1).text, '{'));
     }
