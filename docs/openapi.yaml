@@ -615,6 +615,14 @@ components:
           description: The flags or the file, this API, or the control API of `midlane et`.
         upstream: {type: string, nullable: true, description: Where new sessions go.}
         health: {type: string, enum: [unknown, up, down], description: Of that server.}
+        list_entries:
+          type: object
+          description: Addresses and ranges in its lists, files included. Overlaps count twice.
+          required: [allow, deny, exempt]
+          properties:
+            allow: {type: integer}
+            deny: {type: integer}
+            exempt: {type: integer}
         links:
           type: array
           description: The named links that the route's `link` key sets.

@@ -4,7 +4,9 @@
 #include "cli/flags/flags.h"
 
 #include "base/log.h"
+#include "base/range_set.h"
 #include "base/text.h"
+#include "config/access_lists.h"
 #include "config/scenario_file.h"
 #include "games/game.h"
 #include "model/command.h"
@@ -69,6 +71,16 @@ static void warn_of_one_address(const struct route_spec *route)
     }
 }
 
+static void print_list(const struct range_file *file, enum access_kind kind)
+{
+    size_t count = range_set_added(file->set);
+    char path[PATH_MAX];
+
+    text_defuse(path, sizeof path, file->path, strlen(file->path));
+    printf("  %s list %s: %zu %s\n", access_kind_name(kind), path, count,
+           count == 1 ? "entry" : "entries");
+}
+
 static void print_summary(const struct config *config, const char *path)
 {
     const struct toml_value *rules = toml_get(config->file, "rule");
@@ -87,6 +99,8 @@ static void print_summary(const struct config *config, const char *path)
         link_specs_warn(route->netem, route->name, 0);
         scenario_warn(route->scenario, route->name);
     }
+    access_lists_visit(config, print_list);
+    access_lists_warn(config);
 }
 
 static void print_step(const struct scenario_step *step)

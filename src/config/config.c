@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include "config/access_lists.h"
 #include "config/defaults.h"
 #include "config/log_level.h"
 #include "config/route_builder.h"
@@ -89,6 +90,16 @@ static bool apply_layer(struct loader *loader, const struct source *source,
     return true;
 }
 
+static bool load_top_lists(struct loader *loader)
+{
+    const char *key =
+        access_lists_load(loader->config->defaults, loader->config, loader->fault.err);
+
+    /* A flag that names a bad file is no mistake in the flags. */
+    loader->fault.in_file |= key != NULL;
+    return !key || blame_top(loader, key);
+}
+
 static bool apply_top_level(struct loader *loader)
 {
     struct config *config = loader->config;
@@ -98,7 +109,7 @@ static bool apply_top_level(struct loader *loader)
         return false;
     loader->top = (struct route_builder){ config, config->defaults };
     if ((config->file && !apply_layer(loader, &loader->file, config->file)) ||
-        !apply_layer(loader, &loader->flags, config->flags))
+        !apply_layer(loader, &loader->flags, config->flags) || !load_top_lists(loader))
         return false;
     return is_test_bed(config->mode) || defaults_settle(config->defaults, config, NULL) ||
            error_no_memory(loader->fault.err);

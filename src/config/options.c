@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "config/named_links.h"
+#include "config/types_access.h"
 #include "config/types_process.h"
 #include "config/types_route.h"
 #include "games/game.h"
@@ -64,10 +65,18 @@ static const struct option_row leading_rows[] = {
       "The most sessions from one address; 0 for no cap" },
     { "max_packet_rate", 0, "N", GROUP_LIMITS, IN_PUBLIC, ROUTE(max_packet_rate), &type_cap,
       "The most datagrams a second from one client; 0 for no cap" },
-    { "allow", 0, "CIDR", GROUP_LIMITS, IN_SERVERS, ROUTE(allow), &type_ranges,
-      "Serve only these clients" },
-    { "deny", 0, "CIDR", GROUP_LIMITS, IN_SERVERS, ROUTE(deny), &type_ranges,
-      "Never serve these clients" },
+    { "allow", 0, "CIDR", GROUP_LIMITS, IN_SERVERS, ROUTE(access.lists[ACCESS_ALLOW].written),
+      &type_inline_list, "Serve only these clients" },
+    { "allow_file", 0, "FILE", GROUP_LIMITS, IN_SERVERS, ROUTE(access.lists[ACCESS_ALLOW].files),
+      &type_file_list, "The same from a file, an address or range a line. A reload reads it again" },
+    { "deny", 0, "CIDR", GROUP_LIMITS, IN_SERVERS, ROUTE(access.lists[ACCESS_DENY].written),
+      &type_inline_list, "Never serve these clients" },
+    { "deny_file", 0, "FILE", GROUP_LIMITS, IN_SERVERS, ROUTE(access.lists[ACCESS_DENY].files),
+      &type_file_list, "The same from a file, such as a published blocklist" },
+    { "exempt", 0, "CIDR", GROUP_LIMITS, IN_SERVERS, ROUTE(access.lists[ACCESS_EXEMPT].written),
+      &type_inline_list, "Clients for whom --deny and --deny-file do not hold" },
+    { "deny_reason", 0, "TEXT", GROUP_LIMITS, IN_SERVERS, ROUTE(access.deny_reason),
+      &type_deny_reason, "Shown to players whom these lists shut out, where the game has a way" },
     { "allow_from", 0, "CIDR", GROUP_LIMITS, IN_LAB, ROUTE(allow_from), &type_ranges,
       "Serve these senders, beside loopback" },
     { "allow_to", 0, "CIDR", GROUP_LIMITS, IN_LAB, ROUTE(allow_to), &type_ranges,

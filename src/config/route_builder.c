@@ -1,5 +1,6 @@
 #include "config/route_builder.h"
 
+#include "config/access_lists.h"
 #include "config/defaults.h"
 #include "games/game.h"
 
@@ -182,6 +183,7 @@ static bool fill_further_route(struct route_builder *builder, const struct confi
     if (!route_builder_apply(builder, table))
         return false;
     route->has_own_seed = toml_get(table, "netem_seed") != NULL;
+    access_lists_note_own(route, table);
     if (!defaults_settle(route, config, table))
         return error_no_memory(source->fault->err);
     for (size_t i = 0; i < ARRAY_LEN(required); i++)
@@ -190,6 +192,8 @@ static bool fill_further_route(struct route_builder *builder, const struct confi
     key = route_builder_check_route(builder, source->fault->err);
     if (!key)
         key = route_builder_check_game_keys(table, &route, 1, source->fault->err);
+    if (!key)
+        key = access_lists_load(route, config, source->fault->err);
     return !key || source_blame(source, key, toml_get(table, key)->place);
 }
 

@@ -43,7 +43,7 @@ static enum obstacle obstacle_for(struct control *control, struct route *destina
     bool dual_stack = ip_is_any(&listen.ip) && !ip_is_v4(&listen.ip);
     struct sanction ban;
 
-    if (!route_spec_allows(spec, client))
+    if (!access_allows(&spec->access, client))
         return OBSTACLE_DENIED;
     if (sanctions_find(store_sanctions(control->store), SANCTION_BAN, client, spec->name,
                        clock_unix_ms(), &ban))

@@ -1,6 +1,8 @@
 #include "control/routes.h"
 
 #include "base/log.h"
+#include "base/range_set.h"
+#include "config/access_lists.h"
 #include "config/options.h"
 #include "control/core.h"
 #include "control/plan_lookups.h"
@@ -61,6 +63,33 @@ const char *control_next_restart_key(const struct control *control, size_t *row)
     return NULL;
 }
 
+static void log_list(const struct range_file *file, enum access_kind kind)
+{
+    log_info("list read", FIELD_TEXT("list", access_kind_name(kind)),
+             FIELD_TEXT("file", file->path), FIELD_COUNT("entries", range_set_added(file->set)));
+}
+
+static void log_lists(const struct config *config)
+{
+    access_lists_visit(config, log_list);
+    access_lists_warn(config);
+}
+
+static void follow_lists(struct control *control, struct route *route)
+{
+    struct route_spec *spec;
+
+    if (route_wait(route) || !access_lists_lag(route_spec_of(route), control->config))
+        return;
+    spec = access_lists_follow(route_spec_of(route), control->config);
+    if (spec)
+        route_update(route, spec, route_servers(route));
+    else
+        log_error("out of memory: a route keeps its old lists",
+                  FIELD_TEXT("route", route_spec_of(route)->name));
+    route_spec_unref(spec);
+}
+
 static void adopt_config(struct control *control, struct config *config)
 {
     const char *key;
@@ -69,9 +98,12 @@ static void adopt_config(struct control *control, struct config *config)
         config_free(control->config);
     control->config = config;
     log_set_level(config->log.level);
+    log_lists(config);
+    for (struct route *route = NULL; (route = relay_next_route(control->relay, route));)
+        follow_lists(control, route);
     for (size_t row = 0; (key = control_next_restart_key(control, &row));)
         log_warn("this setting changes only with a restart", FIELD_TEXT("key", key));
-    log_info("reloaded", FIELD_TEXT("config", config->path),
+    log_info("reloaded", FIELD_TEXT("config", config->path ? config->path : ""),
              FIELD_COUNT("routes", config->route_count));
 }
 
@@ -130,6 +162,13 @@ static void conclude(struct plan *plan)
     if (plan->result.status == CHANGE_DONE && !is_outdated_retry(request) && plan_apply(plan))
         for (size_t i = 0; i < plan->count; i++)
             route_news_start(request->control, &plan->steps[i]);
+    /* A reload may have passed while these waited for the network or for a name. */
+    for (size_t i = 0; i < plan->count && !request->reload; i++) {
+        struct route *route = relay_find_route(plan->relay, plan->steps[i].spec->name);
+
+        if (route)
+            follow_lists(request->control, route);
+    }
     finish(request, &plan->result);
     for (size_t i = 0; i < plan->count; i++)
         route_spec_unref(plan->steps[i].spec);
@@ -187,6 +226,7 @@ bool control_start(struct control *control, struct error *err)
     const struct config *config = control->config;
     struct start start = { 0 };
 
+    log_lists(config);
     change_run(
         &(struct request){ control, on_started, &start, .may_wait = config->wait_for_network },
         config->routes, config->route_count, NULL);
@@ -242,7 +282,7 @@ void control_reload(struct control *control, change_done *done, void *arg)
     struct request request = { control, done, arg, .reload = control->last_reload + 1 };
     struct error err;
 
-    if (control->config->path)
+    if (control->config->path || access_lists_have_files(control->config))
         request.config = config_reload(control->config, &err);
     else
         error_set(&err, "there is no config file to read again (start midlane with --config)");

@@ -71,11 +71,14 @@ struct session *admission_admit(struct shard *shard, const struct peer *peer, co
     struct refusal refusal = { DROP_NONE };
     struct sanction ban;
 
-    if (!route_spec_allows(shard->spec, &peer->addr.ip))
+    if (!access_allows(&shard->spec->access, &peer->addr.ip)) {
         refusal.reason = DROP_NOT_ALLOWED;
-    else if (sanctions_find(shard->engine->settings.sanctions, SANCTION_BAN, &peer->addr.ip,
-                            shard->spec->name, shard->worker->unix_ms, &ban))
+        if (protocol->refuse && shard->spec->access.deny_reason[0])
+            protocol->refuse(&call.ctx, data, len, &refusal);
+    } else if (sanctions_find(shard->engine->settings.sanctions, SANCTION_BAN, &peer->addr.ip,
+                            shard->spec->name, shard->worker->unix_ms, &ban)) {
         refusal.ban = &ban;
+    }
     if (refusal.reason == DROP_NONE && protocol->admit)
         refusal.reason = protocol->admit(&call.ctx, data, len, refusal.ban, &trust);
 

@@ -160,12 +160,15 @@ void shard_set_link(struct shard *shard, const struct link_change *change)
 
 static void follow_spec(struct session *session, void *arg)
 {
+    const struct access_policy *access = &session->shard->spec->access;
+    const char *reason =
+        access->deny_reason[0] ? access->deny_reason : "Your address is not allowed here";
+
     (void)arg;
     capacity_recount(session);
     session_take_back(session);
-    if (!route_spec_allows(session->shard->spec, &session->view.peer.addr.ip))
-        call_order(session, &(struct order){ .kind = ORDER_KICK,
-                                             .reason = "Your address is not allowed here" });
+    if (!access_allows(access, &session->view.peer.addr.ip))
+        call_order(session, &(struct order){ .kind = ORDER_KICK, .reason = reason });
 }
 
 void shard_update(struct shard *shard, struct route_spec *spec, const struct servers *servers)

@@ -15,7 +15,11 @@
 
 /* Why the relay turns a newcomer away. */
 struct refusal {
-    enum drop reason;           /* DROP_BANNED, DROP_SESSION_CAP, DROP_IP_CAP or DROP_DRAINING */
+    /*
+     * DROP_BANNED, DROP_SESSION_CAP, DROP_IP_CAP or DROP_DRAINING. On a route with a `deny_reason`
+     * also DROP_NOT_ALLOWED, for a datagram that `admit` has not seen.
+     */
+    enum drop reason;
     const struct sanction *ban; /* For DROP_BANNED. */
 };
 
@@ -90,7 +94,7 @@ struct protocol {
      */
     enum drop (*admit)(struct protocol_context *ctx, const uint8_t *data, size_t len,
                        const struct sanction *ban, enum trust *trust);
-    /* A datagram that `admit` let in is turned away after all: a chance to tell ctx->peer why. */
+    /* The relay turns a newcomer's datagram away: a chance to tell ctx->peer why. */
     void (*refuse)(struct protocol_context *ctx, const uint8_t *data, size_t len,
                    const struct refusal *refusal);
 

@@ -38,12 +38,6 @@ bool route_specs_clash(const struct route_spec *a, const struct route_spec *b)
            listeners_clash(&one->addr, a->port_count, &other->addr, b->port_count);
 }
 
-bool route_spec_allows(const struct route_spec *spec, const struct ip *ip)
-{
-    return !cidr_list_contains(&spec->deny, ip) &&
-           (spec->allow.count == 0 || cidr_list_contains(&spec->allow, ip));
-}
-
 const struct endpoint *route_spec_server(const struct route_spec *spec, size_t index)
 {
     if (index == 0)

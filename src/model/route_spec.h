@@ -6,6 +6,7 @@
 
 #include "base/addr.h"
 #include "base/lengths.h"
+#include "model/access.h"
 #include "model/named_link.h"
 #include "model/scenario.h"
 #include "model/traffic.h"
@@ -73,8 +74,7 @@ struct route_spec {
     uint32_t max_sessions;
     uint32_t max_sessions_per_ip; /* 0 for no cap. */
     uint32_t max_packet_rate;     /* From one client, a second; 0 for no cap. */
-    struct cidr_list allow;       /* Empty allows all. */
-    struct cidr_list deny;
+    struct access_policy access;
     struct pool_spec source_pool;
     enum proxy_protocol proxy_protocol;
     struct cidr_list proxy_protocol_from; /* Whose PROXY headers are believed. */
@@ -116,6 +116,3 @@ bool listeners_clash(const struct addr *a, uint16_t a_count, const struct addr *
                      uint16_t b_count);
 /* The same, as far as it shows before names are looked up. */
 bool route_specs_clash(const struct route_spec *a, const struct route_spec *b);
-
-/* Whether `allow` and `deny` let this client in. */
-bool route_spec_allows(const struct route_spec *spec, const struct ip *ip);

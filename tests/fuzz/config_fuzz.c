@@ -15,7 +15,7 @@
 /* Such an input would have the fuzzer open whatever path it made up. */
 static bool reads_a_file(const struct toml_value *value)
 {
-    if ((value->key && strcmp(value->key, "scenario") == 0) ||
+    if ((value->key && (strcmp(value->key, "scenario") == 0 || strstr(value->key, "_file"))) ||
         (value->text && strcasestr(value->text, "trace")))
         return true;
     TOML_EACH (member, value)

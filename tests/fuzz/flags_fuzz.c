@@ -13,7 +13,7 @@ enum { ARGUMENTS_MAX = 32 };
 static bool names_a_file(const char *argument)
 {
     return strcasestr(argument, "config") || strcasestr(argument, "scenario") ||
-           strcasestr(argument, "trace") ||
+           strcasestr(argument, "trace") || strstr(argument, "-file") ||
            (argument[0] == '-' && argument[1] != '-' && strchr(argument, 'c'));
 }
 

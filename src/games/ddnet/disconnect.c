@@ -131,6 +131,8 @@ void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t l
         return;
     if (refusal->reason == DROP_BANNED)
         send_refusal(ctx, request, len, ban_reason(refusal->ban, ctx->unix_ms).text);
+    else if (refusal->reason == DROP_NOT_ALLOWED)
+        send_refusal(ctx, request, len, reason_of(ctx->route->spec->access.deny_reason, "").text);
     else if (refusal->reason == DROP_IP_CAP)
         send_refusal(ctx, request, len, "Too many players from your address");
     else if (refusal->reason == DROP_DRAINING)

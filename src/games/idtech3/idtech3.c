@@ -124,8 +124,12 @@ static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len
     enum oob_command command = oob_command(data, len, NULL);
 
     idtech3_log_packet(ctx, UP, command, len, refusal->reason);
+    if (refusal->reason == DROP_NOT_ALLOWED && !oob_is_handshake(command))
+        return;
     if (!oob_is_handshake(command))
         queries_rescue(ctx, data, len);
+    else if (refusal->reason == DROP_NOT_ALLOWED)
+        notice_show(ctx, ctx->route->spec->access.deny_reason);
     else if (refusal->reason == DROP_BANNED)
         notice_show(ctx, notice_of_ban(refusal->ban, ctx->unix_ms).text);
     else if (refusal->reason == DROP_DRAINING)

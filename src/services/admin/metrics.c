@@ -27,6 +27,7 @@ static const struct metric {
         WAITING,
         HEALTH,
         LISTING,
+        LIST_ENTRIES,
         BACKEND_HEALTH,
         BACKEND_IN_USE,
         OF_TRAFFIC,
@@ -42,6 +43,7 @@ static const struct metric {
     { "route_waiting", "1 while the route waits for the network.", WAITING },
     { "upstream_health", "1 for the state that the route's server is in.", HEALTH },
     { "listing_state", "1 for the state of a route that registers with a master.", LISTING },
+    { "list_entries", "Addresses and ranges in the allow, deny and exempt lists.", LIST_ENTRIES },
     { "backend_health", "The same for each server of a route that has backups.", BACKEND_HEALTH },
     { "backend_in_use", "1 for the one of them that new sessions go to.", BACKEND_IN_USE },
     { "packets_received_total", "Datagrams that arrived.", TRAFFIC(received) },
@@ -77,6 +79,7 @@ struct reading {
     char name[ROUTE_NAME_MAX + 1];
     bool found;
     uint64_t values[LISTING + 1]; /* By the kind of metric. */
+    size_t list_entries[ACCESS_KINDS];
     size_t backend_count;
     struct backend_info backends[SERVERS_MAX];
     struct flow flows[DIRECTIONS];
@@ -191,6 +194,15 @@ static void add_listing(struct scrape *scrape, const struct reading *route)
     }
 }
 
+static void add_list_entries(struct scrape *scrape, const struct reading *route)
+{
+    for (enum access_kind kind = 0; kind < ACCESS_KINDS; kind++) {
+        begin_sample(scrape, metrics[scrape->metric].name, route);
+        add_label(scrape, "list", access_kind_name(kind));
+        end_sample(scrape, route->list_entries[kind]);
+    }
+}
+
 static void add_backend(struct scrape *scrape, const struct reading *route,
                         const struct backend_info *backend)
 {
@@ -215,6 +227,8 @@ static void add_samples(struct scrape *scrape, const struct reading *route)
         add_health(scrape, route, NULL, (enum health)route->values[HEALTH]);
     } else if (metric->kind == LISTING) {
         add_listing(scrape, route);
+    } else if (metric->kind == LIST_ENTRIES) {
+        add_list_entries(scrape, route);
     } else if (metric->kind < OF_TRAFFIC) {
         for (size_t i = 0; i < route->backend_count; i++)
             add_backend(scrape, route, &route->backends[i]);
@@ -339,6 +353,8 @@ static void read_route(struct relay *relay, struct reading *reading)
     reading->found = true;
     reading->values[HEALTH] = info.health;
     reading->values[LISTING] = info.listing.status.state;
+    for (enum access_kind kind = 0; kind < ACCESS_KINDS; kind++)
+        reading->list_entries[kind] = access_entries(&info.spec->access, kind);
     reading->backend_count = info.backend_count > 1 ? info.backend_count : 0;
     memcpy(reading->backends, info.backends, sizeof info.backends);
     reading->values[SESSIONS] = info.sessions;

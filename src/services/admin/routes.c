@@ -75,6 +75,16 @@ static json_t *listing_json(const struct listing_info *listing)
     return object;
 }
 
+static json_t *list_entries_json(const struct access_policy *access)
+{
+    json_t *object = json_object();
+
+    for (enum access_kind kind = 0; kind < ACCESS_KINDS; kind++)
+        json_object_set_new(object, access_kind_name(kind),
+                            json_count(access_entries(access, kind)));
+    return object;
+}
+
 static json_t *status_json(const struct route_info *info, const struct route_wait *wait,
                            enum origin origin)
 {
@@ -102,6 +112,8 @@ static json_t *route_json(void *admin, struct route *route)
     json_object_set_new(object, "status",
                         status_json(&info, route_wait(route), origin_of(admin, route)));
     json_object_set_new(json_object_get(object, "status"), "links", link_named_json(route));
+    json_object_set_new(json_object_get(object, "status"), "list_entries",
+                        list_entries_json(&info.spec->access));
     if (info.spec->listen.addr.port == 0 && !route_wait(route))
         json_object_set_new(object, "listen", json_addr(&info.listen));
     route_info_fini(&info);

@@ -71,7 +71,7 @@ static void values_may_be_attached_or_apart(void **state)
     assert_string_equal(route->server.host, "b");
     assert_int_equal(route->timeout_ns, 3 * NS_PER_S);
     assert_int_equal(route->max_sessions, 4);
-    assert_int_equal(route->allow.count, 3);
+    assert_int_equal(access_entries(&route->access, ACCESS_ALLOW), 3);
     assert_true(config->inspect.enabled && config->inspect.raw);
     config_free(config);
 }

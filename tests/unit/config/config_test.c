@@ -79,7 +79,7 @@ static void flags_override_the_top_level_but_not_a_route(void **state)
     assert_int_equal(config->routes[1]->timeout_ns, 90 * NS_PER_S);
     for (size_t i = 0; i < 2; i++) {
         assert_link(config->routes[i]->netem[UP], "delay=9ms");
-        assert_int_equal(config->routes[i]->deny.count, 1);
+        assert_int_equal(access_entries(&config->routes[i]->access, ACCESS_DENY), 1);
         assert_false(config->routes[i]->proxy_protocol);
     }
     config_free(config);

@@ -1,5 +1,8 @@
 #include "support/scripted.h"
 
+#include "config/access_lists.h"
+#include "config/types_access.h"
+
 #include <stdlib.h>
 
 #define SERVER "10.0.0.2:8310"
@@ -77,12 +80,13 @@ static void a_client_that_is_no_longer_allowed_is_kicked(void **state)
     struct fake_host *host = *state;
     struct route_spec *next = scripted_spec("main", 8303, SERVER);
     struct addr alice = fake_addr(ALICE);
+    struct error err;
 
     scripted_say(host, ALICE, UP, "hello");
     scripted_say(host, BOB, UP, "hello");
-    next->deny = (struct cidr_list){ malloc(sizeof(struct cidr)), 1 };
-    assert_non_null(next->deny.items);
-    *next->deny.items = cidr_of(&alice.ip, IP_BITS);
+    assert_true(type_inline_list.parse(ip_text(&alice.ip).text,
+                                       &next->access.lists[ACCESS_DENY].written, &err));
+    assert_null(access_lists_load(next, NULL, &err));
     fake_reload(host, next);
     assert_string_equal(fake_ended(host, ALICE), "kicked");
     assert_null(fake_ended(host, BOB));

@@ -1,0 +1,6 @@
+/* The kinds of value of a route's struct access_policy. They note what is given, and read no file. */
+#pragma once
+
+#include "options/option.h"
+
+extern const struct option_type type_inline_list, type_file_list, type_deny_reason;
