@@ -1,5 +1,9 @@
 """The trials with DDNet players."""
 
+import random
+import socket
+import string
+
 from . import nats, proxies
 from .errors import Broken
 from .model import Figures
@@ -12,6 +16,8 @@ PLAYERS = 500
 # Longer than other trials, so that no queue can hide a recorder that is too slow.
 RECORDING_FACTOR = 3
 STORING_PATIENCE_SECONDS = 2
+WORDS = 10_000
+DENIED_RANGES = 1_000_000
 
 # peers/ddnet*.[ch] say the lines that these match. The first two act on every connection as it
 # joins, so each is renumbered in both directions, which is the costlier path.
@@ -51,9 +57,28 @@ contains = "rules?"
 action = { notice = { text = "The rules are on our web site." } }
 """
 
+WORDS_RULE = """
+[[rule]]
+name = "no swearing"
+message = "cl_say"
+words = "words.txt"
+action = "mask"
+"""
 
-def start_with_rules(rig: Rig, players: int, *flags: str) -> None:
-    (rig.folder / "rules.toml").write_text(RULES)
+
+def write_lists(rig: Rig) -> None:
+    """The ranges do not touch, so that none are joined, and lie on both sides of the players."""
+    chance = random.Random(1)
+    words = ("".join(chance.choices(string.ascii_lowercase, k=8)) for _ in range(WORDS))
+    (rig.folder / "words.txt").write_text("\n".join(words))
+    slots = chance.sample(range(1 << 23), DENIED_RANGES + (1 << 15))
+    starts = [slot << 9 for slot in slots if slot >> 15 != 127][:DENIED_RANGES]
+    (rig.folder / "denied.txt").write_text(
+        "".join(f"{socket.inet_ntoa(start.to_bytes(4, 'big'))}/24\n" for start in starts))
+
+
+def start_with_rules(rig: Rig, players: int, *flags: str, rules: str = RULES) -> None:
+    (rig.folder / "rules.toml").write_text(rules)
     proxies.start_midlane_if_able(rig, players, "--config", "rules.toml", *flags, protocol="auto")
 
 
@@ -81,7 +106,8 @@ def cpu_raw(settings: Settings) -> Figures:
 
 def cpu_with_rules(settings: Settings) -> Figures:
     with rig_for(settings, dialect="ddnet") as rig:
-        start_with_rules(rig, PLAYERS)
+        write_lists(rig)
+        start_with_rules(rig, PLAYERS, "--deny-file", "denied.txt", rules=WORDS_RULE + RULES)
         join_under_rules(rig, PLAYERS)
         return play(rig)
 

@@ -94,7 +94,7 @@ ROWS = [
     sessions("sessions", "", proxies.midlane),
     sessions("sessions-delay", ", with 100 ms of delay each way", trials.with_delay),
     sessions("sessions-bans", ", with 100,000 bans", trials.with_bans),
-    Row("ddnet", "500 DDNet players x 50/s",
+    Row("ddnet", "500 DDNet players x 50/s, with 10,000 words and a million denied ranges",
         {"rules": game_trials.cpu_with_rules, "raw": game_trials.cpu_raw},
         [Target("CPU, rules / raw", "cpu_ns", "rules", "raw", "at most", 1.25)]),
     Row("nats-inputs", "500 DDNet players x 50/s, their inputs recorded",

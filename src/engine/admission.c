@@ -76,7 +76,7 @@ struct session *admission_admit(struct shard *shard, const struct peer *peer, co
         if (protocol->refuse && shard->spec->access.deny_reason[0])
             protocol->refuse(&call.ctx, data, len, &refusal);
     } else if (sanctions_find(shard->engine->settings.sanctions, SANCTION_BAN, &peer->addr.ip,
-                            shard->spec->name, shard->worker->unix_ms, &ban)) {
+                              shard->spec->name, shard->worker->unix_ms, &ban)) {
         refusal.ban = &ban;
     }
     if (refusal.reason == DROP_NONE && protocol->admit)

@@ -28,8 +28,8 @@ static bool holds(const struct range_set *set, const char *text)
 
 static void spans_that_overlap_or_touch_are_joined(void **state)
 {
-    static const char *const given[] = { "::2",         "10.0.1.0/24",     "10.0.0.0/24",
-                                         "10.0.0.7",    "255.255.255.255", "10.0.2.1-10.0.2.9",
+    static const char *const given[] = { "::2",         "10.0.1.0/24",      "10.0.0.0/24",
+                                         "10.0.0.7",    "255.255.255.255",  "10.0.2.1-10.0.2.9",
                                          "255.0.0.0/8", "10.0.2.5-10.0.3.0" };
     static const char *const joined[] = { "10.0.0.0/23", "10.0.2.1-10.0.3.0", "255.0.0.0/8",
                                           "::2" };
