@@ -11,7 +11,9 @@
 enum { FILE_RANGES_MAX = 4000000 };
 
 static const char *const file_keys[ACCESS_KINDS] = { "allow_file", "deny_file" };
-static const char *const following_keys[] = { "allow_file", "deny_file", "exempt", "deny_reason" };
+/* It begins with the inline lists, in the order of their kinds. */
+static const char *const following_keys[] = { "allow",      "deny",      "exempt",
+                                              "allow_file", "deny_file", "deny_reason" };
 
 /* The line is not quoted, since the error of a reload goes to whoever called the API. */
 static bool take_range(void *set, char *entry, struct error *err)
@@ -167,13 +169,25 @@ void access_lists_note_own(struct route_spec *route, const struct toml_value *ta
             route->access.own_keys |= 1U << i;
 }
 
+/*
+ * `allow` and `deny` stay as a route inherited them, unless files are in play. Then they must
+ * follow, or moving the entries of an allow file into `allow` would open the route to all.
+ */
+static bool stays(const struct route_spec *route, const struct config *config, size_t key)
+{
+    if (route->access.own_keys & 1U << key)
+        return true;
+    return key <= ACCESS_DENY && !route->access.lists[key].files &&
+           !config->defaults->access.lists[key].files;
+}
+
 /* NULL if the route has caught up with this key, or does not follow it. */
 static const struct option_row *lagging(const struct route_spec *route, const struct config *config,
                                         size_t key)
 {
     const struct option_row *option = option_find(following_keys[key]);
 
-    if (route->access.own_keys & 1U << key ||
+    if (stays(route, config, key) ||
         memcmp(option_field(option, NULL, route), option_field(option, NULL, config->defaults),
                option->field.size) == 0)
         return NULL;

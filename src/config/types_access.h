@@ -1,5 +1,4 @@
-/* The kinds of value of a route's struct access_policy. They note what is given, and read no file.
- */
+/* The kinds of value in struct access_policy. They note what is given, and read no file. */
 #pragma once
 
 #include "options/option.h"

@@ -45,8 +45,8 @@ struct access_list {
 struct access_policy {
     struct access_list lists[ACCESS_KINDS];
     char deny_reason[REASON_MAX + 1]; /* Empty to tell newcomers nothing. */
-    unsigned
-        own_keys; /* Of those that would follow a reload, the ones that the route sets itself. */
+    /* Of the keys that would follow a reload, those that the route sets itself: a bit each. */
+    unsigned own_keys;
 };
 
 const char *access_kind_name(enum access_kind kind);

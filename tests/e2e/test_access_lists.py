@@ -97,6 +97,18 @@ def test_a_reload_reaches_routes_that_the_api_made(midlane, udp, echo, listed, s
     assert admin.get("/v1/routes/made")["status"]["origin"] == "api"
 
 
+def test_a_route_of_the_api_stays_closed_when_a_file_gives_way_to_an_inline_list(
+        midlane, echo, listed, serves, tmp_path):
+    config = tmp_path / "lists.toml"
+    listed.write_text("127.1.0.1\n")
+    config.write_text(f'allow_file = "{listed}"\n')
+    admin = relay_with_admin(midlane, echo.address, "--config", config)
+    made = admin.add_route("made", echo.address)
+    config.write_text('allow = "127.1.0.2"\n')
+    admin.post("/v1/reload", {})
+    assert serves(admin, made, "127.1.0.2") and not serves(admin, made, "127.1.0.3")
+
+
 def test_a_reload_reaches_a_registered_server(midlane, udp, listed, tmp_path):
     server = EtServer(udp)
     relay = start_et(midlane, tmp_path / "state", "--listen", "127.0.0.1:27960", "--deny-file",
