@@ -4,6 +4,7 @@
 #include "base/range_set.h"
 #include "config/defaults.h"
 #include "config/options.h"
+#include "config/types_access.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -160,6 +161,21 @@ void access_lists_warn(const struct config *config)
         if (access_is_closed(&route->access) && access_entries(&route->access, ACCESS_ALLOW) == 0)
             log_warn("nobody is served: the allow list is empty", FIELD_TEXT("route", route->name));
     }
+}
+
+static void release_lists(struct route_spec *spec)
+{
+    for (enum access_kind kind = 0; spec->refs == 1 && kind < ACCESS_KINDS; kind++) {
+        type_inline_list.clear(&spec->access.lists[kind].written);
+        type_file_list.clear(&spec->access.lists[kind].files);
+    }
+}
+
+void access_lists_release(struct config *config)
+{
+    release_lists(config->defaults);
+    for (size_t i = 0; i < config->route_count; i++)
+        release_lists(config->routes[i]);
 }
 
 void access_lists_note_own(struct route_spec *route, const struct toml_value *table)

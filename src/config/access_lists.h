@@ -19,6 +19,8 @@ void access_lists_visit(const struct config *config,
                         void (*visit)(const struct range_file *file, enum access_kind kind));
 /* Of empty files, and of routes that serve nobody. */
 void access_lists_warn(const struct config *config);
+/* For a config that is kept after a reload has replaced it. Specs still in use keep their lists. */
+void access_lists_release(struct config *config);
 
 /*
  * A route that an API made follows the top level's files, `exempt` and `deny_reason` through a

@@ -9,6 +9,7 @@
 #include "control/route_news.h"
 #include "games/game.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -101,6 +102,9 @@ static void adopt_config(struct control *control, struct config *config)
     log_lists(config);
     for (struct route *route = NULL; (route = relay_next_route(control->relay, route));)
         follow_lists(control, route);
+    access_lists_release(control->first_config);
+    /* glibc would keep the pages of the old lists. */
+    malloc_trim(0);
     for (size_t row = 0; (key = control_next_restart_key(control, &row));)
         log_warn("this setting changes only with a restart", FIELD_TEXT("key", key));
     log_info("reloaded", FIELD_TEXT("config", config->path ? config->path : ""),

@@ -113,7 +113,8 @@ def test_a_reload_reaches_a_registered_server(midlane, udp, listed, tmp_path):
     server = EtServer(udp)
     relay = start_et(midlane, tmp_path / "state", "--listen", "127.0.0.1:27960", "--deny-file",
                      listed, "--deny-reason", REASON, control=CONTROL)
-    assert register(server, 27961, "k" * 32)[0] in (200, 201)
+    server.show("k" * 32)
+    assert register(server, 27961, "k" * 32)[0] == 200
     listed.write_text("127.1.0.2\n")
     relay.send_signal(signal.SIGHUP)
     relay.wait_log("reloaded")
