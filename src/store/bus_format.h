@@ -8,6 +8,8 @@
 #include "moderation/names_sharing.h"
 #include "store/sanction_version.h"
 
+#define HISTORY_STREAM "ddnet_proxy_history"
+#define HISTORY_PREFIX "ddnet.proxy.history."
 #define SANCTIONS_BUCKET "ddnet_proxy_sanctions"
 #define NAMES_BUCKET "ddnet_proxy_names"
 #define INPUTS_STREAM "ddnet_proxy_inputs"

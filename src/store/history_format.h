@@ -4,9 +4,6 @@
 #include "store/history.h"
 #include "store/journal.h"
 
-#define HISTORY_STREAM "ddnet_proxy_history"
-#define HISTORY_PREFIX "ddnet.proxy.history."
-
 /* Its table is a struct history, and its items are of struct history_entry. */
 extern const struct journal_format history_files;
 
