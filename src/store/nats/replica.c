@@ -119,6 +119,9 @@ static void take_connection(struct replica *replica, uint64_t now_ns)
     replica->refresh_ns = now_ns;
     names_doubt(replica->names, now_ns + NAME_DOUBT_NS);
     bus_sanctions_distrust(&replica->shared);
+    /* After a long outage the instances have forgotten each other. */
+    if (replica->ever_lost)
+        replica_notify(replica, &(struct notice){ NOTICE_HERE });
 }
 
 static void take_loss(struct replica *replica, const struct error *why)
