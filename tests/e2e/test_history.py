@@ -65,6 +65,61 @@ def write_history(folder, *lines):
     (folder / "history.jsonl").write_text("".join(json.dumps(x) + "\n" for x in (HEADER, *lines)))
 
 
+def test_history_of_two_instances_survives_kill_9(instance, midlane, ddnet, teeworlds, nats,
+                                                  tmp_path):
+    servers = {"one": ddnet.server(8310), "two": ddnet.server(8311)}
+
+    def start_both():
+        return [instance(name, "--state-dir", tmp_path / name, server=server.address)
+                for name, server in servers.items()]
+
+    def log_in():
+        staff = teeworlds.player(one.process.address, "staff", source="127.8.0.1")
+        staff.login(PASSWORDS["admin"])
+        return staff
+
+    one, two = start_both()
+    staff = log_in()
+    teeworlds.player(two.process.address, "mean cheat", source="127.1.0.1")
+    teeworlds.player(two.process.address, "idler", source="127.1.0.2")
+    for count, command in enumerate(
+            ["proxy_mute_ip 127.1.0.1 60 spam", "proxy_unmute_ip 127.1.0.1",
+             "proxy_kick_ip 127.1.0.2 idle", "proxy_ban_ip 127.1.0.1 10 aimbot",
+             "proxy_unban_ip 127.1.0.1"], 1):
+        staff.rcon(command, reply="^proxy: ")
+        wait_until(lambda: len(history(one)) == len(history(two)) == count, f"{count} entries")
+    before = one.get("/v1/history")
+    assert [(each["action"], each["ip"], each["names"], each["reason"]) for each in before] == [
+        ("unban", "127.1.0.1", ["mean cheat"], ""), ("ban", "127.1.0.1", ["mean cheat"], "aimbot"),
+        ("kick", "127.1.0.2", ["idler"], "idle"), ("unmute", "127.1.0.1", ["mean cheat"], ""),
+        ("mute", "127.1.0.1", ["mean cheat"], "spam")]
+    assert {(entry["instance"], entry["level"]) for entry in before} == {("one", "admin")}
+
+    for process in (one.process, two.process, nats.process):
+        process.kill()
+    one, two = start_both()
+    assert one.get("/v1/history") == two.get("/v1/history") == before
+    assert json.loads(ctl(midlane, two, "--name", "IDLE", "--json").stdout.text) == before[2:3]
+    staff = log_in()
+    assert "4 entries" in staff.rcon("proxy_history mean cheat", reply="in the history")
+    staff.wait_rcon(r" ban 127.1.0.1 'mean cheat' for 10 minutes on one, by admin.*: aimbot")
+    assert "1 entry" in staff.rcon("proxy_history 127.1.0.2-127.1.0.9", reply="in the history")
+
+
+def test_console_keeps_addresses_from_those_without_the_right(midlane, ddnet, teeworlds):
+    proxy = midlane.relay(ddnet.server(8310).address,
+                          config='''rcon_levels = { helper = ["bans", "mute"] }''')
+    staff = teeworlds.player(proxy.address, "staff", source="127.8.0.1")
+    teeworlds.player(proxy.address, "bob", source="127.1.0.2")
+    staff.login(PASSWORDS["helper"])
+    staff.rcon("proxy_mute_ip 127.1.0.2 60 spam", reply="muted")
+    mark = staff.mark()
+    staff.rcon("proxy_history bob", reply=r"mute \(address hidden\) 'bob' .*by helper.*: spam")
+    staff.rcon("proxy_history 127.1.0.0/24", reply="may search by name only")
+    staff.rcon("proxy_history", reply="<ip or name> is missing")
+    assert not [text for text in staff.rcon_lines(mark) if "127." in text]
+
+
 def test_route_staff_see_only_their_route(midlane, ddnet, teeworlds, tmp_path):
     write_history(tmp_path, *(
         line(number, names=["bob"], instance=name, route=route, reason=f"{name}/{route}")
@@ -75,6 +130,27 @@ def test_route_staff_see_only_their_route(midlane, ddnet, teeworlds, tmp_path):
     staff.login(PASSWORDS["admin"])
     assert "1 entry" in staff.rcon("proxy_history bob", reply="in the history")
     staff.wait_rcon(": proxy/main")
+
+
+def test_what_rules_do_is_kept_in_a_share_of_its_own(midlane, ddnet, teeworlds):
+    admin = relay_with_admin(midlane, ddnet.server(8310).address, config="""
+[[rule]]
+message = "cl_say"
+contains = "buy"
+action = { mute = { seconds = 60, reason = "spam" } }
+
+[[rule]]
+message = "cl_say"
+contains = "slur"
+action = { kick = { reason = "language" } }
+""")
+    teeworlds.player(admin.process.address, "seller", source="127.1.0.1").say("buy gold")
+    teeworlds.player(admin.process.address, "lout", source="127.1.0.2").say("slur")
+    wait_history(admin, "127.1.0.1", "127.1.0.2")
+    assert sorted((entry["action"], entry["names"], entry["reason"])
+                  for entry in admin.get("/v1/history?by=rule")) == [
+        ("kick", ["lout"], "language"), ("mute", ["seller"], "spam")]
+    assert admin.metrics()("history_entries", share="rules") == 2
 
 
 def test_instances_catch_up_after_outages_without_doubles(instance, nats, tmp_path):
@@ -92,10 +168,10 @@ def test_instances_catch_up_after_outages_without_doubles(instance, nats, tmp_pa
     assert one.metrics()("history_unsent_entries") >= 1
     two.process.kill()
     nats.start()
-    for admin in (one, instance("two", "--state-dir", tmp_path), instance("three")):
-        wait_until(lambda: len(history(admin)) >= 3, "an instance to catch up")
-    wait_history(admin, *(f"192.0.2.{i}" for i in range(1, 5)))
-    wait_until(lambda: one.get("/v1/history") == admin.get("/v1/history"), "the same history")
+    two, three = instance("two", "--state-dir", tmp_path), instance("three")
+    for admin in (one, two, three):
+        wait_history(admin, *(f"192.0.2.{i}" for i in range(1, 5)))
+    assert one.get("/v1/history") == two.get("/v1/history") == three.get("/v1/history")
     wait_until(lambda: one.metrics()("history_unsent_entries") == 0, "all to be confirmed")
 
 
@@ -113,6 +189,18 @@ def test_removed_stream_is_filled_again_and_bad_entries_are_skipped(instance, bu
     wait_until(lambda: history(one, "ip=10.0.4.176"), "the last entry")
     assert one.metrics()("history_entries", share="staff") == 1201
     assert one.metrics()("store_entries_skipped_total") == 2
+
+
+def test_stream_that_cannot_be_made_holds_up_no_ban(instance, bus):
+    bus.request("$JS.API.STREAM.CREATE.other", {"name": "other",
+                                                "subjects": ["ddnet.proxy.history.staff"]})
+    one, two = instance("one"), instance("two")
+    wait_until(lambda: f"cannot make the stream {STREAM}" in one.process.stderr.text, "a warning")
+    ban(one, "192.0.2.1")
+    wait_until(lambda: two.get("/v1/sanctions"), "the ban to arrive")
+    assert (history(one), history(two)) == (["192.0.2.1"], [])
+    assert bus.request("$JS.API.STREAM.DELETE.other")["success"]
+    wait_history(two, "192.0.2.1")
 
 
 def test_version_1_opens_whole(instance, bus, tmp_path):
