@@ -131,6 +131,9 @@ static void impose(struct control *control, const struct command *command,
     sanction->names = result->names;
     if (!ranks_allow_replacing(store_sanctions(control->store), &command->target.range, result))
         return;
+    /* Whoever is banned is not here to be named when the ban is changed. */
+    if (!name_list_next(&sanction->names, NULL))
+        sanction->names = result->replaced.names;
     result->count = result->elsewhere;
     control->reached = &result->count;
     if (!store_add_span(control->store, sanction, &command->target.range, &result->error))

@@ -108,17 +108,47 @@ struct command_text command_term_text(int64_t ms, bool ends)
     return out;
 }
 
-struct command_text command_sanction_text(const struct sanction *sanction, int64_t now_ms,
-                                          bool shows_by)
+struct command_text command_author_text(const char *by, bool shows_by, enum level level,
+                                        const char *login)
 {
-    const char *level = level_name(sanction->level);
-    const char *by = shows_by ? sanction->by : level ? level : "";
+    const char *who = shows_by || level == LEVEL_RULE ? by : level_name(level);
     struct command_text out;
     struct writer w = writer_of(out.text, sizeof out.text);
 
-    writer_printf(&w, "a %s %s%s%s", sanction_kind_name(sanction->kind),
-                  command_term_text(sanction->until_ms - now_ms, sanction->until_ms).text,
-                  *by ? " by " : "", by);
+    if (who && *who)
+        writer_printf(&w, " by %s", who);
+    if (*login)
+        writer_printf(&w, " (login %s)", login);
+    writer_finish(&w);
+    return out;
+}
+
+struct command_text command_names_text(const struct name_list *names)
+{
+    enum { SHOWN_MAX = 3 };
+    struct command_text out;
+    struct writer w = writer_of(out.text, sizeof out.text);
+    size_t count = 0;
+
+    for (const char *name = NULL; (name = name_list_next(names, name));)
+        if (count++ < SHOWN_MAX)
+            writer_printf(&w, " '%s'", name);
+    if (count > SHOWN_MAX)
+        writer_text(&w, " and others");
+    writer_finish(&w);
+    return out;
+}
+
+struct command_text command_sanction_text(const struct sanction *sanction, int64_t now_ms,
+                                          bool shows_by)
+{
+    struct command_text out;
+    struct writer w = writer_of(out.text, sizeof out.text);
+
+    writer_printf(
+        &w, "a %s %s%s", sanction_kind_name(sanction->kind),
+        command_term_text(sanction->until_ms - now_ms, sanction->until_ms).text,
+        command_author_text(sanction->by, shows_by, sanction->level, sanction->login).text);
     writer_finish(&w);
     return out;
 }

@@ -184,7 +184,12 @@ struct command_text {
 struct command_text command_count_text(size_t count, const char *noun);
 /* "for 5 minutes", or "until lifted" if it does not end. */
 struct command_text command_term_text(int64_t ms, bool ends);
-/* "a mute until lifted by admin". `by` holds an address, and so may be left out. */
+/* " by admin (login ann)", or empty. `by` holds an address, and so may give way to the level. */
+struct command_text command_author_text(const char *by, bool shows_by, enum level level,
+                                        const char *login);
+/* " 'ann' 'bob'", or empty. */
+struct command_text command_names_text(const struct name_list *names);
+/* "a mute until lifted by admin" */
 struct command_text command_sanction_text(const struct sanction *sanction, int64_t now_ms,
                                           bool shows_by);
 #define COUNT_UNKNOWN SIZE_MAX

@@ -1,9 +1,11 @@
 """What staff may do to each other, with real servers and clients on two instances."""
 
+import re
+
 import pytest
 
-from harness import wait_until
-from harness.admin import start_admin
+from harness import format_address, wait_until
+from harness.admin import TOKEN, start_admin
 from harness.ddnet import PASSWORDS
 from harness.nats_client import SANCTIONS
 
@@ -34,7 +36,7 @@ def instance(midlane, ddnet, nats):
     def start(number, release=ddnet, rights=""):
         port = 8303 + 100 * number
         server = release.server(port + 7, "auth_add boris moderator borispw",
-                                "auth_add ann admin annpw", sixup=True)
+                                "auth_add ann admin annpw", "access_level status 2", sixup=True)
         config = CONFIG.format(port=port, server=port + 7, novice=port + 1, nats=nats.url,
                                rights=rights)
         api = start_admin(midlane, config=config, address=("127.0.0.1", port + 9))
@@ -80,6 +82,10 @@ def test_nobody_hits_higher_staff(where, instance, staff, teeworlds):
     for target in ANN, "127.1.0.0/24", f"{ANN}-{BOB}":
         for command in "kick_ip {}", "move_ip {} novice", "mute_ip {} 60", "ban_ip {} 5":
             boris.rcon("proxy_" + command.format(target), reply=HIGHER)
+    if where == "here":
+        boris.rcon("status", reply="name='ann'")
+        for command in "kick_id {}", "move_id {} novice", "mute_id {} 60", "ban_id {} 5":
+            boris.rcon("proxy_" + command.format(ann.id), reply=HIGHER)
     assert not sanctions(one)
     for player in ann, bob:
         player.say(f"{player.id} is still here")
@@ -110,7 +116,7 @@ def test_a_higher_levels_sanction_stays(instance, staff, bus):
     boris.rcon("proxy_unmute_ip 127.3.0.3", reply="unmuted")
     boris.rcon("proxy_mute_ip 127.3.0.0/24 60", reply="muted")
     ann.rcon("proxy_mute_ip 127.3.0.1 600",
-             reply="it replaced a mute until lifted by admin 'ann' .*: for good")
+             reply="it replaced a mute until lifted by admin 'ann' .*login ann.: for good")
     made = two.post("/v1/sanctions", {"kind": "mute", "ip": "127.3.0.1", "seconds": 5})
     assert (made["level"], made["login"], made["replaced"]["login"]) == ("admin", None, "ann")
 
@@ -152,6 +158,28 @@ def test_the_reply_tells_what_happened_elsewhere(instance, staff, teeworlds):
     for api in one, two:
         assert [(each["login"], each["level"], each["names"]) for each in sanctions(api)] == [
             ("boris", "moderator", ["bob"])]
+
+
+def test_lists_show_the_login_and_whom_a_changed_ban_hit(instance, staff, teeworlds, midlane):
+    def ctl(*arguments):
+        process = midlane.start("ctl", *arguments, ready=None, env={
+            "MIDLANE_ADMIN": format_address(one.address), "MIDLANE_ADMIN_TOKEN": TOKEN})
+        assert process.wait() == 0
+        return process.stdout.text
+
+    one = instance(0)
+    boris = teeworlds.player(one.main, "ann", source=BORIS)
+    boris.login("borispw", user="boris")
+    bob = teeworlds.player(one.main, "bob", source=BOB)
+    boris.rcon(f"proxy_ban_ip {BOB} 5", reply="1 player affected")
+    bob.wait_disconnect()
+    boris.rcon(f"proxy_ban_ip {BOB} 60 aimbot", reply=r"it replaced a ban .* \(login boris\)")
+    boris.rcon("proxy_bans", reply=r"for 'bob', by moderator 'ann' .* \(login boris\): aimbot")
+    assert re.search(r"on main +boris +bob +aimbot", ctl("sanctions"))
+    assert re.search(r"it replaced a ban .* \(login boris\): aimbot", ctl("ban", BOB))
+    ctl("unban", BOB)
+    assert [(entry["action"], entry["login"]) for entry in one.get("/v1/history?name=bob")] == [
+        ("unban", None), ("ban", None), ("ban", "boris"), ("ban", "boris")]
 
 
 def test_an_instance_that_did_not_answer_spares_its_staff(instance, staff, teeworlds):

@@ -10,16 +10,6 @@
 
 enum { DEFAULT_LIMIT = 100, PAGE_ENTRIES = 2000 };
 
-static void add_names(struct ctl_table *table, const json_t *names)
-{
-    char text[2 * NAME_LIST_BYTES];
-    struct writer w = writer_of(text, sizeof text);
-
-    for (size_t i = 0; json_is_string(json_array_get(names, i)); i++)
-        writer_printf(&w, "%s%s", i ? ", " : "", json_string_value(json_array_get(names, i)));
-    ctl_table_text(table, writer_finish(&w));
-}
-
 static void add_entry(struct ctl_table *table, const json_t *entry)
 {
     const char *action = ctl_text(entry, "action");
@@ -43,7 +33,7 @@ static void add_entry(struct ctl_table *table, const json_t *entry)
         ctl_table_text(table, lasts && *ctl_text(entry, "ip") ? "never" : NULL);
     ctl_table_text(table, ctl_text(entry, "level"));
     ctl_table_text(table, *login ? login : ctl_text(entry, "by"));
-    add_names(table, ctl_member(entry, "names"));
+    ctl_table_names(table, ctl_member(entry, "names"));
     ctl_table_text(table, ctl_text(entry, "reason"));
 }
 

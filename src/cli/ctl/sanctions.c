@@ -22,13 +22,15 @@ static void add_sanction(struct ctl_table *table, const json_t *sanction)
     else
         ctl_table_text(table, "never");
     ctl_table_text(table, ctl_text(sanction, "by"));
+    ctl_table_text(table, ctl_text(sanction, "login"));
+    ctl_table_names(table, ctl_member(sanction, "names"));
     ctl_table_text(table, ctl_text(sanction, "reason"));
 }
 
 static bool print_sanctions(struct ctl *ctl)
 {
-    static const char *const titles[] = { "SANCTION", "KIND", "IP",     "ROUTE",
-                                          "ENDS",     "BY",   "REASON", NULL };
+    static const char *const titles[] = { "SANCTION", "KIND",  "IP",    "ROUTE",  "ENDS",
+                                          "BY",       "LOGIN", "NAMES", "REASON", NULL };
     const json_t *parts = ctl_member(ctl->answer.json, "parts");
 
     if (!ctl_printed_json(ctl))
@@ -49,12 +51,13 @@ static void say_what_was_replaced(const struct ctl *ctl)
 {
     const json_t *old = json_object_get(ctl->answer.json, "replaced");
     const char *until = ctl_text(old, "until");
+    const char *login = ctl_text(old, "login");
     const char *reason = ctl_text(old, "reason");
 
     if (!ctl->json && json_is_object(old))
-        ctl_say("it replaced a %s until %.19s%s by %s%s%s", ctl_text(old, "kind"),
+        ctl_say("it replaced a %s until %.19s%s by %s%s%s%s%s%s", ctl_text(old, "kind"),
                 *until ? until : "lifted", *until ? "Z" : "", ctl_text(old, "by"),
-                *reason ? ": " : "", reason);
+                *login ? " (login " : "", login, *login ? ")" : "", *reason ? ": " : "", reason);
 }
 
 bool ctl_impose(struct ctl *ctl)

@@ -2,6 +2,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/writer.h"
+#include "moderation/name_list.h"
 
 #include <assert.h>
 #include <stdarg.h>
@@ -59,6 +61,16 @@ void ctl_table_value(struct ctl_table *table, const json_t *value)
 
     ctl_table_text(table, bare ? json_string_value(value) : text);
     free(text);
+}
+
+void ctl_table_names(struct ctl_table *table, const json_t *names)
+{
+    char text[2 * NAME_LIST_BYTES];
+    struct writer w = writer_of(text, sizeof text);
+
+    for (size_t i = 0; json_is_string(json_array_get(names, i)); i++)
+        writer_printf(&w, "%s%s", i ? ", " : "", json_string_value(json_array_get(names, i)));
+    ctl_table_text(table, writer_finish(&w));
 }
 
 void ctl_table_heading(struct ctl_table *table, const char *const titles[])

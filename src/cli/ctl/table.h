@@ -23,6 +23,8 @@ void ctl_table_text(struct ctl_table *table, const char *text);
 void ctl_table_printf(struct ctl_table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Strings bare, and anything else as JSON. */
 void ctl_table_value(struct ctl_table *table, const json_t *value);
+/* An array of players' names. */
+void ctl_table_names(struct ctl_table *table, const json_t *names);
 /* A row from a list that ends with NULL. */
 void ctl_table_heading(struct ctl_table *table, const char *const titles[]);
 /* Prints it and frees it. */

@@ -5,43 +5,19 @@
 #include "games/ddnet/stream/inject.h"
 #include "model/history.h"
 
-enum { NAMES_SHOWN_MAX = 3 };
-
-static void write_names(struct writer *w, const struct name_list *names)
-{
-    size_t count = 0;
-
-    for (const char *name = NULL; (name = name_list_next(names, name));)
-        if (count++ < NAMES_SHOWN_MAX)
-            writer_printf(w, " '%s'", name);
-    if (count > NAMES_SHOWN_MAX)
-        writer_text(w, " and others");
-}
-
-/* `by` holds an address too. */
-static void write_author(struct writer *w, const struct history_entry *entry, bool show_addresses)
-{
-    const char *level = level_name(entry->facts.level);
-
-    if (entry->login[0])
-        writer_printf(w, ", by %s%s%s", level ? level : "", level ? " " : "", entry->login);
-    else if (show_addresses || entry->facts.level == LEVEL_RULE)
-        writer_printf(w, ", by %s", entry->by);
-    else if (level)
-        writer_printf(w, ", by %s", level);
-}
-
 static void print_entry(struct protocol_context *ctx, const struct history_entry *entry,
                         bool show_addresses)
 {
     const struct history_facts *facts = &entry->facts;
     const struct command_type *type = &command_types[facts->action];
+    struct command_text author =
+        command_author_text(entry->by, show_addresses, facts->level, entry->login);
     char line[2 * sizeof *entry];
     struct writer w = writer_of(line, sizeof line);
 
     writer_printf(&w, "%.19sZ %s %s", time_text(facts->place.at_ms).text, type->name,
                   show_addresses ? span_text(&facts->target).text : "(address hidden)");
-    write_names(&w, &entry->names);
+    writer_text(&w, command_names_text(&entry->names).text);
     if (type->takes & TAKES_DURATION)
         writer_printf(
             &w, " %s",
@@ -49,7 +25,7 @@ static void print_entry(struct protocol_context *ctx, const struct history_entry
     if (entry->destination[0])
         writer_printf(&w, " to %s", entry->destination);
     writer_printf(&w, " on %s%s%s", entry->instance, entry->route[0] ? "/" : "", entry->route);
-    write_author(&w, entry, show_addresses);
+    writer_printf(&w, "%s%s", *author.text ? "," : "", author.text);
     if (entry->reason[0])
         writer_printf(&w, ": %s", entry->reason);
     ddnet_console_print(ctx, "proxy:   %s", writer_finish(&w));

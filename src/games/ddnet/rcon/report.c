@@ -100,13 +100,16 @@ static bool is_listed(const struct protocol_context *ctx, const struct sanction 
 static void print_sanction(struct protocol_context *ctx, const struct sanction *sanction,
                            bool show_addresses)
 {
-    /* `by` holds an address too. */
+    struct command_text author =
+        command_author_text(sanction->by, show_addresses, sanction->level, sanction->login);
+    struct command_text names = command_names_text(&sanction->names);
+
     ddnet_console_print(
-        ctx, "proxy:   %s %s %s on %s%s%s%s%s", sanction_kind_name(sanction->kind),
+        ctx, "proxy:   %s %s %s on %s%s%s%s%s%s%s", sanction_kind_name(sanction->kind),
         show_addresses ? cidr_text(&sanction->range).text : "(address hidden)",
         command_term_text(sanction->until_ms - ctx->unix_ms, sanction->until_ms).text,
-        *sanction->route ? sanction->route : "all routes", show_addresses ? ", by " : "",
-        show_addresses ? sanction->by : "", *sanction->reason ? ": " : "", sanction->reason);
+        *sanction->route ? sanction->route : "all routes", *names.text ? ", for" : "", names.text,
+        *author.text ? "," : "", author.text, *sanction->reason ? ": " : "", sanction->reason);
 }
 
 static void print_page_number(struct protocol_context *ctx, const char *word, size_t page,
