@@ -1,6 +1,7 @@
 #include "engine/shard_life.h"
 
 #include "base/log.h"
+#include "base/random.h"
 #include "engine/call.h"
 #include "engine/capacity.h"
 #include "engine/events.h"
@@ -111,6 +112,7 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
     struct call call = call_for_shard(shard, NULL);
 
     take_servers(shard, servers);
+    random_bytes(&shard->view.cookie_key, sizeof shard->view.cookie_key);
     shard->view.records_inputs = shard->engine->settings.record_input != NULL;
     shard->timer_ns = shard->view.deadline_ns = NEVER;
     shard->netem[UP] = link_spec_ref(shard->spec->netem[UP]);

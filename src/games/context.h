@@ -8,6 +8,7 @@
 
 #include "base/addr.h"
 #include "base/log.h"
+#include "games/common/cookie_hash.h"
 #include "model/command.h"
 #include "model/event.h"
 #include "model/input.h"
@@ -35,8 +36,11 @@ struct protocol_route {
     bool wants_watch;
     bool intercepts; /* Whether `intercept` is called. */
     bool knows_server_room;
-    uint32_t server_room; /* For how many more players, by its last answer. */
+    uint32_t server_room;    /* For how many more players, by its last answer. */
+    bool answers_handshakes; /* With a cookie, so the kernel may do the same. */
     const struct route_spec *spec;
+    struct cookie_key cookie_key;
+    uint64_t kernel_handshakes; /* How many the kernel has answered with a cookie. Only grows. */
     bool draining;
     struct addr listen;
     struct addr server;

@@ -117,6 +117,7 @@ struct ddnet_player {
     uint32_t tokens[DIRECTIONS]; /* On the packets that go that way. 0.6 has one for both. */
     uint32_t offered_token; /* In the last CONNECTACCEPT; in force once the client echoes it. */
     uint32_t issued_token;  /* What a 0.7 client sends in place of tokens[UP], or 0. */
+    bool translates_token;  /* The client holds issued_token, which the server does not know. */
     bool has_offer;
     bool online;
     bool rejoined;

@@ -11,7 +11,7 @@ static const struct rate unproven_rate = { 1, 5 * NS_PER_S };
 
 bool flood_guard_init(struct flood_guard *guard, struct protocol_context *ctx)
 {
-    *guard = (struct flood_guard){ .key = cookie_key_new(ctx),
+    *guard = (struct flood_guard){ .key = ctx->route->cookie_key,
                                    .holders = limiter_new(holder_rate, FLOOD_PASSES) };
     return guard->holders != NULL;
 }
@@ -24,7 +24,8 @@ void flood_guard_fini(struct flood_guard *guard)
 /* The cookie of a time that never comes is a hash that no sender can aim at. */
 static struct flood_guard_pass *pass_of(struct flood_guard *guard, const struct addr *client)
 {
-    return &guard->passes[cookie_make(&guard->key, client, NEVER / 2) % FLOOD_PASSES];
+    return &guard->passes[cookie_make(&guard->key, &(struct peer){ *client }, NEVER / 2) %
+                          FLOOD_PASSES];
 }
 
 /*
@@ -64,7 +65,7 @@ static void ask_for_cookie(const struct flood_guard *guard, struct protocol_cont
     struct writer w = writer_of(echo, sizeof echo);
 
     writer_printf(&w, OOB_MARKER "%s \"%s %08" PRIx32 "\"", oob_name(OOB_ECHO),
-                  oob_name(OOB_COOKIE), cookie_make(&guard->key, &ctx->peer->addr, ctx->now_ns));
+                  oob_name(OOB_COOKIE), cookie_make(&guard->key, ctx->peer, ctx->now_ns));
     protocol_send_public(ctx, ctx->peer, echo, w.len);
 }
 
@@ -102,7 +103,8 @@ enum drop flood_guard_take_cookie(struct flood_guard *guard, struct protocol_con
 
     if (!oob_challenge(arguments, &given) || strlen(given.text) != 8 ||
         strspn(given.text, "0123456789abcdef") != 8 ||
-        !cookie_is_valid(&guard->key, client, (uint32_t)strtoul(given.text, NULL, 16), ctx->now_ns))
+        !cookie_is_valid(&guard->key, ctx->peer, (uint32_t)strtoul(given.text, NULL, 16),
+                         ctx->now_ns))
         return DROP_FILTERED;
     *pass_of(guard, client) = (struct flood_guard_pass){ *client, ctx->now_ns + COOKIE_LIFE_NS };
     return DROP_ABSORBED;

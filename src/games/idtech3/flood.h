@@ -7,6 +7,7 @@
 
 #include "base/limiter.h"
 #include "games/common/cookie.h"
+#include "games/context.h"
 #include "games/idtech3/packet.h"
 
 #define FLOOD_WINDOW_NS NS_PER_S

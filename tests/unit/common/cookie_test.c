@@ -1,8 +1,13 @@
 #include "games/common/cookie.h"
 #include "support/test.h"
 
+#include "base/random.h"
+
+#include <endian.h>
+#include <sodium.h>
+
 static const struct cookie_key key = { { 1, 2 } };
-static const struct addr client = { .port = 8303 };
+static const struct peer client = { .addr.port = 5000, .local.port = 8303 };
 
 static void cookie_holds_for_one_life_at_least_and_never_for_two(void **state)
 {
@@ -15,23 +20,50 @@ static void cookie_holds_for_one_life_at_least_and_never_for_two(void **state)
     }
 }
 
-static void cookie_is_for_one_address_port_and_key(void **state)
+static void cookie_is_for_one_address_port_listener_and_key(void **state)
 {
     uint32_t cookie = cookie_make(&key, &client, 0);
-    struct addr other;
+    struct peer other = client;
     struct error err;
 
-    assert_true(addr_parse("192.0.2.1:8303", &other, &err));
+    assert_true(addr_parse("192.0.2.1:5000", &other.addr, &err));
     assert_false(cookie_is_valid(&key, &other, cookie, 0));
-    assert_false(cookie_is_valid(&key, &(struct addr){ .port = 8304 }, cookie, 0));
+    other = client;
+    other.addr.port++;
+    assert_false(cookie_is_valid(&key, &other, cookie, 0));
+    other = client;
+    other.local.port++;
+    assert_false(cookie_is_valid(&key, &other, cookie, 0));
     assert_false(cookie_is_valid(&(struct cookie_key){ { 1, 3 } }, &client, cookie, 0));
+}
+
+static void hash_agrees_with_libsodium(void **state)
+{
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 1000; round++) {
+        uint64_t words[5];
+        uint64_t bytes[5];
+        uint64_t expected;
+
+        for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+            words[i] = random_next(&seed);
+            bytes[i] = htole64(words[i]);
+        }
+        crypto_shorthash_siphash24((uint8_t *)&expected, (const uint8_t *)&bytes[2],
+                                   3 * sizeof *bytes, (const uint8_t *)bytes);
+        assert_int_equal(cookie_siphash(&(struct cookie_key){ { words[0], words[1] } }, words[2],
+                                        words[3], words[4]),
+                         le64toh(expected));
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cookie_holds_for_one_life_at_least_and_never_for_two),
-        cmocka_unit_test(cookie_is_for_one_address_port_and_key),
+        cmocka_unit_test(cookie_is_for_one_address_port_listener_and_key),
+        cmocka_unit_test(hash_agrees_with_libsodium),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -113,10 +113,7 @@ static const struct query_format format = {
 
 bool ddnet_queries_open(struct protocol_context *ctx, size_t state_size)
 {
-    if (!query_cache_open(ctx, &format, state_size))
-        return false;
-    queries_of(ctx)->sixup_key = cookie_key_new(ctx);
-    return true;
+    return query_cache_open(ctx, &format, state_size);
 }
 
 void ddnet_queries_follow_server(struct protocol_context *ctx)
@@ -232,7 +229,7 @@ enum drop ddnet_queries_take(struct protocol_context *ctx, const uint8_t *data, 
         return DROP_ANSWERED;
     if (!admits_sixup(ctx) || !ddnet_sixup_query_read(&asker.sixup, reader_of(data, len)))
         return DROP_NONE;
-    if (!cookie_is_valid(&queries->sixup_key, &ctx->peer->addr, asker.sixup.server_token,
+    if (!cookie_is_valid(&ctx->route->cookie_key, ctx->peer, asker.sixup.server_token,
                          ctx->now_ns)) {
         if (!queries->info_count)
             return DROP_NONE;

@@ -7,7 +7,6 @@
 
 struct ddnet_queries {
     struct query_cache cache; /* First, as query_cache.h asks. */
-    struct cookie_key sixup_key;
     struct ddnet_info info;
     uint64_t info_count; /* How many whole ones have come from the server in use. */
     struct ddnet_sixup_info sixup;

@@ -32,7 +32,7 @@ bool ddnet_sixup_control_read(struct reader data, enum direction direction, uint
 
 static const struct cookie_key *key_of(const struct protocol_context *ctx)
 {
-    return &ddnet_route_of(ctx)->queries.sixup_key;
+    return &ctx->route->cookie_key;
 }
 
 bool ddnet_sixup_token_issue(struct protocol_context *ctx, const uint8_t *data, size_t len)
@@ -51,7 +51,7 @@ bool ddnet_sixup_token_issue(struct protocol_context *ctx, const uint8_t *data, 
         return false;
     }
     ddnet_sixup_control_write(&w, DOWN, DDNET_SIXUP_TOKEN, client_token,
-                              cookie_make(key_of(ctx), &ctx->peer->addr, ctx->now_ns));
+                              cookie_make(key_of(ctx), ctx->peer, ctx->now_ns));
     protocol_send_public(ctx, ctx->peer, answer, w.len);
     return true;
 }
@@ -93,6 +93,7 @@ static enum drop ask_for_token(struct protocol_context *ctx, const uint8_t *conn
     if (drop != DROP_NONE || !ddnet_player_of(ctx))
         return drop;
     ddnet_player_of(ctx)->issued_token = tokens[UP];
+    ddnet_player_of(ctx)->translates_token = true;
     ddnet_sixup_control_write(&w, UP, DDNET_SIXUP_TOKEN, UINT32_MAX, tokens[DOWN]);
     protocol_replace(ctx, request, w.len, false);
     return DROP_NONE;
@@ -123,7 +124,7 @@ enum drop ddnet_sixup_token_datagram(struct protocol_context *ctx, enum directio
         return ddnet_datagram(ctx, direction, data, len);
     if (direction == UP &&
         ddnet_sixup_control_read(r, UP, DDNET_CONNECT, &tokens[UP], &tokens[DOWN]) &&
-        cookie_is_valid(key_of(ctx), &ctx->peer->addr, tokens[UP], ctx->now_ns))
+        cookie_is_valid(key_of(ctx), ctx->peer, tokens[UP], ctx->now_ns))
         return ask_for_token(ctx, data, len, tokens);
     if (holds_ours && direction == DOWN && player->tokens[UP] == player->issued_token &&
         ddnet_sixup_control_read(r, DOWN, DDNET_SIXUP_TOKEN, &tokens[DOWN], &tokens[UP]) &&

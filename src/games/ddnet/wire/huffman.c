@@ -48,6 +48,7 @@ struct run {
 static uint16_t children[NODES][2];
 static struct run runs[1 << LOOKUP_BITS];
 static uint16_t nodes_after_lookup[1 << LOOKUP_BITS];
+static struct ddnet_code codes[NODES];
 static pthread_once_t tables_built = PTHREAD_ONCE_INIT;
 
 struct branch {
@@ -80,9 +81,22 @@ static void build_tree(void)
     }
 }
 
+/* A node is numbered above its children, so its own code is known before theirs. */
+static void build_codes(void)
+{
+    for (unsigned node = ROOT; node >= SYMBOLS; node--) {
+        struct ddnet_code code = codes[node];
+
+        for (unsigned bit = 0; bit < 2; bit++)
+            codes[children[node][bit]] =
+                (struct ddnet_code){ (uint16_t)(code.bits | bit << code.count), code.count + 1 };
+    }
+}
+
 static void build_tables(void)
 {
     build_tree();
+    build_codes();
     for (unsigned index = 0; index < ARRAY_LEN(runs); index++) {
         struct run *run = &runs[index];
         uint16_t node = ROOT;
@@ -98,6 +112,12 @@ static void build_tables(void)
         }
         nodes_after_lookup[index] = node;
     }
+}
+
+struct ddnet_code ddnet_huffman_code(uint8_t byte)
+{
+    pthread_once(&tables_built, build_tables);
+    return codes[byte];
 }
 
 struct ddnet_huffman ddnet_huffman_of(const uint8_t *in, size_t in_len, uint8_t *out, size_t size)

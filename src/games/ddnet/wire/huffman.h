@@ -1,4 +1,4 @@
-/* DDNet's Huffman code, decoding only: what midlane rebuilds leaves uncompressed. */
+/* DDNet's Huffman code. There is no encoder: what midlane rebuilds leaves uncompressed. */
 #pragma once
 
 #include "base/common.h"
@@ -16,6 +16,14 @@ struct ddnet_huffman {
     size_t len;
     enum ddnet_huffman_status status;
 };
+
+/* First bit lowest. */
+struct ddnet_code {
+    uint16_t bits;
+    uint8_t count;
+};
+
+struct ddnet_code ddnet_huffman_code(uint8_t byte);
 
 struct ddnet_huffman ddnet_huffman_of(const uint8_t *in, size_t in_len, uint8_t *out, size_t size);
 /*
