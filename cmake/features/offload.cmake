@@ -17,10 +17,12 @@ add_custom_command(OUTPUT ${program}.c
   COMMAND ${BPF_COMPILER} -target bpf -std=gnu17 -O2 -g -Wall -Wextra -Werror -ffreestanding
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
     -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${LIBBPF_CFLAGS}
+    -I${PROJECT_SOURCE_DIR}/src -MMD -MF ${program}.d -MT ${program}.c
     -c ${offload_dir}/forward.bpf.c -o ${program}
   COMMAND ${CMAKE_COMMAND} -DINPUT=${program} -DOUTPUT=${program}.c -DNAME=forward_program
     -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${offload_dir}/forward.bpf.c ${offload_dir}/flow.h
+  DEPENDS ${offload_dir}/forward.bpf.c
+  DEPFILE ${program}.d
   COMMENT "Compiling the kernel program")
 target_sources(midlane_core PRIVATE ${offload_dir}/forwarder.c ${offload_dir}/hook.c ${program}.c)
 target_link_libraries(midlane_core PUBLIC PkgConfig::LIBBPF)

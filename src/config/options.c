@@ -149,7 +149,7 @@ static const struct option_row trailing_rows[] = {
     { "workers", 0, "N", GROUP_PROCESS, IN_SERVERS, AT_START(workers), &type_workers,
       "Packet threads, or auto. A route lives on one of them", "1" },
     { "offload", 0, "WHEN", GROUP_PROCESS, IN_SERVERS, AT_START(offload), &type_offload,
-      "Forward raw routes in the kernel: off, auto or on", "off" },
+      "Forward players' traffic in the kernel: off, auto or on", "off" },
     { "wait_for_network", 0, NULL, GROUP_PROCESS, IN_SERVERS, RELOADED(wait_for_network), &type_switch,
       "Let a route wait for a name, address or pool that is not there yet, while the others run" },
 

@@ -23,6 +23,7 @@ void protocol_send(struct protocol_context *ctx, enum direction direction, const
     struct call *call = call_of(ctx);
     struct tap_datagram seen = { direction, data, len, { .made = true } };
 
+    session_needs_changed(call->session);
     call->shard->traffic[direction].made++;
     if (tallies_traffic(call->session, direction))
         tallies_traffic(call->session, direction)->made++;
@@ -87,6 +88,18 @@ bool protocol_submit(struct protocol_context *ctx, const struct command *command
                                      .command = *command };
 
     return queue_push(shard->engine->requests, &request);
+}
+
+void protocol_needs_changed(struct protocol_session *session)
+{
+    session_needs_changed(CONTAINER_OF(session, struct session, view));
+}
+
+uint64_t protocol_kernel_forwarded_ns(struct protocol_context *ctx, enum direction direction)
+{
+    const struct session *session = call_of(ctx)->session;
+
+    return session->flows ? session->shard->engine->offload->forwarded_ns(session, direction) : 0;
 }
 
 void protocol_end(struct protocol_context *ctx, const char *reason)

@@ -41,13 +41,17 @@ struct relay_request {
 struct session;
 struct shard;
 
-/* Forwarding that passes the worker by. The first three are only for sessions that have `flows`. */
+/* Forwarding that passes the worker by. All but `sweep` are only for sessions that have `flows`. */
 struct offload_hooks {
     /* Brings counts and the time of the last traffic up to date. */
     void (*collect)(struct session *session);
-    /* Takes it back at once. It returns by itself when nothing stands in the way. */
-    void (*take_back)(struct session *session);
-    /* It has ended. */
+    /* As protocol_kernel_forwarded_ns(). */
+    uint64_t (*forwarded_ns)(const struct session *session, enum direction direction);
+    /* As session_needs_changed(). */
+    void (*needs_changed)(struct session *session);
+    /* An event is over: withdraws what no longer holds, or all if the session has ended. */
+    void (*settle)(struct session *session);
+    /* It is about to be freed. */
     void (*release)(struct session *session);
     /* Counts what was still on its way when sessions were released. */
     void (*sweep)(struct shard *shard);

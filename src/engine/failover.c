@@ -73,6 +73,8 @@ void failover_choose(struct shard *shard)
            FIELD_ADDR("server", &best->addr), FIELD_ADDR("was", &shard->backend->addr),
            FIELD_TEXT("route", shard->spec->name));
     shard_use_backend(shard, best);
+    SESSION_EACH (session, shard)
+        session_needs_changed(session);
     if (shard->protocol->route_changed)
         shard->protocol->route_changed(&call.ctx);
     call_finish(&call);

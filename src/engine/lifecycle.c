@@ -114,7 +114,7 @@ static void finish_ending(struct session *session)
 
     session->state = SESSION_ENDED;
     if (session->flows)
-        shard->engine->offload->release(session);
+        shard->engine->offload->settle(session);
     session->active_ns = shard->worker->now_ns;
     shard->ended_count++;
     capacity_list(session);
@@ -133,6 +133,8 @@ void lifecycle_settle(struct session *session)
 {
     if (session->state == SESSION_LIVE && session->view.trust != session->listed_trust)
         change_trust(session);
+    if (session->state == SESSION_LIVE && session->flows)
+        session->shard->engine->offload->settle(session);
     if (session->state == SESSION_ENDING)
         finish_ending(session);
     if (session->state == SESSION_ENDED) {
@@ -244,6 +246,8 @@ void lifecycle_discard(struct session *session)
         shard->protocol->close(&call.ctx);
         call_finish(&call);
     }
+    if (session->flows)
+        shard->engine->offload->release(session);
     session_forget(session);
     unequip(session);
     list_remove(&session->by_age);

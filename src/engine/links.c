@@ -71,7 +71,7 @@ static bool set_link(struct session *session, size_t direction, struct link_spec
         return true;
     if (!make_links(session))
         return false;
-    session_take_back(session);
+    session_collect(session);
     link = link_new(spec, link_seed(session, direction), session->born_ns, &shard->engine->budget);
     session->links->link[direction] = link;
     session->numbered[direction] = session->counts[direction].received;
@@ -86,7 +86,6 @@ static bool put_on(struct session *session, const struct named_link *named)
         return false;
     if (!session->links || session->links->named == tally)
         return true;
-    session_take_back(session);
     session->links->named = tally;
     session->links->ordinal = tally ? tally->sessions_opened++ : 0;
     return true;

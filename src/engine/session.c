@@ -34,10 +34,10 @@ void session_collect(struct session *session)
         session->shard->engine->offload->collect(session);
 }
 
-void session_take_back(struct session *session)
+void session_needs_changed(struct session *session)
 {
     if (session->flows)
-        session->shard->engine->offload->take_back(session);
+        session->shard->engine->offload->needs_changed(session);
 }
 
 void session_await_answer(struct session *session, uint64_t sent_ns)

@@ -56,6 +56,7 @@ struct session {
     bool counted : 1; /* Toward its source prefix's cap. */
     bool named : 1;
     bool offloaded : 1;
+    bool path_narrowed : 1; /* Since its way through the kernel was looked up. */
     struct session_counts counts[DIRECTIONS];
     uint64_t
         numbered[DIRECTIONS]; /* Datagrams that have come to the link, or to where it would be. */
@@ -98,9 +99,14 @@ void session_end(struct session *session, enum ending ending, const char *detail
 /* Lets its client be a newcomer again. It must have ended. */
 void session_forget(struct session *session);
 
-/* These two do nothing for a session that was never offloaded: see struct offload_hooks. */
+/* Adds what the kernel has forwarded to its counts and times. */
 void session_collect(struct session *session);
-void session_take_back(struct session *session);
+/*
+ * The one notice to the kernel's forwarding, which stops at once and is decided afresh when this
+ * round's datagrams have left. It makes no system call and is safe anywhere. An event of the
+ * session needs none, since lifecycle_settle() compares its needs with what the kernel does.
+ */
+void session_needs_changed(struct session *session);
 
 /* Notes that a datagram went up at this time. */
 void session_await_answer(struct session *session, uint64_t sent_ns);

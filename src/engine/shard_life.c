@@ -168,7 +168,6 @@ static void follow_spec(struct session *session, void *arg)
 
     (void)arg;
     capacity_recount(session);
-    session_take_back(session);
     if (!access_allows(access, &session->view.peer.addr.ip))
         call_order(session, &(struct order){ .kind = ORDER_KICK, .reason = reason });
 }

@@ -112,6 +112,20 @@ static enum drop datagram(struct protocol_context *ctx, enum direction direction
     return CALL(ctx->session->auto_place, datagram, DROP_NONE, ctx, direction, data, len);
 }
 
+static const char *fast_obstacle(struct protocol_context *ctx)
+{
+    for (size_t place = 0; game_list[place]; place++)
+        if (game_list[place]->claims && !protocol_obstacle(enter(ctx, place), ctx))
+            return NULL;
+    return protocol_obstacle(enter(ctx, default_place()), ctx);
+}
+
+static void fast_path(struct protocol_context *ctx, struct fast_path paths[DIRECTIONS])
+{
+    if (ctx->session->auto_place)
+        protocol_declare(enter(ctx, ctx->session->auto_place), ctx, paths);
+}
+
 static void wake(struct protocol_context *ctx)
 {
     CALL(owner(ctx->session), wake, (void)0, ctx);
@@ -159,6 +173,8 @@ static struct protocol in_turn = {
     .admit = admit,
     .refuse = refuse,
     .datagram = datagram,
+    .fast_obstacle = fast_obstacle,
+    .fast_path = fast_path,
     .wake = wake,
     .obey = obey,
     .reply = reply,

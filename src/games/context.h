@@ -98,6 +98,14 @@ bool protocol_resolve(struct protocol_context *ctx, size_t slot, const struct en
 bool protocol_post(struct protocol_context *ctx, size_t slot, struct post *post);
 
 /*
+ * Withdraws a session's fast paths at once; `fast_path` is asked again when all is sent. It may be
+ * any session of the route that is not closed. protocol_send() does this for its own.
+ */
+void protocol_needs_changed(struct protocol_session *session);
+/* When the kernel last forwarded one of this session's datagrams, to 10 ms; 0 for never. */
+uint64_t protocol_kernel_forwarded_ns(struct protocol_context *ctx, enum direction direction);
+
+/*
  * Ends the session when this call returns; what was sent or forwarded still arrives. The reason is
  * a string constant, for the log.
  */

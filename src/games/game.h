@@ -34,6 +34,9 @@ struct game {
     const struct name_rule *name_rule; /* With ABILITY_NAMES. */
     /* What goes wrong if its server sees all players at one address, and the cure. */
     const char *one_address_warning;
+    /* Writes the table of this classifier, once: FAST_TABLE_BYTES, zeroed and aligned to 8. */
+    void (*fill_fast_table)(void *table);
+    uint32_t classifier;
 
     /*
      * For `auto`: whether a client's first datagram is this game's. The server is probed as the

@@ -8,6 +8,7 @@
 
 #include "games/common/probe.h"
 #include "games/context.h"
+#include "games/fast_path.h"
 #include "model/command.h"
 #include "model/info.h"
 #include "model/route_spec.h"
@@ -79,6 +80,8 @@ struct protocol {
     void (*resolved)(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
     /* The result of protocol_post(). */
     void (*posted)(struct protocol_context *ctx, size_t slot, const struct post_result *result);
+    /* Why `fast_path` lets nothing of this route go, or NULL if it may. It changes nothing. */
+    const char *(*fast_obstacle)(struct protocol_context *ctx);
     /* Fills in `info`, which starts zeroed, and does nothing else. */
     void (*describe_listing)(struct protocol_context *ctx, struct listing_info *info);
     /*
@@ -103,6 +106,15 @@ struct protocol {
     /* DROP_NONE forwards it as it is, unless protocol_replace() was called. */
     enum drop (*datagram)(struct protocol_context *ctx, enum direction direction,
                           const uint8_t *data, size_t len);
+    /*
+     * Says what the kernel may forward in each direction without `datagram`, and changes nothing.
+     * `paths` starts zeroed, which is FAST_NONE. Without this function that is nothing, or all if
+     * there is no `datagram` either.
+     *
+     * Under --offload it is asked after each of the session's events. A direction whose answer has
+     * changed is withdrawn before the event's datagrams leave, and published once they have left.
+     */
+    void (*fast_path)(struct protocol_context *ctx, struct fast_path paths[DIRECTIONS]);
     /* The session's deadline has passed, and was reset to NEVER. */
     void (*wake)(struct protocol_context *ctx);
     /* Returns false if this session's protocol cannot do that. */
@@ -120,3 +132,23 @@ struct protocol {
     /* Frees the state. Sends nothing. The relay frees the session's name itself, when it ends. */
     void (*close)(struct protocol_context *ctx);
 };
+
+/* Its `fast_path`, or what holds without one. */
+static inline void protocol_declare(const struct protocol *protocol, struct protocol_context *ctx,
+                                    struct fast_path paths[DIRECTIONS])
+{
+    paths[UP] = paths[DOWN] = (struct fast_path){ .classifier = FAST_NONE };
+    if (protocol->fast_path)
+        protocol->fast_path(ctx, paths);
+    else if (!protocol->datagram)
+        paths[UP].classifier = paths[DOWN].classifier = FAST_ALL;
+}
+
+/* The same for its `fast_obstacle`. */
+static inline const char *protocol_obstacle(const struct protocol *protocol,
+                                            struct protocol_context *ctx)
+{
+    if (protocol->datagram && !protocol->fast_path)
+        return "its protocol reads every datagram (--protocol raw does not)";
+    return protocol->fast_obstacle ? protocol->fast_obstacle(ctx) : NULL;
+}

@@ -95,6 +95,12 @@ void worker_remove_timer(struct worker *worker, struct timer *timer)
     timer->fire = NULL;
 }
 
+void worker_after_send(struct worker *worker, struct after_send *after_send)
+{
+    if (!list_linked(&after_send->node))
+        list_append(&worker->after_sends, &after_send->node);
+}
+
 void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory)
 {
     *deferred_free = (struct deferred_free){ worker->deferred_frees, memory };
@@ -177,6 +183,13 @@ static void fire_timers(struct worker *worker)
 static void finish_round(struct worker *worker)
 {
     outbox_flush(&worker->outbox);
+    for (struct list *node; (node = list_first(&worker->after_sends));) {
+        struct after_send *after_send = CONTAINER_OF(node, struct after_send, node);
+
+        list_remove(node);
+        after_send->run(after_send);
+        outbox_flush(&worker->outbox);
+    }
     while (worker->deferred_frees) {
         void *memory = worker->deferred_frees->memory;
 
@@ -266,6 +279,7 @@ struct worker *worker_new(bool precise, struct error *err)
         return NULL;
     inbox_init(&worker->inbox);
     outbox_init(&worker->outbox);
+    list_init(&worker->after_sends);
     sem_init(&worker->call_done, 0, 0);
     worker->precise = worker->inbox.stamped = precise;
     worker->running = true;
@@ -285,6 +299,7 @@ struct worker *worker_new_manual(uint64_t now_ns)
     if (worker) {
         worker->epoll_fd = worker->clock.fd = worker->wakeup_fd.fd = -1;
         worker->now_ns = now_ns;
+        list_init(&worker->after_sends);
         sem_init(&worker->call_done, 0, 0);
     }
     return worker;

@@ -28,6 +28,12 @@ struct deferred_free {
     void *memory;
 };
 
+/* Work that must wait until this round's datagrams have left. list_remove() calls it off. */
+struct after_send {
+    struct list node;
+    void (*run)(struct after_send *after_send);
+};
+
 struct worker_call {
     void (*run)(void *arg);
     void *arg;
@@ -53,6 +59,7 @@ struct worker {
     uint64_t armed_ns;
     uint64_t epochs_ns[2]; /* If precise: Unix time less now_ns, at the last two readings. */
     struct deferred_free *deferred_frees;
+    struct list after_sends;
 
     size_t route_count; /* The control thread's. */
     pthread_t thread;
@@ -96,6 +103,8 @@ bool worker_add_timer(struct worker *worker, struct timer *timer, void (*fire)(s
 void worker_set_timer(struct worker *worker, struct timer *timer, uint64_t due_ns);
 void worker_remove_timer(struct worker *worker, struct timer *timer);
 
+/* Runs it once, however often this is called before then. */
+void worker_after_send(struct worker *worker, struct after_send *after_send);
 void worker_defer_free(struct worker *worker, struct deferred_free *deferred_free, void *memory);
 /* Call it after each read, so that no delay is counted from before a datagram came. */
 void worker_read_clock(struct worker *worker);

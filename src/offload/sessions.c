@@ -1,6 +1,7 @@
 #include "offload/sessions.h"
 
 #include "base/log.h"
+#include "engine/call.h"
 #include "engine/links.h"
 #include "engine/probing.h"
 
@@ -24,7 +25,12 @@ struct tally {
 
 struct session_flows {
     struct list node; /* In the route's list of those released. */
+    struct session *session;
+    struct after_send publishing;
     uint16_t slot;
+    bool installed;
+    const struct route_spec *spec; /* That they were installed under; only ever compared. */
+    struct fast_path published[DIRECTIONS];
     uint32_t routing_epoch; /* Of the last look-up; 0 asks for a new one. */
     uint64_t planned_ns;
     struct flow_key keys[DIRECTIONS];
@@ -66,6 +72,13 @@ static struct tally take_tally(struct shard *shard, struct session_flows *flows,
     return new;
 }
 
+static uint64_t forwarded_ns(const struct session *session, enum direction direction)
+{
+    uint64_t active_ns = meter_of(session->shard, session->flows, direction)->active_ns;
+
+    return active_ns ? MIN(active_ns + CLOCK_LAG_NS, session->shard->worker->now_ns) : 0;
+}
+
 static void collect(struct session *session)
 {
     struct shard *shard = session->shard;
@@ -80,8 +93,7 @@ static void collect(struct session *session)
         counts->forwarded += new.packets;
         counts->dropped += new.failed;
         if (new.packets)
-            active_ns[d] = MIN(meter_of(shard, session->flows, d)->active_ns + CLOCK_LAG_NS,
-                               shard->worker->now_ns);
+            active_ns[d] = forwarded_ns(session, (enum direction)d);
         session->active_ns = MAX(session->active_ns, active_ns[d]);
     }
     if (active_ns[DOWN] && active_ns[DOWN] >= active_ns[UP] && session->state == SESSION_LIVE)
@@ -92,46 +104,53 @@ static void collect(struct session *session)
         session_await_answer(session, active_ns[UP]);
 }
 
-static void note_change(const struct session *session, const char *message)
+static void note_offloaded(struct session *session, bool offloaded)
 {
-    log_debug(message, FIELD_ADDR("client", &session->view.peer.addr),
-              FIELD_TEXT("route", session->shard->spec->name), FIELD_COUNT("id", session->view.id));
+    if (offloaded != session->offloaded)
+        log_debug(offloaded ? "session offloaded" : "session back in user space",
+                  FIELD_ADDR("client", &session->view.peer.addr),
+                  FIELD_TEXT("route", session->shard->spec->name),
+                  FIELD_COUNT("id", session->view.id));
+    session->offloaded = offloaded;
 }
 
-static void remove_flows(struct session *session)
+static void withdraw(struct session *session, size_t direction)
 {
-    for (size_t d = 0; d < DIRECTIONS; d++) {
-        meter_of(session->shard, session->flows, d)->lease_ns = 0;
-        forwarder_remove(offload_of(session->shard)->forwarder, &session->flows->keys[d]);
-    }
-    session->offloaded = false;
+    gate_close(&meter_of(session->shard, session->flows, direction)->gate);
+    session->flows->published[direction] = (struct fast_path){ .classifier = FAST_NONE };
 }
 
 static void take_back(struct session *session)
 {
-    session->flows->routing_epoch = 0;
-    if (session->offloaded) {
-        remove_flows(session);
-        note_change(session, "session back in user space");
+    struct session_flows *flows = session->flows;
+
+    flows->routing_epoch = 0;
+    for (size_t d = 0; d < DIRECTIONS && flows->installed; d++) {
+        withdraw(session, d);
+        forwarder_remove(offload_of(session->shard)->forwarder, &flows->keys[d]);
     }
+    flows->installed = false;
+    list_remove(&flows->publishing.node);
+    note_offloaded(session, false);
     collect(session);
 }
 
-const char *offload_obstacle(const struct shard *shard)
+const char *offload_obstacle(struct shard *shard)
 {
     const struct route_spec *spec = shard->spec;
+    struct call call = call_for_shard(shard, NULL);
 
     if (spec->transport != TRANSPORT_SERVER)
         return "its datagrams name their own destination";
-    if (shard->protocol->datagram)
-        return "its protocol reads the traffic (--protocol raw does not)";
     if (spec->proxy_protocol)
         return "proxy_protocol adds a header to datagrams";
     if (spec->proxy_protocol_from.count)
         return "proxy_protocol_from looks for a header on each datagram";
     if (spec->max_packet_rate)
         return "max_packet_rate counts each datagram";
-    return shard->engine->settings.log_payload ? "--log-payload shows each datagram" : NULL;
+    if (shard->engine->settings.log_payload)
+        return "--log-payload shows each datagram";
+    return shard->protocol_open ? protocol_obstacle(shard->protocol, &call.ctx) : NULL;
 }
 
 static bool is_tapped(const struct session *session)
@@ -156,6 +175,92 @@ static bool is_eligible(const struct session *session)
            !is_tapped(session);
 }
 
+static struct flow_ends ends_of(const struct addr *from, const struct addr *to)
+{
+    struct flow_ends ends = { .from_port = htons(from->port), .to_port = htons(to->port) };
+
+    memcpy(ends.from, from->ip.bytes, sizeof ends.from);
+    memcpy(ends.to, to->ip.bytes, sizeof ends.to);
+    return ends;
+}
+
+/* Whether the installed flows still do what the relay would. */
+static bool flows_hold(const struct session *session)
+{
+    const struct session_flows *flows = session->flows;
+    struct flow_ends answers = ends_of(&session->server, &session->view.source);
+
+    return is_eligible(session) && flows->spec == session->shard->spec && !session->path_narrowed &&
+           memcmp(&answers, &flows->keys[DOWN].ends, sizeof answers) == 0;
+}
+
+/* Returns whether the protocol lets anything go. */
+static bool ask_protocol(struct session *session, struct fast_path paths[DIRECTIONS])
+{
+    struct call call = call_for_session(session);
+
+    protocol_declare(session->shard->protocol, &call.ctx, paths);
+    return paths[UP].classifier != FAST_NONE || paths[DOWN].classifier != FAST_NONE;
+}
+
+static bool is_published(const struct session *session, size_t direction,
+                         const struct fast_path *path)
+{
+    const struct fast_path *published = &session->flows->published[direction];
+
+    return path->classifier == published->classifier &&
+           memcmp(path->words, published->words, sizeof path->words) == 0;
+}
+
+/* Only when all is sent, or the kernel's datagrams would overtake the one that they depend on. */
+static void publish(struct after_send *publishing)
+{
+    struct session_flows *flows = CONTAINER_OF(publishing, struct session_flows, publishing);
+    struct session *session = flows->session;
+    struct fast_path paths[DIRECTIONS];
+    bool any;
+
+    if (!flows_hold(session)) {
+        take_back(session);
+        return;
+    }
+    any = ask_protocol(session, paths);
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        if (!is_published(session, d, &paths[d]))
+            gate_open(&meter_of(session->shard, flows, d)->gate, &paths[d]);
+        flows->published[d] = paths[d];
+    }
+    note_offloaded(session, any);
+}
+
+static void needs_changed(struct session *session)
+{
+    if (!session->flows->installed)
+        return;
+    withdraw(session, UP);
+    withdraw(session, DOWN);
+    worker_after_send(session->shard->worker, &session->flows->publishing);
+}
+
+static void settle(struct session *session)
+{
+    struct fast_path paths[DIRECTIONS];
+
+    if (!session->flows->installed)
+        return;
+    if (!flows_hold(session)) {
+        take_back(session);
+        return;
+    }
+    ask_protocol(session, paths);
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        if (is_published(session, d, &paths[d]))
+            continue;
+        withdraw(session, d);
+        worker_after_send(session->shard->worker, &session->flows->publishing);
+    }
+}
+
 static void renew(const struct session *session)
 {
     for (size_t d = 0; d < DIRECTIONS; d++)
@@ -163,12 +268,25 @@ static void renew(const struct session *session)
             session->shard->worker->now_ns + LEASE_NS;
 }
 
-static bool needs_plan(const struct session *session)
+static bool is_installed(const struct session *session)
+{
+    return session->flows && session->flows->installed;
+}
+
+static bool is_wanted(struct session *session)
+{
+    struct fast_path paths[DIRECTIONS];
+
+    return session->shard->worker->now_ns <= session->active_ns + NAT_MEMORY_NS &&
+           is_eligible(session) && ask_protocol(session, paths);
+}
+
+static bool needs_plan(struct session *session)
 {
     const struct shard *shard = session->shard;
     const struct session_flows *flows = session->flows;
 
-    if (!session->offloaded && shard->worker->now_ns > session->active_ns + NAT_MEMORY_NS)
+    if (!is_installed(session) && !is_wanted(session))
         return false;
     if (!flows)
         return offload_of(shard)->free_count > 0;
@@ -180,26 +298,15 @@ static bool needs_plan(const struct session *session)
 bool offload_tend(struct session *session, struct offload_plan *plan)
 {
     session_collect(session);
-    if (!is_eligible(session)) {
-        session_take_back(session);
-        return false;
-    }
-    if (session->offloaded)
+    if (session->flows)
+        settle(session);
+    if (is_installed(session))
         renew(session);
     if (!needs_plan(session))
         return false;
     *plan = (struct offload_plan){ session->view.peer, session->view.id, session->view.source,
                                    session->server };
     return true;
-}
-
-static struct flow_ends ends_of(const struct addr *from, const struct addr *to)
-{
-    struct flow_ends ends = { .from_port = htons(from->port), .to_port = htons(to->port) };
-
-    memcpy(ends.from, from->ip.bytes, sizeof ends.from);
-    memcpy(ends.to, to->ip.bytes, sizeof ends.to);
-    return ends;
 }
 
 /* What replacing these bytes adds to a ones' complement sum, in whatever byte order they are. */
@@ -245,7 +352,7 @@ static bool install(struct session *session, const struct offload_plan *plan, si
     rewrite.port_change = checksum_change(
         (const char *)&key.ends + offsetof(struct flow_ends, from_port),
         (const char *)&rewrite.ends + offsetof(struct flow_ends, from_port), 2 * sizeof(uint16_t));
-    if (session->offloaded && installed->interface != key.interface)
+    if (session->flows->installed && installed->interface != key.interface)
         forwarder_remove(forwarder, installed);
     *installed = key;
     return forwarder_put(forwarder, &key, &rewrite);
@@ -258,27 +365,35 @@ static bool take_slot(struct session *session)
     if (offload->free_count == 0 || !(session->flows = calloc(1, sizeof *session->flows)))
         return false;
     session->flows->slot = offload->free_slots[--offload->free_count];
-    for (size_t d = 0; d < DIRECTIONS; d++)
-        session->flows->seen[d] = read_meter(meter_of(session->shard, session->flows, d));
+    session->flows->session = session;
+    session->flows->publishing.run = publish;
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        volatile struct flow_meter *meter = meter_of(session->shard, session->flows, d);
+
+        session->flows->seen[d] = read_meter(meter);
+        meter->active_ns = 0;
+    }
     return true;
 }
 
 void offload_apply(struct session *session, const struct offload_plan *plan)
 {
     struct shard *shard = session->shard;
+    bool installed;
 
     if (!is_eligible(session) || !addr_equal(&plan->source, &session->view.source) ||
         (!session->flows && !take_slot(session)))
         return;
-    if (plan->possible && install(session, plan, UP) && install(session, plan, DOWN)) {
-        /* The lease comes first, since the kernel forwards nothing without one. */
+    installed = plan->possible && install(session, plan, UP) && install(session, plan, DOWN);
+    /* Even half of them has to be removed. */
+    session->flows->installed |= plan->possible;
+    session->flows->spec = shard->spec;
+    session->path_narrowed = false;
+    if (installed) {
         renew(session);
-        if (!session->offloaded)
-            note_change(session, "session offloaded");
-        session->offloaded = true;
+        worker_after_send(shard->worker, &session->flows->publishing);
     } else {
         take_back(session);
-        remove_flows(session);
     }
     session->flows->routing_epoch = offload_of(shard)->routing_epoch;
     session->flows->planned_ns = shard->worker->now_ns;
@@ -306,7 +421,8 @@ static void sweep(struct shard *shard)
 
 void offload_init(struct offload *offload, struct forwarder *forwarder)
 {
-    offload->hooks = (struct offload_hooks){ collect, take_back, release, sweep };
+    offload->hooks =
+        (struct offload_hooks){ collect, forwarded_ns, needs_changed, settle, release, sweep };
     offload->forwarder = forwarder;
     offload->meters = forwarder_meters(forwarder);
     offload->routing_epoch = 1;

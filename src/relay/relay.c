@@ -264,11 +264,11 @@ static void retap_workers(struct relay *relay, const struct tap *added, const st
                     &(struct retapping){ relay->workers[i], added, removed });
 }
 
-static void take_back_tapped(struct shard *shard, void *tap)
+static void notify_tapped(struct shard *shard, void *tap)
 {
     SESSION_EACH (session, shard)
         if (tap_covers(tap, shard->route_id, session->view.id))
-            session_take_back(session);
+            session_needs_changed(session);
 }
 
 bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
@@ -278,7 +278,7 @@ bool relay_tap(struct relay *relay, const struct tap *tap, struct error *err)
     retap_workers(relay, tap, NULL);
     LIST_EACH_OF (struct route, route, &relay->routes, node)
         if (relay->engine.offload)
-            route_call(route, take_back_tapped, (void *)tap);
+            route_call(route, notify_tapped, (void *)tap);
     return true;
 }
 

@@ -51,8 +51,8 @@ def test_the_program_writes_whole_stack_slots():
     stores, stack_pointer, eight_bytes = (0x02, 0x03), 10, 0x18
     if not (BUILD / "forward.bpf.o").exists():
         unavailable("this build has no kernel program")
-    dump = subprocess.check_output([program("readelf"), "--hex-dump=tc", BUILD / "forward.bpf.o"],
-                                   text=True)
+    dump = subprocess.check_output([program("readelf"), "--hex-dump=tc", "--hex-dump=.text",
+                                    BUILD / "forward.bpf.o"], text=True)
     code = bytes.fromhex("".join(re.findall(r"^  0x\w{8} (.{35})", dump, re.M)))
     sizes = {opcode & 0x18 for opcode, registers in struct.iter_unpack("BB6x", code)
              if opcode & 0x07 in stores and registers & 0x0f == stack_pointer}

@@ -15,6 +15,7 @@ from layers import report
 # Who may know which game, beside the game's own folder. None is every game.
 EXEMPT: dict[str, str | None] = {
     "src/games/list.c": None,
+    "src/games/classifiers.bpf.h": None,
     "src/services/et": "idtech3",
     "src/cli/et": "idtech3",
     # The names of buckets and subjects on NATS, which stored data fixes.

@@ -163,6 +163,7 @@ const struct protocol idtech3_protocol = {
     .admit = admit,
     .refuse = refuse,
     .datagram = idtech3_datagram,
+    .fast_path = idtech3_fast_path,
     .wake = idtech3_wake,
     .obey = idtech3_obey,
     .after_end = idtech3_after_end,

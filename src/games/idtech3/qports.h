@@ -9,6 +9,8 @@
 #include "base/list.h"
 #include "base/table.h"
 
+struct protocol_session;
+
 /* The longest default sv_timeout: a slot may outlive its player's last datagram by this much. */
 #define QPORT_SLOT_LIFE_NS (240 * NS_PER_S)
 
@@ -32,8 +34,9 @@ struct qport_slot {
     uint64_t dismissed_ns; /* When a banned player was last heard in play, or told to leave. */
     /* The rest holds once the server has shown that the slot exists. */
     bool confirmed;
-    uint64_t session_id; /* The session that the server writes to. */
-    struct addr source;  /* That session's; port 0 once it is no longer in the index. */
+    uint64_t session_id;             /* The session that the server writes to. */
+    struct protocol_session *holder; /* The same, until it gives the slot up; or NULL. */
+    struct addr source;              /* That session's; port 0 once it is no longer in the index. */
 };
 
 struct qports {

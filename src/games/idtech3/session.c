@@ -1,5 +1,6 @@
 #include "games/idtech3/session.h"
 
+#include "games/idtech3/classifier.h"
 #include "games/idtech3/connect.h"
 #include "games/idtech3/notice.h"
 #include "games/idtech3/route.h"
@@ -169,12 +170,41 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
 static void prove(struct protocol_context *ctx, struct player *player)
 {
     struct protocol_session *session = ctx->session;
+    struct qport_slot *qport_slot = player->qport_slot;
 
-    if (player->qport_slot)
-        qports_confirm(&idtech3_route_of(ctx)->qports, player->qport_slot, session->id,
-                       &ctx->peer->addr, &session->source);
+    if (qport_slot) {
+        /* Whoever had the slot must not go on playing in it through the kernel. */
+        if (qport_slot->holder)
+            protocol_needs_changed(qport_slot->holder);
+        qport_slot->holder = session;
+        qports_confirm(&idtech3_route_of(ctx)->qports, qport_slot, session->id, &ctx->peer->addr,
+                       &session->source);
+    }
     raise_trust(ctx, TRUST_PROVEN);
     session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
+}
+
+static void note_kernel_traffic(struct protocol_context *ctx, const struct player *player)
+{
+    if (player && player->qport_slot)
+        player->qport_slot->heard_ns =
+            MAX(player->qport_slot->heard_ns, protocol_kernel_forwarded_ns(ctx, UP));
+}
+
+static void leave_qport_slot(struct protocol_context *ctx, const struct player *player)
+{
+    note_kernel_traffic(ctx, player);
+    if (player->qport_slot && player->qport_slot->holder == ctx->session)
+        player->qport_slot->holder = NULL;
+    qports_leave(&idtech3_route_of(ctx)->qports, player->qport_slot);
+}
+
+static bool holds_qport_slot(const struct protocol_context *ctx, const struct player *player)
+{
+    const struct qport_slot *qport_slot = player->qport_slot;
+
+    return qport_slot && qport_slot->session_id == ctx->session->id &&
+           qport_slot->source.port == ctx->session->source.port;
 }
 
 static void take_qport_slot(struct protocol_context *ctx, struct player *player)
@@ -184,7 +214,7 @@ static void take_qport_slot(struct protocol_context *ctx, struct player *player)
 
     if (!player->join_logged)
         log_join(ctx, player);
-    qports_leave(qports, player->qport_slot);
+    leave_qport_slot(ctx, player);
     player->qport_slot =
         player->has_connect_qport ? qports_join(qports, &key, &ctx->peer->addr, ctx->now_ns) : NULL;
     player->wavered = false;
@@ -201,8 +231,7 @@ static void note_sequenced_reply(struct protocol_context *ctx, struct player *pl
 {
     const struct qport_slot *qport_slot = player->qport_slot;
 
-    if (!qport_slot || (qport_slot->session_id == ctx->session->id &&
-                        qport_slot->source.port == ctx->session->source.port))
+    if (!qport_slot || holds_qport_slot(ctx, player))
         return;
     if (!player->wavered && !is_strangers(ctx, qport_slot))
         prove(ctx, player);
@@ -268,6 +297,18 @@ enum drop idtech3_datagram(struct protocol_context *ctx, enum direction directio
                            : pass_down(ctx, player, data, len);
 }
 
+/* While it holds its slot, a sequenced datagram with that qport changes nothing but a time. */
+void idtech3_fast_path(struct protocol_context *ctx, struct fast_path paths[DIRECTIONS])
+{
+    const struct player *player = ctx->session->state;
+
+    if (!player || ctx->session->trust != TRUST_PROVEN || !holds_qport_slot(ctx, player))
+        return;
+    paths[UP].classifier = paths[DOWN].classifier = IDTECH3_CLASSIFIER;
+    paths[UP].words[IDTECH3_FAST_HAS_QPORT] = true;
+    paths[UP].words[IDTECH3_FAST_QPORT] = player->qport_slot->key.qport;
+}
+
 /* One slot proves one session, or a player who hops ports could fill the table. */
 void idtech3_wake(struct protocol_context *ctx)
 {
@@ -286,6 +327,7 @@ bool idtech3_obey(struct protocol_context *ctx, const struct order *order)
     struct player *player = ctx->session->state;
     bool plays = player && ctx->session->trust == TRUST_PROVEN;
 
+    note_kernel_traffic(ctx, player);
     if (order->kind == ORDER_BAN && plays)
         notice_show_player(ctx, notice_of_ban(order->ban, ctx->unix_ms).text);
     if (order->kind == ORDER_KICK && plays) {
@@ -315,7 +357,7 @@ void idtech3_close(struct protocol_context *ctx)
     struct player *player = ctx->session->state;
 
     if (player)
-        qports_leave(&idtech3_route_of(ctx)->qports, player->qport_slot);
+        leave_qport_slot(ctx, player);
     free(player);
     ctx->session->state = NULL;
 }

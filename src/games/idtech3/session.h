@@ -11,6 +11,7 @@ enum { QUERY_TIMEOUT_MS = 10000, UNPROVEN_TIMEOUT_MS = 30000 };
 
 enum drop idtech3_datagram(struct protocol_context *ctx, enum direction direction,
                            const uint8_t *data, size_t len);
+void idtech3_fast_path(struct protocol_context *ctx, struct fast_path paths[DIRECTIONS]);
 void idtech3_wake(struct protocol_context *ctx);
 bool idtech3_obey(struct protocol_context *ctx, const struct order *order);
 bool idtech3_after_end(struct protocol_context *ctx, const uint8_t *data, size_t len);

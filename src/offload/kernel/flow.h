@@ -1,6 +1,8 @@
 /* What user space and the kernel program share. Addresses and ports are in network order. */
 #pragma once
 
+#include "offload/kernel/gate.h"
+
 #include <linux/types.h>
 
 /* Two for each session. */
@@ -44,5 +46,6 @@ struct flow_meter {
     __u64 bytes;
     __u64 failed;
     __u64 large_ns; /* When it last carried more than FLOW_SMALL_BYTES. */
-    __u64 padding[2];
+    __u64 padding;
+    struct gate gate;
 };

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "games/game.h"
 #include "io/udp.h"
 #include "offload/kernel/hook.h"
 
@@ -83,6 +84,22 @@ static bool explain_load_failure(int cause, struct error *err)
                      strerror(cause));
 }
 
+static bool fill_tables(const struct forwarder *forwarder, struct error *err)
+{
+    int tables = bpf_object__find_map_fd_by_name(forwarder->object, "tables");
+
+    for (const struct game *const *game = game_list; *game; game++) {
+        uint64_t table[FAST_TABLE_BYTES / sizeof(uint64_t)] = { 0 };
+
+        if (!(*game)->fill_fast_table)
+            continue;
+        (*game)->fill_fast_table(table);
+        if (bpf_map_update_elem(tables, &(*game)->classifier, table, BPF_ANY) != 0)
+            return error_errno(err, "cannot give it the table of %s", (*game)->name);
+    }
+    return true;
+}
+
 static bool load(struct forwarder *forwarder, struct error *err)
 {
     void *meters;
@@ -101,7 +118,7 @@ static bool load(struct forwarder *forwarder, struct error *err)
     if (meters == MAP_FAILED)
         return error_errno(err, "cannot map its counters");
     forwarder->meters = meters;
-    return true;
+    return fill_tables(forwarder, err);
 }
 
 static bool ask_interface(const struct forwarder *forwarder, unsigned interface,

@@ -127,10 +127,12 @@ static void on_readable(struct watch *watch)
     if (count >= 0 || errno == EAGAIN)
         return;
     session->shard->traffic[UP].bounced++;
-    if (errno == ECONNREFUSED)
+    if (errno == ECONNREFUSED) {
         on_refused(session);
-    else if (errno == EMSGSIZE) /* The path is narrower than the kernel program was told. */
-        session_take_back(session);
+    } else if (errno == EMSGSIZE) {
+        session->path_narrowed = true;
+        session_needs_changed(session);
+    }
 }
 
 void upstream_count_overflow(struct session *session)
@@ -292,7 +294,7 @@ void upstream_rebind(struct session *session)
     struct addr source;
     int fd;
 
-    session_take_back(session);
+    session_needs_changed(session);
     read_remaining(session);
     if (session->state != SESSION_LIVE || dial(session, 0, &fd, &source) != DROP_NONE)
         return;
