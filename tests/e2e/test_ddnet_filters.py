@@ -70,6 +70,54 @@ def test_teeworlds_own_client_and_server_are_filtered(midlane, teeworlds07, word
     server.wait_for(re.escape("team_join player='0:alice'"))
     alice.say("you n00b")
     server.wait_for(re.escape("alice: you ****"))
+    alice.say("." * 123 + "noobs")
+    assert server.wait_for(r"alice: \.+(.*)")[1] == "****"
+
+
+def padded(head, room, pad=" "):
+    """A line with "noobs", of which "noob" ends at byte `room`."""
+    count, rest = divmod(room - len(f"{head}-noob".encode()), len(pad.encode()))
+    return f"{head}-{pad * count}{' ' * rest}noobs"
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("release", ["ddnet", "ddnet19"])
+def test_the_servers_cut_ends_no_word_unseen(midlane, teeworlds, words, release, request):
+    server = request.getfixturevalue(release).server(8310, "sv_slash_me 1")
+    proxy = midlane.start(config=CONFIG.format(words=words))
+    bob = teeworlds.player(proxy.address, "bob")
+    alice = teeworlds.player(proxy.address, "alice")
+    server.wait_joined("alice")
+    wide = "\u200b"
+    lines = [
+        padded("", 255), padded("", 255, wide), "-noob" + wide * 84 + "s",
+        # Stars take fewer bytes than the word did, which must not move the cut.
+        padded("дурак ", 260),
+        padded("/w bob ", 256), padded("/w bob ", 258, wide), padded("/w bob ", 262, wide),
+        padded("/whisper bob ", 264, wide), padded("/c ", 258, wide),
+        padded("/me ", 247), padded("/me   ", 249, wide),
+    ]
+    for line in [*lines, "done"]:
+        alice.say(line)
+    bob.wait_chat("done")
+    heard = [line for line in bob.chat() if re.match(r"(### 'alice' |\*+ )?-", line)]
+    assert len(heard) == len(lines)
+    assert not [line for line in heard if re.search(r"noob\b", line)]
+
+    alice.say(padded("", 254))
+    bob.wait_chat("noobs$")
+
+
+@pytest.mark.newest
+def test_over_07_a_ddnet_server_cuts_as_it_does_over_06(midlane, ddnet19, teeworlds07, words):
+    server = ddnet19.server(8310, sixup=True)
+    proxy = midlane.start(config=CONFIG.format(words=words))
+    alice = teeworlds07.client(proxy.address, "alice")
+    server.wait_joined("alice")
+    alice.say("." * 123 + "noobs")
+    assert server.wait_for(r"alice: \.+(.*)")[1] == "noobs"
+    alice.say('"   ' + padded("", 255, "«") + '"')
+    assert server.wait_for(r"alice: -«+ *(.*)")[1] == "****"
 
 
 @pytest.mark.newest

@@ -100,6 +100,7 @@ static void restart(struct ddnet_player *player, enum ddnet_dialect dialect)
     player->online = false;
     player->takeover = (struct ddnet_takeover){ 0 };
     player->version = 0;
+    player->is_server_ddnet = false;
     player->loading = false;
     player->game_id = -1;
 }

@@ -126,7 +126,8 @@ struct ddnet_player {
     struct ddnet_stream streams[DIRECTIONS];
 
     int32_t version;
-    bool loading;                   /* A client shows no chat until it has entered the game. */
+    bool is_server_ddnet; /* It has sent its capabilities, as Teeworlds' own never does. */
+    bool loading;         /* A client shows no chat until it has entered the game. */
     struct ddnet_backlog held_chat; /* Until then. */
     int32_t game_id;                /* Negative while it is not known. */
     int64_t muted_until_ms;

@@ -268,6 +268,29 @@ static void a_name_is_also_judged_as_the_server_would_cut_it(void **state)
     assert_heard(alice, UP, "CL_STARTINFO twelve_bytes*** " REST "\n");
 }
 
+static void a_mask_does_not_move_the_cut_of_a_name(void **state)
+{
+    struct pair *alice = world_connect(*state, ALICE);
+
+    load(*state, "{ message = 'name', matches = 'bad$', action = 'drop' }, "
+                 "{ message = 'name', contains = 'éé', action = 'mask' }");
+    pair_send(alice, UP, "CL_STARTINFO éé_ten_bytesbadge clan" REST);
+    assert_heard(alice, UP, "CL_STARTINFO **_ten_bytesb clan" REST "\n");
+}
+
+static void what_the_server_cuts_off_hides_no_repeat_and_no_word_in_a_vote(void **state)
+{
+    struct pair *alice = world_connect(*state, ALICE);
+
+    load(*state, "{ message = 'cl_say', over = '1 in 1h', repeats = true, action = 'drop' }, "
+                 "{ message = 'cl_callvote', matches = 'bad$', action = 'mask' }");
+    pair_send(alice, UP, "CL_SAY 0 %0255d one", 0);
+    assert_contains(pair_heard(alice, UP), "one");
+    pair_send(alice, UP, "CL_SAY 0 %0255d two", 0);
+    pair_send(alice, UP, "CL_CALLVOTE kick 1 \ttwelve_bytesbadge");
+    assert_heard(alice, UP, "CL_CALLVOTE kick 1 \ttwelve_bytes***\n");
+}
+
 static void a_rename_that_the_client_repeats_is_one_offence(void **state)
 {
     struct world *world = *state;
@@ -336,6 +359,8 @@ int main(void)
         auto_test(a_dropped_name_or_clan_leaves_the_one_before),
         auto_test(a_rewritten_name_is_then_made_unique),
         auto_test(a_name_is_also_judged_as_the_server_would_cut_it),
+        auto_test(a_mask_does_not_move_the_cut_of_a_name),
+        auto_test(what_the_server_cuts_off_hides_no_repeat_and_no_word_in_a_vote),
         auto_test(a_rename_that_the_client_repeats_is_one_offence),
         auto_test(a_rename_past_the_rate_waits),
         auto_test(a_name_out_of_turn_cannot_slip_past),

@@ -73,6 +73,21 @@ static void padding_gets_no_line_past_a_drop_or_a_mask(void **state)
     assert_heard(alice, UP, "CL_SAY 0 *************************************\n");
 }
 
+static void steps_add_up_over_the_whole_line(void **state)
+{
+    struct world *world = *state;
+    struct pair *alice = world_connect(world, ALICE);
+
+    /* No place in the line costs 10,000 steps. */
+    set_pattern(world_add_rule(world, DDNET_CL_SAY, NULL, RULE_DROP, NULL),
+                "\\w+\\s*\\w{0,3}\\.(com|gg)");
+    pair_send(alice, UP, "CL_SAY 0 %0250d .x", 0);
+    assert_contains(pair_heard(alice, UP), "0 .x\n");
+    pair_send(alice, UP, "CL_SAY 0 %0900d .x", 0);
+    assert_heard(alice, UP, "");
+    assert_contains(world->host->log, "pattern too costly, so taken as matched");
+}
+
 static void the_log_hides_codes_and_passwords(void **state)
 {
     struct world *world = *state;
@@ -333,6 +348,7 @@ int main(void)
         auto_test(rules_run_in_order_until_one_drops),
         auto_test(a_rule_keeps_to_its_routes_and_its_pattern),
         auto_test(a_pattern_that_backtracks_gives_up),
+        auto_test(steps_add_up_over_the_whole_line),
         auto_test(the_log_hides_codes_and_passwords),
         auto_test(a_resend_gets_the_same_rewrite_and_no_second_effect),
         auto_test(a_chunk_out_of_turn_cannot_slip_past),

@@ -25,6 +25,18 @@ static bool is_blank(uint32_t code)
     return false;
 }
 
+size_t ddnet_leading_blanks(const char *text)
+{
+    size_t at = 0;
+    size_t len;
+    uint32_t code;
+
+    while (text[at] && (len = utf8_decode(text + at, strnlen(text + at, UTF8_MAX), &code)) &&
+           is_blank(code))
+        at += len;
+    return at;
+}
+
 /* Bytes that are not UTF-8 are left out. */
 static void trim(char out[GAME_NAME_MAX + 1], const char *wanted)
 {

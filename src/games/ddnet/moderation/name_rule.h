@@ -4,3 +4,6 @@
 #include "moderation/names.h"
 
 extern const struct name_rule ddnet_name_rule;
+
+/* The bytes of blanks that DDNet skips before a name, and before most other strings. */
+size_t ddnet_leading_blanks(const char *text);

@@ -1,6 +1,6 @@
 #include "games/ddnet/rules/match.h"
 
-#include "games/ddnet/wire/speech.h"
+#include "games/ddnet/rules/cut.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -34,13 +34,25 @@ bool ddnet_rule_matches_text(struct protocol_context *ctx, const struct rule *ru
     return matches_in_doubt(rule);
 }
 
+static bool matches_start(struct protocol_context *ctx, const struct rule *rule,
+                          const struct ddnet_speech *speech, size_t len)
+{
+    char typed[DDNET_BODY_READ_MAX + sizeof DDNET_WHISPER_COMMAND];
+
+    snprintf(typed, sizeof typed, DDNET_WHISPER_COMMAND "%.*s", (int)len, speech->line);
+    /* A rule against whispers looks for 0.6's command. */
+    return ddnet_rule_matches_text(ctx, rule, typed + strlen(DDNET_WHISPER_COMMAND)) ||
+           (speech->is_whisper && ddnet_rule_matches_text(ctx, rule, typed));
+}
+
 bool ddnet_rule_matches(struct protocol_context *ctx, const struct rule *rule,
                         enum direction direction, const struct ddnet_message *message)
 {
     bool is_its_kind = rule->message == message->kind ||
                        (rule->message == DDNET_CL_SAY && ddnet_is_speech(message->kind));
-    char typed[DDNET_BODY_READ_MAX + sizeof DDNET_WHISPER_COMMAND];
     struct ddnet_speech speech;
+    struct ddnet_cut cut;
+    size_t len;
 
     if (!is_its_kind || !rule->directions[direction] ||
         !rule_covers_route(rule, ctx->route->spec->name))
@@ -49,11 +61,9 @@ bool ddnet_rule_matches(struct protocol_context *ctx, const struct rule *rule,
         return true;
     if (!ddnet_speech_read(message, &speech))
         return false;
-    if (ddnet_rule_matches_text(ctx, rule, speech.line))
-        return true;
-    if (!speech.is_whisper)
-        return false;
-    /* A rule against whispers looks for 0.6's command. */
-    snprintf(typed, sizeof typed, DDNET_WHISPER_COMMAND "%s", speech.line);
-    return ddnet_rule_matches_text(ctx, rule, typed);
+    len = strlen(speech.line);
+    cut = ddnet_cut_of(ctx, message, &speech);
+    return matches_start(ctx, rule, &speech, len) ||
+           (cut.most < len && matches_start(ctx, rule, &speech, cut.most)) ||
+           (cut.least < cut.most && matches_start(ctx, rule, &speech, cut.least));
 }

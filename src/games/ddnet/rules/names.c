@@ -88,11 +88,13 @@ static void mask(struct protocol_context *ctx, const struct rule *rule, struct d
 {
     char masked[DDNET_BODY_READ_MAX + 1];
     struct writer w = writer_of(masked, sizeof masked);
-    struct shown shown = shown_of(rule->subject, ddnet_rule_mask_text(ctx, rule, text, &w));
+    size_t kept = utf8_cut(text, strlen(text),
+                           ddnet_leading_blanks(text) + rule_subjects[rule->subject].max_len);
+    struct shown shown = shown_of(rule->subject, ddnet_rule_mask_text(ctx, rule, text, kept, &w));
 
     if (ddnet_rule_matches_text(ctx, rule, shown.text)) {
         w = writer_of(masked, sizeof masked);
-        ddnet_rule_mask_text(ctx, rule, shown.text, &w);
+        ddnet_rule_mask_text(ctx, rule, shown.text, strlen(shown.text), &w);
     }
     ddnet_edit_replace(edit, text, masked);
 }

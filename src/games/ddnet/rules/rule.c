@@ -69,8 +69,13 @@ static pcre2_code *compile(const char *pattern, size_t len, uint32_t more_option
     PCRE2_SIZE offset;
     int code;
     pcre2_code *compiled =
-        pcre2_compile((PCRE2_SPTR)pattern, len, options | more_options, &code, &offset, NULL);
+        pcre2_compile((PCRE2_SPTR)pattern, len, options | more_options | PCRE2_AUTO_CALLOUT, &code,
+                      &offset, NULL);
 
+    /* The callouts, by which a search counts its work, take room that a huge pattern may lack. */
+    if (!compiled && code == PCRE2_ERROR_PATTERN_TOO_LARGE)
+        compiled =
+            pcre2_compile((PCRE2_SPTR)pattern, len, options | more_options, &code, &offset, NULL);
     if (compiled)
         return compiled;
     pcre2_get_error_message(code, reason, sizeof reason);

@@ -1,6 +1,7 @@
 #include "games/ddnet/rules/rules.h"
 
 #include "games/ddnet/rules/act.h"
+#include "games/ddnet/rules/cut.h"
 #include "games/ddnet/rules/match.h"
 #include "games/ddnet/rules/memory.h"
 #include "games/ddnet/rules/rewrite.h"
@@ -48,12 +49,16 @@ static bool is_over_rate(struct protocol_context *ctx, const struct rule *rule,
 {
     struct ddnet_speech speech;
     const char *command = ddnet_speech_command(message, &speech);
+    char shown[DDNET_BODY_READ_MAX + 1] = "";
 
     /* Players bind /pause and the like to keys, and pressing those is not chatting. */
     if (command && rule->message == DDNET_CL_SAY && !rule_reads_text(rule) &&
         ddnet_chat_is_silent(command))
         return false;
-    return ddnet_rule_is_over(ctx, rule, ddnet_speech_read(message, &speech), true);
+    /* What the server cuts off does not make it another line. */
+    if (rule->repeats && ddnet_speech_read(message, &speech))
+        memcpy(shown, speech.line, ddnet_cut_of(ctx, message, &speech).least);
+    return ddnet_rule_is_over(ctx, rule, shown, true);
 }
 
 bool ddnet_rules_apply(struct protocol_context *ctx, struct ddnet_edit *edit)

@@ -4,8 +4,11 @@
 
 #include <string.h>
 
-/* Players choose the text, so a pattern that backtracks must give up within a fraction of a ms. */
-enum { MATCH_STEPS_MAX = 10000 };
+/*
+ * Players choose the text, so a pattern that backtracks must give up. PCRE2 counts steps afresh at
+ * each place in the text, so we count the items of the pattern that a whole search tries.
+ */
+enum { MATCH_STEPS_MAX = 10000, SEARCH_ITEMS_MAX = 1000000 };
 
 /* The text as it was typed, or one reading of it. */
 struct view {
@@ -15,6 +18,17 @@ struct view {
     bool *hits;
 };
 
+static int count_item(pcre2_callout_block *item, void *arg)
+{
+    struct searcher *searcher = arg;
+
+    (void)item;
+    if (searcher->items_left == 0)
+        return PCRE2_ERROR_MATCHLIMIT;
+    searcher->items_left--;
+    return 0;
+}
+
 bool searcher_init(struct searcher *searcher)
 {
     searcher->match_data = pcre2_match_data_create(1, NULL);
@@ -22,6 +36,7 @@ bool searcher_init(struct searcher *searcher)
     if (!searcher->match_data || !searcher->limits)
         return false;
     pcre2_set_match_limit(searcher->limits, MATCH_STEPS_MAX);
+    pcre2_set_callout(searcher->limits, count_item, searcher);
     return true;
 }
 
@@ -106,6 +121,7 @@ enum finding search_text(struct searcher *searcher, const struct rule *rule, con
 
     if (!has_part && !rule->folds)
         return FOUND_NOTHING;
+    searcher->items_left = SEARCH_ITEMS_MAX;
     /* Also with `fold`, which so loses no match of \p{Cyrillic} or of an invisible character. */
     if (rule->matches)
         pattern = find_pattern(searcher, &view, rule->matches);

@@ -4,10 +4,11 @@
 #include "games/ddnet/rules/fold.h"
 #include "games/ddnet/rules/rule.h"
 
-/* What one thread needs for searches. */
+/* What one thread needs for searches. It stays where it was set up. */
 struct searcher {
     pcre2_match_data *match_data;
     pcre2_match_context *limits;
+    uint32_t items_left; /* To the search at hand. */
 };
 
 enum finding {

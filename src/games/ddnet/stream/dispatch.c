@@ -78,6 +78,9 @@ static void see_from_server(struct protocol_context *ctx, const struct ddnet_mes
         ddnet_player_of(ctx)->loading = true;
         ddnet_player_of(ctx)->naming.started = false;
         break;
+    case DDNET_CAPABILITIES:
+        ddnet_player_of(ctx)->is_server_ddnet = true;
+        break;
     case DDNET_SV_CHAT:
         ddnet_player_of(ctx)->loading = false;
         ddnet_naming_see_chat(ctx, message);

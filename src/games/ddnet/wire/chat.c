@@ -171,6 +171,17 @@ static const char *head_end(struct ddnet_route *route, const char *text, bool *i
     return end;
 }
 
+bool ddnet_chat_split_whisper(struct ddnet_route *route, const char *text, size_t *name_end,
+                              size_t *words)
+{
+    bool is_whisper = false;
+
+    *name_end = strcspn(text, blanks);
+    if (text[0] == '/')
+        *words = (size_t)(head_end(route, text, &is_whisper) - text) + 1;
+    return is_whisper;
+}
+
 /* As a server splits a chain: a semicolon in quotes is only text. */
 static size_t command_len(const char *command)
 {
