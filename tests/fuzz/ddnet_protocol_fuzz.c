@@ -46,7 +46,8 @@ static void give_order(struct fake_host *host, size_t choice)
 {
     struct session *session = fake_session(host, CLIENT);
     struct sanction ban = { .reason = "full" };
-    struct order order = { choice % (ORDER_RENAME + 1), "reserved", &ban, "novice", 8304 };
+    struct order order = { choice % (ORDER_RENAME + 1), "reserved", &ban, .destination = "novice",
+                           .port = 8304 };
 
     if (!session || session->state != SESSION_LIVE)
         return;
