@@ -118,6 +118,8 @@ def run(results: list[Result], rounds: int, settings: Settings) -> bool:
         for number in range(1, rounds + 1):
             print(f"round {number} of {rounds}:", end="", file=sys.stderr)
             for result in results:
+                if number > (result.row.rounds_max or rounds):
+                    continue
                 print(f" {result.row.name}", end="", file=sys.stderr, flush=True)
                 run_round(result, settings)
             print(file=sys.stderr)

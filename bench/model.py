@@ -48,6 +48,7 @@ class Row:
     title: str
     contenders: dict[str, Trial]
     targets: list[Target]
+    rounds_max: int | None = None  # For a row whose trials are long.
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,9 @@ class Result:
 
     def figures(self, contender: str) -> dict[str, Spread]:
         valid = [one[contender] for one in self.rounds if contender in one]
-        names = valid[0] if valid else {}
+        names = dict.fromkeys(name for figures in valid for name in figures)
         return {name: spread for name in names
-                if (spread := Spread.of([figures[name] for figures in valid]))}
+                if (spread := Spread.of([figures[name] for figures in valid if name in figures]))}
 
     def ratio(self, target: Target) -> Spread | None:
         return Spread.of([value for value in map(target.value, self.rounds) if value is not None])
@@ -97,6 +98,7 @@ class Result:
             return "unavailable"
         if not ratio or ratio.rounds < math.ceil(len(self.rounds) / 2):
             return "no result"
-        # A count that must be zero, such as of dropped inputs, must be so in every round.
-        value = ratio.median if target.reference else ratio.max
+        # A figure that is no ratio, such as a count of dropped inputs, must hold in every round.
+        worst = ratio.min if target.bound == "at least" else ratio.max
+        value = ratio.median if target.reference else worst
         return "met" if target.is_met_by(value) else "missed"

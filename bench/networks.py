@@ -22,6 +22,7 @@ class Network:
     proxy_ip: str
     server_ip: str
     peers_device: str
+    gateway_ip: str  # Of the clients' host.
 
     @property
     def is_loopback(self) -> bool:
@@ -41,7 +42,7 @@ def loopback(cleanup: contextlib.ExitStack) -> Network:
     host.ip("link set lo up")
     # A ready-made frame is routed as if from outside, where these addresses would be refused.
     host.enable("conf/lo/route_localnet", "conf/lo/accept_local")
-    return Network(host, host, host, "127.1.0.1", "127.0.0.1", "127.0.0.1", "lo")
+    return Network(host, host, host, "127.1.0.1", "127.0.0.1", "127.0.0.1", "lo", "127.0.0.1")
 
 
 def veth(cleanup: contextlib.ExitStack) -> Network:
@@ -67,4 +68,5 @@ def veth(cleanup: contextlib.ExitStack) -> Network:
     if not wait_until(lambda: all("state UP" in host.ip(f"link show dev {device}")
                                   for host, device in ends)):
         raise Broken("the veth links did not come up")
-    return Network(clients, proxy, server, "198.19.0.1", "198.18.1.1", "198.18.2.2", "wire")
+    return Network(clients, proxy, server, "198.19.0.1", "198.18.1.1", "198.18.2.2", "wire",
+                   "198.18.1.2")

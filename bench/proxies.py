@@ -15,6 +15,7 @@ Proxy = Callable[[Rig, int], None]
 
 DEFAULT_MAX_SESSIONS = 4096
 SPARE_DESCRIPTORS = 64
+OFFLOAD = ("--offload", "on")
 
 NGINX_CONFIG = """\
 {load_module}
@@ -28,11 +29,11 @@ events {{
 }}
 stream {{
     server {{
-        listen {listen} udp rcvbuf=4m sndbuf=4m;
+        {listen}
         proxy_pass {server};
         proxy_buffer_size 2k;
         preread_buffer_size 2k;
-        proxy_timeout 60s;
+        proxy_timeout {timeout_ms}ms;
     }}
 }}
 """
@@ -78,22 +79,26 @@ def nginx_stream_module() -> str:
     return f"load_module {module};"
 
 
-def nginx(rig: Rig, sessions: int) -> None:
+def nginx(rig: Rig, sessions: int, timeout_ms: int = 60_000,
+          ports: tuple[int, ...] = (PROXY_PORT,)) -> None:
     require_descriptors(sessions)
     # A session takes two connections, and nginx begins to recycle them when 1/16 are left.
     connections = 3 * max(sessions, DEFAULT_MAX_SESSIONS)
+    listen = " ".join(f"listen {rig.network.proxy_ip}:{port} udp rcvbuf=4m sndbuf=4m;"
+                      for port in ports)
     (rig.folder / "nginx.conf").write_text(NGINX_CONFIG.format(
         load_module=nginx_stream_module(), connections=connections,
-        listen=rig.network.proxy_address, server=rig.network.server_address))
+        listen=listen, server=rig.network.server_address, timeout_ms=timeout_ms))
     rig.start_proxy([program("nginx"), "-e", "stderr", "-p", rig.folder, "-c", "nginx.conf"])
 
 
 def start_midlane(rig: Rig, sessions: int, *flags: str, protocol: str = "raw") -> None:
+    """It has no capabilities unless it is to offload."""
     require_descriptors(sessions)
     rig.start_proxy([rig.built("midlane"), "--listen", rig.network.proxy_address,
                      "--server", rig.network.server_address, "--protocol", protocol,
                      "--max-sessions", str(max(sessions, DEFAULT_MAX_SESSIONS)),
-                     "--log-level", "warn", *flags])
+                     "--log-level", "warn", *flags], privileged="--offload" in flags)
 
 
 def start_midlane_if_able(rig: Rig, sessions: int, *flags: str, protocol: str = "raw") -> None:
@@ -111,4 +116,4 @@ def midlane(rig: Rig, sessions: int) -> None:
 
 
 def offloaded(rig: Rig, sessions: int) -> None:
-    start_midlane_if_able(rig, sessions, "--offload", "on")
+    start_midlane_if_able(rig, sessions, *OFFLOAD)

@@ -1,7 +1,6 @@
 """One trial's set-up: a network, a server, something in the middle, and the clients."""
 
 import contextlib
-import json
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -57,10 +56,10 @@ class Rig:
         self._device = [network.peers_device] if frames else []
         self._cleanup = cleanup
         self._load: Process | None = None
-        self._echo = self.spawn(
+        self.server = self.spawn(
             [self.built("bench/echo"), dialect, network.server_address, *self._device],
             network.server, {self.load_core})
-        self._await_port(self._echo, network.server, SERVER_PORT)
+        self._await_port(self.server, network.server, SERVER_PORT)
 
     def built(self, name: str) -> Path:
         path = self.settings.build / name
@@ -68,8 +67,13 @@ class Rig:
             raise Unavailable(f"{path} is not built")
         return path
 
-    def spawn(self, argv: list[str | Path], host: Host, cores: set[int]) -> Process:
-        return Process(argv, host, cores, self.folder, self._cleanup)
+    def spawn(self, argv: list[str | Path], host: Host, cores: set[int],
+              privileged: bool = True) -> Process:
+        return Process(argv, host, cores, self.folder, self._cleanup, privileged)
+
+    def spawn_clients(self, first: str, target: str) -> Process:
+        return self.spawn([self.built("bench/load"), self._dialect, first, target, *self._device],
+                          self.network.clients, {self.load_core})
 
     @staticmethod
     def _await_port(process: Process, host: Host, port: int) -> None:
@@ -77,26 +81,24 @@ class Rig:
         if not host.has_udp_port(port):
             raise process.failure("did not start")
 
-    def start_proxy(self, argv: list[str | Path]) -> None:
-        self.proxy = self.spawn(argv, self.network.proxy, {self.proxy_core})
+    def start_proxy(self, argv: list[str | Path], privileged: bool = True) -> None:
+        self.proxy = self.spawn(argv, self.network.proxy, {self.proxy_core}, privileged)
         self._await_port(self.proxy, self.network.proxy, PROXY_PORT)
 
     def _counters(self, load: Process) -> tuple[int, int, int]:
         proxy_ns = self.proxy.cpu_ns() if self.proxy else 0
-        all_ns = proxy_ns + load.cpu_ns() + self._echo.cpu_ns()
+        all_ns = proxy_ns + load.cpu_ns() + self.server.cpu_ns()
         return proxy_ns, all_ns, self.network.proxy.udp_datagrams_read()
 
     def command(self, name: str, amount: int, seconds: float) -> Window:
         """Has the clients do something, and judges nothing."""
         if not self._load:
-            first = f"{self.network.first_client_ip}:{CLIENT_PORT}"
-            self._load = self.spawn(
-                [self.built("bench/load"), self._dialect, first, self.target, *self._device],
-                self.network.clients, {self.load_core})
+            self._load = self.spawn_clients(f"{self.network.first_client_ip}:{CLIENT_PORT}",
+                                            self.target)
         before = self._counters(self._load)
-        line = self._load.ask(f"{name} {amount} {max(round(seconds * 1000), 1)}", seconds)
+        self._load.tell(name, amount, seconds)
+        counts = self._load.read_counts(seconds)
         proxy_ns, all_ns, read = (new - old for old, new in zip(before, self._counters(self._load)))
-        counts = json.loads(line)
         read_by_peers = 2 * counts["answered"] if self.network.is_loopback else 0
         return Window(counts, proxy_ns, all_ns, read - read_by_peers)
 
@@ -124,6 +126,12 @@ class Rig:
 
     def flood(self, in_flight: int, seconds: float) -> Window:
         return self._checked("flood", in_flight, seconds)
+
+    def turns(self, clients: int, seconds: float) -> Window:
+        window = self._checked("turns", clients, seconds)
+        if window.counts["answered"] < window.counts["sent"]:
+            raise Invalid("a request got no reply, so the core stood idle")
+        return window
 
     def warm_up(self, rate: int) -> Window:
         return self.command("pace", rate, min(WARM_UP_SECONDS, self.settings.seconds))

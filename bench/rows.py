@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from . import game_trials, proxies, trials
+from . import flood_trials, game_trials, play_trials, proxies, trials
 from .model import Figures, Row, Target, Trial
 from .networks import loopback, veth
-from .proxies import Proxy
+from .proxies import OFFLOAD, Proxy
 from .rig import Settings
 from .trials import Wiring
 
@@ -70,7 +70,38 @@ def on_time(rate: int) -> Row:
                        0.25)])
 
 
+def in_play(name: str, title: str, game: play_trials.Game, limit: float) -> Row:
+    field = {"offloaded": partial(game.start, OFFLOAD), "midlane": partial(game.start, ()),
+             "nginx": proxies.nginx, NONE: proxies.no_proxy}
+    return Row(name, f"{title}, all on one core, across veth",
+               {who: partial(play_trials.one_core, game, proxy) for who, proxy in field.items()},
+               [Target("added CPU, offloaded / nginx", "core_ns", "offloaded", "nginx", "at most",
+                       limit, NONE)])
+
+
 ROWS = [
+    Row("connect", "forged CONNECTs from ever new addresses, all on one core, across veth",
+        {"midlane": partial(flood_trials.connect_to_midlane, ()),
+         "offloaded": partial(flood_trials.connect_to_midlane, OFFLOAD),
+         "nginx": flood_trials.connect_to_nginx, "discarded": flood_trials.connect_discarded},
+        [Target(f"CPU, {who} / nginx", "core_ns", who, "nginx", "at most", limit, "discarded")
+         for who, limit in (("midlane", 0.25), ("offloaded", 0.06))]),
+    in_play("play-idtech3", "500 id Tech 3 players", play_trials.IDTECH3, 0.15),
+    in_play("play-ddnet", "500 DDNet players under rules", play_trials.DDNET, 0.25),
+    Row("kernel-share", "500 DDNet players x 25/s under rules, across veth",
+        {"offloaded": play_trials.kernel_share},
+        [Target("packets kept in the kernel, %", "kernel_percent", "offloaded", None, "at least",
+                85)]),
+    Row("flood", "the most handshakes a second that cost players nothing, across veth",
+        {"midlane": partial(flood_trials.limit, partial(flood_trials.midlane_on_two_routes, ())),
+         "offloaded": partial(flood_trials.limit,
+                              partial(flood_trials.midlane_on_two_routes, OFFLOAD)),
+         "nginx": partial(flood_trials.limit, flood_trials.nginx_on_two_routes)},
+        [target for who in ("midlane", "offloaded") for target in (
+            Target(f"handshakes/s, {who}", "holds_per_s", who, None, "at least", 50_000),
+            Target(f"strangers/s at the server, {who}", "strangers_per_s", who, None, "below", 100),
+            Target(f"rate, {who} / nginx", "holds_per_s", who, "nginx", "at least", 1))],
+        rounds_max=3),
     cpu(loopback, USER_SPACE),
     cpu(veth, RELAYS),
     saturation(loopback),

@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import itertools
+import json
 import os
 import select
 import shutil
@@ -16,9 +18,12 @@ from .errors import Broken, Unavailable
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
 PR_SET_PDEATHSIG = 1
+PR_SET_SECUREBITS = 28
+SECBIT_NOROOT = 1
 PATIENCE_SECONDS = 30
 
 _libc = ctypes.CDLL(None, use_errno=True)
+_serials = itertools.count()
 
 
 def _call(name: str, *arguments: object) -> None:
@@ -109,18 +114,30 @@ class Host:
         names, values = (row for row in self._table("snmp") if row[0] == "Udp:")
         return int(values[names.index("InDatagrams")])
 
+    def frames_received(self, device: str) -> int:
+        return next(int(row[2]) for row in self._table("dev") if row[0] == f"{device}:")
+
+    def receive_on(self, device: str, core: int) -> None:
+        """Has that core do the kernel's work on what arrives, as if it took a card's interrupts."""
+        mask = f"{1 << core % 32:x}" + ",00000000" * (core // 32)
+        self.run("unshare", "--mount", "sh", "-c", "mount -t sysfs sysfs /sys && "
+                 f"echo {mask} >/sys/class/net/{device}/queues/rx-0/rps_cpus")
+
 
 class Process:
     """A program with all its threads on the given cores, and its stderr in a file."""
 
     def __init__(self, argv: Sequence[str | Path], host: Host, cores: set[int], folder: Path,
-                 cleanup: contextlib.ExitStack) -> None:
+                 cleanup: contextlib.ExitStack, privileged: bool = True) -> None:
         def prepare() -> None:
             _call("prctl", PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
             os.sched_setaffinity(0, cores)
+            if not privileged:
+                _call("prctl", PR_SET_SECUREBITS, ctypes.c_ulong(SECBIT_NOROOT))
 
+        self.argv = argv
         self.name = Path(argv[0]).name
-        self._log = folder / f"{self.name}.log"
+        self._log = folder / f"{self.name}-{next(_serials)}.log"
         # The user's MIDLANE_LOG and the like must not change what is measured.
         environment = {"PATH": os.defpath, "HOME": str(folder)}
         with host.entered(), self._log.open("w") as log:
@@ -143,20 +160,24 @@ class Process:
     def failure(self, what: str) -> Broken:
         return Broken(f"{self.name} {what}: {self.last_words()}")
 
-    def ask(self, command: str, seconds: float) -> str:
-        """Gives it a command, and waits for the line that answers it."""
+    def tell(self, name: str, amount: int, seconds: float) -> None:
+        """Gives one of the peers a command, whose answer is for read_counts()."""
         assert self._child.stdin
         with contextlib.suppress(BrokenPipeError):
-            self._child.stdin.write(f"{command}\n".encode())
-        return self.read_line(seconds)
+            self._child.stdin.write(f"{name} {amount} {max(round(seconds * 1000), 1)}\n".encode())
 
-    def read_line(self, seconds: float) -> str:
+    def close_input(self) -> None:
+        assert self._child.stdin
+        self._child.stdin.close()
+
+    def read_counts(self, seconds: float) -> dict[str, int]:
         assert self._child.stdout
         ready, _, _ = select.select([self._child.stdout], [], [], seconds + PATIENCE_SECONDS)
         line = os.read(self._child.stdout.fileno(), select.PIPE_BUF) if ready else b""
         if not line:
             raise self.failure("gave no answer")
-        return line.decode()
+        counts: dict[str, int] = json.loads(line)
+        return counts
 
     def freeze(self) -> None:
         self._child.send_signal(signal.SIGSTOP)

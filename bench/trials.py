@@ -78,13 +78,17 @@ def saturation(proxy: Proxy, wiring: Wiring, settings: Settings, dialect: str = 
                 **cpu_figures(rig, window)}
 
 
-def one_core(proxy: Proxy, wiring: Wiring, settings: Settings) -> Figures:
+def core_figures(window: Window) -> Figures:
     """The core never idles, so the time that passes is all the CPU spent, softirq included."""
+    return {"core_ns": window.elapsed_ns / window.datagrams,
+            "datagrams_per_s": window.datagrams * 1e9 / window.elapsed_ns,
+            "own_percent": 100 * window.all_cpu_ns / window.elapsed_ns, **lost(window)}
+
+
+def one_core(proxy: Proxy, wiring: Wiring, settings: Settings) -> Figures:
     with rig_for(settings, wiring, one_core=True) as rig:
-        window = steady(rig, proxy, FULL_SERVER, lambda: rig.flood(IN_FLIGHT, settings.seconds))
-        return {"core_ns": window.elapsed_ns / window.datagrams,
-                "datagrams_per_s": window.datagrams * 1e9 / window.elapsed_ns,
-                "own_percent": 100 * window.all_cpu_ns / window.elapsed_ns, **lost(window)}
+        return core_figures(
+            steady(rig, proxy, FULL_SERVER, lambda: rig.flood(IN_FLIGHT, settings.seconds)))
 
 
 def round_trip(proxy: Proxy, wiring: Wiring, settings: Settings) -> Figures:
@@ -137,7 +141,7 @@ def timer_lateness(rate: int, settings: Settings) -> Figures:
         count = round(rate * settings.seconds)
         timer = rig.spawn([rig.built("bench/timer"), str(count), str(rate)], rig.network.proxy,
                           {rig.proxy_core})
-        return late_figures(json.loads(timer.read_line(settings.seconds)), "late")
+        return late_figures(timer.read_counts(settings.seconds), "late")
 
 
 def with_delay(rig: Rig, sessions: int) -> None:

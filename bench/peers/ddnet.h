@@ -18,6 +18,7 @@ struct ddnet_peer {
     uint64_t random;
     /* The rest is for the player alone. */
     int32_t tick;
+    uint32_t ticks_a_chat_line;
     bool rule_missed;
     uint64_t sent_unix_ns[INPUTS_REMEMBERED];
 };

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { CLIENT_VERSION = 19010, INPUT_BYTES = 40, TICKS_A_CHAT_LINE = 500 };
+enum { CLIENT_VERSION = 19010, INPUT_BYTES = 40 };
+/* In the captures, 6 to 7 % of the packets each way hold a vital chunk. */
+enum { TICKS_A_CHAT_LINE = 500, LIVELY_TICKS_A_CHAT_LINE = 16 };
 /* A server that has been up for half an hour, so that ticks take their usual three bytes. */
 enum { FIRST_TICK = 90000 };
 
@@ -26,7 +28,16 @@ static void greet(void *state, uint32_t number, struct writer *out)
     player->number = number;
     player->random = number;
     player->tick = FIRST_TICK;
+    player->ticks_a_chat_line = TICKS_A_CHAT_LINE;
     write_handshake(out, DDNET_CONNECT, UINT32_MAX);
+}
+
+static void greet_lively(void *state, uint32_t number, struct writer *out)
+{
+    struct ddnet_peer *player = state;
+
+    greet(player, number, out);
+    player->ticks_a_chat_line = LIVELY_TICKS_A_CHAT_LINE;
 }
 
 static void say(struct parcel *parcel, const char *text)
@@ -48,7 +59,7 @@ static void request(void *state, uint64_t unix_ns, struct writer *out)
     struct parcel parcel;
 
     parcel_init(&parcel, &player->channel);
-    if (((uint32_t)tick + player->number) % TICKS_A_CHAT_LINE == 0)
+    if (((uint32_t)tick + player->number) % player->ticks_a_chat_line == 0)
         say(&parcel, chat_lines[(dice >> 56) % ARRAY_LEN(chat_lines)]);
     WRITE_INTS(parcel_add(&parcel, DDNET_INPUT, false), tick - 2, tick, INPUT_BYTES, direction,
                aim_x, aim_y, jump, fire, hook, 1, 0, 0, 0);
@@ -143,8 +154,10 @@ static struct hearing hear(void *state, const struct arrival *in, const struct p
         struct ddnet_message message =
             ddnet_message_of(&ddnet_wire_06, packet.chunks[i].body, packet.chunks[i].len);
 
-        if (channel_take(&player->channel, &packet.chunks[i]))
-            react(player, &message, &parcel, &heard);
+        if (!channel_take(&player->channel, &packet.chunks[i]))
+            continue;
+        heard.vital |= packet.chunks[i].vital;
+        react(player, &message, &parcel, &heard);
     }
     parcel_finish(&parcel, port_draft(back));
     heard.rewritten = heard.kind == HEARD_WELCOME && !player->rule_missed;
@@ -155,6 +168,16 @@ const struct dialect dialect_ddnet = {
     .name = "ddnet",
     .state_size = sizeof(struct ddnet_peer),
     .greet = greet,
+    .request = request,
+    .hear = hear,
+    .answer = ddnet_server_answer,
+    .server_has_state = true,
+};
+
+const struct dialect dialect_ddnet_lively = {
+    .name = "ddnet-lively",
+    .state_size = sizeof(struct ddnet_peer),
+    .greet = greet_lively,
     .request = request,
     .hear = hear,
     .answer = ddnet_server_answer,

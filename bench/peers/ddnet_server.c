@@ -1,4 +1,5 @@
 #include "base/random.h"
+#include "games/ddnet/listing/info.h"
 #include "peers/ddnet.h"
 
 enum { TICKS_A_CHAT_LINE = 100, MOVING_MAX = 16, CHARACTER_ITEM = 9, CHARACTER_STILL_FIELDS = 16 };
@@ -85,12 +86,33 @@ static void react(struct ddnet_peer *peer, struct ddnet_message *message, struct
     }
 }
 
+static void write_info(struct writer *out, uint32_t token)
+{
+    static const char *const fields[] = { "0.6.4", "bench", "hub", "1", "597", "DDraceNetwork",
+                                          "0",     "0",     "64",  "0", "64",  "" };
+    struct ddnet_info_part part = { .form = DDNET_INFO_EXTENDED,
+                                    .token = (int32_t)token,
+                                    .head = reader_of("", 0),
+                                    .clients = reader_of("", 0) };
+
+    ddnet_info_part_write(out, &part);
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        write_string(out, fields[i]);
+}
+
 void ddnet_server_answer(void *state, const struct arrival *in, const struct path *back)
 {
     struct ddnet_peer *peer = state;
     struct ddnet_packet packet;
     struct parcel parcel;
+    enum ddnet_info_form form;
+    uint32_t token;
 
+    if (ddnet_info_query_read(reader_of(in->data, in->len), &form, &token)) {
+        if (form == DDNET_INFO_EXTENDED)
+            write_info(port_draft(back), token);
+        return;
+    }
     if (ddnet_shape_of(in->data, in->len) == DDNET_SHAPE_CONNECT) {
         *peer = (struct ddnet_peer){ .number = in->from.port, .random = in->from.port };
         peer->channel.token = (uint32_t)(random_next(&peer->random) >> 33) | 1;

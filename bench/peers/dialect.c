@@ -2,8 +2,9 @@
 
 #include "base/parse.h"
 
-static const struct dialect *const dialects[] = { &dialect_plain, &dialect_stamped, &dialect_mixed,
-                                                  &dialect_ddnet };
+static const struct dialect *const dialects[] = { &dialect_plain,        &dialect_stamped,
+                                                  &dialect_mixed,        &dialect_ddnet,
+                                                  &dialect_ddnet_lively, &dialect_idtech3 };
 
 const struct dialect *dialect_find(const char *name, struct error *err)
 {

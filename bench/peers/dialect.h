@@ -8,6 +8,7 @@ struct hearing {
     uint64_t sent_unix_ns;    /* Of the request that this replies to. */
     uint64_t arrived_unix_ns; /* When that reached the server; 0 if it does not say. */
     bool rewritten;           /* The welcome shows that the proxy's rules acted on it. */
+    bool vital;               /* It brought the next of the messages that must not be lost. */
 };
 
 /* Each side keeps `state_size` bytes for a client, zeroed at first. */
@@ -32,5 +33,9 @@ extern const struct dialect dialect_stamped;
 /* Like plain, but each request has a length from 40 to 160, at random. */
 extern const struct dialect dialect_mixed;
 extern const struct dialect dialect_ddnet;
+/* The same with as many vital chunks as the captures have. */
+extern const struct dialect dialect_ddnet_lively;
+/* Its round trips are right only with one request in flight for each client. */
+extern const struct dialect dialect_idtech3;
 
 const struct dialect *dialect_find(const char *name, struct error *err);

@@ -6,10 +6,11 @@
  *     open COUNT MS    adds clients, and gives up after MS without a welcome
  *     pace RATE MS     sends RATE requests a second in all, whatever comes back
  *     flood WINDOW MS  keeps WINDOW requests in flight
+ *     turns COUNT MS   sends COUNT requests, waits for their replies, and starts again
  */
 #include "base/clock.h"
-#include "base/parse.h"
 #include "peers/dialect.h"
+#include "peers/order.h"
 #include "peers/samples.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-enum { CLIENTS_MAX = 60000, AMOUNT_MAX = 1000000, DURATION_MAX_MS = 600000, OPEN_WINDOW = 64 };
+enum { CLIENTS_MAX = 60000, OPEN_WINDOW = 64 };
 /* A prime above CLIENTS_MAX: turns reach every client, but not in the order they lie in memory. */
 enum { TURN_STRIDE = 1000003 };
 /* Requests that fall due within one step leave together. */
@@ -30,6 +31,8 @@ struct tally {
     uint64_t sent;
     uint64_t answered;
     uint64_t rewritten;
+    uint64_t vital;
+    uint64_t datagrams_sent_before;
     uint64_t bytes_sent_before;
     uint64_t bytes_received;
     uint64_t began_ns;
@@ -82,6 +85,7 @@ static void count_answer(struct load *load, const struct hearing *heard, uint64_
 {
     load->tally.answered++;
     load->tally.rewritten += heard->rewritten;
+    load->tally.vital += heard->vital;
     if (!load->timed || heard->kind != HEARD_REPLY)
         return;
     samples_add(&load->round_trips, unix_ns - heard->sent_unix_ns);
@@ -194,6 +198,20 @@ static bool run_flood(struct load *load, uint64_t window, uint64_t duration_ns, 
     return true;
 }
 
+/* As in a game, no client has two requests in flight, so none overtakes another of its own. */
+static bool run_turns(struct load *load, uint64_t count, uint64_t duration_ns, struct error *err)
+{
+    uint64_t end_ns = load->tally.began_ns + duration_ns;
+
+    if (count > load->clients)
+        return error_set(err, "only %" PRIu32 " clients are open", load->clients);
+    do {
+        send_requests(load, count);
+        drain(load);
+    } while (in_flight(load) == 0 && clock_now_ns() < end_ns);
+    return true;
+}
+
 static const struct {
     const char *name;
     bool (*run)(struct load *load, uint64_t amount, uint64_t duration_ns, struct error *err);
@@ -202,6 +220,7 @@ static const struct {
     { "open", run_open, false },
     { "pace", run_pace, true },
     { "flood", run_flood, false },
+    { "turns", run_turns, false },
 };
 
 static void report(struct load *load)
@@ -214,6 +233,8 @@ static void report(struct load *load)
            tally->sent, tally->answered, tally->rewritten,
            port_bytes_sent(load->port) - tally->bytes_sent_before, tally->bytes_received,
            tally->last_sent_ns - tally->began_ns, tally->last_answered_ns - tally->began_ns);
+    printf("\"vital\":%" PRIu64 ",\"datagrams_sent\":%" PRIu64 ",", tally->vital,
+           port_datagrams_sent(load->port) - tally->datagrams_sent_before);
     samples_print(&load->round_trips, "round_trip");
     printf(",");
     samples_print(&load->one_ways, "one_way");
@@ -221,37 +242,31 @@ static void report(struct load *load)
     fflush(stdout);
 }
 
-static bool obey(struct load *load, const char *line, struct error *err)
+static bool obey(struct load *load, const struct peer_order *order, struct error *err)
 {
-    char name[16], amount_text[16], ms_text[16];
-    uint64_t amount, ms;
-
-    if (sscanf(line, "%15s %15s %15s", name, amount_text, ms_text) != 3)
-        return error_set(err, "\"%s\" is not a command and two numbers", line);
-    if (!parse_number(amount_text, 1, AMOUNT_MAX, &amount, err) ||
-        !parse_number(ms_text, 1, DURATION_MAX_MS, &ms, err))
-        return false;
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         uint64_t now_ns = clock_now_ns();
 
-        if (strcmp(name, commands[i].name) != 0)
+        if (strcmp(order->name, commands[i].name) != 0)
             continue;
         load->timed = commands[i].timed;
         load->tally = (struct tally){
+            .datagrams_sent_before = port_datagrams_sent(load->port),
             .bytes_sent_before = port_bytes_sent(load->port),
             .began_ns = now_ns,
             .last_sent_ns = now_ns,
             .last_answered_ns = now_ns,
         };
-        return commands[i].run(load, amount, ms * NS_PER_MS, err);
+        return commands[i].run(load, order->amount, order->duration_ns, err);
     }
-    return error_set(err, "unknown command \"%s\" (use open, pace or flood)", name);
+    return error_set(err, "unknown command \"%s\" (use open, pace, flood or turns)", order->name);
 }
 
 static bool run(struct load *load, char **argv, struct error *err)
 {
     struct addr local;
-    char line[64];
+    char line[ORDER_LINE_MAX];
+    struct peer_order order;
 
     if (!(load->dialect = dialect_find(argv[1], err)) || !addr_parse(argv[2], &local, err) ||
         !addr_parse(argv[3], &load->target, err))
@@ -265,7 +280,7 @@ static bool run(struct load *load, char **argv, struct error *err)
     /* The default slack is half a step. */
     prctl(PR_SET_TIMERSLACK, 1UL);
     while (fgets(line, sizeof(line), stdin)) {
-        if (!obey(load, line, err))
+        if (!peer_order_parse(line, &order, err) || !obey(load, &order, err))
             return false;
         report(load);
     }

@@ -42,6 +42,7 @@ struct port {
     struct writer draft;
     struct path draft_path;
     uint64_t bytes_sent;
+    uint64_t datagrams_sent;
 };
 
 static bool set_option(int fd, int level, int name, int value)
@@ -215,6 +216,7 @@ static void queue_draft(struct port *port)
     else
         address_datagram(port);
     port->bytes_sent += port->draft.len;
+    port->datagrams_sent++;
     port->draft.len = 0;
     if (++out->count == PORT_BATCH)
         send_batch(port);
@@ -239,4 +241,9 @@ void port_flush(struct port *port)
 uint64_t port_bytes_sent(const struct port *port)
 {
     return port->bytes_sent;
+}
+
+uint64_t port_datagrams_sent(const struct port *port)
+{
+    return port->datagrams_sent;
 }

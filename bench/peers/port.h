@@ -44,3 +44,4 @@ struct writer *port_draft(const struct path *path);
 /* What the kernel refuses is skipped, and so shows as loss. */
 void port_flush(struct port *port);
 uint64_t port_bytes_sent(const struct port *port);
+uint64_t port_datagrams_sent(const struct port *port);

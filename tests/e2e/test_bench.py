@@ -37,8 +37,19 @@ def test_rows_run_and_are_reported(spawn, tmp_path):
     assert memory["verdict"] == ("met" if memory["ratio"]["median"] <= 0.1 else "missed")
 
 
+def test_rows_of_games_in_play_and_of_forged_connects_run(spawn):
+    status, process = bench(spawn, "connect", "play-idtech3", "play-ddnet", "--rounds", "1",
+                            "--seconds", "0.1", "--only", "midlane,discarded", "--json")
+
+    assert status == 0, process.stdout.text
+    for row in json.loads(process.stdout.text)["rows"]:
+        spoilt = {problem["contender"] for problem in row["problems"]
+                  if problem["kind"] == "invalid"}
+        assert set(row["rounds"][0]) | spoilt == set(row["figures"]), row["problems"]
+
+
 def test_an_unknown_row_is_refused_by_name(spawn):
     status, process = bench(spawn, "speed")
 
     assert status == 2
-    assert 'no row "speed" (use cpu, ' in process.stderr.text
+    assert 'no row "speed" (use connect, ' in process.stderr.text
