@@ -7,6 +7,7 @@
 struct payload {
     struct fast_datagram datagram;
     __u16 before[FAST_REWRITE_BYTES / sizeof(__u16)];
+    volatile __u64 opaque;
 };
 
 struct {
@@ -32,24 +33,27 @@ static __always_inline void *array_item(void *array, __u32 index)
     return bpf_map_lookup_elem(array, (const void *)&key);
 }
 
-/* Bounds a length of 1 or more where the verifier sees it. `max` is a power of two. */
-static __always_inline __u64 at_most(__u64 len, __u64 max)
+/*
+ * Bounds a length of 1 or more by a power of two. It passes through the map so that the verifier
+ * knows the same of it on every path, which Linux 6.1 demands of an offset without CAP_PERFMON.
+ */
+static __always_inline __u64 at_most(struct payload *payload, __u64 len, __u64 max)
 {
-    __u64 less_one = (len < max ? len : max) - 1;
-
-    asm volatile("" : "+r"(less_one));
-    return (less_one & (max - 1)) + 1;
+    payload->opaque = (len < max ? len : max) - 1;
+    return (payload->opaque & (max - 1)) + 1;
 }
 
 static __always_inline bool payload_load(struct __sk_buff *skb, __u32 at, __u32 len,
-                                         struct fast_datagram *datagram)
+                                         struct payload *payload)
 {
-    __u64 tail_len = at_most(len, FAST_TAIL_BYTES);
+    struct fast_datagram *datagram = &payload->datagram;
+    __u64 head_len = at_most(payload, len, FAST_HEAD_BYTES);
+    __u64 tail_len = at_most(payload, len, FAST_TAIL_BYTES);
 
     datagram->len = len;
     __builtin_memset(datagram->head, 0, sizeof datagram->head);
     __builtin_memset(datagram->tail, 0, sizeof datagram->tail);
-    return (bpf_skb_load_bytes(skb, at, datagram->head, at_most(len, FAST_HEAD_BYTES)) |
+    return (bpf_skb_load_bytes(skb, at, datagram->head, head_len) |
             bpf_skb_load_bytes(skb, at + len - tail_len,
                                datagram->tail + (-tail_len & (FAST_TAIL_BYTES - 1)), tail_len)) ==
            0;
@@ -64,7 +68,7 @@ static __noinline enum fast_verdict payload_classify(struct __sk_buff *skb, __u3
     const void *table;
 
     if (!payload || len == 0 || !gate_read(gate, classifier, payload->datagram.words) ||
-        !payload_load(skb, at, len, &payload->datagram))
+        !payload_load(skb, at, len, payload))
         return FAST_COME_UP;
     table = array_item(&tables, (__u32)classifier);
     if (!table)
@@ -77,11 +81,14 @@ static __noinline enum fast_verdict payload_classify(struct __sk_buff *skb, __u3
 static __noinline long payload_rewrite(struct __sk_buff *skb, __u32 at, __u32 len)
 {
     struct payload *payload = array_item(&payloads, 0);
-    __u64 written = at_most(len, FAST_REWRITE_BYTES);
     __u16 after[FAST_REWRITE_BYTES / sizeof(__u16)];
+    __u64 written;
     long change = 0;
 
-    if (!payload || bpf_skb_store_bytes(skb, at, payload->datagram.head, written, 0) != 0)
+    if (!payload)
+        return -1;
+    written = at_most(payload, len, FAST_REWRITE_BYTES);
+    if (bpf_skb_store_bytes(skb, at, payload->datagram.head, written, 0) != 0)
         return -1;
     /* What the classifier wrote past a short payload's end is not sent, and must not be summed. */
     __builtin_memset(payload->datagram.head + written, 0, FAST_REWRITE_BYTES);
