@@ -691,7 +691,7 @@ components:
         abilities: {$ref: "#/components/schemas/Abilities"}
         name: {type: string, nullable: true, description: The player's own text. Never markup.}
         passing: {type: boolean, description: Only a query or an unfinished handshake.}
-        offloaded: {type: boolean, description: The kernel forwards it.}
+        offloaded: {type: boolean, description: The kernel may forward in at least one direction.}
         age_s: {type: number}
         idle_s: {type: number}
         counts:

@@ -12,18 +12,23 @@ if(NOT MIDLANE_WITH_OFFLOAD OR NOT LIBBPF_FOUND OR NOT BPF_COMPILER)
   return()
 endif()
 
+# Compiles the kernel program to PROGRAM, and embeds that in PROGRAM.c. Further arguments are flags.
+function(midlane_kernel_program program)
+  add_custom_command(OUTPUT ${program}.c
+    COMMAND ${BPF_COMPILER} -target bpf -std=gnu17 -O2 -g -Wall -Wextra -Werror -ffreestanding
+      -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
+      -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${LIBBPF_CFLAGS} ${ARGN}
+      -I${PROJECT_SOURCE_DIR}/src -MMD -MF ${program}.d -MT ${program}.c
+      -c ${offload_dir}/forward.bpf.c -o ${program}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${program} -DOUTPUT=${program}.c -DNAME=forward_program
+      -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${offload_dir}/forward.bpf.c
+    DEPFILE ${program}.d
+    COMMENT "Compiling the kernel program")
+endfunction()
+
 set(program ${PROJECT_BINARY_DIR}/forward.bpf.o)
-add_custom_command(OUTPUT ${program}.c
-  COMMAND ${BPF_COMPILER} -target bpf -std=gnu17 -O2 -g -Wall -Wextra -Werror -ffreestanding
-    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
-    -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${LIBBPF_CFLAGS}
-    -I${PROJECT_SOURCE_DIR}/src -MMD -MF ${program}.d -MT ${program}.c
-    -c ${offload_dir}/forward.bpf.c -o ${program}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${program} -DOUTPUT=${program}.c -DNAME=forward_program
-    -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${offload_dir}/forward.bpf.c
-  DEPFILE ${program}.d
-  COMMENT "Compiling the kernel program")
+midlane_kernel_program(${program})
 target_sources(midlane_core PRIVATE ${offload_dir}/forwarder.c ${offload_dir}/hook.c ${program}.c)
 target_link_libraries(midlane_core PUBLIC PkgConfig::LIBBPF)
 target_compile_definitions(midlane_core PUBLIC MIDLANE_WITH_OFFLOAD)

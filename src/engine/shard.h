@@ -56,6 +56,7 @@ struct shard {
     uint64_t next_survey_ns;
     struct table source_prefixes; /* Only under a cap on sessions per IP. */
     struct list released_flows;   /* Of sessions that were offloaded, until their last count. */
+    const char *offload_obstacle; /* As last logged. */
     struct bucket warnings;
 
     struct traffic traffic[DIRECTIONS];

@@ -80,7 +80,7 @@ struct protocol {
     void (*resolved)(struct protocol_context *ctx, size_t slot, const struct host_addrs *addrs);
     /* The result of protocol_post(). */
     void (*posted)(struct protocol_context *ctx, size_t slot, const struct post_result *result);
-    /* Why `fast_path` lets nothing of this route go, or NULL if it may. It changes nothing. */
+    /* Why `fast_path` lets nothing of this route go, as a constant; or NULL. It changes nothing. */
     const char *(*fast_obstacle)(struct protocol_context *ctx);
     /* Fills in `info`, which starts zeroed, and does nothing else. */
     void (*describe_listing)(struct protocol_context *ctx, struct listing_info *info);

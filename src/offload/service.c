@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "io/netlink.h"
+#include "offload/eligibility.h"
 #include "offload/sessions.h"
 #include "relay/relay.h"
 
@@ -22,6 +23,7 @@ struct planner {
     int routing;
     int routing_changes;
     int nat;
+    bool insists; /* --offload on */
     bool told_of_nat;
     /* For the route in hand. */
     size_t count;
@@ -29,14 +31,30 @@ struct planner {
     struct offload_plan plans[(size_t)PLANS_MAX * ROUNDS_MAX];
 };
 
+static void explain_obstacle(struct shard *shard, void *arg)
+{
+    const struct planner *planner = arg;
+    const char *obstacle = offload_obstacle(shard);
+
+    if (obstacle == shard->offload_obstacle)
+        return;
+    shard->offload_obstacle = obstacle;
+    if (obstacle)
+        log_at(planner->insists ? LOG_WARN : LOG_INFO,
+               "not offloaded: this route's sessions stay in user space",
+               FIELD_TEXT("reason", obstacle), FIELD_TEXT("route", shard->spec->name));
+    else
+        log_info("this route's sessions can be offloaded again",
+                 FIELD_TEXT("route", shard->spec->name));
+}
+
 static void tend_sessions(struct shard *shard, void *arg)
 {
     struct planner *planner = arg;
     struct offload_plan plan;
 
     shard->engine->offload->sweep(shard);
-    if (offload_obstacle(shard))
-        return;
+    explain_obstacle(shard, planner);
     SESSION_EACH (session, shard)
         if (offload_tend(session, &plan) && planner->count < ARRAY_LEN(planner->plans))
             planner->plans[planner->count++] = plan;
@@ -114,20 +132,10 @@ static void on_timer(LOOP_ARG)
         tend_route(planner, route);
 }
 
-static void explain_obstacle(struct shard *shard)
-{
-    const char *obstacle = offload_obstacle(shard);
-
-    if (obstacle)
-        log_info("not offloaded: this route stays in user space", FIELD_TEXT("reason", obstacle),
-                 FIELD_TEXT("route", shard->spec->name));
-}
-
 static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
 {
-    (void)watcher;
     if (change != ROUTE_STOPPING)
-        route_run(route, explain_obstacle);
+        route_call(route, explain_obstacle, CONTAINER_OF(watcher, struct planner, watcher));
 }
 
 /* The relay has stopped, or has no route yet. */
@@ -179,6 +187,7 @@ static bool open_planner(struct control *control, void **state, struct error *er
                  FIELD_TEXT("reason", err->text));
         return true;
     }
+    planner->insists = mode == OFFLOAD_ON;
     planner->relay = control_relay(control);
     planner->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, planner);
     if (event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "engine/call.h"
-#include "engine/links.h"
 #include "engine/probing.h"
+#include "offload/eligibility.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -135,46 +135,6 @@ static void take_back(struct session *session)
     collect(session);
 }
 
-const char *offload_obstacle(struct shard *shard)
-{
-    const struct route_spec *spec = shard->spec;
-    struct call call = call_for_shard(shard, NULL);
-
-    if (spec->transport != TRANSPORT_SERVER)
-        return "its datagrams name their own destination";
-    if (spec->proxy_protocol)
-        return "proxy_protocol adds a header to datagrams";
-    if (spec->proxy_protocol_from.count)
-        return "proxy_protocol_from looks for a header on each datagram";
-    if (spec->max_packet_rate)
-        return "max_packet_rate counts each datagram";
-    if (shard->engine->settings.log_payload)
-        return "--log-payload shows each datagram";
-    return shard->protocol_open ? protocol_obstacle(shard->protocol, &call.ctx) : NULL;
-}
-
-static bool is_tapped(const struct session *session)
-{
-    const struct worker *worker = session->shard->worker;
-
-    for (size_t i = 0; i < worker->tap_count; i++)
-        if (tap_covers(worker->taps[i], session->shard->route_id, session->view.id))
-            return true;
-    return false;
-}
-
-static bool is_eligible(const struct session *session)
-{
-    const struct peer *peer = &session->view.peer;
-    bool has_link = links_of(session, UP) || links_of(session, DOWN) || links_name(session);
-
-    return session->state == SESSION_LIVE && session->counts[DOWN].forwarded > 0 && !has_link &&
-           !peer->interface && !session->server.zone &&
-           ip_is_v4(&peer->addr.ip) == ip_is_v4(&session->server.ip) &&
-           !ip_is_any(&session->server.ip) && !offload_obstacle(session->shard) &&
-           !is_tapped(session);
-}
-
 static struct flow_ends ends_of(const struct addr *from, const struct addr *to)
 {
     struct flow_ends ends = { .from_port = htons(from->port), .to_port = htons(to->port) };
@@ -190,7 +150,8 @@ static bool flows_hold(const struct session *session)
     const struct session_flows *flows = session->flows;
     struct flow_ends answers = ends_of(&session->server, &session->view.source);
 
-    return is_eligible(session) && flows->spec == session->shard->spec && !session->path_narrowed &&
+    return offload_allows(session) && flows->spec == session->shard->spec &&
+           !session->path_narrowed &&
            memcmp(&answers, &flows->keys[DOWN].ends, sizeof answers) == 0;
 }
 
@@ -278,7 +239,7 @@ static bool is_wanted(struct session *session)
     struct fast_path paths[DIRECTIONS];
 
     return session->shard->worker->now_ns <= session->active_ns + NAT_MEMORY_NS &&
-           is_eligible(session) && ask_protocol(session, paths);
+           offload_allows(session) && ask_protocol(session, paths);
 }
 
 static bool needs_plan(struct session *session)
@@ -381,7 +342,7 @@ void offload_apply(struct session *session, const struct offload_plan *plan)
     struct shard *shard = session->shard;
     bool installed;
 
-    if (!is_eligible(session) || !addr_equal(&plan->source, &session->view.source) ||
+    if (!offload_allows(session) || !addr_equal(&plan->source, &session->view.source) ||
         (!session->flows && !take_slot(session)))
         return;
     installed = plan->possible && install(session, plan, UP) && install(session, plan, DOWN);

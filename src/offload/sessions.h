@@ -35,8 +35,6 @@ struct offload_plan {
 
 /* For the control thread, before any route runs. It must be zeroed. */
 void offload_init(struct offload *offload, struct forwarder *forwarder);
-/* Why a route's sessions cannot be handed over, or NULL if they can. */
-const char *offload_obstacle(struct shard *shard);
 /*
  * Brings the session's counts up to date and renews its lease. Returns true, and fills in the
  * addresses of `plan`, if its way through the kernel has to be looked up.

@@ -59,9 +59,17 @@ def test_the_program_writes_whole_stack_slots():
     assert sizes == {eight_bytes}
 
 
-def test_a_game_aware_route_says_that_it_stays(midlane):
-    relay = start_offloading(midlane, "--protocol", "auto", config=CONFIG)
-    assert "--protocol raw" in relay.wait_log("not offloaded", route="main")["reason"]
+@pytest.mark.parametrize("flags, reason", [
+    (["--netem", "delay=1ms"], "emulated link"),
+    (["--max-packet-rate", "100"], "max_packet_rate"),
+    (["--record", "all.pcap"], "recording"),
+    (["--server", "[::1]:9000"], "different IP versions"),
+    (["--protocol", "idtech3", "--master", "none", "--log-payload"], "--log-payload"),
+])
+def test_a_route_that_stays_in_user_space_says_why(midlane, flags, reason):
+    record = start_offloading(midlane, *flags, config=CONFIG).wait_log("not offloaded",
+                                                                       route="main")
+    assert record.level == "WARN" and reason in record["reason"]
 
 
 @pytest.mark.parametrize("setting", ['netem = "delay=1ms"', "max_packet_rate = 1000",
@@ -74,7 +82,9 @@ def test_a_setting_that_needs_the_packets_takes_them_back_until_it_ends(midlane,
     mark = reload_from_mark(relay, CONFIG + setting)
     assert client.ask(b"seen") == b"seen"
     relay.wait_log("packet", after=mark, count=2, bytes=4)
+    relay.wait_log("not offloaded", after=mark)
     relay.wait_log("session offloaded", after=reload_from_mark(relay, CONFIG))
+    assert len(relay.log("not offloaded")) == len(relay.log(".* can be offloaded again")) == 1
     assert client.ask(b"unseen") == b"unseen"
     assert relay.totals()["offloaded"] == 2
 

@@ -1,5 +1,6 @@
 /* The input is a datagram, sent each way by a stranger and a player, and as the server's answer. */
 #include "fuzz.h"
+#include "support/fast_path.h"
 #include "support/idtech3.h"
 
 #include <stdlib.h>
@@ -21,6 +22,18 @@ static void check_forwarded(const struct fake_datagram *datagram)
         abort();
 }
 
+/* What the kernel would forward, the relay forwards too, and it is never connectionless. */
+static void check_classifier(struct fake_host *host, const char *player, enum direction direction,
+                             const uint8_t *data, size_t size)
+{
+    struct fast_path path = fake_fast_path(host, player, direction);
+
+    if (fake_classify(&path, data, size) != FAST_COME_UP &&
+        (oob_command(data, size, NULL) != OOB_NONE ||
+         fake_deliver(host, player, direction, data, size) != DROP_NONE))
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const clients[] = { "192.0.2.1:1", "192.0.2.2:1", Q3_MASTER };
@@ -30,6 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (idtech3_summarize(UP, data, size).size != size)
         abort();
     q3_join(host, clients[0], 7);
+    check_classifier(host, clients[0], UP, data, size);
+    check_classifier(host, clients[0], DOWN, data, size);
     for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
         fake_deliver(host, clients[i], UP, data, size);
         fake_deliver(host, clients[i], DOWN, data, size);

@@ -3,14 +3,16 @@
 from .namespace import is_real_root
 from .paths import unavailable
 
-FLAGS = ["--protocol", "raw", "--offload", "on", "--log-level", "debug"]
+FLAGS = ["--offload", "on", "--log-level", "debug"]
 
 
-def start_offloading(midlane, *arguments, hook="tcx", **options):
+def start_offloading(midlane, *arguments, hook="tcx", command=(), **options):
+    """A `command`, such as ["et"], brings its own protocol."""
     if not is_real_root():
         unavailable("BPF is not permitted in a user namespace; run the tests as root")
     env = {"MIDLANE_OFFLOAD_HOOK": hook, **options.pop("env", {})}
-    relay = midlane.start(*FLAGS, *arguments, env=env, ready=None, **options)
+    relay = midlane.start(*(command or ["--protocol", "raw"]), *FLAGS, *arguments, env=env,
+                          ready=None, **options)
     if "not permitted" in relay.stderr.wait_for("INFO listening|^midlane: .*")[0] or (
             relay.stderr.find("it needs CAP_")):
         relay.wait()

@@ -1,11 +1,16 @@
 /*
  * A game for the tests, and the smallest example of one. A browser sends "pong?" and a byte, and
  * the server answers "pong!", that byte and its status. Players' datagrams begin with "pong ".
+ * One that ends in a newline is chat, and turns the shouting of the first bytes on or off.
  */
 #include "games/game.h"
+#include "classifier.h"
 #include "games/common/query_cache.h"
 #include "games/protocol.h"
 #include "options/types.h"
+
+#include <ctype.h>
+#include <string.h>
 
 struct pong_settings {
     uint32_t max_len;
@@ -69,7 +74,37 @@ static bool route_open(struct protocol_context *ctx)
 static enum drop datagram(struct protocol_context *ctx, enum direction direction,
                           const uint8_t *data, size_t len)
 {
-    return direction == UP && len > settings_of(ctx)->max_len ? DROP_FILTERED : DROP_NONE;
+    static char shouting;
+    uint8_t loud[UINT16_MAX];
+
+    if (direction == DOWN || len == 0)
+        return DROP_NONE;
+    if (len > settings_of(ctx)->max_len)
+        return DROP_FILTERED;
+    if (data[len - 1] == '\n') {
+        ctx->session->state = ctx->session->state ? NULL : &shouting;
+    } else if (ctx->session->state) {
+        memcpy(loud, data, len);
+        for (size_t i = 0; i < MIN(len, FAST_REWRITE_BYTES); i++)
+            loud[i] = (uint8_t)toupper(loud[i]);
+        protocol_replace(ctx, loud, len, true);
+    }
+    return DROP_NONE;
+}
+
+static void fast_path(struct protocol_context *ctx, struct fast_path paths[DIRECTIONS])
+{
+    paths[UP].classifier = PONG_CLASSIFIER;
+    paths[UP].words[PONG_MAX_LEN] = settings_of(ctx)->max_len;
+    paths[UP].words[PONG_SHOUTS] = ctx->session->state != NULL;
+    /* This shows that one direction can stay in user space by itself. */
+    paths[DOWN].classifier = ctx->session->state ? FAST_NONE : FAST_ALL;
+}
+
+static void fill_fast_table(void *table)
+{
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        ((uint8_t *)table)[byte] = (uint8_t)toupper(byte);
 }
 
 static void describe(const struct protocol_session *session, struct session_info *info)
@@ -85,6 +120,7 @@ static const struct protocol protocol = {
     .answer = query_cache_answer,
     .admit = query_cache_admit,
     .datagram = datagram,
+    .fast_path = fast_path,
     .describe = describe,
 };
 
@@ -101,6 +137,8 @@ const struct game pong_game = {
     .name = "pong",
     .title = "Pong",
     .protocol = &protocol,
+    .fill_fast_table = fill_fast_table,
+    .classifier = PONG_CLASSIFIER,
     .claims = claims,
     .options = { rows, ARRAY_LEN(rows) },
     .settings_size = sizeof(struct pong_settings),

@@ -1,5 +1,6 @@
 #include "games/idtech3/notice.h"
 #include "games/idtech3/session.h"
+#include "support/fast_path.h"
 #include "support/idtech3.h"
 #include "support/test.h"
 
@@ -174,6 +175,55 @@ static void kicked_player_must_join_again(void **state)
     assert_int_equal(q3_join(host, ALICE, 7), DROP_NONE);
 }
 
+static bool kernel_forwards(struct fake_host *host, const char *client, uint16_t qport)
+{
+    uint8_t data[] = { 1, 0, 0, 0, (uint8_t)qport, (uint8_t)(qport >> 8) };
+    struct fast_path path = fake_fast_path(host, client, UP);
+
+    return fake_classify(&path, data, sizeof data) == FAST_FORWARD;
+}
+
+static void kernel_forwards_only_for_the_holder_of_a_slot(void **state)
+{
+    struct fake_host *host = *state;
+
+    q3_play(host, BOB, UP, 9);
+    assert_false(kernel_forwards(host, BOB, 9));
+    q3_join(host, ALICE, 0x107);
+    assert_true(kernel_forwards(host, ALICE, 0x107));
+    assert_false(kernel_forwards(host, ALICE, 0x007));
+    assert_false(kernel_forwards(host, ALICE, 0x108));
+    q3_play(host, ALICE_REBOUND, UP, 0x107);
+    assert_false(kernel_forwards(host, ALICE_REBOUND, 0x107));
+    q3_play(host, ALICE_REBOUND, DOWN, 0);
+    assert_true(kernel_forwards(host, ALICE_REBOUND, 0x107));
+    assert_false(kernel_forwards(host, ALICE, 0x107));
+    assert_int_equal(fake_fast_path(host, ALICE, DOWN).classifier, FAST_NONE);
+}
+
+static void count_notice(struct session *session)
+{
+    ++*(int *)(void *)session->flows;
+}
+
+/* Both asked before the server had given the qport to either. */
+static void loser_of_a_slot_is_withdrawn_at_once(void **state)
+{
+    struct fake_host *host = *state;
+    struct offload_hooks hooks = { .needs_changed = count_notice };
+    int notices = 0;
+
+    q3_say(host, BOB, UP, "Connect \"\\qport\\7\"");
+    q3_join(host, ALICE, 7);
+    host->shard->engine->offload = &hooks;
+    fake_session(host, ALICE)->flows = (void *)&notices;
+    q3_say(host, BOB, DOWN, "connectResponse");
+    fake_session(host, ALICE)->flows = NULL;
+    host->shard->engine->offload = NULL;
+    assert_int_equal(notices, 1);
+    assert_false(kernel_forwards(host, ALICE, 7));
+}
+
 #define ROUTE_TEST(name) cmocka_unit_test_setup_teardown(name, q3_setup, q3_teardown)
 
 int main(void)
@@ -190,6 +240,8 @@ int main(void)
         ROUTE_TEST(banned_player_is_shown_why_but_not_too_often),
         ROUTE_TEST(banned_client_is_disconnected_once_it_would_listen),
         ROUTE_TEST(kicked_player_must_join_again),
+        ROUTE_TEST(kernel_forwards_only_for_the_holder_of_a_slot),
+        ROUTE_TEST(loser_of_a_slot_is_withdrawn_at_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
