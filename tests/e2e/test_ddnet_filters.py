@@ -97,9 +97,11 @@ def test_the_servers_cut_ends_no_word_unseen(midlane, teeworlds, words, release,
         padded("/whisper bob ", 264, wide), padded("/c ", 258, wide),
         padded("/me ", 247), padded("/me   ", 249, wide),
     ]
-    for line in [*lines, "done"]:
+    # One at a time, since the light client would put them all in one datagram.
+    for number, line in enumerate(lines):
         alice.say(line)
-    bob.wait_chat("done")
+        alice.say(f"said {number}")
+        bob.wait_chat(f"said {number}$")
     heard = [line for line in bob.chat() if re.match(r"(### 'alice' |\*+ )?-", line)]
     assert len(heard) == len(lines)
     assert not [line for line in heard if re.search(r"noob\b", line)]
@@ -109,15 +111,13 @@ def test_the_servers_cut_ends_no_word_unseen(midlane, teeworlds, words, release,
 
 
 @pytest.mark.newest
-def test_over_07_a_ddnet_server_cuts_as_it_does_over_06(midlane, ddnet19, teeworlds07, words):
+def test_a_ddnet_server_does_not_cut_where_teeworlds_does(midlane, ddnet19, teeworlds07, words):
     server = ddnet19.server(8310, sixup=True)
     proxy = midlane.start(config=CONFIG.format(words=words))
     alice = teeworlds07.client(proxy.address, "alice")
     server.wait_joined("alice")
     alice.say("." * 123 + "noobs")
     assert server.wait_for(r"alice: \.+(.*)")[1] == "noobs"
-    alice.say('"   ' + padded("", 255, "«") + '"')
-    assert server.wait_for(r"alice: -«+ *(.*)")[1] == "****"
 
 
 @pytest.mark.newest
@@ -127,6 +127,9 @@ def test_a_whisper_by_mode_is_masked(midlane, ddnet19, teeworlds, teeworlds07, w
     listener = teeworlds.player(proxy.address, "bob")
     alice = teeworlds07.client(proxy.address, "alice")
     server.wait_joined("alice")
+    # The client whispers only to players of whom it has been told, and chat comes after that.
+    listener.say("hello")
+    alice.wait_for("bob: hello")
     alice.console("whisper 0 psst noob")
     listener.wait_chat(r"psst \*{4}$")
 
