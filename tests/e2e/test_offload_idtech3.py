@@ -138,8 +138,8 @@ def test_a_kick_holds_at_once(et, server, udp):
 def test_play_outlasts_the_timeout_and_a_ban_knows_when_it_was_last_heard(et, server, udp):
     """A client ignores `disconnect` within 3 s of its server's last datagram."""
     admin = et(server, "--timeout", "3")
-    alice = player(admin, udp, 7)
     silent = player(admin, udp, 8, "127.1.0.2")
+    alice = player(admin, udp, 7)
     start = time.monotonic()
 
     def played_long():
