@@ -31,6 +31,7 @@ static bool route_open(struct protocol_context *ctx)
         route_close(ctx);
         return false;
     }
+    strays_init(&idtech3_route_of(ctx)->strays, protocol_random(ctx));
     heartbeat_of(ctx)->review_ns = NEVER;
     heartbeat_update(heartbeat_of(ctx), ctx, true);
     return true;
@@ -62,8 +63,8 @@ static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len
 }
 
 /* A player whose router has given them a new port is a newcomer with a qport slot. */
-static enum drop admit_sequenced(struct protocol_context *ctx, uint16_t qport,
-                                 const struct sanction *ban, enum trust *trust)
+static enum drop admit_sequenced(struct protocol_context *ctx, const uint8_t *data, size_t len,
+                                 uint16_t qport, const struct sanction *ban, enum trust *trust)
 {
     struct idtech3_route *route = ctx->route->state;
     struct qport_slot_key key = idtech3_qport_slot_key(ctx, qport);
@@ -76,9 +77,12 @@ static enum drop admit_sequenced(struct protocol_context *ctx, uint16_t qport,
     }
     if (ban)
         return DROP_BANNED;
-    if (own && qport_slot->confirmed)
-        *trust = TRUST_HANDSHAKE;
-    return qport_slot && !own ? DROP_SLOT_TAKEN : DROP_NONE;
+    if (qport_slot && !own)
+        return DROP_SLOT_TAKEN;
+    if (!own || !qport_slot->confirmed)
+        return strays_check(&route->strays, &ctx->peer->addr, data, len, ctx->now_ns);
+    *trust = TRUST_HANDSHAKE;
+    return DROP_NONE;
 }
 
 static enum drop admit_banned(struct protocol_context *ctx, enum oob_command command,
@@ -104,7 +108,7 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
 
     *trust = oob_is_handshake(command) ? TRUST_HANDSHAKE : TRUST_QUERY;
     if (sequenced_qport(data, len, &qport))
-        return admit_sequenced(ctx, qport, ban, trust);
+        return admit_sequenced(ctx, data, len, qport, ban, trust);
     if (ban)
         fate = admit_banned(ctx, command, data, len, ban);
     else if (oob_is_query(command))
@@ -113,6 +117,8 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
         fate = flood_guard_check(&route->flood_guard, ctx);
     else if (command == OOB_COOKIE)
         fate = flood_guard_take_cookie(&route->flood_guard, ctx, arguments);
+    else if (command == OOB_PUNKBUSTER && fate == DROP_NONE)
+        fate = strays_check(&route->strays, &ctx->peer->addr, data, len, ctx->now_ns);
     if (fate != DROP_NONE)
         idtech3_log_packet(ctx, UP, command, len, fate);
     return fate;

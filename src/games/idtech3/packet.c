@@ -3,8 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define FRAGMENT_BIT UINT32_C(0x80000000)
-
 static const char *const names[OOB_COMMANDS] = {
     [OOB_NONE] = "sequenced",
     [OOB_UNKNOWN] = "unknown",

@@ -6,6 +6,7 @@
 #include "model/traffic.h"
 
 /* What a connectionless datagram starts with. */
+#define FRAGMENT_BIT UINT32_C(0x80000000)
 #define OOB_MARKER "\xff\xff\xff\xff"
 
 enum {

@@ -5,6 +5,7 @@
 #include "games/idtech3/heartbeat.h"
 #include "games/idtech3/qports.h"
 #include "games/idtech3/settings.h"
+#include "games/idtech3/strays.h"
 #include "games/protocol.h"
 
 struct idtech3_route {
@@ -14,6 +15,7 @@ struct idtech3_route {
     struct heartbeat heartbeat;
     struct qports qports;
     struct flood_guard flood_guard;
+    struct strays strays;
     struct reply_limit notices;
     struct bucket decodes;
     struct bucket connect_lines;

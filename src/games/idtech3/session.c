@@ -144,8 +144,14 @@ static enum drop pass_up(struct protocol_context *ctx, struct player *player, co
     enum drop fate;
     uint16_t qport;
 
-    if (sequenced_qport(data, len, &qport))
-        return pass_sequenced(ctx, player, qport);
+    if (sequenced_qport(data, len, &qport)) {
+        /* Or garbage would be relayed freely from each address that once got a session. */
+        fate = ctx->session->trust == TRUST_QUERY && !first
+                   ? strays_check(&idtech3_route_of(ctx)->strays, &ctx->peer->addr, data, len,
+                                  ctx->now_ns)
+                   : DROP_NONE;
+        return fate == DROP_NONE ? pass_sequenced(ctx, player, qport) : fate;
+    }
     command = oob_command(data, len, &arguments);
     fate = idtech3_filter(ctx, command, len);
     /* The datagram that opened the session has been past the flood guard. */

@@ -1,9 +1,12 @@
+#include "base/random.h"
 #include "games/idtech3/notice.h"
 #include "games/idtech3/session.h"
+#include "games/idtech3/strays.h"
 #include "support/fast_path.h"
 #include "support/idtech3.h"
 #include "support/test.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define ALICE "192.0.2.1:27960"
@@ -224,6 +227,56 @@ static void loser_of_a_slot_is_withdrawn_at_once(void **state)
     assert_false(kernel_forwards(host, ALICE, 7));
 }
 
+/* Each of so many senders sends random bytes, in turn. */
+static void send_garbage(struct fake_host *host, unsigned senders, unsigned count)
+{
+    static uint64_t seed;
+    char sender[32];
+
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t garbage = random_next(&seed);
+
+        snprintf(sender, sizeof sender, "203.0.113.1:%u", 1 + i % senders);
+        fake_deliver(host, sender, UP, &garbage, sizeof garbage);
+    }
+}
+
+static enum drop play_numbered(struct fake_host *host, const char *client, uint8_t sequence)
+{
+    const uint8_t data[] = { sequence, 1, 0, 0, 7, 0, 0xaa };
+
+    return fake_deliver(host, client, UP, data, sizeof data);
+}
+
+static void garbage_gets_few_sessions_and_little_of_it_reaches_the_server(void **state)
+{
+    struct fake_host *host = *state;
+
+    send_garbage(host, 100, 5000);
+    send_garbage(host, 5000, 5000);
+    assert_int_equal(host->shard->sessions_opened, 100);
+    assert_in_range(fake_drain(host, FAKE_UP), 100, STRAYS_BURST);
+}
+
+static void players_carry_on_amid_garbage_after_a_restart_or_from_a_new_port(void **state)
+{
+    struct fake_host *host = *state;
+
+    host->shard->view.pooled = true;
+    q3_join(host, ALICE, 7);
+    q3_play(host, ALICE, UP, 7);
+    q3_play(host, ALICE, DOWN, 0);
+    send_garbage(host, 2000, 2000);
+    assert_int_equal(q3_play(host, ALICE_REBOUND, UP, 7), DROP_NONE);
+    assert_int_equal(play_numbered(host, BOB, 10), DROP_FILTERED);
+    assert_int_equal(play_numbered(host, BOB, 10), DROP_FILTERED);
+    assert_int_equal(play_numbered(host, BOB, 12), DROP_NONE);
+    assert_int_equal(play_numbered(host, BOB, 13), DROP_NONE);
+    q3_play(host, BOB, DOWN, 0);
+    assert_int_equal(trust_of(host, BOB), TRUST_PROVEN);
+    assert_int_equal(play_numbered(host, BOB, 13), DROP_NONE);
+}
+
 #define ROUTE_TEST(name) cmocka_unit_test_setup_teardown(name, q3_setup, q3_teardown)
 
 int main(void)
@@ -240,6 +293,8 @@ int main(void)
         ROUTE_TEST(banned_player_is_shown_why_but_not_too_often),
         ROUTE_TEST(banned_client_is_disconnected_once_it_would_listen),
         ROUTE_TEST(kicked_player_must_join_again),
+        ROUTE_TEST(garbage_gets_few_sessions_and_little_of_it_reaches_the_server),
+        ROUTE_TEST(players_carry_on_amid_garbage_after_a_restart_or_from_a_new_port),
         ROUTE_TEST(kernel_forwards_only_for_the_holder_of_a_slot),
         ROUTE_TEST(loser_of_a_slot_is_withdrawn_at_once),
     };
