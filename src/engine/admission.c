@@ -9,32 +9,42 @@ static bool make_room(struct shard *shard, enum trust newcomer, bool for_socket)
 {
     struct session *victim = capacity_victim(shard, newcomer, for_socket);
 
-    if (victim) {
-        session_end(victim, END_EVICTED, NULL);
-        lifecycle_discard(victim);
-    }
+    if (victim)
+        lifecycle_evict(victim);
     return victim != NULL;
+}
+
+static struct session *open_on_socket(struct shard *shard, const struct peer *peer,
+                                      enum trust trust, enum drop *why)
+{
+    struct session *session;
+
+    *why = DROP_NO_SOCKET;
+    if (!scarcity_admit(shard) && !make_room(shard, trust, true))
+        return NULL;
+    session = lifecycle_open(shard, peer, trust, why);
+    if (!session && *why == DROP_NO_SOCKET &&
+        (scarcity_relieve(shard, trust == TRUST_QUERY) || make_room(shard, trust, true)))
+        session = lifecycle_open(shard, peer, trust, why);
+    return session;
 }
 
 static struct session *try_open(struct shard *shard, const struct peer *peer, enum trust trust,
                                 enum drop *why)
 {
-    struct session *session;
+    struct session *victim;
 
     *why = DROP_NONE;
     if (shard->view.draining || shard->stop_by_ns)
         *why = DROP_DRAINING;
     else if (trust != TRUST_QUERY && capacity_prefix_is_full(shard, peer))
         *why = DROP_IP_CAP;
+    else if (trust == TRUST_UNKNOWN && (victim = capacity_prefix_victim(shard, peer)))
+        lifecycle_evict(victim);
     while (*why == DROP_NONE && shard->session_count >= shard->spec->max_sessions)
         if (!make_room(shard, trust, false))
             *why = DROP_SESSION_CAP;
-    if (*why != DROP_NONE)
-        return NULL;
-    session = lifecycle_open(shard, peer, trust, why);
-    if (!session && *why == DROP_NO_SOCKET && make_room(shard, trust, true))
-        session = lifecycle_open(shard, peer, trust, why);
-    return session;
+    return *why == DROP_NONE ? open_on_socket(shard, peer, trust, why) : NULL;
 }
 
 static void warn_of_refusal(struct shard *shard, const struct peer *peer, enum drop why)

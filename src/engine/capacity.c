@@ -6,14 +6,13 @@
 /* Players who are sent together count as on their way for this long, one after the other. */
 #define ARRIVAL_NS (100 * NS_PER_MS)
 
-/* No more than this many may well be real players, whom no query is to displace. */
-enum { FEW_HANDSHAKES = 8 };
-
 /* Sessions bound their number. */
 struct source_prefix {
     struct table_node node;
     struct ip ip;
     uint32_t sessions;
+    uint32_t unanswered_count;
+    struct list unanswered; /* Oldest first. The other sessions are proven. */
 };
 
 bool capacity_init(struct shard *shard)
@@ -40,7 +39,17 @@ bool capacity_prefix_is_full(const struct shard *shard, const struct peer *peer)
     uint32_t cap = shard->spec->max_sessions_per_ip;
     const struct source_prefix *prefix = cap ? source_prefix_of(shard, peer) : NULL;
 
-    return prefix && prefix->sessions >= cap;
+    return prefix && prefix->sessions - prefix->unanswered_count >= cap;
+}
+
+struct session *capacity_prefix_victim(const struct shard *shard, const struct peer *peer)
+{
+    uint32_t cap = shard->spec->max_sessions_per_ip;
+    const struct source_prefix *prefix = cap ? source_prefix_of(shard, peer) : NULL;
+    struct list *oldest =
+        prefix && prefix->sessions >= cap ? list_first(&prefix->unanswered) : NULL;
+
+    return oldest ? CONTAINER_OF(oldest, struct session, in_prefix) : NULL;
 }
 
 static bool count_in(struct session *session)
@@ -52,7 +61,12 @@ static bool count_in(struct session *session)
         if (!prefix)
             return false;
         prefix->ip = ip_source_prefix(&session->view.peer.addr.ip);
+        list_init(&prefix->unanswered);
         table_insert(&session->shard->source_prefixes, prefix);
+    }
+    if (!session->proven) {
+        list_append(&prefix->unanswered, &session->in_prefix);
+        prefix->unanswered_count++;
     }
     prefix->sessions++;
     session->counted = true;
@@ -65,17 +79,20 @@ static void count_out(struct session *session)
         session->counted ? source_prefix_of(session->shard, &session->view.peer) : NULL;
 
     session->counted = false;
+    if (prefix && list_linked(&session->in_prefix))
+        prefix->unanswered_count--;
+    list_remove(&session->in_prefix);
     if (prefix && --prefix->sessions == 0) {
         table_remove(&session->shard->source_prefixes, prefix);
         free(prefix);
     }
 }
 
-/* A query does not, or a look at the server list would keep its own sender out. */
+/* A handshake takes a client's round trip, in which forged ones would push it out. */
 static bool should_count(const struct session *session)
 {
     return session->shard->spec->max_sessions_per_ip && session->state == SESSION_LIVE &&
-           session->listed_trust != TRUST_QUERY;
+           session->listed_trust >= TRUST_UNKNOWN;
 }
 
 static void unlist_evictable(struct session *session)
@@ -104,11 +121,11 @@ bool capacity_list(struct session *session)
     else if (session->listed_trust == TRUST_HANDSHAKE)
         list_evictable(session, EVICT_HANDSHAKE);
 
-    if (!should_count(session))
+    if (!should_count(session) || session->proven == list_linked(&session->in_prefix))
         count_out(session);
-    else if (!session->counted)
-        return !capacity_prefix_is_full(shard, &session->view.peer) && count_in(session);
-    return true;
+    if (!should_count(session) || session->counted)
+        return true;
+    return !capacity_prefix_is_full(shard, &session->view.peer) && count_in(session);
 }
 
 void capacity_unlist(struct session *session)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/queue.h"
+#include "engine/scarcity.h"
 #include "model/command.h"
 #include "model/input.h"
 #include "moderation/names.h"
@@ -65,5 +66,6 @@ struct engine {
     atomic_bool wants_session_events;
     atomic_uint_fast64_t last_session_id;
     atomic_int descriptor_ceiling; /* Sessions leave those above it to files and the APIs. */
+    struct scarcity scarcity;
     struct offload_hooks *offload; /* NULL unless it is on. Set before any route runs. */
 };

@@ -96,6 +96,17 @@ static void hang_up(struct session *session)
     if (session->connected && session->shard->transport->hang_up)
         session->shard->transport->hang_up(session);
     session->connected = false;
+    scarcity_file(session);
+}
+
+static void set_proven(struct session *session, bool proven)
+{
+    bool changes = session->proven != proven;
+
+    session->proven = proven;
+    scarcity_file(session);
+    if (changes && session->shard->transport->proof_changed)
+        session->shard->transport->proof_changed(session);
 }
 
 static void change_trust(struct session *session)
@@ -103,8 +114,13 @@ static void change_trust(struct session *session)
     session->listed_trust = (uint8_t)session->view.trust;
     if (!session->announced && session->listed_trust >= TRUST_UNKNOWN)
         announce(session);
-    if (!capacity_list(session))
-        session_end(session, END_EVICTED, drop_name(DROP_IP_CAP));
+    set_proven(session, session_is_proven(session));
+    if (capacity_list(session))
+        return;
+    session_end(session, END_EVICTED, drop_name(DROP_IP_CAP));
+    call_order(session,
+               &(struct order){ .kind = ORDER_STOP,
+                                .reason = "Too many players from your address are here already" });
 }
 
 static void finish_ending(struct session *session)
@@ -117,6 +133,7 @@ static void finish_ending(struct session *session)
         shard->engine->offload->settle(session);
     session->active_ns = shard->worker->now_ns;
     shard->ended_count++;
+    set_proven(session, false);
     capacity_list(session);
     if (session->view.linger_ms == 0 || ending == END_TIMEOUT || ending == END_REFUSED ||
         ending == END_SUPERSEDED || ending == END_SERVER_DOWN || ending == END_STOPPED)
@@ -131,7 +148,8 @@ static void finish_ending(struct session *session)
 
 void lifecycle_settle(struct session *session)
 {
-    if (session->state == SESSION_LIVE && session->view.trust != session->listed_trust)
+    if (session->state == SESSION_LIVE && (session->view.trust != session->listed_trust ||
+                                           session->proven != session_is_proven(session)))
         change_trust(session);
     if (session->state == SESSION_LIVE && session->flows)
         session->shard->engine->offload->settle(session);
@@ -223,6 +241,7 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
     shard->session_count++;
     table_insert(&shard->sessions, session);
     list_append(&shard->by_age, &session->by_age);
+    scarcity_file(session);
     announce(session);
     if (shard->awaits_packet)
         observe_event(shard, NULL, EVENT_FIRST_PACKET, "", 0);
@@ -255,4 +274,10 @@ void lifecycle_discard(struct session *session)
     shard->ended_count--;
     session->state = SESSION_GONE;
     worker_defer_free(shard->worker, &session->deferred_free, session);
+}
+
+void lifecycle_evict(struct session *session)
+{
+    session_end(session, END_EVICTED, NULL);
+    lifecycle_discard(session);
 }

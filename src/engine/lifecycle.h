@@ -13,3 +13,5 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
 void lifecycle_settle(struct session *session);
 /* In place of that: frees its place at once, dropping what its link holds. It must not be live. */
 void lifecycle_discard(struct session *session);
+/* Ends and discards one that gives way. No event may be under way for it. */
+void lifecycle_evict(struct session *session);

@@ -53,6 +53,8 @@ struct session {
     bool findable : 1;
     bool connected : 1;
     bool pooled : 1;
+    bool proven : 1; /* session_is_proven(), as last acted on. */
+    bool holds_socket : 1;
     bool counted : 1; /* Toward its source prefix's cap. */
     bool named : 1;
     bool offloaded : 1;
@@ -68,6 +70,8 @@ struct session {
         struct deferred_free deferred_free;
     };
     struct list evictable;
+    struct list unproven;
+    struct list in_prefix;       /* While it is counted there, and awaits its first answer. */
     struct session_flows *flows; /* Once it has been handed to the kernel. */
     const char *end_detail;
     uint64_t born_ns;
@@ -90,6 +94,13 @@ extern const struct patience session_patience;
 #define SESSION_EACH(each, shard)                                                                  \
     for (struct session *each = session_after((shard), NULL), *each##_next;                        \
          each && (each##_next = session_after((shard), each), true); each = each##_next)
+
+/* Whether it is a player's. Where the protocol cannot tell, the server's answer says so. */
+static inline bool session_is_proven(const struct session *session)
+{
+    return session->view.trust == TRUST_PROVEN ||
+           (session->view.trust == TRUST_UNKNOWN && session->counts[DOWN].received > 0);
+}
 
 /* Oldest first, from NULL to NULL. */
 struct session *session_after(const struct shard *shard, const struct session *session);

@@ -59,6 +59,11 @@ struct shard {
     const char *offload_obstacle; /* As last logged. */
     struct bucket warnings;
 
+    struct holding *holding; /* See engine/scarcity.h. */
+    struct list in_holding;
+    struct list unproven; /* The live sessions that are not proven, oldest first. */
+    size_t unproven_count;
+
     struct traffic traffic[DIRECTIONS];
     struct backend backend_slots[SERVERS_MAX];
 };

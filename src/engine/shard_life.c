@@ -119,6 +119,7 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
     shard->netem[DOWN] = link_spec_ref(shard->spec->netem[DOWN]);
     list_init(&shard->by_age);
     list_init(&shard->released_flows);
+    scarcity_join(shard);
     if (!TABLE_INIT(&shard->sessions, struct session, node, view.peer) || !capacity_init(shard) ||
         !worker_add_timer(shard->worker, &shard->timer, on_timer) ||
         !worker_add_timer(shard->worker, &shard->review, review_shard) || !probing_init(shard))
@@ -242,6 +243,7 @@ void shard_read(struct shard *shard, struct route_info *out)
         .since_ms = shard->since_ms,
         .sessions = shard->session_count - shard->ended_count,
         .offloaded = offloaded,
+        .seated = shard->transport->count_seated ? shard->transport->count_seated(shard) : 0,
         .sessions_opened = shard->sessions_opened,
     };
     read_backends(shard, out);
@@ -296,6 +298,7 @@ void shard_close(struct shard *shard)
     worker_remove_timer(shard->worker, &shard->review);
     probing_fini(shard);
     capacity_fini(shard);
+    scarcity_leave(shard);
     tallies_free(shard);
     table_fini(&shard->sessions);
     link_spec_unref(shard->netem[UP]);

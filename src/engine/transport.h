@@ -34,11 +34,15 @@ struct transport {
 
     /* The rest may be NULL. */
 
-    /* Both leave session->view.source as it is if they cannot: a new port, or a new address too. */
     /* The route has a new spec, which its sockets must follow. */
     void (*update)(struct shard *shard);
+    /* Both leave session->view.source as it is if they cannot: a new port, or a new address too. */
     void (*rebind)(struct session *session);
     void (*rebind_address)(struct session *session);
+    /* It has become proven, or is proven or live no more. */
+    void (*proof_changed)(struct session *session);
+    /* How many sessions' datagrams wait apart from strangers'. */
+    size_t (*count_seated)(const struct shard *shard);
     /* Every second while the route has sessions: mends those whose way has broken. */
     void (*review)(struct shard *shard);
     /* Stops reading from clients, whose sockets another route has taken over. */

@@ -72,26 +72,32 @@ int inbox_read_connected(struct inbox *inbox, int fd, unsigned most)
     return count;
 }
 
-/* A broadcast or multicast destination is no address to reply from. */
-static void read_destination(struct msghdr *message, struct peer *peer)
+/* A broadcast or multicast destination is no address to reply from. Returns whether it is one. */
+static bool read_destination(struct msghdr *message, struct peer *peer)
 {
+    bool is_broadcast = false;
+
     for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c; c = CMSG_NXTHDR(message, c)) {
         if (c->cmsg_level == IPPROTO_IP && c->cmsg_type == IP_PKTINFO) {
             struct in_pktinfo info;
 
             memcpy(&info, CMSG_DATA(c), sizeof info);
             peer->local.ip = ip_from_v4(ntohl(info.ipi_spec_dst.s_addr));
+            is_broadcast = info.ipi_spec_dst.s_addr != INADDR_ANY &&
+                           info.ipi_addr.s_addr != info.ipi_spec_dst.s_addr;
         } else if (c->cmsg_level == IPPROTO_IPV6 && c->cmsg_type == IPV6_PKTINFO &&
                    !ip_is_v4(&peer->addr.ip)) {
             struct in6_pktinfo info;
 
             memcpy(&info, CMSG_DATA(c), sizeof info);
-            if (!IN6_IS_ADDR_MULTICAST(&info.ipi6_addr))
+            is_broadcast = IN6_IS_ADDR_MULTICAST(&info.ipi6_addr);
+            if (!is_broadcast)
                 memcpy(peer->local.ip.bytes, &info.ipi6_addr, sizeof info.ipi6_addr);
             if (IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr))
                 peer->interface = info.ipi6_ifindex;
         }
     }
+    return is_broadcast;
 }
 
 struct peer inbox_peer(struct inbox *inbox, const struct udp_socket *socket, int slot)
@@ -101,7 +107,7 @@ struct peer inbox_peer(struct inbox *inbox, const struct udp_socket *socket, int
                          .local = socket->bound,
                          .interface = socket->family == AF_INET6 ? sender->v6.sin6_scope_id : 0 };
 
-    if (ip_is_any(&socket->bound.ip))
-        read_destination(&inbox->messages[slot].msg_hdr, &peer);
+    inbox->is_broadcast =
+        ip_is_any(&socket->bound.ip) && read_destination(&inbox->messages[slot].msg_hdr, &peer);
     return peer;
 }

@@ -21,7 +21,8 @@ struct inbox {
     /* The same buffers, for connected sockets, whose sender is known. */
     struct mmsghdr bare[INBOX_SLOTS];
     int filled;
-    bool stamped; /* Its sockets say when each datagram arrived. */
+    bool stamped;      /* Its sockets say when each datagram arrived. */
+    bool is_broadcast; /* Or multicast: the datagram that inbox_peer() last looked at. */
     size_t lengths[INBOX_SLOTS];
     struct marks marks[INBOX_SLOTS]; /* Those that the socket was asked to report. */
     uint8_t slots[INBOX_SLOTS][INBOX_SLOT_BYTES];

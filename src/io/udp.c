@@ -11,6 +11,8 @@
 #include <sys/ioctl.h>
 
 enum { LISTENER_BUFFER_BYTES = 4 << 20, UPSTREAM_BUFFER_BYTES = 1 << 20 };
+/* More than a full buffer holds, but an end to a sender that keeps up. */
+enum { DISCARD_BATCH = 16, DISCARD_BATCHES_MAX = 512 };
 
 bool udp_set_option(int fd, int level, int name, int value)
 {
@@ -38,6 +40,12 @@ static bool configure_listener(int fd, const struct addr *addr)
                                     udp_set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1)));
 }
 
+void udp_yield_port(int fd, bool yields)
+{
+    if (fd >= 0)
+        udp_set_option(fd, SOL_SOCKET, SO_REUSEADDR, yields);
+}
+
 /* The port is shared only for the moment of binding, so that no other program can join in. */
 static bool bind_beside(int fd, const struct addr *addr, int rival)
 {
@@ -46,12 +54,12 @@ static bool bind_beside(int fd, const struct addr *addr, int rival)
 
     if (rival < 0)
         return udp_bind(fd, addr, false);
-    udp_set_option(rival, SOL_SOCKET, SO_REUSEADDR, 1);
-    udp_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    udp_yield_port(rival, true);
+    udp_yield_port(fd, true);
     bound = udp_bind(fd, addr, false);
     cause = errno;
-    udp_set_option(rival, SOL_SOCKET, SO_REUSEADDR, 0);
-    udp_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    udp_yield_port(rival, false);
+    udp_yield_port(fd, false);
     errno = cause;
     return bound;
 }
@@ -92,6 +100,31 @@ bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, s
               advice(cause));
     errno = cause;
     return false;
+}
+
+static bool is_broadcast(const struct addr *addr)
+{
+    struct ip source;
+
+    if (!ip_is_v4(&addr->ip))
+        return addr->ip.bytes[0] == 0xff;
+    return addr->ip.bytes[12] >= 224 || (!udp_source_toward(addr, &source) && errno == EACCES);
+}
+
+/* The first was bound without SO_REUSEPORT, as another midlane's is, which therefore fails. */
+bool udp_listen_twice(struct udp_socket *second, const struct udp_socket *first, int rival)
+{
+    *second = *first;
+    second->fd = -1;
+    if (is_broadcast(&first->bound)) {
+        errno = EOPNOTSUPP;
+        return false;
+    }
+    second->fd = new_socket(first->family);
+    return second->fd >= 0 && configure_listener(second->fd, &first->bound) &&
+           udp_set_option(second->fd, SOL_SOCKET, SO_REUSEPORT, 1) &&
+           udp_set_option(first->fd, SOL_SOCKET, SO_REUSEPORT, 1) &&
+           bind_beside(second->fd, &first->bound, rival);
 }
 
 int udp_open(int family)
@@ -210,6 +243,32 @@ uint32_t udp_take_overflow(int fd, uint32_t *seen)
     if (read_memory(fd, memory))
         *seen = memory[SK_MEMINFO_DROPS];
     return *seen - before;
+}
+
+uint32_t udp_unread_bytes(int fd)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+
+    read_memory(fd, memory);
+    return memory[SK_MEMINFO_RMEM_ALLOC];
+}
+
+struct udp_unread udp_discard(int fd)
+{
+    struct mmsghdr messages[DISCARD_BATCH] = { 0 };
+    struct udp_unread unread = { 0 };
+
+    for (int batch = 0; batch < DISCARD_BATCHES_MAX; batch++) {
+        int count = recvmmsg(fd, messages, DISCARD_BATCH, MSG_DONTWAIT | MSG_TRUNC, NULL);
+
+        for (int i = 0; i < count; i++)
+            unread.bytes += messages[i].msg_len;
+        unread.count += (uint32_t)MAX(count, 0);
+        /* An ICMP error is reported once, ahead of the datagrams. */
+        if (count < 0 ? errno == EAGAIN || batch > 0 : count < DISCARD_BATCH)
+            break;
+    }
+    return unread;
 }
 
 struct udp_send_buffer udp_send_buffer(int fd)

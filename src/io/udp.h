@@ -16,6 +16,11 @@ struct udp_socket {
  * the way. On failure errno is kept.
  */
 bool udp_listen(struct udp_socket *socket, const struct addr *addr, int rival, struct error *err);
+/* Whether a further rival stands aside. Accepts -1. */
+void udp_yield_port(int fd, bool yields);
+/* Makes a SO_REUSEPORT pair. On failure errno is set, and second->fd is -1 or still to be closed.
+ */
+bool udp_listen_twice(struct udp_socket *second, const struct udp_socket *first, int rival);
 /* A socket for talking to one server. Returns -1 and sets errno on failure, as does the next. */
 int udp_open(int family);
 /* Another on the address and port of this connected one, which gets what others send there. */
@@ -40,6 +45,16 @@ uint64_t udp_last_stamp(int fd);
 
 /* How many datagrams the kernel has dropped at this socket since *seen, which it updates. */
 uint32_t udp_take_overflow(int fd, uint32_t *seen);
+/* What waits to be read, as the kernel charges it to the buffer. */
+uint32_t udp_unread_bytes(int fd);
+
+struct udp_unread {
+    uint32_t count;
+    uint64_t bytes;
+};
+
+/* Empties a socket that is about to close, and says what it held. */
+struct udp_unread udp_discard(int fd);
 
 struct udp_send_buffer {
     uint32_t queued;

@@ -11,6 +11,8 @@
 
 /* What one round does at most, so that neither sockets nor timers can starve the other. */
 enum { ROUND_EVENTS = 64, ROUND_TIMERS = 256 };
+/* The sessions that a round earns the right to open. Each costs as much as ten datagrams do. */
+enum { ROUND_OPENINGS = ROUND_EVENTS, BUSY_ROUND_OPENINGS = 8 };
 
 /* How early a precise worker wakes. It must cover a timer's lateness, and is paid for in CPU. */
 #define SPIN_NS (150 * NS_PER_US)
@@ -70,6 +72,12 @@ void worker_close(struct worker *worker, struct watch *watch)
 void worker_note_backlog(struct worker *worker, struct watch *watch)
 {
     worker->backlogged = watch;
+}
+
+void worker_serve_late(struct worker *worker, struct late_turn *turn)
+{
+    if (!list_linked(&turn->node))
+        list_append(&worker->late_turns, &turn->node);
 }
 
 bool worker_add_timer(struct worker *worker, struct timer *timer, void (*fire)(struct timer *))
@@ -201,14 +209,38 @@ static void finish_round(struct worker *worker)
 static void answer_call(struct worker *worker)
 {
     const struct worker_call *call = atomic_exchange(&worker->call, NULL);
+    struct chore *chore = atomic_exchange(&worker->chore, NULL);
 
     worker->called = false;
     worker_read_clock(worker);
+    if (chore) {
+        chore->run(chore);
+        finish_round(worker);
+    }
+    if (!call)
+        return;
     /* Not a moment behind the caller, or a ban of 10 minutes would have 11 left. */
     worker->unix_ms = clock_unix_ms();
     call->run(call->arg);
     finish_round(worker);
     sem_post(&worker->call_done);
+}
+
+/* Each has one turn at most. Those that are left out come first in the next round. */
+static void take_late_turns(struct worker *worker)
+{
+    const struct list *last = worker->late_turns.prev;
+    bool is_busy = worker->overloaded || worker->backlogged;
+    struct list *node = NULL;
+
+    worker->openings =
+        MIN(worker->openings + (is_busy ? BUSY_ROUND_OPENINGS : ROUND_OPENINGS), ROUND_OPENINGS);
+    while (node != last && worker->openings > 0 && (node = list_first(&worker->late_turns))) {
+        struct late_turn *turn = CONTAINER_OF(node, struct late_turn, node);
+
+        list_remove(node);
+        worker->openings -= (int64_t)turn->take(turn, (size_t)worker->openings);
+    }
 }
 
 static void run_round(struct worker *worker)
@@ -231,6 +263,7 @@ static void run_round(struct worker *worker)
     }
     if (backlogged && backlogged->fd >= 0)
         backlogged->ready(backlogged);
+    take_late_turns(worker);
     fire_timers(worker);
     finish_round(worker);
     if (worker->called)
@@ -261,6 +294,12 @@ void worker_call(struct worker *worker, void (*run)(void *arg), void *arg)
         continue;
 }
 
+void worker_post(struct worker *worker, struct chore *chore)
+{
+    if (!atomic_exchange(&worker->chore, chore))
+        eventfd_write(worker->wakeup_fd.fd, 1);
+}
+
 static bool open_descriptors(struct worker *worker)
 {
     worker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -280,6 +319,7 @@ struct worker *worker_new(bool precise, struct error *err)
     inbox_init(&worker->inbox);
     outbox_init(&worker->outbox);
     list_init(&worker->after_sends);
+    list_init(&worker->late_turns);
     sem_init(&worker->call_done, 0, 0);
     worker->precise = worker->inbox.stamped = precise;
     worker->running = true;
@@ -300,6 +340,7 @@ struct worker *worker_new_manual(uint64_t now_ns)
         worker->epoll_fd = worker->clock.fd = worker->wakeup_fd.fd = -1;
         worker->now_ns = now_ns;
         list_init(&worker->after_sends);
+        list_init(&worker->late_turns);
         sem_init(&worker->call_done, 0, 0);
     }
     return worker;

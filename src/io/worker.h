@@ -34,12 +34,23 @@ struct after_send {
     void (*run)(struct after_send *after_send);
 };
 
+/* A socket's turn, late in a round. `take` returns how many sessions it opened, given `most`. */
+struct late_turn {
+    struct list node;
+    size_t (*take)(struct late_turn *turn, size_t most);
+};
+
+/* What one worker asks of another. */
+struct chore {
+    void (*run)(struct chore *chore);
+};
+
 struct worker_call {
     void (*run)(void *arg);
     void *arg;
 };
 
-/* Apart from making, freeing and worker_call(), all of this is for the worker's own thread. */
+/* Apart from making, freeing, calling and posting, all of this is for the worker's own thread. */
 struct worker {
     uint64_t now_ns;
     int64_t unix_ms;
@@ -53,6 +64,8 @@ struct worker {
 
     int epoll_fd;
     struct watch *backlogged;
+    struct list late_turns;
+    int64_t openings; /* How many sessions the late turns may still open. */
     struct timers timers;
     size_t timer_count;
     struct watch clock;
@@ -68,6 +81,7 @@ struct worker {
     bool called;
     _Atomic(const struct worker_call *) call;
     sem_t call_done;
+    _Atomic(struct chore *) chore;
 
     struct neighbours neighbours;
     struct outbox outbox;
@@ -84,6 +98,8 @@ void worker_free(struct worker *worker);
 
 /* From the control thread: runs this between two rounds, with nothing unsent, and waits for it. */
 void worker_call(struct worker *worker, void (*run)(void *arg), void *arg);
+/* From any thread, without waiting. A worker has one chore; asking again until it runs is free. */
+void worker_post(struct worker *worker, struct chore *chore);
 
 /* Both set errno on failure. A paused watch is not served until worker_resume(), which cannot fail.
  */
@@ -97,6 +113,11 @@ void worker_unwatch(struct worker *worker, struct watch *watch);
 void worker_close(struct worker *worker, struct watch *watch);
 /* For a socket that serves many sessions: it gets a turn in each round, not one among thousands. */
 void worker_note_backlog(struct worker *worker, struct watch *watch);
+/*
+ * For a socket that strangers write to: it is served after the others, and only as fast as the
+ * answers to the sessions that it opens are read. list_remove() calls the turn off.
+ */
+void worker_serve_late(struct worker *worker, struct late_turn *turn);
 
 /* A timer is added before it is set, so that setting it cannot fail. */
 bool worker_add_timer(struct worker *worker, struct timer *timer, void (*fire)(struct timer *));

@@ -82,6 +82,7 @@ struct route_info {
     int64_t since_ms; /* Unix time. */
     size_t sessions;
     size_t offloaded;
+    size_t seated; /* In the players' queue. */
     uint64_t sessions_opened;
     struct traffic traffic[DIRECTIONS];
 };

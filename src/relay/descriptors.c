@@ -16,11 +16,12 @@ enum {
 
 static uint64_t needs_of(const struct route_spec *spec)
 {
+    uint64_t listening = (uint64_t)spec->port_count * (spec->transport == TRANSPORT_SERVER ? 2 : 1);
     uint64_t dialled =
         1u + spec->backups.count + (spec->transport == TRANSPORT_SERVER ? spec->max_sessions : 0);
 
     /* With `replies_from`, each of those has a second socket beside it. */
-    return spec->port_count + dialled * (spec->replies_from.count ? 2 : 1);
+    return listening + dialled * (spec->replies_from.count ? 2 : 1);
 }
 
 /* Each time the kernel doubles a threaded process's table, the caller sleeps for milliseconds. */

@@ -40,6 +40,15 @@ static struct relay *new_relay(const struct engine_settings *settings, unsigned 
     return NULL;
 }
 
+static struct relay *share_sockets(struct relay *relay, struct error *err)
+{
+    if (!relay || scarcity_init(&relay->engine.scarcity, relay->workers, relay->worker_count))
+        return relay;
+    error_no_memory(err);
+    relay_free(relay);
+    return NULL;
+}
+
 struct relay *relay_new(const struct engine_settings *settings, unsigned workers, struct error *err)
 {
     struct relay *relay = new_relay(settings, workers, err);
@@ -50,7 +59,7 @@ struct relay *relay_new(const struct engine_settings *settings, unsigned workers
             return NULL;
         }
     }
-    return relay;
+    return share_sockets(relay, err);
 }
 
 struct relay *relay_new_on(const struct engine_settings *settings, struct worker *worker,
@@ -60,7 +69,7 @@ struct relay *relay_new_on(const struct engine_settings *settings, struct worker
 
     if (relay)
         relay->workers[0] = worker;
-    return relay;
+    return share_sockets(relay, err);
 }
 
 void relay_use_transport(struct relay *relay, enum transport_id id,
@@ -171,6 +180,7 @@ void relay_free(struct relay *relay)
         free(request.post);
     queue_free(relay->engine.requests);
     queue_free(relay->engine.events);
+    scarcity_fini(&relay->engine.scarcity);
     sources_fini(&relay->sources);
     free(relay);
 }

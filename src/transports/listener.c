@@ -3,30 +3,42 @@
 /* About what the kernel charges for a datagram beyond its bytes. */
 enum { DATAGRAM_OVERHEAD = 900, CHECKS_PER_BUFFER = 16 };
 
-static bool read_batch(struct listener *listener, listener_take *take)
+int listener_fill_inbox(struct listener *listener)
+{
+    struct worker *worker = listener->shard->worker;
+    int count = inbox_read(&worker->inbox, &listener->socket);
+
+    worker_read_clock(worker);
+    return count;
+}
+
+void listener_hand_on(struct listener *listener, const struct peer *sender, int slot,
+                      listener_take *take)
 {
     struct worker *worker = listener->shard->worker;
     struct inbox *inbox = &worker->inbox;
-    int count = inbox_read(inbox, &listener->socket);
 
-    worker_read_clock(worker);
-    for (int slot = 0; slot < count; slot++) {
-        struct peer sender = inbox_peer(inbox, &listener->socket, slot);
-
-        worker_note_arrival(worker, inbox_stamp(inbox, slot));
-        take(listener->shard, &sender, inbox->slots[slot], inbox->lengths[slot],
-             inbox->marks[slot]);
-    }
-    return count == INBOX_SLOTS;
+    worker_note_arrival(worker, inbox_stamp(inbox, slot));
+    take(listener->shard, sender, inbox->slots[slot], inbox->lengths[slot], inbox->marks[slot]);
 }
 
-/* Under load, the more is read before sending, the more datagrams share a socket and a call. */
-bool listener_read(struct listener *listener, listener_take *take)
+int listener_read_batch(struct listener *listener, listener_take *take)
 {
-    for (int batch = 0; batch < OUTBOX_SLOTS / INBOX_SLOTS; batch++)
-        if (!read_batch(listener, take))
-            return false;
-    return true;
+    int count = listener_fill_inbox(listener);
+
+    for (int slot = 0; slot < count; slot++) {
+        struct peer sender = inbox_peer(&listener->shard->worker->inbox, &listener->socket, slot);
+
+        listener_hand_on(listener, &sender, slot, take);
+    }
+    return count;
+}
+
+void listener_read(struct listener *listener, listener_take *take)
+{
+    for (int batch = 0; batch < LISTENER_BATCHES; batch++)
+        if (listener_read_batch(listener, take) < INBOX_SLOTS)
+            break;
 }
 
 void listener_count_overflow(struct listener *listener)

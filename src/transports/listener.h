@@ -4,6 +4,9 @@
 #include "engine/shard.h"
 #include "io/udp.h"
 
+/* Under load, the more is read before sending, the more datagrams share a socket and a call. */
+enum { LISTENER_BATCHES = OUTBOX_SLOTS / INBOX_SLOTS };
+
 struct listener {
     struct watch watch;
     struct udp_socket socket;
@@ -20,8 +23,14 @@ struct listener {
 typedef void listener_take(struct shard *shard, const struct peer *sender, const uint8_t *data,
                            size_t len, struct marks marks);
 
-/* Reads one batch, and returns whether it was a full one, so that more may be waiting. */
-bool listener_read(struct listener *listener, listener_take *take);
+/* Reads as much as one turn allows. */
+void listener_read(struct listener *listener, listener_take *take);
+/* One batch of that. Returns how many datagrams it had, or -1. */
+int listener_read_batch(struct listener *listener, listener_take *take);
+/* The two steps of that: the first once, and the second for each slot that it has filled. */
+int listener_fill_inbox(struct listener *listener);
+void listener_hand_on(struct listener *listener, const struct peer *sender, int slot,
+                      listener_take *take);
 /* Counts on the route what the kernel has dropped at this socket since the last call. */
 void listener_count_overflow(struct listener *listener);
 /* Puts a datagram in the worker's outbox, unless it would only use up the send buffer. */

@@ -14,10 +14,11 @@ RECEIVE_QUEUE = re.compile(r":(\w{4}) \S+ \w\w \w{8}:(\w{8})")
 
 
 def wait_read(relay, address):
-    """Waits until the relay has read all that was sent to its socket at `address`."""
+    """Waits until the relay has read all that was sent to its sockets at `address`."""
     sockets = Path(f"/proc/{relay.pid}/net/udp")
-    wait_until(lambda: (f"{address[1]:04X}", "00000000") in
-               RECEIVE_QUEUE.findall(sockets.read_text()), "an empty socket", interval=0.01)
+    wait_until(lambda: {unread for port, unread in RECEIVE_QUEUE.findall(sockets.read_text())
+                        if int(port, 16) == address[1]} == {"00000000"},
+               "an empty socket", interval=0.01)
 
 
 def answer_players(data, sender):

@@ -87,7 +87,7 @@ def test_caps_and_the_api_under_traffic_on_both(two_workers, udp):
     for route, clients in players.items():
         assert [client.ask(b"in") for client in clients] == [b"in"] * 6
         udp.client(route, "127.1.0.99").send(b"one too many")
-    assert sockets_by_worker(admin.process) == [7, 7]
+    assert sockets_by_worker(admin.process) == [8, 8]
     admin.wait_dropped("session_cap", 2)
 
     done, answered = threading.Event(), []

@@ -22,6 +22,7 @@ static const struct metric {
     enum {
         SESSIONS,
         OFFLOADED,
+        SEATED,
         OPENED,
         DRAINING,
         WAITING,
@@ -38,6 +39,7 @@ static const struct metric {
 } metrics[] = {
     { "sessions", "Sessions that are open now.", SESSIONS },
     { "sessions_offloaded", "Open sessions that the kernel forwards.", OFFLOADED },
+    { "sessions_seated", "Open sessions that have a seat in the players' queue.", SEATED },
     { "sessions_opened_total", "Sessions that were opened.", OPENED },
     { "route_draining", "1 while the route refuses newcomers.", DRAINING },
     { "route_waiting", "1 while the route waits for the network.", WAITING },
@@ -359,6 +361,7 @@ static void read_route(struct relay *relay, struct reading *reading)
     memcpy(reading->backends, info.backends, sizeof info.backends);
     reading->values[SESSIONS] = info.sessions;
     reading->values[OFFLOADED] = info.offloaded;
+    reading->values[SEATED] = info.seated;
     reading->values[OPENED] = info.sessions_opened;
     reading->values[DRAINING] = info.draining;
     reading->values[WAITING] = route_wait(route) != NULL;

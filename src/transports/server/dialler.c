@@ -62,8 +62,8 @@ void dialler_init(struct dialler *dialler, struct backend *backend)
 
 void dialler_close(struct dialler *dialler)
 {
-    worker_close(dialler->backend->shard->worker, &dialler->watch);
-    worker_close(dialler->backend->shard->worker, &dialler->side.watch);
+    side_close_counted(dialler->backend->shard, &dialler->watch, NULL);
+    side_close_counted(dialler->backend->shard, &dialler->side.watch, &dialler->side.overflow);
 }
 
 bool dialler_update(struct dialler *dialler)

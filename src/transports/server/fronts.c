@@ -89,7 +89,7 @@ static struct passage *take_passage(const struct fronts *fronts, const struct sh
 }
 
 static bool remember(struct fronts *fronts, const struct shard *shard, struct passages *passages,
-                     const struct peer *sender, const struct peer *client)
+                     const struct peer *sender, const struct peer *client, bool *has_moved)
 {
     struct passage *known =
         table_find(&passages->table, passages == &fronts->by_sender ? sender : client);
@@ -97,6 +97,7 @@ static bool remember(struct fronts *fronts, const struct shard *shard, struct pa
 
     if (!passage)
         return false;
+    *has_moved |= known && !addr_equal(&known->sender.addr, &sender->addr);
     passage->sender = *sender;
     passage->client = *client;
     if (!known)
@@ -155,22 +156,26 @@ static void refuse(struct shard *shard, const struct peer *sender, const uint8_t
                  FIELD_TEXT("route", shard->spec->name));
 }
 
-void fronts_receive(struct fronts *fronts, struct shard *shard, const struct peer *sender,
-                    const uint8_t *data, size_t len, struct marks marks)
+struct session *fronts_receive(struct fronts *fronts, struct shard *shard,
+                               const struct peer *sender, const uint8_t *data, size_t len,
+                               struct marks marks)
 {
     struct reader r = reader_of(data, len);
     struct peer client;
+    bool has_moved = false;
     enum drop why = identify(fronts, sender, &r, &client);
 
-    if (why == DROP_NONE && !(remember(fronts, shard, &fronts->by_sender, sender, &client) &&
-                              remember(fronts, shard, &fronts->by_client, sender, &client)))
+    if (why == DROP_NONE &&
+        !(remember(fronts, shard, &fronts->by_sender, sender, &client, &has_moved) &&
+          remember(fronts, shard, &fronts->by_client, sender, &client, &has_moved)))
         why = DROP_NO_MEMORY;
     if (why != DROP_NONE) {
         refuse(shard, sender, data, len, why);
-        return;
+        return NULL;
     }
     len = reader_rest(&r, &data);
     engine_receive_up(shard, &client, data, len, marks);
+    return has_moved ? table_find(&shard->sessions, &client) : NULL;
 }
 
 const struct peer *fronts_sender_of(const struct fronts *fronts, const struct shard *shard,

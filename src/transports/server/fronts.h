@@ -18,9 +18,13 @@ struct fronts *fronts_ref(struct fronts *fronts);
 /* Accepts NULL. */
 void fronts_unref(struct fronts *fronts);
 
-/* Hands a trusted sender's datagram to the engine as its client's, or counts why not. */
-void fronts_receive(struct fronts *fronts, struct shard *shard, const struct peer *sender,
-                    const uint8_t *data, size_t len, struct marks marks);
+/*
+ * Hands a trusted sender's datagram to the engine as its client's, or counts why not. Returns the
+ * client's session if that came through another socket before, and otherwise NULL.
+ */
+struct session *fronts_receive(struct fronts *fronts, struct shard *shard,
+                               const struct peer *sender, const uint8_t *data, size_t len,
+                               struct marks marks);
 /* Where replies to this client go. NULL if that is forgotten, or the sender is trusted no more. */
 const struct peer *fronts_sender_of(const struct fronts *fronts, const struct shard *shard,
                                     const struct peer *client);

@@ -1,73 +1,83 @@
 #include "transports/server/server.h"
 
+#include "base/log.h"
 #include "engine/events.h"
-#include "transports/listener.h"
 #include "transports/server/dialler.h"
 #include "transports/server/fronts.h"
+#include "transports/server/seating.h"
 #include "transports/server/sending.h"
 #include "transports/server/upstream.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct server_sockets {
     struct dialler diallers[SERVERS_MAX]; /* By the backend's slot. */
     struct fronts *fronts;
+    struct seating seating;
     size_t count;
-    struct listener listeners[];
+    struct seats ports[];
 };
 
-static struct listener *listener_at(const struct shard *shard, uint16_t port)
+static struct seats *port_at(const struct shard *shard, uint16_t port)
 {
     struct server_sockets *sockets = shard->sockets;
     size_t index = (uint16_t)(port - shard->view.listen.port);
 
-    return index < sockets->count ? &sockets->listeners[index] : NULL;
+    return index < sockets->count ? &sockets->ports[index] : NULL;
+}
+
+static void follow_proof(struct session *session)
+{
+    struct server_sockets *sockets = session->shard->sockets;
+
+    seating_follow(&sockets->seating, port_at(session->shard, session->view.peer.local.port),
+                   session);
 }
 
 static void receive(struct shard *shard, const struct peer *sender, const uint8_t *data, size_t len,
                     struct marks marks)
 {
     struct server_sockets *sockets = shard->sockets;
+    struct session *moved = NULL;
 
     if (cidr_list_contains(&shard->spec->proxy_protocol_from, &sender->addr.ip))
-        fronts_receive(sockets->fronts, shard, sender, data, len, marks);
+        moved = fronts_receive(sockets->fronts, shard, sender, data, len, marks);
     else
         engine_receive_up(shard, sender, data, len, marks);
+    if (moved && moved->proven)
+        follow_proof(moved);
 }
 
-static void on_listener(struct watch *watch)
+static bool open_ports(struct shard *shard, const struct shard *before, struct error *err)
 {
-    struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
-    bool has_fronts = listener->shard->spec->proxy_protocol_from.count > 0;
+    struct server_sockets *sockets = shard->sockets;
+    bool has_warned = false;
 
-    if (listener_read(listener, has_fronts ? receive : engine_receive_up))
-        worker_note_backlog(listener->shard->worker, watch);
-}
+    for (struct addr addr = shard->view.listen; sockets->count < shard->spec->port_count;
+         addr.port++) {
+        const struct seats *old = before ? port_at(before, addr.port) : NULL;
+        struct seats *port = &sockets->ports[sockets->count++];
+        int lack = 0;
 
-static bool open_listener(struct listener *listener, const struct addr *addr,
-                          const struct listener *old, struct error *err)
-{
-    if (old && addr_equal(&old->socket.bound, addr)) {
-        listener->socket = old->socket;
-        listener->socket.fd = fcntl(old->socket.fd, F_DUPFD_CLOEXEC, 0);
-        udp_take_overflow(old->socket.fd, &listener->overflow);
-    } else if (!udp_listen(&listener->socket, addr, old ? old->socket.fd : -1, err)) {
-        return false;
+        list_init(&port->proven);
+        if (!queues_open(&port->queues, shard, &addr, old ? &old->queues : NULL, &lack, err))
+            return false;
+        if (lack && !has_warned)
+            log_warn("players have no queue of their own: a flood can cost them datagrams",
+                     FIELD_TEXT("error", strerror(lack)), FIELD_ADDR("listen", &addr),
+                     FIELD_TEXT("route", shard->spec->name));
+        has_warned |= lack != 0;
     }
-    listener->watch = (struct watch){ listener->socket.fd, on_listener };
-    worker_want_arrivals(listener->shard->worker, listener->watch.fd);
-    return (listener->watch.fd >= 0 &&
-            worker_watch_paused(listener->shard->worker, &listener->watch)) ||
-           error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
+    shard->view.listen = sockets->ports[0].queues.strangers.listener.socket.bound;
+    return true;
 }
 
 static bool open_sockets(struct shard *shard, const struct shard *before, struct error *err)
 {
     const struct route_spec *spec = shard->spec;
     struct server_sockets *sockets =
-        calloc(1, sizeof *sockets + spec->port_count * sizeof(struct listener));
-    struct addr addr = shard->view.listen;
+        calloc(1, sizeof *sockets + spec->port_count * sizeof(struct seats));
 
     if (!sockets)
         return error_no_memory(err);
@@ -78,26 +88,23 @@ static bool open_sockets(struct shard *shard, const struct shard *before, struct
         before = NULL;
     sockets->fronts =
         before ? fronts_ref(((struct server_sockets *)before->sockets)->fronts) : fronts_new();
-    if (!sockets->fronts)
+    if (!sockets->fronts || !seating_init(&sockets->seating, shard, sockets->fronts))
         return error_no_memory(err);
-    for (; sockets->count < spec->port_count; addr.port++) {
-        struct listener *listener = &sockets->listeners[sockets->count++];
-
-        *listener = (struct listener){ .watch.fd = -1, .shard = shard };
-        if (!open_listener(listener, &addr, before ? listener_at(before, addr.port) : NULL, err))
-            return false;
-    }
-    shard->view.listen = sockets->listeners[0].socket.bound;
-    return true;
+    return open_ports(shard, before, err);
 }
 
 static void update_sockets(struct shard *shard)
 {
     struct server_sockets *sockets = shard->sockets;
 
-    for (size_t i = 0; i < sockets->count; i++)
-        sending_configure(shard->spec, sockets->listeners[i].socket.fd,
-                          sockets->listeners[i].socket.family);
+    for (size_t i = 0; i < sockets->count; i++) {
+        struct queues *queues = &sockets->ports[i].queues;
+        const struct udp_socket *sending = &queues->strangers.listener.socket;
+
+        queues->take = shard->spec->proxy_protocol_from.count > 0 ? receive : engine_receive_up;
+        sending_configure(shard->spec, sending->fd, sending->family);
+        seating_retry(&sockets->seating, &sockets->ports[i]);
+    }
     for (size_t i = 0; i < SERVERS_MAX; i++)
         dialler_update(&sockets->diallers[i]);
     SESSION_EACH (session, shard)
@@ -110,15 +117,16 @@ static void start_sockets(struct shard *shard)
 
     update_sockets(shard);
     for (size_t i = 0; i < sockets->count; i++)
-        worker_resume(shard->worker, &sockets->listeners[i].watch);
+        queues_start(&sockets->ports[i].queues);
 }
 
 static void pause_sockets(struct shard *shard)
 {
     struct server_sockets *sockets = shard->sockets;
 
+    seating_stop(&sockets->seating);
     for (size_t i = 0; i < sockets->count; i++)
-        worker_pause(shard->worker, &sockets->listeners[i].watch);
+        queues_pause(&sockets->ports[i].queues);
 }
 
 static void close_sockets(struct shard *shard)
@@ -127,8 +135,9 @@ static void close_sockets(struct shard *shard)
 
     if (!sockets)
         return;
+    seating_stop(&sockets->seating);
     for (size_t i = 0; i < sockets->count; i++)
-        worker_close(shard->worker, &sockets->listeners[i].watch);
+        queues_close(&sockets->ports[i].queues);
     for (size_t i = 0; i < SERVERS_MAX; i++)
         dialler_close(&sockets->diallers[i]);
     fronts_unref(sockets->fronts);
@@ -140,12 +149,12 @@ static enum drop send_public(struct shard *shard, const struct peer *to,
                              struct tx_datagram *datagram)
 {
     struct server_sockets *sockets = shard->sockets;
-    struct listener *listener = listener_at(shard, to->local.port);
+    struct seats *port = port_at(shard, to->local.port);
 
     if (to->front_port && !(to = fronts_sender_of(sockets->fronts, shard, to)))
         return DROP_UNREACHABLE;
     sending_mark(shard->spec, datagram);
-    return listener ? listener_send(listener, to, datagram) : DROP_NO_SOCKET;
+    return port ? listener_send(&port->queues.strangers.listener, to, datagram) : DROP_NO_SOCKET;
 }
 
 static enum drop transmit(struct session *session, enum direction direction,
@@ -163,9 +172,19 @@ static void count_overflow(struct shard *shard)
     struct server_sockets *sockets = shard->sockets;
 
     for (size_t i = 0; i < sockets->count; i++)
-        listener_count_overflow(&sockets->listeners[i]);
+        queues_count_overflow(&sockets->ports[i].queues);
     SESSION_EACH (session, shard)
         upstream_count_overflow(session);
+}
+
+static size_t count_seated(const struct shard *shard)
+{
+    const struct server_sockets *sockets = shard->sockets;
+    size_t seated = 0;
+
+    for (size_t i = 0; i < sockets->count; i++)
+        seated += sockets->ports[i].seated;
+    return seated;
 }
 
 static struct dialler *dialler_of(const struct backend *backend)
@@ -197,6 +216,8 @@ const struct transport server_transport = {
     .update = update_sockets,
     .rebind = upstream_rebind,
     .rebind_address = upstream_rebind_address,
+    .proof_changed = follow_proof,
+    .count_seated = count_seated,
     .review = review_sessions,
     .pause = pause_sockets,
     .count_overflow = count_overflow,

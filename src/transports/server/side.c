@@ -3,12 +3,30 @@
 #include "base/log.h"
 #include "engine/observe.h"
 
+void side_close_counted(struct shard *shard, struct watch *watch, uint32_t *overflow)
+{
+    struct traffic *traffic = &shard->traffic[DOWN];
+    struct udp_unread unread;
+
+    if (watch->fd < 0)
+        return;
+    /* On loopback, the answer to what is still unsent can come before the close. */
+    outbox_flush(&shard->worker->outbox);
+    unread = udp_discard(watch->fd);
+    traffic->received += unread.count;
+    traffic->received_bytes += unread.bytes;
+    traffic->dropped[DROP_SESSION_ENDED] += unread.count;
+    if (overflow && unread.count > 1)
+        shard_count_overflow(shard, DOWN, udp_take_overflow(watch->fd, overflow));
+    worker_close(shard->worker, watch);
+}
+
 bool side_follow_spec(struct side *side, struct shard *shard, int connected)
 {
     struct watch *watch = &side->watch;
 
     if (connected < 0 || shard->spec->replies_from.count == 0) {
-        worker_close(shard->worker, watch);
+        side_close_counted(shard, watch, &side->overflow);
         return true;
     }
     if (watch->fd >= 0)

@@ -11,6 +11,11 @@ struct side {
     uint32_t overflow;
 };
 
+/*
+ * Closes a socket on the server's side, unless it is closed, and counts what it held as dropped.
+ * `overflow` is its count for udp_take_overflow(), or NULL.
+ */
+void side_close_counted(struct shard *shard, struct watch *watch, uint32_t *overflow);
 /* Opens or closes it, as the route's spec asks. False if it is needed and cannot be had. */
 bool side_follow_spec(struct side *side, struct shard *shard, int connected);
 /* Reads into the worker's inbox, and returns how many. */

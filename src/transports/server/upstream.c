@@ -266,11 +266,13 @@ enum drop upstream_connect(struct session *session)
 
 static void close_socket(struct session *session, uint64_t owner)
 {
-    if (upstream_of(session)->watch.fd < 0)
+    struct upstream *upstream = upstream_of(session);
+
+    if (upstream->watch.fd < 0)
         return;
     upstream_count_overflow(session);
-    worker_close(session->shard->worker, &upstream_of(session)->watch);
-    worker_close(session->shard->worker, &upstream_of(session)->side.watch);
+    side_close_counted(session->shard, &upstream->watch, &upstream->overflow);
+    side_close_counted(session->shard, &upstream->side.watch, &upstream->side.overflow);
     ports_return(sources_of(session)->ports, session->view.source.port, owner);
 }
 

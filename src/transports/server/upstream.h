@@ -16,6 +16,7 @@ struct upstream {
     struct watch watch;
     struct side side;
     struct pool_mapping *mapping;
+    struct list seat; /* See transports/server/seating.h. */
     uint32_t read_round;
     uint32_t overflow;
     bool in_burst;
