@@ -36,6 +36,7 @@ def test_the_connection_goes_on_and_is_still_read(midlane, ddnet19, udp, datagra
     alice.say("first")
     alice.say("bad")
     assert server.wait_for("alice: (good|bad)")[1] == "good"
+    proxy.stop()
     assert [record["protocol"] for record in proxy.log("protocol recognised")] == ["ddnet"]
 
 
