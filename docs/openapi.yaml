@@ -650,6 +650,15 @@ components:
               sessions: {type: integer}
         abilities: {$ref: "#/components/schemas/Abilities"}
         draining: {type: boolean}
+        flood:
+          type: object
+          description: Floods of DDNet handshakes, which the route's `cookies` key deals with.
+          required: [active, cookies, count, cookies_sent]
+          properties:
+            active: {type: boolean}
+            cookies: {type: boolean, description: Handshakes are answered with a cookie now.}
+            count: {type: integer, description: How many floods have begun.}
+            cookies_sent: {type: integer}
         listing:
           type: object
           description: Whether `register` has put it in the game's browser.

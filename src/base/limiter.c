@@ -30,6 +30,11 @@ bool bucket_take(struct bucket *bucket, struct rate rate, uint64_t tokens, uint6
     return true;
 }
 
+void bucket_give_back(struct bucket *bucket, struct rate rate, uint64_t tokens)
+{
+    bucket->full_at_ns -= MIN(bucket->full_at_ns, tokens * rate.interval_ns);
+}
+
 struct limiter *limiter_new(struct rate rate, size_t max_sources)
 {
     struct limiter *limiter = calloc(1, sizeof *limiter + max_sources * sizeof(struct source));

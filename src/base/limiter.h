@@ -17,6 +17,7 @@ struct bucket {
 
 /* Takes the tokens if they are all there. */
 bool bucket_take(struct bucket *bucket, struct rate rate, uint64_t tokens, uint64_t now_ns);
+void bucket_give_back(struct bucket *bucket, struct rate rate, uint64_t tokens);
 
 struct limiter;
 

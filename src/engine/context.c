@@ -17,17 +17,42 @@ static struct call *call_of(struct protocol_context *ctx)
     return CONTAINER_OF(ctx, struct call, ctx);
 }
 
+static struct tap_datagram make(struct session *session, enum direction direction,
+                                const uint8_t *data, size_t len)
+{
+    session_needs_changed(session);
+    session->shard->traffic[direction].made++;
+    if (tallies_traffic(session, direction))
+        tallies_traffic(session, direction)->made++;
+    return (struct tap_datagram){ direction, data, len, { .made = true } };
+}
+
 void protocol_send(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
                    size_t len)
 {
-    struct call *call = call_of(ctx);
-    struct tap_datagram seen = { direction, data, len, { .made = true } };
+    struct session *session = call_of(ctx)->session;
+    struct tap_datagram seen = make(session, direction, data, len);
 
-    session_needs_changed(call->session);
-    call->shard->traffic[direction].made++;
-    if (tallies_traffic(call->session, direction))
-        tallies_traffic(call->session, direction)->made++;
-    output_pass(call->session, &seen, data, len);
+    output_pass(session, &seen, data, len);
+}
+
+void protocol_release(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
+                      size_t len,
+                      enum drop (*judge)(struct protocol_context *ctx, enum direction direction,
+                                         const uint8_t *data, size_t len))
+{
+    struct call *call = call_of(ctx);
+    struct tap_datagram *in_hand = call->judged;
+    struct tap_datagram seen = make(call->session, direction, data, len);
+    enum drop verdict;
+
+    call->judged = &seen;
+    verdict = judge(ctx, direction, data, len);
+    if (call->judged && verdict == DROP_NONE)
+        output_pass(call->session, &seen, data, len);
+    else if (call->judged)
+        output_drop(call->session, &seen, verdict);
+    call->judged = in_hand;
 }
 
 void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t len, bool rewritten)

@@ -240,6 +240,8 @@ void shard_read(struct shard *shard, struct route_info *out)
         .netem = { link_spec_ref(shard->netem[UP]), link_spec_ref(shard->netem[DOWN]) },
         .health = shard->backend->health,
         .draining = shard->view.draining,
+        .flood = { shard->view.flooded, shard->view.answers_handshakes, shard->view.floods,
+                   shard->view.cookies_sent + shard->view.kernel_handshakes },
         .since_ms = shard->since_ms,
         .sessions = shard->session_count - shard->ended_count,
         .offloaded = offloaded,

@@ -38,6 +38,9 @@ struct protocol_route {
     bool knows_server_room;
     uint32_t server_room;    /* For how many more players, by its last answer. */
     bool answers_handshakes; /* With a cookie, so the kernel may do the same. */
+    bool flooded;            /* With handshakes that nobody finishes. */
+    uint64_t floods;         /* How many have begun. */
+    uint64_t cookies_sent;   /* Without the kernel's. */
     const struct route_spec *spec;
     struct cookie_key cookie_key;
     uint64_t kernel_handshakes; /* How many the kernel has answered with a cookie. Only grows. */
@@ -84,6 +87,14 @@ void protocol_send(struct protocol_context *ctx, enum direction direction, const
 void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
                       bool rewritten);
 bool protocol_has_replaced(struct protocol_context *ctx);
+/*
+ * Takes up a datagram that the protocol has held back, as one of its own. `judge` deals with it as
+ * `datagram` does with any other.
+ */
+void protocol_release(struct protocol_context *ctx, enum direction direction, const uint8_t *data,
+                      size_t len,
+                      enum drop (*judge)(struct protocol_context *ctx, enum direction direction,
+                                         const uint8_t *data, size_t len));
 /* From the listening socket, to anyone, past the link. */
 void protocol_send_public(struct protocol_context *ctx, const struct peer *to, const uint8_t *data,
                           size_t len);

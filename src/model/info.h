@@ -67,6 +67,13 @@ struct backend_info {
     size_t sessions;
 };
 
+struct flood_info {
+    bool active;
+    bool cookies;      /* Whether handshakes are answered with one now. */
+    uint64_t count;    /* Of floods that have begun. */
+    uint64_t answered; /* Handshakes that were given a cookie, in the kernel too. */
+};
+
 struct route_info {
     uint64_t id;
     struct route_spec *spec;
@@ -78,6 +85,7 @@ struct route_info {
     struct link_spec *netem[DIRECTIONS]; /* In force now. */
     enum health health;
     bool draining;
+    struct flood_info flood;
     struct listing_info listing;
     int64_t since_ms; /* Unix time. */
     size_t sessions;

@@ -4,12 +4,15 @@ import json
 import socket
 import time
 import urllib.request
+from contextlib import closing
 
 import pytest
 
 from harness import TIMEOUT, wait_until
 from harness.browser import Browser
+from harness.crowd import Crowd
 from harness.ddnet_master import Master
+from harness.ddnet_wire import CONNECT
 
 ADMIN = "127.0.0.1:9000"
 ORIGIN = f"http://{ADMIN}"
@@ -74,6 +77,21 @@ def test_route_says_whether_it_is_listed_and_why_not(midlane, ddnet, cleanup, br
     browser.wait_text(".listing", "Not listed: the master's challenge does not arrive on port 8303")
     master.challenges = True
     browser.wait_text(".listing", "^Listed$")
+
+
+def test_a_flooded_route_has_a_badge(midlane, echo, cleanup, browser):
+    relay = midlane.relay(echo.address, "--protocol", "ddnet", "--admin", ADMIN, env=ENV)
+    crowd = cleanup.enter_context(closing(Crowd()))
+    browser.open(LINK)
+    browser.wait_text("#routes", "main")
+    assert not browser.texts(".flood:not([hidden])")
+
+    def flood():
+        for number in range(100):
+            crowd.send_as(number, CONNECT, relay.address)
+        return browser.texts(".flood:not([hidden])")
+
+    assert wait_until(flood, "the badge", interval=0.2) == ["flood"]
 
 
 def test_operator_finds_delays_and_bans_a_real_player(midlane, ddnet, teeworlds, browser):

@@ -20,9 +20,10 @@ static void add_route(struct ctl_table *table, const json_t *route)
     ctl_table_text(table, ctl_text(route, "server"));
     ctl_table_text(table, ctl_text(route, "protocol"));
     ctl_table_text(table, ctl_text(route, "status.origin"));
-    ctl_table_printf(table, "%s%s%s", ctl_text(route, waits ? "status.state" : "status.health"),
+    ctl_table_printf(table, "%s%s%s%s", ctl_text(route, waits ? "status.state" : "status.health"),
                      json_is_false(ctl_member(first, "in_use")) ? ",on-backup" : "",
-                     draining ? ",draining" : "");
+                     draining ? ",draining" : "",
+                     json_is_true(ctl_member(route, "status.flood.active")) ? ",flooded" : "");
     ctl_table_value(table, ctl_member(route, "status.sessions"));
     ctl_table_text(table, ctl_link_text(ctl_member(route, "status.link"), link, sizeof link));
 }

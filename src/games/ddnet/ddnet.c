@@ -3,11 +3,15 @@
 #include "base/text.h"
 #include "games/ddnet/connection.h"
 #include "games/ddnet/disconnect.h"
+#include "games/ddnet/handshake/cookies.h"
+#include "games/ddnet/handshake/introduction.h"
+#include "games/ddnet/handshake/strangers.h"
+#include "games/ddnet/handshake/translation.h"
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/listing/listing.h"
-#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
+#include "games/ddnet/player.h"
 #include "games/ddnet/rcon/login.h"
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/act.h"
@@ -40,6 +44,7 @@ static bool route_open(struct protocol_context *ctx)
     list_init(&route->players);
     ddnet_rules_index(ctx);
     ddnet_listing_follow_spec(ctx);
+    ddnet_flood_follow_spec(ctx);
     return true;
 }
 
@@ -50,18 +55,23 @@ static void route_changed(struct protocol_context *ctx)
     ddnet_rules_index(ctx);
     ddnet_queries_follow_server(ctx);
     ddnet_listing_follow_spec(ctx);
+    ddnet_flood_follow_spec(ctx);
 }
 
 static void route_wake(struct protocol_context *ctx)
 {
     query_cache_wake(ctx);
     ddnet_listing_wake(ctx);
+    ddnet_flood_wake(ctx);
 }
 
 static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     ddnet_listing_see_answer(ctx);
-    return ddnet_queries_answer(ctx, data, len);
+    if (!ddnet_queries_answer(ctx, data, len))
+        return false;
+    ddnet_flood_see_ddnet(ctx);
+    return true;
 }
 
 static void write_probe(struct writer *w, uint32_t token)
@@ -78,8 +88,19 @@ static bool answers_probe(const uint8_t *data, size_t len, uint32_t token)
 
 static const struct probe_format probe = { 4, 300 * NS_PER_MS, write_probe, answers_probe };
 
+static enum drop datagram(struct protocol_context *ctx, enum direction direction,
+                          const uint8_t *data, size_t len)
+{
+    enum drop drop = ddnet_introduction_take(ctx, direction, data, len);
+
+    if (drop == DROP_NONE && direction == UP)
+        drop = ddnet_strangers_screen(ctx, data, len);
+    return drop != DROP_NONE ? drop : ddnet_translate(ctx, direction, data, len);
+}
+
 static void wake(struct protocol_context *ctx)
 {
+    ddnet_introduction_wake(ctx);
     ddnet_naming_wake(ctx);
     ddnet_finish_call(ctx);
     ddnet_hub_wake(ctx);
@@ -138,7 +159,11 @@ static void reply(struct protocol_context *ctx, const struct command *command,
 
 static bool after_end(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
-    if (!ddnet_player_of(ctx) || ddnet_asks_to_connect(ddnet_shape_of(data, len)))
+    struct ddnet_echo echo;
+
+    /* The kernel may have answered the CONNECT, so that the echo is the first sign of it. */
+    if (!ddnet_player_of(ctx) || ddnet_asks_to_connect(ddnet_shape_of(data, len)) ||
+        (ddnet_cookie_is_echoed(ctx, data, len, &echo) && !echo.is_data))
         return true;
     ddnet_dismiss_again(ctx, data, len);
     return false;
@@ -177,8 +202,8 @@ const struct protocol ddnet_protocol = {
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,
-    .refuse = ddnet_refuse,
-    .datagram = ddnet_sixup_token_datagram,
+    .refuse = ddnet_turn_away,
+    .datagram = datagram,
     .wake = wake,
     .obey = obey,
     .reply = reply,

@@ -1,6 +1,7 @@
 #include "games/ddnet/disconnect.h"
 
 #include "base/clock.h"
+#include "games/ddnet/player.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,10 @@ enum { LINGER_MS = 5000, TEXT_MAX = 2 * DDNET_REASON_MAX };
 static const struct reply_rule refusal_rule = { .per_source = { 8, NS_PER_S },
                                                 .max_sources = 4096,
                                                 .total = { 100, 20 * NS_PER_MS } };
+/* Apart from those, which a flood uses up. */
+static const struct reply_rule proven_refusal_rule = { .per_source = { 8, NS_PER_S },
+                                                       .max_sources = 4096,
+                                                       .source_bucket = 1 };
 static const struct rate repeat_rate = { 2, 200 * NS_PER_MS };
 
 /* Returned by value, like addr_text(). */
@@ -55,7 +60,7 @@ static struct reason ban_reason(const struct sanction *ban, int64_t now_ms)
     return reason_of(lead, ban->reason);
 }
 
-static void send_close(struct protocol_context *ctx, enum direction direction, const char *reason)
+void ddnet_send_close(struct protocol_context *ctx, enum direction direction, const char *reason)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
     uint16_t ack = ddnet_stream_ack(&player->streams[direction_reverse(direction)]);
@@ -68,8 +73,8 @@ static void send_close(struct protocol_context *ctx, enum direction direction, c
 
 void ddnet_close_both(struct protocol_context *ctx, const char *reason)
 {
-    send_close(ctx, DOWN, reason);
-    send_close(ctx, UP, reason);
+    ddnet_send_close(ctx, DOWN, reason);
+    ddnet_send_close(ctx, UP, reason);
 }
 
 void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
@@ -83,9 +88,9 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
     }
     reason = order->kind == ORDER_BAN ? ban_reason(order->ban, ctx->unix_ms)
                                       : reason_of("You were kicked", order->reason);
-    send_close(ctx, DOWN, reason.text);
+    ddnet_send_close(ctx, DOWN, reason.text);
     /* A stock server discards this, but another may show it to the other players. */
-    send_close(ctx, UP, order->kind == ORDER_BAN ? "Banned" : "Kicked");
+    ddnet_send_close(ctx, UP, order->kind == ORDER_BAN ? "Banned" : "Kicked");
     free(player->disconnect_reason);
     player->disconnect_reason = strdup(reason.text);
     player->reminders = (struct bucket){ 0 };
@@ -95,8 +100,7 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
 void ddnet_kick(struct protocol_context *ctx, const char *reason, const char *why)
 {
     ddnet_dismiss(ctx, &(struct order){ ORDER_KICK, reason });
-    list_remove(&ddnet_player_of(ctx)->node);
-    protocol_end(ctx, why);
+    ddnet_player_end(ctx, why);
 }
 
 void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size_t len)
@@ -106,9 +110,9 @@ void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size
 
     if (player->disconnect_reason &&
         ddnet_packet_read(player->wire, &packet, data, len) == DDNET_READ &&
-        packet.token == player->tokens[UP] &&
+        packet.token == (player->translates_token ? player->issued_token : player->tokens[UP]) &&
         bucket_take(&player->reminders, repeat_rate, 1, ctx->now_ns))
-        send_close(ctx, DOWN, player->disconnect_reason);
+        ddnet_send_close(ctx, DOWN, player->disconnect_reason);
 }
 
 static void send_refusal(struct protocol_context *ctx, const uint8_t *request, size_t len,
@@ -124,21 +128,39 @@ static void send_refusal(struct protocol_context *ctx, const uint8_t *request, s
     protocol_send_public(ctx, ctx->peer, data, w.len);
 }
 
+static struct reason refusal_reason(const struct protocol_context *ctx,
+                                    const struct refusal *refusal)
+{
+    if (refusal->reason == DROP_BANNED)
+        return ban_reason(refusal->ban, ctx->unix_ms);
+    if (refusal->reason == DROP_NOT_ALLOWED)
+        return reason_of(ctx->route->spec->access.deny_reason, "");
+    if (refusal->reason == DROP_IP_CAP)
+        return (struct reason){ "Too many players from your address" };
+    if (refusal->reason == DROP_DRAINING)
+        return (struct reason){ "This server is closing" };
+    /* These words make the client try again, which is right here. */
+    return (struct reason){ "This server is full" };
+}
+
 void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t len,
                   const struct refusal *refusal)
 {
-    if (!ddnet_asks_to_connect(ddnet_shape_of(request, len)))
+    send_refusal(ctx, request, len, refusal_reason(ctx, refusal).text);
+}
+
+void ddnet_refuse_proven(struct protocol_context *ctx, enum ddnet_dialect dialect, uint32_t token,
+                         const struct refusal *refusal)
+{
+    uint8_t data[DDNET_CONTROL_MAX];
+    struct writer w = writer_of(data, sizeof data);
+
+    if (!reply_limit_take_source(&ddnet_route_of(ctx)->refusals, &proven_refusal_rule,
+                                 &ctx->peer->addr.ip, ctx->now_ns))
         return;
-    if (refusal->reason == DROP_BANNED)
-        send_refusal(ctx, request, len, ban_reason(refusal->ban, ctx->unix_ms).text);
-    else if (refusal->reason == DROP_NOT_ALLOWED)
-        send_refusal(ctx, request, len, reason_of(ctx->route->spec->access.deny_reason, "").text);
-    else if (refusal->reason == DROP_IP_CAP)
-        send_refusal(ctx, request, len, "Too many players from your address");
-    else if (refusal->reason == DROP_DRAINING)
-        send_refusal(ctx, request, len, "This server is closing");
-    else /* These words make the client try again, which is right here. */
-        send_refusal(ctx, request, len, "This server is full");
+    ddnet_control_write(&w, dialect == DDNET_DIALECT_SIXUP ? &ddnet_wire_07 : &ddnet_wire_06,
+                        DDNET_CLOSE, 0, refusal_reason(ctx, refusal).text, token);
+    protocol_send_public(ctx, ctx->peer, data, w.len);
 }
 
 void ddnet_refuse_dialect(struct protocol_context *ctx, const uint8_t *request, size_t len)

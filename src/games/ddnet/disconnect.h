@@ -4,6 +4,7 @@
 #include "games/ddnet/state.h"
 #include "games/protocol.h"
 
+void ddnet_send_close(struct protocol_context *ctx, enum direction direction, const char *reason);
 /* Sends each side a CLOSE. Without one, the server would keep a ghost in the game. */
 void ddnet_close_both(struct protocol_context *ctx, const char *reason);
 /* For ORDER_KICK, ORDER_BAN and ORDER_STOP. */
@@ -17,3 +18,6 @@ void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size
 void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t len,
                   const struct refusal *refusal);
 void ddnet_refuse_dialect(struct protocol_context *ctx, const uint8_t *request, size_t len);
+/* For a newcomer who has echoed a cookie, and so listens only to packets with this token. */
+void ddnet_refuse_proven(struct protocol_context *ctx, enum ddnet_dialect dialect, uint32_t token,
+                         const struct refusal *refusal);

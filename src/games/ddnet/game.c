@@ -1,9 +1,9 @@
-#include "games/ddnet/connection.h"
 #include "games/ddnet/ddnet.h"
 #include "games/ddnet/hub/network.h"
 #include "games/ddnet/hub/portals.h"
 #include "games/ddnet/listing/options.h"
 #include "games/ddnet/moderation/name_rule.h"
+#include "games/ddnet/player.h"
 #include "games/ddnet/rcon/roles.h"
 #include "games/ddnet/rules/hits.h"
 #include "games/ddnet/rules/read.h"
@@ -19,6 +19,14 @@ static const char *const scope_names[] = {
 };
 
 static const struct option_type type_scope = { OPTION_CHOICES(scope_names) };
+
+static const char *const cookies_names[] = {
+    [DDNET_COOKIES_AUTO] = "auto",
+    [DDNET_COOKIES_ALWAYS] = "always",
+    [DDNET_COOKIES_OFF] = "off",
+};
+
+static const struct option_type type_cookies = { OPTION_CHOICES(cookies_names) };
 
 /* clang-format off */
 static const struct option_row rows[] = {
@@ -43,6 +51,9 @@ static const struct option_row rows[] = {
     { "no_query_cache", 0, NULL, GROUP_GAME, IN_RELAY, SCOPE_ROUTE,
       GAME_SETTING(ddnet, query_cache), &type_negated,
       "Pass every browser's query on to the server", "false" },
+    { "cookies", 0, "WHEN", GROUP_GAME, IN_RELAY, SCOPE_ROUTE, GAME_SETTING(ddnet, cookies),
+      &type_cookies, "Answer handshakes in the server's place: auto (in a flood), always or off",
+      "auto" },
     { "rcon_scope", 0, "SCOPE", GROUP_GAME, IN_RELAY, SCOPE_OWN_ROUTE,
       GAME_SETTING(ddnet, rcon_scope), &type_scope,
       "How far the proxy_* commands of the server's staff reach: all, route or none",

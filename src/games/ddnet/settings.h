@@ -12,6 +12,8 @@ struct portal {
     char from[ROUTE_NAME_MAX + 1];
 };
 
+enum ddnet_cookies { DDNET_COOKIES_AUTO, DDNET_COOKIES_ALWAYS, DDNET_COOKIES_OFF };
+
 enum rcon_scope { RCON_SCOPE_NONE, RCON_SCOPE_ROUTE, RCON_SCOPE_ALL };
 enum { RCON_ROLE_NAME_MAX = 63, RCON_ROLES_MAX = 16 };
 /* The roles that every server has, which come first. */
@@ -41,6 +43,7 @@ struct ddnet_settings {
     struct rule_set *rules;
     enum rcon_scope rcon_scope;
     struct rcon_roles rcon_roles;
+    enum ddnet_cookies cookies;
     bool unique_names;
     bool query_cache;
     bool allow_sixup;

@@ -5,11 +5,13 @@
 #include "base/list.h"
 #include "games/common/reply_limit.h"
 #include "games/context.h"
+#include "games/ddnet/handshake/flood.h"
 #include "games/ddnet/hub/spectator.h"
 #include "games/ddnet/listing/queries.h"
 #include "games/ddnet/rules/search.h"
 #include "games/ddnet/settings.h"
 #include "games/ddnet/stream/stream.h"
+#include "games/ddnet/wire/token_tail.h"
 
 /* Is told in place of the log and the player, where there is neither. */
 struct rule_observer {
@@ -23,6 +25,7 @@ struct ddnet_route {
 
     bool strict; /* Whatever is not read, and 0.7 unless allowed, is turned away. */
     struct list players;
+    struct ddnet_flood flood;
 
     bool ruled[DIRECTIONS][DDNET_KINDS_MAX];
     bool has_changing_rule;
@@ -91,6 +94,16 @@ struct ddnet_takeover {
     uint32_t sixup_tokens[DIRECTIONS];
 };
 
+/* The handshake with the server, on behalf of a client that has echoed a cookie. */
+struct ddnet_introduction {
+    enum { DDNET_INTRODUCED, DDNET_ASKING, DDNET_CONFIRMING } step;
+    bool awaits_offer;       /* A CONNECT has gone out since the last ACCEPT. */
+    bool client_asked_again; /* Or someone did in its name. */
+    uint64_t began_ns;
+    uint64_t retry_ns;
+    struct ddnet_backlog held; /* The client's datagrams, until the server's token is known. */
+};
+
 /* Numbers the different names, or clans, that a client asks for. */
 struct ddnet_request_count {
     uint64_t count;
@@ -114,13 +127,16 @@ struct ddnet_player {
     enum ddnet_dialect dialect;
     const struct ddnet_wire *wire;
 
-    uint32_t tokens[DIRECTIONS]; /* On the packets that go that way. 0.6 has one for both. */
+    uint32_t
+        tokens[DIRECTIONS]; /* On the packets that go that way. A 0.6 server has one for both. */
     uint32_t offered_token; /* In the last CONNECTACCEPT; in force once the client echoes it. */
-    uint32_t issued_token;  /* What a 0.7 client sends in place of tokens[UP], or 0. */
+    uint32_t issued_token;  /* The cookie that the client sends in place of tokens[UP]. */
     bool translates_token;  /* The client holds issued_token, which the server does not know. */
     bool has_offer;
     bool online;
     bool rejoined;
+    struct ddnet_token_tail tails[DIRECTIONS]; /* Of `tokens`, while 0.6 is translated. */
+    struct ddnet_introduction introduction;
     struct ddnet_takeover takeover;
     uint64_t heard_ns[DIRECTIONS]; /* The last packet of the connection that went that way. */
     struct ddnet_stream streams[DIRECTIONS];

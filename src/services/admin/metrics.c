@@ -26,6 +26,10 @@ static const struct metric {
         OPENED,
         DRAINING,
         WAITING,
+        FLOODED,
+        FLOODS,
+        COOKIES,
+        COOKIES_SENT,
         HEALTH,
         LISTING,
         LIST_ENTRIES,
@@ -43,6 +47,10 @@ static const struct metric {
     { "sessions_opened_total", "Sessions that were opened.", OPENED },
     { "route_draining", "1 while the route refuses newcomers.", DRAINING },
     { "route_waiting", "1 while the route waits for the network.", WAITING },
+    { "route_flooded", "1 while the route is flooded with handshakes.", FLOODED },
+    { "floods_total", "Floods of handshakes that have begun.", FLOODS },
+    { "route_cookies", "1 while the route answers handshakes with a cookie.", COOKIES },
+    { "cookies_sent_total", "Handshakes that were answered with a cookie.", COOKIES_SENT },
     { "upstream_health", "1 for the state that the route's server is in.", HEALTH },
     { "listing_state", "1 for the state of a route that registers with a master.", LISTING },
     { "list_entries", "Addresses and ranges in the allow, deny and exempt lists.", LIST_ENTRIES },
@@ -365,6 +373,10 @@ static void read_route(struct relay *relay, struct reading *reading)
     reading->values[OPENED] = info.sessions_opened;
     reading->values[DRAINING] = info.draining;
     reading->values[WAITING] = route_wait(route) != NULL;
+    reading->values[FLOODED] = info.flood.active;
+    reading->values[FLOODS] = info.flood.count;
+    reading->values[COOKIES] = info.flood.cookies;
+    reading->values[COOKIES_SENT] = info.flood.answered;
     read_flow(&reading->flows[UP], &info.traffic[UP]);
     read_flow(&reading->flows[DOWN], &info.traffic[DOWN]);
     route_info_fini(&info);

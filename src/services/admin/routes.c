@@ -85,6 +85,13 @@ static json_t *list_entries_json(const struct access_policy *access)
     return object;
 }
 
+static json_t *flood_json(const struct flood_info *flood)
+{
+    return json_pack("{s:b, s:b, s:o, s:o}", "active", flood->active, "cookies", flood->cookies,
+                     "count", json_count(flood->count), "cookies_sent",
+                     json_count(flood->answered));
+}
+
 static json_t *status_json(const struct route_info *info, const struct route_wait *wait,
                            enum origin origin)
 {
@@ -111,6 +118,7 @@ static json_t *route_json(void *admin, struct route *route)
     route_read(route, &info);
     json_object_set_new(object, "status",
                         status_json(&info, route_wait(route), origin_of(admin, route)));
+    json_object_set_new(json_object_get(object, "status"), "flood", flood_json(&info.flood));
     json_object_set_new(json_object_get(object, "status"), "links", link_named_json(route));
     json_object_set_new(json_object_get(object, "status"), "list_entries",
                         list_entries_json(&info.spec->access));

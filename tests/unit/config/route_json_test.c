@@ -48,7 +48,7 @@ static void every_key_comes_back_as_it_was_given(void **state)
               "'netem_seed': '18446744073709551615', 'record_max_size': '5MiB', "
               "'portal': {'tune': 'gravity', 'value': 12.34}, 'public_port': 99, "
               "'register': true, 'register_url': 'http://[::1]:8080/a?b', "
-              "'unique_names': false, 'rcon_scope': 'none', "
+              "'unique_names': false, 'rcon_scope': 'none', 'cookies': 'always', "
               "'rcon_levels': {'helper': [], 'moderator': ['kick'], 'admin': ['status', 'bans'], "
               "'operator': ['mute']}"),
         ROUTE("'protocol': 'idtech3', 'game': 'rtcw', 'master': ['m.test:1', '[::1]:2'], "

@@ -1,8 +1,8 @@
 /* The query cache, with the answers of real servers. */
 #include "support/ddnet_fixture.h"
 
-#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/state.h"
+#include "games/ddnet/wire/sixup_control.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -181,9 +181,28 @@ static void shake_sixup(struct pair *pair)
     shake(pair, DOWN, keepalive, sizeof keepalive);
 }
 
+static void shake_by_cookie(struct pair *pair)
+{
+    struct fake_host *host = pair->world->host;
+    uint8_t accept[] = { 0x10, 0, 0, DDNET_ACCEPT, 0, 0, 0, 0 };
+    struct reader cookie = reader_of(accept + 4, DDNET_TOKEN_BYTES);
+
+    fake_deliver(host, pair->address, UP, "\x10\0\0\1TKEN\xff\xff\xff\xff", 12);
+    memcpy(accept + 4, fake_take(host, FAKE_PUBLIC)->data + 8, DDNET_TOKEN_BYTES);
+    fake_deliver(host, pair->address, UP, accept, sizeof accept);
+    fake_deliver(host, pair->address, DOWN, "\x10\0\0\2TKEN\x5e\x71\xa0\xc3", 12);
+    fake_deliver(host, pair->address, DOWN, "\x10\0\0\0\x5e\x71\xa0\xc3", 8);
+    if (fake_drain(host, FAKE_UP) != 2 || fake_drain(host, FAKE_DOWN) != 1)
+        abort();
+    reader_be32(&cookie, &pair->ends[UP].sends_token);
+    pair->ends[UP].takes_token = pair->ends[UP].sends_token;
+}
+
 void pair_rejoin(struct pair *pair)
 {
-    if (pair->wire == &ddnet_wire_07) {
+    if (pair->wire == &ddnet_wire_06 && pair->world->host->shard->view.answers_handshakes) {
+        shake_by_cookie(pair);
+    } else if (pair->wire == &ddnet_wire_07) {
         shake_sixup(pair);
     } else {
         shake(pair, UP, "\x10\0\0\1TKEN\xff\xff\xff\xff", 12);

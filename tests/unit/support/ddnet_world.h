@@ -53,7 +53,7 @@ struct rule *world_add_rule(struct world *world, unsigned message, const char *c
 struct pair *world_connect(struct world *world, const char *address);
 struct pair *world_connect_over(struct world *world, const char *address,
                                 const struct ddnet_wire *wire);
-/* Shakes hands again, past the network, as a client that rejoins. */
+/* Shakes hands again, past the network, as a client that rejoins. 0.6 takes a cookie if offered. */
 void pair_rejoin(struct pair *pair);
 /* A client of this version that has entered the game. What was heard on the way is discarded. */
 struct pair *world_join(struct world *world, const char *address, const char *name, int version);

@@ -1,7 +1,8 @@
 #include "games/ddnet/listing/queries.h"
 
-#include "games/ddnet/listing/sixup_token.h"
+#include "games/ddnet/handshake/cookies.h"
 #include "games/ddnet/state.h"
+#include "games/ddnet/wire/sixup_control.h"
 
 #include <assert.h>
 #include <string.h>
@@ -53,8 +54,16 @@ static bool caches(const struct protocol_context *ctx)
 {
     const struct route_spec *spec = ctx->route->spec;
 
-    return (ddnet_route_of(ctx)->strict || ddnet_settings_of(spec)->registers) &&
+    return (ddnet_route_of(ctx)->strict || ddnet_settings_of(spec)->registers ||
+            ctx->route->answers_handshakes) &&
            ddnet_settings_of(spec)->query_cache && spec->port_count <= 1;
+}
+
+/* A 0.7 browser that holds a cookie would be ignored by the server. */
+static bool caches_sixup(const struct protocol_context *ctx)
+{
+    return admits_sixup(ctx) &&
+           (caches(ctx) || (ctx->route->answers_handshakes && ctx->route->spec->port_count <= 1));
 }
 
 static void write_question(struct protocol_context *ctx, struct writer *w, unsigned kind,
@@ -215,19 +224,35 @@ static enum drop hold(struct protocol_context *ctx, enum ddnet_info_form form, s
     return query_cache_hold(ctx, &query);
 }
 
+/* A 0.7 browser begins as a player does, so players are given a cookie here too. */
+static bool issues_token(struct protocol_context *ctx, const uint8_t *data, size_t len)
+{
+    uint32_t tokens[DIRECTIONS];
+
+    if (!ddnet_sixup_control_read(reader_of(data, len), UP, DDNET_SIXUP_TOKEN, &tokens[UP],
+                                  &tokens[DOWN]))
+        return false;
+    /* A server that speaks only 0.7 gives the cache nothing, and has to answer for itself. */
+    if (!ddnet_queries_info(ctx)) {
+        ddnet_queries_poll(ctx);
+        return false;
+    }
+    return ddnet_cookie_issue(ctx, DDNET_SHAPE_SIXUP_REQUEST, data, len);
+}
+
 enum drop ddnet_queries_take(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     struct ddnet_queries *queries = queries_of(ctx);
     struct asker asker = { 0 };
     enum ddnet_info_form form;
 
-    if (!caches(ctx))
-        return DROP_NONE;
-    if (ddnet_info_query_read(reader_of(data, len), &form, &asker.token))
+    if (caches(ctx) && ddnet_info_query_read(reader_of(data, len), &form, &asker.token))
         return hold(ctx, form, asker);
-    if (admits_sixup(ctx) && !ctx->session && ddnet_sixup_token_issue(ctx, data, len))
+    if (!caches_sixup(ctx))
+        return DROP_NONE;
+    if (!ctx->session && issues_token(ctx, data, len))
         return DROP_ANSWERED;
-    if (!admits_sixup(ctx) || !ddnet_sixup_query_read(&asker.sixup, reader_of(data, len)))
+    if (!ddnet_sixup_query_read(&asker.sixup, reader_of(data, len)))
         return DROP_NONE;
     if (!cookie_is_valid(&ctx->route->cookie_key, ctx->peer, asker.sixup.server_token,
                          ctx->now_ns)) {

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "games/ddnet/listing/listing.h"
-#include "games/ddnet/listing/sixup_token.h"
 #include "games/ddnet/settings.h"
 #include "games/ddnet/wire/packet.h"
+#include "games/ddnet/wire/sixup_control.h"
 
 #include <stdio.h>
 

@@ -343,6 +343,14 @@ void ddnet_control_write(struct writer *w, const struct ddnet_wire *wire,
     ddnet_packet_seal(w, wire, &(struct ddnet_header){ .control = true, .ack = ack }, token);
 }
 
+void ddnet_handshake_write(struct writer *w, enum ddnet_control control, uint32_t token)
+{
+    const uint8_t head[] = { FLAG_CONTROL, 0, 0, (uint8_t)control, 'T', 'K', 'E', 'N' };
+
+    writer_bytes(w, head, sizeof head);
+    writer_be32(w, token);
+}
+
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason)
 {
     bool is_sixup = ddnet_shape_of(request, len) == DDNET_SHAPE_SIXUP_REQUEST;

@@ -115,6 +115,8 @@ void ddnet_chunk_write(struct writer *w, const struct ddnet_wire *wire,
 void ddnet_control_write(struct writer *w, const struct ddnet_wire *wire,
                          enum ddnet_control control, uint16_t ack, const char *reason,
                          uint32_t token);
+/* A 0.6 CONNECT or CONNECTACCEPT, of the kind that has a token. */
+void ddnet_handshake_write(struct writer *w, enum ddnet_control control, uint32_t token);
 /* Turns away a request of one of the three connecting shapes, in the dialect that it speaks. */
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason);
 

@@ -78,6 +78,7 @@ export class RouteList {
       item.dot.dataset.health = item.health.dataset.health = health;
       item.health.title = HEALTH[health].meaning;
       item.draining.hidden = !draining;
+      item.flood.hidden = !route.status.flood.active;
       setText(item.health, HEALTH[health].word);
       item.ends.title = `${route.listen} → ${route.server ?? "any address"}`;
       setText(item.ends, item.ends.title.replace(/^(0\.0\.0\.0|\[::\]|127\.0\.0\.1):/, ":"));
@@ -104,6 +105,8 @@ export class RouteList {
     const dot = make("i", { class: "dot" });
     const health = make("span");
     const draining = make("span", { class: "tag warn", hidden: "" }, "draining");
+    const flood = make("span", { class: "tag warn flood", hidden: "",
+      title: "Flooded with handshakes: joining players must prove their address" }, "flood");
     const sessions = make("span", { class: "count", title: "Sessions" });
     const ends = make("span", { class: "hint" });
     const backends = make("span", { class: "backends" });
@@ -120,11 +123,12 @@ export class RouteList {
         { type: "button", class: "plain small settings", title: about, "aria-label": about });
       settings.addEventListener("click", () => this.#open(name));
       title.prepend(dot);
-      sessions.before(health, draining);
+      sessions.before(health, draining, flood);
       button.append(ends, lack, backends, listing, link);
       row.append(settings);
     }
-    return { row, button, dot, health, draining, sessions, ends, lack, backends, listing, link };
+    return { row, button, dot, health, draining, flood, sessions, ends, lack, backends, listing,
+      link };
   }
 
   /** @param {string} name */

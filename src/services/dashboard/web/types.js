@@ -11,6 +11,7 @@
  * @property {string} [protocol]
  * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
  *             state: "running" | "waiting", waiting_for: string | null,
+ *             flood: {active: boolean},
  *             link: Link, abilities: string[], backends: Backend[],
  *             listing: {state: string, reason: string | null}}} status
  */
