@@ -6,6 +6,8 @@ CORES := $(shell nproc)
 TEST_JOBS ?= $(shell echo $$(($(CORES) < 4 ? 3 * $(CORES) : 12)))
 FUZZ_SECONDS ?= 60
 SOAK_SECONDS ?= 600
+FLOOD_RATE ?= 50000
+FLOOD_SECONDS ?= 20
 SANITIZE = -DMIDLANE_SANITIZE=address,undefined
 TEST_OPTIONS = -DMIDLANE_TESTS=ON $(SANITIZE)
 STATIC_OPTIONS = -DMIDLANE_STATIC=ON -DMIDLANE_WITH_NATS=OFF
@@ -16,7 +18,7 @@ override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 BUILD = build
 DIST = dist
 
-.PHONY: all run test test-newest test-fresh lint format fuzz soak bench packages clean help
+.PHONY: all run test test-newest test-fresh lint format fuzz soak flood bench packages clean help
 .PHONY: install uninstall build static release deb
 .NOTPARALLEL:
 
@@ -61,6 +63,12 @@ soak: ## Ten minutes of players, floods, reloads and restarts (SOAK_SECONDS)
 	@tools/build build
 	MIDLANE_BIN=build/midlane SOAK_SECONDS=$(SOAK_SECONDS) \
 		$(PYTHON) -m pytest --quiet --capture=no tests/e2e/test_soak.py
+
+flood: ## Real DDNet players under forged handshakes (FLOOD_RATE, FLOOD_SECONDS)
+	@tools/install-packages build test
+	@tools/build build
+	MIDLANE_BIN=build/midlane FLOOD_RATE=$(FLOOD_RATE) FLOOD_SECONDS=$(FLOOD_SECONDS) \
+		$(PYTHON) -m pytest --quiet --capture=no tests/e2e/test_flood_scenario.py
 
 bench: ## Measure against nginx and no proxy; options go in ARGS='…'
 	@tools/install-packages build bench

@@ -83,5 +83,9 @@ class WirePlayer:
     def say(self, text):
         self._deliver(_game(17, b"\0" + text.encode() + b"\0"))
 
+    def ping(self):
+        """Sends one datagram that the server answers, and does not wait."""
+        self._flush()
+
     def leave(self):
         self._control(CLOSE)
