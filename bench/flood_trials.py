@@ -100,8 +100,13 @@ class Step:
 
     rate: int
     was_sent: bool
-    spares_players: bool
+    players_lost: int
+    newcomers_lost: int
     strangers_per_s: float
+
+    @property
+    def spares_players(self) -> bool:
+        return self.players_lost == self.newcomers_lost == 0
 
     @property
     def holds(self) -> bool:
@@ -132,8 +137,8 @@ def play(groups: list[Process], seconds: float) -> list[dict[str, int]]:
     return [group.read_counts(seconds) for group in groups]
 
 
-def is_whole(reports: list[dict[str, int]]) -> bool:
-    return all(counts["answered"] == counts["sent"] for counts in reports)
+def unanswered(reports: list[dict[str, int]]) -> int:
+    return sum(max(counts["sent"] - counts["answered"], 0) for counts in reports)
 
 
 def try_rate(proxy: Proxy, settings: Settings, rate: int) -> Step:
@@ -143,23 +148,23 @@ def try_rate(proxy: Proxy, settings: Settings, rate: int) -> Step:
         proxy(rig, DEFAULT_MAX_SESSIONS)
         strangers, newcomers = start_strangers(rig), spawn_group(rig, 2, PROXY_PORT)
         groups = seat_players(rig)
-        if not is_whole(play(groups, ONSET_SECONDS)):
+        if unanswered(play(groups, ONSET_SECONDS)):
             raise Invalid("players lost datagrams before the flood")
 
         strangers.tell("pace", rate, ONSET_SECONDS + seconds + OPEN_PATIENCE_SECONDS)
         reports = play(groups, ONSET_SECONDS)
-        heard = 0
-        if is_whole(reports):
+        joins, heard = [], 0
+        if not unanswered(reports):
             before = server.udp_datagrams_read()
             newcomers.tell("open", NEWCOMERS, max(seconds, 1))
-            reports = [*play(groups, seconds), newcomers.read_counts(seconds)]
+            reports, joins = play(groups, seconds), [newcomers.read_counts(seconds)]
             heard = (server.udp_datagrams_read() - before
-                     - sum(counts["datagrams_sent"] for counts in reports))
+                     - sum(counts["datagrams_sent"] for counts in reports + joins))
         strangers.close_input()
         flood = strangers.read_counts(seconds)
         due = rate * flood["elapsed_ns"] / 1e9
-        return Step(rate, flood["handshakes"] >= due * (1 - OVERRUN_MAX), is_whole(reports),
-                    max(heard, 0) / seconds)
+        return Step(rate, flood["handshakes"] >= due * (1 - OVERRUN_MAX), unanswered(reports),
+                    unanswered(joins), max(heard, 0) / seconds)
 
 
 def limit(proxy: Proxy, settings: Settings) -> Figures:
@@ -178,6 +183,9 @@ def limit(proxy: Proxy, settings: Settings) -> Figures:
     if not best:
         raise Invalid(f"it held at no rate down to {RATE_MIN} handshakes a second")
     figures: Figures = {"holds_per_s": best.rate, "strangers_per_s": best.strangers_per_s}
-    if worst:
-        figures["too_fast_per_s" if worst.spares_players else "fails_per_s"] = worst.rate
+    if worst and worst.spares_players:
+        figures["too_fast_per_s"] = worst.rate
+    elif worst:
+        figures |= {"fails_per_s": worst.rate, "players_lost": worst.players_lost,
+                    "newcomers_lost": worst.newcomers_lost}
     return figures
