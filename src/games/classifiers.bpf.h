@@ -1,6 +1,7 @@
 /* The one list of classifiers, through which the kernel program reaches the games. */
 #pragma once
 
+#include "games/ddnet/fast/classifier.h"
 #include "games/fast_path.h"
 #include "games/idtech3/classifier.h"
 
@@ -10,6 +11,8 @@ FAST_INLINE enum fast_verdict games_classify(__u32 classifier, struct fast_datag
     switch (classifier) {
     case IDTECH3_CLASSIFIER:
         return idtech3_classify(datagram, table);
+    case DDNET_CLASSIFIER:
+        return ddnet_classify(datagram, table);
     default:
         return FAST_COME_UP;
     }

@@ -54,4 +54,11 @@ enum fast_verdict {
     FAST_REWRITE, /* Forward it with the first FAST_REWRITE_BYTES of `head`, or `len` if less. */
 };
 
+/* Without CAP_PERFMON, Linux 6.1 refuses a loop. */
+#ifdef __bpf__
+#define FAST_UNROLL _Pragma("unroll")
+#else
+#define FAST_UNROLL
+#endif
+
 #define FAST_INLINE static inline __attribute__((always_inline, unused))

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "games/ddnet/connection.h"
 #include "games/ddnet/disconnect.h"
+#include "games/ddnet/fast/pin.h"
 #include "games/ddnet/handshake/cookies.h"
 #include "games/ddnet/handshake/introduction.h"
 #include "games/ddnet/handshake/strangers.h"
@@ -204,6 +205,7 @@ const struct protocol ddnet_protocol = {
     .admit = ddnet_admit,
     .refuse = ddnet_turn_away,
     .datagram = datagram,
+    .fast_path = ddnet_fast_path,
     .wake = wake,
     .obey = obey,
     .reply = reply,

@@ -1,4 +1,6 @@
 #include "games/ddnet/ddnet.h"
+#include "games/ddnet/fast/classifier.h"
+#include "games/ddnet/fast/table.h"
 #include "games/ddnet/hub/network.h"
 #include "games/ddnet/hub/portals.h"
 #include "games/ddnet/listing/options.h"
@@ -91,6 +93,8 @@ const struct game ddnet_game = {
     .one_address_warning =
         "the server sees all players at one address, and a DDNet server then refuses the fifth "
         "(give --source-pool a range that is routed back here, or raise its sv_max_clients_per_ip)",
+    .fill_fast_table = ddnet_fast_table_fill,
+    .classifier = DDNET_CLASSIFIER,
     .admits_dialect = admits_dialect,
     .is_default = true,
     .options = { rows, ARRAY_LEN(rows) },

@@ -1,5 +1,7 @@
 #include "games/ddnet/takeover.h"
 
+#include "games/ddnet/fast/pin.h"
+
 /* A server sends something on each of its connections every second. */
 #define ABANDONED_AFTER_NS (3 * NS_PER_S)
 
@@ -64,7 +66,7 @@ bool ddnet_takeover_happened(struct protocol_context *ctx, enum direction direct
     }
     if (!takeover->sixup_contests)
         *dialect = DDNET_DIALECT_TOKENLESS;
-    return ctx->now_ns > player->heard_ns[DOWN] + ABANDONED_AFTER_NS;
+    return ctx->now_ns > ddnet_heard_ns(ctx, DOWN) + ABANDONED_AFTER_NS;
 }
 
 bool ddnet_takeover_is_early(const struct ddnet_player *player, const uint8_t *data, size_t len)

@@ -96,6 +96,16 @@ bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx)
            ddnet_spectator_is_reading(&ddnet_player_of(ctx)->travel.spectator);
 }
 
+bool ddnet_hub_reads(const struct protocol_context *ctx, unsigned kind)
+{
+    if (ddnet_settings_of(ctx->route->spec)->portal_count == 0)
+        return false;
+    if (kind == DDNET_INPUT)
+        return ddnet_player_of(ctx)->wire->input_shows_spectating;
+    /* A snapshot's further parts come right behind the packet that makes us read it. */
+    return kind == DDNET_SNAP || (kind != DDNET_INPUTTIMING && ddnet_hub_reads_snapshots(ctx));
+}
+
 bool ddnet_hub_can_redirect(const struct ddnet_player *player)
 {
     return player->version >= FIRST_VERSION_WITH_REDIRECT;

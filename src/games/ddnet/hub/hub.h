@@ -11,6 +11,8 @@ enum { DDNET_HUB_TAG = 0 };
 void ddnet_hub_see(struct protocol_context *ctx, const struct ddnet_message *message);
 void ddnet_hub_decide(struct protocol_context *ctx);
 bool ddnet_hub_reads_snapshots(const struct protocol_context *ctx);
+/* Whether it must see this kind of unreliable message for now. */
+bool ddnet_hub_reads(const struct protocol_context *ctx, unsigned kind);
 
 bool ddnet_hub_can_redirect(const struct ddnet_player *player);
 /* Asks the control thread, which answers with ddnet_hub_move() if the destination is up. */

@@ -2,6 +2,7 @@
 
 #include "base/span.h"
 #include "base/text.h"
+#include "games/ddnet/fast/pin.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/roster.h"
 #include "games/ddnet/rcon/login.h"
@@ -162,13 +163,13 @@ void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *me
     }
 }
 
-bool ddnet_rcon_is_for_us(const struct protocol_context *ctx, const struct ddnet_message *message)
+bool ddnet_rcon_is_for_us(struct protocol_context *ctx, const struct ddnet_message *message)
 {
     const struct ddnet_player *player = ddnet_player_of(ctx);
     const char *line;
 
     if (message->kind != DDNET_RCON_CMD || player->staff.login != DDNET_LOGGED_IN ||
-        ctx->now_ns > player->heard_ns[DOWN] + LOGIN_LAPSES_AFTER_NS)
+        ctx->now_ns > ddnet_heard_ns(ctx, DOWN) + LOGIN_LAPSES_AFTER_NS)
         return false;
     line = ddnet_message_text(message);
     return line && ddnet_command_is_ours(line);

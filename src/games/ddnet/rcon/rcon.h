@@ -6,7 +6,7 @@
 /* A vital DDNET_RCON_AUTH_STATUS or DDNET_RCON_LINE. */
 void ddnet_rcon_see(struct protocol_context *ctx, const struct ddnet_message *message);
 /* Whether this message from the client is a proxy_ command of someone who is logged in. */
-bool ddnet_rcon_is_for_us(const struct protocol_context *ctx, const struct ddnet_message *message);
+bool ddnet_rcon_is_for_us(struct protocol_context *ctx, const struct ddnet_message *message);
 void ddnet_rcon_run(struct protocol_context *ctx, const char *line);
 void ddnet_rcon_reply(struct protocol_context *ctx, const struct command *command,
                       const struct command_result *result);

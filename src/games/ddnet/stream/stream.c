@@ -269,6 +269,14 @@ void ddnet_stream_translate(struct ddnet_stream *stream, struct ddnet_header *he
     stream->misses_chunks = false;
 }
 
+bool ddnet_stream_repeats_ack(const struct ddnet_stream *stream, uint16_t *ack,
+                              uint16_t *translated)
+{
+    *ack = on_wire(stream->acked);
+    *translated = stream->shifted ? ddnet_stream_ack(stream) : *ack;
+    return !stream->misses_chunks && !ddnet_stream_lags(stream);
+}
+
 uint16_t ddnet_stream_ack(const struct ddnet_stream *stream)
 {
     return on_wire(settled(stream));

@@ -92,6 +92,9 @@ void ddnet_stream_acknowledge(struct ddnet_stream *stream, const struct ddnet_he
                               uint64_t now_ns);
 /* Turns that header into the one that the sender should get. */
 void ddnet_stream_translate(struct ddnet_stream *stream, struct ddnet_header *header);
+/* Whether a header with the receiver's last ack, and no request, would only be translated. */
+bool ddnet_stream_repeats_ack(const struct ddnet_stream *stream, uint16_t *ack,
+                              uint16_t *translated);
 /* The ack for a packet of our own to the sender. */
 uint16_t ddnet_stream_ack(const struct ddnet_stream *stream);
 
