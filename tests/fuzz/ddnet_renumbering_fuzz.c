@@ -51,6 +51,8 @@ static void play(const struct ddnet_wire *wire, const uint8_t *data, size_t size
     struct chatter chatter = { world_connect_over(world, "192.0.2.1:5000", wire) };
 
     chatter_add_rules(world);
+    if (size % 2)
+        world_offload(world, size % 64 * NS_PER_MS);
     for (size_t i = 0; i < MIN(size, STEPS_MAX); i++)
         take_step(&chatter, data[i] % STEPS, data[i] / STEPS);
     world->loss_percent = 0;

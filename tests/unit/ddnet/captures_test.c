@@ -2,9 +2,11 @@
 #include "support/ddnet_fixture.h"
 
 #include "config/defaults.h"
+#include "games/ddnet/fast/classifier.h"
 #include "games/ddnet/hub/spectator.h"
 #include "games/game.h"
 #include "inspect/pcap.h"
+#include "support/fast_path.h"
 
 #include <string.h>
 
@@ -16,6 +18,8 @@ struct replay {
     size_t datagrams;
     size_t snapshots;
     size_t skimmed;
+    size_t in_game; /* From the first that the kernel forwards. */
+    size_t in_kernel;
 };
 
 static enum direction direction_of(const struct frame *frame)
@@ -67,6 +71,59 @@ static void real_traffic_passes_byte_for_byte(void **state)
     assert_in_range(replay("play_07", pass_unchanged).datagrams, 644, 647);
 }
 
+/* By the decoder: whether it holds nothing but play. */
+static bool is_play(const struct ddnet_wire *wire, const struct frame *frame, uint16_t *ack)
+{
+    struct ddnet_packet packet;
+
+    if (ddnet_packet_read(wire, &packet, frame->data, frame->len) != DDNET_READ ||
+        packet.header.resend)
+        return false;
+    *ack = packet.header.ack;
+    for (const struct ddnet_chunk *c = packet.chunks; c < packet.chunks + packet.chunk_count; c++) {
+        unsigned kind = ddnet_message_of(wire, c->body, c->len).kind;
+
+        if (c->vital || !(kind == DDNET_INPUT || kind == DDNET_INPUTTIMING || kind == DDNET_SNAP ||
+                          kind == DDNET_SNAPSINGLE || kind == DDNET_SNAPEMPTY))
+            return false;
+    }
+    return packet.chunk_count > 0;
+}
+
+static void pass_kernel_first(void *arg, uint64_t unix_ns, const struct frame *frame)
+{
+    struct replay *replay = arg;
+    struct fake_host *host = replay->world->host;
+    struct fast_path path = { .classifier = FAST_NONE };
+    const struct ddnet_pin *pin = (const struct ddnet_pin *)path.words;
+    enum fast_verdict verdict;
+    uint16_t ack;
+
+    if (fake_session(host, ALICE) && !fake_ended(host, ALICE))
+        path = fake_fast_path(host, ALICE, direction_of(frame));
+    verdict = fake_classify(&path, frame->data, frame->len);
+    if (path.classifier != FAST_NONE)
+        assert_int_equal(verdict, is_play(replay->wire, frame, &ack) && ack == pin->ack
+                                      ? FAST_FORWARD
+                                      : FAST_COME_UP);
+    if (verdict == FAST_COME_UP)
+        pass_unchanged(arg, unix_ns, frame);
+    replay->in_kernel += verdict != FAST_COME_UP;
+    replay->in_game += replay->in_kernel > 0;
+}
+
+static void the_kernel_agrees_with_the_decoder_and_keeps_most_of_the_game(void **state)
+{
+    static const char *const names[] = { "play_16", "play_19", "play_07", "lossy_16" };
+
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        struct replay played = replay(names[i], pass_kernel_first);
+
+        print_message("%s: %zu of %zu\n", names[i], played.in_kernel, played.in_game);
+        assert_true(played.in_game > 200 && 100 * played.in_kernel >= 85 * played.in_game);
+    }
+}
+
 static void read_snapshots(void *arg, uint64_t unix_ns, const struct frame *frame)
 {
     static const bool nothing[DDNET_KINDS_MAX];
@@ -105,6 +162,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(real_traffic_passes_byte_for_byte),
+        cmocka_unit_test(the_kernel_agrees_with_the_decoder_and_keeps_most_of_the_game),
         cmocka_unit_test(real_snapshots_are_understood_and_mostly_skimmed),
     };
 

@@ -118,6 +118,44 @@ static void reordering_on_both_legs_does_not_lose_the_count(void **state)
     world_free(chatter.pair->world);
 }
 
+/* Bursts of chat, with play between them that the kernel forwards past what is still waiting. */
+static void talk_amid_play(struct chatter *chatter, unsigned lines, unsigned kinds)
+{
+    for (unsigned said = 0; said < lines; said += 4) {
+        talk(chatter, 4, kinds);
+        world_run(chatter->pair->world, 20 * (said % 28));
+    }
+    assert_true(chatter_settle(chatter));
+    assert_true(chatter_verify(chatter, true));
+    assert_true(chatter->pair->world->in_kernel > lines / 2);
+}
+
+static void every_line_arrives_past_the_kernel_too(void **state)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct chatter chatter = chatter_on_a_bad_network(*state, seed, true);
+
+        world_offload(chatter.pair->world, (seed - 1) * 20 * NS_PER_MS);
+        talk_amid_play(&chatter, 40, 1);
+        talk_amid_play(&chatter, seed == 2 ? 3 * LINES / 2 : 200, CHATTER_KINDS);
+        world_free(chatter.pair->world);
+    }
+}
+
+/* A peer discards a whole packet whose ack is older than the last that it saw. */
+static void the_kernel_gets_no_newer_ack_past_a_line_that_waits(void **state)
+{
+    struct world *world = world_new(route_spec_new(&auto_game));
+    struct chatter chatter = { world_connect_over(world, "192.0.2.1:5000", *state) };
+
+    chatter_add_rules(world);
+    world_offload(world, 60 * NS_PER_MS);
+    talk_amid_play(&chatter, 200, 1);
+    talk_amid_play(&chatter, 200, CHATTER_KINDS);
+    assert_int_equal(chatter.pair->ends[UP].overtaken + chatter.pair->ends[DOWN].overtaken, 0);
+    world_free(world);
+}
+
 #define on_wire(test, wire)                                                                        \
     {                                                                                              \
 #test " on " #wire, test, .initial_state = (void *)&(wire)                                 \
@@ -131,6 +169,8 @@ int main(void)
         on_both_wires(the_first_shift_is_safe_amid_reordering),
         on_both_wires(a_bad_network_and_rules_that_never_match_change_no_byte),
         on_both_wires(reordering_on_both_legs_does_not_lose_the_count),
+        on_both_wires(every_line_arrives_past_the_kernel_too),
+        on_both_wires(the_kernel_gets_no_newer_ack_past_a_line_that_waits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

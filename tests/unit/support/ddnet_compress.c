@@ -6,14 +6,14 @@
 
 #include <string.h>
 
-size_t ddnet_compress(const uint8_t *data, size_t len, uint8_t *out, size_t size)
+size_t ddnet_compress_in(const struct ddnet_wire *wire, const uint8_t *data, size_t len, uint8_t *out, size_t size)
 {
-    size_t at = (size_t)8 * DDNET_HEADER_BYTES;
+    size_t at = (size_t)8 * wire->header_bytes;
 
     memset(out, 0, size);
-    memcpy(out, data, DDNET_HEADER_BYTES);
-    out[0] |= ddnet_wire_06.flag_compressed;
-    for (size_t i = DDNET_HEADER_BYTES; i <= len; i++) {
+    memcpy(out, data, wire->header_bytes);
+    out[0] |= wire->flag_compressed;
+    for (size_t i = wire->header_bytes; i <= len; i++) {
         struct ddnet_code code = i < len ? ddnet_huffman_code(data[i])
                                          : (struct ddnet_code){ DDNET_END_CODE, DDNET_END_BITS };
 

@@ -175,8 +175,11 @@ void ddnet_peer_receive(struct ddnet_peer *peer, const uint8_t *data, size_t len
         (!packet.header.control && !packet.header.resend && packet.chunk_count == 0))
         abort();
     newly_acked = (packet.header.ack - peer->acked) % DDNET_SEQUENCES;
-    if (newly_acked > peer->sequence - peer->acked)
+    if (newly_acked > peer->sequence - peer->acked) {
+        for (size_t i = 0; i < packet.chunk_count; i++)
+            peer->overtaken += packet.chunks[i].vital;
         return;
+    }
     peer->acked += newly_acked;
     if (newly_acked > 0)
         peer->oldest_sent_ns = 0;
@@ -188,6 +191,8 @@ void ddnet_peer_receive(struct ddnet_peer *peer, const uint8_t *data, size_t len
     for (const struct ddnet_chunk *c = packet.chunks; c < packet.chunks + packet.chunk_count; c++) {
         uint64_t ahead = (c->sequence - peer->taken) % DDNET_SEQUENCES;
 
+        if (!c->vital && peer->plays)
+            continue;
         if (!c->vital || ahead == 1) {
             peer->taken += c->vital;
             hear_message(peer, c);

@@ -4,6 +4,7 @@
 #include "games/ddnet/ddnet.h"
 #include "games/ddnet/settings.h"
 #include "relay/remote.h"
+#include "support/fast_path.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -68,26 +69,33 @@ static bool chance(struct world *world, unsigned percent)
     return random_next(&world->random) % 100 < percent;
 }
 
+static void schedule(struct world *world, struct flight *flight)
+{
+    struct flight **place = &world->flights;
+
+    while (*place && (*place)->due_ns <= flight->due_ns)
+        place = &(*place)->next;
+    flight->next = *place;
+    *place = flight;
+}
+
 static void launch(struct pair *pair, enum direction direction, bool past_proxy,
                    const uint8_t *data, size_t len)
 {
     struct world *world = pair->world;
 
     for (int copies = 1 + chance(world, world->duplicate_percent); copies > 0; copies--) {
-        struct flight **place = &world->flights;
         struct flight *flight;
         uint64_t due_ns =
             world->host->now_ns + random_next(&world->random) % (world->jitter_ns + 1);
 
         if (chance(world, world->loss_percent))
             continue;
-        while (*place && (*place)->due_ns <= due_ns)
-            place = &(*place)->next;
         flight = malloc(sizeof *flight + len);
         assert(flight);
-        *flight = (struct flight){ *place, due_ns, pair, direction, past_proxy, len };
+        *flight = (struct flight){ NULL, due_ns, pair, direction, past_proxy, len };
         memcpy(flight->data, data, len);
-        *place = flight;
+        schedule(world, flight);
     }
 }
 
@@ -125,6 +133,27 @@ static void collect(struct world *world, const struct flight *cause)
     world->changed += cause && !forwarded;
 }
 
+void world_offload(struct world *world, uint64_t lateness_ns)
+{
+    world->offloads = true;
+    world->lateness_ns = lateness_ns;
+}
+
+static void pass_kernel(struct world *world, struct flight *flight)
+{
+    struct fast_path path = fake_fast_path(world->host, flight->pair->address, flight->direction);
+
+    if (fake_forward(&path, flight->data, flight->len)) {
+        world->in_kernel++;
+        launch(flight->pair, flight->direction, true, flight->data, flight->len);
+        free(flight);
+        return;
+    }
+    flight->past_kernel = true;
+    flight->due_ns = world->host->now_ns + world->lateness_ns;
+    schedule(world, flight);
+}
+
 void world_deliver(struct world *world)
 {
     collect(world, NULL);
@@ -133,6 +162,10 @@ void world_deliver(struct world *world)
         struct pair *pair = flight->pair;
 
         world->flights = flight->next;
+        if (world->offloads && !flight->past_proxy && !flight->past_kernel) {
+            pass_kernel(world, flight);
+            continue;
+        }
         if (flight->past_proxy) {
             ddnet_peer_receive(&pair->ends[direction_reverse(flight->direction)], flight->data,
                                flight->len);
@@ -144,10 +177,20 @@ void world_deliver(struct world *world)
     }
 }
 
+static void play(struct pair *pair)
+{
+    pair->ends[UP].plays = pair->ends[DOWN].plays = true;
+    ddnet_peer_queue(&pair->ends[UP], ddnet_body_in(pair->wire, "INPUT 1 2 4 0"), false);
+    ddnet_peer_queue(&pair->ends[DOWN], ddnet_body_in(pair->wire, "INPUTTIMING 2 10"), false);
+    ddnet_peer_queue(&pair->ends[DOWN], ddnet_body_in(pair->wire, "SNAPEMPTY"), false);
+}
+
 void world_run(struct world *world, unsigned ms)
 {
     for (unsigned elapsed = 0; elapsed < ms; elapsed += TICK_MS) {
         for (size_t i = 0; i < world->pair_count; i++) {
+            if (world->offloads)
+                play(&world->pairs[i]);
             ddnet_peer_flush(&world->pairs[i].ends[UP], world->host->now_ns);
             ddnet_peer_flush(&world->pairs[i].ends[DOWN], world->host->now_ns);
         }

@@ -23,6 +23,7 @@ struct flight {
     enum direction direction;
     bool past_proxy;
     size_t len;
+    bool past_kernel;
     uint8_t data[];
 };
 
@@ -38,6 +39,11 @@ struct world {
     uint64_t jitter_ns;
     uint64_t random;
     size_t changed; /* Datagrams that did not leave the proxy as they came, or were its own. */
+
+    /* After world_offload(). */
+    bool offloads;
+    uint64_t lateness_ns;
+    size_t in_kernel;
 };
 
 /* Takes over the reference to `spec`; its protocol chooses between auto and strict. */
@@ -48,6 +54,12 @@ struct ddnet_settings *world_settings(struct world *world);
 /* Appends a rule for a message in the direction in which it travels. `contains` may be NULL. */
 struct rule *world_add_rule(struct world *world, unsigned message, const char *contains,
                             enum rule_action action, const char *argument);
+
+/*
+ * From now on the ends send inputs and snapshots, the kernel forwards what the protocol lets it,
+ * and all else reaches the protocol this much later.
+ */
+void world_offload(struct world *world, uint64_t lateness_ns);
 
 /* A client that has shaken hands and nothing more. `address` must outlive the world. */
 struct pair *world_connect(struct world *world, const char *address);
