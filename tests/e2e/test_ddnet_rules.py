@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.offload import start_offloading
 from harness.reload import reload
 
 LINES = 2000
@@ -32,14 +33,20 @@ def chat_of(peer):
     return re.findall(r"alice: (line .*)", peer.stdout.text)
 
 
-def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet):
+@pytest.mark.parametrize("offloads", [False, True])
+def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet, offloads):
     server = ddnet.server(8310)
-    proxy = midlane.start(config=CONFIG)
+    config = CONFIG
+    if offloads:
+        # A session with a link is not offloaded, so the loss comes from a midlane in front.
+        behind = start_offloading(midlane, "--protocol", "auto", config=CONFIG)
+        config = 'listen = "127.0.0.1:8302"\nserver = "127.0.0.1:8303"\nprotocol = "raw"'
+    proxy = midlane.start(config=config)
     alice = ddnet.client(proxy.address, "alice")
     # The client shows nobody's chat before its first snapshots, after which it sends a ping.
     alice.wait_for("got pong")
     # A lost ACCEPT would hang the join, so the loss begins here.
-    reload(proxy, 'netem = "loss=10%"\n' + CONFIG)
+    reload(proxy, 'netem = "loss=10%"\n' + config)
 
     said = [f"line {number} {KINDS[number % len(KINDS)]}" for number in range(LINES)]
     for start in range(0, LINES, WINDOW):
@@ -56,6 +63,7 @@ def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet):
     assert alice.stdout.text.count("seen going up") == LINES // len(KINDS)
     assert alice.stdout.text.count("seen down") == LINES // len(KINDS)
     assert proxy.totals()["dropped_link_loss"] > 0
+    assert not offloads or behind.totals()["offloaded"] > 0
 
 
 @pytest.mark.newest
