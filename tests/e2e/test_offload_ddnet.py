@@ -53,15 +53,15 @@ def test_a_real_client_plays_through_the_kernel(midlane, ddnet19, scheme, cookie
     for line in "one", "darn", "two":
         alice.say(line)
     alice.wait_for("alice: two")
-    mute = admin.post("/v1/mutes", {"ip": "127.0.0.1", "seconds": 600, "reason": "hush"})
+    mute = admin.post("/v1/sanctions", {"kind": "mute", "ip": "127.0.0.1", "reason": "hush"})
     alice.wait_for("hush")
     if not is_spliced:
         wait_in_kernel(admin, "up", "down")
     alice.say("three")
     alice.console(f"rcon_auth {PASSWORDS['admin']}")
     server.wait_for("authed")
-    admin.delete(f"/v1/mutes/{mute['ip']}")
-    alice.wait_for("(?i)no longer muted|unmuted|may chat")
+    admin.delete(f"/v1/sanctions/{mute['sanction']['id']}")
+    alice.wait_for("no longer muted")
     alice.say("four")
     alice.wait_for("alice: four")
 
@@ -69,17 +69,11 @@ def test_a_real_client_plays_through_the_kernel(midlane, ddnet19, scheme, cookie
     assert (admin.process.totals().get("offloaded", 0) == 0) == is_spliced
 
 
-def test_a_login_lasts_while_only_the_kernel_hears_the_server(midlane, ddnet):
-    server = ddnet.server(8310)
-    admin = start(midlane)
-    alice = ddnet.client(MAIN, "alice")
-    alice.console(f"rcon_auth {PASSWORDS['admin']}")
-    server.wait_for("authed")
-    # At 25 snapshots a second, longer than a login outlasts a silent server.
-    wait_in_kernel(admin, "down", count=25 * 7)
-    alice.console("rcon proxy_kick_ip 127.0.0.1 enough")
-    alice.wait_disconnect()
-    assert admin.process.log("session closed", reason="kicked")
+def test_auto_says_that_another_game_stays_in_user_space(midlane, udp):
+    udp.echo(8310)
+    relay = start(midlane).process
+    assert udp.client(MAIN).ask(b"hello") == b"hello"
+    assert "--protocol raw" in relay.wait_log("not offloaded")["reason"]
 
 
 def test_a_new_rule_takes_its_direction_back(midlane, ddnet):
@@ -93,7 +87,7 @@ def test_a_new_rule_takes_its_direction_back(midlane, ddnet):
     before = kernel_count(admin, "up")
     wait_in_kernel(admin, "down")
     assert kernel_count(admin, "up") == before > 0
-    assert admin.get("/v1/rules")["rules"][0]["hits"] > 0
+    assert admin.get("/v1/rules")[0]["hits"] > 0
 
 
 class Scripted:
@@ -201,7 +195,7 @@ def test_no_disguised_line_passes(midlane, ddnet19, udp, kind, guard):
     alice = kind(udp.client(MAIN, "127.1.0.1"), "alice")
     alice.deliver(alice.say_body("hello"))
     if guard == "mute":
-        admin.post("/v1/mutes", {"ip": "127.1.0.1", "seconds": 600})
+        admin.post("/v1/sanctions", {"kind": "mute", "ip": "127.1.0.1", "seconds": 600})
 
     def input_stays_in_kernel():
         before = kernel_count(admin, "up")

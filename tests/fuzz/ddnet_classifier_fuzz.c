@@ -23,11 +23,9 @@ static void require(bool holds)
 static struct fast_path path_of(const struct ddnet_wire *wire, uint32_t token)
 {
     /* INPUT and two kinds of snapshot, in either dialect. */
-    struct ddnet_pin pin = { { .token = token },
-                             1ull << 33 | 1ull << 41 | 1 << 13 | 1 << 15,
-                             TOKEN_OUT,
-                             ACK,
-                             ACK_OUT };
+    struct ddnet_pin pin = {
+        { .token = token }, 1ull << 33 | 1ull << 41 | 1 << 13 | 1 << 15, TOKEN_OUT, ACK, ACK_OUT
+    };
     struct fast_path path = { .classifier = DDNET_CLASSIFIER };
 
     if (wire->trailer_bytes)

@@ -205,6 +205,7 @@ const struct protocol ddnet_protocol = {
     .admit = ddnet_admit,
     .refuse = ddnet_turn_away,
     .datagram = datagram,
+    .fast_obstacle = ddnet_fast_obstacle,
     .fast_path = ddnet_fast_path,
     .wake = wake,
     .obey = obey,

@@ -23,7 +23,8 @@ struct ddnet_route {
     struct ddnet_queries queries;  /* First, as listing/queries.h asks. */
     struct ddnet_listing *listing; /* NULL until it first registers. */
 
-    bool strict; /* Whatever is not read, and 0.7 unless allowed, is turned away. */
+    bool strict;               /* Whatever is not read, and 0.7 unless allowed, is turned away. */
+    bool carries_another_game; /* By the last answer to a client that is not a player. */
     struct list players;
     struct ddnet_flood flood;
 

@@ -12,7 +12,8 @@
 #define TIMING "\0\3\x13\1\2"
 #define SNAPSHOT "\0\3\x0d\1\2"
 
-static bool goes_fast(struct world *world, enum direction direction, const uint8_t *data, size_t len)
+static bool goes_fast(struct world *world, enum direction direction, const uint8_t *data,
+                      size_t len)
 {
     struct fast_path path = fake_fast_path(world->host, ALICE, direction);
     bool plain = fake_classify(&path, data, len) != FAST_COME_UP;

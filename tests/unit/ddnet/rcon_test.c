@@ -306,6 +306,33 @@ static void a_login_lapses_once_the_server_has_fallen_silent(void **state)
     assert_heard(alice, UP, "RCON_CMD proxy_status\n");
 }
 
+static uint64_t forwarded_just_now(const struct session *session, enum direction direction)
+{
+    return session->shard->worker->now_ns;
+}
+
+static void leave_alone(struct session *session)
+{
+}
+
+static void a_login_lasts_while_only_the_kernel_hears_the_server(void **state)
+{
+    struct offload_hooks kernel = { leave_alone, forwarded_just_now, leave_alone, leave_alone };
+    struct world *world = *state;
+    struct pair *alice = join_as(world, "Admin");
+
+    world->host->shard->spec->timeout_ns = 300 * NS_PER_S;
+    fake_advance(world->host, 120 * NS_PER_S);
+    world->host->shard->engine->offload = &kernel;
+    pair_session(alice)->flows = (struct session_flows *)&kernel;
+    ddnet_peer_queue(&alice->ends[UP], ddnet_body_of("RCON_CMD proxy_status"), true);
+    ddnet_peer_flush(&alice->ends[UP], world->host->now_ns);
+    world_deliver(world);
+    pair_session(alice)->flows = NULL;
+    world->host->shard->engine->offload = NULL;
+    assert_int_equal(world->host->command_count, 1);
+}
+
 static const char *log_in_with(struct pair *pair, const char *line)
 {
     pair_send(pair, DOWN, "RCON_AUTH_STATUS 1 1");
@@ -399,6 +426,7 @@ int main(void)
         auto_test(an_id_is_forgotten_when_it_may_have_changed_hands),
         auto_test(a_logout_counts_even_while_it_waits_its_turn),
         auto_test(a_login_lapses_once_the_server_has_fallen_silent),
+        auto_test(a_login_lasts_while_only_the_kernel_hears_the_server),
         auto_test(the_login_line_that_names_a_role_is_known_too),
         auto_test(another_role_has_only_the_rights_that_it_is_given),
         auto_test(another_role_ranks_by_its_rights),

@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-size_t ddnet_compress_in(const struct ddnet_wire *wire, const uint8_t *data, size_t len, uint8_t *out, size_t size)
+size_t ddnet_compress_in(const struct ddnet_wire *wire, const uint8_t *data, size_t len,
+                         uint8_t *out, size_t size)
 {
     size_t at = (size_t)8 * wire->header_bytes;
 

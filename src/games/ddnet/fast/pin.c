@@ -37,7 +37,8 @@ static bool is_settled(const struct ddnet_player *player)
 {
     const struct ddnet_takeover *takeover = &player->takeover;
 
-    return player->online && !takeover->tokenless_answered && !takeover->sixup_contests &&
+    return player->online && player->introduction.step == DDNET_INTRODUCED &&
+           !takeover->tokenless_answered && !takeover->sixup_contests &&
            !(player->has_offer && player->dialect == DDNET_DIALECT_SIXUP);
 }
 
@@ -47,6 +48,16 @@ static bool may_go_fast(const struct ddnet_player *player)
     return is_settled(player) && !player->conduct.is_kicked &&
            ddnet_hub_deadline(player) == NEVER &&
            !(player->translates_token && player->dialect != DDNET_DIALECT_SIXUP);
+}
+
+/* Such a session could still turn into DDNet's, and so cannot go unseen. */
+const char *ddnet_fast_obstacle(struct protocol_context *ctx)
+{
+    const struct ddnet_route *route = ddnet_route_of(ctx);
+
+    return route->carries_another_game && list_empty(&route->players)
+               ? "--protocol auto reads traffic that it does not know (--protocol raw does not)"
+               : NULL;
 }
 
 void ddnet_fast_path(struct protocol_context *ctx, struct fast_path paths[DIRECTIONS])
@@ -59,8 +70,9 @@ void ddnet_fast_path(struct protocol_context *ctx, struct fast_path paths[DIRECT
         uint32_t token = player->tokens[direction];
         struct ddnet_pin pin = { .allowed = allowed_ids(ctx, direction), .token_out = token };
 
-        if (!pin.allowed || !ddnet_stream_repeats_ack(&player->streams[direction_reverse(direction)],
-                                                      &pin.ack, &pin.ack_out))
+        if (!pin.allowed ||
+            !ddnet_stream_repeats_ack(&player->streams[direction_reverse(direction)], &pin.ack,
+                                      &pin.ack_out))
             continue;
         if (player->dialect != DDNET_DIALECT_SIXUP)
             pin.token = ddnet_token_tail_of(token);

@@ -163,6 +163,8 @@ static enum drop pass_to_stranger(struct protocol_context *ctx, enum ddnet_shape
 {
     struct ddnet_route *route = ddnet_route_of(ctx);
 
+    route->carries_another_game = !route->strict && shape == DDNET_SHAPE_OTHER &&
+                                  !ddnet_player_of(ctx) && ctx->session->trust == TRUST_UNKNOWN;
     if (ctx->session->trust == TRUST_PROVEN ||
         !(route->strict || shape == DDNET_SHAPE_CONNLESS || shape == DDNET_SHAPE_SIXUP_CONNLESS))
         return DROP_NONE;
