@@ -62,3 +62,10 @@ enum fast_verdict {
 #endif
 
 #define FAST_INLINE static inline __attribute__((always_inline, unused))
+
+/* Modulo a power of two. The compiler must not mask earlier, where a verifier loses sight of it. */
+FAST_INLINE __u64 fast_index(__u64 index, __u64 count)
+{
+    __asm__ volatile("" : "+r"(index));
+    return index & (count - 1);
+}

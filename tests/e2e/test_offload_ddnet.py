@@ -60,7 +60,7 @@ def test_a_real_client_plays_through_the_kernel(midlane, ddnet19, scheme, cookie
     alice.say("three")
     alice.console(f"rcon_auth {PASSWORDS['admin']}")
     server.wait_for("authed")
-    admin.delete(f"/v1/sanctions/{mute['sanction']['id']}")
+    admin.delete(f"/v1/sanctions/{mute['id']}")
     alice.wait_for("no longer muted")
     alice.say("four")
     alice.wait_for("alice: four")

@@ -37,8 +37,7 @@ _Static_assert(sizeof(struct ddnet_fast_table) <= FAST_TABLE_BYTES, "the table m
 /* Room for three timings, and the header and id of a snapshot. */
 enum { DDNET_FAST_CHUNKS = 4, DDNET_FAST_BYTES = 32, DDNET_TIMING_BYTES_MAX = 10 };
 
-/* The scratch. What passes through the volatile fields looks the same on all paths to a verifier.
- */
+/* The scratch. Offsets pass through it, since Linux 6.1 wants them alike on all paths. */
 struct __attribute__((may_alias)) ddnet_fast_start {
     __u8 bytes[DDNET_FAST_BYTES]; /* With which the chunks begin. */
     volatile __u64 count;
@@ -74,7 +73,7 @@ FAST_INLINE bool ddnet_fast_ends_in(const struct ddnet_token_tail *token, const 
     return ddnet_token_tail_matches(token, low, high);
 }
 
-/* Decodes `wanted` bytes from bit start->place on, or as many as the head has. */
+/* Decodes `wanted` bytes from start->place on, or as many as the head has. */
 FAST_INLINE void ddnet_fast_decode(const struct fast_datagram *datagram,
                                    const struct ddnet_fast_table *table,
                                    struct ddnet_fast_start *start, __u64 wanted)
@@ -82,7 +81,7 @@ FAST_INLINE void ddnet_fast_decode(const struct fast_datagram *datagram,
     enum { HEAD_MASK = FAST_HEAD_BYTES - 1, SECOND_MASK = (1 << DDNET_SECOND_BITS) - 1 };
     const __u8 *head = datagram->head;
     __u64 end = 8 * (__u64)(datagram->len < FAST_HEAD_BYTES ? datagram->len : FAST_HEAD_BYTES);
-    __u64 bit = start->place;
+    __u64 bit = 8 * start->place;
 
     start->count = 0;
     FAST_UNROLL
@@ -91,10 +90,9 @@ FAST_INLINE void ddnet_fast_decode(const struct fast_datagram *datagram,
         __u64 bits = (head[at & HEAD_MASK] | (__u64)head[(at + 1) & HEAD_MASK] << 8 |
                       (__u64)head[(at + 2) & HEAD_MASK] << 16) >>
                      bit % 8;
-        __u64 first = table->first[bits % (1 << DDNET_FIRST_BITS)];
-        __u64 leaf = table->leaves[((first >> DDNET_SECOND_BITS) +
-                                    (bits >> DDNET_FIRST_BITS & first & SECOND_MASK)) %
-                                   DDNET_LEAVES];
+        __u64 first = table->first[fast_index(bits, 1 << DDNET_FIRST_BITS)];
+        __u64 second = bits >> DDNET_FIRST_BITS & first & SECOND_MASK;
+        __u64 leaf = table->leaves[fast_index((first >> DDNET_SECOND_BITS) + second, DDNET_LEAVES)];
 
         bit += leaf & 0xf;
         if (leaf == 0 || bit > end)
@@ -138,7 +136,6 @@ FAST_INLINE enum fast_verdict ddnet_classify(struct fast_datagram *datagram, con
     struct ddnet_fast_start *start = (struct ddnet_fast_start *)datagram->scratch;
     __u8 *head = datagram->head;
     bool sixup = pin->token.count == 0;
-    __u64 header_bytes = sixup ? 7 : 3;
     __u64 flags = head[0] & FLAG_BITS;
     __u64 len = datagram->len;
 
@@ -151,14 +148,11 @@ FAST_INLINE enum fast_verdict ddnet_classify(struct fast_datagram *datagram, con
               : !ddnet_fast_ends_in(&pin->token, datagram->tail, flags))
         return FAST_COME_UP;
 
+    start->place = sixup ? 7 : 3;
     if (flags) {
-        start->place = 8 * header_bytes;
         ddnet_fast_decode(datagram, table, start, 3 + (head[2] - 1u) * DDNET_TIMING_BYTES_MAX);
     } else {
-        if (sixup)
-            __builtin_memcpy(start->bytes, head + 7, DDNET_FAST_BYTES);
-        else
-            __builtin_memcpy(start->bytes, head + 3, DDNET_FAST_BYTES);
+        __builtin_memcpy(start->bytes, head + start->place % 8, DDNET_FAST_BYTES);
         start->count = len - 7 < DDNET_FAST_BYTES ? len - 7 : DDNET_FAST_BYTES;
     }
     if (!ddnet_fast_chunks_pass(start, head[2], sixup ? 6 : 4, pin->allowed) ||
