@@ -5,7 +5,9 @@
 #include "fuzz.h"
 
 #include "config/defaults.h"
+#include "games/common/cookie.h"
 #include "games/ddnet/settings.h"
+#include "games/ddnet/wire/sixup_control.h"
 #include "games/game.h"
 #include "relay/remote.h"
 #include "support/ddnet_chatter.h"
@@ -14,7 +16,7 @@
 
 #define CLIENT "192.0.2.1:5000"
 
-enum step { AS_IT_IS, WITH_TOKEN, NEXT_VITAL, NOT_VITAL, ORDER, REPLY, WAIT, STEPS = 8 };
+enum step { AS_IT_IS, WITH_TOKEN, NEXT_VITAL, NOT_VITAL, ORDER, REPLY, WAIT, ECHO, STEPS };
 
 static void send_chunk(struct world *world, enum direction direction, struct ddnet_chunk chunk)
 {
@@ -40,6 +42,25 @@ static void send_with_token(struct world *world, enum direction direction, struc
     writer_be32(&w, sender->sends_token);
     writer_bytes(&w, bytes.data + before, bytes.len - before);
     fake_deliver(world->host, CLIENT, direction, data, w.len);
+}
+
+/* The client starts afresh with a cookie, and its later packets carry that. */
+static void echo_cookie(struct world *world)
+{
+    struct fake_host *host = world->host;
+    struct ddnet_peer *client = &world->pairs[0].ends[UP];
+    struct peer peer = { fake_addr(CLIENT), host->shard->view.listen };
+    uint8_t data[DDNET_SIXUP_REQUEST_BYTES];
+    struct writer w = writer_of(data, sizeof data);
+
+    world_settings(world)->cookies = DDNET_COOKIES_ALWAYS;
+    fake_reload(host, NULL);
+    client->sends_token = cookie_make(&host->shard->view.cookie_key, &peer, host->now_ns);
+    if (client->wire == &ddnet_wire_07)
+        ddnet_sixup_control_write(&w, UP, DDNET_CONNECT, client->sends_token, client->takes_token);
+    else
+        ddnet_control_write(&w, client->wire, DDNET_ACCEPT, 0, NULL, client->sends_token);
+    fake_deliver(host, CLIENT, UP, data, w.len);
 }
 
 static void give_order(struct fake_host *host, size_t choice)
@@ -111,6 +132,8 @@ static void play(const struct ddnet_wire *wire, const uint8_t *data, size_t size
             give_order(world->host, choice / STEPS);
         else if (step == REPLY)
             give_reply(world->host, choice / STEPS);
+        else if (step == ECHO)
+            echo_cookie(world);
         else
             fake_advance(world->host, NS_PER_MS * 10 * choice);
     }
