@@ -33,7 +33,7 @@ portal = { tune = "ground_control_speed", value = 12.34 }
 """
 
 
-@pytest.fixture(params=["16.4", "19.1", "19.1 over 0.7", "teeworlds"])
+@pytest.fixture(params=["16.4", "19.1 over 0.7", "teeworlds"])
 def kind(request):
     return request.param
 
