@@ -124,7 +124,7 @@ def test_a_player_who_changes_queue_is_not_overtaken_by_their_later_datagrams(mi
     player = udp.client(relay.address)
     player.send(b"hello")
     upstream = server.receive_from()[1]
-    backlog = min(3000, int(Path("/proc/sys/net/core/rmem_max").read_text()) // 1024)
+    backlog = min(3000, server.socket.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2048)
     moves = [b"move %d" % number for number in range(20)]
     relay.freeze()
     server.send(b"welcome", upstream)
@@ -175,9 +175,11 @@ def test_overflow_of_the_players_own_queue_is_counted(midlane, udp, server):
 @pytest.mark.parametrize("optmem_max, players", [(131072, SEATS + 50), (2048, 300)])
 def test_players_beyond_the_seats_are_served_with_the_strangers(midlane, udp, network, server,
                                                                 crowd, optmem_max, players):
-    if not Path("/proc/sys/net/core/optmem_max").exists():
-        pytest.skip("a namespace has its own optmem_max from Linux 6.8")
-    network.local.sysctl("net.core.optmem_max", optmem_max)
+    # An older kernel has one value for all namespaces, which the larger crowd exceeds either way.
+    if Path("/proc/sys/net/core/optmem_max").exists():
+        network.local.sysctl("net.core.optmem_max", optmem_max)
+    else:
+        optmem_max, players = None, SEATS + 50
     admin = relay_with_admin(midlane, server.address, *RAW)
     relay, address = admin.process, admin.process.address
 
@@ -190,7 +192,9 @@ def test_players_beyond_the_seats_are_served_with_the_strangers(midlane, udp, ne
         assert all_ask(range(first, first + 50)) == {crowd.receive() for _ in range(50)}
     warning = relay.wait_log("the players' queue is full")
     seats = int(warning["seats"])
-    assert seats == SEATS if players > SEATS else 50 < seats < 256 and "optmem" in warning["cause"]
+    print(f"{seats} seats")
+    assert seats in {131072: [SEATS], 2048: range(50, 256), None: range(50, SEATS + 1)}[optmem_max]
+    assert ("optmem_max" in warning["cause"]) == (seats < SEATS)
     wait_seated(admin, seats)
     relay.freeze()
     fill(udp, address)
