@@ -10,9 +10,10 @@
 struct source_prefix {
     struct table_node node;
     struct ip ip;
-    uint32_t sessions;
+    uint32_t sessions; /* Of any trust, so that a proof needs no memory. */
+    uint32_t proven_count;
     uint32_t unanswered_count;
-    struct list unanswered; /* Oldest first. The other sessions are proven. */
+    struct list unanswered; /* Oldest first. */
 };
 
 bool capacity_init(struct shard *shard)
@@ -39,15 +40,16 @@ bool capacity_prefix_is_full(const struct shard *shard, const struct peer *peer)
     uint32_t cap = shard->spec->max_sessions_per_ip;
     const struct source_prefix *prefix = cap ? source_prefix_of(shard, peer) : NULL;
 
-    return prefix && prefix->sessions - prefix->unanswered_count >= cap;
+    return prefix && prefix->proven_count >= cap;
 }
 
 struct session *capacity_prefix_victim(const struct shard *shard, const struct peer *peer)
 {
     uint32_t cap = shard->spec->max_sessions_per_ip;
     const struct source_prefix *prefix = cap ? source_prefix_of(shard, peer) : NULL;
-    struct list *oldest =
-        prefix && prefix->sessions >= cap ? list_first(&prefix->unanswered) : NULL;
+    struct list *oldest = prefix && prefix->proven_count + prefix->unanswered_count >= cap
+                              ? list_first(&prefix->unanswered)
+                              : NULL;
 
     return oldest ? CONTAINER_OF(oldest, struct session, in_prefix) : NULL;
 }
@@ -64,13 +66,33 @@ static bool count_in(struct session *session)
         list_init(&prefix->unanswered);
         table_insert(&session->shard->source_prefixes, prefix);
     }
-    if (!session->proven) {
-        list_append(&prefix->unanswered, &session->in_prefix);
-        prefix->unanswered_count++;
-    }
     prefix->sessions++;
     session->counted = true;
     return true;
+}
+
+static void give_up_place(struct source_prefix *prefix, struct session *session)
+{
+    prefix->proven_count -= session->counted_proven;
+    prefix->unanswered_count -= list_linked(&session->in_prefix);
+    session->counted_proven = false;
+    list_remove(&session->in_prefix);
+}
+
+/* A handshake takes none: it lasts a client's round trip, in which forged ones would push it out.
+ */
+static void take_place(struct session *session)
+{
+    struct source_prefix *prefix = source_prefix_of(session->shard, &session->view.peer);
+
+    give_up_place(prefix, session);
+    if (session->proven) {
+        session->counted_proven = true;
+        prefix->proven_count++;
+    } else if (session->listed_trust == TRUST_UNKNOWN) {
+        list_append(&prefix->unanswered, &session->in_prefix);
+        prefix->unanswered_count++;
+    }
 }
 
 static void count_out(struct session *session)
@@ -78,21 +100,19 @@ static void count_out(struct session *session)
     struct source_prefix *prefix =
         session->counted ? source_prefix_of(session->shard, &session->view.peer) : NULL;
 
+    if (!prefix)
+        return;
     session->counted = false;
-    if (prefix && list_linked(&session->in_prefix))
-        prefix->unanswered_count--;
-    list_remove(&session->in_prefix);
-    if (prefix && --prefix->sessions == 0) {
+    give_up_place(prefix, session);
+    if (--prefix->sessions == 0) {
         table_remove(&session->shard->source_prefixes, prefix);
         free(prefix);
     }
 }
 
-/* A handshake takes a client's round trip, in which forged ones would push it out. */
 static bool should_count(const struct session *session)
 {
-    return session->shard->spec->max_sessions_per_ip && session->state == SESSION_LIVE &&
-           session->listed_trust >= TRUST_UNKNOWN;
+    return session->shard->spec->max_sessions_per_ip && session->state == SESSION_LIVE;
 }
 
 static void unlist_evictable(struct session *session)
@@ -109,7 +129,7 @@ static void list_evictable(struct session *session, enum evictable evictable)
     list_append(&session->shard->evictable[evictable], &session->evictable);
 }
 
-bool capacity_list(struct session *session)
+enum drop capacity_list(struct session *session)
 {
     struct shard *shard = session->shard;
 
@@ -121,11 +141,17 @@ bool capacity_list(struct session *session)
     else if (session->listed_trust == TRUST_HANDSHAKE)
         list_evictable(session, EVICT_HANDSHAKE);
 
-    if (!should_count(session) || session->proven == list_linked(&session->in_prefix))
+    if (!should_count(session)) {
         count_out(session);
-    if (!should_count(session) || session->counted)
-        return true;
-    return !capacity_prefix_is_full(shard, &session->view.peer) && count_in(session);
+        return DROP_NONE;
+    }
+    if (!session->counted && !count_in(session))
+        return DROP_NO_MEMORY;
+    if (session->listed_trust >= TRUST_UNKNOWN && !session->counted_proven &&
+        capacity_prefix_is_full(shard, &session->view.peer))
+        return DROP_IP_CAP;
+    take_place(session);
+    return DROP_NONE;
 }
 
 void capacity_unlist(struct session *session)
@@ -136,8 +162,8 @@ void capacity_unlist(struct session *session)
 
 void capacity_recount(struct session *session)
 {
-    if (should_count(session) && !session->counted)
-        count_in(session);
+    if (should_count(session) && !session->counted && count_in(session))
+        take_place(session);
 }
 
 static bool is_unanswered(const struct session *session)

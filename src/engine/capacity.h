@@ -11,9 +11,9 @@ void capacity_fini(struct shard *shard);
 
 /*
  * Files a session under its state and trust, as one that may give way, and under its source prefix.
- * Returns false if it now counts toward a prefix that has no room for it.
+ * Returns why it cannot stay, such as a prefix that has no room for it now that it counts.
  */
-bool capacity_list(struct session *session);
+enum drop capacity_list(struct session *session);
 void capacity_unlist(struct session *session);
 /* After a reload: counts it under a new cap, over which those playing still stay. */
 void capacity_recount(struct session *session);

@@ -111,15 +111,18 @@ static void set_proven(struct session *session, bool proven)
 
 static void change_trust(struct session *session)
 {
+    enum drop why;
+
     session->listed_trust = (uint8_t)session->view.trust;
     if (!session->announced && session->listed_trust >= TRUST_UNKNOWN)
         announce(session);
     set_proven(session, session_is_proven(session));
-    if (capacity_list(session))
-        return;
-    session_end(session, END_EVICTED, drop_name(DROP_IP_CAP));
-    call_order(session,
-               &(struct order){ .kind = ORDER_STOP,
+    why = capacity_list(session);
+    if (why != DROP_NONE)
+        session_end(session, END_EVICTED, drop_name(why));
+    if (why == DROP_IP_CAP)
+        call_order(session, &(struct order){
+                                .kind = ORDER_STOP,
                                 .reason = "Too many players from your address are here already" });
 }
 
@@ -197,8 +200,8 @@ static enum drop equip(struct session *session)
     why = shard->transport->connect(session);
     session->connected = why == DROP_NONE;
     /* After `connect`, in which the transport may have put it on a named link. */
-    if (session->connected && !(links_follow_route(session) && capacity_list(session)))
-        return DROP_NO_MEMORY;
+    if (session->connected)
+        why = links_follow_route(session) ? capacity_list(session) : DROP_NO_MEMORY;
     return why;
 }
 

@@ -55,7 +55,8 @@ struct session {
     bool pooled : 1;
     bool proven : 1; /* session_is_proven(), as last acted on. */
     bool holds_socket : 1;
-    bool counted : 1; /* Toward its source prefix's cap. */
+    bool counted : 1; /* Under its source prefix. */
+    bool counted_proven : 1;
     bool named : 1;
     bool offloaded : 1;
     bool path_narrowed : 1; /* Since its way through the kernel was looked up. */

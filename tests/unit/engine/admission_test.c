@@ -162,6 +162,26 @@ static void the_unanswered_give_way_to_a_newcomer_from_their_address(void **stat
     assert_int_equal(host->sockets, 2);
 }
 
+static void a_new_cap_for_an_address_counts_its_players_and_lets_them_stay(void **state)
+{
+    struct fake_host *host = *state;
+    struct route_spec *capped = scripted_spec("main", 8303, "10.0.0.2:8310");
+
+    for (unsigned port = 1; port <= 2; port++) {
+        scripted_say(host, alice_at(port), UP, "hello");
+        scripted_say(host, alice_at(port), DOWN, "hi");
+    }
+    capped->max_sessions_per_ip = 1;
+    fake_reload(host, capped);
+    for (unsigned port = 1; port <= 2; port++) {
+        scripted_say(host, alice_at(port), UP, "prove");
+        assert_null(fake_ended(host, alice_at(port)));
+        assert_int_equal(scripted_say(host, ALICE, UP, "hello"), DROP_IP_CAP);
+        fake_close(host, fake_session(host, alice_at(port)));
+    }
+    assert_int_equal(scripted_say(host, ALICE, UP, "hello"), DROP_NONE);
+}
+
 static void find_shard(struct shard *shard, void *out)
 {
     *(struct shard **)out = shard;
@@ -233,6 +253,7 @@ int main(void)
         SCRIPTED_TEST(the_cap_for_an_address_counts_no_query_and_covers_an_ipv6_network),
         SCRIPTED_TEST(forged_handshakes_neither_lock_an_address_out_nor_push_its_own_out),
         SCRIPTED_TEST(the_unanswered_give_way_to_a_newcomer_from_their_address),
+        SCRIPTED_TEST(a_new_cap_for_an_address_counts_its_players_and_lets_them_stay),
         SCRIPTED_TEST(a_flood_gives_its_sockets_to_another_route_and_players_keep_theirs),
         SCRIPTED_TEST(the_last_socket_goes_to_a_player_of_another_route_but_not_to_a_query),
     };
