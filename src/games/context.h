@@ -65,6 +65,7 @@ struct protocol_session {
     struct peer peer;
     struct addr source; /* What the server sees. */
     uint8_t auto_place; /* games/auto.c notes here which game has claimed it. */
+    bool resume_state_changed;
 };
 
 struct protocol_context {
@@ -138,6 +139,12 @@ void protocol_record_input(struct protocol_context *ctx, struct player_input *in
 static inline void protocol_wake_route_by(struct protocol_context *ctx, uint64_t deadline_ns)
 {
     ctx->route->deadline_ns = MIN(ctx->route->deadline_ns, deadline_ns);
+}
+enum { RESUME_STATE_BYTES = 512 };
+/* What `keep_for_crash` would save is no longer what it saved. */
+static inline void protocol_resume_state_changed(struct protocol_context *ctx)
+{
+    ctx->session->resume_state_changed = true;
 }
 /* Unpredictable, for challenges. */
 uint64_t protocol_random(struct protocol_context *ctx);

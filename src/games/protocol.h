@@ -14,6 +14,8 @@
 #include "model/route_spec.h"
 #include "moderation/sanction.h"
 
+struct saved;
+
 /* Why the relay turns a newcomer away. */
 struct refusal {
     /*
@@ -84,6 +86,8 @@ struct protocol {
     const char *(*fast_obstacle)(struct protocol_context *ctx);
     /* Fills in `info`, which starts zeroed, and does nothing else. */
     void (*describe_listing)(struct protocol_context *ctx, struct listing_info *info);
+    /* Saves or restores its state, and sends nothing. After route_open, and before any session. */
+    void (*route_keep)(struct protocol_context *ctx, struct saved *saved);
     /*
      * Every datagram from ctx->peer, before sessions, bans, `allow` and limits, as a master's
      * challenge needs. DROP_NONE lets it go on, and must leave all as it was.
@@ -129,6 +133,15 @@ struct protocol {
     bool (*after_end)(struct protocol_context *ctx, const uint8_t *data, size_t len);
     /* Sets info->protocol (preset to "raw"), info->abilities and info->name. */
     void (*describe)(const struct protocol_session *session, struct session_info *info);
+    /* Saves or restores all of its state, and sends nothing. `close` follows even on failure. */
+    void (*keep)(struct protocol_context *ctx, struct saved *saved);
+    /*
+     * The same for the little that it needs after a crash, in at most RESUME_STATE_BYTES. It is
+     * saved again, before the event's datagrams leave, after protocol_resume_state_changed().
+     */
+    void (*keep_for_crash)(struct protocol_context *ctx, struct saved *saved);
+    /* Once the route and all its sessions are restored. It may send, and end the session. */
+    void (*resume)(struct protocol_context *ctx, bool crashed);
     /* Frees the state. Sends nothing. The relay frees the session's name itself, when it ends. */
     void (*close)(struct protocol_context *ctx);
 };
