@@ -36,8 +36,10 @@ static void keep_thing(struct saved *saved, struct thing *thing)
 
 static struct thing example(void)
 {
+    static char note[] = "a note";
+
     return (struct thing){
-        255, INT64_MIN, true, "seven b", "a note", { .port = 8303 }, { UINT64_MAX, 128 }, 2, 9,
+        255, INT64_MIN, true, "seven b", note, { .port = 8303 }, { UINT64_MAX, 128 }, 2, 9,
     };
 }
 
