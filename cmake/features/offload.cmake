@@ -29,6 +29,7 @@ endfunction()
 
 set(program ${PROJECT_BINARY_DIR}/forward.bpf.o)
 midlane_kernel_program(${program})
-target_sources(midlane_core PRIVATE ${offload_dir}/forwarder.c ${offload_dir}/hook.c ${program}.c)
+target_sources(midlane_core PRIVATE ${offload_dir}/forwarder.c ${offload_dir}/hook.c
+  ${offload_dir}/screen_maps.c ${program}.c)
 target_link_libraries(midlane_core PUBLIC PkgConfig::LIBBPF)
 target_compile_definitions(midlane_core PUBLIC MIDLANE_WITH_OFFLOAD)

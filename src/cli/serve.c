@@ -122,7 +122,7 @@ static bool start(struct server *server, const struct serve_options *options, st
 
 static void log_totals(struct control *control)
 {
-    enum { FIXED_FIELDS = 16, KEY_BYTES = 40 };
+    enum { FIXED_FIELDS = 17, KEY_BYTES = 40 };
     struct log_field fields[FIXED_FIELDS + DROP_REASONS];
     char keys[DROP_REASONS][KEY_BYTES];
     struct traffic traffic[DIRECTIONS];
@@ -148,6 +148,8 @@ static void log_totals(struct control *control)
     fields[count++] = FIELD_COUNT("bytes_down", traffic[DOWN].forwarded_bytes);
     if (both.offloaded)
         fields[count++] = FIELD_COUNT("offloaded", both.offloaded);
+    if (both.screened)
+        fields[count++] = FIELD_COUNT("screened", both.screened);
     if (store_records_inputs(control_store(control))) {
         fields[count++] = FIELD_COUNT("inputs_recorded", store.inputs_recorded);
         fields[count++] = FIELD_COUNT("inputs_dropped", store.inputs_dropped);

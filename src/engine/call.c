@@ -30,6 +30,8 @@ void call_finish(struct call *call)
     }
     if (shard->view.wants_watch != shard->watching)
         probing_follow_protocol(shard);
+    if (shard->view.screen_is_stale && shard->screen)
+        shard->engine->screen->publish(shard);
     if (call->session && call->end_reason)
         session_end(call->session, END_BY_PROTOCOL, call->end_reason);
 }

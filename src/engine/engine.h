@@ -8,6 +8,7 @@
 
 #include "base/queue.h"
 #include "engine/scarcity.h"
+#include "engine/strangers.h"
 #include "model/command.h"
 #include "model/input.h"
 #include "moderation/names.h"
@@ -68,4 +69,5 @@ struct engine {
     atomic_int descriptor_ceiling; /* Sessions leave those above it to files and the APIs. */
     struct scarcity scarcity;
     struct offload_hooks *offload; /* NULL unless it is on. Set before any route runs. */
+    struct screen_hooks *screen;   /* The same. */
 };

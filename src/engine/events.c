@@ -37,6 +37,8 @@ void engine_receive_up(struct shard *shard, const struct peer *peer, const uint8
     struct session *session = table_find(&shard->sessions, peer);
 
     observe_wire(shard, session, peer, UP, data, len);
+    if (!session && shard->engine->screen)
+        strangers_note(&shard->strangers, peer);
     if (shard->view.intercepts && is_intercepted(shard, peer, data, len))
         return;
     if (session && session->state != SESSION_LIVE && starts_afresh(session, data, len)) {

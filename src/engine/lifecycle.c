@@ -243,6 +243,8 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
     shard->named_sessions_opened += links_name(session) != NULL;
     shard->session_count++;
     table_insert(&shard->sessions, session);
+    if (shard->engine->screen)
+        shard->engine->screen->count_client(session, true);
     list_append(&shard->by_age, &session->by_age);
     scarcity_file(session);
     announce(session);

@@ -23,8 +23,13 @@ void session_end(struct session *session, enum ending ending, const char *detail
 
 void session_forget(struct session *session)
 {
-    if (session->findable)
-        table_remove(&session->shard->sessions, session);
+    struct shard *shard = session->shard;
+
+    if (!session->findable)
+        return;
+    table_remove(&shard->sessions, session);
+    if (shard->engine->screen)
+        shard->engine->screen->count_client(session, false);
     session->findable = false;
 }
 

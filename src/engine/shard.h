@@ -58,6 +58,8 @@ struct shard {
     struct list released_flows;   /* Of sessions that were offloaded, until their last count. */
     const char *offload_obstacle; /* As last logged. */
     struct bucket warnings;
+    struct strangers strangers;
+    struct screen *screen; /* Under --offload, while strangers are many. */
 
     struct holding *holding; /* See engine/scarcity.h. */
     struct list in_holding;

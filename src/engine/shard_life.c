@@ -181,6 +181,8 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
     /* A link that was set live stays, unless the file has something new to say about it. */
     for (size_t d = 0; d < DIRECTIONS; d++)
         change.changes[d] = !link_spec_equal(shard->spec->netem[d], spec->netem[d]);
+    if (is_new_spec && shard->screen)
+        shard->engine->screen->spec_changed(shard);
     shard->spec = spec;
     shard->may_have_superseded = true;
     if (spec->has_seed)
@@ -229,6 +231,8 @@ void shard_read(struct shard *shard, struct route_info *out)
     size_t offloaded = shard->engine->offload ? count_offloaded(shard) : 0;
     struct call call = call_for_shard(shard, NULL);
 
+    if (shard->screen)
+        shard->engine->screen->collect(shard);
     if (shard->transport->count_overflow)
         shard->transport->count_overflow(shard);
     *out = (struct route_info){
@@ -267,6 +271,8 @@ uint64_t shard_stop(struct shard *shard)
 
     if (!shard->stop_by_ns) {
         shard->stop_by_ns = now_ns + STOP_GRACE_NS;
+        if (shard->screen)
+            shard->engine->screen->release(shard);
         engine_visit(shard, NULL, say_goodbye, NULL);
         call_protocol(shard, shard->protocol->route_stop);
     }
@@ -283,6 +289,8 @@ uint64_t shard_stop(struct shard *shard)
 
 void shard_discard_sessions(struct shard *shard)
 {
+    if (shard->screen)
+        shard->engine->screen->release(shard);
     SESSION_EACH (session, shard)
         engine_discard_session(session, END_STOPPED, NULL);
     if (shard->engine->offload)

@@ -41,6 +41,7 @@ struct protocol_route {
     bool flooded;            /* With handshakes that nobody finishes. */
     uint64_t floods;         /* How many have begun. */
     uint64_t cookies_sent;   /* Without the kernel's. */
+    bool screen_is_stale;    /* Has `screen` asked again before this call's datagrams leave. */
     const struct route_spec *spec;
     struct cookie_key cookie_key;
     uint64_t kernel_handshakes; /* How many the kernel has answered with a cookie. Only grows. */

@@ -9,6 +9,7 @@
 #include "games/common/probe.h"
 #include "games/context.h"
 #include "games/fast_path.h"
+#include "games/screen.h"
 #include "model/command.h"
 #include "model/info.h"
 #include "model/route_spec.h"
@@ -101,6 +102,12 @@ struct protocol {
      */
     enum drop (*admit)(struct protocol_context *ctx, const uint8_t *data, size_t len,
                        const struct sanction *ban, enum trust *trust);
+    /*
+     * Fills in `policy`, which starts zeroed, for the kernel's stand-in for `intercept` and
+     * `admit`. It is asked four times a second during a flood. With those but not this, nothing is
+     * screened.
+     */
+    void (*screen)(struct protocol_context *ctx, struct screen_policy *policy);
     /* The relay turns a newcomer's datagram away: a chance to tell ctx->peer why. */
     void (*refuse)(struct protocol_context *ctx, const uint8_t *data, size_t len,
                    const struct refusal *refusal);

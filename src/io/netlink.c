@@ -174,6 +174,80 @@ bool netlink_nat_translates(int *fd, const struct addr *ours, const struct addr 
     return false;
 }
 
+static bool read_destination(struct reader tuple, struct addr *out)
+{
+    struct reader ips;
+    struct reader ports;
+    struct reader value;
+    uint8_t protocol;
+
+    *out = (struct addr){ ip_from_v4(0) };
+    if (!netlink_find_attribute(tuple, CTA_TUPLE_IP, &ips) ||
+        !netlink_find_attribute(tuple, CTA_TUPLE_PROTO, &ports) ||
+        !netlink_find_attribute(ports, CTA_PROTO_NUM, &value) || !reader_u8(&value, &protocol) ||
+        protocol != IPPROTO_UDP || !netlink_find_attribute(ports, CTA_PROTO_DST_PORT, &value) ||
+        !reader_be16(&value, &out->port))
+        return false;
+    if (netlink_find_attribute(ips, CTA_IP_V6_DST, &value))
+        return netlink_take(&value, &out->ip, sizeof out->ip);
+    return netlink_find_attribute(ips, CTA_IP_V4_DST, &value) &&
+           netlink_take(&value, out->ip.bytes + IPV4_PREFIX_BITS / 8, sizeof(struct in_addr));
+}
+
+/* A new destination diverts a flow's requests, and a new source its replies. */
+static void read_diversion(struct reader r, uint32_t translation, address_visit *visit, void *arg)
+{
+    struct nfgenmsg flow;
+    struct reader value;
+    struct addr addr;
+    uint32_t status;
+
+    if (netlink_take(&r, &flow, sizeof flow) && netlink_find_attribute(r, CTA_STATUS, &value) &&
+        reader_be32(&value, &status) && (status & translation) &&
+        netlink_find_attribute(r, translation == IPS_DST_NAT ? CTA_TUPLE_ORIG : CTA_TUPLE_REPLY,
+                               &value) &&
+        read_destination(value, &addr))
+        visit(arg, &addr);
+}
+
+static bool dump_diversions(int fd, uint32_t translation, address_visit *visit, void *arg)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct nfgenmsg all;
+        struct nlattr only;
+        uint32_t status;
+    } question = { { sizeof question, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
+                     NLM_F_REQUEST | NLM_F_DUMP },
+                   .only = { sizeof question.only + sizeof question.status, CTA_STATUS },
+                   .status = htonl(translation) };
+    uint8_t part[DUMP_BYTES];
+    ssize_t len = send(fd, &question, sizeof question, 0);
+
+    while (len > 0 && (len = recv(fd, part, sizeof part, 0)) > 0) {
+        struct reader r = reader_of(part, (size_t)len);
+        struct nlmsghdr header;
+        struct reader body;
+
+        while (netlink_next_message(&r, &header, &body)) {
+            if (header.nlmsg_type < NLMSG_MIN_TYPE)
+                return header.nlmsg_type == NLMSG_DONE;
+            read_diversion(body, translation, visit, arg);
+        }
+    }
+    return false;
+}
+
+bool netlink_nat_diversions(address_visit *visit, void *arg)
+{
+    int fd = netlink_nat_open();
+    bool complete = fd >= 0 && dump_diversions(fd, IPS_DST_NAT, visit, arg) &&
+                    dump_diversions(fd, IPS_SRC_NAT, visit, arg);
+
+    fd_close(&fd);
+    return complete;
+}
+
 int netlink_route_watch(void)
 {
     const struct sockaddr_nl groups = {

@@ -28,6 +28,13 @@ int netlink_nat_open(void);
  */
 bool netlink_nat_translates(int *fd, const struct addr *ours, const struct addr *theirs);
 
+typedef void address_visit(void *arg, const struct addr *addr);
+/*
+ * Visits where datagrams of each translated UDP flow are addressed when they come in, before
+ * netfilter sends them elsewhere. It reads the whole table. False if it could not read all.
+ */
+bool netlink_nat_diversions(address_visit *visit, void *arg);
+
 /* Returns a descriptor for netlink_route_changed(), or -1. */
 int netlink_route_watch(void);
 /* Whether any route, rule or interface has changed since the last call. */

@@ -83,6 +83,7 @@ void traffic_add(struct traffic *sum, const struct traffic *part)
     sum->forwarded += part->forwarded;
     sum->forwarded_bytes += part->forwarded_bytes;
     sum->offloaded += part->offloaded;
+    sum->screened += part->screened;
     sum->queued += part->queued;
     sum->bounced += part->bounced;
     sum->corrupted += part->corrupted;

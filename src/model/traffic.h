@@ -67,6 +67,7 @@ struct traffic {
     uint64_t forwarded;
     uint64_t forwarded_bytes;
     uint64_t offloaded; /* Forwarded by the kernel alone. */
+    uint64_t screened;  /* Dropped or answered by the kernel alone. */
     uint64_t queued;
     uint64_t bounced; /* Forwarded, but an ICMP error came back. */
     uint64_t corrupted;

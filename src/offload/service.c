@@ -7,16 +7,18 @@
 #include "io/netlink.h"
 #include "offload/eligibility.h"
 #include "offload/sessions.h"
+#include "offload/strangers/screening.h"
+#include "offload/timing.h"
 #include "relay/relay.h"
 
 #include <stdlib.h>
 
-enum { TEND_INTERVAL_US = 250000 };
 /* What a worker installs in one go: about a millisecond's work. */
 enum { PLANS_MAX = 256, ROUNDS_MAX = 16 };
 
 struct planner {
     struct offload offload;
+    struct screening *screening;
     struct watcher watcher;
     struct event *timer;
     struct relay *relay;
@@ -26,6 +28,7 @@ struct planner {
     bool insists; /* --offload on */
     bool told_of_nat;
     /* For the route in hand. */
+    struct screen_report strangers;
     size_t count;
     size_t applied;
     struct offload_plan plans[(size_t)PLANS_MAX * ROUNDS_MAX];
@@ -53,6 +56,7 @@ static void tend_sessions(struct shard *shard, void *arg)
     struct planner *planner = arg;
     struct offload_plan plan;
 
+    screen_report(shard, &planner->strangers);
     shard->engine->offload->sweep(shard);
     explain_obstacle(shard, planner);
     SESSION_EACH (session, shard)
@@ -117,25 +121,35 @@ static void tend_route(struct planner *planner, struct route *route)
     }
     while (planner->applied < planner->count)
         route_call(route, apply_plans, planner);
+    screening_tend(planner->screening, route, &planner->strangers);
 }
 
 /* Hands sessions over, and renews the leases of those that are. */
 static void on_timer(LOOP_ARG)
 {
     struct planner *planner = arg;
+    bool routing_changed = netlink_route_changed(planner->routing_changes);
 
-    if (netlink_route_changed(planner->routing_changes)) {
+    if (routing_changed) {
         planner->offload.routing_epoch++;
         forwarder_review(planner->offload.forwarder);
     }
     for (struct route *route = NULL; (route = relay_next_route(planner->relay, route));)
         tend_route(planner, route);
+    screening_end_round(planner->screening, routing_changed);
 }
 
 static void on_route(struct watcher *watcher, struct route *route, enum route_change change)
 {
     if (change != ROUTE_STOPPING)
         route_call(route, explain_obstacle, CONTAINER_OF(watcher, struct planner, watcher));
+}
+
+static void on_sanction(struct watcher *watcher, const struct sanction *sanction,
+                        enum sanction_change change)
+{
+    screening_follow_sanction(CONTAINER_OF(watcher, struct planner, watcher)->screening, sanction,
+                              change == SANCTION_MADE);
 }
 
 /* The relay has stopped, or has no route yet. */
@@ -148,6 +162,7 @@ static void close_planner(struct control *control, void *state)
     control_unwatch(control, &planner->watcher);
     loop_drop(&planner->timer);
     relay_use_offload(control_relay(control), NULL);
+    screening_free(planner->screening);
     forwarder_free(planner->offload.forwarder);
     fd_close(&planner->routing);
     fd_close(&planner->nat);
@@ -189,13 +204,19 @@ static bool open_planner(struct control *control, void **state, struct error *er
     }
     planner->insists = mode == OFFLOAD_ON;
     planner->relay = control_relay(control);
+    planner->screening =
+        screening_new(planner->relay, planner->offload.forwarder,
+                      store_sanctions(control_store(control)), planner->routing, err);
     planner->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, planner);
-    if (event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_US }) != 0) {
+    if (!planner->screening ||
+        event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_NS / NS_PER_US }) !=
+            0) {
         close_planner(control, planner);
         return error_no_memory(err);
     }
     relay_use_offload(planner->relay, &planner->offload.hooks);
     planner->watcher.route = on_route;
+    planner->watcher.sanction = on_sanction;
     control_watch(control, &planner->watcher);
     *state = planner;
     return true;

@@ -4,14 +4,11 @@
 #include "engine/call.h"
 #include "engine/probing.h"
 #include "offload/eligibility.h"
+#include "offload/timing.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* How long the kernel goes on without a word from user space. */
-#define LEASE_NS (3 * NS_PER_S)
-/* The kernel program reads a clock that lags by up to a timer tick. */
-#define CLOCK_LAG_NS (10 * NS_PER_MS)
 /* A path's MTU can shrink with no notice, so a flow of large packets is looked up again. */
 #define MTU_TRUST_NS NS_PER_S
 /* Netfilter forgets a flow after 30 s of silence, and then cannot say that it translates it. */

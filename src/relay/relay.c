@@ -84,6 +84,11 @@ void relay_use_offload(struct relay *relay, struct offload_hooks *hooks)
     relay->engine.offload = hooks;
 }
 
+void relay_use_screen(struct relay *relay, struct screen_hooks *hooks)
+{
+    relay->engine.screen = hooks;
+}
+
 static void stop_shard(struct shard *shard, void *next_ns)
 {
     *(uint64_t *)next_ns = shard_stop(shard);
@@ -276,6 +281,8 @@ static void retap_workers(struct relay *relay, const struct tap *added, const st
 
 static void notify_tapped(struct shard *shard, void *tap)
 {
+    if (shard->screen)
+        shard->engine->screen->publish(shard);
     SESSION_EACH (session, shard)
         if (tap_covers(tap, shard->route_id, session->view.id))
             session_needs_changed(session);

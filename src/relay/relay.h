@@ -28,6 +28,7 @@ void relay_use_transport(struct relay *relay, enum transport_id id,
                          const struct transport *transport, void *shared);
 /* NULL once the relay has stopped. */
 void relay_use_offload(struct relay *relay, struct offload_hooks *hooks);
+void relay_use_screen(struct relay *relay, struct screen_hooks *hooks);
 
 /* Of struct relay_event. Those about sessions come only while they are wanted. */
 struct queue *relay_events(struct relay *relay);

@@ -16,6 +16,7 @@ from layers import report
 EXEMPT: dict[str, str | None] = {
     "src/games/list.c": None,
     "src/games/classifiers.bpf.h": None,
+    "src/games/screens.bpf.h": None,
     "src/services/et": "idtech3",
     "src/cli/et": "idtech3",
     # The names of buckets and subjects on NATS, which stored data fixes.

@@ -17,6 +17,7 @@
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/act.h"
 #include "games/ddnet/rules/rules.h"
+#include "games/ddnet/screen/policy.h"
 
 static void route_close(struct protocol_context *ctx)
 {
@@ -203,6 +204,7 @@ const struct protocol ddnet_protocol = {
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,
+    .screen = ddnet_screen_policy,
     .refuse = ddnet_turn_away,
     .datagram = datagram,
     .fast_obstacle = ddnet_fast_obstacle,

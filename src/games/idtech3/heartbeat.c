@@ -58,6 +58,7 @@ static void tell(struct heartbeat *heartbeat, struct protocol_context *ctx, stru
         return;
     send_heartbeat(ctx, addr, game_profile(heartbeat->game)->heartbeat_tag);
     contact->told = *addr;
+    ctx->route->screen_is_stale = true;
     contact->told_ns = ctx->now_ns;
     contact->checked = false;
     contact->reserve = MASTER_RESERVE;

@@ -3,7 +3,10 @@
 #include "games/idtech3/notice.h"
 #include "games/idtech3/probe.h"
 #include "games/idtech3/route.h"
+#include "games/idtech3/screen.h"
 #include "games/idtech3/session.h"
+
+#include <string.h>
 
 static struct heartbeat *heartbeat_of(const struct protocol_context *ctx)
 {
@@ -124,6 +127,26 @@ static enum drop admit(struct protocol_context *ctx, const uint8_t *data, size_t
     return fate;
 }
 
+_Static_assert(IDTECH3_SCREEN_MASTERS_MAX == MASTERS_MAX * FAMILIES,
+               "the screen knows each master");
+
+static void screen(struct protocol_context *ctx, struct screen_policy *policy)
+{
+    const struct idtech3_settings *settings = idtech3_settings_of(ctx->route->spec);
+    const struct heartbeat *heartbeat = heartbeat_of(ctx);
+
+    policy->game = IDTECH3_SCREEN;
+    policy->words[IDTECH3_SCREEN_FLAGS] = (settings->rcon_from.count ? IDTECH3_SCREEN_RCON : 0u) |
+                                          (settings->punkbuster ? IDTECH3_SCREEN_PUNKBUSTER : 0u);
+    for (size_t i = 0; i < heartbeat->master_count * FAMILIES; i++) {
+        const struct addr *master = &heartbeat->masters[i / FAMILIES].contacts[i % FAMILIES].told;
+        __u64 ip[2];
+
+        memcpy(ip, &master->ip, sizeof ip);
+        policy->words[IDTECH3_SCREEN_MASTERS + i] = screen_hash(0, ip, master->port);
+    }
+}
+
 static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len,
                    const struct refusal *refusal)
 {
@@ -167,6 +190,7 @@ const struct protocol idtech3_protocol = {
     .answer = answer,
     .resolved = heartbeat_resolved,
     .admit = admit,
+    .screen = screen,
     .refuse = refuse,
     .datagram = idtech3_datagram,
     .fast_path = idtech3_fast_path,

@@ -37,3 +37,40 @@ unsigned forwarder_serve(struct forwarder *forwarder, unsigned interface)
 void forwarder_review(struct forwarder *forwarder)
 {
 }
+
+struct screen_maps *forwarder_screen_maps(struct forwarder *forwarder)
+{
+    return NULL;
+}
+
+bool screen_maps_put_door(struct screen_maps *maps, const struct flow_key *door, __u32 screen)
+{
+    return false;
+}
+
+void screen_maps_remove_door(struct screen_maps *maps, const struct flow_key *door)
+{
+}
+
+bool screen_maps_put_ban(struct screen_maps *maps, const struct ban_key *key, __u64 until_ms)
+{
+    return false;
+}
+
+void screen_maps_remove_ban(struct screen_maps *maps, const struct ban_key *key)
+{
+}
+
+bool kernel_list_open(struct kernel_list *list, size_t count)
+{
+    return false;
+}
+
+bool screen_maps_put_list(struct screen_maps *maps, __u32 place, struct kernel_list *list)
+{
+    return false;
+}
+
+void screen_maps_remove_list(struct screen_maps *maps, __u32 place)
+{
+}

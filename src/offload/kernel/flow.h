@@ -5,6 +5,8 @@
 
 #include <linux/types.h>
 
+/* In every network namespace. */
+enum { LOOPBACK_INTERFACE = 1 };
 /* Two for each session. */
 enum { FLOWS_MAX = 65536 };
 /* Up to this many bytes with its headers, an IP packet fits any path. */

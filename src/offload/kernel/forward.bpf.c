@@ -1,9 +1,11 @@
 /*
  * The tc ingress program: rewrites a datagram of a known flow as the relay would, and sends it on.
+ * On a flooded route it also deals with strangers.
  * Anything unusual takes the ordinary path to the session's socket, where the kernel judges it.
  */
 #include "offload/kernel/flows.bpf.h"
 #include "offload/kernel/packet.bpf.h"
+#include "offload/kernel/strangers.bpf.h"
 
 static __always_inline int take_datagram(struct __sk_buff *skb, __u32 at, bool v4)
 {
@@ -13,7 +15,7 @@ static __always_inline int take_datagram(struct __sk_buff *skb, __u32 at, bool v
     if (!packet_read(skb, &packet))
         return GO_ON;
     rewrite = flow_find(skb, &packet);
-    return rewrite ? flow_forward(skb, &packet, rewrite) : GO_ON;
+    return rewrite ? flow_forward(skb, &packet, rewrite) : stranger_take(skb, &packet);
 }
 
 static __always_inline int take_packet(struct __sk_buff *skb, __u32 at)

@@ -36,6 +36,7 @@ struct forwarder {
     struct bpf_object *object;
     int flows;
     struct flow_meter *meters;
+    struct screen_maps screen_maps;
     struct hooks hooks;
     int ioctl_socket;
     size_t served_count;
@@ -118,7 +119,8 @@ static bool load(struct forwarder *forwarder, struct error *err)
     if (meters == MAP_FAILED)
         return error_errno(err, "cannot map its counters");
     forwarder->meters = meters;
-    return fill_tables(forwarder, err);
+    return screen_maps_open(&forwarder->screen_maps, forwarder->object, err) &&
+           fill_tables(forwarder, err);
 }
 
 static bool ask_interface(const struct forwarder *forwarder, unsigned interface,
@@ -199,6 +201,7 @@ void forwarder_free(struct forwarder *forwarder)
     hooks_fini(&forwarder->hooks);
     if (forwarder->meters)
         munmap(forwarder->meters, METERS_BYTES);
+    screen_maps_close(&forwarder->screen_maps);
     bpf_object__close(forwarder->object);
     fd_close(&forwarder->ioctl_socket);
     free(forwarder);
@@ -218,6 +221,11 @@ bool forwarder_put(struct forwarder *forwarder, const struct flow_key *key,
 void forwarder_remove(struct forwarder *forwarder, const struct flow_key *key)
 {
     bpf_map_delete_elem(forwarder->flows, key);
+}
+
+struct screen_maps *forwarder_screen_maps(struct forwarder *forwarder)
+{
+    return &forwarder->screen_maps;
 }
 
 unsigned forwarder_serve(struct forwarder *forwarder, unsigned interface)

@@ -3,9 +3,7 @@
 
 #include "base/error.h"
 #include "offload/kernel/flow.h"
-
-/* In every network namespace. */
-enum { LOOPBACK_INTERFACE = 1 };
+#include "offload/kernel/screen_maps.h"
 
 struct forwarder;
 
@@ -20,6 +18,8 @@ volatile struct flow_meter *forwarder_meters(const struct forwarder *forwarder);
 bool forwarder_put(struct forwarder *forwarder, const struct flow_key *key,
                    const struct flow_rewrite *rewrite);
 void forwarder_remove(struct forwarder *forwarder, const struct flow_key *key);
+
+struct screen_maps *forwarder_screen_maps(struct forwarder *forwarder);
 
 /* Attaches it to an interface, if need be, and returns that one's MTU; 0 if it cannot. May block.
  */

@@ -34,21 +34,21 @@ static __always_inline void *array_item(void *array, __u32 index)
 }
 
 /*
- * Bounds a length of 1 or more by a power of two. It passes through the map so that the verifier
+ * Bounds a length of 1 or more by a power of two. It passes through a map so that the verifier
  * knows the same of it on every path, which Linux 6.1 demands of an offset without CAP_PERFMON.
  */
-static __always_inline __u64 at_most(struct payload *payload, __u64 len, __u64 max)
+static __always_inline __u64 at_most(volatile __u64 *opaque, __u64 len, __u64 max)
 {
-    payload->opaque = (len < max ? len : max) - 1;
-    return (payload->opaque & (max - 1)) + 1;
+    *opaque = (len < max ? len : max) - 1;
+    return (*opaque & (max - 1)) + 1;
 }
 
 static __always_inline bool payload_load(struct __sk_buff *skb, __u32 at, __u32 len,
                                          struct payload *payload)
 {
     struct fast_datagram *datagram = &payload->datagram;
-    __u64 head_len = at_most(payload, len, FAST_HEAD_BYTES);
-    __u64 tail_len = at_most(payload, len, FAST_TAIL_BYTES);
+    __u64 head_len = at_most(&payload->opaque, len, FAST_HEAD_BYTES);
+    __u64 tail_len = at_most(&payload->opaque, len, FAST_TAIL_BYTES);
 
     datagram->len = len;
     __builtin_memset(datagram->head, 0, sizeof datagram->head);
@@ -87,7 +87,7 @@ static __noinline long payload_rewrite(struct __sk_buff *skb, __u32 at, __u32 le
 
     if (!payload)
         return -1;
-    written = at_most(payload, len, FAST_REWRITE_BYTES);
+    written = at_most(&payload->opaque, len, FAST_REWRITE_BYTES);
     if (bpf_skb_store_bytes(skb, at, payload->datagram.head, written, 0) != 0)
         return -1;
     /* What the classifier wrote past a short payload's end is not sent, and must not be summed. */

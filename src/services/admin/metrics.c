@@ -62,6 +62,8 @@ static const struct metric {
     { "packets_forwarded_total", "Datagrams sent on.", TRAFFIC(forwarded) },
     { "packets_offloaded_total", "Of those forwarded, the ones that never left the kernel.",
       TRAFFIC(offloaded) },
+    { "packets_screened_total", "Of those dropped, the strangers' that never left the kernel.",
+      TRAFFIC(screened) },
     { "packets_queued", "Datagrams that the emulated link holds now.", TRAFFIC(queued) },
     { "packets_bounced_total", "Forwarded datagrams for which an ICMP error came back.",
       TRAFFIC(bounced) },

@@ -213,3 +213,8 @@ enum drop ddnet_listing_intercept(struct protocol_context *ctx, const uint8_t *d
     wake_now(ctx, listing);
     return DROP_ABSORBED;
 }
+
+const char *ddnet_listing_secret(const struct protocol_context *ctx)
+{
+    return ddnet_route_of(ctx)->listing->reg.challenge_secret;
+}

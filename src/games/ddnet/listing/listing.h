@@ -21,3 +21,5 @@ void ddnet_listing_posted(struct protocol_context *ctx, size_t slot,
                           const struct post_result *result);
 void ddnet_listing_describe(struct protocol_context *ctx, struct listing_info *info);
 enum drop ddnet_listing_intercept(struct protocol_context *ctx, const uint8_t *data, size_t len);
+/* What a challenge must bear, on a route that intercepts. All zeros until it has registered. */
+const char *ddnet_listing_secret(const struct protocol_context *ctx);

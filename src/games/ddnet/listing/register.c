@@ -112,6 +112,7 @@ static void begin_entry(struct protocol_context *ctx, struct ddnet_register *reg
     reg->target = *target;
     draw_secret(ctx, reg->secret);
     draw_secret(ctx, reg->challenge_secret);
+    ctx->route->screen_is_stale = true;
     reg->connless_token = (uint32_t)protocol_random(ctx);
     reg->serial = 0;
     reg->accepted_serial = NONE_ACCEPTED;
