@@ -9,10 +9,13 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <link.h>
+#include <netdb.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -165,6 +168,49 @@ int pthread_getattr_np(pthread_t th, pthread_attr_t *attr)
 
     spared = true;
     result = NEXT(pthread_getattr_np)(th, attr);
+    spared = false;
+    return result;
+}
+
+/* libc allocates inside these three, and libnats may crash when one of them fails. */
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __asprintf_chk(char **restrict ptr, int flag, const char *restrict fmt, ...)
+    __attribute__((format(printf, 3, 4)));
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+int __asprintf_chk(char **restrict ptr, int flag, const char *restrict fmt, ...)
+{
+    va_list args;
+    int result;
+
+    spared = is_in_nats(__builtin_return_address(0));
+    (void)flag;
+    va_start(args, fmt);
+    result = vasprintf(ptr, fmt, args);
+    va_end(args);
+    spared = false;
+    return result;
+}
+
+int getaddrinfo(const char *restrict name, const char *restrict service,
+                const struct addrinfo *restrict req, struct addrinfo **restrict pai)
+{
+    int result;
+
+    spared = is_in_nats(__builtin_return_address(0));
+    result = NEXT(getaddrinfo)(name, service, req, pai);
+    spared = false;
+    return result;
+}
+
+int pthread_create(pthread_t *restrict newthread, const pthread_attr_t *restrict attr,
+                   void *(*start_routine)(void *), void *restrict arg)
+{
+    int result;
+
+    spared = is_in_nats(__builtin_return_address(0));
+    result = NEXT(pthread_create)(newthread, attr, start_routine, arg);
     spared = false;
     return result;
 }
