@@ -160,7 +160,7 @@ def test_metrics_add_up_exactly_at_every_moment_and_pass_promtool(midlane, udp, 
             == metrics("link_delay_seconds_count", **up) > 0)
     assert metrics("sessions", route="main") == 2
     assert {label for _, labels, _ in metrics.samples for label in labels} == {
-        "route", "direction", "reason", "share", "state", "le", "kind", "version"}
+        "route", "direction", "reason", "share", "state", "le", "kind", "list", "version"}
     check = subprocess.run([program("promtool"), "check", "metrics"], input=metrics.text,
                            text=True, capture_output=True)
     assert (check.returncode, check.stdout + check.stderr) == (0, "")
