@@ -61,9 +61,7 @@ const struct command_type command_types[COMMAND_KINDS] = {
         .session_path = "/v1/sessions/{id}/rebind",
         .ctl_help = "Give a session a new source port" },
     [COMMAND_DRAIN] = { "drain", .method = "PUT", .route_path = "/v1/routes/{name}/drain" },
-    [COMMAND_UNDRAIN] = {
-        "undrain", .method = "DELETE", .route_path = "/v1/routes/{name}/drain",
-        .ctl_help = "Take them again" },
+    [COMMAND_UNDRAIN] = { "undrain", .method = "DELETE", .route_path = "/v1/routes/{name}/drain" },
 };
 /* clang-format on */
 

@@ -112,6 +112,21 @@ def test_drain_can_wait_for_the_last_player(ctl, admin, client):
     assert not ctl.json("undrain", "main")["status"]["draining"]
 
 
+def test_drain_all_waits_for_the_players_of_every_route(ctl, admin, udp, echo):
+    player = udp.client(admin.add_route("other", echo.address))
+    player.ask(b"hello")
+    waiting = ctl.start("drain", "--all", "--wait")
+    admin.process.wait_log("draining", count=2)
+    assert all(route["HEALTH"].endswith(",draining") for route in ctl.table("routes"))
+    assert waiting.returncode is None
+    ctl("kick", admin.session(player)["id"])
+    assert waiting.wait() == 0
+    assert [route["status"]["draining"] for route in ctl.json("undrain", "--all")] == [False] * 2
+    for arguments in [], ["main", "--all"]:
+        refused = ctl.start("drain", *arguments)
+        assert refused.wait() == 2 and "either a route or --all" in refused.stderr.text
+
+
 def test_events_are_printed_as_they_come_until_midlane_stops(ctl, admin, client):
     text, lines = ctl.start("events", "--session", client.id), ctl.start("events", "--json")
     wait_until(lambda: admin.metrics()("event_streams") == 2)

@@ -40,7 +40,9 @@ static const struct subcommand subcommands[] = {
     { "add-route", "NAME LISTEN SERVER [KEY=VALUE...]", 3, MANY, 0, ctl_add_route,
       "Start a route" },
     { "remove-route", "NAME", 1, 1, 0, ctl_remove_route, "Stop a route and end its sessions" },
-    { "drain", "ROUTE [--wait]", 1, 1, FLAG(WAIT), ctl_drain, "Refuse newcomers" },
+    { "drain", "ROUTE|--all [--wait]", 0, 1, FLAG(WAIT) | FLAG(ALL), ctl_drain, "Refuse newcomers",
+      COMMAND_DRAIN },
+    { "undrain", "ROUTE|--all", 0, 1, FLAG(ALL), ctl_drain, "Take them again", COMMAND_UNDRAIN },
     { NULL, "ROUTE" },
     { "sessions", "[ID] [--route NAME] [--ip CIDR]", 0, 1, FLAG(ROUTE) | FLAG(IP), ctl_sessions,
       "List the sessions, or show all of one" },
@@ -90,6 +92,7 @@ static const struct flag command_flags[CTL_FLAGS] = {
     [CTL_RESTORE] = { "restore", 0, NULL, "For netem: undo the changes" },
     [CTL_ADDRESS] = { "address", 0, NULL, "Move it to another address of the source pool too" },
     [CTL_WAIT] = { "wait", 0, NULL, "For drain: return once the last session has ended" },
+    [CTL_ALL] = { "all", 0, NULL, "For drain and undrain: every route" },
     [CTL_ONLY] = { "only", 0, "NAMES", "With --session: show only these messages" },
     [CTL_HIDE] = { "hide", 0, "NAMES", "With --session: leave these messages out" },
 };

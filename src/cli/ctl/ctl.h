@@ -19,6 +19,7 @@ enum ctl_flag {
     CTL_RESTORE,
     CTL_ADDRESS,
     CTL_WAIT,
+    CTL_ALL,
     CTL_ONLY,
     CTL_HIDE,
     CTL_FLAGS,

@@ -95,25 +95,67 @@ bool ctl_remove_route(struct ctl *ctl)
     return true;
 }
 
+/* The one that is named, or all. */
+static bool get_routes(struct ctl *ctl)
+{
+    return ctl->argument_count ? ctl_get(ctl, "/v1/routes/{name}", ctl->arguments[0])
+                               : ctl_get(ctl, "/v1/routes", NULL);
+}
+
 static bool await_last_session(struct ctl *ctl)
 {
-    while (ctl_count(ctl->answer.json, "status.sessions") > 0) {
+    for (;;) {
+        json_t *answer = ctl->answer.json;
+        json_auto_t *routes =
+            json_is_array(answer) ? json_incref(answer) : json_pack("[O]", answer);
+        bool has_sessions = false;
+
+        for (size_t i = 0; i < json_array_size(routes); i++) {
+            const json_t *route = json_array_get(routes, i);
+
+            if (!json_is_true(ctl_member(route, "status.draining")))
+                return error_set(&ctl->err, "\"%s\" takes newcomers again",
+                                 ctl_text(route, "name"));
+            has_sessions |= ctl_count(route, "status.sessions") > 0;
+        }
+        if (!has_sessions)
+            return true;
         clock_sleep_until(clock_now_ns() + 250 * NS_PER_MS);
-        if (!ctl_get(ctl, "/v1/routes/{name}", ctl->arguments[0]))
+        if (!get_routes(ctl))
             return false;
-        if (!json_is_true(ctl_member(ctl->answer.json, "status.draining")))
-            return error_set(&ctl->err, "\"%s\" takes newcomers again", ctl->arguments[0]);
     }
-    return true;
+}
+
+static bool set_draining(struct ctl *ctl, const char *name)
+{
+    const struct command_type *row = &command_types[ctl->kind];
+
+    ctl_path(ctl, row->route_path, name);
+    return ctl_call(ctl, row->method, NULL);
+}
+
+static bool set_all_draining(struct ctl *ctl)
+{
+    json_auto_t *routes = NULL;
+
+    if (!get_routes(ctl))
+        return false;
+    routes = json_incref(ctl->answer.json);
+    for (size_t i = 0; i < json_array_size(routes); i++) {
+        const char *name = ctl_text(json_array_get(routes, i), "name");
+
+        if (!set_draining(ctl, name))
+            return error_prefix(&ctl->err, "stopped at the route %s: ", name);
+    }
+    return get_routes(ctl);
 }
 
 bool ctl_drain(struct ctl *ctl)
 {
-    const struct command_type *row = &command_types[COMMAND_DRAIN];
-
-    ctl_path(ctl, row->route_path, ctl->arguments[0]);
-    return ctl_call(ctl, row->method, NULL) && (!ctl->given[CTL_WAIT] || await_last_session(ctl)) &&
-           ctl_print_routes(ctl);
+    if (ctl->given[CTL_ALL] == (ctl->argument_count > 0))
+        return ctl_misused(ctl, "%s takes either a route or --all", command_types[ctl->kind].name);
+    return (ctl->given[CTL_ALL] ? set_all_draining(ctl) : set_draining(ctl, ctl->arguments[0])) &&
+           (!ctl->given[CTL_WAIT] || await_last_session(ctl)) && ctl_print_routes(ctl);
 }
 
 bool ctl_reload(struct ctl *ctl)
