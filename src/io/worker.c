@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -209,7 +210,7 @@ static void finish_round(struct worker *worker)
 static void answer_call(struct worker *worker)
 {
     const struct worker_call *call = atomic_exchange(&worker->call, NULL);
-    struct chore *chore = atomic_exchange(&worker->chore, NULL);
+    struct chore *chore = worker->parked ? NULL : atomic_exchange(&worker->chore, NULL);
 
     worker->called = false;
     worker_read_clock(worker);
@@ -270,12 +271,24 @@ static void run_round(struct worker *worker)
         answer_call(worker);
 }
 
+static void await_call(struct worker *worker)
+{
+    poll(&(struct pollfd){ .fd = worker->wakeup_fd.fd, .events = POLLIN }, 1, -1);
+    on_wakeup_fd(&worker->wakeup_fd);
+    if (worker->called)
+        answer_call(worker);
+}
+
 static void *run_loop(void *arg)
 {
     struct worker *worker = arg;
 
-    while (worker->running)
-        run_round(worker);
+    while (worker->running) {
+        if (worker->parked)
+            await_call(worker);
+        else
+            run_round(worker);
+    }
     return NULL;
 }
 
@@ -292,6 +305,25 @@ void worker_call(struct worker *worker, void (*run)(void *arg), void *arg)
     eventfd_write(worker->wakeup_fd.fd, 1);
     while (sem_wait(&worker->call_done) != 0)
         continue;
+}
+
+static void park(void *worker)
+{
+    ((struct worker *)worker)->parked = true;
+}
+
+static void unpark(void *arg)
+{
+    struct worker *worker = arg;
+
+    worker->parked = false;
+    if (worker->chore)
+        eventfd_write(worker->wakeup_fd.fd, 1);
+}
+
+void worker_park(struct worker *worker, bool parked)
+{
+    worker_call(worker, parked ? park : unpark, worker);
 }
 
 void worker_post(struct worker *worker, struct chore *chore)

@@ -77,6 +77,7 @@ struct worker {
     size_t route_count; /* The control thread's. */
     pthread_t thread;
     bool running;
+    bool parked; /* It answers calls, and does nothing else. */
     struct watch wakeup_fd;
     bool called;
     _Atomic(const struct worker_call *) call;
@@ -98,6 +99,8 @@ void worker_free(struct worker *worker);
 
 /* From the control thread: runs this between two rounds, with nothing unsent, and waits for it. */
 void worker_call(struct worker *worker, void (*run)(void *arg), void *arg);
+/* From the control thread: sets `parked` between two rounds. */
+void worker_park(struct worker *worker, bool parked);
 /* From any thread, without waiting. A worker has one chore; asking again until it runs is free. */
 void worker_post(struct worker *worker, struct chore *chore);
 

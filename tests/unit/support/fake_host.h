@@ -66,6 +66,11 @@ void fake_host_free(struct fake_host *host);
 struct change_result fake_plan(struct fake_host *host, struct route_spec **specs, size_t count);
 /* The same for one spec, which must apply. NULL tells the route that its own has changed. */
 void fake_reload(struct fake_host *host, struct route_spec *spec);
+/*
+ * Saves the relay, frees it without a goodbye, and restores it into a new one with the same specs.
+ * Pointers to routes, shards and sessions are stale afterwards.
+ */
+void fake_upgrade(struct fake_host *host);
 /* Has the route say goodbye. */
 void fake_stop(struct fake_host *host);
 /* Bans every IPv4 address, or lifts that for NULL. */
