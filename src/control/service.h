@@ -1,6 +1,7 @@
 /* Something that lives beside the routes for the length of a run: an API, a recorder, a view. */
 #pragma once
 
+#include "base/envelope.h"
 #include "control/control.h"
 
 /* Any function may be NULL. */
@@ -15,4 +16,11 @@ struct service {
     bool (*start)(struct control *control, void *state, struct error *err);
     /* After the relay has stopped, if `open` succeeded. Counts can still be read. */
     void (*close)(struct control *control, void *state);
+
+    /*
+     * Saves its part of an envelope, with the workers parked. Or restores it, between `open` and
+     * the first route.
+     */
+    void (*keep)(struct control *control, void *state, struct saved *saved);
+    enum envelope_part part;
 };
