@@ -23,7 +23,7 @@ NGINX_CONNECT_TIMEOUT_MS, NGINX_FLOOD_TIMEOUT_MS = 100, 500
 
 PLAYERS_A_ROUTE = 60
 NEWCOMERS = 10
-FIRST_RATE, RATE_MIN, RATE_MAX = 50_000, 1000, 3_200_000
+RATE_MIN, RATE_MAX = 1000, 3_200_000
 REFINEMENTS = 2
 
 
@@ -167,11 +167,11 @@ def try_rate(proxy: Proxy, settings: Settings, rate: int) -> Step:
                     unanswered(joins), max(heard, 0) / seconds)
 
 
-def limit(proxy: Proxy, settings: Settings) -> Figures:
+def limit(proxy: Proxy, first_rate: int, settings: Settings) -> Figures:
     """Doubles or halves the rate until the outcome changes, and then narrows the gap."""
     best: Step | None = None
     worst: Step | None = None
-    rate, refinements = FIRST_RATE, 0
+    rate, refinements = first_rate, 0
     while RATE_MIN <= rate <= RATE_MAX and refinements <= REFINEMENTS:
         step = try_rate(proxy, settings, rate)
         best, worst = (step, worst) if step.holds else (best, step)

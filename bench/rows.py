@@ -79,6 +79,21 @@ def in_play(name: str, title: str, game: play_trials.Game, limit: float) -> Row:
                        limit, NONE)])
 
 
+def flood(rate: int) -> Row:
+    flags = {"midlane": (), "offloaded": OFFLOAD}
+    contenders: dict[str, Trial] = {
+        who: partial(flood_trials.limit, partial(flood_trials.midlane_on_two_routes, own), rate)
+        for who, own in flags.items()}
+    # A step that fails takes seconds, so nginx starts nearer to its limit.
+    contenders["nginx"] = partial(flood_trials.limit, flood_trials.nginx_on_two_routes, rate // 4)
+    targets = [target for who in flags for target in (
+        Target(f"handshakes/s, {who}", "holds_per_s", who, None, "at least", rate),
+        Target(f"strangers/s at the server, {who}", "strangers_per_s", who, None, "below", 100),
+        Target(f"rate, {who} / nginx", "holds_per_s", who, "nginx", "at least", 1))]
+    return Row("flood", "the most handshakes a second that cost players nothing, across veth",
+               contenders, targets, rounds_max=3)
+
+
 ROWS = [
     Row("connect", "forged CONNECTs from ever new addresses, all on one core, across veth",
         {"midlane": partial(flood_trials.connect_to_midlane, ()),
@@ -92,16 +107,7 @@ ROWS = [
         {"offloaded": play_trials.kernel_share},
         [Target("packets kept in the kernel, %", "kernel_percent", "offloaded", None, "at least",
                 85)]),
-    Row("flood", "the most handshakes a second that cost players nothing, across veth",
-        {"midlane": partial(flood_trials.limit, partial(flood_trials.midlane_on_two_routes, ())),
-         "offloaded": partial(flood_trials.limit,
-                              partial(flood_trials.midlane_on_two_routes, OFFLOAD)),
-         "nginx": partial(flood_trials.limit, flood_trials.nginx_on_two_routes)},
-        [target for who in ("midlane", "offloaded") for target in (
-            Target(f"handshakes/s, {who}", "holds_per_s", who, None, "at least", 50_000),
-            Target(f"strangers/s at the server, {who}", "strangers_per_s", who, None, "below", 100),
-            Target(f"rate, {who} / nginx", "holds_per_s", who, "nginx", "at least", 1))],
-        rounds_max=3),
+    flood(50_000),
     cpu(loopback, USER_SPACE),
     cpu(veth, RELAYS),
     saturation(loopback),

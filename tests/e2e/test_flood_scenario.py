@@ -135,7 +135,6 @@ def test_players_join_and_play_and_the_server_stays_listed(
     before, began = at_server.packets("up"), time.monotonic()
     strangers.send(f"pace {RATE} {FLOOD_MS_MAX}")
     admin.process.wait_log("handshake flood")
-    at_onset = at_server.packets("up")
 
     # From now on the master takes no token that it gave out before.
     old_tokens = challenge_tokens(master)
@@ -159,10 +158,8 @@ def test_players_join_and_play_and_the_server_stays_listed(
                for each in sessions}
     assert sorted(each["protocol"] for each in sessions) == ["ddnet"] * 3 + ["ddnet-0.7"]
     assert set(sources) == {OUTSIDE, *STEADY}
-
-    def strangers_heard(since):
-        return sum(count for ip, count in (at_server.packets("up") - since).items()
-                   if ip not in sources.values())
+    heard = sum(count for ip, count in (at_server.packets("up") - before).items()
+                if ip not in sources.values())
 
     def counts():
         """The bytes of each steady player and direction, at the player and at the server."""
@@ -181,11 +178,9 @@ def test_players_join_and_play_and_the_server_stays_listed(
         pytest.fail(f"datagrams were lost: {counts()}")
     passed = [at_players.packets(way)[ip] for ip, way in counts()]
     print(f"\n{flood['handshakes'] / seconds:,.0f} handshakes a second for {seconds:.0f} s; "
-          f"the server got {strangers_heard(before)} strangers' datagrams, "
-          f"{strangers_heard(at_onset)} of them after the onset; the steady players lost none of "
-          f"{sum(passed)} datagrams")
-    assert strangers_heard(at_onset) < STRANGERS_PER_S_MAX * seconds
+          f"the server got {heard} strangers' datagrams; "
+          f"the steady players lost none of {sum(passed)} datagrams")
+    assert heard < STRANGERS_PER_S_MAX * seconds
     if AT_FULL_RATE:
         assert flood["handshakes"] >= 0.95 * RATE * seconds, "the flood was not sent in full"
-        assert strangers_heard(before) < STRANGERS_PER_S_MAX * seconds
         assert not listing_faults
