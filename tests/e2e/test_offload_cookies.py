@@ -14,12 +14,12 @@ ALWAYS = ["--cookies", "always", "--allow-sixup", "-s", "127.0.0.1:9000"]
 SIXUP_ANSWER = b"\x04\0\0abcd\x05"
 
 
-def assert_kernel_answers(admin, client):
+def assert_kernel_answers(admin, connect):
     """A cookie changes every 30 s, so one burst may see two."""
     for request, start in [(CONNECT, CONNECTACCEPT), (CONNECT + b"odd", CONNECTACCEPT),
                            (SIXUP_REQUEST, SIXUP_ANSWER)]:
-        screened_burst(admin, client, request)
-        client.drain(0.05)
+        screened_burst(admin, connect(), request)
+        client = connect()
         before = admin.metrics()("packets_offloaded_total")
         counts = burst(admin, client, request)
         assert counts["answered"] + counts["receive_overflow"] == BURST
@@ -40,9 +40,8 @@ def assert_kernel_answers(admin, client):
 def test_loopback(midlane, udp, hook, listen, public, source):
     server = udp.socket(9000)
     admin = start_screening(midlane, "ddnet", *ALWAYS, "-l", (listen, 9001), hook=hook)
+    assert_kernel_answers(admin, lambda: udp.client((public, 9001), source))
     client = udp.client((public, 9001), source)
-    assert_kernel_answers(admin, client)
-    client.drain(0.05)
     client.send(b"\x10\0\0\x03" + client.ask(CONNECT)[-4:])
     wait_until(lambda: CONNECT in server.drain(), "the server to hear of a proven client")
     totals = admin.process.totals()
@@ -60,9 +59,12 @@ def test_ethernet(midlane, network, udp, checksums, public, source, bits):
     front.run("ethtool", "-K", "to-player", "tx", "off", "rx", "off")
     player.run("ethtool", "-K", f"to-{front.name}", "tx", checksums, "rx", "off")
     admin = start_screening(midlane, "ddnet", *ALWAYS, "-l", "[::]:9001")
-    with player:
-        client = udp.client((public, 9001), source)
-    assert_kernel_answers(admin, client)
+
+    def connect():
+        with player:
+            return udp.client((public, 9001), source)
+
+    assert_kernel_answers(admin, connect)
     assert udp_counter(player, "InCsumErrors") == 0
 
 

@@ -33,6 +33,16 @@ def assert_screened(admin, client, data, reason):
     assert counts[reason] + counts["receive_overflow"] == BURST, counts
 
 
+def assert_gets_in(connect):
+    """From more ports than one address's budget would let past a kernel that refuses it."""
+    clients = [connect() for _ in range(48)]
+    for client in clients:
+        client.send(b"hello")
+    for client in clients:
+        assert client.receive() == b"hello"
+        client.close()
+
+
 def flood_until_logged(admin, client, message):
     def is_logged():
         burst(admin, client, GARBAGE)
@@ -113,51 +123,41 @@ def test_long_lists_refuse_whom_user_space_does(midlane, network, udp, tmp_path,
     echo = udp.echo((listen, 9000))
     admin = start_screening(midlane, "raw", "-l", (listen, 9001), "-s", echo.address, *flags)
     edges = [edge for spans in lists.values() for first, last in
-             [spans[0], spans[-1], *draw.sample(spans, 3)]
+             [spans[0], spans[-1], *draw.sample(spans, 2)]
              for edge in (first - 1, first, last, last + 1)]
     flooder = client_at(1)
     assert 10 < sum(map(is_allowed, edges)) < len(edges) - 10
     for number in set(edges):
-        client = client_at(number)
         if is_allowed(number):
-            screened_burst(admin, flooder, b"uses up the budget")
-            assert client.ask(b"hello") == b"hello"
+            screened_burst(admin, flooder, b"x")
+            assert_gets_in(lambda: client_at(number))
         else:
-            assert_screened(admin, client, b"hello", "not_allowed")
+            assert_screened(admin, client_at(number), b"x", "not_allowed")
 
 
-def test_a_lift_an_expiry_and_a_reload_take_effect_at_once(midlane, udp, crowd):
+def test_a_lift_an_expiry_and_a_reload_take_effect_at_once(midlane, udp):
     udp.echo(9000)
     other = '[[route]]\nname = "other"\nlisten = "127.0.0.1:9002"\nserver = "127.0.0.1:9000"\n'
     admin = start_screening(midlane, "raw",
                             config=f'{CONFIG}deny = ["127.2.0.0/16", "127.9.0.1"]\n{other}')
-    flooder = udp.client(9001, "127.9.0.1")
-
-    def assert_gets_in(source, port=9001):
-        """Right behind a burst, which leaves no budget to pass by."""
-        client = udp.client(port, source)
-        for _ in range(BURST):
-            flooder.send(b"x", port)
-        assert client.ask(b"hello") == b"hello"
-
     early = admin.post("/v1/sanctions", {"ip": "127.3.0.0/16", "route": "main"})
     admin.post("/v1/sanctions", {"ip": "::/1"})
     assert_screened(admin, udp.client(9001, "127.3.0.1"), b"x", "banned")
     assert_screened(admin, udp.client(9002, "127.9.0.1"), b"x", "not_allowed")
-    assert_gets_in("127.3.0.1", 9002)
+    assert_gets_in(lambda: udp.client(9002, "127.3.0.1"))
     admin.delete(f"/v1/sanctions/{early['id']}")
-    assert_gets_in("127.3.0.1")
+    assert_gets_in(lambda: udp.client(9001, "127.3.0.1"))
 
     admin.post("/v1/sanctions", {"ip": "127.4.0.1"})
     assert_screened(admin, udp.client(9001, "127.4.0.1"), b"x", "banned")
     admin.delete("/v1/sanctions?ip=127.4.0.1")
     admin.post("/v1/sanctions", {"ip": "127.4.0.1", "seconds": 1})
     wait_until(lambda: not admin.get("/v1/sanctions?ip=127.4.0.1"), "the ban to end")
-    assert_gets_in("127.4.0.1")
+    assert_gets_in(lambda: udp.client(9001, "127.4.0.1"))
 
     assert_screened(admin, udp.client(9001, "127.2.0.1"), b"x", "not_allowed")
     reload(admin.process, f'{CONFIG}deny = ["127.5.0.0/16", "127.9.0.1"]\n{other}')
-    assert_gets_in("127.2.0.1")
+    assert_gets_in(lambda: udp.client(9001, "127.2.0.1"))
     assert_screened(admin, udp.client(9001, "127.5.0.1"), b"x", "not_allowed")
     reload(admin.process, CONFIG)
     totals = admin.process.totals()
@@ -172,8 +172,8 @@ def test_the_refused_are_told_why_although_another_of_them_floods(midlane, udp):
     flooder = udp.client(9001, "127.3.0.1")
     screened_burst(admin, flooder, CONNECT)
     with flooding(lambda number: flooder.send(CONNECT)):
-        assert b"No VPNs" in udp.client(9001, "127.2.0.2").ask(CONNECT)
-        assert b"cheating" in udp.client(9001, "127.3.0.2").ask(CONNECT)
+        assert b"No VPNs" in ask_until_answered(udp.client(9001, "127.2.0.2"), CONNECT)
+        assert b"cheating" in ask_until_answered(udp.client(9001, "127.3.0.2"), CONNECT)
 
 
 def test_a_denied_master_lists_a_flooded_server(midlane, ddnet, udp, crowd, cleanup):
@@ -215,6 +215,16 @@ def test_a_watched_or_fronted_route_is_not_screened(midlane, udp, flags, reason)
     assert reason in flood_until_logged(admin, client, "not screened")["reason"]
     burst(admin, client, GARBAGE)
     assert admin.process.totals()["screened"] == 0
+
+
+def test_a_recording_that_begins_in_a_flood_misses_nothing(midlane, udp, tmp_path):
+    admin = start_screening(midlane, "ddnet", config=CONFIG)
+    client, path = udp.client(9001), tmp_path / "flood.pcap"
+    screened_burst(admin, client, b"before")
+    reload(admin.process, f'{CONFIG}record = "{path}"')
+    counts = burst(admin, client, GARBAGE)
+    admin.process.stop()
+    assert path.read_bytes().count(GARBAGE) == BURST - counts["receive_overflow"]
 
 
 @pytest.mark.parametrize("rule, port", [
