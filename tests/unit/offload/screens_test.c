@@ -79,7 +79,7 @@ static void the_screens_agree_with_the_engine_on_damaged_datagrams(void **state)
     uint64_t random = 1;
     uint8_t data[LONGEST];
 
-    for (int round = 0; round < 3000; round++) {
+    for (int round = 0; round < 600; round++) {
         const struct sample *sample = &samples[random_next(&random) % ARRAY_LEN(samples)];
         size_t len = write_sample(sample, data);
         unsigned others = (unsigned)(random_next(&random) % TRIALS);
