@@ -315,6 +315,16 @@ void saved_addr(struct saved *saved, uint32_t number, struct addr *addr)
     saved_leave(saved);
 }
 
+void saved_endpoint(struct saved *saved, uint32_t number, struct endpoint *endpoint)
+{
+    if (!saved_enter(saved, number, true))
+        return;
+    saved_text(saved, 1, endpoint->host, sizeof endpoint->host);
+    saved_addr(saved, 2, &endpoint->addr);
+    saved_text(saved, 3, endpoint->zone, sizeof endpoint->zone);
+    saved_leave(saved);
+}
+
 void saved_peer(struct saved *saved, uint32_t number, struct peer *peer)
 {
     if (!saved_enter(saved, number, true))

@@ -75,6 +75,7 @@ void saved_heap_text(struct saved *saved, uint32_t number, char **text, size_t m
 void saved_heap_bytes(struct saved *saved, uint32_t number, uint8_t **bytes, size_t *len,
                       size_t max_len);
 void saved_addr(struct saved *saved, uint32_t number, struct addr *addr);
+void saved_endpoint(struct saved *saved, uint32_t number, struct endpoint *endpoint);
 void saved_peer(struct saved *saved, uint32_t number, struct peer *peer);
 /*
  * A descriptor that stays open through an upgrade, or -1. Restoring gives -1 for one that has not

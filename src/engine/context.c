@@ -178,6 +178,18 @@ bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool 
     return names_claim(call->shard->engine->settings.names, &request, ctx->now_ns, granted);
 }
 
+bool protocol_put_name_back(struct protocol_context *ctx, const char *wanted, const char *granted,
+                            const char *shown)
+{
+    struct call *call = call_of(ctx);
+    struct name_request request = { ctx->session->id, ctx->peer->addr, wanted,
+                                    .route = ctx->route->spec->name };
+
+    call->session->named = true;
+    return names_put_back(call->shard->engine->settings.names, &request, granted, shown,
+                          ctx->now_ns);
+}
+
 bool protocol_name_is_free(struct protocol_context *ctx, const char *wanted)
 {
     return names_would_grant(call_of(ctx)->shard->engine->settings.names, &ctx->peer->addr, wanted);

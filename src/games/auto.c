@@ -1,9 +1,17 @@
 #include "games/auto.h"
 
+#include "base/saved.h"
 #include "games/game.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+
+/*
+ * The default game's fields are saved bare, as they are when `auto` is nothing but that game. Any
+ * other's follow in a record of this number, which names it, since places change between releases.
+ */
+enum { OTHER_GAME = 1000, SAVED_NAME_MAX = 63 };
 
 /* Games go by their place in the list. 0 is `auto` itself, and so a session not yet claimed. */
 static size_t default_place(void)
@@ -106,9 +114,11 @@ static void refuse(struct protocol_context *ctx, const uint8_t *data, size_t len
 static enum drop datagram(struct protocol_context *ctx, enum direction direction,
                           const uint8_t *data, size_t len)
 {
-    if (!ctx->session->auto_place)
+    if (!ctx->session->auto_place) {
         ctx->session->auto_place =
             (uint8_t)(direction == UP ? claimant(data, len) : default_place());
+        protocol_resume_state_changed(ctx);
+    }
     return CALL(ctx->session->auto_place, datagram, DROP_NONE, ctx, direction, data, len);
 }
 
@@ -155,6 +165,83 @@ static void describe(const struct protocol_session *session, struct session_info
         protocol->describe(session, info);
 }
 
+/* Returns the place of the game that is named, or 0 if this release does not play it. */
+static size_t keep_name(struct saved *saved, size_t place)
+{
+    struct reader name = reader_of(game_list[place]->name, strlen(game_list[place]->name));
+
+    saved_view(saved, 1, &name, SAVED_NAME_MAX);
+    for (place = 0; game_list[place]; place++)
+        if (game_list[place]->claims && strlen(game_list[place]->name) == name.len &&
+            memcmp(game_list[place]->name, name.data, name.len) == 0)
+            return place;
+    return 0;
+}
+
+static void keep_other_route(struct protocol_context *ctx, struct saved *saved, size_t place)
+{
+    place = keep_name(saved, place);
+    if (place && saved_enter(saved, 2, true)) {
+        CALL(place, route_keep, (void)0, ctx, saved);
+        saved_leave(saved);
+    }
+    saved_leave(saved);
+}
+
+static void route_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    CALL(default_place(), route_keep, (void)0, ctx, saved);
+    for (size_t place = 0; game_list[place]; place++)
+        if (game_list[place]->claims && place != default_place() &&
+            saved_enter(saved, OTHER_GAME, true))
+            keep_other_route(ctx, saved, place);
+}
+
+static void keep_owner(struct protocol_context *ctx, struct saved *saved, bool for_crash)
+{
+    size_t place = owner(ctx->session);
+
+    if (for_crash)
+        CALL(place, keep_for_crash, (void)0, ctx, saved);
+    else
+        CALL(place, keep, (void)0, ctx, saved);
+}
+
+static void keep_session(struct protocol_context *ctx, struct saved *saved, bool for_crash)
+{
+    struct protocol_session *session = ctx->session;
+    bool is_defaults = owner(session) == default_place();
+
+    if (is_defaults)
+        keep_owner(ctx, saved, for_crash);
+    if (saved_bool(saved, OTHER_GAME - 1, is_defaults && session->auto_place) ||
+        (is_defaults && session->state)) {
+        session->auto_place = (uint8_t)default_place();
+    } else if (saved_enter(saved, OTHER_GAME, !is_defaults)) {
+        session->auto_place = (uint8_t)keep_name(saved, session->auto_place);
+        if (session->auto_place && saved_enter(saved, 2, true)) {
+            keep_owner(ctx, saved, for_crash);
+            saved_leave(saved);
+        }
+        saved_leave(saved);
+    }
+}
+
+static void keep(struct protocol_context *ctx, struct saved *saved)
+{
+    keep_session(ctx, saved, false);
+}
+
+static void keep_for_crash(struct protocol_context *ctx, struct saved *saved)
+{
+    keep_session(ctx, saved, true);
+}
+
+static void resume(struct protocol_context *ctx, bool crashed)
+{
+    CALL(owner(ctx->session), resume, (void)0, ctx, crashed);
+}
+
 static void close_session(struct protocol_context *ctx)
 {
     CALL(owner(ctx->session), close, (void)0, ctx);
@@ -169,6 +256,7 @@ static struct protocol in_turn = {
     .answer = answer,
     .posted = posted,
     .describe_listing = describe_listing,
+    .route_keep = route_keep,
     .intercept = intercept,
     .admit = admit,
     .refuse = refuse,
@@ -180,6 +268,9 @@ static struct protocol in_turn = {
     .reply = reply,
     .after_end = after_end,
     .describe = describe,
+    .keep = keep,
+    .keep_for_crash = keep_for_crash,
+    .resume = resume,
     .close = close_session,
 };
 

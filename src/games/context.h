@@ -127,11 +127,14 @@ void protocol_emit(struct protocol_context *ctx, enum event_kind kind, const cha
                    uint16_t port);
 /* `reply` follows if the session still lives. False if the control thread has fallen behind. */
 bool protocol_submit(struct protocol_context *ctx, const struct command *command);
-/* These three take a short mutex, so they are not for every datagram. */
+/* These four take a short mutex, so they are not for every datagram. */
 bool protocol_find_mute(struct protocol_context *ctx, enum level level, struct sanction *out);
 /* As names_claim(), for this session. */
 bool protocol_claim_name(struct protocol_context *ctx, const char *wanted, bool unconfirmed,
                          char granted[GAME_NAME_MAX + 1]);
+/* As names_put_back(), for this session. */
+bool protocol_put_name_back(struct protocol_context *ctx, const char *wanted, const char *granted,
+                            const char *shown);
 /* As names_would_grant(), for this session. */
 bool protocol_name_is_free(struct protocol_context *ctx, const char *wanted);
 /* The relay fills in the addresses. */

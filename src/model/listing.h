@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* Of several registrations, the one that comes first here speaks for the route. */
+/* Of several registrations, the one that comes first here speaks for the route. They are saved. */
 enum listing_state {
     LISTING_OFF,
     LISTING_LISTED,

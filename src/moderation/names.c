@@ -94,8 +94,8 @@ static struct player *player_for(struct names *names, uint64_t session_id)
     return player;
 }
 
-static bool grant(struct names *names, struct player *player, const struct name_request *request,
-                  uint64_t now_ns)
+static struct name_claim claim_of(const struct names *names, const struct name_request *request,
+                                  uint64_t now_ns)
 {
     struct name_claim claim = {
         .run = names->sharing.run,
@@ -106,6 +106,14 @@ static bool grant(struct names *names, struct player *player, const struct name_
 
     text_copy(claim.route, sizeof claim.route, request->route ? request->route : "");
     names->rule->trim(claim.wanted, request->wanted);
+    return claim;
+}
+
+static bool grant(struct names *names, struct player *player, const struct name_request *request,
+                  uint64_t now_ns)
+{
+    struct name_claim claim = claim_of(names, request, now_ns);
+
     if (!player->current || strcmp(player->current->claim.wanted, claim.wanted) != 0) {
         struct hold *hold;
 
@@ -140,6 +148,33 @@ bool names_claim(struct names *names, const struct name_request *request, uint64
         memcpy(granted, player->current->claim.name, GAME_NAME_MAX + 1);
     pthread_mutex_unlock(&names->lock);
     return ok;
+}
+
+static struct hold *hold_if_available(struct names *names, struct player *player,
+                                      struct name_claim claim, const char *name)
+{
+    text_copy(claim.name, sizeof claim.name, name);
+    return is_available(names, &claim) ? hold_new(names, &claim, player) : NULL;
+}
+
+bool names_put_back(struct names *names, const struct name_request *request, const char *granted,
+                    const char *shown, uint64_t now_ns)
+{
+    struct player *player;
+    bool holds;
+
+    pthread_mutex_lock(&names->lock);
+    player = player_for(names, request->session_id);
+    if (player && !player->current && !player->former) {
+        struct name_claim claim = claim_of(names, request, now_ns);
+
+        if (strcmp(shown, granted) != 0)
+            player->former = hold_if_available(names, player, claim, shown);
+        player->current = hold_if_available(names, player, claim, granted);
+    }
+    holds = player && player->current && strcmp(player->current->claim.name, granted) == 0;
+    pthread_mutex_unlock(&names->lock);
+    return holds;
 }
 
 bool names_would_grant(struct names *names, const struct addr *client, const char *wanted)

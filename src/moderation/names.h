@@ -51,6 +51,12 @@ void names_free(struct names *names);
  */
 bool names_claim(struct names *names, const struct name_request *request, uint64_t now_ns,
                  char granted[GAME_NAME_MAX + 1]);
+/*
+ * For a session from before a restart, which was granted one name while the server may still show
+ * another. Returns whether it holds the first; if it already holds any, nothing changes.
+ */
+bool names_put_back(struct names *names, const struct name_request *request, const char *granted,
+                    const char *shown, uint64_t now_ns);
 /* Whether names_claim() would now grant the name just as it was sent. Claims nothing. */
 bool names_would_grant(struct names *names, const struct addr *client, const char *wanted);
 /* Harmless for a session that holds none. */

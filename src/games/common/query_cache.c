@@ -12,25 +12,10 @@
 /* However much the cache yields, the server is asked this often. */
 #define YIELD_MAX_NS (30 * NS_PER_S)
 
-enum { HELD_MAX = 2048, TYPICAL_ANSWER = 1024, QUESTION_MAX = 1400, ANSWER_MAX = 65507 };
+enum { TYPICAL_ANSWER = 1024, QUESTION_MAX = 1400 };
 
 /* For each kind, so that two together stay under the one a second that some servers allow. */
 static const struct rate fetch_rate = { 3, 2500 * NS_PER_MS };
-
-struct cached_datagram {
-    struct cached_datagram *next;
-    unsigned index;
-    size_t len;
-    uint8_t data[];
-};
-
-struct held_query {
-    struct list node;
-    struct peer peer;
-    struct query query;
-    uint64_t came_ns;
-    uint64_t due_ns;
-};
 
 static struct query_cache *cache_of(const struct protocol_context *ctx)
 {
@@ -47,7 +32,7 @@ bool query_cache_open(struct protocol_context *ctx, const struct query_format *f
 {
     struct query_cache *cache = calloc(1, state_size);
 
-    if (!cache || !(cache->held = calloc(HELD_MAX, sizeof *cache->held))) {
+    if (!cache || !(cache->held = calloc(QUERY_HELD_MAX, sizeof *cache->held))) {
         free(cache);
         return false;
     }
@@ -155,7 +140,7 @@ bool query_cache_send(struct protocol_context *ctx, const struct peer *to,
 {
     const struct query_cache *cache = cache_of(ctx);
     const struct cached_datagram *first = cache->entries[query->kind].copy.datagrams;
-    uint8_t answer[ANSWER_MAX];
+    uint8_t answer[QUERY_ANSWER_MAX];
 
     for (const struct cached_datagram *kept = first; kept; kept = kept->next) {
         struct writer w = writer_of(answer, sizeof answer);
@@ -230,7 +215,7 @@ enum drop query_cache_hold(struct protocol_context *ctx, const struct query *que
 
     if (held)
         list_remove(&held->node);
-    else if (cache->held_used < HELD_MAX)
+    else if (cache->held_used < QUERY_HELD_MAX)
         held = &cache->held[cache->held_used++];
     else
         return DROP_REPLY_LIMIT;
@@ -320,7 +305,7 @@ static bool add_part(struct cached_answer *answer, const struct query_part *part
 unsigned query_cache_learn(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     struct query_cache *cache = cache_of(ctx);
-    uint8_t buffer[ANSWER_MAX];
+    uint8_t buffer[QUERY_ANSWER_MAX];
     struct writer kept = writer_of(buffer, sizeof buffer);
     struct query_part part = { 0 };
     struct cache_entry *entry;

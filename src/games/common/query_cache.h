@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "base/reader.h"
+#include "base/saved.h"
 #include "base/writer.h"
 #include "games/common/reply_limit.h"
 #include "games/context.h"
@@ -22,6 +23,8 @@ enum {
     QUERY_KINDS_MAX = REPLY_BUCKETS,
     QUERY_TOKEN_MAX = 64,
     QUERY_PARTS_MAX = 64, /* Datagrams in one answer. */
+    QUERY_ANSWER_MAX = 65507,
+    QUERY_HELD_MAX = 2048,
     QUERY_BURST = 5,
     QUERY_SOURCES_MAX = 16384,
     /* For each kind, so that a flood of one leaves browsers their pings. */
@@ -60,12 +63,30 @@ struct query_format {
     /* Once for each kept datagram, in order. Writing nothing leaves that one out. */
     void (*write_answer)(struct writer *w, const struct query *query, struct reader kept);
 
+    /* May be NULL if a token is plain bytes. Saves or restores one. */
+    void (*keep_token)(struct protocol_context *ctx, struct query *query, struct saved *saved);
+
     /* May be NULL. While either holds, a copy of any age stands in. */
 
     /* Whether the server is alive, but too busy to answer. */
     bool (*is_busy)(const struct protocol_context *ctx);
     /* Whether players need what a question would cost the server, so that few are sent. */
     bool (*yields)(const struct protocol_context *ctx);
+};
+
+struct cached_datagram {
+    struct cached_datagram *next;
+    unsigned index;
+    size_t len;
+    uint8_t data[];
+};
+
+struct held_query {
+    struct list node;
+    struct peer peer;
+    struct query query;
+    uint64_t came_ns;
+    uint64_t due_ns;
 };
 
 struct cached_answer {
@@ -104,11 +125,12 @@ struct query_cache {
 /* Makes the route's state, zeroed but for the cache. It is sizeof (struct query_cache) or more. */
 bool query_cache_open(struct protocol_context *ctx, const struct query_format *format,
                       size_t state_size);
-/* For route_close, route_changed, route_wake and answer. */
+/* For route_close, route_changed, route_wake, answer and route_keep. */
 void query_cache_close(struct protocol_context *ctx);
 void query_cache_follow_server(struct protocol_context *ctx);
 void query_cache_wake(struct protocol_context *ctx);
 bool query_cache_answer(struct protocol_context *ctx, const uint8_t *data, size_t len);
+void query_cache_keep(struct protocol_context *ctx, struct saved *saved);
 /* For admit. Answers a query within query_cache_rule(), and lets all else in. */
 enum drop query_cache_admit(struct protocol_context *ctx, const uint8_t *data, size_t len,
                             const struct sanction *ban, enum trust *trust);

@@ -1,5 +1,6 @@
 #include "games/ddnet/connection.h"
 
+#include "games/ddnet/disconnect.h"
 #include "games/ddnet/handshake/introduction.h"
 #include "games/ddnet/handshake/relayed.h"
 #include "games/ddnet/handshake/strangers.h"
@@ -74,6 +75,11 @@ static enum drop see_packet(struct protocol_context *ctx, enum direction directi
         return see_unreadable(ctx, direction, data, len, DROP_MALFORMED);
     if (packet.token != player->tokens[direction])
         return see_unreadable(ctx, direction, data, len, DROP_BAD_TOKEN);
+    if (player->is_cut_off) {
+        if (direction == UP)
+            ddnet_cut_off_again(ctx);
+        return DROP_SESSION_ENDED;
+    }
 
     /* 0.7 has no third step, and in 0.6 the server took some form of ACCEPT that we did not. */
     if (direction == DOWN && !player->online &&

@@ -9,6 +9,7 @@
 #include "games/ddnet/handshake/strangers.h"
 #include "games/ddnet/handshake/translation.h"
 #include "games/ddnet/hub/hub.h"
+#include "games/ddnet/keep.h"
 #include "games/ddnet/listing/listing.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
@@ -97,15 +98,21 @@ static enum drop datagram(struct protocol_context *ctx, enum direction direction
 
     if (drop == DROP_NONE && direction == UP)
         drop = ddnet_strangers_screen(ctx, data, len);
-    return drop != DROP_NONE ? drop : ddnet_translate(ctx, direction, data, len);
+    if (drop == DROP_NONE)
+        drop = ddnet_translate(ctx, direction, data, len);
+    ddnet_note_changes(ctx);
+    return drop;
 }
 
 static void wake(struct protocol_context *ctx)
 {
+    if (!ddnet_player_of(ctx))
+        return;
     ddnet_introduction_wake(ctx);
     ddnet_naming_wake(ctx);
     ddnet_finish_call(ctx);
     ddnet_hub_wake(ctx);
+    ddnet_note_changes(ctx);
 }
 
 static bool obey(struct protocol_context *ctx, const struct order *order)
@@ -130,7 +137,7 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
         ddnet_mute_check(ctx);
         break;
     case ORDER_MOVE:
-        obeyed = player->online;
+        obeyed = player->online && !player->is_cut_off;
         if (obeyed)
             ddnet_hub_move(ctx, order);
         break;
@@ -142,6 +149,7 @@ static bool obey(struct protocol_context *ctx, const struct order *order)
         break;
     }
     ddnet_finish_call(ctx);
+    ddnet_note_changes(ctx);
     return obeyed;
 }
 
@@ -157,6 +165,7 @@ static void reply(struct protocol_context *ctx, const struct command *command,
     else
         ddnet_rcon_reply(ctx, command, result);
     ddnet_finish_call(ctx);
+    ddnet_note_changes(ctx);
 }
 
 static bool after_end(struct protocol_context *ctx, const uint8_t *data, size_t len)
@@ -201,6 +210,7 @@ const struct protocol ddnet_protocol = {
     .posted = ddnet_listing_posted,
     .describe_listing = ddnet_listing_describe,
     .intercept = ddnet_listing_intercept,
+    .route_keep = ddnet_route_keep,
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,
@@ -214,5 +224,8 @@ const struct protocol ddnet_protocol = {
     .reply = reply,
     .after_end = after_end,
     .describe = describe,
+    .keep = ddnet_keep,
+    .keep_for_crash = ddnet_keep_for_crash,
+    .resume = ddnet_resume,
     .close = ddnet_close,
 };

@@ -19,6 +19,10 @@ static const struct reply_rule proven_refusal_rule = { .per_source = { 8, NS_PER
                                                        .source_bucket = 1 };
 static const struct rate repeat_rate = { 2, 200 * NS_PER_MS };
 
+/* One of these words makes a DDNet client connect again after 5 s. */
+static const char cut_off_reason[] =
+    "The proxy has restarted. Your place is reserved: connect again";
+
 /* Returned by value, like addr_text(). */
 struct reason {
     char text[TEXT_MAX];
@@ -77,9 +81,18 @@ void ddnet_close_both(struct protocol_context *ctx, const char *reason)
     ddnet_send_close(ctx, UP, reason);
 }
 
-void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
+static void linger(struct protocol_context *ctx, const char *reason)
 {
     struct ddnet_player *player = ddnet_player_of(ctx);
+
+    free(player->disconnect_reason);
+    player->disconnect_reason = strdup(reason);
+    player->reminders = (struct bucket){ 0 };
+    ctx->session->linger_ms = LINGER_MS;
+}
+
+void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
+{
     struct reason reason;
 
     if (order->kind == ORDER_STOP) {
@@ -91,10 +104,28 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order)
     ddnet_send_close(ctx, DOWN, reason.text);
     /* A stock server discards this, but another may show it to the other players. */
     ddnet_send_close(ctx, UP, order->kind == ORDER_BAN ? "Banned" : "Kicked");
-    free(player->disconnect_reason);
-    player->disconnect_reason = strdup(reason.text);
-    player->reminders = (struct bucket){ 0 };
-    ctx->session->linger_ms = LINGER_MS;
+    linger(ctx, reason.text);
+}
+
+bool ddnet_cut_off(struct protocol_context *ctx)
+{
+    const struct ddnet_player *player = ddnet_player_of(ctx);
+
+    protocol_log(ctx, LOG_INFO, "player told to connect again",
+                 FIELD_TEXT("reason", "the crash lost a message of midlane's own"));
+    ddnet_send_close(ctx, DOWN, cut_off_reason);
+    /* From the same source, a 0.6 client rejoins its tee. In 0.7 that source would be ignored. */
+    if (player->online && player->dialect == DDNET_DIALECT_TOKEN)
+        return true;
+    linger(ctx, cut_off_reason);
+    ddnet_player_end(ctx, "told to connect again");
+    return false;
+}
+
+void ddnet_cut_off_again(struct protocol_context *ctx)
+{
+    if (bucket_take(&ddnet_player_of(ctx)->reminders, repeat_rate, 1, ctx->now_ns))
+        ddnet_send_close(ctx, DOWN, cut_off_reason);
 }
 
 void ddnet_kick(struct protocol_context *ctx, const char *reason, const char *why)

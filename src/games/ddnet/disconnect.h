@@ -13,6 +13,12 @@ void ddnet_dismiss(struct protocol_context *ctx, const struct order *order);
 void ddnet_kick(struct protocol_context *ctx, const char *reason, const char *why);
 /* A CLOSE can be lost, so a dismissed client that goes on talking is told again. */
 void ddnet_dismiss_again(struct protocol_context *ctx, const uint8_t *data, size_t len);
+/*
+ * Tells the client to connect again, and the server nothing, which so keeps the tee. Returns false
+ * if that has ended the session. Otherwise each of the client's packets calls for the second.
+ */
+bool ddnet_cut_off(struct protocol_context *ctx);
+void ddnet_cut_off_again(struct protocol_context *ctx);
 
 /* These answer ctx->peer's request to connect, within a rate limit: its address may be forged. */
 void ddnet_refuse(struct protocol_context *ctx, const uint8_t *request, size_t len,

@@ -53,6 +53,7 @@ void ddnet_player_restart(struct ddnet_player *player, enum ddnet_dialect dialec
     ddnet_backlog_clear(&player->introduction.held);
     player->introduction = (struct ddnet_introduction){ 0 };
     player->online = false;
+    player->is_cut_off = false;
     player->takeover = (struct ddnet_takeover){ 0 };
     player->version = 0;
     player->is_server_ddnet = false;

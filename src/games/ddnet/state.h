@@ -38,6 +38,7 @@ struct ddnet_route {
     bool warned_of_login;
 };
 
+/* The values of the enums here are saved. */
 enum ddnet_dialect {
     DDNET_DIALECT_TOKEN,
     DDNET_DIALECT_TOKENLESS, /* Passes untouched. */
@@ -74,7 +75,7 @@ struct ddnet_staff {
 struct ddnet_evacuation {
     uint64_t down_since_ns; /* Tells the outages apart. */
     uint64_t until_ns;
-    const char *refusal; /* Why the fallback does not take the player, or NULL. */
+    char refusal[48]; /* Why the fallback does not take the player, or empty. */
 };
 
 struct ddnet_travel {
@@ -136,6 +137,7 @@ struct ddnet_player {
     bool has_offer;
     bool online;
     bool rejoined;
+    bool is_cut_off; /* A crash has lost what it needs to go on, so the client is to rejoin. */
     struct ddnet_token_tail tails[DIRECTIONS]; /* Of `tokens`, while 0.6 is translated. */
     struct ddnet_introduction introduction;
     struct ddnet_takeover takeover;
@@ -148,6 +150,7 @@ struct ddnet_player {
     struct ddnet_backlog held_chat; /* Until then. */
     int32_t game_id;                /* Negative while it is not known. */
     int64_t muted_until_ms;
+    int64_t unlisted_mute_until_ms; /* Of a mute from before a crash, until the table has it. */
     struct ddnet_naming naming;
     struct ddnet_conduct conduct;
     struct ddnet_staff staff;
@@ -155,6 +158,7 @@ struct ddnet_player {
 
     struct bucket reminders; /* Of a mute, or of the reason for which it was closed. */
     char *disconnect_reason;
+    uint64_t recorded[2]; /* Tell whether the record for a crash is out of date. */
 };
 
 static inline struct ddnet_route *ddnet_route_of(const struct protocol_context *ctx)

@@ -109,3 +109,32 @@ enum drop flood_guard_take_cookie(struct flood_guard *guard, struct protocol_con
     *pass_of(guard, client) = (struct flood_guard_pass){ *client, ctx->now_ns + COOKIE_LIFE_NS };
     return DROP_ABSORBED;
 }
+
+static bool keep_pass(struct flood_guard_pass *pass, struct saved *saved, bool present)
+{
+    if (!saved_enter(saved, 10, present))
+        return false;
+    saved_addr(saved, 1, &pass->client);
+    SAVED_UNSIGNED(saved, 2, pass->until_ns);
+    saved_leave(saved);
+    return true;
+}
+
+void flood_guard_keep(struct flood_guard *guard, struct saved *saved, uint64_t now_ns)
+{
+    struct flood_guard_pass pass = { 0 };
+
+    SAVED_UNSIGNED(saved, 1, guard->key.words[0]);
+    SAVED_UNSIGNED(saved, 2, guard->key.words[1]);
+    SAVED_BOOL(saved, 3, guard->active);
+    SAVED_BOOL(saved, 4, guard->server_challenges);
+    SAVED_UNSIGNED(saved, 5, guard->window_end_ns);
+    SAVED_UNSIGNED(saved, 6, guard->asked);
+    SAVED_UNSIGNED(saved, 7, guard->answered);
+    SAVED_UNSIGNED(saved, 8, guard->bad_windows);
+    SAVED_UNSIGNED(saved, 9, guard->unproven.full_at_ns);
+    while (saved->restoring && keep_pass(&pass, saved, true))
+        *pass_of(guard, &pass.client) = pass;
+    for (size_t i = 0; !saved->restoring && i < FLOOD_PASSES; i++)
+        keep_pass(&guard->passes[i], saved, guard->passes[i].until_ns > now_ns);
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/limiter.h"
+#include "base/saved.h"
 #include "games/common/cookie.h"
 #include "games/context.h"
 #include "games/idtech3/packet.h"
@@ -44,6 +45,7 @@ struct flood_guard {
 /* Call flood_guard_fini() even if it fails. */
 bool flood_guard_init(struct flood_guard *guard, struct protocol_context *ctx);
 void flood_guard_fini(struct flood_guard *guard);
+void flood_guard_keep(struct flood_guard *guard, struct saved *saved, uint64_t now_ns);
 
 /* A getchallenge or connect from ctx->peer. DROP_NONE says to forward it. */
 enum drop flood_guard_check(struct flood_guard *guard, struct protocol_context *ctx);

@@ -290,11 +290,65 @@ static void warn_unchecked(struct heartbeat *heartbeat, struct protocol_context 
     heartbeat->warned = true;
 }
 
+static void ask_again(struct heartbeat *heartbeat, struct protocol_context *ctx)
+{
+    heartbeat->restored = false;
+    ctx->route->wants_probe |= heartbeat->announces;
+    for (size_t i = 0; i < heartbeat->master_count; i++) {
+        struct master *master = &heartbeat->masters[i];
+
+        if (master->resolving)
+            master->resolving = protocol_resolve(ctx, i, &master->endpoint);
+    }
+}
+
 void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx)
 {
+    if (heartbeat->restored)
+        ask_again(heartbeat, ctx);
     if (ctx->now_ns >= heartbeat->review_ns)
         warn_unchecked(heartbeat, ctx);
     if (ctx->now_ns >= heartbeat->round_ns)
         start_round(heartbeat, ctx);
     protocol_wake_route_by(ctx, MIN(heartbeat->round_ns, heartbeat->review_ns));
+}
+
+static void keep_master(struct master *master, struct saved *saved)
+{
+    saved_endpoint(saved, 1, &master->endpoint);
+    SAVED_BOOL(saved, 2, master->resolving);
+    SAVED_BOOL(saved, 3, master->unresolved);
+    SAVED_BOOL(saved, 4, master->unreachable);
+    SAVED_BOOL(saved, 5, master->owed);
+    for (size_t family = 0; family < FAMILIES && saved_enter(saved, 6, true); family++) {
+        struct contact *contact = &master->contacts[family];
+
+        saved_addr(saved, 1, &master->addrs.of[family]);
+        saved_addr(saved, 2, &contact->told);
+        SAVED_UNSIGNED(saved, 3, contact->told_ns);
+        SAVED_BOOL(saved, 4, contact->checked);
+        SAVED_BOOL(saved, 5, contact->has_checked);
+        SAVED_UP_TO(saved, 6, contact->reserve, MASTER_RESERVE);
+        SAVED_UNSIGNED(saved, 7, contact->queries.full_at_ns);
+        saved_leave(saved);
+    }
+}
+
+void heartbeat_keep(struct heartbeat *heartbeat, struct protocol_context *ctx, struct saved *saved)
+{
+    SAVED_UP_TO(saved, 1, heartbeat->game, GAMES - 1);
+    SAVED_UP_TO(saved, 2, heartbeat->interval_ns, INT64_MAX);
+    SAVED_UNSIGNED(saved, 3, heartbeat->round_ns);
+    SAVED_BOOL(saved, 4, heartbeat->announces);
+    SAVED_UNSIGNED(saved, 5, heartbeat->review_ns);
+    SAVED_BOOL(saved, 6, heartbeat->warned);
+    SAVED_UP_TO(saved, 7, heartbeat->master_count, MASTERS_MAX);
+    for (size_t i = 0; i < heartbeat->master_count && saved_enter(saved, 8, true); i++) {
+        keep_master(&heartbeat->masters[i], saved);
+        saved_leave(saved);
+    }
+    if (saved->restoring) {
+        heartbeat->restored = true;
+        protocol_wake_route_by(ctx, ctx->now_ns);
+    }
 }

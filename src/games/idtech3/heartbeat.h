@@ -40,6 +40,7 @@ struct heartbeat {
     bool announces;     /* The probe under way is a round's, and ends in heartbeats. */
     uint64_t review_ns; /* When to see whether any master has checked. */
     bool warned;
+    bool restored; /* What was under way is to be asked for again. */
 };
 
 /* Follows a new spec. With `new_server`, as for the first one, a round is due at once. */
@@ -59,3 +60,5 @@ void heartbeat_heard_master(struct heartbeat *heartbeat, struct protocol_context
 bool heartbeat_take_reserve(struct contact *contact, uint64_t now_ns);
 
 void heartbeat_wake(struct heartbeat *heartbeat, struct protocol_context *ctx);
+/* heartbeat_update() is to follow restoring. */
+void heartbeat_keep(struct heartbeat *heartbeat, struct protocol_context *ctx, struct saved *saved);

@@ -60,6 +60,29 @@ static void route_wake(struct protocol_context *ctx)
     heartbeat_wake(heartbeat_of(ctx), ctx);
 }
 
+static void route_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    struct idtech3_route *route = ctx->route->state;
+
+    if (saved_enter(saved, 1, true)) {
+        query_cache_keep(ctx, saved);
+        saved_leave(saved);
+    }
+    SAVED_UNSIGNED(saved, 2, route->load.allowance.full_at_ns);
+    SAVED_UNSIGNED(saved, 3, route->load.admits_until_ns);
+    SAVED_UNSIGNED(saved, 4, route->load.busy_until_ns);
+    SAVED_UNSIGNED(saved, 5, route->unanswered_before_probe);
+    if (saved_enter(saved, 6, true)) {
+        heartbeat_keep(&route->heartbeat, ctx, saved);
+        saved_leave(saved);
+    }
+    if (saved_enter(saved, 7, true)) {
+        flood_guard_keep(&route->flood_guard, saved, ctx->now_ns);
+        saved_leave(saved);
+    }
+    qports_keep_vacant(&route->qports, saved, 8, ctx->now_ns);
+}
+
 static bool answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
     return query_cache_learn(ctx, data, len) == QUERY_INFO;
@@ -185,6 +208,7 @@ const struct protocol idtech3_protocol = {
     .route_stop = route_stop,
     .route_close = route_close,
     .route_wake = route_wake,
+    .route_keep = route_keep,
     .probe_step = idtech3_probe_step,
     .probed = heartbeat_probed,
     .answer = answer,
@@ -198,5 +222,8 @@ const struct protocol idtech3_protocol = {
     .obey = idtech3_obey,
     .after_end = idtech3_after_end,
     .describe = describe,
+    .keep = idtech3_keep,
+    .keep_for_crash = idtech3_keep,
+    .resume = idtech3_resume,
     .close = idtech3_close,
 };

@@ -108,3 +108,51 @@ void qports_confirm(struct qports *qports, struct qport_slot *qport_slot, uint64
     if (source->port)
         table_insert(&qports->by_source, qport_slot);
 }
+
+static struct qport_slot *restore(struct qports *qports, const struct qport_slot *was,
+                                  uint64_t now_ns)
+{
+    struct qport_slot *qport_slot = qports_join(qports, &was->key, &was->client, now_ns);
+
+    if (!qport_slot || !was->confirmed || was->session_id < qport_slot->session_id)
+        return qport_slot;
+    qports_confirm(qports, qport_slot, was->session_id, &was->client, &was->source);
+    qport_slot->heard_ns = MIN(was->heard_ns, now_ns);
+    qport_slot->dismissed_ns = was->dismissed_ns;
+    return qport_slot;
+}
+
+struct qport_slot *qports_keep_slot(struct qports *qports, struct qport_slot *qport_slot,
+                                    struct saved *saved, uint32_t number, uint64_t now_ns)
+{
+    struct qport_slot was = qport_slot ? *qport_slot : (struct qport_slot){ 0 };
+
+    if (!saved_enter(saved, number, qport_slot))
+        return qport_slot;
+    saved_bytes(saved, 1, was.key.ip.bytes, sizeof was.key.ip.bytes);
+    SAVED_UNSIGNED(saved, 2, was.key.qport);
+    saved_addr(saved, 3, &was.client);
+    SAVED_UNSIGNED(saved, 4, was.heard_ns);
+    SAVED_UNSIGNED(saved, 5, was.dismissed_ns);
+    SAVED_BOOL(saved, 6, was.confirmed);
+    SAVED_UNSIGNED(saved, 7, was.session_id);
+    saved_addr(saved, 8, &was.source);
+    saved_leave(saved);
+    if (saved->restoring && !(qport_slot = restore(qports, &was, now_ns)))
+        saved_fail_no_memory(saved);
+    return qport_slot;
+}
+
+void qports_keep_vacant(struct qports *qports, struct saved *saved, uint32_t number,
+                        uint64_t now_ns)
+{
+    struct qport_slot *restored;
+
+    if (saved->restoring) {
+        while ((restored = qports_keep_slot(qports, NULL, saved, number, now_ns)))
+            qports_leave(qports, restored);
+        return;
+    }
+    LIST_EACH_OF (struct qport_slot, each, &qports->vacant, vacant)
+        qports_keep_slot(qports, each, saved, number, now_ns);
+}

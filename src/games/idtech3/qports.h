@@ -7,6 +7,7 @@
 
 #include "base/addr.h"
 #include "base/list.h"
+#include "base/saved.h"
 #include "base/table.h"
 
 struct protocol_session;
@@ -64,3 +65,13 @@ void qports_leave(struct qports *qports, struct qport_slot *qport_slot);
 /* Gives a slot that this session uses to it. */
 void qports_confirm(struct qports *qports, struct qport_slot *qport_slot, uint64_t session_id,
                     const struct addr *client, const struct addr *source);
+
+/*
+ * Saves the slot as a record of this number, or joins the one that was saved; NULL if there is
+ * none. Of two sessions that say different things, the later one is believed.
+ */
+struct qport_slot *qports_keep_slot(struct qports *qports, struct qport_slot *qport_slot,
+                                    struct saved *saved, uint32_t number, uint64_t now_ns);
+/* The slots that no session uses. Sessions keep their own. */
+void qports_keep_vacant(struct qports *qports, struct saved *saved, uint32_t number,
+                        uint64_t now_ns);

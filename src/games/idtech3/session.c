@@ -65,6 +65,8 @@ static enum drop pass_sequenced(struct protocol_context *ctx, struct player *pla
     key = idtech3_qport_slot_key(ctx, qport);
     if (is_strangers(ctx, qports_find(qports, &key, ctx->now_ns)))
         return DROP_SLOT_TAKEN;
+    if (!player->wavered)
+        protocol_resume_state_changed(ctx);
     if (player->qport_slot)
         player->wavered = true;
     else if (!(player->qport_slot = qports_join(qports, &key, &ctx->peer->addr, ctx->now_ns)))
@@ -107,6 +109,7 @@ static enum drop pass_connect(struct protocol_context *ctx, struct player *playe
     if (fate != DROP_NONE)
         return fate;
     player->connecting = true;
+    protocol_resume_state_changed(ctx);
     raise_trust(ctx, TRUST_HANDSHAKE);
     if (!player->join_logged &&
         bucket_take(&idtech3_route_of(ctx)->connect_lines, connect_line_rate, 1, ctx->now_ns))
@@ -187,6 +190,7 @@ static void prove(struct protocol_context *ctx, struct player *player)
                        &session->source);
     }
     raise_trust(ctx, TRUST_PROVEN);
+    protocol_resume_state_changed(ctx);
     session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
 }
 
@@ -320,6 +324,8 @@ void idtech3_wake(struct protocol_context *ctx)
 {
     const struct player *player = ctx->session->state;
 
+    if (!player)
+        return;
     if (!player->qport_slot || player->qport_slot->session_id == ctx->session->id) {
         ctx->session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
         return;
@@ -356,6 +362,50 @@ bool idtech3_after_end(struct protocol_context *ctx, const uint8_t *data, size_t
     if (command == OOB_NONE && player)
         notice_disconnect(ctx, &player->quiet_since_ns);
     return command == OOB_GETCHALLENGE;
+}
+
+void idtech3_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    struct player *player = ctx->session->state;
+
+    if (!saved_enter(saved, 1, player))
+        return;
+    if (!player && !(player = ctx->session->state = calloc(1, sizeof *player))) {
+        saved_fail_no_memory(saved);
+        saved_leave(saved);
+        return;
+    }
+    player->qport_slot =
+        qports_keep_slot(&idtech3_route_of(ctx)->qports, player->qport_slot, saved, 1, ctx->now_ns);
+    if (saved_bool(saved, 2, player->qport_slot && player->qport_slot->holder == ctx->session) &&
+        player->qport_slot && player->qport_slot->session_id == ctx->session->id)
+        player->qport_slot->holder = ctx->session;
+    SAVED_BOOL(saved, 3, player->wavered);
+    saved_text(saved, 4, player->challenge.text, sizeof player->challenge.text);
+    SAVED_BOOL(saved, 5, player->awaits_info);
+    SAVED_BOOL(saved, 6, player->connecting);
+    SAVED_BOOL(saved, 7, player->has_connect_qport);
+    SAVED_UNSIGNED(saved, 8, player->connect_qport);
+    SAVED_BOOL(saved, 9, player->join_logged);
+    SAVED_UNSIGNED(saved, 10, player->decodes.full_at_ns);
+    SAVED_UNSIGNED(saved, 11, player->quiet_since_ns);
+    saved_leave(saved);
+}
+
+void idtech3_resume(struct protocol_context *ctx, bool crashed)
+{
+    const struct player *player = ctx->session->state;
+
+    if (!crashed)
+        return;
+    raise_trust(ctx, ctx->session->trust);
+    if (!player)
+        return;
+    if (ctx->session->trust == TRUST_PROVEN)
+        ctx->session->deadline_ns = ctx->now_ns + QPORT_SLOT_REVIEW_NS;
+    /* The record is not written for each datagram. */
+    if (player->qport_slot)
+        player->qport_slot->heard_ns = ctx->now_ns;
 }
 
 void idtech3_close(struct protocol_context *ctx)

@@ -15,4 +15,7 @@ void idtech3_fast_path(struct protocol_context *ctx, struct fast_path paths[DIRE
 void idtech3_wake(struct protocol_context *ctx);
 bool idtech3_obey(struct protocol_context *ctx, const struct order *order);
 bool idtech3_after_end(struct protocol_context *ctx, const uint8_t *data, size_t len);
+/* For a crash too. */
+void idtech3_keep(struct protocol_context *ctx, struct saved *saved);
+void idtech3_resume(struct protocol_context *ctx, bool crashed);
 void idtech3_close(struct protocol_context *ctx);

@@ -5,6 +5,7 @@
 
 enum { MASTERS_MAX = 8, PROFILE_MASTERS_MAX = 3 };
 
+/* The values are saved. */
 enum idtech3_game { GAME_ET, GAME_QUAKE3, GAME_OPENARENA, GAME_RTCW, GAME_URBANTERROR, GAMES };
 
 struct idtech3_settings {

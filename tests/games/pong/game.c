@@ -19,6 +19,8 @@ struct pong_settings {
 
 extern const struct game pong_game;
 
+static char shouting; /* What a session's state points to while it does. */
+
 static const struct pong_settings *settings_of(const struct protocol_context *ctx)
 {
     return game_settings(&pong_game, ctx->route->spec);
@@ -74,7 +76,6 @@ static bool route_open(struct protocol_context *ctx)
 static enum drop datagram(struct protocol_context *ctx, enum direction direction,
                           const uint8_t *data, size_t len)
 {
-    static char shouting;
     uint8_t loud[UINT16_MAX];
 
     if (direction == DOWN || len == 0)
@@ -83,6 +84,7 @@ static enum drop datagram(struct protocol_context *ctx, enum direction direction
         return DROP_FILTERED;
     if (data[len - 1] == '\n') {
         ctx->session->state = ctx->session->state ? NULL : &shouting;
+        protocol_resume_state_changed(ctx);
     } else if (ctx->session->state) {
         memcpy(loud, data, len);
         for (size_t i = 0; i < MIN(len, FAST_REWRITE_BYTES); i++)
@@ -112,16 +114,24 @@ static void describe(const struct protocol_session *session, struct session_info
     info->protocol = pong_game.name;
 }
 
+static void keep(struct protocol_context *ctx, struct saved *saved)
+{
+    ctx->session->state = saved_bool(saved, 1, ctx->session->state) ? &shouting : NULL;
+}
+
 static const struct protocol protocol = {
     .route_open = route_open,
     .route_changed = query_cache_follow_server,
     .route_close = query_cache_close,
     .route_wake = query_cache_wake,
+    .route_keep = query_cache_keep,
     .answer = query_cache_answer,
     .admit = query_cache_admit,
     .datagram = datagram,
     .fast_path = fast_path,
     .describe = describe,
+    .keep = keep,
+    .keep_for_crash = keep,
 };
 
 /* clang-format off */

@@ -37,7 +37,7 @@ static bool is_settled(const struct ddnet_player *player)
 {
     const struct ddnet_takeover *takeover = &player->takeover;
 
-    return player->online && player->introduction.step == DDNET_INTRODUCED &&
+    return player->online && !player->is_cut_off && player->introduction.step == DDNET_INTRODUCED &&
            !takeover->tokenless_answered && !takeover->sixup_contests &&
            !(player->has_offer && player->dialect == DDNET_DIALECT_SIXUP);
 }

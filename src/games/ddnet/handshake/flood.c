@@ -140,3 +140,20 @@ bool ddnet_flood_allows(struct protocol_context *ctx, enum ddnet_allowance kind)
     return !ctx->route->flooded ||
            bucket_take(ctx->session ? allowance : &copy, allowance_rate, 1, ctx->now_ns);
 }
+
+void ddnet_flood_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    struct ddnet_flood *flood = flood_of(ctx);
+
+    SAVED_BOOL(saved, 1, flood->knows_a_server);
+    saved_addr(saved, 2, &flood->known_server);
+    SAVED_UNSIGNED(saved, 3, flood->unfinished.full_at_ns);
+    SAVED_UNSIGNED(saved, 4, flood->began_ns);
+    SAVED_UNSIGNED(saved, 5, flood->felt_ns);
+    SAVED_UNSIGNED(saved, 6, flood->cookies_before);
+    SAVED_UNSIGNED(saved, 7, flood->kernel_handshakes);
+    SAVED_UNSIGNED(saved, 8, flood->review_ns);
+    SAVED_UNSIGNED(saved, 9, flood->cookies_out_until_ns);
+    for (uint32_t kind = 0; kind < DDNET_ALLOWANCES; kind++)
+        SAVED_UNSIGNED(saved, 10 + kind, flood->allowances[kind].full_at_ns);
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/limiter.h"
+#include "base/saved.h"
 #include "games/context.h"
 
 enum {
@@ -52,3 +53,5 @@ void ddnet_flood_see_join(struct protocol_context *ctx);
 bool ddnet_flood_has_cookies_out(const struct protocol_context *ctx);
 /* Whether such a datagram may go to the server. Only a call for a session uses the allowance up. */
 bool ddnet_flood_allows(struct protocol_context *ctx, enum ddnet_allowance kind);
+
+void ddnet_flood_keep(struct protocol_context *ctx, struct saved *saved);

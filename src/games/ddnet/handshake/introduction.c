@@ -6,6 +6,7 @@
 #include "games/ddnet/handshake/translation.h"
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/player.h"
+#include "games/ddnet/stream/keep.h"
 #include "games/ddnet/wire/sixup_control.h"
 
 /* As a client does. */
@@ -290,4 +291,14 @@ void ddnet_introduction_wake(struct protocol_context *ctx)
     player->introduction.step = DDNET_INTRODUCED;
     ddnet_close_both(ctx, "The server does not answer");
     ddnet_player_end(ctx, "server silent");
+}
+
+void ddnet_introduction_keep(struct ddnet_introduction *introduction, struct saved *saved)
+{
+    SAVED_UP_TO(saved, 1, introduction->step, DDNET_CONFIRMING);
+    SAVED_BOOL(saved, 2, introduction->awaits_offer);
+    SAVED_BOOL(saved, 3, introduction->client_asked_again);
+    SAVED_UP_TO(saved, 4, introduction->began_ns, INT64_MAX);
+    SAVED_UNSIGNED(saved, 5, introduction->retry_ns);
+    ddnet_backlog_keep(&introduction->held, saved, 6, HELD_BYTES_MAX);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/saved.h"
 #include "games/ddnet/state.h"
 
 /* A server that has not answered by then is given up, and the client is told. */
@@ -14,3 +15,5 @@ enum drop ddnet_introduction_take(struct protocol_context *ctx, enum direction d
                                   const uint8_t *data, size_t len);
 uint64_t ddnet_introduction_deadline(const struct ddnet_player *player);
 void ddnet_introduction_wake(struct protocol_context *ctx);
+
+void ddnet_introduction_keep(struct ddnet_introduction *introduction, struct saved *saved);

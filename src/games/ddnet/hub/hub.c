@@ -1,5 +1,6 @@
 #include "games/ddnet/hub/hub.h"
 
+#include "base/saved.h"
 #include "base/text.h"
 #include "games/ddnet/disconnect.h"
 #include "games/ddnet/stream/inject.h"
@@ -83,7 +84,9 @@ void ddnet_hub_decide(struct protocol_context *ctx)
     if (!travel->arrived)
         return;
     travel->arrived = false;
-    if (ddnet_spectator_is_spectating(&travel->spectator))
+    /* The portals may have changed since. */
+    if (ddnet_spectator_is_spectating(&travel->spectator) ||
+        travel->portal - 1 >= spec->portal_count)
         travel->portal = 0;
     else
         ddnet_hub_ask_move(ctx, spec->portals[travel->portal - 1].destination, "portal",
@@ -156,7 +159,7 @@ bool ddnet_hub_evacuate(struct protocol_context *ctx, const struct order *order)
         *evacuation =
             (struct ddnet_evacuation){ order->down_since_ns, ctx->now_ns + EVACUATION_NS };
     }
-    if (!evacuation->refusal)
+    if (!evacuation->refusal[0])
         return ctx->now_ns < evacuation->until_ns;
     if (!order->may_wait) {
         snprintf(reason, sizeof reason, SERVER_DOWN ", and its fallback %s", evacuation->refusal);
@@ -242,6 +245,7 @@ static const char *failure_text(const struct command_result *result)
 void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command,
                      const struct command_result *result)
 {
+    struct ddnet_evacuation *evacuation = &ddnet_player_of(ctx)->travel.evacuation;
     bool full = result->obstacle == OBSTACLE_FULL;
     bool may_pass = result->status == COMMAND_UNREACHABLE || full;
 
@@ -249,8 +253,8 @@ void ddnet_hub_reply(struct protocol_context *ctx, const struct command *command
         return;
     /* Closed with the word "full", a client would keep connecting to the dead server. */
     if (command->evacuates)
-        ddnet_player_of(ctx)->travel.evacuation.refusal =
-            full ? "has no room" : failure_text(result);
+        text_copy(evacuation->refusal, sizeof evacuation->refusal,
+                  full ? "has no room" : failure_text(result));
     else
         ddnet_tell(ctx, "The server %s %s, so you stay here.%s", command->destination,
                    failure_text(result), may_pass ? " Try again later." : "");
@@ -272,4 +276,22 @@ void ddnet_hub_wake(struct protocol_context *ctx)
     snprintf(reason, sizeof reason, "Moved to port %u", ddnet_player_of(ctx)->travel.port);
     ddnet_close_both(ctx, reason);
     protocol_end(ctx, "redirected");
+}
+
+void ddnet_hub_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    struct ddnet_travel *travel = &ddnet_player_of(ctx)->travel;
+
+    SAVED_UNSIGNED(saved, 1, travel->portal);
+    SAVED_BOOL(saved, 2, travel->arrived);
+    SAVED_UNSIGNED(saved, 3, travel->moves.full_at_ns);
+    SAVED_UNSIGNED(saved, 4, travel->port);
+    SAVED_UNSIGNED(saved, 5, travel->leaving_until_ns);
+    SAVED_UNSIGNED(saved, 6, travel->evacuation.down_since_ns);
+    SAVED_UNSIGNED(saved, 7, travel->evacuation.until_ns);
+    saved_text(saved, 8, travel->evacuation.refusal, sizeof travel->evacuation.refusal);
+    if (saved_enter(saved, 9, true)) {
+        ddnet_spectator_keep(&travel->spectator, saved);
+        saved_leave(saved);
+    }
 }

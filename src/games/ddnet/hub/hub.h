@@ -30,3 +30,5 @@ void ddnet_hub_review_watch(struct protocol_context *ctx);
 /* When a redirected player counts as gone; NEVER for any other. */
 uint64_t ddnet_hub_deadline(const struct ddnet_player *player);
 void ddnet_hub_wake(struct protocol_context *ctx);
+
+void ddnet_hub_keep(struct protocol_context *ctx, struct saved *saved);

@@ -176,3 +176,16 @@ bool ddnet_spectator_see_snapshot(struct ddnet_spectator *spectator,
     count_snapshot(spectator);
     return understood;
 }
+
+void ddnet_spectator_keep(struct ddnet_spectator *spectator, struct saved *saved)
+{
+    SAVED_BOOL(saved, 1, spectator->flagged);
+    SAVED_BOOL(saved, 2, spectator->detached);
+    SAVED_BOOL(saved, 3, spectator->asked);
+    SAVED_BOOL(saved, 4, spectator->flag_lags);
+    SAVED_UNSIGNED(saved, 5, spectator->snapshots_to_read);
+    saved_heap_bytes(saved, 6, &spectator->parts, &spectator->parts_len, SNAPSHOT_BYTES_MAX);
+    SAVED_INT32(saved, 7, spectator->parts_tick);
+    spectator->next_part =
+        (int32_t)saved_signed(saved, 8, spectator->next_part, 0, SNAPSHOT_BYTES_MAX);
+}

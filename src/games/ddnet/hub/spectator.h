@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/saved.h"
 #include "games/ddnet/wire/message.h"
 
 struct ddnet_spectator {
@@ -35,3 +36,5 @@ void ddnet_spectator_see_request(struct ddnet_spectator *spectator,
 /* A DDNET_SNAP, DDNET_SNAPSINGLE or DDNET_SNAPEMPTY. False if it could not be understood. */
 bool ddnet_spectator_see_snapshot(struct ddnet_spectator *spectator,
                                   const struct ddnet_message *message);
+
+void ddnet_spectator_keep(struct ddnet_spectator *spectator, struct saved *saved);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "games/ddnet/listing/entry.h"
+#include "games/ddnet/listing/keep.h"
 #include "games/ddnet/listing/register.h"
 #include "games/ddnet/state.h"
 
@@ -172,6 +173,33 @@ void ddnet_listing_close(struct protocol_context *ctx)
     free(ddnet_route_of(ctx)->listing);
 }
 
+void ddnet_listing_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    struct ddnet_route *route = ddnet_route_of(ctx);
+    struct ddnet_listing *listing;
+
+    if (!route->listing && !(route->listing = calloc(1, sizeof *route->listing))) {
+        saved_fail_no_memory(saved);
+        return;
+    }
+    listing = route->listing;
+    SAVED_BOOL(saved, 1, ctx->route->intercepts);
+    SAVED_UNSIGNED(saved, 2, listing->poll_ns);
+    SAVED_UNSIGNED(saved, 3, listing->heard_ns);
+    SAVED_UNSIGNED(saved, 4, listing->info_count);
+    SAVED_BOOL(saved, 5, listing->sixup);
+    listing_status_keep(&listing->obstacle, saved, 6);
+    SAVED_UP_TO(saved, 7, listing->logged, LISTING_STATES - 1);
+    SAVED_UNSIGNED(saved, 8, listing->exposures);
+    if (saved_enter(saved, 9, true)) {
+        ddnet_register_keep(&listing->reg, saved);
+        saved_leave(saved);
+    }
+    /* The server is not to blame for polls that nobody made. */
+    if (saved->restoring && ctx->now_ns > listing->poll_ns)
+        listing->heard_ns = MIN(listing->heard_ns + (ctx->now_ns - listing->poll_ns), ctx->now_ns);
+}
+
 void ddnet_listing_see_answer(struct protocol_context *ctx)
 {
     if (listing_of(ctx))
@@ -206,7 +234,7 @@ enum drop ddnet_listing_intercept(struct protocol_context *ctx, const uint8_t *d
     struct ddnet_listing *listing = ddnet_route_of(ctx)->listing;
     struct ddnet_challenge challenge;
 
-    if (!ddnet_challenge_read(&challenge, data, len))
+    if (!listing || !ddnet_challenge_read(&challenge, data, len))
         return DROP_NONE;
     if (!ddnet_register_see_challenge(&listing->reg, &challenge))
         return DROP_BAD_TOKEN;

@@ -1,6 +1,7 @@
 /* `register`: keeps a route in the game's browser for as long as players can join it. */
 #pragma once
 
+#include "base/saved.h"
 #include "games/context.h"
 #include "games/ddnet/listing/exposure.h"
 #include "model/listing.h"
@@ -23,3 +24,6 @@ void ddnet_listing_describe(struct protocol_context *ctx, struct listing_info *i
 enum drop ddnet_listing_intercept(struct protocol_context *ctx, const uint8_t *data, size_t len);
 /* What a challenge must bear, on a route that intercepts. All zeros until it has registered. */
 const char *ddnet_listing_secret(const struct protocol_context *ctx);
+
+/* Saving needs a route that has a listing. ddnet_listing_follow_spec() is to follow restoring. */
+void ddnet_listing_keep(struct protocol_context *ctx, struct saved *saved);

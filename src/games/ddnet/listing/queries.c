@@ -113,11 +113,30 @@ static void write_answer(struct writer *w, const struct query *query, struct rea
     ddnet_info_part_write(w, &part);
 }
 
+static void keep_asker(struct protocol_context *ctx, struct query *query, struct saved *saved)
+{
+    struct asker asker;
+
+    memcpy(&asker, query->token, sizeof asker);
+    SAVED_UNSIGNED(saved, 1, asker.token);
+    SAVED_BOOL(saved, 2, asker.with_clients);
+    if (saved_enter(saved, 3, asker.sixup_source)) {
+        asker.sixup_source = queries_of(ctx);
+        SAVED_UNSIGNED(saved, 1, asker.sixup.server_token);
+        SAVED_UNSIGNED(saved, 2, asker.sixup.client_token);
+        SAVED_INT32(saved, 3, asker.sixup.token);
+        saved_leave(saved);
+    }
+    memcpy(query->token, &asker, sizeof asker);
+    query->token_len = sizeof asker;
+}
+
 static const struct query_format format = {
     .header_max = TOKEN_GROWTH_MAX,
     .write_question = write_question,
     .learn = learn,
     .write_answer = write_answer,
+    .keep_token = keep_asker,
 };
 
 bool ddnet_queries_open(struct protocol_context *ctx, size_t state_size)
@@ -137,7 +156,8 @@ void ddnet_queries_follow_server(struct protocol_context *ctx)
     query_cache_follow_server(ctx);
 }
 
-static void read_copy(struct protocol_context *ctx)
+/* False, and no change, unless the copy holds a whole info. */
+static bool read_copy(struct protocol_context *ctx)
 {
     struct ddnet_queries *queries = queries_of(ctx);
     struct ddnet_info info = { 0 };
@@ -146,13 +166,11 @@ static void read_copy(struct protocol_context *ctx)
 
     for (size_t i = 0; query_cache_datagram(ctx, DDNET_INFO_EXTENDED, i, &kept); i++)
         if (!ddnet_info_part_read(&part, kept) || !ddnet_info_add(&info, &part))
-            return;
+            return false;
     if (info.listed != (size_t)info.client_count)
-        return;
+        return false;
     queries->info = info;
-    queries->info_count++;
-    if (admits_sixup(ctx))
-        ddnet_sixup_info_check(ctx, &queries->sixup, &info);
+    return true;
 }
 
 /* The vanilla form caps its counts, so only the extended one tells. */
@@ -170,14 +188,18 @@ static void note_room(struct protocol_route *route, struct reader data)
 
 bool ddnet_queries_answer(struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
+    struct ddnet_queries *queries = queries_of(ctx);
     unsigned kind;
 
-    if (ddnet_sixup_info_learn(ctx, &queries_of(ctx)->sixup, reader_of(data, len)))
+    if (ddnet_sixup_info_learn(ctx, &queries->sixup, reader_of(data, len)))
         return true;
     note_room(ctx->route, reader_of(data, len));
     kind = query_cache_learn(ctx, data, len);
-    if (kind == DDNET_INFO_EXTENDED)
-        read_copy(ctx);
+    if (kind == DDNET_INFO_EXTENDED && read_copy(ctx)) {
+        queries->info_count++;
+        if (admits_sixup(ctx))
+            ddnet_sixup_info_check(ctx, &queries->sixup, &queries->info);
+    }
     return kind != QUERY_KINDS_MAX;
 }
 
@@ -285,4 +307,21 @@ bool ddnet_queries_has_sixup(const struct protocol_context *ctx)
     const struct ddnet_sixup_info *sixup = &queries_of(ctx)->sixup;
 
     return admits_sixup(ctx) && sixup->known && !ddnet_sixup_is_off(sixup);
+}
+
+void ddnet_queries_keep(struct protocol_context *ctx, struct saved *saved)
+{
+    struct ddnet_queries *queries = queries_of(ctx);
+
+    if (saved_enter(saved, 1, true)) {
+        query_cache_keep(ctx, saved);
+        saved_leave(saved);
+    }
+    SAVED_UNSIGNED(saved, 2, queries->info_count);
+    if (saved_enter(saved, 3, true)) {
+        ddnet_sixup_info_keep(&queries->sixup, saved);
+        saved_leave(saved);
+    }
+    if (saved->restoring && !read_copy(ctx))
+        queries->info_count = 0;
 }

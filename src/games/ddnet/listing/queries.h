@@ -15,6 +15,7 @@ struct ddnet_queries {
 /* Makes the route's state, which begins with struct ddnet_queries. query_cache_close() frees it. */
 bool ddnet_queries_open(struct protocol_context *ctx, size_t state_size);
 void ddnet_queries_follow_server(struct protocol_context *ctx);
+void ddnet_queries_keep(struct protocol_context *ctx, struct saved *saved);
 /* For the protocol's `answer`. query_cache_wake() is for its `route_wake`. */
 bool ddnet_queries_answer(struct protocol_context *ctx, const uint8_t *data, size_t len);
 

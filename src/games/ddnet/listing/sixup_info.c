@@ -256,3 +256,15 @@ bool ddnet_sixup_info_learn(struct protocol_context *ctx, struct ddnet_sixup_inf
     note_taken(ctx, sixup);
     return true;
 }
+
+void ddnet_sixup_info_keep(struct ddnet_sixup_info *sixup, struct saved *saved)
+{
+    SAVED_BOOL(saved, 1, sixup->known);
+    saved_text(saved, 2, sixup->version, sizeof sixup->version);
+    SAVED_BOOL(saved, 3, sixup->scores_are_times);
+    SAVED_INT32(saved, 4, sixup->skill_level);
+    SAVED_UP_TO(saved, 5, sixup->unanswered, UNANSWERED_MAX);
+    SAVED_UP_TO(saved, 6, sixup->knock, KNOCK_REFUSED);
+    SAVED_UNSIGNED(saved, 7, sixup->client_token);
+    SAVED_UNSIGNED(saved, 8, sixup->next_check_ns);
+}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/saved.h"
 #include "games/context.h"
 #include "games/ddnet/listing/info.h"
 
@@ -40,3 +41,4 @@ bool ddnet_sixup_info_learn(struct protocol_context *ctx, struct ddnet_sixup_inf
                             struct reader data);
 /* Whether the server ignores or refuses 0.7, as on a map that has no 0.7 copy. */
 bool ddnet_sixup_is_off(const struct ddnet_sixup_info *sixup);
+void ddnet_sixup_info_keep(struct ddnet_sixup_info *sixup, struct saved *saved);

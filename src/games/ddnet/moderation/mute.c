@@ -23,6 +23,14 @@ bool ddnet_mute_look_up(struct protocol_context *ctx, struct sanction *mute)
     struct ddnet_player *player = ddnet_player_of(ctx);
     bool found = protocol_find_mute(ctx, ddnet_login_level(&player->staff), mute);
 
+    if (found) {
+        player->unlisted_mute_until_ms = 0;
+    } else if (player->unlisted_mute_until_ms > ctx->unix_ms) {
+        int64_t until_ms = player->unlisted_mute_until_ms;
+
+        *mute = (struct sanction){ .until_ms = until_ms == INT64_MAX ? 0 : until_ms };
+        found = true;
+    }
     player->muted_until_ms = 0;
     if (found)
         player->muted_until_ms = mute->until_ms ? mute->until_ms : INT64_MAX;

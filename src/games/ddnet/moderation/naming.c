@@ -46,7 +46,7 @@ static bool is_answered(const struct ddnet_naming *naming, const char *wanted)
     return naming->claimed && strcmp(last_wanted(naming), wanted) == 0;
 }
 
-static bool keep_request(struct ddnet_naming *naming, const struct ddnet_message *message)
+static bool note_request(struct ddnet_naming *naming, const struct ddnet_message *message)
 {
     const struct reader *body = &message->fields;
     uint8_t *copy = realloc(naming->request, body->len);
@@ -73,6 +73,7 @@ static void grant(struct protocol_context *ctx, bool unconfirmed)
         protocol_log(ctx, LOG_INFO, "player named", FIELD_TEXT("name", granted));
         protocol_emit(ctx, EVENT_SESSION_NAMED, granted, 0);
     }
+    protocol_resume_state_changed(ctx);
     memcpy(naming->granted, granted, sizeof granted);
     if (!unconfirmed)
         memcpy(naming->shown, granted, sizeof granted);
@@ -94,7 +95,7 @@ static bool take_request(struct protocol_context *ctx, const struct ddnet_messag
     if (!answered && !bucket_take(&naming->renames, rename_rate, 1, ctx->now_ns))
         return false;
     naming->started |= joining;
-    if (keep_request(naming, message) && !answered)
+    if (note_request(naming, message) && !answered)
         grant(ctx, !joining);
     return true;
 }
@@ -151,7 +152,7 @@ void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_mess
     char taken[GAME_NAME_MAX + 1];
     char ignored[GAME_NAME_MAX + 1];
 
-    if (!ddnet_wire_has(message->wire, DDNET_CL_CHANGEINFO) ||
+    if (!naming->request || !ddnet_wire_has(message->wire, DDNET_CL_CHANGEINFO) ||
         strcmp(naming->shown, naming->granted) == 0 ||
         !read_rename(message->fields, naming->shown, taken))
         return;
@@ -219,4 +220,40 @@ void ddnet_naming_wake(struct protocol_context *ctx)
         naming->attempts_left--;
         send_rename(ctx, naming);
     }
+}
+
+void ddnet_naming_keep(struct ddnet_naming *naming, struct saved *saved, size_t request_max)
+{
+    bool is_sixup = naming->request_wire == &ddnet_wire_07;
+    size_t request_len = MIN(naming->request_len, request_max);
+
+    saved_text(saved, 1, naming->granted, sizeof naming->granted);
+    saved_text(saved, 2, naming->shown, sizeof naming->shown);
+    SAVED_BOOL(saved, 3, naming->claimed);
+    SAVED_BOOL(saved, 4, naming->started);
+    SAVED_UNSIGNED(saved, 5, naming->renames.full_at_ns);
+    SAVED_UP_TO(saved, 6, naming->attempts_left, ATTEMPTS);
+    SAVED_UNSIGNED(saved, 7, naming->attempt_ns);
+    SAVED_BOOL(saved, 8, is_sixup);
+    saved_heap_bytes(saved, 9, &naming->request, &request_len, DDNET_BODY_READ_MAX);
+    if (!saved->restoring)
+        return;
+    naming->request_wire = is_sixup ? &ddnet_wire_07 : &ddnet_wire_06;
+    naming->request_len = request_len;
+    if (!naming->request || !last_wanted(naming)) {
+        free(naming->request);
+        naming->request = NULL;
+        naming->request_len = 0;
+        naming->claimed = false;
+        naming->attempts_left = 0;
+    }
+}
+
+void ddnet_naming_resume(struct protocol_context *ctx)
+{
+    struct ddnet_naming *naming = &ddnet_player_of(ctx)->naming;
+
+    if (naming->claimed &&
+        !protocol_put_name_back(ctx, last_wanted(naming), naming->granted, naming->shown))
+        ddnet_naming_reclaim(ctx);
 }

@@ -1,6 +1,7 @@
 /* Following a player's name, and making it unique before the server sees it. */
 #pragma once
 
+#include "base/saved.h"
 #include "games/ddnet/state.h"
 
 /* For any vital message from the client. False drops it. */
@@ -15,3 +16,8 @@ void ddnet_naming_see_chat(struct protocol_context *ctx, const struct ddnet_mess
 bool ddnet_naming_reclaim(struct protocol_context *ctx);
 uint64_t ddnet_naming_deadline(const struct ddnet_naming *naming);
 void ddnet_naming_wake(struct protocol_context *ctx);
+
+/* Saves no more of the last request than request_max. The name stands at its start. */
+void ddnet_naming_keep(struct ddnet_naming *naming, struct saved *saved, size_t request_max);
+/* Has the table hold the names that were restored. */
+void ddnet_naming_resume(struct protocol_context *ctx);

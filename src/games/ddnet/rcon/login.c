@@ -54,3 +54,20 @@ enum level ddnet_login_level(const struct ddnet_staff *staff)
 {
     return staff->login == DDNET_LOGGED_IN ? staff->level : LEVEL_NONE;
 }
+
+void ddnet_login_keep(struct ddnet_staff *staff, struct saved *saved, const struct route_spec *spec,
+                      bool for_crash)
+{
+    SAVED_UP_TO(saved, 1, staff->login, DDNET_LOGGED_IN);
+    saved_text(saved, 2, staff->role, sizeof staff->role);
+    saved_text(saved, 3, staff->key, sizeof staff->key);
+    SAVED_UNSIGNED(saved, 4, staff->attempts);
+    SAVED_UNSIGNED(saved, 5, staff->logins);
+    SAVED_UNSIGNED(saved, 6, staff->offered);
+    if (!for_crash) {
+        saved_text(saved, 7, staff->tried, sizeof staff->tried);
+        SAVED_UNSIGNED(saved, 8, staff->commands.full_at_ns);
+    }
+    if (saved->restoring)
+        ddnet_login_rank(staff, spec);
+}

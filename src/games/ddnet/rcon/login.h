@@ -1,6 +1,7 @@
 /* Who is logged in to the server's remote console: under which name, and at what level. */
 #pragma once
 
+#include "base/saved.h"
 #include "games/ddnet/state.h"
 
 /* A vital DDNET_RCON_AUTH. */
@@ -14,3 +15,7 @@ void ddnet_login_confirm(struct ddnet_staff *staff);
 void ddnet_login_rank(struct ddnet_staff *staff, const struct route_spec *spec);
 /* LEVEL_NONE unless the player is logged in. */
 enum level ddnet_login_level(const struct ddnet_staff *staff);
+
+/* Restoring ranks it under this spec. For a crash, attempts under way lose their name. */
+void ddnet_login_keep(struct ddnet_staff *staff, struct saved *saved, const struct route_spec *spec,
+                      bool for_crash);

@@ -93,3 +93,20 @@ bool ddnet_rules_describe(const struct route_spec *route, size_t index, struct r
                                 rule_action_names[rule->action], rule->hits->count };
     return true;
 }
+
+void rule_hits_keep(const struct rule_set *set, struct saved *saved, uint32_t number)
+{
+    for (size_t i = 0; set && saved_enter(saved, number, i < set->count); i++) {
+        uint64_t id = saved_unsigned(saved, 1, saved->restoring ? 0 : set->rules[i].id, UINT64_MAX);
+        const struct rule *rule =
+            saved->restoring ? find(set->rules, set->count, id) : &set->rules[i];
+
+        if (rule && rule->hits) {
+            uint64_t count = saved_unsigned(saved, 2, rule->hits->count, INT64_MAX);
+
+            if (count > rule->hits->count)
+                rule->hits->count = count;
+        }
+        saved_leave(saved);
+    }
+}

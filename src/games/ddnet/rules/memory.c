@@ -134,3 +134,40 @@ bool ddnet_rule_is_over(struct protocol_context *ctx, const struct rule *rule, c
         memory->count = 0;
     return true;
 }
+
+static void keep_memory(struct rule_memory *memory, struct saved *saved)
+{
+    SAVED_UNSIGNED(saved, 1, memory->rule_id);
+    SAVED_UNSIGNED(saved, 2, memory->request);
+    SAVED_UP_TO(saved, 3, memory->count, RULE_OVER_MAX + 1 + OTHER_LINES_MAX);
+    if (!memory->sightings && memory->count > 0) {
+        memory->sightings = calloc(memory->count, sizeof *memory->sightings);
+        if (!memory->sightings) {
+            memory->count = 0;
+            saved_fail_no_memory(saved);
+        }
+        memory->capacity = memory->count;
+    }
+    for (size_t i = 0; i < memory->count && saved_enter(saved, 4, true); i++) {
+        SAVED_UNSIGNED(saved, 1, memory->sightings[i].at_ns);
+        SAVED_UNSIGNED(saved, 2, memory->sightings[i].line);
+        saved_leave(saved);
+    }
+}
+
+void ddnet_rule_memories_keep(struct protocol_context *ctx, struct saved *saved, uint32_t number)
+{
+    struct rule_memory **link = &ddnet_player_of(ctx)->conduct.memories;
+
+    while (saved_enter(saved, number, *link != NULL)) {
+        if (!*link && !(*link = calloc(1, sizeof **link))) {
+            saved_fail_no_memory(saved);
+        } else {
+            keep_memory(*link, saved);
+            link = &(*link)->next;
+        }
+        saved_leave(saved);
+    }
+    if (saved->restoring)
+        forget_all_but(ddnet_player_of(ctx), ddnet_settings_of(ctx->route->spec)->rules);
+}

@@ -1,6 +1,7 @@
 /* What each rule remembers of a player: their recent messages, for `over`. */
 #pragma once
 
+#include "base/saved.h"
 #include "games/ddnet/state.h"
 
 enum {
@@ -36,3 +37,5 @@ bool ddnet_rule_is_over(struct protocol_context *ctx, const struct rule *rule, c
 /* After a reload, forgets what the rules that are gone knew of the route's players. */
 void ddnet_rule_memories_review(struct protocol_context *ctx);
 void ddnet_rule_memories_free(struct ddnet_player *player);
+/* Each is a record of this number. */
+void ddnet_rule_memories_keep(struct protocol_context *ctx, struct saved *saved, uint32_t number);

@@ -105,7 +105,7 @@ static void issue_waiting(struct protocol_context *ctx, enum direction direction
 
     if (direction == DOWN && player->held_chat.first)
         ddnet_release_chat(player);
-    if (player->online && player->streams[direction].backlog.first)
+    if (player->online && !player->is_cut_off && player->streams[direction].backlog.first)
         ddnet_stream_inject(&player->streams[direction], ctx->now_ns);
 }
 
@@ -143,7 +143,8 @@ static bool take(struct protocol_context *ctx, enum direction direction,
     struct ddnet_edit edit;
 
     if (ddnet_dispatch(ctx, direction, chunk, &edit))
-        ddnet_stream_keep(stream, edit.message.fields.data, edit.message.fields.len, ctx->now_ns);
+        ddnet_stream_pass(stream, edit.message.fields.data, edit.message.fields.len,
+                          edit.message.fields.data != chunk->body, ctx->now_ns);
     else
         ddnet_stream_drop(stream, ctx->now_ns);
     return ddnet_stream_next_unsent(stream, out);
@@ -176,6 +177,24 @@ static void see_ahead(struct protocol_context *ctx, enum direction direction,
         stream->misses_chunks = true;
 }
 
+/* A chunk that a crash lost goes on with the body that it has now, which a client could change. */
+static bool recall(struct protocol_context *ctx, enum direction direction,
+                   struct ddnet_chunk *chunk)
+{
+    const struct ddnet_player *player = ddnet_player_of(ctx);
+    const uint8_t *repeated = chunk->body;
+
+    if (!ddnet_stream_recall(&player->streams[direction], chunk))
+        return false;
+    if (direction == UP && chunk->body == repeated) {
+        struct ddnet_message message = ddnet_message_of(player->wire, chunk->body, chunk->len);
+
+        if (ddnet_mute_covers(ctx, &message))
+            chunk->len = 0;
+    }
+    return true;
+}
+
 static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
 {
     struct protocol_context *ctx = p->builder.ctx;
@@ -188,7 +207,7 @@ static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
     if (turn == DDNET_TURN_NEXT) {
         passes = take(ctx, direction, chunk, &out);
     } else if (turn == DDNET_TURN_REPEATED) {
-        passes = ddnet_stream_recall(stream, chunk->sequence, &out);
+        passes = recall(ctx, direction, &out);
     } else {
         passes = !stream->shifted && !ddnet_dispatch_would_change(ctx, direction, chunk);
         if (turn == DDNET_TURN_AHEAD)
@@ -261,7 +280,7 @@ bool ddnet_forward_skimmed(struct protocol_context *ctx, const uint8_t *data, si
     struct ddnet_header old;
     struct ddnet_header header;
 
-    if (!player->online || ddnet_hub_reads_snapshots(ctx) ||
+    if (!player->online || player->is_cut_off || ddnet_hub_reads_snapshots(ctx) ||
         !ddnet_header_read(player->wire, &old, data, len) || is_leftover(player, DOWN, old.ack) ||
         !ddnet_packet_skim(player->wire, data, len, ddnet_route_of(ctx)->ruled[DOWN]))
         return false;
@@ -274,7 +293,7 @@ bool ddnet_is_guarded(const struct protocol_context *ctx)
 {
     const struct ddnet_player *player = ddnet_player_of(ctx);
 
-    return player->streams[UP].shifted || player->streams[DOWN].shifted ||
+    return player->streams[UP].shifted || player->streams[DOWN].shifted || player->is_cut_off ||
            ddnet_route_of(ctx)->has_changing_rule || ddnet_is_muted(ctx);
 }
 
@@ -357,7 +376,8 @@ static void flush_direction(struct protocol_context *ctx, enum direction directi
                  ddnet_stream_ack(&player->streams[direction_reverse(direction)]));
     if (ddnet_stream_deadline(stream) <= ctx->now_ns) {
         for (size_t i = 0; i < stream->slot_count && bytes < RESEND_BYTES_MAX; i++) {
-            chunk = ddnet_stream_outstanding(stream, i);
+            if (!ddnet_stream_resend(stream, i, &chunk))
+                continue;
             bytes += ddnet_chunk_size(&chunk);
             builder_add(&b, &chunk);
         }

@@ -19,8 +19,8 @@ void ddnet_out_of_order_clear(struct ddnet_out_of_order *out_of_order)
     *out_of_order = (struct ddnet_out_of_order){ 0 };
 }
 
-void ddnet_out_of_order_keep(struct ddnet_out_of_order *out_of_order, uint64_t number,
-                             const struct ddnet_chunk *chunk)
+void ddnet_out_of_order_add(struct ddnet_out_of_order *out_of_order, uint64_t number,
+                            const struct ddnet_chunk *chunk)
 {
     struct ddnet_copy *copy;
 

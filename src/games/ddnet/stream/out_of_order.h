@@ -14,9 +14,9 @@ struct ddnet_out_of_order {
 
 void ddnet_out_of_order_clear(struct ddnet_out_of_order *out_of_order);
 /* Numbers kept at once must lie within half the circle. Keeps nothing if there is no room. */
-void ddnet_out_of_order_keep(struct ddnet_out_of_order *out_of_order, uint64_t number,
-                             const struct ddnet_chunk *chunk);
-/* The body is valid until that number is kept again or forgotten. */
+void ddnet_out_of_order_add(struct ddnet_out_of_order *out_of_order, uint64_t number,
+                            const struct ddnet_chunk *chunk);
+/* The body is valid until that number is added again or forgotten. */
 bool ddnet_out_of_order_find(const struct ddnet_out_of_order *out_of_order, uint64_t number,
                              struct ddnet_chunk *out);
 void ddnet_out_of_order_forget(struct ddnet_out_of_order *out_of_order, uint64_t number);

@@ -12,12 +12,9 @@ enum {
     HALF_CIRCLE = DDNET_SEQUENCES / 2,
     /* A full window takes no more, and asks for the rest again later. */
     SHIFTED_WINDOW = 448,
-    /* A sender may burst past its own resend buffer, and could not repeat what we had refused. */
-    UNSHIFTED_WINDOW = 960,
     WINDOW_BYTES = 131072,
     /* Buffers that grew beyond this, as in a map download, are given back when they empty. */
     IDLE_BYTES_MAX = 8192,
-    BACKOFF_MAX = 3,
 };
 
 /* How far `to` lies ahead of `from` on the wire's circle. */
@@ -31,7 +28,7 @@ static uint16_t on_wire(uint64_t number)
     return (uint16_t)(number % DDNET_SEQUENCES);
 }
 
-static uint64_t settled(const struct ddnet_stream *stream)
+uint64_t ddnet_stream_settled(const struct ddnet_stream *stream)
 {
     return stream->slot_count ? stream->slots[0].settled : stream->taken;
 }
@@ -60,7 +57,7 @@ enum ddnet_turn ddnet_stream_turn(const struct ddnet_stream *stream, uint16_t se
 
     if (distance(stream->taken, sequence) == 1)
         return DDNET_TURN_NEXT;
-    if (behind < stream->taken - settled(stream))
+    if (behind < stream->taken - ddnet_stream_settled(stream))
         return DDNET_TURN_REPEATED;
     return behind <= HALF_CIRCLE ? DDNET_TURN_PAST : DDNET_TURN_AHEAD;
 }
@@ -93,25 +90,34 @@ static bool make_room(struct ddnet_stream *stream, size_t window)
 bool ddnet_stream_reserve(struct ddnet_stream *stream)
 {
     /* Drops take no slot, but the sender's window must not lap the circle either. */
-    return stream->taken - settled(stream) < UNSHIFTED_WINDOW &&
-           make_room(stream, stream->shifted ? SHIFTED_WINDOW : UNSHIFTED_WINDOW);
+    return stream->taken - ddnet_stream_settled(stream) < DDNET_WINDOW_MAX &&
+           make_room(stream, stream->shifted ? SHIFTED_WINDOW : DDNET_WINDOW_MAX);
 }
 
-static void issue(struct ddnet_stream *stream, const uint8_t *body, size_t len, bool is_original,
-                  uint64_t now_ns)
+static void append(struct ddnet_stream *stream, struct ddnet_slot slot, const uint8_t *body)
 {
     assert(stream->slot_count < stream->slot_capacity);
-    assert(len <= stream->bodies_capacity - stream->bodies_len);
+    assert(slot.len <= stream->bodies_capacity - stream->bodies_len);
+    slot.offset = (uint32_t)stream->bodies_len;
+    stream->slots[stream->slot_count++] = slot;
+    memcpy(stream->bodies + stream->bodies_len, body, slot.len);
+    stream->bodies_len += slot.len;
+}
+
+bool ddnet_stream_put_back(struct ddnet_stream *stream, struct ddnet_slot slot, const uint8_t *body)
+{
+    if (!make_room(stream, DDNET_WINDOW_MAX))
+        return false;
+    append(stream, slot, body);
+    return true;
+}
+
+static void issue(struct ddnet_stream *stream, const uint8_t *body, size_t len,
+                  enum ddnet_slot_kind kind, uint64_t now_ns)
+{
     if (stream->slot_count == 0)
         stream->resend_at_ns = now_ns + RESEND_AFTER_NS;
-    stream->slots[stream->slot_count++] = (struct ddnet_slot){
-        .settled = stream->taken,
-        .offset = (uint32_t)stream->bodies_len,
-        .len = (uint16_t)len,
-        .is_original = is_original,
-    };
-    memcpy(stream->bodies + stream->bodies_len, body, len);
-    stream->bodies_len += len;
+    append(stream, (struct ddnet_slot){ stream->taken, .len = (uint16_t)len, .kind = kind }, body);
     stream->issued++;
 }
 
@@ -120,10 +126,10 @@ static void advance(struct ddnet_stream *stream)
     ddnet_out_of_order_forget(&stream->out_of_order, ++stream->taken);
 }
 
-void ddnet_stream_keep(struct ddnet_stream *stream, const uint8_t *body, size_t len,
+void ddnet_stream_pass(struct ddnet_stream *stream, const uint8_t *body, size_t len, bool rewritten,
                        uint64_t now_ns)
 {
-    issue(stream, body, len, true, now_ns);
+    issue(stream, body, len, rewritten ? DDNET_SLOT_REWRITTEN : DDNET_SLOT_ORIGINAL, now_ns);
     advance(stream);
 }
 
@@ -137,7 +143,7 @@ void ddnet_stream_drop(struct ddnet_stream *stream, uint64_t now_ns)
     if (can_shift(stream))
         stream->shifted = true;
     else
-        issue(stream, (const uint8_t *)"", 0, true, now_ns);
+        issue(stream, (const uint8_t *)"", 0, DDNET_SLOT_REWRITTEN, now_ns);
     advance(stream);
 }
 
@@ -147,7 +153,7 @@ void ddnet_stream_pin(struct ddnet_stream *stream, const struct ddnet_chunk *chu
 
     assert(!stream->shifted);
     stream->pinned = MAX(stream->pinned, number);
-    ddnet_out_of_order_keep(&stream->out_of_order, number, chunk);
+    ddnet_out_of_order_add(&stream->out_of_order, number, chunk);
 }
 
 bool ddnet_stream_lags(const struct ddnet_stream *stream)
@@ -166,12 +172,13 @@ void ddnet_stream_inject(struct ddnet_stream *stream, uint64_t now_ns)
 {
     while (stream->backlog.first && can_shift(stream) && make_room(stream, SHIFTED_WINDOW)) {
         stream->shifted = true;
-        issue(stream, stream->backlog.first->body, stream->backlog.first->len, false, now_ns);
+        issue(stream, stream->backlog.first->body, stream->backlog.first->len, DDNET_SLOT_OWN,
+              now_ns);
         ddnet_backlog_remove_first(&stream->backlog);
     }
 }
 
-struct ddnet_chunk ddnet_stream_outstanding(const struct ddnet_stream *stream, size_t index)
+static struct ddnet_chunk outstanding(const struct ddnet_stream *stream, size_t index)
 {
     assert(index < stream->slot_count);
     return (struct ddnet_chunk){
@@ -183,20 +190,28 @@ struct ddnet_chunk ddnet_stream_outstanding(const struct ddnet_stream *stream, s
     };
 }
 
+bool ddnet_stream_resend(struct ddnet_stream *stream, size_t index, struct ddnet_chunk *out)
+{
+    bool is_lost = stream->slots[index].kind == DDNET_SLOT_LOST;
+
+    *out = outstanding(stream, index);
+    stream->misses_chunks |= is_lost;
+    return !is_lost;
+}
+
 bool ddnet_stream_next_unsent(struct ddnet_stream *stream, struct ddnet_chunk *out)
 {
     if (stream->sent == stream->issued)
         return false;
-    *out = ddnet_stream_outstanding(stream, stream->slot_count - (stream->issued - stream->sent));
+    *out = outstanding(stream, stream->slot_count - (stream->issued - stream->sent));
     out->resent = false;
     stream->sent++;
     return true;
 }
 
-bool ddnet_stream_recall(const struct ddnet_stream *stream, uint16_t sequence,
-                         struct ddnet_chunk *out)
+bool ddnet_stream_recall(const struct ddnet_stream *stream, struct ddnet_chunk *chunk)
 {
-    uint64_t number = stream->taken - distance(sequence, stream->taken);
+    uint64_t number = stream->taken - distance(chunk->sequence, stream->taken);
     size_t low = 0;
     size_t high = stream->slot_count;
 
@@ -209,10 +224,13 @@ bool ddnet_stream_recall(const struct ddnet_stream *stream, uint16_t sequence,
         else
             high = middle;
     }
-    if (low == 0 || !stream->slots[low - 1].is_original ||
+    if (low == 0 || stream->slots[low - 1].kind == DDNET_SLOT_OWN ||
         stream->slots[low - 1].settled + 1 != number)
         return false;
-    *out = ddnet_stream_outstanding(stream, low - 1);
+    if (stream->slots[low - 1].kind == DDNET_SLOT_LOST)
+        chunk->sequence = outstanding(stream, low - 1).sequence;
+    else
+        *chunk = outstanding(stream, low - 1);
     return true;
 }
 
@@ -279,7 +297,7 @@ bool ddnet_stream_repeats_ack(const struct ddnet_stream *stream, uint16_t *ack,
 
 uint16_t ddnet_stream_ack(const struct ddnet_stream *stream)
 {
-    return on_wire(settled(stream));
+    return on_wire(ddnet_stream_settled(stream));
 }
 
 uint64_t ddnet_stream_deadline(const struct ddnet_stream *stream)
@@ -291,5 +309,5 @@ void ddnet_stream_note_resend(struct ddnet_stream *stream, uint64_t now_ns)
 {
     stream->resent_ns = now_ns;
     stream->resend_at_ns = now_ns + (RESEND_AFTER_NS << stream->backoff);
-    stream->backoff = MIN(stream->backoff + 1, BACKOFF_MAX);
+    stream->backoff = MIN(stream->backoff + 1, DDNET_BACKOFF_MAX);
 }

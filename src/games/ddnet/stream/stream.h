@@ -15,11 +15,25 @@
 #include "games/ddnet/stream/out_of_order.h"
 #include "games/ddnet/wire/packet.h"
 
+/* All but the first stand for the sender's chunk settled + 1. The values are saved. */
+enum ddnet_slot_kind {
+    DDNET_SLOT_OWN,
+    DDNET_SLOT_ORIGINAL,
+    DDNET_SLOT_REWRITTEN,
+    DDNET_SLOT_LOST, /* An original whose body went with a crash. Only the sender has it. */
+};
+
 struct ddnet_slot {
     uint64_t settled; /* The ack that the sender may have while this slot is the oldest. */
     uint32_t offset;
     uint16_t len;
-    bool is_original; /* Then it stands for the sender's chunk settled + 1. */
+    uint8_t kind;
+};
+
+enum {
+    /* A sender may burst past its own resend buffer, and could not repeat what we had refused. */
+    DDNET_WINDOW_MAX = 960,
+    DDNET_BACKOFF_MAX = 3,
 };
 
 struct ddnet_stream {
@@ -63,7 +77,7 @@ bool ddnet_stream_reserve(struct ddnet_stream *stream);
  * Both take the next original, after ddnet_stream_reserve(). A dropped one that cannot give up its
  * number is issued empty, which peers ignore.
  */
-void ddnet_stream_keep(struct ddnet_stream *stream, const uint8_t *body, size_t len,
+void ddnet_stream_pass(struct ddnet_stream *stream, const uint8_t *body, size_t len, bool rewritten,
                        uint64_t now_ns);
 void ddnet_stream_drop(struct ddnet_stream *stream, uint64_t now_ns);
 /* Notes that a chunk of DDNET_TURN_AHEAD went on unchanged. Not for a shifted stream. */
@@ -79,11 +93,16 @@ void ddnet_stream_inject(struct ddnet_stream *stream, uint64_t now_ns);
 
 /* The oldest chunk that was issued but not yet sent. */
 bool ddnet_stream_next_unsent(struct ddnet_stream *stream, struct ddnet_chunk *out);
-/* What became of an original of DDNET_TURN_REPEATED. False if it was dropped. */
-bool ddnet_stream_recall(const struct ddnet_stream *stream, uint16_t sequence,
-                         struct ddnet_chunk *out);
-/* The chunk at this place among those not acknowledged, oldest first. */
-struct ddnet_chunk ddnet_stream_outstanding(const struct ddnet_stream *stream, size_t index);
+/*
+ * Turns an original of DDNET_TURN_REPEATED into what became of it; a lost one keeps its body. False
+ * if it was dropped.
+ */
+bool ddnet_stream_recall(const struct ddnet_stream *stream, struct ddnet_chunk *chunk);
+/*
+ * The chunk at this place among those not acknowledged, oldest first. False for a lost one, for
+ * which the sender is then asked.
+ */
+bool ddnet_stream_resend(struct ddnet_stream *stream, size_t index, struct ddnet_chunk *out);
 
 /* Whether the receiver could have said this since the stream began. */
 bool ddnet_stream_ack_is_possible(const struct ddnet_stream *stream, uint16_t ack);
@@ -95,9 +114,16 @@ void ddnet_stream_translate(struct ddnet_stream *stream, struct ddnet_header *he
 /* Whether a header with the receiver's last ack, and no request, would only be translated. */
 bool ddnet_stream_repeats_ack(const struct ddnet_stream *stream, uint16_t *ack,
                               uint16_t *translated);
+/* How many originals the sender may know to have arrived. */
+uint64_t ddnet_stream_settled(const struct ddnet_stream *stream);
 /* The ack for a packet of our own to the sender. */
 uint16_t ddnet_stream_ack(const struct ddnet_stream *stream);
 
 /* When what is outstanding is to be sent again; NEVER if that is not our job. */
 uint64_t ddnet_stream_deadline(const struct ddnet_stream *stream);
 void ddnet_stream_note_resend(struct ddnet_stream *stream, uint64_t now_ns);
+
+/* For restoring: adds a slot and changes no counter. False if it does not fit, or without memory.
+ */
+bool ddnet_stream_put_back(struct ddnet_stream *stream, struct ddnet_slot slot,
+                           const uint8_t *body);
