@@ -79,6 +79,11 @@ void timers_set(struct timers *timers, struct timer *timer, uint64_t due_ns)
     settle(timers, timer->slot - 1, (struct timer_entry){ due_ns, timer });
 }
 
+uint64_t timers_due(const struct timers *timers, const struct timer *timer)
+{
+    return timer->slot ? timers->heap[timer->slot - 1].due_ns : NEVER;
+}
+
 uint64_t timers_deadline(const struct timers *timers)
 {
     return timers->count ? timers->heap[0].due_ns : NEVER;

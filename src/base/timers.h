@@ -26,6 +26,8 @@ bool timers_reserve(struct timers *timers, size_t count);
 
 /* Sets or moves a timer; NEVER cancels it. */
 void timers_set(struct timers *timers, struct timer *timer, uint64_t due_ns);
+/* NEVER if it is not set. */
+uint64_t timers_due(const struct timers *timers, const struct timer *timer);
 uint64_t timers_deadline(const struct timers *timers);
 /* Cancels and returns the earliest timer that is due, or returns NULL. */
 struct timer *timers_take(struct timers *timers, uint64_t now_ns);

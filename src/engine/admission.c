@@ -107,3 +107,28 @@ struct session *admission_admit(struct shard *shard, const struct peer *peer, co
     call_finish(&call);
     return session;
 }
+
+void admission_check_access(struct session *session)
+{
+    const struct access_policy *access = &session->shard->spec->access;
+    const char *reason =
+        access->deny_reason[0] ? access->deny_reason : "Your address is not allowed here";
+
+    if (!access_allows(access, &session->view.peer.addr.ip))
+        call_order(session, &(struct order){ .kind = ORDER_KICK, .reason = reason });
+}
+
+void admission_check_ban(struct session *session)
+{
+    const struct shard *shard = session->shard;
+    struct session_info info = { 0 };
+    struct sanction ban;
+
+    if (shard->protocol->describe)
+        shard->protocol->describe(&session->view, &info);
+    if (sanctions_find_for(shard->engine->settings.sanctions, SANCTION_BAN,
+                           &session->view.peer.addr.ip, shard->spec->name, info.level,
+                           shard->worker->unix_ms, &ban))
+        call_order(session,
+                   &(struct order){ .kind = ORDER_BAN, .reason = ban.reason, .ban = &ban });
+}

@@ -192,12 +192,8 @@ static void on_timer(struct timer *timer)
 
 static enum drop equip(struct session *session)
 {
-    struct shard *shard = session->shard;
-    enum drop why;
+    enum drop why = session->shard->transport->connect(session);
 
-    if (!worker_add_timer(shard->worker, &session->timer, on_timer))
-        return DROP_NO_MEMORY;
-    why = shard->transport->connect(session);
     session->connected = why == DROP_NONE;
     /* After `connect`, in which the transport may have put it on a named link. */
     if (session->connected)
@@ -213,40 +209,83 @@ static void unequip(struct session *session)
     worker_remove_timer(session->shard->worker, &session->timer);
 }
 
-struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enum trust trust,
-                               enum drop *why)
+struct session *lifecycle_new(struct shard *shard)
 {
     struct session *session = calloc(1, sizeof *session + shard->transport->session_size);
 
-    *why = DROP_NO_MEMORY;
     if (!session)
         return NULL;
     *session = (struct session){
-        .view = { .deadline_ns = NEVER, .trust = trust, .peer = *peer },
+        .view.deadline_ns = NEVER,
         .shard = shard,
-        .backend = failover_for_newcomer(shard),
         .active_ns = shard->worker->now_ns,
         .timer_ns = NEVER,
-        .listed_trust = (uint8_t)trust,
         .findable = true,
         .born_ns = shard->worker->now_ns,
         .ordinal = shard->sessions_opened - shard->named_sessions_opened,
     };
+    if (worker_add_timer(shard->worker, &session->timer, on_timer))
+        return session;
+    free(session);
+    return NULL;
+}
+
+void lifecycle_abandon(struct session *session)
+{
+    unequip(session);
+    free(session);
+}
+
+static void insert(struct session *session)
+{
+    struct shard *shard = session->shard;
+
+    shard->session_count++;
+    if (session->findable)
+        table_insert(&shard->sessions, session);
+    if (session->findable && shard->engine->screen)
+        shard->engine->screen->count_client(session, true);
+    list_append(&shard->by_age, &session->by_age);
+    scarcity_file(session);
+}
+
+void lifecycle_adopt(struct session *session)
+{
+    struct shard *shard = session->shard;
+
+    if (session->view.id > shard->engine->last_session_id)
+        shard->engine->last_session_id = session->view.id;
+    session->listed_trust = (uint8_t)session->view.trust;
+    shard->ended_count += session->state == SESSION_ENDED;
+    insert(session);
+    set_proven(session, session->state == SESSION_LIVE && session_is_proven(session));
+    /* In this order it keeps its place, also over a cap. */
+    capacity_recount(session);
+    capacity_list(session);
+    shard_keep_reviewing(shard);
+}
+
+struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enum trust trust,
+                               enum drop *why)
+{
+    struct session *session = lifecycle_new(shard);
+
+    *why = DROP_NO_MEMORY;
+    if (!session)
+        return NULL;
+    session->view.peer = *peer;
+    session->view.trust = trust;
+    session->listed_trust = (uint8_t)trust;
+    session->backend = failover_for_newcomer(shard);
     *why = equip(session);
     if (*why != DROP_NONE) {
-        unequip(session);
-        free(session);
+        lifecycle_abandon(session);
         return NULL;
     }
     session->view.id = ++shard->engine->last_session_id;
     shard->sessions_opened++;
     shard->named_sessions_opened += links_name(session) != NULL;
-    shard->session_count++;
-    table_insert(&shard->sessions, session);
-    if (shard->engine->screen)
-        shard->engine->screen->count_client(session, true);
-    list_append(&shard->by_age, &session->by_age);
-    scarcity_file(session);
+    insert(session);
     announce(session);
     if (shard->awaits_packet)
         observe_event(shard, NULL, EVENT_FIRST_PACKET, "", 0);

@@ -1,10 +1,12 @@
 #include "engine/links.h"
 
 #include "base/random.h"
+#include "base/saved.h"
 #include "base/text.h"
 #include "engine/tallies.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct link *links_of(const struct session *session, size_t direction)
 {
@@ -202,5 +204,83 @@ void links_describe(const struct session *session, struct session_info *out)
         out->queued[d] = link ? link_queued(link) : 0;
         out->netem[d] = link ? link_spec_ref(link_spec_of(link)) : NULL;
         out->own_netem |= is_own(session, d);
+    }
+}
+
+static struct link_spec *either_with_text(struct link_spec *const netem[DIRECTIONS],
+                                          const char *text)
+{
+    for (size_t d = 0; d < DIRECTIONS; d++)
+        if (strcmp(link_spec_text(netem[d]), text) == 0)
+            return netem[d];
+    return NULL;
+}
+
+static struct link_spec *find_spec(const struct route_spec *route, const char *text)
+{
+    struct link_spec *spec = either_with_text(route->netem, text);
+
+    for (size_t i = 0; !spec && i < named_links_count(route->links); i++)
+        spec = either_with_text(route->links->items[i].link.netem, text);
+    for (size_t i = 0; !spec && route->scenario && i < route->scenario->count; i++)
+        spec = either_with_text(route->scenario->steps[i].link.netem, text);
+    return spec;
+}
+
+void links_keep_spec(const struct route_spec *route, uint32_t number, struct link_spec **spec,
+                     struct saved *saved)
+{
+    char text[LINK_SPEC_MAX_LEN + 1];
+    struct error err;
+
+    text_copy(text, sizeof text, link_spec_text(*spec));
+    saved_text(saved, number, text, sizeof text);
+    if (!saved->restoring)
+        return;
+    link_spec_unref(*spec);
+    *spec = link_spec_ref(find_spec(route, text));
+    if (!*spec && !strstr(text, "trace=") && !link_spec_parse(text, NULL, spec, &err))
+        saved_fail(saved, "link: %s", err.text);
+}
+
+static void keep_link(struct session *session, size_t direction, struct saved *saved)
+{
+    struct shard *shard = session->shard;
+    struct link **link = &session->links->link[direction];
+    struct link_spec *spec = link_spec_ref(*link ? link_spec_of(*link) : shard->netem[direction]);
+
+    if (!saved_bool(saved, 1, spec == shard->netem[direction]))
+        links_keep_spec(shard->spec, 2, &spec, saved);
+    if (!*link && !(*link = link_new(spec, 0, session->born_ns, &shard->engine->budget)))
+        saved_fail_no_memory(saved);
+    link_spec_unref(spec);
+    if (!saved_enter(saved, 3, true))
+        return;
+    link_keep(*link, saved);
+    saved_leave(saved);
+    if (saved->restoring)
+        shard->traffic[direction].queued += link_queued(*link);
+}
+
+void links_keep(struct session *session, struct saved *saved)
+{
+    char name[LINK_NAME_MAX + 1];
+
+    if (!make_links(session)) {
+        saved_fail_no_memory(saved);
+        return;
+    }
+    text_copy(name, sizeof name, links_name(session) ? links_name(session) : "");
+    saved_text(saved, 1, name, sizeof name);
+    session->links->named = name[0] ? tallies_find(session->shard, name) : NULL;
+    SAVED_BOOL(saved, 2, session->links->joined);
+    SAVED_UNSIGNED(saved, 3, session->links->ordinal);
+    for (size_t d = 0; d < DIRECTIONS; d++)
+        SAVED_BOOL(saved, 4, session->links->own[d]);
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        if (saved_enter(saved, 5 + (uint32_t)d, links_of(session, d) != NULL)) {
+            keep_link(session, d, saved);
+            saved_leave(saved);
+        }
     }
 }

@@ -26,3 +26,9 @@ struct packet *links_take(struct session *session, enum direction direction, uin
 uint64_t links_deadline(const struct session *session);
 size_t links_queued(const struct session *session, enum direction direction);
 void links_describe(const struct session *session, struct session_info *out);
+
+/* As its text. A trace is restored only if `route` still has it, and otherwise as a clean link. */
+void links_keep_spec(const struct route_spec *route, uint32_t number, struct link_spec **spec,
+                     struct saved *saved);
+/* After its shard's `netem` and tallies. */
+void links_keep(struct session *session, struct saved *saved);

@@ -200,18 +200,33 @@ static struct pool_mapping *find_mapping(struct pool_table *mappings, const stru
     return at_home;
 }
 
-struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *pool,
-                               const struct ip *client, enum pool_news *news)
+/* `index` is where to look for another address. */
+static struct pool_holder find_home(const struct pool *pool, const struct ip *client,
+                                    uint64_t *index)
 {
     struct ip localhost = ip_from_v4(INADDR_LOOPBACK);
     struct pool_holder holder = { .source_prefix = ip_source_prefix(client) };
-    uint64_t index = hash_of(pool, &holder.source_prefix);
-    struct pool_mapping *mapping;
 
-    holder.home = next_address(pool, &index);
+    *index = hash_of(pool, &holder.source_prefix);
+    holder.home = next_address(pool, index);
     if (is_localhost(client) && pool->range.bits <= LOOPBACK_BITS &&
         cidr_contains(&pool->range, &localhost))
         holder.home = localhost;
+    return holder;
+}
+
+struct pool_holder pool_holder_of(const struct pool *pool, const struct ip *client)
+{
+    return find_home(pool, client, &(uint64_t){ 0 });
+}
+
+struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *pool,
+                               const struct ip *client, enum pool_news *news)
+{
+    uint64_t index;
+    struct pool_holder holder = find_home(pool, client, &index);
+    struct pool_mapping *mapping;
+
     *news = POOL_USUAL;
     pthread_mutex_lock(&mappings->lock);
     mapping = find_mapping(mappings, pool, &holder, index, news);
@@ -235,6 +250,19 @@ struct pool_mapping *pool_take_another(struct pool_table *mappings, const struct
             mapping = add_mapping(mappings, &holder.home, &holder);
     }
     if (mapping)
+        mapping->sessions++;
+    pthread_mutex_unlock(&mappings->lock);
+    return mapping;
+}
+
+struct pool_mapping *pool_claim(struct pool_table *mappings, const struct ip *source,
+                                const struct pool_holder *holder)
+{
+    struct pool_mapping *mapping;
+
+    pthread_mutex_lock(&mappings->lock);
+    mapping = table_find(&mappings->by_source, source);
+    if (mapping || (mapping = add_mapping(mappings, source, holder)))
         mapping->sessions++;
     pthread_mutex_unlock(&mappings->lock);
     return mapping;

@@ -57,4 +57,10 @@ struct pool_mapping *pool_take(struct pool_table *mappings, const struct pool *p
 /* An address that nobody uses, for the holder of this one. NULL if there is none. */
 struct pool_mapping *pool_take_another(struct pool_table *mappings, const struct pool *pool,
                                        const struct pool_mapping *present);
+/* Who a client is to this pool. */
+struct pool_holder pool_holder_of(const struct pool *pool, const struct ip *client);
+/* This very address, for a session that is restored; shared if it is in use. NULL without memory.
+ */
+struct pool_mapping *pool_claim(struct pool_table *mappings, const struct ip *source,
+                                const struct pool_holder *holder);
 void pool_return(struct pool_table *mappings, struct pool_mapping *mapping);

@@ -1,6 +1,7 @@
 #include "engine/probing.h"
 
 #include "base/random.h"
+#include "base/saved.h"
 #include "engine/call.h"
 #include "engine/failover.h"
 
@@ -206,6 +207,32 @@ void probing_forget(struct backend *backend)
                                  .probe_timer = backend->probe_timer };
     if (!goes_on)
         set_timer(backend, NEVER);
+}
+
+void probing_keep(struct backend *backend, struct saved *saved)
+{
+    const struct shard *shard = backend->shard;
+    uint64_t due_ns = timers_due(&shard->worker->timers, &backend->probe_timer);
+
+    SAVED_UP_TO(saved, 1, backend->health, HEALTH_DOWN);
+    SAVED_UNSIGNED(saved, 2, backend->heard_ns);
+    SAVED_UNSIGNED(saved, 3, backend->refused_ns);
+    SAVED_BOOL(saved, 4, backend->probe_wanted);
+    backend->probe_wanted &= shard->protocol->probe != NULL;
+    /* One that nobody waits for starts again, as after a reload. */
+    if (!saved_enter(saved, 5, backend->probing && backend->probe_wanted))
+        return;
+    SAVED_UNSIGNED(saved, 1, backend->probe_since_ns);
+    SAVED_UNSIGNED(saved, 2, backend->probe.token);
+    SAVED_UNSIGNED(saved, 3, backend->probe.asked);
+    SAVED_UP_TO(saved, 4, backend->probe.wait_ns, INT64_MAX);
+    SAVED_UNSIGNED(saved, 5, due_ns);
+    saved_leave(saved);
+    if (saved->restoring && backend->probe_wanted) {
+        backend->probing = true;
+        backend->probe.format = shard->protocol->probe;
+        set_timer(backend, due_ns);
+    }
 }
 
 /* A protocol that keeps probing knows better than the traffic does. */

@@ -17,6 +17,7 @@ void probing_start(struct shard *shard);
 void probing_receive(struct backend *backend, const uint8_t *data, size_t len);
 /* The backend has another address, or none. */
 void probing_forget(struct backend *backend);
+void probing_keep(struct backend *backend, struct saved *saved);
 
 /* What the traffic itself shows. The first two take NULL, for a server that was given up. */
 

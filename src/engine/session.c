@@ -33,6 +33,19 @@ void session_forget(struct session *session)
     session->findable = false;
 }
 
+void session_find_backend(struct session *session)
+{
+    struct shard *shard = session->shard;
+
+    session->backend = NULL;
+    for (size_t i = 0; i < shard->backend_count && !session->backend; i++) {
+        struct addr server = shard_server_for(shard->backends[i], &session->view.peer);
+
+        if (addr_equal(&server, &session->server))
+            session->backend = shard->backends[i];
+    }
+}
+
 void session_collect(struct session *session)
 {
     if (session->flows)

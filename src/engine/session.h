@@ -13,6 +13,7 @@ enum session_state {
     SESSION_GONE,   /* Only its memory is left, until the round ends. */
 };
 
+/* These are saved by number. */
 enum ending {
     END_TIMEOUT,
     END_REFUSED,
@@ -110,6 +111,8 @@ struct session *session_after(const struct shard *shard, const struct session *s
 void session_end(struct session *session, enum ending ending, const char *detail);
 /* Lets its client be a newcomer again. It must have ended. */
 void session_forget(struct session *session);
+/* Sets `backend` by its `server`. */
+void session_find_backend(struct session *session);
 
 /* Adds what the kernel has forwarded to its counts and times. */
 void session_collect(struct session *session);

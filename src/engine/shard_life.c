@@ -2,10 +2,12 @@
 
 #include "base/log.h"
 #include "base/random.h"
+#include "engine/admission.h"
 #include "engine/call.h"
 #include "engine/capacity.h"
 #include "engine/events.h"
 #include "engine/failover.h"
+#include "engine/keep.h"
 #include "engine/links.h"
 #include "engine/probing.h"
 #include "engine/review.h"
@@ -86,19 +88,6 @@ static void take_servers(struct shard *shard, const struct servers *servers)
                       is_listed(shard, shard->backend) ? shard->backend : shard->backends[0]);
 }
 
-static void find_backend(struct session *session)
-{
-    struct shard *shard = session->shard;
-
-    session->backend = NULL;
-    for (size_t i = 0; i < shard->backend_count && !session->backend; i++) {
-        struct addr server = shard_server_for(shard->backends[i], &session->view.peer);
-
-        if (addr_equal(&server, &session->server))
-            session->backend = shard->backends[i];
-    }
-}
-
 static void watch_servers(struct shard *shard)
 {
     probing_watch(shard);
@@ -107,7 +96,7 @@ static void watch_servers(struct shard *shard)
 }
 
 bool shard_open(struct shard *shard, const struct servers *servers, const struct shard *before,
-                struct error *err)
+                struct saved *saved, struct error *err)
 {
     struct call call = call_for_shard(shard, NULL);
 
@@ -124,7 +113,10 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
         !worker_add_timer(shard->worker, &shard->timer, on_timer) ||
         !worker_add_timer(shard->worker, &shard->review, review_shard) || !probing_init(shard))
         return error_no_memory(err);
-    if (shard->transport->open && !shard->transport->open(shard, before, err))
+    if (saved)
+        shard_keep_sockets(shard, saved);
+    if (saved ? saved->failed
+              : shard->transport->open && !shard->transport->open(shard, before, err))
         return false;
     shard->protocol_open = !shard->protocol->route_open || shard->protocol->route_open(&call.ctx);
     return shard->protocol_open || error_no_memory(err);
@@ -163,14 +155,9 @@ void shard_set_link(struct shard *shard, const struct link_change *change)
 
 static void follow_spec(struct session *session, void *arg)
 {
-    const struct access_policy *access = &session->shard->spec->access;
-    const char *reason =
-        access->deny_reason[0] ? access->deny_reason : "Your address is not allowed here";
-
     (void)arg;
     capacity_recount(session);
-    if (!access_allows(access, &session->view.peer.addr.ip))
-        call_order(session, &(struct order){ .kind = ORDER_KICK, .reason = reason });
+    admission_check_access(session);
 }
 
 void shard_update(struct shard *shard, struct route_spec *spec, const struct servers *servers)
@@ -189,7 +176,7 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
         shard->seed = spec->seed;
     take_servers(shard, servers);
     SESSION_EACH (session, shard)
-        find_backend(session);
+        session_find_backend(session);
     if (is_new_spec && shard->transport->update)
         shard->transport->update(shard);
     shard_set_link(shard, &change);

@@ -4,12 +4,12 @@
 #include "engine/shard.h"
 
 /*
- * Binds its sockets, or takes over those of `before`, which may be NULL. The shard must be zeroed
- * but for its constants, `spec` and `seed`. shard_close() follows even on failure, which
- * keeps errno.
+ * Binds its sockets, or takes over those of `before` or `saved`, which may be NULL. The shard must
+ * be zeroed but for its constants, `spec` and `seed`. shard_close() follows even on failure, which
+ * keeps errno, and says why in `saved` if that is at fault.
  */
 bool shard_open(struct shard *shard, const struct servers *servers, const struct shard *before,
-                struct error *err);
+                struct saved *saved, struct error *err);
 /* It reads its first datagram after this. */
 void shard_start(struct shard *shard);
 /* Keeps the sessions that the new spec allows. The old spec may be freed afterwards. */

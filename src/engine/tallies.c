@@ -1,12 +1,13 @@
 #include "engine/tallies.h"
 
+#include "base/saved.h"
 #include "base/text.h"
 #include "engine/links.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static struct link_tally *find(const struct shard *shard, const char *name)
+struct link_tally *tallies_find(const struct shard *shard, const char *name)
 {
     for (size_t i = 0; i < NAMED_LINKS_MAX && shard->tallies[i]; i++)
         if (strcmp(shard->tallies[i]->name, name) == 0)
@@ -26,7 +27,7 @@ static struct link_tally **free_slot(struct shard *shard)
 
 struct link_tally *tallies_take(struct shard *shard, const char *name)
 {
-    struct link_tally *tally = find(shard, name);
+    struct link_tally *tally = tallies_find(shard, name);
     struct link_tally **slot;
 
     if (tally)
@@ -45,7 +46,7 @@ struct link_tally *tallies_take(struct shard *shard, const char *name)
 
 void tallies_read(struct shard *shard, const char *name, struct link_tally *out)
 {
-    const struct link_tally *tally = find(shard, name);
+    const struct link_tally *tally = tallies_find(shard, name);
 
     *out = tally ? *tally : (struct link_tally){ 0 };
     text_copy(out->name, sizeof out->name, name);
@@ -62,4 +63,23 @@ void tallies_free(struct shard *shard)
 {
     for (size_t i = 0; i < NAMED_LINKS_MAX; i++)
         free(shard->tallies[i]);
+}
+
+void tallies_keep(struct shard *shard, uint32_t number, struct saved *saved)
+{
+    for (size_t i = 0; i < NAMED_LINKS_MAX && saved_enter(saved, number, shard->tallies[i]); i++) {
+        struct link_tally *tally = shard->tallies[i];
+
+        if (!tally && !(tally = shard->tallies[i] = calloc(1, sizeof *tally))) {
+            saved_fail_no_memory(saved);
+        } else {
+            saved_text(saved, 1, tally->name, sizeof tally->name);
+            if (tallies_find(shard, tally->name) != tally)
+                saved_fail(saved, "two links are named \"%s\"", tally->name);
+            SAVED_UNSIGNED(saved, 2, tally->sessions_opened);
+            for (size_t d = 0; d < DIRECTIONS; d++)
+                traffic_keep(&tally->traffic[d], 3, saved);
+        }
+        saved_leave(saved);
+    }
 }

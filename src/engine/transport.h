@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "io/outbox.h"
 
+struct saved;
 struct shard;
 struct backend;
 struct session;
@@ -49,6 +50,13 @@ struct transport {
     void (*pause)(struct shard *shard);
     /* Brings the count of what the kernel dropped up to date. */
     void (*count_overflow)(struct shard *shard);
+    /* Saves the route's sockets, or restores them in place of `open`. Both or neither of these. */
+    void (*keep)(struct shard *shard, struct saved *saved);
+    /*
+     * The same in place of `connect`, with the session's server and source set. Its record may be
+     * empty. Returns whether it is connected.
+     */
+    bool (*keep_session)(struct session *session, struct saved *saved);
     /* For protocols: see protocol_send_public() and protocol_ask_server(). */
     enum drop (*send_public)(struct shard *shard, const struct peer *to,
                              struct tx_datagram *datagram);

@@ -1,5 +1,10 @@
 #include "model/traffic.h"
 
+#include "base/saved.h"
+#include "base/text.h"
+
+#include <string.h>
+
 /* Delays count in microseconds, in 16 buckets to each power of two. */
 enum { STEP_BITS = 4, STEPS = 1 << STEP_BITS };
 
@@ -91,6 +96,56 @@ void traffic_add(struct traffic *sum, const struct traffic *part)
     for (size_t reason = 0; reason < DROP_REASONS; reason++)
         sum->dropped[reason] += part->dropped[reason];
     delays_merge(&sum->delays, &part->delays);
+}
+
+/* By name, since the reasons are in no lasting order. */
+static void keep_drops(struct traffic *traffic, uint32_t number, struct saved *saved)
+{
+    for (size_t next = 0;; next++) {
+        char name[64] = "";
+        uint64_t count = 0;
+
+        while (next < DROP_REASONS && !traffic->dropped[next])
+            next++;
+        if (!saved_enter(saved, number, next < DROP_REASONS))
+            return;
+        if (!saved->restoring) {
+            text_copy(name, sizeof name, drop_names[next]);
+            count = traffic->dropped[next];
+        }
+        saved_text(saved, 1, name, sizeof name);
+        SAVED_UNSIGNED(saved, 2, count);
+        for (size_t reason = 0; reason < DROP_REASONS; reason++)
+            if (strcmp(name, drop_names[reason]) == 0)
+                traffic->dropped[reason] = count;
+        saved_leave(saved);
+    }
+}
+
+void traffic_keep(struct traffic *traffic, uint32_t number, struct saved *saved)
+{
+    struct delays *delays = &traffic->delays;
+
+    if (!saved_enter(saved, number, true))
+        return;
+    SAVED_UNSIGNED(saved, 1, traffic->received);
+    SAVED_UNSIGNED(saved, 2, traffic->received_bytes);
+    SAVED_UNSIGNED(saved, 3, traffic->duplicated);
+    SAVED_UNSIGNED(saved, 4, traffic->made);
+    SAVED_UNSIGNED(saved, 5, traffic->forwarded);
+    SAVED_UNSIGNED(saved, 6, traffic->forwarded_bytes);
+    SAVED_UNSIGNED(saved, 7, traffic->offloaded);
+    SAVED_UNSIGNED(saved, 8, traffic->bounced);
+    SAVED_UNSIGNED(saved, 9, traffic->corrupted);
+    SAVED_UNSIGNED(saved, 10, traffic->reordered);
+    keep_drops(traffic, 11, saved);
+    SAVED_UNSIGNED(saved, 12, delays->count);
+    SAVED_UNSIGNED(saved, 13, delays->sum_ns);
+    SAVED_UP_TO(saved, 14, delays->min_ns, INT64_MAX);
+    SAVED_UP_TO(saved, 15, delays->max_ns, INT64_MAX);
+    for (size_t i = 0; i < DELAY_BUCKETS && delays->count; i++)
+        SAVED_UNSIGNED(saved, 16, delays->buckets[i]);
+    saved_leave(saved);
 }
 
 static size_t bucket_of(uint64_t delay_ns)

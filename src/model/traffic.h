@@ -3,6 +3,8 @@
 
 #include "base/common.h"
 
+struct saved;
+
 /* Up is from the client to the server. */
 enum direction { UP, DOWN };
 enum { DIRECTIONS = 2 };
@@ -84,6 +86,8 @@ const char *drop_name(enum drop reason);
 
 uint64_t traffic_dropped(const struct traffic *traffic);
 void traffic_add(struct traffic *sum, const struct traffic *part);
+/* All but `queued`, which the links count again as they are restored. */
+void traffic_keep(struct traffic *traffic, uint32_t number, struct saved *saved);
 
 void delays_add(struct delays *delays, uint64_t delay_ns);
 uint64_t delay_bucket_limit_ns(size_t bucket);

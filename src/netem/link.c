@@ -1,5 +1,6 @@
 #include "netem/link.h"
 
+#include "base/saved.h"
 #include "netem/draw.h"
 #include "netem/trace.h"
 
@@ -253,4 +254,70 @@ uint64_t link_deadline(const struct link *link)
 size_t link_queued(const struct link *link)
 {
     return link->queue.count;
+}
+
+static void keep_packet(struct packet *packet, struct saved *saved)
+{
+    SAVED_UNSIGNED(saved, 2, packet->tag);
+    SAVED_UP_TO(saved, 3, packet->offered_ns, INT64_MAX);
+    SAVED_UP_TO(saved, 4, packet->due_ns, INT64_MAX);
+    SAVED_BOOL(saved, 5, packet->copy);
+    SAVED_BOOL(saved, 6, packet->corrupted);
+    SAVED_BOOL(saved, 7, packet->reordered);
+    SAVED_UNSIGNED(saved, 8, packet->marks.tos);
+    SAVED_UNSIGNED(saved, 9, packet->marks.ttl);
+}
+
+static void save_queue(struct link *link, uint32_t number, struct saved *saved)
+{
+    struct packet_queue in_order = { 0 };
+
+    for (struct packet *packet; (packet = packet_queue_pop(&link->queue));) {
+        packet_queue_push(&in_order, packet);
+        if (!saved_enter(saved, number, true))
+            continue;
+        saved_bytes(saved, 1, packet->data, packet->len);
+        keep_packet(packet, saved);
+        saved_leave(saved);
+    }
+    link->queue = in_order;
+}
+
+static void restore_packet(struct link *link, struct saved *saved)
+{
+    struct reader bytes = reader_of("", 0);
+    struct packet *packet;
+
+    saved_view(saved, 1, &bytes, UINT16_MAX);
+    packet = malloc(packet_size(bytes.len));
+    if (!packet) {
+        saved_fail_no_memory(saved);
+        return;
+    }
+    *packet = (struct packet){ .len = bytes.len };
+    memcpy(packet->data, bytes.data, bytes.len);
+    keep_packet(packet, saved);
+    link->budget->held += packet_size(packet->len);
+    packet_queue_push(&link->queue, packet);
+}
+
+void link_keep(struct link *link, struct saved *saved)
+{
+    uint64_t trace_bps = link->params->trace ? trace_mean_bps(link->params->trace) : 0;
+
+    SAVED_UNSIGNED(saved, 1, link->seed);
+    SAVED_UP_TO(saved, 2, link->last_due_ns, INT64_MAX);
+    SAVED_UNSIGNED(saved, 3, link->chosen);
+    SAVED_UNSIGNED(saved, 4, link->loss.number);
+    SAVED_BOOL(saved, 5, link->loss.lost);
+    SAVED_UNSIGNED(saved, 6, link->wire.free_ns);
+    SAVED_UNSIGNED(saved, 7, link->wire.cursor.chance);
+    SAVED_UP_TO(saved, 8, link->wire.cursor.used_bytes, TRACE_CHANCE_BYTES);
+    /* The trace's file may have changed since. */
+    if (saved_unsigned(saved, 9, trace_bps, UINT64_MAX) != trace_bps)
+        link->wire = (struct wire){ 0 };
+    if (!saved->restoring)
+        save_queue(link, 10, saved);
+    for (; saved_enter(saved, 10, false); saved_leave(saved))
+        restore_packet(link, saved);
 }

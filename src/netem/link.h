@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 struct link;
+struct saved;
 
 /* The bytes that all links of a process may hold together. */
 struct link_budget {
@@ -54,3 +55,5 @@ struct packet *link_take(struct link *link, uint64_t now_ns);
 /* When link_take() next has work; NEVER if nothing is queued. */
 uint64_t link_deadline(const struct link *link);
 size_t link_queued(const struct link *link);
+/* All but its spec. Restores into a new link, and past the budget's limit. */
+void link_keep(struct link *link, struct saved *saved);

@@ -178,6 +178,9 @@ static void publish(struct after_send *publishing)
     struct fast_path paths[DIRECTIONS];
     bool any;
 
+    /* What the kernel did from then on would be missing from the saved state. */
+    if (session->shard->worker->parked)
+        return;
     if (!flows_hold(session)) {
         take_back(session);
         return;

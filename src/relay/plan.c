@@ -5,6 +5,7 @@
 #include "io/udp.h"
 #include "relay/descriptors.h"
 #include "relay/relay.h"
+#include "relay/revival.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,11 +19,6 @@ static bool refuse(struct plan *plan, enum change_status status, const char *key
     plan->result.status = status;
     plan->result.key = key;
     return false;
-}
-
-static bool is_leaving(const struct plan *plan, const struct route *route)
-{
-    return plan->replaces && plan->replaces(plan, route);
 }
 
 static bool is_followed(const struct plan *plan, const struct route *route)
@@ -41,6 +37,16 @@ static bool has_name(const struct route *route, const struct route_spec *spec)
 static bool shares_port(const struct route *route, const struct plan_step *step)
 {
     return route_shares_port(route, &step->listen, step->spec->port_count);
+}
+
+static bool is_leaving(const struct plan *plan, const struct route *route)
+{
+    if (!route->is_unclaimed)
+        return plan->replaces && plan->replaces(plan, route);
+    for (size_t i = 0; i < plan->count; i++)
+        if (has_name(route, plan->steps[i].spec) || shares_port(route, &plan->steps[i]))
+            return true;
+    return false;
 }
 
 /* A port that stays open keeps its socket, first for the route that had it and then for any. */
@@ -278,7 +284,7 @@ static void warn_of_one_address(const struct plan_step *step)
 
 static void stop_route(struct plan *plan, struct route *route, bool followed)
 {
-    if (plan->stopping)
+    if (plan->stopping && !route->is_unclaimed)
         plan->stopping(plan, route, followed);
     if (followed && route->shard.transport->pause)
         route_run(route, route->shard.transport->pause);
@@ -305,8 +311,11 @@ static void commit_step(struct plan *plan, struct plan_step *step)
 {
     const struct route_spec *old = step->is_update ? step->before->spec : NULL;
 
+    /* To all above the relay, a restored route is a new one. */
+    step->is_update = old && !step->before->is_unclaimed;
     if (old || !step->route->wait) {
-        if (!old || !cidr_equal(&old->source_pool.range, &step->spec->source_pool.range))
+        if (!step->is_update ||
+            !cidr_equal(&old->source_pool.range, &step->spec->source_pool.range))
             warn_of_small_pool(step);
         warn_of_one_address(step);
     }
@@ -315,6 +324,7 @@ static void commit_step(struct plan *plan, struct plan_step *step)
                              !link_spec_equal(old->netem[DOWN], step->spec->netem[DOWN]);
         descriptors_release(plan->relay, old);
         step->route = step->before;
+        step->route->is_unclaimed = false;
         route_update(step->route, step->spec, &step->servers);
     } else {
         if (step->before && step->before->wait && has_name(step->before, step->spec))
@@ -327,6 +337,7 @@ static void commit_step(struct plan *plan, struct plan_step *step)
 
 bool plan_apply(struct plan *plan)
 {
+    revival_for_plan(plan);
     for (size_t i = 0; i < plan->count; i++)
         descriptors_claim(plan->relay, plan->steps[i].spec);
     if (!prepare(plan)) {

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "engine/shard_life.h"
 #include "relay/descriptors.h"
+#include "relay/revival.h"
 #include "relay/state.h"
 #include "transports/lab/lab.h"
 #include "transports/server/server.h"
@@ -27,6 +28,7 @@ static struct relay *new_relay(const struct engine_settings *settings, unsigned 
     engine->budget.max = settings->netem_max_bytes;
     list_init(&relay->routes);
     list_init(&relay->retiring);
+    list_init(&relay->saved_routes);
     relay->worker_count = workers;
     /* Short enough to type again, and for JSON to carry. */
     relay->seed = (uint32_t)random_u64();
@@ -145,7 +147,7 @@ static void reap(struct relay *relay, struct route *route)
 
 void relay_remove(struct relay *relay, struct route *route)
 {
-    if (relay->retiring_count == ROUTES_MAX)
+    if (relay->retiring_count >= ROUTES_MAX)
         reap(relay, CONTAINER_OF(list_first(&relay->retiring), struct route, node));
     descriptors_release(relay, route->spec);
     list_remove(&route->node);
@@ -183,6 +185,7 @@ void relay_free(struct relay *relay)
     for (struct relay_request request;
          relay->engine.requests && queue_pop(relay->engine.requests, &request);)
         free(request.post);
+    revival_forget(relay);
     queue_free(relay->engine.requests);
     queue_free(relay->engine.events);
     scarcity_fini(&relay->engine.scarcity);

@@ -1,6 +1,7 @@
 #include "relay/route.h"
 
 #include "base/clock.h"
+#include "base/saved.h"
 #include "engine/call.h"
 #include "engine/capacity.h"
 #include "engine/probing.h"
@@ -98,6 +99,7 @@ static struct worker *idlest_worker(const struct relay *relay)
 struct opening {
     const struct servers *servers;
     const struct shard *before;
+    struct saved *saved;
     struct error *err;
     bool ok;
     int cause;
@@ -108,7 +110,8 @@ static void open_shard(struct shard *shard, void *arg)
 {
     struct opening *opening = arg;
 
-    opening->ok = shard_open(shard, opening->servers, opening->before, opening->err);
+    opening->ok =
+        shard_open(shard, opening->servers, opening->before, opening->saved, opening->err);
     opening->cause = errno;
     opening->listen = shard->view.listen;
 }
@@ -116,13 +119,12 @@ static void open_shard(struct shard *shard, void *arg)
 /* Of a route that waits, which is opened and closed but never started. */
 static const struct transport no_transport;
 
-struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
-                        const struct servers *servers, const struct route *before,
-                        const struct error *waits_for, struct error *err)
+static struct route *open_route(struct relay *relay, struct route_spec *spec, uint64_t id,
+                                const struct addr *listen, const struct error *waits_for,
+                                struct opening opening)
 {
     struct route *route =
-        calloc_or_error(sizeof *route + (waits_for ? sizeof *route->wait : 0), err);
-    struct opening opening = { servers, before ? &before->shard : NULL, err };
+        calloc_or_error(sizeof *route + (waits_for ? sizeof *route->wait : 0), opening.err);
     struct shard *shard;
 
     if (!route)
@@ -133,12 +135,12 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
         route->wait = (struct route_wait *)(route + 1);
         route->wait->why = *waits_for;
     }
-    route->id = shard->route_id = ++relay->last_route_id;
+    route->id = shard->route_id = id;
     route->spec = shard->spec = route_spec_ref(spec);
-    route->servers = *servers;
+    route->servers = *opening.servers;
     shard->seed = spec->has_seed ? spec->seed : relay->seed;
     shard->engine = &relay->engine;
-    shard->worker = before ? before->shard.worker : idlest_worker(relay);
+    shard->worker = opening.before ? opening.before->worker : idlest_worker(relay);
     shard->worker->route_count++;
     shard->protocol = game_protocol(waits_for ? &raw_game : spec->game);
     shard->transport = waits_for ? &no_transport : relay->transports[spec->transport].transport;
@@ -152,6 +154,27 @@ struct route *route_new(struct relay *relay, struct route_spec *spec, const stru
     route_free(route);
     errno = opening.cause;
     return NULL;
+}
+
+struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
+                        const struct servers *servers, const struct route *before,
+                        const struct error *waits_for, struct error *err)
+{
+    return open_route(relay, spec, ++relay->last_route_id, listen, waits_for,
+                      (struct opening){ servers, before ? &before->shard : NULL, .err = err });
+}
+
+struct route *route_new_saved(struct relay *relay, struct route_spec *spec, uint64_t id,
+                              const struct addr *listen, const struct servers *servers,
+                              const struct error *waits_for, struct saved *saved)
+{
+    struct error err = { 0 };
+    struct route *route = open_route(relay, spec, id, listen, waits_for,
+                                     (struct opening){ servers, .saved = saved, .err = &err });
+
+    if (!route)
+        saved_fail(saved, "%s", err.text);
+    return route;
 }
 
 struct update {
@@ -184,7 +207,9 @@ void route_free(struct route *route)
 
 void route_start(struct route *route)
 {
-    route_run(route, shard_start);
+    if (!route->has_started)
+        route_run(route, shard_start);
+    route->has_started = true;
 }
 
 static void read_shard(struct shard *shard, void *out)

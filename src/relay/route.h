@@ -10,6 +10,7 @@
 struct post_result;
 struct relay;
 struct route;
+struct saved;
 struct shard;
 
 /* Of a route that waits for the network. It has no sockets, and plays no game. */
@@ -44,6 +45,10 @@ void route_call(struct route *route, void (*run)(struct shard *shard, void *arg)
 struct route *route_new(struct relay *relay, struct route_spec *spec, const struct addr *listen,
                         const struct servers *servers, const struct route *before,
                         const struct error *waits_for, struct error *err);
+/* The same for relay/revival.h, with the sockets that were saved. */
+struct route *route_new_saved(struct relay *relay, struct route_spec *spec, uint64_t id,
+                              const struct addr *listen, const struct servers *servers,
+                              const struct error *waits_for, struct saved *saved);
 void route_update(struct route *route, struct route_spec *spec, const struct servers *servers);
 void route_free(struct route *route);
 

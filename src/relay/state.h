@@ -13,6 +13,8 @@ struct route {
     struct addr listen; /* With the real port, if 0 was asked for. */
     struct servers servers;
     struct route_wait *wait; /* NULL for one that runs. */
+    bool has_started;
+    bool is_unclaimed; /* It was restored, and no plan has taken it on yet. */
     struct shard shard;
 };
 
@@ -33,6 +35,12 @@ struct relay {
     bool warned_of_descriptors;
     struct traffic retired[DIRECTIONS];
     uint64_t retired_sessions;
+
+    /* From relay_keep() to relay_resume(). */
+    struct saved *saved;
+    struct list saved_routes;
+    struct error revival_failure;
+
     unsigned worker_count;
     struct worker *workers[];
 };

@@ -1,5 +1,7 @@
 #include "transports/listener.h"
 
+#include "base/saved.h"
+
 /* About what the kernel charges for a datagram beyond its bytes. */
 enum { DATAGRAM_OVERHEAD = 900, CHECKS_PER_BUFFER = 16 };
 
@@ -75,4 +77,14 @@ enum drop listener_send(struct listener *listener, const struct peer *to,
     listener->unchecked += (uint32_t)datagram->len + DATAGRAM_OVERHEAD;
     outbox_add(&worker->outbox, &listener->socket, to, datagram);
     return DROP_NONE;
+}
+
+bool listener_keep(struct listener *listener, const struct addr *addr, struct saved *saved)
+{
+    int fd = saved_descriptor(saved, 1, listener->socket.fd);
+
+    listener->socket = (struct udp_socket){ fd, addr_family(addr), *addr };
+    if (fd >= 0)
+        SAVED_UNSIGNED(saved, 2, listener->overflow);
+    return fd >= 0;
 }

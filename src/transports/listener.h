@@ -36,3 +36,5 @@ void listener_count_overflow(struct listener *listener);
 /* Puts a datagram in the worker's outbox, unless it would only use up the send buffer. */
 enum drop listener_send(struct listener *listener, const struct peer *to,
                         struct tx_datagram *datagram);
+/* Its socket, which is bound to `addr`, in fields below 10. Returns whether it has one. */
+bool listener_keep(struct listener *listener, const struct addr *addr, struct saved *saved);

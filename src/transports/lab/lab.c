@@ -2,6 +2,7 @@
 #include "transports/lab/lab.h"
 
 #include "base/log.h"
+#include "base/saved.h"
 #include "engine/events.h"
 #include "engine/links.h"
 #include "engine/observe.h"
@@ -173,7 +174,8 @@ static bool open_listener(struct shard *shard, const struct shard *before, size_
         before && before->transport == shard->transport ? before->sockets : NULL;
     struct listener *listener = &lab->listeners[which];
 
-    if (!udp_listen(&listener->socket, addr, old ? old->listeners[which].watch.fd : -1, err))
+    if (listener->socket.fd < 0 &&
+        !udp_listen(&listener->socket, addr, old ? old->listeners[which].watch.fd : -1, err))
         return false;
     listener->watch.fd = listener->socket.fd;
     worker_want_arrivals(shard->worker, listener->watch.fd);
@@ -197,20 +199,26 @@ static void open_twin(struct shard *shard, const struct shard *before)
         log_warn("the lab serves only one address family", FIELD_TEXT("cause", err.text));
 }
 
-static bool open_lab(struct shard *shard, const struct shard *before, struct error *err)
+/* False without memory. */
+static bool make_lab(struct shard *shard)
 {
-    const struct route_spec *spec = shard->spec;
     struct shared_lab *lab = calloc(1, sizeof *lab);
 
     if (!lab)
-        return error_no_memory(err);
+        return false;
     shard->sockets = lab;
     list_init(&lab->senders_by_age);
     for (size_t i = 0; i < LISTENERS; i++)
-        lab->listeners[i] = (struct listener){ .watch = { -1, on_listener }, .shard = shard };
-    if (!TABLE_INIT(&lab->senders, struct sender, node, peer.addr) ||
-        !TABLE_INIT(&lab->aliases, struct alias, node, pair))
-        return error_no_memory(err);
+        lab->listeners[i] = (struct listener){ { -1, on_listener }, { .fd = -1 }, shard };
+    return TABLE_INIT(&lab->senders, struct sender, node, peer.addr) &&
+           TABLE_INIT(&lab->aliases, struct alias, node, pair);
+}
+
+static bool open_listeners(struct shard *shard, const struct shard *before, struct error *err)
+{
+    const struct route_spec *spec = shard->spec;
+    const struct shared_lab *lab = shard->sockets;
+
     if (!open_listener(shard, before, MAIN, &shard->view.listen, err))
         return false;
     shard->view.listen = lab->listeners[MAIN].socket.bound;
@@ -219,6 +227,11 @@ static bool open_lab(struct shard *shard, const struct shard *before, struct err
         log_warn("a lab on loopback cannot talk to other machines (give --listen one of this "
                  "machine's network addresses)");
     return true;
+}
+
+static bool open_lab(struct shard *shard, const struct shard *before, struct error *err)
+{
+    return make_lab(shard) ? open_listeners(shard, before, err) : error_no_memory(err);
 }
 
 static void start_lab(struct shard *shard)
@@ -235,8 +248,10 @@ static void close_lab(struct shard *shard)
 
     if (!lab)
         return;
-    for (size_t i = 0; i < LISTENERS; i++)
-        worker_close(shard->worker, &lab->listeners[i].watch);
+    for (struct listener *at = lab->listeners; at < lab->listeners + LISTENERS; at++) {
+        at->watch.fd = at->socket.fd;
+        worker_close(shard->worker, &at->watch);
+    }
     LIST_EACH_OF (struct sender, sender, &lab->senders_by_age, by_age)
         free(sender);
     table_fini(&lab->senders);
@@ -266,23 +281,31 @@ static void forget_alias(struct session *session)
     }
 }
 
-/* Without memory or a free port, the session keeps the one it has. */
-static void rebind(struct session *session)
+/* Without memory, or if it is taken, the session keeps the port that it has. */
+static bool take_alias(struct session *session, uint16_t port)
 {
     struct shared_lab *lab = session->shard->sockets;
     struct peer pair = session->view.peer;
     struct alias *alias;
 
-    pair.addr.port = (uint16_t)(ALIAS_PORT_FIRST + lab->aliases_made++ % ALIAS_PORTS);
+    pair.addr.port = port;
     if (table_find(&lab->aliases, &pair) || table_find(&session->shard->sessions, &pair))
-        return;
+        return false;
     alias = malloc(sizeof *alias);
     if (!alias)
-        return;
+        return false;
     forget_alias(session);
     *alias = (struct alias){ .pair = pair, .session = session };
     table_insert(&lab->aliases, alias);
     session->view.source = pair.addr;
+    return true;
+}
+
+static void rebind(struct session *session)
+{
+    struct shared_lab *lab = session->shard->sockets;
+
+    take_alias(session, (uint16_t)(ALIAS_PORT_FIRST + lab->aliases_made++ % ALIAS_PORTS));
 }
 
 static enum drop transmit(struct session *session, enum direction direction,
@@ -316,6 +339,47 @@ static void count_overflow(struct shard *shard)
         listener_count_overflow(at);
 }
 
+static void keep_lab(struct shard *shard, struct saved *saved)
+{
+    struct shared_lab *lab;
+    struct error err;
+    uint64_t count;
+
+    if (saved->restoring && !make_lab(shard)) {
+        saved_fail_no_memory(saved);
+        return;
+    }
+    lab = shard->sockets;
+    for (struct listener *at = lab->listeners;
+         at < lab->listeners + LISTENERS && saved_enter(saved, 1, at->socket.fd >= 0); at++) {
+        struct addr bound = at->socket.bound;
+
+        saved_addr(saved, 0, &bound);
+        listener_keep(at, &bound, saved);
+        saved_leave(saved);
+    }
+    if (saved->restoring && !saved->failed && !open_listeners(shard, NULL, &err))
+        saved_fail(saved, "%s", err.text);
+    SAVED_UNSIGNED(saved, 2, lab->aliases_made);
+    count = saved_unsigned(saved, 3, lab->senders.count, SENDERS_MAX);
+    LIST_EACH_OF (struct sender, sender, &lab->senders_by_age, by_age)
+        saved_peer(saved, 4, &sender->peer);
+    for (; saved->restoring && count > 0; count--) {
+        struct peer peer = { 0 };
+
+        saved_peer(saved, 4, &peer);
+        remember(lab, &peer);
+    }
+}
+
+static bool keep_pair(struct session *session, struct saved *saved)
+{
+    if (!saved->restoring)
+        return true;
+    session->server = session->view.peer.local;
+    return !is_rebound(session) || take_alias(session, session->view.source.port);
+}
+
 const struct transport lab_transport = {
     .open = open_lab,
     .start = start_lab,
@@ -325,4 +389,6 @@ const struct transport lab_transport = {
     .transmit = transmit,
     .rebind = rebind,
     .count_overflow = count_overflow,
+    .keep = keep_lab,
+    .keep_session = keep_pair,
 };

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/saved.h"
 #include "engine/events.h"
 #include "engine/probing.h"
 #include "transports/server/sending.h"
@@ -223,4 +224,16 @@ enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram)
     }
     upstream_send(shard, watch->fd, NULL, dialler->answered, datagram);
     return DROP_NONE;
+}
+
+void dialler_keep(struct dialler *dialler, struct saved *saved)
+{
+    if (side_keep_watch(dialler->backend->shard, &dialler->watch, 1, saved))
+        side_keep(&dialler->side, dialler->backend->shard, 2, saved);
+    saved_bytes(saved, 3, dialler->chosen.bytes, sizeof dialler->chosen.bytes);
+    saved_addr(saved, 4, &dialler->dialled);
+    SAVED_UNSIGNED(saved, 5, dialler->unanswered_since_ns);
+    SAVED_BOOL(saved, 6, dialler->answered);
+    SAVED_BOOL(saved, 7, dialler->cut_off);
+    saved_addr(saved, 8, &dialler->warned_of);
 }

@@ -28,3 +28,5 @@ bool dialler_update(struct dialler *dialler);
 enum drop dialler_ask(struct dialler *dialler, struct tx_datagram *datagram);
 /* Dials again for the server's sessions whose own address is gone, or leads nowhere. */
 void dialler_review(struct dialler *dialler);
+/* Without its descriptor, it is closed until the next question. */
+void dialler_keep(struct dialler *dialler, struct saved *saved);

@@ -1,6 +1,7 @@
 #include "transports/server/fronts.h"
 
 #include "base/log.h"
+#include "base/saved.h"
 #include "engine/events.h"
 #include "engine/observe.h"
 #include "transports/server/proxy_header.h"
@@ -57,6 +58,41 @@ void fronts_unref(struct fronts *fronts)
     table_free_items(&fronts->by_sender.table);
     table_free_items(&fronts->by_client.table);
     free(fronts);
+}
+
+static void keep_passage(struct passage *passage, struct saved *saved)
+{
+    saved_peer(saved, 1, &passage->sender);
+    saved_peer(saved, 2, &passage->client);
+    saved_leave(saved);
+}
+
+static void keep_passages(struct passages *passages, uint32_t number, struct saved *saved)
+{
+    LIST_EACH_OF (struct passage, passage, &passages->by_age, by_age)
+        if (saved_enter(saved, number, true))
+            keep_passage(passage, saved);
+    while (saved_enter(saved, number, false)) {
+        struct passage found = { 0 };
+        struct passage *passage = malloc(sizeof *passage);
+
+        keep_passage(&found, saved);
+        if (!passage) {
+            saved_fail_no_memory(saved);
+            return;
+        }
+        *passage = found;
+        if (table_find(&passages->table, (char *)passage + passages->table.key_offset))
+            saved_fail(saved, "a proxy's client is there twice");
+        table_insert(&passages->table, passage);
+        list_append(&passages->by_age, &passage->by_age);
+    }
+}
+
+void fronts_keep(struct fronts *fronts, struct saved *saved)
+{
+    keep_passages(&fronts->by_sender, 1, saved);
+    keep_passages(&fronts->by_client, 2, saved);
 }
 
 /* True of at most one passage in a table for each session. */

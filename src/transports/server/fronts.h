@@ -17,6 +17,7 @@ struct fronts *fronts_new(void);
 struct fronts *fronts_ref(struct fronts *fronts);
 /* Accepts NULL. */
 void fronts_unref(struct fronts *fronts);
+void fronts_keep(struct fronts *fronts, struct saved *saved);
 
 /*
  * Hands a trusted sender's datagram to the engine as its client's, or counts why not. Returns the

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "base/saved.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,6 +16,8 @@ struct entry {
     uint16_t older;
     uint16_t newer;
     uint16_t same_bucket;
+    bool is_free;
+    bool was_used;
 };
 
 struct ports {
@@ -29,7 +32,7 @@ static void link_free_port(struct ports *ports, uint16_t port, uint64_t owner)
     struct entry *head = &ports->entries[0];
     uint16_t *bucket = &ports->buckets[owner % OWNER_BUCKETS];
 
-    ports->entries[port] = (struct entry){ owner, head->older, 0, *bucket };
+    ports->entries[port] = (struct entry){ owner, head->older, 0, *bucket, true };
     ports->entries[head->older].newer = port;
     head->older = port;
     if (owner)
@@ -39,8 +42,9 @@ static void link_free_port(struct ports *ports, uint16_t port, uint64_t owner)
 
 static void unlink_free_port(struct ports *ports, uint16_t port)
 {
-    const struct entry *entry = &ports->entries[port];
+    struct entry *entry = &ports->entries[port];
 
+    entry->is_free = false;
     ports->entries[entry->older].newer = entry->newer;
     ports->entries[entry->newer].older = entry->older;
     if (entry->owner) {
@@ -144,14 +148,50 @@ uint16_t ports_take(struct ports *ports, uint64_t owner)
     return port;
 }
 
+bool ports_claim(struct ports *ports, uint16_t port)
+{
+    bool is_free;
+
+    pthread_mutex_lock(&ports->lock);
+    is_free = ports->entries[port].is_free;
+    if (is_free)
+        unlink_free_port(ports, port);
+    pthread_mutex_unlock(&ports->lock);
+    return is_free;
+}
+
 void ports_return(struct ports *ports, uint16_t port, uint64_t owner)
 {
     pthread_mutex_lock(&ports->lock);
     link_free_port(ports, port, owner);
+    ports->entries[port].was_used = true;
     pthread_mutex_unlock(&ports->lock);
 }
 
 size_t ports_free_count(struct ports *ports)
 {
     return ports->free_count;
+}
+
+static uint16_t next_used(const struct ports *ports, uint16_t port)
+{
+    do
+        port = ports->entries[port].newer;
+    while (port && !ports->entries[port].was_used);
+    return port;
+}
+
+void ports_keep(struct ports *ports, uint32_t number, struct saved *saved)
+{
+    for (uint16_t port = 0;; saved_leave(saved)) {
+        uint64_t owner;
+
+        port = saved->restoring ? 0 : next_used(ports, port);
+        if (!saved_enter(saved, number, port != 0))
+            return;
+        SAVED_UNSIGNED(saved, 1, port);
+        owner = saved_unsigned(saved, 2, ports->entries[port].owner, UINT64_MAX);
+        if (saved->restoring && ports_claim(ports, port))
+            ports_return(ports, port, owner);
+    }
 }

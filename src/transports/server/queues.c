@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "base/saved.h"
 #include "engine/observe.h"
 #include "transports/server/steering.h"
 
@@ -36,23 +37,31 @@ bool queues_are_two(const struct queues *queues)
     return queues->players.listener.watch.fd >= 0;
 }
 
+static bool append_held(struct queues *queues, const struct held_datagram *head,
+                        const uint8_t *data)
+{
+    struct held_datagram *held = malloc(sizeof *held + head->len);
+
+    if (!held)
+        return false;
+    *held = *head;
+    memcpy(held->data, data, held->len);
+    list_append(&queues->held, &held->node);
+    queues->held_bytes += sizeof *held + held->len;
+    return true;
+}
+
 static void hold(struct queues *queues, const struct peer *sender, int slot)
 {
     struct inbox *inbox = &shard_of(queues)->worker->inbox;
-    size_t len = inbox->lengths[slot];
-    struct held_datagram *held = malloc(sizeof *held + len);
+    const struct held_datagram head = { .sender = *sender,
+                                        .marks = inbox->marks[slot],
+                                        .stamp_ns = inbox_stamp(inbox, slot),
+                                        .len = inbox->lengths[slot] };
 
-    if (!held) {
-        observe_rejected(shard_of(queues), UP, sender, inbox->slots[slot], len, DROP_NO_MEMORY);
-        return;
-    }
-    *held = (struct held_datagram){ .sender = *sender,
-                                    .marks = inbox->marks[slot],
-                                    .stamp_ns = inbox_stamp(inbox, slot),
-                                    .len = len };
-    memcpy(held->data, inbox->slots[slot], len);
-    list_append(&queues->held, &held->node);
-    queues->held_bytes += sizeof *held + len;
+    if (!append_held(queues, &head, inbox->slots[slot]))
+        observe_rejected(shard_of(queues), UP, sender, inbox->slots[slot], head.len,
+                         DROP_NO_MEMORY);
 }
 
 static void release_held(struct queues *queues)
@@ -252,35 +261,118 @@ static bool bind_port(struct queues *queues, const struct addr *addr, const stru
     return bound;
 }
 
-bool queues_open(struct queues *queues, struct shard *shard, const struct addr *addr,
-                 const struct queues *old, int *lack, struct error *err)
+static void init(struct queues *queues, struct shard *shard)
 {
-    struct listener *strangers = &queues->strangers.listener;
-    struct listener *players = &queues->players.listener;
-    bool is_pair;
-
     *queues = (struct queues){
         .strangers.listener = { { -1, on_strangers }, { .fd = -1 }, shard },
         .players.listener = { { -1, on_players }, { .fd = -1 }, shard },
         .turn.take = take_turn,
-        .inherited = old && addr_equal(&old->strangers.listener.socket.bound, addr),
         .secret = (uint32_t)random_u64(),
     };
     list_init(&queues->held);
-    if (old && queues->inherited) {
-        is_pair = queues_are_two(old);
-        inherit(strangers, &old->strangers.listener);
-        if (is_pair)
-            inherit(players, &old->players.listener);
-    } else if (bind_port(queues, addr, old, lack, err)) {
-        is_pair = players->socket.fd >= 0;
-    } else {
-        return false;
-    }
+}
+
+static bool watch_port(struct queues *queues, bool is_pair, const struct addr *addr,
+                       struct error *err)
+{
+    struct listener *players = &queues->players.listener;
+
     /* So that it is closed, whatever fails. */
     players->watch.fd = players->socket.fd;
-    return (watch(strangers) && (!is_pair || watch(players))) ||
+    return (watch(&queues->strangers.listener) && (!is_pair || watch(players))) ||
            error_errno(err, "cannot listen on \"%s\"", addr_text(addr).text);
+}
+
+bool queues_open(struct queues *queues, struct shard *shard, const struct addr *addr,
+                 const struct queues *old, int *lack, struct error *err)
+{
+    init(queues, shard);
+    queues->inherited = old && addr_equal(&old->strangers.listener.socket.bound, addr);
+    if (!old || !queues->inherited)
+        return bind_port(queues, addr, old, lack, err) &&
+               watch_port(queues, queues->players.listener.socket.fd >= 0, addr, err);
+    inherit(&queues->strangers.listener, &old->strangers.listener);
+    if (queues_are_two(old))
+        inherit(&queues->players.listener, &old->players.listener);
+    return watch_port(queues, queues_are_two(old), addr, err);
+}
+
+static void keep_end(struct queue_end *end, uint32_t number, const struct addr *addr,
+                     struct saved *saved)
+{
+    if (!saved_enter(saved, number, end->listener.socket.fd >= 0))
+        return;
+    if (listener_keep(&end->listener, addr, saved))
+        SAVED_UNSIGNED(saved, 10, end->older_bytes);
+    saved_leave(saved);
+}
+
+static void keep_keys(uint32_t **keys, size_t *count, uint32_t number, struct saved *saved)
+{
+    if (!saved_enter(saved, number, *keys != NULL))
+        return;
+    SAVED_UP_TO(saved, 1, *count, STEERING_KEYS_MAX);
+    if (!*keys && !(*keys = calloc(*count + 1, sizeof **keys))) {
+        *count = 0;
+        saved_fail_no_memory(saved);
+    }
+    for (size_t i = 0; i < *count; i++)
+        SAVED_UNSIGNED(saved, 2, (*keys)[i]);
+    saved_leave(saved);
+}
+
+static void keep_held_datagram(struct held_datagram *held, struct reader *data, struct saved *saved)
+{
+    saved_view(saved, 1, data, UINT16_MAX);
+    saved_peer(saved, 2, &held->sender);
+    SAVED_UNSIGNED(saved, 3, held->marks.tos);
+    SAVED_UNSIGNED(saved, 4, held->marks.ttl);
+    SAVED_UNSIGNED(saved, 5, held->stamp_ns);
+    saved_leave(saved);
+}
+
+static void keep_held(struct queues *queues, uint32_t number, uint16_t port, struct saved *saved)
+{
+    LIST_EACH_OF (struct held_datagram, held, &queues->held, node) {
+        struct reader data = reader_of(held->data, held->len);
+
+        if (saved_enter(saved, number, true))
+            keep_held_datagram(held, &data, saved);
+    }
+    while (saved_enter(saved, number, false)) {
+        struct held_datagram head = { 0 };
+        struct reader data = reader_of("", 0);
+
+        keep_held_datagram(&head, &data, saved);
+        head.sender.local.port = port;
+        head.len = data.len;
+        if (!append_held(queues, &head, data.data))
+            saved_fail_no_memory(saved);
+    }
+}
+
+void queues_keep(struct queues *queues, struct shard *shard, const struct addr *addr, int *lack,
+                 struct saved *saved)
+{
+    struct udp_socket *second = &queues->players.listener.socket;
+    struct error err;
+    bool has_survived;
+
+    if (saved->restoring)
+        init(queues, shard);
+    keep_end(&queues->strangers, 1, addr, saved);
+    has_survived = queues->strangers.listener.socket.fd >= 0;
+    if (has_survived)
+        keep_end(&queues->players, 2, addr, saved);
+    if (saved->restoring && !((has_survived || bind_port(queues, addr, NULL, lack, &err)) &&
+                              watch_port(queues, second->fd >= 0, addr, &err)))
+        saved_fail(saved, "%s", err.text);
+    SAVED_UNSIGNED(saved, 3, queues->secret);
+    /* New sockets steer nobody yet. */
+    if (has_survived)
+        keep_keys(&queues->keys, &queues->key_count, 4, saved);
+    keep_keys(&queues->arrivals, &queues->arrival_count, 5, saved);
+    keep_held(queues, 6, addr->port, saved);
 }
 
 void queues_start(struct queues *queues)

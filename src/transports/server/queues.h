@@ -34,6 +34,9 @@ struct queues {
  */
 bool queues_open(struct queues *queues, struct shard *shard, const struct addr *addr,
                  const struct queues *old, int *lack, struct error *err);
+/* Saves them, or restores them as queues_open() opens them: bound again if need be. */
+void queues_keep(struct queues *queues, struct shard *shard, const struct addr *addr, int *lack,
+                 struct saved *saved);
 /* `take` must be set by then. */
 void queues_start(struct queues *queues);
 /* Stops reading, for good. */

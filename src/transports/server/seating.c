@@ -126,6 +126,6 @@ void seating_follow(struct seating *seating, struct seats *seats, struct session
 void seating_retry(struct seating *seating, struct seats *seats)
 {
     seating->room = STEERING_KEYS_MAX;
-    if (!list_empty(&seats->proven))
+    if (!list_empty(&seats->proven) || seats->queues.key_count > 0)
         mark_stale(seating, seats);
 }

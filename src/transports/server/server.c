@@ -1,11 +1,13 @@
 #include "transports/server/server.h"
 
 #include "base/log.h"
+#include "base/saved.h"
 #include "engine/events.h"
 #include "transports/server/dialler.h"
 #include "transports/server/fronts.h"
 #include "transports/server/seating.h"
 #include "transports/server/sending.h"
+#include "transports/server/steering.h"
 #include "transports/server/upstream.h"
 
 #include <stdlib.h>
@@ -49,6 +51,16 @@ static void receive(struct shard *shard, const struct peer *sender, const uint8_
         follow_proof(moved);
 }
 
+static void warn_of_one_queue(const struct shard *shard, const struct addr *addr, int lack,
+                              bool *has_warned)
+{
+    if (lack && !*has_warned)
+        log_warn("players have no queue of their own: a flood can cost them datagrams",
+                 FIELD_TEXT("error", strerror(lack)), FIELD_ADDR("listen", addr),
+                 FIELD_TEXT("route", shard->spec->name));
+    *has_warned |= lack != 0;
+}
+
 static bool open_ports(struct shard *shard, const struct shard *before, struct error *err)
 {
     struct server_sockets *sockets = shard->sockets;
@@ -63,34 +75,34 @@ static bool open_ports(struct shard *shard, const struct shard *before, struct e
         list_init(&port->proven);
         if (!queues_open(&port->queues, shard, &addr, old ? &old->queues : NULL, &lack, err))
             return false;
-        if (lack && !has_warned)
-            log_warn("players have no queue of their own: a flood can cost them datagrams",
-                     FIELD_TEXT("error", strerror(lack)), FIELD_ADDR("listen", &addr),
-                     FIELD_TEXT("route", shard->spec->name));
-        has_warned |= lack != 0;
+        warn_of_one_queue(shard, &addr, lack, &has_warned);
     }
     shard->view.listen = sockets->ports[0].queues.strangers.listener.socket.bound;
     return true;
 }
 
-static bool open_sockets(struct shard *shard, const struct shard *before, struct error *err)
+/* All but the ports. False without memory. */
+static bool make_sockets(struct shard *shard, const struct shard *before)
 {
     const struct route_spec *spec = shard->spec;
     struct server_sockets *sockets =
         calloc(1, sizeof *sockets + spec->port_count * sizeof(struct seats));
 
     if (!sockets)
-        return error_no_memory(err);
+        return false;
     for (size_t i = 0; i < SERVERS_MAX; i++)
         dialler_init(&sockets->diallers[i], &shard->backend_slots[i]);
     shard->sockets = sockets;
-    if (before && before->transport != shard->transport)
-        before = NULL;
     sockets->fronts =
         before ? fronts_ref(((struct server_sockets *)before->sockets)->fronts) : fronts_new();
-    if (!sockets->fronts || !seating_init(&sockets->seating, shard, sockets->fronts))
-        return error_no_memory(err);
-    return open_ports(shard, before, err);
+    return sockets->fronts && seating_init(&sockets->seating, shard, sockets->fronts);
+}
+
+static bool open_sockets(struct shard *shard, const struct shard *before, struct error *err)
+{
+    if (before && before->transport != shard->transport)
+        before = NULL;
+    return make_sockets(shard, before) ? open_ports(shard, before, err) : error_no_memory(err);
 }
 
 static void update_sockets(struct shard *shard)
@@ -205,6 +217,51 @@ static enum drop ask_server(struct backend *backend, struct tx_datagram *datagra
     return dialler_ask(dialler_of(backend), datagram);
 }
 
+static void keep_ports(struct shard *shard, uint32_t number, struct saved *saved)
+{
+    struct server_sockets *sockets = shard->sockets;
+    struct addr addr = shard->view.listen;
+    bool has_warned = false;
+    size_t i = 0;
+
+    for (; i < shard->spec->port_count && saved_enter(saved, number, true); i++, addr.port++) {
+        struct seats *port = &sockets->ports[i];
+        int lack = 0;
+
+        queues_keep(&port->queues, shard, &addr, &lack, saved);
+        if (saved->restoring) {
+            sockets->count++;
+            list_init(&port->proven);
+            port->queues.take = receive;
+        }
+        if (port->queues.keys) {
+            SAVED_UP_TO(saved, 20, port->seated, STEERING_KEYS_MAX);
+            SAVED_BOOL(saved, 21, port->overfull);
+        }
+        warn_of_one_queue(shard, &addr, lack, &has_warned);
+        saved_leave(saved);
+    }
+    if (i < shard->spec->port_count)
+        saved_fail(saved, "port %u is missing", addr.port);
+}
+
+static void keep_sockets(struct shard *shard, struct saved *saved)
+{
+    if (saved->restoring && !make_sockets(shard, NULL)) {
+        saved_fail_no_memory(saved);
+        return;
+    }
+    keep_ports(shard, 1, saved);
+    for (size_t i = 0; i < shard->backend_count && saved_enter(saved, 2, true); i++) {
+        dialler_keep(dialler_of(shard->backends[i]), saved);
+        saved_leave(saved);
+    }
+    if (saved_enter(saved, 3, true)) {
+        fronts_keep(((struct server_sockets *)shard->sockets)->fronts, saved);
+        saved_leave(saved);
+    }
+}
+
 const struct transport server_transport = {
     .session_size = sizeof(struct upstream),
     .open = open_sockets,
@@ -221,6 +278,8 @@ const struct transport server_transport = {
     .review = review_sessions,
     .pause = pause_sockets,
     .count_overflow = count_overflow,
+    .keep = keep_sockets,
+    .keep_session = upstream_keep,
     .send_public = send_public,
     .ask_server = ask_server,
 };

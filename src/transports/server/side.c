@@ -1,7 +1,12 @@
 #include "transports/server/side.h"
 
+#include "base/file.h"
 #include "base/log.h"
+#include "base/saved.h"
 #include "engine/observe.h"
+
+#include <errno.h>
+#include <string.h>
 
 void side_close_counted(struct shard *shard, struct watch *watch, uint32_t *overflow)
 {
@@ -66,4 +71,25 @@ bool side_accepts(struct shard *shard, int slot)
         log_warn("reply dropped: its sender is not in --replies-from",
                  FIELD_ADDR("from", &sender.addr), FIELD_TEXT("route", shard->spec->name));
     return false;
+}
+
+bool side_keep_watch(struct shard *shard, struct watch *watch, uint32_t number, struct saved *saved)
+{
+    watch->fd = saved_descriptor(saved, number, watch->fd);
+    if (!saved->restoring || watch->fd < 0)
+        return watch->fd >= 0;
+    worker_want_arrivals(shard->worker, watch->fd);
+    if (worker_watch(shard->worker, watch))
+        return true;
+    fd_close(&watch->fd);
+    return saved_fail(saved, "cannot watch a socket: %s", strerror(errno));
+}
+
+void side_keep(struct side *side, struct shard *shard, uint32_t number, struct saved *saved)
+{
+    if (!saved_enter(saved, number, side->watch.fd >= 0))
+        return;
+    side_keep_watch(shard, &side->watch, 1, saved);
+    SAVED_UNSIGNED(saved, 2, side->overflow);
+    saved_leave(saved);
 }

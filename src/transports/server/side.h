@@ -22,3 +22,7 @@ bool side_follow_spec(struct side *side, struct shard *shard, int connected);
 int side_read(struct side *side, struct shard *shard);
 /* Whether the sender of that slot is on the list. If not, its datagram is counted as dropped. */
 bool side_accepts(struct shard *shard, int slot);
+/* As saved_descriptor(), for a watch that is closed when restoring. Returns whether it is open. */
+bool side_keep_watch(struct shard *shard, struct watch *watch, uint32_t number,
+                     struct saved *saved);
+void side_keep(struct side *side, struct shard *shard, uint32_t number, struct saved *saved);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/saved.h"
 #include "engine/events.h"
 #include "engine/links.h"
 #include "engine/probing.h"
@@ -10,6 +11,7 @@
 
 #include <errno.h>
 #include <sodium.h>
+#include <string.h>
 
 enum {
     /* Other programs hold some of the ports. */
@@ -228,8 +230,14 @@ static bool take_mapping(struct session *session)
 static bool follow_spec(struct session *session)
 {
     struct upstream *upstream = upstream_of(session);
+    const struct route_spec *spec = session->shard->spec;
 
-    sending_configure(session->shard->spec, upstream->watch.fd, addr_family(&session->server));
+    if (!upstream->is_configured || upstream->tos != spec->dscp.tos ||
+        upstream->dont_fragment != spec->dont_fragment)
+        sending_configure(spec, upstream->watch.fd, addr_family(&session->server));
+    upstream->is_configured = true;
+    upstream->tos = spec->dscp.tos;
+    upstream->dont_fragment = spec->dont_fragment;
     return side_follow_spec(&upstream->side, session->shard, upstream->watch.fd);
 }
 
@@ -273,7 +281,9 @@ static void close_socket(struct session *session, uint64_t owner)
     upstream_count_overflow(session);
     side_close_counted(session->shard, &upstream->watch, &upstream->overflow);
     side_close_counted(session->shard, &upstream->side.watch, &upstream->side.overflow);
-    ports_return(sources_of(session)->ports, session->view.source.port, owner);
+    if (!upstream->has_foreign_port)
+        ports_return(sources_of(session)->ports, session->view.source.port, owner);
+    upstream->has_foreign_port = upstream->is_configured = false;
 }
 
 void upstream_hang_up(struct session *session)
@@ -332,6 +342,78 @@ void upstream_rebind_address(struct session *session)
         spare = fresh;
     }
     pool_return(mappings, spare);
+}
+
+static bool bind_again(struct session *session)
+{
+    struct upstream *upstream = upstream_of(session);
+    struct watch *watch = &upstream->watch;
+
+    upstream->overflow = 0;
+    upstream->is_configured = false;
+    watch->fd = udp_open(addr_family(&session->server));
+    worker_want_arrivals(session->shard->worker, watch->fd);
+    if (watch->fd >= session->shard->engine->descriptor_ceiling)
+        errno = EMFILE;
+    else if (watch->fd >= 0 && udp_bind(watch->fd, &session->view.source, session->pooled) &&
+             udp_connect(watch->fd, &session->server) &&
+             worker_watch(session->shard->worker, watch))
+        return true;
+    fd_close(&watch->fd);
+    log_warn("saved session dropped: its source cannot be bound again",
+             FIELD_TEXT("error", strerror(errno)), FIELD_ADDR("client", &session->view.peer.addr),
+             FIELD_ADDR("source", &session->view.source),
+             FIELD_TEXT("route", session->shard->spec->name), FIELD_COUNT("id", session->view.id));
+    return false;
+}
+
+static void keep_holder(struct session *session, uint32_t number, struct pool_holder *holder,
+                        struct saved *saved)
+{
+    const struct pool_mapping *mapping = upstream_of(session)->mapping;
+
+    if (saved_enter(saved, number, mapping != NULL)) {
+        if (mapping)
+            *holder = mapping->holder;
+        saved_bytes(saved, 1, holder->source_prefix.bytes, sizeof holder->source_prefix.bytes);
+        saved_bytes(saved, 2, holder->home.bytes, sizeof holder->home.bytes);
+        saved_leave(saved);
+    } else if (session->backend && session->backend->pool.enabled) {
+        *holder = pool_holder_of(&session->backend->pool, &session->view.peer.addr.ip);
+    }
+}
+
+bool upstream_keep(struct session *session, struct saved *saved)
+{
+    struct upstream *upstream = upstream_of(session);
+    struct sources *sources = sources_of(session);
+    const struct addr *source = &session->view.source;
+    struct pool_holder holder = { 0 };
+
+    if (saved->restoring)
+        *upstream = (struct upstream){ .watch = { -1, on_readable },
+                                       .side.watch = { -1, on_side },
+                                       .answered = session->counts[DOWN].received > 0 };
+    if (side_keep_watch(session->shard, &upstream->watch, 1, saved))
+        side_keep(&upstream->side, session->shard, 2, saved);
+    SAVED_UNSIGNED(saved, 3, upstream->overflow);
+    SAVED_BOOL(saved, 4, upstream->answered);
+    SAVED_BOOL(saved, 5, upstream->is_configured);
+    SAVED_BOOL(saved, 6, upstream->dont_fragment);
+    SAVED_UNSIGNED(saved, 7, upstream->tos);
+    SAVED_BOOL(saved, 8, upstream->may_have_overflowed);
+    keep_holder(session, 9, &holder, saved);
+    if (!saved->restoring)
+        return true;
+    if (upstream->watch.fd < 0 && (saved->failed || !bind_again(session)))
+        return false;
+    upstream->has_foreign_port = !ports_claim(sources->ports, source->port);
+    if (session->pooled &&
+        !(upstream->mapping = pool_claim(&sources->mappings, &source->ip, &holder)))
+        saved_fail_no_memory(saved);
+    session->connected = true;
+    upstream_update(session);
+    return true;
 }
 
 static bool needs_header(enum proxy_protocol mode, bool answered,

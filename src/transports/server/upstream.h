@@ -22,6 +22,11 @@ struct upstream {
     bool in_burst;
     bool answered;            /* On this socket. */
     bool may_have_overflowed; /* Since the kernel's drops were last counted. */
+    bool has_foreign_port;    /* Restored on one that `ports` did not give, and must not get. */
+    /* What the socket is set to, if it has been. */
+    bool is_configured;
+    bool dont_fragment;
+    uint8_t tos;
 };
 
 /* It must be zeroed. sources_fini() follows even on failure, which is for lack of memory. */
@@ -35,6 +40,7 @@ enum drop upstream_connect(struct session *session);
 void upstream_hang_up(struct session *session);
 void upstream_rebind(struct session *session);
 void upstream_rebind_address(struct session *session);
+bool upstream_keep(struct session *session, struct saved *saved);
 
 /*
  * Queues a datagram for a socket connected to the route's server, which may have `answered` on it.

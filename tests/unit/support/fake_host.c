@@ -6,11 +6,13 @@
 #include "engine/probing.h"
 #include "engine/shard_life.h"
 #include "games/game.h"
+#include "relay/keep.h"
 #include "relay/remote.h"
 #include "support/fake_transport.h"
 
 #include <assert.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +54,8 @@ static void record_closing(struct fake_host *host, const struct log_field *field
 
 static void on_line(const char *message, const struct log_field *fields)
 {
+    if (current->is_dying)
+        return;
     if (strcmp(message, "session closed") == 0)
         record_closing(current, fields);
     else if (strcmp(message, "packet") != 0 && strcmp(message, "session opened") != 0)
@@ -166,25 +170,14 @@ void fake_reload(struct fake_host *host, struct route_spec *spec)
     }
 }
 
-struct fake_host *fake_host_new(struct route_spec *spec)
+static void make_relay(struct fake_host *host, int64_t unix_ms)
 {
-    static randombytes_implementation seeded = { .buf = fill_from_seed, .random = draw_from_seed };
-    struct fake_host *host = calloc(1, sizeof *host);
     struct error err;
 
-    assert(host && spec);
-    current = host;
-    seed = 0;
-    randombytes_set_implementation(&seeded);
-    log_set_level(LOG_DEBUG);
-    log_divert(on_line);
-    host->now_ns = 1000 * NS_PER_S;
-    host->sockets_max = FAKE_PORTS;
-    host->sanctions = sanctions_new();
     host->names = names_new(games_name_rule());
     host->worker = worker_new_manual(host->now_ns);
     assert(host->sanctions && host->names && host->worker);
-    host->worker->unix_ms = INT64_C(1700001000000);
+    host->worker->unix_ms = unix_ms;
     host->relay = relay_new_on(&(struct engine_settings){ .netem_max_bytes = 1 << 20,
                                                           .sanctions = host->sanctions,
                                                           .names = host->names,
@@ -196,9 +189,96 @@ struct fake_host *fake_host_new(struct route_spec *spec)
         abort();
     relay_use_transport(host->relay, TRANSPORT_SERVER, &fake_transport, host);
     relay_want_session_events(host->relay, true);
+}
+
+struct fake_host *fake_host_new(struct route_spec *spec)
+{
+    static randombytes_implementation seeded = { .buf = fill_from_seed, .random = draw_from_seed };
+    struct fake_host *host = calloc(1, sizeof *host);
+
+    assert(host && spec);
+    current = host;
+    seed = 0;
+    randombytes_set_implementation(&seeded);
+    log_set_level(LOG_DEBUG);
+    log_divert(on_line);
+    host->now_ns = 1000 * NS_PER_S;
+    host->sockets_max = FAKE_PORTS;
+    host->sanctions = sanctions_new();
+    make_relay(host, INT64_C(1700001000000));
     fake_reload(host, spec);
     host->shard->view.records_inputs = false;
     return host;
+}
+
+struct writer fake_save(struct fake_host *host)
+{
+    struct saved saved;
+
+    saved_start_saving(&saved, NULL, 0);
+    relay_park(host->relay);
+    take_queues(host);
+    relay_keep(host->relay, &saved);
+    relay_unpark(host->relay);
+    assert(!saved.failed);
+    return saved.out;
+}
+
+void fake_replace_relay(struct fake_host *host)
+{
+    int64_t unix_ms = host->worker->unix_ms;
+
+    host->is_dying = true;
+    relay_free(host->relay);
+    host->is_dying = false;
+    assert(host->sockets == 0);
+    names_free(host->names);
+    host->route = NULL;
+    host->shard = NULL;
+    make_relay(host, unix_ms);
+}
+
+bool fake_restore(struct fake_host *host, const void *data, size_t len, struct route_spec **specs,
+                  size_t count)
+{
+    struct route_spec *defaults = route_spec_ref(specs[0]);
+    struct saved saved;
+    struct error err;
+    bool planned;
+    bool resumed;
+
+    saved_start_restoring(&saved, data, len);
+    relay_keep(host->relay, &saved);
+    /* Only the transport of the fake may run. */
+    relay_use_transport(host->relay, TRANSPORT_LAB, NULL, NULL);
+    planned = fake_plan(host, specs, count).status == CHANGE_DONE;
+    resumed = relay_resume(host->relay, defaults, &err);
+    route_spec_unref(defaults);
+    take_queues(host);
+    return planned && resumed && !saved.failed;
+}
+
+void fake_upgrade(struct fake_host *host)
+{
+    struct route_spec *specs[PLAN_STEPS_MAX] = { route_spec_ref(route_spec_of(host->route)) };
+    bool records_inputs = host->shard->view.records_inputs;
+    struct writer state = fake_save(host);
+    uint64_t draws = seed;
+    size_t count = 1;
+
+    for (struct route *route = NULL; (route = relay_next_route(host->relay, route));)
+        if (route != host->route)
+            specs[count++] = route_spec_ref(route_spec_of(route));
+    /* Other keys than the saved ones, and afterwards the same draws as without an upgrade. */
+    seed = ~seed;
+    fake_replace_relay(host);
+    if (!fake_restore(host, state.data, state.len, specs, count)) {
+        fprintf(stderr, "the upgrade failed: %s", host->log);
+        abort();
+    }
+    seed = draws;
+    host->shard->view.records_inputs = records_inputs;
+    free(state.data);
 }
 
 void fake_host_free(struct fake_host *host)

@@ -54,6 +54,7 @@ struct fake_host {
     size_t post_count;
     char log[FAKE_LOG_MAX]; /* "message key=value ...\n", until it is full. */
 
+    bool is_dying; /* Nothing that the relay does leaves a trace. */
     struct tap tap;
     enum drop fate;
 };
@@ -71,6 +72,13 @@ void fake_reload(struct fake_host *host, struct route_spec *spec);
  * Pointers to routes, shards and sessions are stale afterwards.
  */
 void fake_upgrade(struct fake_host *host);
+/* The steps of that. The caller frees `data`. */
+struct writer fake_save(struct fake_host *host);
+/* In place of the relay and the names, new ones with no routes. The old ones say no goodbye. */
+void fake_replace_relay(struct fake_host *host);
+/* Takes over the references, of which there is at least one. Returns whether all was restored. */
+bool fake_restore(struct fake_host *host, const void *data, size_t len, struct route_spec **specs,
+                  size_t count);
 /* Has the route say goodbye. */
 void fake_stop(struct fake_host *host);
 /* Bans every IPv4 address, or lifts that for NULL. */

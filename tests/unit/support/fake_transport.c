@@ -1,5 +1,6 @@
 #include "support/fake_transport.h"
 
+#include "base/saved.h"
 #include "support/fake_host.h"
 
 #include <assert.h>
@@ -44,6 +45,28 @@ static enum drop connect_session(struct session *session)
     return DROP_NONE;
 }
 
+static void keep_route(struct shard *shard, struct saved *saved)
+{
+    struct error err;
+
+    if (saved->restoring && !open_route(shard, NULL, &err))
+        saved_fail(saved, "%s", err.text);
+}
+
+static bool keep_session(struct session *session, struct saved *saved)
+{
+    struct fake_host *host = session->shard->transport_shared;
+    uint16_t index = (uint16_t)(session->view.source.port - FIRST_SOURCE_PORT);
+
+    if (!saved->restoring)
+        return true;
+    if (host->sockets >= host->sockets_max || index >= FAKE_PORTS || host->source_ports[index])
+        return false;
+    host->source_ports[index] = true;
+    host->sockets++;
+    return true;
+}
+
 static void hang_up(struct session *session)
 {
     struct fake_host *host = session->shard->transport_shared;
@@ -56,8 +79,11 @@ static enum drop leave(struct shard *shard, enum fake_exit exit, struct addr cli
                        struct addr server, const struct tx_datagram *sent)
 {
     struct fake_host *host = shard->transport_shared;
-    struct fake_datagram *datagram = calloc(1, sizeof *datagram + sent->len);
+    struct fake_datagram *datagram;
 
+    if (host->is_dying)
+        return DROP_UNREACHABLE;
+    datagram = calloc(1, sizeof *datagram + sent->len);
     assert(datagram);
     *datagram = (struct fake_datagram){ NULL, client, server, sent->len };
     if (sent->len > 0)
@@ -95,6 +121,8 @@ const struct transport fake_transport = {
     .connect = connect_session,
     .hang_up = hang_up,
     .transmit = transmit,
+    .keep = keep_route,
+    .keep_session = keep_session,
     .send_public = send_public,
     .ask_server = ask_server,
 };
