@@ -1,6 +1,7 @@
 #include "engine/call.h"
 
 #include "engine/probing.h"
+#include "engine/resume.h"
 
 struct call call_for_shard(struct shard *shard, const struct peer *peer)
 {
@@ -15,6 +16,9 @@ struct call call_for_session(struct session *session)
 {
     struct call call = call_for_shard(session->shard, &session->view.peer);
 
+    /* A full outbox would send this call's datagrams before the record has followed them. */
+    if (session->resume_slot)
+        outbox_keep_room(&session->shard->worker->outbox);
     call.session = session;
     call.ctx.session = &session->view;
     return call;
@@ -34,6 +38,8 @@ void call_finish(struct call *call)
         shard->engine->screen->publish(shard);
     if (call->session && call->end_reason)
         session_end(call->session, END_BY_PROTOCOL, call->end_reason);
+    if (call->session && call->session->resume_slot && call->session->view.resume_state_changed)
+        resume_update(call->session);
 }
 
 static bool is_called_off(const struct session *session, const struct order *order)

@@ -40,6 +40,7 @@ struct relay_request {
     struct post *post; /* Whoever takes the request frees it. */
 };
 
+struct resume;
 struct session;
 struct shard;
 
@@ -69,5 +70,6 @@ struct engine {
     atomic_int descriptor_ceiling; /* Sessions leave those above it to files and the APIs. */
     struct scarcity scarcity;
     struct offload_hooks *offload; /* NULL unless it is on. Set before any route runs. */
+    struct resume *resume;         /* NULL without a resume folder. Set as early. */
     struct screen_hooks *screen;   /* The same. */
 };

@@ -4,6 +4,7 @@
 #include "engine/admission.h"
 #include "engine/call.h"
 #include "engine/events.h"
+#include "engine/leftovers.h"
 #include "engine/lifecycle.h"
 #include "engine/links.h"
 #include "engine/probing.h"
@@ -300,9 +301,11 @@ static void resume_session(struct session *session, void *crashed)
     if (session->state == SESSION_LIVE && shard->protocol->resume)
         shard->protocol->resume(&call.ctx, *(const bool *)crashed);
     call_finish(&call);
+    leftovers_count(session);
 }
 
 void shard_resume(struct shard *shard, bool crashed)
 {
     engine_visit(shard, NULL, resume_session, &crashed);
+    leftovers_report(shard->engine->resume, shard->spec->name);
 }

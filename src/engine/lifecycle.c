@@ -4,6 +4,7 @@
 #include "engine/call.h"
 #include "engine/capacity.h"
 #include "engine/failover.h"
+#include "engine/leftovers.h"
 #include "engine/links.h"
 #include "engine/observe.h"
 #include "engine/output.h"
@@ -105,6 +106,9 @@ static void set_proven(struct session *session, bool proven)
 
     session->proven = proven;
     scarcity_file(session);
+    session->view.resume_state_changed = true;
+    if (!proven)
+        resume_update(session);
     if (changes && session->shard->transport->proof_changed)
         session->shard->transport->proof_changed(session);
 }
@@ -132,6 +136,7 @@ static void finish_ending(struct session *session)
     enum ending ending = session->ending;
 
     session->state = SESSION_ENDED;
+    leftovers_count(session);
     if (session->flows)
         shard->engine->offload->settle(session);
     session->active_ns = shard->worker->now_ns;
@@ -154,6 +159,8 @@ void lifecycle_settle(struct session *session)
     if (session->state == SESSION_LIVE && (session->view.trust != session->listed_trust ||
                                            session->proven != session_is_proven(session)))
         change_trust(session);
+    if (session->state == SESSION_LIVE)
+        resume_settle(session);
     if (session->state == SESSION_LIVE && session->flows)
         session->shard->engine->offload->settle(session);
     if (session->state == SESSION_ENDING)
@@ -259,6 +266,7 @@ void lifecycle_adopt(struct session *session)
     shard->ended_count += session->state == SESSION_ENDED;
     insert(session);
     set_proven(session, session->state == SESSION_LIVE && session_is_proven(session));
+    session->returning = session->proven;
     /* In this order it keeps its place, also over a cap. */
     capacity_recount(session);
     capacity_list(session);
@@ -283,6 +291,7 @@ struct session *lifecycle_open(struct shard *shard, const struct peer *peer, enu
         return NULL;
     }
     session->view.id = ++shard->engine->last_session_id;
+    resume_note_id(shard->engine, session->view.id);
     shard->sessions_opened++;
     shard->named_sessions_opened += links_name(session) != NULL;
     insert(session);

@@ -46,6 +46,8 @@ struct session {
     uint64_t waiting_ns; /* Since when the server owes an answer, or 0. */
     uint64_t retried_ns; /* When the client first sent again after that; older if it has not. */
     uint64_t timer_ns;
+    struct resume_slot *resume_slot; /* NULL unless it has a record. See engine/resume.h. */
+    uint64_t resume_heard_ns;        /* active_ns, as its record has it. */
     uint8_t state;
     uint8_t ending; /* Unless it is live. */
     uint8_t listed_trust;
@@ -59,6 +61,8 @@ struct session {
     bool counted : 1; /* Under its source prefix. */
     bool counted_proven : 1;
     bool named : 1;
+    bool returning : 1;  /* A player's from an earlier process, and not resumed yet. */
+    bool unrecorded : 1; /* It is due a record, and has none. */
     bool offloaded : 1;
     bool path_narrowed : 1; /* Since its way through the kernel was looked up. */
     struct session_counts counts[DIRECTIONS];

@@ -31,6 +31,7 @@ struct shard {
     bool probe_answered; /* Under `auto`: its servers have turned out to know the probe. */
     struct protocol_route view;
     bool protocol_open;
+    bool is_restored;   /* From saved state, and not from the records of a crash. */
     struct timer timer; /* The protocol's. */
     uint64_t timer_ns;
     void *sockets; /* The transport's. */
@@ -58,6 +59,7 @@ struct shard {
     struct list released_flows;   /* Of sessions that were offloaded, until their last count. */
     const char *offload_obstacle; /* As last logged. */
     struct bucket warnings;
+    struct resume_slot *resume_slot; /* May be NULL. */
     struct strangers strangers;
     struct screen *screen; /* Under --offload, while strangers are many. */
 

@@ -8,6 +8,7 @@
 #include "engine/events.h"
 #include "engine/failover.h"
 #include "engine/keep.h"
+#include "engine/leftovers.h"
 #include "engine/links.h"
 #include "engine/probing.h"
 #include "engine/review.h"
@@ -101,6 +102,7 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
     struct call call = call_for_shard(shard, NULL);
 
     take_servers(shard, servers);
+    shard->is_restored = saved != NULL;
     random_bytes(&shard->view.cookie_key, sizeof shard->view.cookie_key);
     shard->view.records_inputs = shard->engine->settings.record_input != NULL;
     shard->timer_ns = shard->view.deadline_ns = NEVER;
@@ -126,6 +128,7 @@ void shard_start(struct shard *shard)
 {
     shard->since_ms = shard->worker->unix_ms;
     shard->transport->start(shard);
+    leftovers_take_up(shard);
     call_protocol(shard, NULL);
     watch_servers(shard);
 }
@@ -164,6 +167,7 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
 {
     struct link_change change = { .netem = { spec->netem[UP], spec->netem[DOWN] } };
     bool is_new_spec = spec != shard->spec;
+    bool is_renamed = strcmp(spec->name, shard->spec->name) != 0;
 
     /* A link that was set live stays, unless the file has something new to say about it. */
     for (size_t d = 0; d < DIRECTIONS; d++)
@@ -184,6 +188,8 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
     watch_servers(shard);
     if (is_new_spec)
         engine_visit(shard, NULL, follow_spec, NULL);
+    if (is_renamed)
+        resume_write_shard(shard);
 }
 
 static size_t count_offloaded(struct shard *shard)
@@ -258,9 +264,11 @@ uint64_t shard_stop(struct shard *shard)
 
     if (!shard->stop_by_ns) {
         shard->stop_by_ns = now_ns + STOP_GRACE_NS;
+        resume_erase_shard(shard);
         if (shard->screen)
             shard->engine->screen->release(shard);
         engine_visit(shard, NULL, say_goodbye, NULL);
+        leftovers_report(shard->engine->resume, shard->spec->name);
         call_protocol(shard, shard->protocol->route_stop);
     }
     SESSION_EACH (session, shard) {
@@ -287,6 +295,7 @@ void shard_discard_sessions(struct shard *shard)
 void shard_close(struct shard *shard)
 {
     shard_discard_sessions(shard);
+    resume_erase_shard(shard);
     if (shard->protocol_open)
         call_protocol(shard, shard->protocol->route_close);
     if (shard->transport->close)

@@ -61,3 +61,11 @@ void outbox_add_connected(struct outbox *outbox, int fd, const struct tx_datagra
 void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const struct peer *to,
                 const struct tx_datagram *datagram);
 void outbox_flush(struct outbox *outbox);
+
+/* Flushes one that is nearly full, so that the next few datagrams stay until they are flushed. */
+static inline void outbox_keep_room(struct outbox *outbox)
+{
+    if (outbox->count > OUTBOX_SLOTS - OUTBOX_SLOTS / 8 ||
+        outbox->used > OUTBOX_BYTES - OUTBOX_BYTES / 8)
+        outbox_flush(outbox);
+}

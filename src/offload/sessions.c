@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "engine/call.h"
 #include "engine/probing.h"
+#include "engine/resume.h"
 #include "offload/eligibility.h"
 #include "offload/timing.h"
 
@@ -259,6 +260,7 @@ static bool needs_plan(struct session *session)
 bool offload_tend(struct session *session, struct offload_plan *plan)
 {
     session_collect(session);
+    resume_settle(session);
     if (session->flows)
         settle(session);
     if (is_installed(session))

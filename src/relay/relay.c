@@ -193,6 +193,11 @@ void relay_free(struct relay *relay)
     free(relay);
 }
 
+struct engine *relay_engine(struct relay *relay)
+{
+    return &relay->engine;
+}
+
 struct queue *relay_events(struct relay *relay)
 {
     return relay->engine.events;

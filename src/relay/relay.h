@@ -30,6 +30,8 @@ void relay_use_transport(struct relay *relay, enum transport_id id,
 void relay_use_offload(struct relay *relay, struct offload_hooks *hooks);
 void relay_use_screen(struct relay *relay, struct screen_hooks *hooks);
 
+struct engine *relay_engine(struct relay *relay);
+
 /* Of struct relay_event. Those about sessions come only while they are wanted. */
 struct queue *relay_events(struct relay *relay);
 void relay_want_session_events(struct relay *relay, bool wanted);

@@ -313,6 +313,7 @@ void upstream_rebind(struct session *session)
     close_socket(session, 0);
     upstream->watch.fd = fd;
     session->view.source = source;
+    session->view.resume_state_changed = true;
     upstream->overflow = 0;
     upstream->answered = false;
     session->waiting_ns = 0;

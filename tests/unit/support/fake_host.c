@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "engine/events.h"
+#include "engine/leftovers.h"
 #include "engine/probing.h"
 #include "engine/shard_life.h"
 #include "games/game.h"
@@ -191,6 +192,23 @@ static void make_relay(struct fake_host *host, int64_t unix_ms)
     relay_want_session_events(host->relay, true);
 }
 
+static void open_resume(struct fake_host *host)
+{
+    host->resume = calloc(1, sizeof *host->resume);
+    assert(host->resume && host->resume_file);
+    resume_table_init(&host->resume->table, host->resume_file);
+    resume_table_grow(&host->resume->table, FAKE_RESUME_SLOTS);
+    if (!leftovers_read(host->resume, relay_engine(host->relay), RESUME_DONE, host->now_ns))
+        abort();
+}
+
+static void close_resume(struct fake_host *host)
+{
+    leftovers_free(host->resume);
+    resume_table_fini(&host->resume->table);
+    free(host->resume);
+}
+
 struct fake_host *fake_host_new(struct route_spec *spec)
 {
     static randombytes_implementation seeded = { .buf = fill_from_seed, .random = draw_from_seed };
@@ -205,7 +223,9 @@ struct fake_host *fake_host_new(struct route_spec *spec)
     host->now_ns = 1000 * NS_PER_S;
     host->sockets_max = FAKE_PORTS;
     host->sanctions = sanctions_new();
+    host->resume_file = calloc(FAKE_RESUME_SLOTS, sizeof *host->resume_file);
     make_relay(host, INT64_C(1700001000000));
+    open_resume(host);
     fake_reload(host, spec);
     host->shard->view.records_inputs = false;
     return host;
@@ -224,9 +244,9 @@ struct writer fake_save(struct fake_host *host)
     return saved.out;
 }
 
-void fake_replace_relay(struct fake_host *host)
+static void replace_relay(struct fake_host *host, uint64_t down_ns)
 {
-    int64_t unix_ms = host->worker->unix_ms;
+    int64_t unix_ms = host->worker->unix_ms + (int64_t)(down_ns / NS_PER_MS);
 
     host->is_dying = true;
     relay_free(host->relay);
@@ -235,7 +255,15 @@ void fake_replace_relay(struct fake_host *host)
     names_free(host->names);
     host->route = NULL;
     host->shard = NULL;
+    host->now_ns += down_ns;
+    close_resume(host);
     make_relay(host, unix_ms);
+}
+
+void fake_replace_relay(struct fake_host *host)
+{
+    replace_relay(host, 0);
+    open_resume(host);
 }
 
 bool fake_restore(struct fake_host *host, const void *data, size_t len, struct route_spec **specs,
@@ -258,17 +286,26 @@ bool fake_restore(struct fake_host *host, const void *data, size_t len, struct r
     return planned && resumed && !saved.failed;
 }
 
-void fake_upgrade(struct fake_host *host)
+/* The host's own route comes first. */
+static size_t hold_specs(struct fake_host *host, struct route_spec *specs[PLAN_STEPS_MAX])
 {
-    struct route_spec *specs[PLAN_STEPS_MAX] = { route_spec_ref(route_spec_of(host->route)) };
-    bool records_inputs = host->shard->view.records_inputs;
-    struct writer state = fake_save(host);
-    uint64_t draws = seed;
     size_t count = 1;
 
+    specs[0] = route_spec_ref(route_spec_of(host->route));
     for (struct route *route = NULL; (route = relay_next_route(host->relay, route));)
         if (route != host->route)
             specs[count++] = route_spec_ref(route_spec_of(route));
+    return count;
+}
+
+void fake_upgrade(struct fake_host *host)
+{
+    struct route_spec *specs[PLAN_STEPS_MAX];
+    size_t count = hold_specs(host, specs);
+    bool records_inputs = host->shard->view.records_inputs;
+    struct writer state = fake_save(host);
+    uint64_t draws = seed;
+
     /* Other keys than the saved ones, and afterwards the same draws as without an upgrade. */
     seed = ~seed;
     fake_replace_relay(host);
@@ -281,9 +318,40 @@ void fake_upgrade(struct fake_host *host)
     free(state.data);
 }
 
+static uint64_t never_waits(void *arg, const char *route)
+{
+    (void)arg;
+    (void)route;
+    return 0;
+}
+
+void fake_crash_for(struct fake_host *host, uint64_t down_ns)
+{
+    static uint8_t file[FAKE_RESUME_SLOTS * RESUME_SLOT_BYTES];
+    struct route_spec *specs[PLAN_STEPS_MAX];
+    size_t count = hold_specs(host, specs);
+    bool records_inputs = host->shard->view.records_inputs;
+
+    memcpy(file, (void *)host->resume_file, sizeof file);
+    replace_relay(host, down_ns);
+    memcpy((void *)host->resume_file, file, sizeof file);
+    open_resume(host);
+    if (fake_plan(host, specs, count).status != CHANGE_DONE)
+        abort();
+    leftovers_sweep(host->resume, never_waits, NULL, host->now_ns);
+    host->shard->view.records_inputs = records_inputs;
+}
+
+void fake_crash(struct fake_host *host)
+{
+    fake_crash_for(host, 0);
+}
+
 void fake_host_free(struct fake_host *host)
 {
     relay_free(host->relay);
+    close_resume(host);
+    free(host->resume_file);
     assert(host->sockets == 0);
     for (enum fake_exit exit = 0; exit < FAKE_EXITS; exit++)
         fake_drain(host, exit);

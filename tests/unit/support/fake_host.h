@@ -9,6 +9,8 @@
 #include "relay/relay.h"
 
 enum { FAKE_RECORDS_MAX = 64, FAKE_LOOKUPS_MAX = 8, FAKE_LOG_MAX = 65536, FAKE_PORTS = 4096 };
+/* Sessions for which these do not suffice are lost in a crash. */
+enum { FAKE_RESUME_SLOTS = 32 };
 
 /* The first two equal the directions. */
 enum fake_exit { FAKE_UP, FAKE_DOWN, FAKE_PUBLIC, FAKE_ASKED, FAKE_EXITS };
@@ -29,6 +31,8 @@ struct fake_host {
     struct shard *shard;
     struct sanctions *sanctions;
     struct names *names;
+    struct resume *resume;
+    struct resume_slot *resume_file;
     uint64_t now_ns; /* The calendar moves with it. */
 
     uint16_t taken_port; /* Another program listens there. */
@@ -79,6 +83,13 @@ void fake_replace_relay(struct fake_host *host);
 /* Takes over the references, of which there is at least one. Returns whether all was restored. */
 bool fake_restore(struct fake_host *host, const void *data, size_t len, struct route_spec **specs,
                   size_t count);
+/*
+ * As `kill -9` and a start with the same routes: only the records of engine/resume.h are left, as
+ * they were last written. Pointers are stale afterwards, as above.
+ */
+void fake_crash(struct fake_host *host);
+/* The same, with this long between the two. */
+void fake_crash_for(struct fake_host *host, uint64_t down_ns);
 /* Has the route say goodbye. */
 void fake_stop(struct fake_host *host);
 /* Bans every IPv4 address, or lifts that for NULL. */
