@@ -146,6 +146,25 @@ static void challenge_may_beat_the_reply_but_hurries_only_one_post(void **state)
     assert_string_equal(header(host, "Challenge-Token"), "second");
 }
 
+static void lost_challenge_is_asked_for_again_soon_and_sooner_in_a_flood(void **state)
+{
+    static const int waits[] = { 2, 4, 8, 15, 15 };
+    struct fake_host *host = start(state);
+
+    for (size_t i = 0; i < ARRAY_LEN(waits); i++) {
+        reply(host, "need_challenge");
+        assert_int_equal(await_post(host), waits[i]);
+    }
+    for (int i = 0; i < 1000; i++)
+        fake_deliver(host, ALICE, UP, BYTES("\x10\0\0\1TKEN\xff\xff\xff\xff"));
+    reply(host, "need_challenge");
+    assert_int_equal(await_post(host), 2);
+    assert_int_equal(challenge(host, "at-last"), DROP_ABSORBED);
+    reply(host, "need_challenge");
+    assert_int_equal(await_post(host), 0);
+    assert_string_equal(header(host, "Challenge-Token"), "at-last");
+}
+
 static void serial_that_restarts_has_a_new_secret(void **state)
 {
     struct fake_host *host = start(state);
@@ -193,6 +212,7 @@ int main(void)
         strict_test(change_waits_for_all_of_its_players),
         strict_test(backoff_doubles_to_a_limit_and_ends_with_a_success),
         strict_test(challenge_may_beat_the_reply_but_hurries_only_one_post),
+        strict_test(lost_challenge_is_asked_for_again_soon_and_sooner_in_a_flood),
         strict_test(serial_that_restarts_has_a_new_secret),
         strict_test(entry_is_mended_so_that_no_browser_hides_it),
     };

@@ -239,6 +239,10 @@ static void await_challenge(const struct protocol_context *ctx, const struct ddn
     else
         back_off(ctx, one, LISTING_NO_CHALLENGE,
                  "the master's challenge does not arrive on port %u", reg->target.address.port);
+    /* The master is well, and each post has it send again what a full queue may have lost. */
+    if (!one->hurried && !one->has_new_token)
+        one->due_ns =
+            MIN(one->due_ns, ctx->now_ns + (ctx->route->flooded ? FIRST_RETRY_NS : REFRESH_NS));
 }
 
 void ddnet_register_see_result(struct protocol_context *ctx, struct ddnet_register *reg,
