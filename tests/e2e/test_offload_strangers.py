@@ -248,6 +248,26 @@ def test_a_port_that_netfilter_translates_is_left_alone(midlane, network, udp, r
     assert admin.process.totals()["screened"] == 0
 
 
+def test_a_flood_on_another_interface_is_not_said_to_be_screened(midlane, network, udp):
+    player, front = network.host("player"), network.local
+    network.link(player, "198.51.100.2/24", front, "198.51.100.1/24")
+    network.link(network.host("uplink"), "192.0.2.2/24", front, "192.0.2.1/24")
+    player.add_address("203.0.113.2/32", f"to-{front.name}")
+    front.ip("route add default via 192.0.2.2")
+    for interface in "all", "to-player":
+        front.sysctl(f"net.ipv4.conf.{interface}.rp_filter", 0)
+    admin = start_screening(midlane, "ddnet", "-l", "0.0.0.0:9001", "-s", "127.0.0.1:9000")
+    with player:
+        client = udp.client(("198.51.100.1", 9001), "203.0.113.2")
+    with flooding(lambda number: client.send(GARBAGE)):
+        assert "another interface" in admin.process.wait_log("not screened")["reason"]
+        assert admin.metrics()("packets_screened_total") == 0
+        assert not admin.process.log("strangers are screened")
+        front.ip("route add 203.0.113.2 via 198.51.100.2")
+        admin.process.wait_log("strangers are screened in the kernel")
+        assert admin.metrics()("packets_screened_total") > 0
+
+
 def test_traffic_through_the_host_and_to_other_ports_is_left_alone(midlane, network, udp):
     player, home = network.host("player"), network.host("home")
     network.link(player, "198.51.100.2/24", network.local, "198.51.100.1/24")

@@ -71,6 +71,7 @@ static void collect(struct shard *shard)
         up->dropped[screen_drops[reason]] += new;
         up->screened += new;
         shard->strangers.count += new;
+        screen->screened += new;
     }
     up->received_bytes += now.bytes - screen->seen.bytes;
     down->made += answers;
@@ -134,9 +135,12 @@ void screen_report(struct shard *shard, struct screen_report *report)
 {
     struct strangers *strangers = &shard->strangers;
 
+    report->screened = 0;
     if (shard->screen) {
         collect(shard);
         publish(shard);
+        report->screened = shard->screen->screened;
+        shard->screen->screened = 0;
     }
     report->screen = shard->screen;
     report->obstacle = obstacle_of(shard);

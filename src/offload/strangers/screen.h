@@ -12,8 +12,10 @@ struct screen {
     bool is_current;  /* Its list is that of the route's spec. */
     bool is_released; /* Its route has let go of it. */
     struct screen_counts seen;
-    uint64_t busy_ns; /* When the flood was last seen. */
-    enum screen_news { NEWS_NONE, NEWS_SCREENED, NEWS_OBSTACLE } told; /* In the log. */
+    uint64_t screened;    /* Since the last report. */
+    uint64_t busy_ns;     /* When the flood was last seen. */
+    unsigned idle_rounds; /* In which the flood has gone past the kernel. */
+    enum screen_news { NEWS_NONE, NEWS_SCREENED, NEWS_OBSTACLE, NEWS_IDLE } told; /* In the log. */
 };
 
 /* Shared by all workers. */
@@ -29,6 +31,7 @@ struct screen_report {
     const char *obstacle;  /* Why it may have none, or NULL. */
     bool judges_content;   /* Its game has a screen. */
     uint64_t strangers;    /* Their datagrams, in the kernel and in user space. */
+    uint64_t screened;     /* Those that never came up. */
     size_t sample_count;
     struct peer samples[STRANGER_SAMPLES];
 };

@@ -13,6 +13,7 @@
 /* Strangers' datagrams a second. User space deals with fewer at little cost. */
 enum { FLOOD_RATE = 1000, CALM_RATE = 100 };
 #define CALM_NS (5 * NS_PER_S)
+enum { IDLE_ROUNDS_MAX = 2 * NS_PER_S / TEND_INTERVAL_NS };
 
 _Static_assert((int)SCREENS_MAX >= ROUTES_MAX, "every route can have a screen");
 
@@ -120,12 +121,34 @@ static void tell(struct screen *screen, const struct route *route, enum screen_n
         return;
     if (news == NEWS_SCREENED)
         log_info("strangers are screened in the kernel", FIELD_TEXT("route", name));
-    else if (news == NEWS_OBSTACLE)
+    else if (news != NEWS_NONE)
         log_info("not screened: this route's strangers stay in user space",
                  FIELD_TEXT("reason", reason), FIELD_TEXT("route", name));
     else if (screen->told == NEWS_SCREENED)
         log_info("strangers are back in user space", FIELD_TEXT("route", name));
     screen->told = news;
+}
+
+static uint64_t rate_of(const struct screening *screening, uint64_t count)
+{
+    return count * MS_PER_S /
+           (MAX(clock_now_ns() - screening->round_ns, TEND_INTERVAL_NS) / NS_PER_MS);
+}
+
+/* Only the kernel's counts show that the flood comes through a door. */
+static void tell_effect(const struct screening *screening, const struct route *route,
+                        struct screen *screen, const struct screen_report *report)
+{
+    if (rate_of(screening, report->screened) >= CALM_RATE) {
+        screen->idle_rounds = 0;
+        tell(screen, route, NEWS_SCREENED, NULL);
+    } else if (rate_of(screening, report->strangers) >= FLOOD_RATE &&
+               doors_any_open(&screening->doors, screen->place) &&
+               ++screen->idle_rounds == IDLE_ROUNDS_MAX) {
+        tell(screen, route, NEWS_IDLE,
+             "the flood has nothing that the kernel may drop or answer, or it comes in on another "
+             "interface than the one that leads back");
+    }
 }
 
 static void keep_up(struct screening *screening, struct route *route, struct screen *screen,
@@ -141,8 +164,7 @@ static void keep_up(struct screening *screening, struct route *route, struct scr
     }
     for (size_t i = 0; i < report->sample_count; i++)
         doors_learn(&screening->doors, &report->samples[i], screen->place);
-    if (screen->told != NEWS_SCREENED && doors_any_open(&screening->doors, screen->place))
-        tell(screen, route, NEWS_SCREENED, NULL);
+    tell_effect(screening, route, screen, report);
 }
 
 void screening_tend(struct screening *screening, struct route *route,
@@ -150,8 +172,7 @@ void screening_tend(struct screening *screening, struct route *route,
 {
     struct screen *screen = report->screen;
     uint64_t now_ns = clock_now_ns();
-    uint64_t rate = report->strangers * MS_PER_S /
-                    (MAX(now_ns - screening->round_ns, TEND_INTERVAL_NS) / NS_PER_MS);
+    uint64_t rate = rate_of(screening, report->strangers);
 
     if (!screen) {
         if (rate < FLOOD_RATE || !has_work(screening, route, report) ||
