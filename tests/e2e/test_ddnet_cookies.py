@@ -238,3 +238,17 @@ def test_in_a_flood_players_join_and_the_server_is_spared_and_listed(
     status = admin.get("/v1/routes/main")["status"]["flood"]
     assert (status["active"], status["cookies"]) == (True, True)
     assert admin.metrics()("route_flooded") == 1 <= admin.metrics()("floods_total")
+
+
+def test_one_who_is_denied_after_their_cookie_is_told_why_with_it(midlane, udp):
+    server = udp.socket(8310)
+    relay = midlane.start(config=ALWAYS)
+    six, seven = udp.client(MAIN, "127.2.0.1"), udp.client(MAIN, "127.2.0.2")
+    cookie = six.ask(CONNECT)[-4:]
+    sixup_connect = (b"\x04\0\0" + seven.ask(SIXUP_REQUEST)[-4:] + b"\x01abcd").ljust(520, b"\0")
+    reload(relay, 'deny = ["127.2.0.0/16"]\ndeny_reason = "No VPNs"\n' + ALWAYS)
+    six.send(b"\x10\0\0\x03" + bytes(byte ^ 1 for byte in cookie))
+    assert six.ask(b"\x10\0\0\x03" + cookie) == b"\x10\0\0\x04No VPNs\0" + cookie
+    assert seven.ask(sixup_connect) == b"\x04\0\0abcd\x04No VPNs\0"
+    assert relay.totals()["sessions"] == 0
+    assert not six.drain() and CONNECT not in server.drain()
