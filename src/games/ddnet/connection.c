@@ -110,6 +110,9 @@ enum drop ddnet_connection_datagram(struct protocol_context *ctx, enum direction
     enum ddnet_shape shape = ddnet_shape_of(data, len);
     enum drop drop = DROP_NONE;
 
+    if (direction == DOWN && player && player->dialect == DDNET_DIALECT_TOKENLESS &&
+        (shape == DDNET_SHAPE_OTHER || shape == DDNET_SHAPE_TOKENLESS_CONNECTACCEPT))
+        player->heard_ns[DOWN] = ctx->now_ns;
     if (direction == DOWN && shape == DDNET_SHAPE_CONNECTACCEPT)
         return ddnet_relayed_see_offer(ctx, data, len);
     if (direction == DOWN && shape == DDNET_SHAPE_TOKENLESS_CONNECTACCEPT)

@@ -168,6 +168,31 @@ static void the_server_gets_little_of_a_mixed_flood_but_its_masters_challenge(vo
     }
 }
 
+static void a_connection_without_a_token_is_a_players_only_while_the_server_keeps_it(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+    const char *const clients[] = { BOB, CAROL };
+
+    world_connect(*state, ALICE);
+    for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
+        assert_passes(*state, clients[i], UP, BYTES("\x10\0\0\1"));
+        assert_passes(*state, clients[i], DOWN, BYTES("\x10\0\0\2"));
+    }
+    flood(host);
+    fake_drain(host, FAKE_UP);
+    for (int second = 0; second < 4; second++) {
+        fake_advance(host, NS_PER_S);
+        assert_passes(*state, BOB, DOWN, BYTES("\x10\0\0\0"));
+        fake_deliver(host, CAROL, DOWN, BYTES(CONNLESS "inf3"));
+        fake_drain(host, FAKE_DOWN);
+    }
+    for (int i = 0; i < 100; i++)
+        fake_deliver(host, CAROL, UP, BYTES("\0\0\0junk"));
+    assert_in_range(fake_drain(host, FAKE_UP), 1, 10);
+    for (int i = 0; i < 100; i++)
+        assert_passes(*state, BOB, UP, BYTES("\0\0\0move"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +201,7 @@ int main(void)
         auto_test(a_flood_in_a_players_name_is_one_too_and_leaves_them_alone),
         strict_test(the_kernels_answers_keep_a_flood_going),
         auto_test(a_server_that_may_be_another_games_gets_all),
+        auto_test(a_connection_without_a_token_is_a_players_only_while_the_server_keeps_it),
         strict_test(a_reload_turns_cookies_on_and_off),
         auto_test(the_server_gets_little_of_a_mixed_flood_but_its_masters_challenge),
         strict_test(the_server_gets_little_of_a_mixed_flood_but_its_masters_challenge),

@@ -6,6 +6,9 @@
 #include "games/ddnet/listing/challenge.h"
 #include "games/ddnet/player.h"
 
+/* A server sends something on each of its connections every second. */
+#define TOKENLESS_SILENCE_NS (3 * NS_PER_S)
+
 static bool is_sixup(enum ddnet_shape shape)
 {
     return shape == DDNET_SHAPE_SIXUP_REQUEST || shape == DDNET_SHAPE_SIXUP_CONNLESS;
@@ -54,10 +57,14 @@ static enum drop answer_request(struct protocol_context *ctx, enum ddnet_shape s
 }
 
 /* Whether it is of a connection, or opens one, as far as that shows without decoding it. */
-static bool may_be_players(const struct ddnet_player *player, const uint8_t *data, size_t len)
+static bool may_be_players(const struct protocol_context *ctx, const uint8_t *data, size_t len)
 {
+    const struct ddnet_player *player = ddnet_player_of(ctx);
+
+    /* Anyone can forge a CONNECT without a token, so there the server has to vouch for it. */
     return player && (player->online || player->translates_token ||
-                      player->dialect == DDNET_DIALECT_TOKENLESS ||
+                      (player->dialect == DDNET_DIALECT_TOKENLESS &&
+                       ctx->now_ns < player->heard_ns[DOWN] + TOKENLESS_SILENCE_NS) ||
                       (player->has_offer && ddnet_could_accept(data, len, player->offered_token)));
 }
 
@@ -76,9 +83,8 @@ static enum drop guard_server(struct protocol_context *ctx, enum ddnet_shape sha
                      DROP_QUERY_LIMIT);
     if (!ctx->session)
         return DROP_FILTERED;
-    return may_be_players(ddnet_player_of(ctx), data, len)
-               ? DROP_NONE
-               : spend(ctx, DDNET_ALLOW_UNFINISHED, DROP_FILTERED);
+    return may_be_players(ctx, data, len) ? DROP_NONE
+                                          : spend(ctx, DDNET_ALLOW_UNFINISHED, DROP_FILTERED);
 }
 
 static enum drop screen(struct protocol_context *ctx, enum ddnet_shape shape, const uint8_t *data,
