@@ -96,7 +96,6 @@ static bool come_back(struct fake_host *host, bool crashed, struct reader patche
         damage(&state, patches);
         protocol->close(&call.ctx);
         protocol->route_close(&route.ctx);
-        host->shard->view.intercepts = false;
         if (saved.failed || !protocol->route_open(&route.ctx))
             abort();
         saved_start_restoring(&saved, state.data, state.len);

@@ -5,7 +5,6 @@
 #include "games/ddnet/handshake/introduction.h"
 #include "games/ddnet/hub/hub.h"
 #include "games/ddnet/listing/listing.h"
-#include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/moderation/naming.h"
 #include "games/ddnet/player.h"
 #include "games/ddnet/rcon/login.h"
@@ -171,7 +170,11 @@ void ddnet_keep(struct protocol_context *ctx, struct saved *saved)
 
 void ddnet_keep_for_crash(struct protocol_context *ctx, struct saved *saved)
 {
-    keep_player(ctx, saved, true);
+    struct ddnet_player *player = keep_player(ctx, saved, true);
+
+    /* Without a store, the table of mutes went with the process. */
+    if (player && saved->restoring)
+        player->unlisted_mute_until_ms = player->muted_until_ms;
 }
 
 /*
@@ -216,16 +219,11 @@ void ddnet_resume(struct protocol_context *ctx, bool crashed)
         ddnet_kick(ctx, "", "kicked");
         return;
     }
-    if (crashed) {
-        player->unlisted_mute_until_ms = player->muted_until_ms;
+    if (crashed)
         ddnet_spectator_check(&player->travel.spectator);
-    }
     if (crashed && player->is_cut_off && !ddnet_cut_off(ctx))
         return;
-    if (player->dialect != DDNET_DIALECT_TOKENLESS) {
-        ddnet_naming_resume(ctx);
-        ddnet_mute_check(ctx);
-    }
+    ddnet_naming_resume(ctx);
     ddnet_finish_call(ctx);
     ddnet_note_changes(ctx);
 }

@@ -164,8 +164,11 @@ void ddnet_listing_follow_spec(struct protocol_context *ctx)
 
 void ddnet_listing_stop(struct protocol_context *ctx)
 {
-    if (listing_of(ctx))
-        ddnet_register_withdraw(ctx, &listing_of(ctx)->reg);
+    struct ddnet_listing *listing = ddnet_route_of(ctx)->listing;
+
+    /* A route that is restored only to say goodbye no longer has its settings. */
+    if (listing)
+        ddnet_register_withdraw(ctx, &listing->reg);
 }
 
 void ddnet_listing_close(struct protocol_context *ctx)
@@ -183,7 +186,7 @@ void ddnet_listing_keep(struct protocol_context *ctx, struct saved *saved)
         return;
     }
     listing = route->listing;
-    SAVED_BOOL(saved, 1, ctx->route->intercepts);
+    SAVED_UNSIGNED(saved, 1, listing->tick_ns);
     SAVED_UNSIGNED(saved, 2, listing->poll_ns);
     SAVED_UNSIGNED(saved, 3, listing->heard_ns);
     SAVED_UNSIGNED(saved, 4, listing->info_count);
