@@ -1,4 +1,7 @@
-/* The input scripts a conversation and its network. Each line must arrive once and in order. */
+/*
+ * The input scripts a conversation, its network, and the proxy's upgrades and crashes. Each line
+ * must arrive once and in order.
+ */
 #include "fuzz.h"
 
 #include "config/defaults.h"
@@ -10,7 +13,7 @@
 /* So few that no late packet can be half a circle of sequence numbers behind. */
 enum { STEPS_MAX = 200 };
 
-enum step { SAY_UP, SAY_DOWN, FLUSH, RUN, SET_LOSS, SET_JITTER, SET_DUPLICATES, REJOIN, STEPS };
+enum step { SAY_UP, SAY_DOWN, FLUSH, RUN, SET_LOSS, SET_JITTER, SET_DUPLICATES, UPSET, STEPS };
 
 static void rejoin(struct chatter *chatter)
 {
@@ -42,6 +45,10 @@ static void take_step(struct chatter *chatter, enum step step, unsigned value)
         world->duplicate_percent = value;
     else if (value == 0)
         rejoin(chatter);
+    else if (value % 4 == 1)
+        fake_upgrade(world->host);
+    else if (value % 4 == 2)
+        chatter_crash(chatter);
     world_deliver(world);
 }
 

@@ -148,6 +148,43 @@ static void the_first_packets_follow_the_accept_at_once(void **state)
     assert_counts_add_up(host_of(state));
 }
 
+static void an_introduction_goes_on_through_upgrades(void **state)
+{
+    uint32_t cookie = get_cookie(state);
+
+    fake_upgrade(host_of(state));
+    send_up(state, ending_in(cookie, BYTES(READY)));
+    assert_left(*state, FAKE_UP, BYTES(CONNECT));
+    fake_upgrade(host_of(state));
+    fake_advance(host_of(state), 600 * NS_PER_MS);
+    assert_left(*state, FAKE_UP, BYTES(CONNECT));
+    send_down(state, BYTES(OFFER));
+    assert_left(*state, FAKE_UP, BYTES(ACCEPT TOKEN));
+    assert_left(*state, FAKE_UP, BYTES(READY TOKEN));
+    fake_upgrade(host_of(state));
+    send_down(state, BYTES(KEEPALIVE TOKEN));
+    assert_next(state, FAKE_DOWN, ending_in(cookie, BYTES(KEEPALIVE)));
+}
+
+static void a_crash_in_an_introduction_has_the_client_connect_again(void **state)
+{
+    uint32_t cookie = echo_cookie(state);
+
+    send_down(state, BYTES(OFFER));
+    fake_drain(host_of(state), FAKE_UP);
+    fake_crash(host_of(state));
+    assert_next(
+        state, FAKE_DOWN,
+        ending_in(cookie,
+                  BYTES(CLOSE "The proxy has restarted. Your place is reserved: connect again\0")));
+    assert_null(fake_take(host_of(state), FAKE_UP));
+    fake_advance(host_of(state), 5 * NS_PER_S);
+    cookie = echo_cookie(state);
+    send_down(state, BYTES(OFFER));
+    send_down(state, BYTES(KEEPALIVE TOKEN));
+    assert_next(state, FAKE_DOWN, ending_in(cookie, BYTES(KEEPALIVE)));
+}
+
 static void only_a_fresh_cookie_from_its_own_address_opens_a_session(void **state)
 {
     struct fake_host *host = host_of(state);
@@ -357,6 +394,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cookie_test(the_first_packets_follow_the_accept_at_once),
+        cookie_test(an_introduction_goes_on_through_upgrades),
+        cookie_test(a_crash_in_an_introduction_has_the_client_connect_again),
         cookie_test(only_a_fresh_cookie_from_its_own_address_opens_a_session),
         cookie_test(data_stands_in_for_an_accept_which_may_still_come),
         cookie_test(each_step_is_repeated_until_it_is_answered),

@@ -34,6 +34,19 @@ static void set_cookies(struct world *world, enum ddnet_cookies cookies)
     fake_reload(world->host, NULL);
 }
 
+static void a_flood_goes_on_through_an_upgrade(void **state)
+{
+    struct fake_host *host = ((struct world *)*state)->host;
+
+    flood(host);
+    fake_upgrade(host);
+    fake_advance(host, DDNET_FLOOD_CALM_NS - NS_PER_S);
+    assert_int_equal(fake_deliver(host, ALICE, UP, BYTES(CONNECT)), DROP_ANSWERED);
+    fake_advance(host, 3 * NS_PER_S);
+    assert_contains(host->log, "the handshake flood is over");
+    assert_int_equal(host->shard->view.floods, 1);
+}
+
 static void a_flood_is_answered_until_it_has_been_calm_for_a_while(void **state)
 {
     struct fake_host *host = ((struct world *)*state)->host;
@@ -205,6 +218,7 @@ int main(void)
         strict_test(a_reload_turns_cookies_on_and_off),
         auto_test(the_server_gets_little_of_a_mixed_flood_but_its_masters_challenge),
         strict_test(the_server_gets_little_of_a_mixed_flood_but_its_masters_challenge),
+        strict_test(a_flood_goes_on_through_an_upgrade),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -205,6 +205,38 @@ static void entry_is_mended_so_that_no_browser_hides_it(void **state)
     json_decref(wanted);
 }
 
+static void upgrade_keeps_the_entry_and_its_pace(void **state)
+{
+    struct fake_host *host = start(state);
+    char secret[POST_HEADER_VALUE_MAX + 1];
+
+    snprintf(secret, sizeof secret, "%s", header(host, "Secret"));
+    fake_upgrade(host);
+    assert_int_equal(challenge(host, "token"), DROP_ABSORBED);
+    /* The reply to the first post went with the old process. */
+    assert_int_equal(await_post(host), 0);
+    reply(host, "success");
+    claimed = named = 1;
+    await_post(host);
+    reply(host, "success");
+    fake_upgrade(host);
+    assert_int_equal(await_post(host), 15);
+    assert_string_equal(header(host, "Secret"), secret);
+    assert_string_equal(header(host, "Challenge-Token"), "token");
+    assert_string_equal(header(host, "Info-Serial"), "1");
+    assert_int_equal(host->post->body_len, 0);
+}
+
+static void upgrade_to_settings_that_do_not_register_deletes_the_entry(void **state)
+{
+    struct fake_host *host = start(state);
+
+    reply(host, "success");
+    world_settings(*state)->registers = false;
+    fake_upgrade(host);
+    assert_string_equal(header(host, "Action"), "delete");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +247,8 @@ int main(void)
         strict_test(lost_challenge_is_asked_for_again_soon_and_sooner_in_a_flood),
         strict_test(serial_that_restarts_has_a_new_secret),
         strict_test(entry_is_mended_so_that_no_browser_hides_it),
+        strict_test(upgrade_keeps_the_entry_and_its_pace),
+        strict_test(upgrade_to_settings_that_do_not_register_deletes_the_entry),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -156,6 +156,73 @@ static void the_kernel_gets_no_newer_ack_past_a_line_that_waits(void **state)
     world_free(world);
 }
 
+static void every_line_arrives_through_upgrades(void **state)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct chatter chatter = chatter_on_a_bad_network(*state, seed, true);
+        struct world *world = chatter.pair->world;
+
+        world->upgrade_percent = 20;
+        world->jitter_ns = seed * 20 * NS_PER_MS;
+        talk(&chatter, 30, 1);
+        talk(&chatter, 150, CHATTER_KINDS);
+        assert_true(chatter_settle(&chatter));
+        assert_true(chatter_verify(&chatter, true));
+        assert_true(world->upgrades > 20);
+        world_free(world);
+    }
+}
+
+/* Returns how many of the crashes the connection has outlived. */
+static unsigned talk_amid_crashes(struct chatter *chatter, unsigned crashes, unsigned kinds)
+{
+    struct world *world = chatter->pair->world;
+    unsigned outlived = 0;
+
+    for (unsigned i = 0; i < crashes; i++) {
+        uint64_t dice = random_next(&world->random);
+
+        talk(chatter, dice % 16, kinds);
+        world_run(world, (dice >> 8) % 4 ? 20 * (unsigned)((dice >> 16) % 4) : 1500);
+        outlived += chatter_crash(chatter);
+    }
+    assert_true(chatter_settle(chatter));
+    assert_true(chatter_verify(chatter, true));
+    return outlived;
+}
+
+static void a_connection_that_only_drops_outlives_every_crash(void **state)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct chatter chatter = chatter_on_a_bad_network(*state, seed, true);
+        unsigned crashes = seed == 1 ? 400 : 30;
+
+        assert_int_equal(talk_amid_crashes(&chatter, 10, 1), 10);
+        /* A drop amid reordering is an empty chunk of our own, so the first ones come alone. */
+        for (enum direction direction = UP; direction <= DOWN; direction++)
+            chatter_say(&chatter, direction, CHATTER_DROPPED, 0);
+        assert_true(chatter_settle(&chatter));
+        assert_int_equal(talk_amid_crashes(&chatter, crashes, CHATTER_DROPPED + 1), crashes);
+        assert_true(seed > 1 || chatter.pair->ends[UP].taken > DDNET_SEQUENCES);
+        world_free(chatter.pair->world);
+    }
+}
+
+static void a_crash_never_repeats_reorders_or_lets_through_a_line(void **state)
+{
+    enum { CRASHES = 40 };
+    unsigned outlived = 0;
+
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct chatter chatter = chatter_on_a_bad_network(*state, seed, true);
+
+        chatter.pair->world->upgrade_percent = 2;
+        outlived += talk_amid_crashes(&chatter, CRASHES, CHATTER_KINDS);
+        world_free(chatter.pair->world);
+    }
+    assert_in_range(outlived, SEEDS * CRASHES / 8, SEEDS * CRASHES * 7 / 8);
+}
+
 #define on_wire(test, wire)                                                                        \
     {                                                                                              \
 #test " on " #wire, test, .initial_state = (void *)&(wire)                                 \
@@ -171,6 +238,9 @@ int main(void)
         on_both_wires(reordering_on_both_legs_does_not_lose_the_count),
         on_both_wires(every_line_arrives_past_the_kernel_too),
         on_both_wires(the_kernel_gets_no_newer_ack_past_a_line_that_waits),
+        on_both_wires(every_line_arrives_through_upgrades),
+        on_both_wires(a_connection_that_only_drops_outlives_every_crash),
+        on_both_wires(a_crash_never_repeats_reorders_or_lets_through_a_line),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

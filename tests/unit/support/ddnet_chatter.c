@@ -101,3 +101,20 @@ bool chatter_verify(struct chatter *chatter, bool complete)
     *chatter = (struct chatter){ .pair = chatter->pair, .lines = chatter->lines };
     return ok;
 }
+
+bool chatter_crash(struct chatter *chatter)
+{
+    struct world *world = chatter->pair->world;
+
+    world->host->log[0] = 0;
+    fake_crash(world->host);
+    if (!strstr(world->host->log, "player told to connect again"))
+        return true;
+    for (struct flight *flight; (flight = world->flights); free(flight))
+        world->flights = flight->next;
+    if (fake_drain(world->host, FAKE_UP) != 0 || fake_drain(world->host, FAKE_DOWN) != 1 ||
+        !chatter_verify(chatter, false))
+        abort();
+    pair_rejoin(chatter->pair);
+    return false;
+}

@@ -31,3 +31,8 @@ bool chatter_settle(struct chatter *chatter);
  * some from the start. Frees what was expected, and starts afresh.
  */
 bool chatter_verify(struct chatter *chatter, bool complete);
+/*
+ * Crashes the proxy, and returns whether the connection goes on. If not, what was under way is
+ * discarded, what has arrived so far must verify, and the client rejoins.
+ */
+bool chatter_crash(struct chatter *chatter);

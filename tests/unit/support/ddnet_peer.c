@@ -165,6 +165,8 @@ void ddnet_peer_receive(struct ddnet_peer *peer, const uint8_t *data, size_t len
     uint64_t newly_acked;
     uint32_t token;
 
+    if (peer->is_deaf)
+        return;
     /* What is left over from the 0.7 connection before this one. */
     if (peer->wire == &ddnet_wire_07 && ddnet_sixup_token_read(data, len, &token) &&
         token >= DDNET_PEER_CLIENT_TOKEN && token < peer->takes_token)

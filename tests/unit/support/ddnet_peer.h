@@ -23,6 +23,7 @@ struct ddnet_peer {
     uint32_t sends_token;
     uint32_t takes_token;
 
+    bool is_deaf;     /* What is sent to it is lost. */
     bool plays;       /* Its unreliable chunks are only the game going on, and are not `heard`. */
     size_t overtaken; /* Vital chunks that it discarded for their packet's old ack. */
     uint64_t sequence;

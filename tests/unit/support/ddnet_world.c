@@ -172,6 +172,10 @@ void world_deliver(struct world *world)
         } else {
             fake_deliver(world->host, pair->address, flight->direction, flight->data, flight->len);
             collect(world, flight);
+            if (world->upgrade_percent && chance(world, world->upgrade_percent)) {
+                fake_upgrade(world->host);
+                world->upgrades++;
+            }
         }
         free(flight);
     }

@@ -38,6 +38,8 @@ struct world {
     unsigned duplicate_percent;
     uint64_t jitter_ns;
     uint64_t random;
+    unsigned upgrade_percent; /* Of an upgrade after each datagram that reaches the proxy. */
+    size_t upgrades;
     size_t changed; /* Datagrams that did not leave the proxy as they came, or were its own. */
 
     /* After world_offload(). */

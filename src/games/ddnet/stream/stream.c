@@ -117,7 +117,8 @@ static void issue(struct ddnet_stream *stream, const uint8_t *body, size_t len,
 {
     if (stream->slot_count == 0)
         stream->resend_at_ns = now_ns + RESEND_AFTER_NS;
-    append(stream, (struct ddnet_slot){ stream->taken, .len = (uint16_t)len, .kind = kind }, body);
+    append(stream,
+           (struct ddnet_slot){ stream->taken, .len = (uint16_t)len, .kind = (uint8_t)kind }, body);
     stream->issued++;
 }
 
