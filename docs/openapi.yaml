@@ -510,6 +510,26 @@ paths:
                     type: array
                     items: {type: string}
         default: {$ref: "#/components/responses/Error"}
+  /v1/upgrade:
+    post:
+      summary: Replace the program with the file now at the path that it was started from
+      description: >
+        The new program answers, once it serves, and closes the connection. If it is missing,
+        broken or refuses, the old one goes on and answers 500. While another upgrade is under way,
+        and in `midlane run` and `midlane demo`, the answer is 409.
+      responses:
+        "200":
+          description: The new program serves.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [from, to, pause_ms]
+                properties:
+                  from: {type: string, description: The old version.}
+                  to: {type: string, description: The new version.}
+                  pause_ms: {type: number, description: How long datagrams waited in the kernel.}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     token:

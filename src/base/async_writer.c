@@ -11,6 +11,7 @@
 
 /* Writing in slices shows async_writer_free() whether a slow reader is still reading. */
 enum { SLICE_BYTES = 16384, GATHER_NS = 2000000 };
+enum { FLUSH_WITHIN_NS = 250000000, FLUSH_POLL_NS = 100000 };
 
 struct async_writer {
     int fd;
@@ -20,6 +21,7 @@ struct async_writer {
     struct writer filling;
     uint8_t *spare;
     bool closing;
+    atomic_bool is_writing; /* What it took last. */
     bool joined;
     uint64_t slices_seen;
     uint64_t give_up_ns;
@@ -39,6 +41,7 @@ static struct writer take_filled(struct async_writer *async_writer)
     filled = async_writer->filling;
     async_writer->filling = writer_of(async_writer->spare, filled.size);
     async_writer->spare = filled.data;
+    async_writer->is_writing = true;
     pthread_mutex_unlock(&async_writer->lock);
     return filled;
 }
@@ -54,6 +57,7 @@ static void *run(void *arg)
                 async_writer->failure = errno;
             async_writer->slices++;
         }
+        async_writer->is_writing = false;
         /* In a burst, lets lines gather, so that workers do not wake this thread for each. */
         clock_sleep_until(clock_now_ns() + GATHER_NS);
     }
@@ -121,6 +125,22 @@ int async_writer_free(struct async_writer *async_writer)
     failure = async_writer->failure;
     release(async_writer);
     return failure;
+}
+
+bool async_writer_flush(struct async_writer *async_writer)
+{
+    uint64_t limit_ns = clock_now_ns() + FLUSH_WITHIN_NS;
+
+    for (;;) {
+        bool is_done;
+
+        pthread_mutex_lock(&async_writer->lock);
+        is_done = async_writer->filling.len == 0 && !async_writer->is_writing;
+        pthread_mutex_unlock(&async_writer->lock);
+        if (is_done || clock_now_ns() >= limit_ns)
+            return is_done;
+        clock_sleep_until(clock_now_ns() + FLUSH_POLL_NS);
+    }
 }
 
 bool async_writer_write(struct async_writer *async_writer, const void *data, size_t len)

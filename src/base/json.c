@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/memory.h"
+#include "base/saved.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -47,4 +48,21 @@ json_t *json_member(const json_t *object, const char *key)
     json_t *value = json_object_get(object, key);
 
     return json_is_null(value) ? NULL : value;
+}
+
+void saved_json(struct saved *saved, uint32_t number, json_t **value)
+{
+    char *text = !saved->restoring && *value ? json_dumps(*value, JSON_COMPACT) : NULL;
+    struct reader view = reader_of(text, text ? strlen(text) : 0);
+
+    if (!saved->restoring && *value && !text) {
+        saved_fail_no_memory(saved);
+    } else if ((text || saved->restoring) && saved_view(saved, number, &view, SIZE_MAX) &&
+               saved->restoring) {
+        json_decref(*value);
+        *value = json_loadb((const char *)view.data, view.len, 0, NULL);
+        if (!*value)
+            saved_fail(saved, "it holds something that is not JSON");
+    }
+    free(text);
 }

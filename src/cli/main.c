@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/serve.h"
+#include "cli/upgrade/program.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -27,6 +28,7 @@ int main(int argc, char **argv)
         return fail(EXIT_FAILURE, &err);
     }
     memory_hook_libraries();
+    argv = program_note_start(&argc, argv);
     status = commands_dispatch(argc, argv);
     if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
         error_set(&err, "cannot write to standard output");

@@ -3,39 +3,23 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "cli/systemd.h"
+#include "cli/upgrade/program.h"
+#include "cli/upgrade/upgrade.h"
 #include "control/routes.h"
-#include "offload/service.h"
-#include "services/admin/admin.h"
-#include "services/inspect.h"
-#include "services/picture/service.h"
-#include "services/record.h"
-#include "services/report.h"
-#include "services/scenario.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Opened in this order and closed in reverse; each looks at the config to see if it is wanted. */
-static const struct service *const shared_services[] = {
-    &offload_service, &record_service,   &inspect_service, &report_service,
-    &picture_service, &scenario_service, &admin_service,
-};
-static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP };
+static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR2 };
 
-struct running_service {
-    const struct service *service;
-    void *state;
-};
-
-struct server {
-    struct control *control;
-    const struct service *own_service;
-    bool on_terminal; /* And not under nohup. */
+struct life {
+    struct server server;
+    struct upgrade upgrade;
+    struct envelope envelope;
+    sigset_t handled;
     struct event *signals[ARRAY_LEN(handled_signals)];
-    struct running_service services[ARRAY_LEN(shared_services) + 1];
-    size_t service_count;
 };
 
 int fail(int status, const struct error *err)
@@ -46,78 +30,42 @@ int fail(int status, const struct error *err)
 
 static void on_signal(evutil_socket_t number, short what, void *arg)
 {
-    const struct server *server = arg;
+    struct life *life = arg;
+    const struct server *server = &life->server;
     /* A terminal that has closed is no terminal any more, which tells its SIGHUP from a reload. */
     bool hung_up = server->on_terminal && !isatty(STDERR_FILENO);
 
     (void)what;
-    if (number == SIGHUP && !hung_up)
+    if (number == SIGUSR2)
+        upgrade_request(&life->upgrade);
+    else if (number == SIGHUP && !hung_up)
         control_reload(server->control, NULL, NULL);
     else
         control_quit(server->control);
 }
 
-static bool catch_signals(struct server *server, struct error *err)
+static bool catch_signals(struct life *life, struct error *err)
 {
+    struct server *server = &life->server;
     struct sigaction hangup;
 
     server->on_terminal = isatty(STDERR_FILENO) && sigaction(SIGHUP, NULL, &hangup) == 0 &&
                           hangup.sa_handler != SIG_IGN;
     for (size_t i = 0; i < ARRAY_LEN(handled_signals); i++) {
-        server->signals[i] =
-            evsignal_new(control_base(server->control), handled_signals[i], on_signal, server);
-        if (event_add(server->signals[i], NULL) != 0)
+        life->signals[i] =
+            evsignal_new(control_base(server->control), handled_signals[i], on_signal, life);
+        if (event_add(life->signals[i], NULL) != 0)
             return error_errno(err, "cannot catch signals");
     }
     return true;
 }
 
-static void release_signals(struct server *server)
+static void release_signals(struct life *life)
 {
-    sigset_t handled;
-
     /* A second Ctrl-C must not cut the last of the clean-up short. */
-    sigemptyset(&handled);
-    for (size_t i = 0; i < ARRAY_LEN(handled_signals) && server->signals[i]; i++) {
-        sigaddset(&handled, handled_signals[i]);
-        pthread_sigmask(SIG_BLOCK, &handled, NULL);
-        event_free(server->signals[i]);
-    }
-}
-
-static bool open_service(struct server *server, const struct service *service, void *state,
-                         struct error *err)
-{
-    if (service->open && !service->open(server->control, &state, err))
-        return false;
-    if (state || service == server->own_service)
-        server->services[server->service_count++] = (struct running_service){ service, state };
-    return true;
-}
-
-static bool start(struct server *server, const struct serve_options *options, struct error *err)
-{
-    server->own_service = options->service;
-    if (!options->leaves_signals && !catch_signals(server, err))
-        return false;
-    for (size_t i = 0; i < ARRAY_LEN(shared_services); i++)
-        if (!open_service(server, shared_services[i], NULL, err))
-            return false;
-    if (options->service && !open_service(server, options->service, options->arg, err))
-        return false;
-    if (control_config(server->control)->log_payload)
-        log_warn("--log-payload puts whole datagrams in the debug log, passwords and other "
-                 "secrets included");
-    if (!control_start(server->control, err))
-        return false;
-    for (size_t i = 0; i < server->service_count && !control_is_quitting(server->control); i++) {
-        const struct running_service *running = &server->services[i];
-
-        if (running->service->start &&
-            !running->service->start(server->control, running->state, err))
-            return false;
-    }
-    return true;
+    pthread_sigmask(SIG_BLOCK, &life->handled, NULL);
+    for (size_t i = 0; i < ARRAY_LEN(handled_signals) && life->signals[i]; i++)
+        event_free(life->signals[i]);
 }
 
 static void log_totals(struct control *control)
@@ -181,49 +129,95 @@ static void log_link_totals(struct route *route)
     }
 }
 
-static bool run(struct server *server, const struct serve_options *options, struct error *err)
+/* It frees nothing, since whatever it has opened belongs to the midlane that runs. */
+static _Noreturn void end_check(bool passed, const struct error *err)
 {
-    bool started = start(server, options, err);
-
-    if (started) {
-        systemd_notify("READY=1");
-        control_run(server->control);
-        systemd_notify("STOPPING=1");
-    }
-    control_stop(server->control);
-    while (server->service_count > 0) {
-        const struct running_service *running = &server->services[--server->service_count];
-
-        if (running->service->close)
-            running->service->close(server->control, running->state);
-    }
-    store_stop(control_store(server->control));
-    for (struct route *route = NULL;
-         started && (route = relay_next_route(control_relay(server->control), route));)
-        log_link_totals(route);
-    if (started)
-        log_totals(server->control);
-    release_signals(server);
-    return started && control_succeeded(server->control, err);
+    if (passed)
+        dprintf(STDOUT_FILENO, "\n" PROGRAM_ACCEPTS MIDLANE_VERSION "\n");
+    _exit(passed ? EXIT_SUCCESS : fail(EXIT_FAILURE, err));
 }
 
-int serve(struct config *config, const struct serve_options *options)
+static bool start(struct life *life, struct error *err)
 {
-    struct server server = { 0 };
-    struct error err;
-    bool ok;
+    struct server *server = &life->server;
+    struct envelope *envelope = control_envelope(server->control);
+    bool started;
+
+    upgrade_init(&life->upgrade, server, &life->handled);
+    started =
+        (server->options->leaves_signals || catch_signals(life, err)) && server_start(server, err);
+    if (envelope_is_check(envelope))
+        end_check(started, err);
+    if (started && envelope)
+        upgrade_complete(&life->upgrade, envelope);
+    return started;
+}
+
+static bool run(struct life *life, struct error *err)
+{
+    struct control *control = life->server.control;
+    bool started = start(life, err);
+
+    if (started) {
+        program_close_envelope(&life->envelope);
+        systemd_notify("READY=1");
+        pthread_sigmask(SIG_UNBLOCK, &life->handled, NULL);
+        control_run(control);
+        systemd_notify("STOPPING=1");
+    }
+    upgrade_fini(&life->upgrade);
+    control_stop(control);
+    server_close_services(&life->server);
+    store_stop(control_store(control));
+    for (struct route *route = NULL;
+         started && (route = relay_next_route(control_relay(control), route));)
+        log_link_totals(route);
+    if (started)
+        log_totals(control);
+    release_signals(life);
+    return started && control_succeeded(control, err);
+}
+
+static void prepare_signals(struct life *life)
+{
+    sigset_t early;
 
     /* A reader that went away, or a file past its size limit, is an error to handle, not an end. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(&life->handled);
+    if (life->server.options->leaves_signals)
+        return;
+    for (size_t i = 0; i < ARRAY_LEN(handled_signals); i++)
+        sigaddset(&life->handled, handled_signals[i]);
+    /* An upgrade waits until there is something to save. After one, all of them are blocked. */
+    sigemptyset(&early);
+    sigaddset(&early, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &early, NULL);
+}
+
+int serve(struct config *config, const struct serve_options *options)
+{
+    struct life life = { .server.options = options ? options : &(struct serve_options){ 0 } };
+    struct envelope *envelope = program_has_envelope() ? &life.envelope : NULL;
+    struct error err;
+    bool ok;
+
+    prepare_signals(&life);
     thread_reserve_stack();
-    if (!log_start(&config->log, &err)) {
+    ok = !envelope || program_open_envelope(envelope, &err);
+    /* A check's last line says what it found. */
+    if (envelope_is_check(envelope))
+        config->log.level = LOG_OFF;
+    if (ok && log_start(&config->log, &err)) {
+        life.server.control = control_new(config, envelope, &err);
+        ok = life.server.control && run(&life, &err);
+    } else {
+        ok = false;
         config_free(config);
-        return fail(EXIT_FAILURE, &err);
     }
-    server.control = control_new(config, &err);
-    ok = server.control && run(&server, options ? options : &(struct serve_options){ 0 }, &err);
-    control_free(server.control);
+    control_free(life.server.control);
+    program_close_envelope(&life.envelope);
     log_stop();
     return ok ? EXIT_SUCCESS : fail(EXIT_FAILURE, &err);
 }

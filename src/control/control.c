@@ -6,6 +6,7 @@
 #include "control/dns.h"
 #include "control/moves.h"
 #include "control/routes.h"
+#include "relay/keep.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,6 +46,13 @@ void control_announce_route(struct control *control, struct route *route, enum r
     LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
         if (watcher->route)
             watcher->route(watcher, route, change);
+}
+
+void control_announce_upgrade(struct control *control, const struct upgrade_result *result)
+{
+    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
+        if (watcher->upgrade)
+            watcher->upgrade(watcher, result);
 }
 
 static void on_sanction(void *arg, const struct sanction *sanction, enum sanction_change change)
@@ -153,6 +161,16 @@ static void take_last_requests(struct control *control)
             submit_request(control, &request);
         else if (request.kind == REQUEST_POST)
             posts_serve(&control->posts, &request);
+        else if (!control->quitting)
+            dns_serve(control, &request);
+}
+
+void control_take_queued(struct control *control)
+{
+    take_last_requests(control);
+    for (size_t left = queue_depth(relay_events(control->relay)); left > 0;
+         left -= MIN(left, EVENTS_PER_TURN))
+        take_events(control);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
@@ -201,6 +219,9 @@ static bool add_events(struct control *control)
                         queue_fd(relay_requests(control->relay)), store_fd(control->store) };
     struct event **event = control->events;
 
+    control->reaper = evtimer_new(control->base, on_reaper, control);
+    if (envelope_is_check(control->envelope))
+        return true;
     for (size_t i = 0; i < ARRAY_LEN(fds); i++, event++) {
         if (fds[i] < 0)
             continue;
@@ -209,7 +230,6 @@ static bool add_events(struct control *control)
             return false;
     }
     *event = event_new(control->base, -1, EV_PERSIST, on_tick, control);
-    control->reaper = evtimer_new(control->base, on_reaper, control);
     return event_add(*event, &(struct timeval){ .tv_sec = 1 }) == 0;
 }
 
@@ -243,7 +263,8 @@ static bool equip(struct control *control, struct error *err)
                                             .nats_url = config->nats_url,
                                             .instance = config->instance,
                                             .record_inputs = config->record_inputs,
-                                            .history_days = config->history_days };
+                                            .history_days = config->history_days,
+                                            .envelope = control->envelope };
     const struct store_hooks hooks = { control, on_sanction, on_name_lost, on_shared_command,
                                        .notice = on_notice };
 
@@ -266,10 +287,12 @@ static bool equip(struct control *control, struct error *err)
         },
         config->workers, err);
     posts_init(&control->posts, control->relay, &control->resolver);
+    if (control->relay && envelope_is_check(control->envelope))
+        relay_rehearse(control->relay);
     return control->relay && (add_events(control) || error_no_memory(err));
 }
 
-struct control *control_new(struct config *config, struct error *err)
+struct control *control_new(struct config *config, struct envelope *envelope, struct error *err)
 {
     struct control *control = calloc(1, sizeof *control);
 
@@ -279,6 +302,7 @@ struct control *control_new(struct config *config, struct error *err)
         return NULL;
     }
     control->config = control->first_config = config;
+    control->envelope = envelope;
     list_init(&control->watchers);
     list_init(&control->moves);
     inquiries_init(&control->inquiries);
@@ -330,10 +354,7 @@ void control_stop(struct control *control)
     moves_expire(control, true);
     relay_stop(control->relay);
     /* The workers took commands until their sessions ended. */
-    take_last_requests(control);
-    for (size_t left = queue_depth(relay_events(control->relay)); left > 0;
-         left -= MIN(left, EVENTS_PER_TURN))
-        take_events(control);
+    control_take_queued(control);
     posts_finish(&control->posts);
 }
 
@@ -352,6 +373,7 @@ void control_free(struct control *control)
     if (control->config != control->first_config)
         config_free(control->config);
     config_free(control->first_config);
+    free(control->kept_waits);
     free(control);
 }
 
@@ -378,6 +400,21 @@ struct store *control_store(struct control *control)
 const struct config *control_config(const struct control *control)
 {
     return control->config;
+}
+
+struct envelope *control_envelope(const struct control *control)
+{
+    return control->envelope;
+}
+
+void control_set_upgrader(struct control *control, struct upgrader *upgrader)
+{
+    control->upgrader = upgrader;
+}
+
+struct upgrader *control_upgrader(const struct control *control)
+{
+    return control->upgrader;
 }
 
 void control_announce_step(struct control *control, struct route *route,

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "config/config.h"
+#include "control/upgrade.h"
 #include "model/command.h"
 #include "model/event.h"
 #include "relay/plan.h"
@@ -19,8 +20,11 @@
 struct control;
 struct resolver;
 
-/* Owns the config from now on, even on failure. No route runs yet. */
-struct control *control_new(struct config *config, struct error *err);
+/*
+ * Owns the config from now on, even on failure. No route runs yet. The envelope, which may be NULL,
+ * is borrowed until control_resume().
+ */
+struct control *control_new(struct config *config, struct envelope *envelope, struct error *err);
 void control_free(struct control *control);
 
 /* Runs the loop until control_quit(). */
@@ -39,6 +43,10 @@ struct resolver *control_resolver(struct control *control);
 struct store *control_store(struct control *control);
 /* Valid until the next reload. */
 const struct config *control_config(const struct control *control);
+/* What it is starting from. NULL on a fresh start, and once it has resumed. */
+struct envelope *control_envelope(const struct control *control);
+void control_set_upgrader(struct control *control, struct upgrader *upgrader);
+struct upgrader *control_upgrader(const struct control *control);
 
 enum route_change { ROUTE_STARTED, ROUTE_CHANGED, ROUTE_STOPPING };
 
@@ -50,6 +58,9 @@ struct watcher {
                      enum sanction_change change);
     void (*route)(struct watcher *watcher, struct route *route, enum route_change change);
     void (*step)(struct watcher *watcher, struct route *route, const struct scenario_step *step);
+    /* Every saved route that is to come back has done so. */
+    void (*resumed)(struct watcher *watcher);
+    void (*upgrade)(struct watcher *watcher, const struct upgrade_result *result);
     bool wants_sessions; /* Events about sessions cost a wake-up each, so they are asked for. */
 };
 
@@ -59,5 +70,6 @@ void control_unwatch(struct control *control, struct watcher *watcher);
 void control_announce_step(struct control *control, struct route *route,
                            const struct scenario_step *step);
 void control_announce_route(struct control *control, struct route *route, enum route_change change);
+void control_announce_upgrade(struct control *control, const struct upgrade_result *result);
 /* After a route was removed or replaced. */
 void control_reap_soon(struct control *control);

@@ -8,6 +8,12 @@
 
 enum { CONTROL_EVENTS = 4 };
 
+/* A route that was waiting for the network when it was saved. */
+struct kept_wait {
+    char route[ROUTE_NAME_MAX + 1];
+    struct error why;
+};
+
 struct control {
     struct config *config;
     struct config *first_config; /* The store and the services keep pointers into it. */
@@ -24,6 +30,12 @@ struct control {
     uint64_t ticks;
     uint64_t last_reload;
     size_t reloads_under_way;
+    size_t protocol_lookups; /* Under way. */
+
+    struct upgrader *upgrader;
+    struct envelope *envelope;
+    struct kept_wait *kept_waits;
+    size_t kept_wait_count;
 
     struct inquiries inquiries;
     struct list moves; /* Waiting for their destination's probe. */
@@ -33,3 +45,6 @@ struct control {
     size_t *reached;
     bool importing; /* The import enforces its bans itself, in one pass over the sessions. */
 };
+
+/* Deals with the requests and events that are there already, so that a busy console ends it too. */
+void control_take_queued(struct control *control);

@@ -121,6 +121,7 @@ static void answer(const struct inquiry *inquiry, const struct host_addrs *addrs
 static void on_inquiry(void *arg, const struct resolved *found, const struct error *err)
 {
     (void)err;
+    ((struct inquiry *)arg)->control->protocol_lookups--;
     answer(arg, found ? &found->families : NULL);
     free(arg);
 }
@@ -135,5 +136,6 @@ void dns_serve(struct control *control, const struct relay_request *request)
         return;
     }
     *kept = inquiry;
+    control->protocol_lookups++;
     resolver_lookup(&control->resolver, &request->endpoint, NULL, on_inquiry, kept);
 }

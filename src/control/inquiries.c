@@ -290,8 +290,13 @@ void inquiries_tick(struct control *control)
     go_on(control, now_ns);
 }
 
-void inquiries_stop(struct control *control)
+void inquiries_cut_short(struct control *control)
 {
     go_on(control, NEVER);
+}
+
+void inquiries_stop(struct control *control)
+{
+    inquiries_cut_short(control);
     store_notify(control->store, &(struct notice){ NOTICE_GONE });
 }

@@ -30,5 +30,6 @@ void inquiries_report(struct control *control, const struct command *command,
 void inquiries_take_notice(struct control *control, const struct notice *notice);
 /* At the start, and once a second. */
 void inquiries_tick(struct control *control);
-/* Goes on without the answers that are missing. */
+/* Goes on without the answers that are missing. The second tells the others that it is gone. */
+void inquiries_cut_short(struct control *control);
 void inquiries_stop(struct control *control);

@@ -1,5 +1,7 @@
 #include "control/plan_lookups.h"
 
+#include "relay/keep.h"
+
 #include <stdlib.h>
 
 enum { LOOKUPS_PER_STEP = SERVERS_MAX + 1 };
@@ -114,6 +116,8 @@ void plan_look_up(struct resolver *resolver, struct plan *plan, void (*done)(str
     /* One more than there are lookups, until all of them have been started. */
     *all = (struct lookups){ resolver, plan, done, .unresolved = 1 };
     for (size_t i = 0; i < plan->count; i++) {
+        if (relay_recall(plan->relay, &plan->steps[i]))
+            continue;
         resolve(all, i);
         resolve_listen(all, i);
     }

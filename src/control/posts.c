@@ -160,6 +160,16 @@ void posts_serve(struct posts *posts, const struct relay_request *request)
         start_jobs(posts);
 }
 
+void posts_cut_short(struct posts *posts)
+{
+    LIST_EACH_OF (struct job, job, &posts->jobs, node) {
+        if (job->running && !job->transfer)
+            continue;
+        report(job, &(struct post_result){ .failure = "no answer before the upgrade" });
+        drop(job);
+    }
+}
+
 void posts_hold(struct posts *posts)
 {
     posts->held = true;

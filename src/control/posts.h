@@ -21,6 +21,8 @@ void posts_init(struct posts *posts, struct relay *relay, struct resolver *resol
 /* Takes the request's post. */
 void posts_serve(struct posts *posts, const struct relay_request *request);
 
+/* Before an upgrade: fails those that are on the wire. One that waits for a name is left. */
+void posts_cut_short(struct posts *posts);
 /* A stop begins with this, before the resolver's: from here on only farewells are kept. */
 void posts_hold(struct posts *posts);
 /* And ends with this, which gives them two seconds, and frees everything. */

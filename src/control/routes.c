@@ -225,18 +225,48 @@ static void on_started(void *start, const struct change_result *result)
     *(struct start *)start = (struct start){ true, *result };
 }
 
+/* Its name may be as slow to fail as before, and the other routes' players are waiting. */
+static const struct error *kept_wait_of(const struct control *control,
+                                        const struct route_spec *spec)
+{
+    for (size_t i = 0; control->config->wait_for_network && i < control->kept_wait_count; i++)
+        if (strcmp(control->kept_waits[i].route, spec->name) == 0)
+            return &control->kept_waits[i].why;
+    return NULL;
+}
+
+static void start_waiting_routes(struct control *control, struct start *start)
+{
+    const struct config *config = control->config;
+
+    for (size_t i = 0; i < config->route_count && start->result.status == CHANGE_DONE; i++) {
+        const struct error *why = kept_wait_of(control, config->routes[i]);
+
+        if (why)
+            control_put_waiting_route(control, config->routes[i],
+                                      &(struct change_result){ .err = *why, .key = "server" },
+                                      on_started, start);
+    }
+}
+
 bool control_start(struct control *control, struct error *err)
 {
     const struct config *config = control->config;
+    struct route_spec *specs[ROUTES_MAX];
     struct start start = { 0 };
+    size_t count = 0;
 
     log_lists(config);
+    for (size_t i = 0; i < config->route_count; i++)
+        if (!kept_wait_of(control, config->routes[i]))
+            specs[count++] = config->routes[i];
     change_run(
         &(struct request){ control, on_started, &start, .may_wait = config->wait_for_network },
-        config->routes, config->route_count, NULL);
+        specs, count, NULL);
     while (!start.finished && !control->quitting)
         event_base_loop(control->base, EVLOOP_ONCE);
     if (start.finished) {
+        start_waiting_routes(control, &start);
         *err = start.result.err;
         if (start.result.is_early && option_is_flag(option_find("wait_for_network"), config->mode))
             error_set(err, "%s; " CONTROL_WAIT_HINT, start.result.err.text);

@@ -23,4 +23,8 @@ struct service {
      */
     void (*keep)(struct control *control, void *state, struct saved *saved);
     enum envelope_part part;
+    /* Its `start` is called in the check before an upgrade too, and disturbs nothing there. */
+    bool starts_routes;
+    /* Too slow for an upgrade's pause: it is closed before and opened after, while routes run. */
+    bool outside_pause;
 };

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/list.h"
 #include "base/log.h"
+#include "http/listening.h"
+#include "http/sockets.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -14,7 +16,8 @@
 #include <string.h>
 
 enum {
-    BACKLOG = 128,
+    /* How long an upgrade waits for the first bytes of a caller that has connected. */
+    SILENCE_MS = 250,
     TEND_INTERVAL_US = 100 * 1000,
     /* Beyond a whole request: what one read may bring of the next. */
     INPUT_SLACK = 32 * 1024,
@@ -42,12 +45,14 @@ struct http_connection {
     struct bufferevent *buffers;
     enum { IDLE, HELD, PACED, LINGERING, ABANDONED } phase;
     uint64_t deadline_ns;
+    uint64_t busy_until_ns; /* NEVER from a request's first byte until its reply. */
     void (*closed)(void *arg);
     void *arg;
 };
 
-/* For on_accept_error(), whose argument is evhttp's. */
+/* For http/sockets.h, and for on_accept_error(), whose argument is evhttp's. */
 static struct list listeners = { &listeners, &listeners };
+static bool are_held;
 
 static struct http_connection *connection_at(struct list *node)
 {
@@ -81,6 +86,8 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     struct http_connection *connection = arg;
     size_t most = connection->listener->settings.max_body + HTTP_HEADERS_MAX + INPUT_SLACK;
 
+    if (change->n_added && connection->phase == IDLE)
+        connection->busy_until_ns = NEVER;
     /* evhttp would buffer a chunk's size line, or whatever follows a stream's request, for ever. */
     if (change->n_added && evbuffer_get_length(input) > most)
         http_connection_abandon(connection);
@@ -172,7 +179,7 @@ static void tend(evutil_socket_t fd, short what, void *arg)
     uint64_t now_ns = clock_now_ns();
 
     (void)fd;
-    if (what & EV_TIMEOUT)
+    if ((what & EV_TIMEOUT) && !are_held)
         evconnlistener_enable(listener->acceptor);
     LIST_EACH_OF (struct http_connection, connection, &listener->connections, node) {
         if (connection->phase == ABANDONED ||
@@ -197,6 +204,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *arg)
     if (!connection)
         return buffers;
     *connection = (struct http_connection){ .listener = listener, .buffers = buffers };
+    connection->busy_until_ns = clock_now_ns() + SILENCE_MS * NS_PER_MS;
     bufferevent_incref(buffers);
     evbuffer_add_cb(bufferevent_get_input(buffers), on_input, connection);
     evbuffer_add_cb(bufferevent_get_output(buffers), on_output, connection);
@@ -236,6 +244,9 @@ struct http_connection *http_listener_hold(struct http_listener *listener,
             connection->phase == ABANDONED)
             continue;
         evhttp_connection_set_closecb(http, on_closed, connection);
+        if (are_held)
+            evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
+        connection->busy_until_ns = NEVER;
         connection->phase = HELD;
         connection->closed = closed;
         connection->arg = arg;
@@ -254,6 +265,7 @@ static void note_progress(struct http_connection *connection)
 void http_connection_release(struct http_connection *connection)
 {
     connection->closed = NULL;
+    connection->busy_until_ns = 0;
     if (connection->phase == ABANDONED)
         return;
     connection->phase = IDLE;
@@ -281,28 +293,12 @@ size_t http_connection_backlog(const struct http_connection *connection)
 void http_connection_watch(struct http_connection *connection)
 {
     bufferevent_enable(connection->buffers, EV_READ);
+    connection->busy_until_ns = 0;
 }
 
-static int listen_on(const struct addr *wanted, struct addr *bound, struct error *err)
+int http_connection_fd(const struct http_connection *connection)
 {
-    int family = addr_family(wanted);
-    union socket_addr name;
-    socklen_t len = addr_to_socket(wanted, family, &name);
-    int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int on = 1;
-    int off = 0;
-
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-        (family == AF_INET6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) != 0) ||
-        bind(fd, &name.any, len) != 0 || listen(fd, BACKLOG) != 0 ||
-        getsockname(fd, &name.any, &len) != 0) {
-        error_errno(err, "cannot listen on %s", addr_text(wanted).text);
-        fd_close(&fd);
-        return -1;
-    }
-    *bound = addr_from_socket(&name.any);
-    return fd;
+    return bufferevent_getfd(connection->buffers);
 }
 
 struct http_listener *http_listener_new(struct event_base *base,
@@ -311,7 +307,7 @@ struct http_listener *http_listener_new(struct event_base *base,
                                         void *arg, struct error *err)
 {
     struct http_listener *listener = calloc_or_error(sizeof *listener, err);
-    int fd = listener ? listen_on(&settings->listen, &listener->address, err) : -1;
+    int fd = listener ? listening_open(&settings->listen, &listener->address, err) : -1;
 
     if (fd < 0) {
         free(listener);
@@ -332,6 +328,8 @@ struct http_listener *http_listener_new(struct event_base *base,
     evhttp_set_default_content_type(listener->http, NULL);
     evhttp_set_max_headers_size(listener->http, HTTP_HEADERS_MAX);
     evhttp_set_max_body_size(listener->http, (ev_ssize_t)settings->max_body);
+    if (are_held)
+        evconnlistener_disable(listener->acceptor);
     return listener;
 }
 
@@ -356,4 +354,49 @@ void http_listener_free(struct http_listener *listener)
 struct addr http_listener_address(const struct http_listener *listener)
 {
     return listener->address;
+}
+
+void http_sockets_hold(bool held)
+{
+    are_held = held;
+    LIST_EACH_OF (struct http_listener, listener, &listeners, node) {
+        if (held)
+            evconnlistener_disable(listener->acceptor);
+        else
+            evconnlistener_enable(listener->acceptor);
+    }
+}
+
+static bool is_busy(const struct http_connection *connection, uint64_t now_ns)
+{
+    return connection->phase != LINGERING && connection->phase != ABANDONED &&
+           (now_ns < connection->busy_until_ns ||
+            (connection->phase == IDLE && http_connection_backlog(connection) > 0));
+}
+
+bool http_sockets_are_quiet(void)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    LIST_EACH_OF (struct http_listener, listener, &listeners, node)
+        LIST_EACH_OF (struct http_connection, connection, &listener->connections, node)
+            if (is_busy(connection, now_ns))
+                return false;
+    return true;
+}
+
+void http_sockets_keep(struct saved *saved, bool is_check)
+{
+    if (saved->restoring) {
+        listening_restore(saved, is_check);
+        return;
+    }
+    LIST_EACH_OF (struct http_listener, listener, &listeners, node)
+        listening_save(evconnlistener_get_fd(listener->acceptor), &listener->settings.listen,
+                       &listener->address, saved);
+}
+
+void http_sockets_forget(void)
+{
+    listening_forget();
 }

@@ -37,5 +37,9 @@ size_t http_connection_backlog(const struct http_connection *connection);
  * gives way like an idle one. Call it at the start and after each part.
  */
 void http_connection_pace(struct http_connection *connection);
-/* Keeps reading during a long reply, which is the only way to see the reader leave. */
+/*
+ * Keeps reading during a long reply, which is the only way to see the reader leave. An upgrade does
+ * not wait for that reply.
+ */
 void http_connection_watch(struct http_connection *connection);
+int http_connection_fd(const struct http_connection *connection);

@@ -1,5 +1,6 @@
 #include "http/server.h"
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "http/listener.h"
@@ -285,6 +286,11 @@ json_t *http_body(struct http_call *call)
     return NULL;
 }
 
+json_t *http_parsed_body(const struct http_call *call)
+{
+    return call->body;
+}
+
 void http_set_header(struct http_call *call, const char *name, const char *value)
 {
     if (call->request)
@@ -359,6 +365,33 @@ bool http_fail_field(struct http_call *call, int status, const char *field, cons
     va_end(args);
     fail_with(call, status, field, err.text);
     return false;
+}
+
+void http_outlast(struct http_call *call)
+{
+    if (call->request)
+        http_connection_watch(call->connection);
+}
+
+int http_socket(const struct http_call *call)
+{
+    return call->request ? http_connection_fd(call->connection) : -1;
+}
+
+/* So short a reply fits the socket's buffer. */
+void http_reply_on_socket(int fd, json_t *body)
+{
+    char *text = json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15));
+
+    if (text)
+        dprintf(fd,
+                "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
+                "X-Content-Type-Options: nosniff\r\nCache-Control: no-store\r\n"
+                "Connection: close\r\nContent-Length: %zu\r\n\r\n%s\n",
+                strlen(text) + 1, text);
+    free(text);
+    json_decref(body);
+    fd_close(&fd);
 }
 
 void http_pace(struct http_call *call, void (*gone)(void *arg), void *arg)

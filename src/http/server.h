@@ -80,6 +80,8 @@ bool http_bearer_is(const struct http_call *call, const char *token);
  * Call it once, before the handler returns.
  */
 json_t *http_body(struct http_call *call);
+/* What http_body() returned, for as long as the call lasts. */
+json_t *http_parsed_body(const struct http_call *call);
 
 /* For the reply. */
 void http_set_header(struct http_call *call, const char *name, const char *value);
@@ -107,6 +109,13 @@ bool http_stream_start(struct http_call *call, const char *content_type, size_t 
                        void (*gone)(void *arg), void *arg);
 void http_stream_write(struct http_call *call, const void *data, size_t len);
 void http_stream_end(struct http_call *call);
+
+/* For a call that the next program will answer: an upgrade does not wait for it. */
+void http_outlast(struct http_call *call);
+/* Its socket, to be saved; -1 once the caller has gone. */
+int http_socket(const struct http_call *call);
+/* The next program's 200 on that socket, which it then closes. Takes the reference. */
+void http_reply_on_socket(int fd, json_t *body);
 
 /* For http/reply.h, which sends a long body as fast as it is read. */
 

@@ -83,17 +83,6 @@ static void choose_name(const struct names *names, uint64_t session_id, struct n
     }
 }
 
-static struct player *player_for(struct names *names, uint64_t session_id)
-{
-    struct player *player = table_find(&names->players, &session_id);
-
-    if (!player && names->players.count < NAMES_MAX && (player = calloc(1, sizeof *player))) {
-        player->session_id = session_id;
-        table_insert(&names->players, player);
-    }
-    return player;
-}
-
 static struct name_claim claim_of(const struct names *names, const struct name_request *request,
                                   uint64_t now_ns)
 {
@@ -142,7 +131,7 @@ bool names_claim(struct names *names, const struct name_request *request, uint64
 
     pthread_mutex_lock(&names->lock);
     holds_forget_departed(names, now_ns);
-    player = player_for(names, request->session_id);
+    player = holds_player(names, request->session_id);
     ok = player && grant(names, player, request, now_ns);
     if (ok)
         memcpy(granted, player->current->claim.name, GAME_NAME_MAX + 1);
@@ -164,7 +153,7 @@ bool names_put_back(struct names *names, const struct name_request *request, con
     bool holds;
 
     pthread_mutex_lock(&names->lock);
-    player = player_for(names, request->session_id);
+    player = holds_player(names, request->session_id);
     if (player && !player->current && !player->former) {
         struct name_claim claim = claim_of(names, request, now_ns);
 
@@ -196,13 +185,8 @@ void names_release(struct names *names, uint64_t session_id, uint64_t now_ns)
 
     pthread_mutex_lock(&names->lock);
     player = table_find(&names->players, &session_id);
-    if (player) {
-        hold_free(names, player->former, now_ns);
-        hold_free(names, player->current, now_ns);
-        list_remove(&player->lost);
-        table_remove(&names->players, player);
-        free(player);
-    }
+    if (player)
+        holds_release(names, player, now_ns);
     pthread_mutex_unlock(&names->lock);
 }
 

@@ -109,3 +109,23 @@ void hold_free(struct names *names, struct hold *hold, uint64_t now_ns)
     }
     free(hold);
 }
+
+struct player *holds_player(struct names *names, uint64_t session_id)
+{
+    struct player *player = table_find(&names->players, &session_id);
+
+    if (!player && names->players.count < NAMES_MAX && (player = calloc(1, sizeof *player))) {
+        player->session_id = session_id;
+        table_insert(&names->players, player);
+    }
+    return player;
+}
+
+void holds_release(struct names *names, struct player *player, uint64_t now_ns)
+{
+    hold_free(names, player->former, now_ns);
+    hold_free(names, player->current, now_ns);
+    list_remove(&player->lost);
+    table_remove(&names->players, player);
+    free(player);
+}

@@ -42,6 +42,7 @@ struct player {
     struct hold *current; /* NULL once lost. */
     struct hold *former;  /* What the server has, if it ignored the rename. */
     struct list lost;
+    bool is_unconfirmed; /* Restored, and its session may not have been. */
 };
 
 struct names {
@@ -69,3 +70,6 @@ void holds_drop_if_unused(struct names *names, struct name *name);
 void holds_mark_changed(struct names *names, struct name *name);
 void holds_remember(struct client *client, const struct name_claim *claim);
 void holds_forget_departed(struct names *names, uint64_t now_ns);
+/* Finds or adds a player. NULL without memory or room. */
+struct player *holds_player(struct names *names, uint64_t session_id);
+void holds_release(struct names *names, struct player *player, uint64_t now_ns);

@@ -1,6 +1,7 @@
 /* The control thread's share of offloading: it asks the kernel for routes, which may block. */
 #include "offload/service.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/loop.h"
@@ -9,6 +10,7 @@
 #include "offload/sessions.h"
 #include "offload/strangers/screening.h"
 #include "offload/timing.h"
+#include "relay/keep.h"
 #include "relay/relay.h"
 
 #include <stdlib.h>
@@ -152,7 +154,61 @@ static void on_sanction(struct watcher *watcher, const struct sanction *sanction
                               change == SANCTION_MADE);
 }
 
-/* The relay has stopped, or has no route yet. */
+static void leave_shard(struct shard *shard)
+{
+    screen_release(shard);
+    SESSION_EACH (session, shard)
+        if (session->flows)
+            shard->engine->offload->release(session);
+    shard->engine->offload->sweep(shard);
+}
+
+static void leave_routes(struct planner *planner)
+{
+    while (relay_reap(planner->relay))
+        clock_sleep_until(clock_now_ns() + NS_PER_MS);
+    for (struct route *route = NULL; (route = relay_next_route(planner->relay, route));)
+        route_run(route, leave_shard);
+}
+
+static void count_clients(struct shard *shard)
+{
+    SESSION_EACH (session, shard)
+        if (session->findable)
+            shard->engine->screen->count_client(session, true);
+}
+
+/* Around an upgrade the routes run meanwhile, so the workers are parked while the hooks change. */
+static bool plug_in(struct planner *planner, struct control *control, struct error *err)
+{
+    struct relay *relay = planner->relay;
+
+    /* A session that is not counted now must not be counted out later. */
+    while (relay_reap(relay))
+        clock_sleep_until(clock_now_ns() + NS_PER_MS);
+    relay_park(relay);
+    planner->screening =
+        screening_new(relay, planner->offload.forwarder, store_sanctions(control_store(control)),
+                      planner->routing, err);
+    if (planner->screening) {
+        relay_use_offload(relay, &planner->offload.hooks);
+        for (struct route *route = NULL; (route = relay_next_route(relay, route));)
+            route_run(route, count_clients);
+    }
+    relay_unpark(relay);
+    return planner->screening != NULL;
+}
+
+static void unplug(struct planner *planner)
+{
+    leave_routes(planner);
+    relay_park(planner->relay);
+    relay_use_offload(planner->relay, NULL);
+    relay_use_screen(planner->relay, NULL);
+    relay_unpark(planner->relay);
+    screening_free(planner->screening);
+}
+
 static void close_planner(struct control *control, void *state)
 {
     struct planner *planner = state;
@@ -161,8 +217,8 @@ static void close_planner(struct control *control, void *state)
         return;
     control_unwatch(control, &planner->watcher);
     loop_drop(&planner->timer);
-    relay_use_offload(control_relay(control), NULL);
-    screening_free(planner->screening);
+    if (planner->screening)
+        unplug(planner);
     forwarder_free(planner->offload.forwarder);
     fd_close(&planner->routing);
     fd_close(&planner->nat);
@@ -204,17 +260,13 @@ static bool open_planner(struct control *control, void **state, struct error *er
     }
     planner->insists = mode == OFFLOAD_ON;
     planner->relay = control_relay(control);
-    planner->screening =
-        screening_new(planner->relay, planner->offload.forwarder,
-                      store_sanctions(control_store(control)), planner->routing, err);
     planner->timer = event_new(control_base(control), -1, EV_PERSIST, on_timer, planner);
-    if (!planner->screening ||
+    if (!plug_in(planner, control, err) ||
         event_add(planner->timer, &(struct timeval){ .tv_usec = TEND_INTERVAL_NS / NS_PER_US }) !=
             0) {
         close_planner(control, planner);
         return error_no_memory(err);
     }
-    relay_use_offload(planner->relay, &planner->offload.hooks);
     planner->watcher.route = on_route;
     planner->watcher.sanction = on_sanction;
     control_watch(control, &planner->watcher);
@@ -222,4 +274,6 @@ static bool open_planner(struct control *control, void **state, struct error *er
     return true;
 }
 
-const struct service offload_service = { .open = open_planner, .close = close_planner };
+const struct service offload_service = { .open = open_planner,
+                                         .close = close_planner,
+                                         .outside_pause = true };

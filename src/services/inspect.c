@@ -18,6 +18,8 @@ struct live {
     struct inspector *inspector;
     struct async_writer *async_writer;
     bool warned;
+    uint64_t last_session_id;
+    uint64_t last_restored_id; /* Up to this one, their handshakes were not seen here. */
 };
 
 static void write_line(void *arg, const char *line, size_t len)
@@ -38,6 +40,8 @@ static void on_report(const struct tap *tap, const struct tap_report *report)
     struct inspected datagram = inspected_from_tap(report);
 
     pthread_mutex_lock(&live->lock);
+    live->last_session_id = MAX(live->last_session_id, report->session_id);
+    datagram.midway = report->session_id && report->session_id <= live->last_restored_id;
     inspector_show(live->inspector, &datagram);
     pthread_mutex_unlock(&live->lock);
 }
@@ -91,4 +95,17 @@ static bool open_live(struct control *control, void **state, struct error *err)
     return false;
 }
 
-const struct service inspect_service = { .open = open_live, .close = close_live };
+static void keep_live(struct control *control, void *state, struct saved *saved)
+{
+    struct live *live = state;
+
+    (void)control;
+    SAVED_UNSIGNED(saved, 1, live->last_session_id);
+    if (saved->restoring)
+        live->last_restored_id = live->last_session_id;
+    async_writer_flush(live->async_writer);
+}
+
+const struct service inspect_service = {
+    .open = open_live, .close = close_live, .keep = keep_live, .part = PART_INSPECT
+};

@@ -4,10 +4,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/text.h"
 #include "inspect/pcap.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,11 +31,22 @@ struct recording {
     uint8_t record[PCAP_RECORD_MAX];
 };
 
+/* A recording as it is saved. */
+struct kept_recording {
+    struct list node;
+    uint64_t route_id;
+    char path[PATH_MAX];
+    int fd;
+    uint64_t written;
+    bool stopped;
+};
+
 struct recorder {
     struct watcher watcher;
     struct control *control;
     struct list recordings;
     struct list ending; /* Recordings whose file has yet to take the rest. */
+    struct list kept;   /* Restored, until their routes start. */
     struct event *timer;
 };
 
@@ -147,6 +160,46 @@ static void take_over_file(struct recorder *recorder, int fd)
             free_recording(recording);
 }
 
+static struct kept_recording *find_kept(struct recorder *recorder, const struct route *route)
+{
+    LIST_EACH_OF (struct kept_recording, kept, &recorder->kept, node)
+        if (kept->route_id == route_id(route) &&
+            strcmp(kept->path, route_spec_of(route)->record_path) == 0)
+            return kept;
+    return NULL;
+}
+
+/* False if the file is no longer as it was left, after a restart. */
+static bool continue_file(struct recording *recording, struct kept_recording *kept)
+{
+    struct error ignored;
+    int fd = kept->fd >= 0 ? kept->fd : open_file(kept->path, &ignored);
+
+    if (kept->fd < 0 && (fd < 0 || lseek(fd, 0, SEEK_END) != (off_t)kept->written)) {
+        fd_close(&fd);
+        return false;
+    }
+    kept->fd = -1;
+    recording->fd = fd;
+    recording->written = kept->written;
+    recording->stopped = kept->stopped;
+    return true;
+}
+
+static bool start_file(struct recorder *recorder, struct recording *recording,
+                       const struct route *route, struct error *err)
+{
+    struct kept_recording *kept = find_kept(recorder, route);
+
+    if (kept && continue_file(recording, kept)) {
+        recording->async_writer = async_writer_new(recording->fd, BUFFER_BYTES, err);
+        return recording->async_writer != NULL;
+    }
+    recording->fd = open_file(route_spec_of(route)->record_path, err);
+    take_over_file(recorder, recording->fd);
+    return recording->fd >= 0 && begin_file(recording, err);
+}
+
 static bool begin_recording(struct recorder *recorder, const struct route *route, struct error *err)
 {
     const struct route_spec *spec = route_spec_of(route);
@@ -156,12 +209,10 @@ static bool begin_recording(struct recorder *recorder, const struct route *route
         return error_no_memory(err);
     recording->tap = (struct tap){ TAP_WIRE, route_id(route), .report = on_report };
     recording->path = strdup(spec->record_path);
-    recording->fd = open_file(spec->record_path, err);
+    recording->fd = -1;
     recording->max_bytes = spec->record_max_bytes;
     recording->written = PCAP_HEADER_BYTES;
-    take_over_file(recorder, recording->fd);
-    if (recording->fd >= 0 && (recording->path || error_no_memory(err)) &&
-        begin_file(recording, err) &&
+    if ((recording->path || error_no_memory(err)) && start_file(recorder, recording, route, err) &&
         relay_tap(control_relay(recorder->control), &recording->tap, err)) {
         list_append(&recorder->recordings, &recording->node);
         log_info("recording", FIELD_TEXT("file", recording->path), FIELD_TEXT("route", spec->name));
@@ -178,6 +229,8 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     const char *path = change == ROUTE_STOPPING ? NULL : spec->record_path;
     struct error err;
 
+    if (envelope_is_check(control_envelope(recorder->control)))
+        return;
     LIST_EACH_OF (struct recording, recording, &recorder->recordings, node) {
         if (recording->tap.route_id != route_id(route))
             continue;
@@ -188,6 +241,66 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     }
     if (path && !begin_recording(recorder, route, &err))
         log_error("not recording", FIELD_TEXT("error", err.text), FIELD_TEXT("route", spec->name));
+}
+
+static void drop_kept(struct watcher *watcher)
+{
+    struct recorder *recorder = CONTAINER_OF(watcher, struct recorder, watcher);
+
+    LIST_EACH_OF (struct kept_recording, kept, &recorder->kept, node) {
+        fd_close(&kept->fd);
+        list_remove(&kept->node);
+        free(kept);
+    }
+}
+
+static void keep_recording(struct kept_recording *kept, struct saved *saved)
+{
+    SAVED_UNSIGNED(saved, 1, kept->route_id);
+    saved_text(saved, 2, kept->path, sizeof kept->path);
+    kept->fd = saved_descriptor(saved, 3, kept->fd);
+    SAVED_UP_TO(saved, 4, kept->written, INT64_MAX);
+    SAVED_BOOL(saved, 5, kept->stopped);
+    saved_leave(saved);
+}
+
+/* Half a record would spoil all that follows it. */
+static void flush(const struct recording *recording, struct saved *saved)
+{
+    if (!async_writer_flush(recording->async_writer))
+        saved_fail(saved, "the recording \"%s\" does not take what is written to it",
+                   recording->path);
+}
+
+static void keep_recorder(struct control *control, void *state, struct saved *saved)
+{
+    struct recorder *recorder = state;
+
+    (void)control;
+    LIST_EACH_OF (struct recording, recording, &recorder->ending, node)
+        flush(recording, saved);
+    LIST_EACH_OF (struct recording, recording, &recorder->recordings, node) {
+        struct kept_recording kept = { .route_id = recording->tap.route_id,
+                                       .fd = recording->fd,
+                                       .written = recording->written,
+                                       .stopped = recording->stopped };
+
+        text_copy(kept.path, sizeof kept.path, recording->path);
+        flush(recording, saved);
+        if (saved_enter(saved, 1, true))
+            keep_recording(&kept, saved);
+    }
+    for (size_t count = 0; count < ROUTES_MAX && saved_enter(saved, 1, false); count++) {
+        struct kept_recording *kept = calloc(1, sizeof *kept);
+
+        if (!kept) {
+            saved_fail_no_memory(saved);
+            saved_leave(saved);
+            return;
+        }
+        keep_recording(kept, saved);
+        list_append(&recorder->kept, &kept->node);
+    }
 }
 
 static bool open_recorder(struct control *control, void **state, struct error *err)
@@ -213,9 +326,11 @@ static bool open_recorder(struct control *control, void **state, struct error *e
         return error_no_memory(err);
     recorder->timer = evtimer_new(control_base(control), tend_endings, recorder);
     recorder->watcher.route = on_route;
+    recorder->watcher.resumed = drop_kept;
     recorder->control = control;
     list_init(&recorder->recordings);
     list_init(&recorder->ending);
+    list_init(&recorder->kept);
     control_watch(control, &recorder->watcher);
     *state = recorder;
     return true;
@@ -230,8 +345,11 @@ static void close_recorder(struct control *control, void *state)
         end_recording(recorder, recording);
     LIST_EACH_OF (struct recording, recording, &recorder->ending, node)
         free_recording(recording);
+    drop_kept(&recorder->watcher);
     event_free(recorder->timer);
     free(recorder);
 }
 
-const struct service record_service = { .open = open_recorder, .close = close_recorder };
+const struct service record_service = {
+    .open = open_recorder, .close = close_recorder, .keep = keep_recorder, .part = PART_RECORDINGS
+};

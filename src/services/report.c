@@ -115,8 +115,10 @@ static bool report_start(struct control *control, void *state, struct error *err
     struct report *report = state;
 
     (void)control;
-    report->started_ms = clock_unix_ms();
-    report->started_ns = clock_now_ns();
+    if (!report->started_ns) {
+        report->started_ms = clock_unix_ms();
+        report->started_ns = clock_now_ns();
+    }
     return report_file_start(&report->file, err);
 }
 
@@ -145,4 +147,17 @@ static void report_close(struct control *control, void *state)
     report_free(report);
 }
 
-const struct service report_service = { report_open, report_start, report_close };
+static void report_keep(struct control *control, void *state, struct saved *saved)
+{
+    struct report *report = state;
+
+    (void)control;
+    report_file_save(&report->file, saved, 1);
+    report->started_ms = saved_signed(saved, 2, report->started_ms, 0, INT64_MAX);
+    SAVED_UNSIGNED(saved, 3, report->started_ns);
+    saved_json(saved, 4, &report->gone);
+    SAVED_BOOL(saved, 5, report->incomplete);
+}
+
+const struct service report_service = { report_open, report_start, report_close, report_keep,
+                                        PART_REPORT };

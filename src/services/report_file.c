@@ -47,6 +47,12 @@ bool report_file_write(struct report_file *file, const char *text, struct error 
            error_errno(err, "the report \"%s\" is lost: cannot write it", file->path);
 }
 
+void report_file_save(const struct report_file *file, struct saved *saved, uint32_t number)
+{
+    if (!saved->restoring)
+        saved_descriptor(saved, number, file->fd);
+}
+
 void report_file_close(struct report_file *file)
 {
     if (file->created && !file->started)

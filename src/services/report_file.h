@@ -1,7 +1,7 @@
 /* A file that is written at exit but opened at start, so that a bad path fails at once. */
 #pragma once
 
-#include "base/error.h"
+#include "base/saved.h"
 
 struct report_file {
     const char *path; /* Borrowed. */
@@ -17,4 +17,6 @@ bool report_file_start(struct report_file *file, struct error *err);
 /* Adds a newline. NULL stands for a text that there was no memory for. */
 bool report_file_write(struct report_file *file, const char *text, struct error *err);
 /* Removes a file that was made for a run that never started. */
+/* It stays open until the next program has opened it too, or a pipe's reader would see its end. */
+void report_file_save(const struct report_file *file, struct saved *saved, uint32_t number);
 void report_file_close(struct report_file *file);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/random.h"
 #include "relay/remote.h"
 #include "services/scenario_coverage.h"
 
@@ -13,6 +14,7 @@ struct playback {
     struct watcher watcher;
     struct control *control;
     struct list plays;
+    struct reader kept; /* The saved plays, until their routes have started. */
 };
 
 /* One route's place in its scenario. */
@@ -185,11 +187,83 @@ static void on_timer(LOOP_ARG)
         loop_after(play->timer, due_ns - MIN(clock_now_ns(), due_ns));
 }
 
+static uint64_t mix_link(uint64_t digest, struct link_spec *const netem[DIRECTIONS])
+{
+    for (size_t d = 0; d < DIRECTIONS; d++) {
+        for (const char *c = netem[d] ? link_spec_text(netem[d]) : ""; *c; c++)
+            digest = random_mix(digest, (uint8_t)*c);
+        digest = random_mix(digest, 0);
+    }
+    return digest;
+}
+
+/* Tells whether the file that the next program reads says the same. */
+static uint64_t digest_of(const struct scenario *scenario)
+{
+    uint64_t digest = random_mix(scenario->repeat_ns, scenario->awaits_packet);
+
+    for (const struct scenario_step *s = scenario->steps; s < scenario->steps + scenario->count;
+         s++) {
+        digest = random_mix(random_mix(digest, s->at_ns), s->rebind);
+        digest = random_mix(random_mix(digest, s->link.changes[UP]), s->link.changes[DOWN]);
+        digest = mix_link(digest, s->link.netem);
+    }
+    return digest;
+}
+
+static void retrace_link(struct play *play)
+{
+    rewind_link(play);
+    for (size_t i = 0; i < play->next_step; i++)
+        merge_change(&play->link, &play->spec->scenario->steps[i].link);
+}
+
+/* After the route's id. False if what is restored was another scenario's. */
+static bool play_keep(struct play *play, struct saved *saved)
+{
+    const struct scenario *scenario = play->spec->scenario;
+    uint64_t digest = digest_of(scenario);
+    uint64_t own_link = mix_link(0, play->spec->netem);
+    bool has_new_link;
+
+    if (saved_unsigned(saved, 2, digest, UINT64_MAX) != digest)
+        return false;
+    has_new_link = saved_unsigned(saved, 3, own_link, UINT64_MAX) != own_link;
+    SAVED_UP_TO(saved, 4, play->round_start_ns, clock_now_ns());
+    SAVED_UP_TO(saved, 5, play->next_step, scenario->count);
+    SAVED_BOOL(saved, 6, play->repeated);
+    SAVED_BOOL(saved, 7, play->waiting);
+    SAVED_BOOL(saved, 8, play->link.changes[UP]);
+    SAVED_BOOL(saved, 9, play->link.changes[DOWN]);
+    if (saved_enter(saved, 10, true)) {
+        coverage_keep(play->coverage, scenario->count, saved);
+        saved_leave(saved);
+    }
+    if (saved->restoring)
+        retrace_link(play);
+    /* Otherwise the route has the link that it had, perhaps one from the API. */
+    if (has_new_link && changes_link(&play->link))
+        route_set_link(play->route, &play->link);
+    return true;
+}
+
+/* Goes into the route's saved play, if it had one. */
+static bool find_kept(const struct playback *playback, const struct route *route,
+                      struct saved *saved)
+{
+    saved_start_restoring(saved, playback->kept.data, playback->kept.len);
+    for (; saved_enter(saved, 1, true); saved_leave(saved))
+        if (saved_unsigned(saved, 1, 0, UINT64_MAX) == route_id(route))
+            return true;
+    return false;
+}
+
 static void play_start(struct playback *playback, struct route *route)
 {
     const struct scenario *scenario = route_spec_of(route)->scenario;
     struct coverage *coverage = coverage_new(scenario->count);
     struct play *play = calloc(1, sizeof *play);
+    struct saved kept;
 
     if (!play || !coverage) {
         log_error("scenario not started", FIELD_TEXT("route", route_spec_of(route)->name),
@@ -205,8 +279,11 @@ static void play_start(struct playback *playback, struct route *route)
     play->control = playback->control;
     play->relay = control_relay(playback->control);
     play->coverage = coverage;
-    play->waiting = scenario->awaits_packet && route_await_packet(route, true);
+    play->waiting = scenario->awaits_packet;
     play->round_start_ns = clock_now_ns();
+    if (find_kept(playback, route, &kept) && !play_keep(play, &kept))
+        route_set_link(route, NULL);
+    play->waiting = play->waiting && route_await_packet(route, true);
     scenario_warn(scenario, play->spec->name);
     list_append(&playback->plays, &play->node);
     on_timer(-1, 0, play);
@@ -221,9 +298,7 @@ static void play_carry_over(struct play *play, struct route *route)
     if (old == route_spec_of(route))
         return;
     play->spec = route_spec_ref(route_spec_of(route));
-    rewind_link(play);
-    for (size_t i = 0; i < play->next_step; i++)
-        merge_change(&play->link, &play->spec->scenario->steps[i].link);
+    retrace_link(play);
     if (changes_link(&play->link))
         route_set_link(route, &play->link);
     route_spec_unref(old);
@@ -243,7 +318,12 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     const struct scenario *wanted =
         change == ROUTE_STOPPING ? NULL : route_spec_of(route)->scenario;
     struct play *play = find_play(playback, route_id(route));
+    struct saved kept;
 
+    if (envelope_is_check(control_envelope(playback->control)))
+        return;
+    if (!wanted && change == ROUTE_STARTED && find_kept(playback, route, &kept))
+        route_set_link(route, NULL);
     if (play && scenario_equal(play->spec->scenario, wanted)) {
         play_carry_over(play, route);
         return;
@@ -271,6 +351,33 @@ static void on_event(struct watcher *watcher, const struct relay_event *event)
     on_timer(-1, 0, play);
 }
 
+static void on_resumed(struct watcher *watcher)
+{
+    CONTAINER_OF(watcher, struct playback, watcher)->kept = (struct reader){ 0 };
+}
+
+/* A play is restored only when its route starts, so until then their record stays whole. */
+static void playback_keep(struct control *control, void *state, struct saved *saved)
+{
+    struct playback *playback = state;
+
+    (void)control;
+    if (saved->restoring) {
+        saved_view(saved, 1, &playback->kept, SIZE_MAX);
+        return;
+    }
+    if (!saved_enter(saved, 1, true))
+        return;
+    LIST_EACH_OF (struct play, play, &playback->plays, node) {
+        if (!saved_enter(saved, 1, true))
+            break;
+        saved_unsigned(saved, 1, play->route_id, UINT64_MAX);
+        play_keep(play, saved);
+        saved_leave(saved);
+    }
+    saved_leave(saved);
+}
+
 static bool playback_open(struct control *control, void **state, struct error *err)
 {
     struct playback *playback = calloc(1, sizeof *playback);
@@ -280,6 +387,7 @@ static bool playback_open(struct control *control, void **state, struct error *e
     playback->control = control;
     playback->watcher.route = on_route;
     playback->watcher.event = on_event;
+    playback->watcher.resumed = on_resumed;
     list_init(&playback->plays);
     control_watch(control, &playback->watcher);
     *state = playback;
@@ -296,4 +404,6 @@ static void playback_close(struct control *control, void *state)
     free(playback);
 }
 
-const struct service scenario_service = { .open = playback_open, .close = playback_close };
+const struct service scenario_service = {
+    .open = playback_open, .close = playback_close, .keep = playback_keep, .part = PART_SCENARIOS
+};

@@ -87,3 +87,12 @@ void coverage_end(struct coverage *coverage, const struct route_spec *route, siz
                  FIELD_TEXT("hint", "the scenario ended before it"),
                  FIELD_COUNT("steps_left", count - played));
 }
+
+void coverage_keep(struct coverage *coverage, size_t step_count, struct saved *saved)
+{
+    SAVED_UNSIGNED(saved, 1, coverage->packets);
+    SAVED_UP_TO(saved, 2, coverage->in_force[UP], step_count);
+    SAVED_UP_TO(saved, 3, coverage->in_force[DOWN], step_count);
+    for (size_t step = 1; step <= step_count; step++)
+        SAVED_BOOL(saved, 4, coverage->settled[step]);
+}

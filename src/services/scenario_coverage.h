@@ -1,6 +1,7 @@
 /* Which steps of a scenario a packet has met. A test that misses one passes for no reason. */
 #pragma once
 
+#include "base/saved.h"
 #include "model/route_spec.h"
 
 struct coverage;
@@ -16,3 +17,4 @@ void coverage_step(struct coverage *coverage, const struct route_spec *route, si
 void coverage_rewind(struct coverage *coverage);
 /* Warns of the steps that it has not warned of yet. `played` is how many took effect. */
 void coverage_end(struct coverage *coverage, const struct route_spec *route, size_t played);
+void coverage_keep(struct coverage *coverage, size_t step_count, struct saved *saved);

@@ -20,6 +20,7 @@ struct folder {
     int lock; /* The folder itself, or -1 until it is ours. */
     /* Another instance has had it, so what was read from it may be out of date. */
     bool shut_out;
+    bool on_loan;
     char path[];
 };
 
@@ -59,11 +60,10 @@ static bool own_folder(struct folder *folder, struct error *err)
     return take_lock(folder, err);
 }
 
-struct folder *folder_open(const char *path, bool lazy, struct error *err)
+static struct folder *new_folder(const char *path, struct error *err)
 {
     size_t len = strlen(path);
     struct folder *folder;
-    struct error why;
 
     if (len == 0 || len > PATH_ROOM) {
         error_set(err, "\"%.100s\" cannot be a state folder (use a path of 1 to %d bytes)", path,
@@ -74,11 +74,53 @@ struct folder *folder_open(const char *path, bool lazy, struct error *err)
     if (!folder)
         return NULL;
     folder->lock = -1;
-    folder->shut_out = false;
     memcpy(folder->path, path, len + 1);
+    return folder;
+}
+
+struct folder *folder_open(const char *path, bool lazy, struct error *err)
+{
+    struct folder *folder = new_folder(path, err);
+    struct error why;
+
+    if (!folder)
+        return NULL;
     if (lazy && access(path, F_OK) == 0 && !take_lock(folder, &why))
         log_warn("nothing can be stored", FIELD_TEXT("error", why.text));
     if (lazy || own_folder(folder, err))
+        return folder;
+    folder_close(folder);
+    return NULL;
+}
+
+bool folder_is_owned(const struct folder *folder)
+{
+    return folder && folder->lock >= 0;
+}
+
+void folder_save(const struct folder *folder, struct saved *saved)
+{
+    struct stat info = { 0 };
+
+    fstat(folder->lock, &info);
+    saved_unsigned(saved, 1, info.st_dev, UINT64_MAX);
+    saved_unsigned(saved, 2, info.st_ino, UINT64_MAX);
+    saved_descriptor(saved, 3, folder->lock);
+}
+
+struct folder *folder_inherit(const char *path, bool on_loan, struct saved *saved)
+{
+    struct folder *folder;
+    struct error ignored;
+    struct stat info;
+
+    if (stat(path, &info) != 0 || saved_unsigned(saved, 1, 0, UINT64_MAX) != info.st_dev ||
+        saved_unsigned(saved, 2, 0, UINT64_MAX) != info.st_ino ||
+        !(folder = new_folder(path, &ignored)))
+        return NULL;
+    folder->on_loan = on_loan;
+    folder->lock = saved_descriptor(saved, 3, -1);
+    if (folder->lock >= 0 || on_loan)
         return folder;
     folder_close(folder);
     return NULL;
@@ -138,8 +180,9 @@ bool folder_read(const struct folder *folder, const char *name, char **text, siz
 bool folder_write(struct folder *folder, const char *name, const void *data, size_t len,
                   struct error *err)
 {
-    return !folder || (own_folder(folder, err) &&
-                       file_replace(folder_path(folder, name).text, data, len, err));
+    return !folder || folder->on_loan ||
+           (own_folder(folder, err) &&
+            file_replace(folder_path(folder, name).text, data, len, err));
 }
 
 void folder_text_reserve(struct writer *text, size_t more)
@@ -167,7 +210,7 @@ bool folder_write_text(struct folder *folder, const char *name, struct writer *t
 
 bool folder_remove(struct folder *folder, const char *name, struct error *err)
 {
-    return is_missing(folder, name) ||
+    return is_missing(folder, name) || folder->on_loan ||
            (own_folder(folder, err) && file_remove(folder_path(folder, name).text, err));
 }
 
@@ -190,6 +233,8 @@ static bool set_aside(struct folder *folder, const char *name, const struct erro
     struct path path = folder_path(folder, name);
     struct path old;
 
+    if (folder->on_loan)
+        return true;
     if (!own_folder(folder, err) || !name_old_copy(&path, &old, err))
         return false;
     if (rename(path.text, old.text) != 0 || fsync(folder->lock) != 0)
@@ -256,6 +301,8 @@ bool folder_keep_original(struct folder *folder, const char *name, const struct 
     size_t len;
     bool ok;
 
+    if (folder->on_loan)
+        return true;
     for (size_t i = 0; i < MIN(bad->count, BAD_ENTRIES_NAMED); i++)
         log_warn("bad entry skipped", FIELD_TEXT("file", path.text),
                  FIELD_TEXT("why", bad->why[i].text));

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/writer.h"
+#include "base/saved.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -20,6 +20,15 @@ struct path {
 
 /* Makes the folder and locks it. With `lazy`, failing to matters only at the first write. */
 struct folder *folder_open(const char *path, bool lazy, struct error *err);
+/* False if it is NULL, or has never been made or locked. */
+bool folder_is_owned(const struct folder *folder);
+/* Saves an owned folder's lock, for folder_inherit(). */
+void folder_save(const struct folder *folder, struct saved *saved);
+/*
+ * The folder at `path`, if that is the saved one and its lock is still held; otherwise NULL. With
+ * `on_loan` the lock stays with the midlane that has it, and writes succeed unwritten.
+ */
+struct folder *folder_inherit(const char *path, bool on_loan, struct saved *saved);
 void folder_close(struct folder *folder);
 /* Whether a first write could make the folder and a file in it. Makes neither. */
 bool folder_check_writable(const struct folder *folder, struct error *err);

@@ -7,19 +7,15 @@
 
 #define DAY_S INT64_C(86400)
 
-bool history_keeper_open(struct history_keeper *keeper, struct folder *folder, uint32_t days,
-                         const char *instance, struct error *err)
+bool history_keeper_open(struct history_keeper *keeper, uint32_t days, const char *instance,
+                         struct error *err)
 {
     if (days == 0)
         return true;
     keeper->is_on = true;
     keeper->instance = instance ? instance : "";
     keeper->next_id = random_u64() >> 1;
-    if (!history_init(&keeper->history, days * DAY_S * MS_PER_S))
-        return error_no_memory(err);
-    if (folder)
-        keeper->journal = journal_open(folder, &history_files, &keeper->history, true, err);
-    return !folder || keeper->journal;
+    return history_init(&keeper->history, days * DAY_S * MS_PER_S) || error_no_memory(err);
 }
 
 void history_keeper_close(struct history_keeper *keeper)

@@ -13,9 +13,9 @@ struct history_keeper {
     uint64_t scrub_ns;
 };
 
-/* Borrows `folder`, which may be NULL, and `instance`. Close it even on failure. */
-bool history_keeper_open(struct history_keeper *keeper, struct folder *folder, uint32_t days,
-                         const char *instance, struct error *err);
+/* In memory, until it is given a journal. Borrows `instance`. Close it even on failure. */
+bool history_keeper_open(struct history_keeper *keeper, uint32_t days, const char *instance,
+                         struct error *err);
 void history_keeper_close(struct history_keeper *keeper);
 
 /* Sets the entry's place and instance, and never waits for the disk. NULL if it is not kept. */

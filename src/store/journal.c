@@ -229,6 +229,41 @@ fail:
     return NULL;
 }
 
+static void keep(struct journal *journal, struct saved *saved)
+{
+    journal->fd = saved_descriptor(saved, 1, journal->fd);
+    SAVED_UP_TO(saved, 2, journal->len, INT32_MAX);
+    SAVED_UP_TO(saved, 3, journal->snapshot_len, INT32_MAX);
+    SAVED_BOOL(saved, 4, journal->unfolded);
+    SAVED_BOOL(saved, 5, journal->unsynced);
+    SAVED_BOOL(saved, 6, journal->behind);
+    SAVED_BOOL(saved, 7, journal->stale);
+    saved_leave(saved);
+}
+
+void journal_save(struct journal *journal, struct saved *saved, uint32_t number)
+{
+    if (journal && saved_enter(saved, number, true))
+        keep(journal, saved);
+}
+
+struct journal *journal_resume(struct folder *folder, const struct journal_format *format,
+                               void *table, struct saved *saved, uint32_t number)
+{
+    struct journal kept = { .folder = folder, .format = format, .table = table, .fd = -1 };
+    struct journal *journal;
+
+    if (!saved_enter(saved, number, true))
+        return NULL;
+    keep(&kept, saved);
+    journal = malloc(sizeof *journal);
+    if (journal)
+        *journal = kept;
+    else
+        fd_close(&kept.fd);
+    return journal;
+}
+
 void journal_close(struct journal *journal)
 {
     struct error err;

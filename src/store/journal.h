@@ -30,6 +30,11 @@ struct journal;
 /* Loads the table. With `lazy` it writes nothing until there is a change. Borrows all three. */
 struct journal *journal_open(struct folder *folder, const struct journal_format *format,
                              void *table, bool lazy, struct error *err);
+/* For journal_resume(). NULL saves nothing. */
+void journal_save(struct journal *journal, struct saved *saved, uint32_t number);
+/* Goes on where another process left off, for a table that is restored and not loaded. Or NULL. */
+struct journal *journal_resume(struct folder *folder, const struct journal_format *format,
+                               void *table, struct saved *saved, uint32_t number);
 /* Folds the journal into the snapshot, if the disk allows. */
 void journal_close(struct journal *journal);
 

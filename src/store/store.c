@@ -3,99 +3,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "games/game.h"
 #include "store/ban_file.h"
 #include "store/fields.h"
-#include "store/history_keeper.h"
-#include "store/ledger_files.h"
-#include "store/nats/replica.h"
+#include "store/state.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-struct store {
-    struct store_hooks hooks; /* Unset while it loads. */
-    struct sanctions *sanctions;
-    struct names *names;
-    struct ledger ledger;
-    struct list ban_files;
-    struct folder *folder;
-    struct journal *journal;
-    struct history_keeper keeper;
-    struct replica *replica;
-    bool records_inputs;
-};
-
-static bool open_parts(struct store *store, const struct store_settings *settings,
-                       struct error *err)
-{
-    list_init(&store->ban_files);
-    if (!HAS_NATS && settings->nats_url)
-        return error_set(err, NO_NATS_TEXT);
-    store->sanctions = sanctions_new();
-    store->names = names_new(games_name_rule());
-    if (!store->sanctions || !store->names ||
-        !ledger_init(&store->ledger, store->sanctions, &store->hooks))
-        return error_no_memory(err);
-    if (settings->state_dir) {
-        store->folder = folder_open(settings->state_dir, settings->state_dir_lazy, err);
-        if (store->folder)
-            store->journal = journal_open(store->folder, &ledger_files, &store->ledger,
-                                          settings->state_dir_lazy, err);
-        if (!store->journal)
-            return false;
-    }
-    if (!history_keeper_open(&store->keeper, store->folder, settings->history_days,
-                             settings->instance, err))
-        return false;
-    if (HAS_NATS && settings->nats_url) {
-        store->replica = replica_new(settings, &store->ledger, store->journal, store->names,
-                                     &store->keeper, err);
-        store->records_inputs = settings->record_inputs;
-        return store->replica != NULL;
-    }
-    return true;
-}
-
-struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
-                        struct error *err)
-{
-    struct store *store = calloc_or_error(sizeof *store, err);
-
-    if (!store)
-        return NULL;
-    if (!open_parts(store, settings, err)) {
-        store_free(store);
-        return NULL;
-    }
-    store->hooks = *hooks;
-    return store;
-}
-
-void store_stop(struct store *store)
-{
-    store->hooks = (struct store_hooks){ 0 };
-    if (HAS_NATS && store->replica)
-        replica_stop(store->replica);
-}
-
-void store_free(struct store *store)
-{
-    if (!store)
-        return;
-    store_stop(store);
-    if (HAS_NATS && store->replica)
-        replica_free(store->replica);
-    journal_close(store->journal);
-    history_keeper_close(&store->keeper);
-    folder_close(store->folder);
-    LIST_EACH_OF (struct ban_file, file, &store->ban_files, node)
-        free(file);
-    ledger_fini(&store->ledger);
-    sanctions_free(store->sanctions);
-    names_free(store->names);
-    free(store);
-}
 
 struct sanctions *store_sanctions(struct store *store)
 {

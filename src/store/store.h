@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/envelope.h"
 #include "model/command.h"
 #include "model/input.h"
 #include "model/notice.h"
@@ -32,7 +32,8 @@ struct store_settings {
     const char *nats_url;  /* NULL for none. */
     const char *instance;
     bool record_inputs;
-    uint32_t history_days; /* 0 keeps no history. */
+    uint32_t history_days;     /* 0 keeps no history. */
+    struct envelope *envelope; /* To restore from, or NULL. Needed only during store_new(). */
 };
 
 enum sanction_change { SANCTION_MADE, SANCTION_LIFTED, SANCTION_EXPIRED };
@@ -65,13 +66,20 @@ struct store_state {
 
 /*
  * Waits up to two seconds for NATS to answer, and then for what it holds. NATS being down is no
- * failure; a state file that cannot be read is.
+ * failure; a state file that cannot be read is. With an envelope it does not wait for NATS.
  */
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err);
 /* Sends what is left, so that store_read_state() has the final counts. Nothing changes after it. */
 void store_stop(struct store *store);
 void store_free(struct store *store);
+
+/* Before saving: recorded inputs stay in their queue, and so are saved and not half sent. */
+void store_hold(struct store *store, bool held);
+/* Whether NATS has taken all that was on its way there. */
+bool store_is_settled(struct store *store);
+/* For PART_STORE, with the workers parked. */
+void store_save(struct store *store, struct saved *saved);
 
 struct sanctions *store_sanctions(struct store *store);
 struct names *store_names(struct store *store);

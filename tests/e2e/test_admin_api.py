@@ -70,6 +70,7 @@ def test_every_call_answers_as_described(midlane, ddnet, teeworlds):
     carol = teeworlds.player(other, "carol", source="127.1.0.3")
     admin.post(f"/v1/sessions/{admin.session(carol)['id']}/rebind", {})
     admin.delete("/v1/routes/other")
+    admin.post("/v1/upgrade")
     assert admin.succeeded == set(operations())
 
 

@@ -71,6 +71,7 @@ static const struct subcommand subcommands[] = {
       FLAG(ROUTE) | FLAG(SESSION) | FLAG(ONLY) | FLAG(HIDE), ctl_events,
       "Print what happens, until Ctrl-C" },
     { "reload", "", 0, 0, 0, ctl_reload, "Read the config file again" },
+    { "upgrade", "", 0, 0, 0, ctl_upgrade, "Run the program now installed, keeping every player" },
     { "stats", "[--route NAME]", 0, 0, FLAG(ROUTE), ctl_stats, "Counts, drops and added delay" },
     { "metrics", "", 0, 0, 0, ctl_metrics, "Print the Prometheus metrics" },
     { "rules", "", 0, 0, 0, ctl_rules, "List the rules, and how often each has matched" },

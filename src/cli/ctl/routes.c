@@ -182,3 +182,15 @@ bool ctl_reload(struct ctl *ctl)
             ctl_say("%s changes only with a restart", json_string_value(json_array_get(keys, i)));
     return true;
 }
+
+bool ctl_upgrade(struct ctl *ctl)
+{
+    ctl_path(ctl, "/v1/upgrade", NULL);
+    if (!ctl_call(ctl, "POST", NULL))
+        return error_prefix(&ctl->err, "upgrade failed: ");
+    if (!ctl_printed_json(ctl))
+        ctl_say("upgraded from %s to %s, with a pause of %.1f ms",
+                ctl_text(ctl->answer.json, "from"), ctl_text(ctl->answer.json, "to"),
+                json_number_value(ctl_member(ctl->answer.json, "pause_ms")));
+    return true;
+}

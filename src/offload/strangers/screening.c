@@ -67,7 +67,6 @@ void screening_free(struct screening *screening)
 {
     if (!screening)
         return;
-    relay_use_screen(screening->relay, NULL);
     free_released(screening);
     ban_copy_fini(&screening->bans);
     doors_fini(&screening->doors);

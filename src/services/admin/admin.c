@@ -6,6 +6,7 @@
 #include "control/routes.h"
 #include "services/admin/bans.h"
 #include "services/admin/events.h"
+#include "services/admin/upgrade.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -69,6 +70,7 @@ static void close_admin(struct control *control, void *state)
     (void)control;
     events_close(admin);
     admin_drop_upload(admin);
+    admin_drop_kept(admin);
     loop_drop(&admin->retry);
     http_server_free(admin->server);
     free(admin);
@@ -84,6 +86,7 @@ static bool open_admin(struct control *control, void **state, struct error *err)
     if (!admin)
         return error_no_memory(err);
     admin->control = control;
+    admin->upgrade_socket = -1;
     admin->address = control_config(control)->admin.addr;
     admin->started_ns = clock_now_ns();
     admin->started_ms = clock_unix_ms();
@@ -153,6 +156,10 @@ static bool start_admin(struct control *control, void *state, struct error *err)
 {
     struct admin *admin = state;
 
+    if (!admin_start_kept_routes(admin, err))
+        return false;
+    if (envelope_is_check(control_envelope(control)))
+        return true;
     if (admin->server) {
         start_serving(admin);
         return true;
@@ -164,4 +171,5 @@ static bool start_admin(struct control *control, void *state, struct error *err)
     return true;
 }
 
-const struct service admin_service = { open_admin, start_admin, close_admin };
+const struct service admin_service = { open_admin, start_admin, close_admin,
+                                       admin_keep, PART_ADMIN,  .starts_routes = true };

@@ -12,7 +12,7 @@
 /* What the relay does not know about a running route. */
 struct route_note {
     uint64_t id;
-    bool made_here;
+    json_t *request; /* That made it, if it was made here. */
     enum health announced;
 };
 
@@ -38,6 +38,11 @@ struct admin {
     uint64_t messages_lost;
 
     struct upload *upload; /* The list of bans that is arriving in parts, or NULL. */
+
+    struct http_call *upgrade_call; /* Waits for the result, or NULL. */
+    int upgrade_socket;             /* Of that call, in the new program; or -1. */
+    json_t *kept_routes;            /* Restored requests, until their routes have started. */
+    struct change_result kept_result;
 
     size_t note_count;
     struct route_note notes[ROUTES_MAX];

@@ -10,6 +10,7 @@
 #include "services/admin/routes.h"
 #include "services/admin/sanctions.h"
 #include "services/admin/sessions.h"
+#include "services/admin/upgrade.h"
 #include "services/dashboard/files.h"
 
 #include <string.h>
@@ -37,6 +38,7 @@ static const struct http_route own_calls[] = {
     { "GET", "/v1/players", admin_find_players },
     { "GET", "/v1/events", admin_stream_events },
     { "POST", "/v1/reload", admin_reload },
+    { "POST", "/v1/upgrade", admin_upgrade },
     { "GET", "/", dashboard_serve, ACCESS_PUBLIC },
     { "GET", "/{file}", dashboard_serve, ACCESS_PUBLIC },
 };

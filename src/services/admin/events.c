@@ -7,6 +7,7 @@
 #include "services/admin/lookup.h"
 #include "services/admin/sanctions.h"
 #include "services/admin/session_tap.h"
+#include "services/admin/upgrade.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -176,11 +177,18 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     struct admin *admin = CONTAINER_OF(watcher, struct admin, watcher);
     struct route_note *note = admin_note(admin, route_id(route));
 
-    if (change == ROUTE_STARTED && admin->note_count < ROUTES_MAX)
+    if (change == ROUTE_STARTED && admin->note_count < ROUTES_MAX) {
         admin->notes[admin->note_count++] = (struct route_note){ .id = route_id(route) };
-    else if (change == ROUTE_STOPPING && note)
+    } else if (change == ROUTE_STOPPING && note) {
+        json_decref(note->request);
         *note = admin->notes[--admin->note_count];
+    }
     tell_of_route(admin, route, names[change]);
+}
+
+static void on_upgrade(struct watcher *watcher, const struct upgrade_result *result)
+{
+    admin_tell_of_upgrade(CONTAINER_OF(watcher, struct admin, watcher), result);
 }
 
 static void on_messages_skipped(void *arg, uint64_t count)
@@ -318,8 +326,9 @@ static void on_tick(LOOP_ARG)
 void events_open(struct admin *admin)
 {
     list_init(&admin->streams);
-    admin->watcher =
-        (struct watcher){ .event = on_event, .sanction = on_sanction, .route = on_route };
+    admin->watcher = (struct watcher){
+        .event = on_event, .sanction = on_sanction, .route = on_route, .upgrade = on_upgrade
+    };
     control_watch(admin->control, &admin->watcher);
     admin->ticker = event_new(control_base(admin->control), -1, EV_PERSIST, on_tick, admin);
     event_add(admin->ticker, &(struct timeval){ .tv_sec = 1 });

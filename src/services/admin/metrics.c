@@ -314,12 +314,19 @@ static void add_history(struct scrape *scrape, struct store *store)
 
 static void add_process(struct scrape *scrape, struct admin *admin)
 {
+    const struct upgrader *upgrader = control_upgrader(admin->control);
     struct relay *relay = control_relay(admin->control);
 
     describe(scrape, "build_info", "Always 1.");
     reply_printf(&scrape->reply, "midlane_build_info{version=\"%s\"} 1\n", MIDLANE_VERSION);
     add_single(scrape, "start_time_seconds", (uint64_t)(admin->started_ms / MS_PER_S),
                "When midlane started, in Unix time.");
+    add_single(scrape, "upgrades_total", upgrader->done, "Times that the program was replaced.");
+    add_single(scrape, "upgrades_failed_total", upgrader->failed,
+               "Upgrades after which the old program went on.");
+    describe(scrape, "upgrade_pause_seconds", "How long the last upgrade held the datagrams up.");
+    reply_printf(&scrape->reply, "midlane_upgrade_pause_seconds %.6f\n",
+                 (double)upgrader->last_pause_ns / NS_PER_S);
     add_single(scrape, "log_lines_dropped_total", log_dropped(),
                "Log lines that stderr did not take in time.");
     add_single(scrape, "event_streams", admin->stream_count, "Readers of /v1/events.");

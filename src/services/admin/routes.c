@@ -27,7 +27,7 @@ static enum origin origin_of(struct admin *admin, const struct route *route)
 
     if (control_route_is_configured(admin->control, route))
         return ORIGIN_CONFIG;
-    return note && note->made_here ? ORIGIN_API : ORIGIN_CONTROL;
+    return note && note->request ? ORIGIN_API : ORIGIN_CONTROL;
 }
 
 static json_t *abilities_json(unsigned abilities)
@@ -155,7 +155,7 @@ static void on_added(void *call, const struct change_result *result)
     }
     note = admin_note(http_arg(call), route_id(route));
     if (note)
-        note->made_here = true;
+        note->request = json_incref(http_parsed_body(call));
     snprintf(location, sizeof location, "/v1/routes/%s", route_spec_of(route)->name);
     http_set_header(call, "Location", location);
     http_reply(call, 201, route_json(http_arg(call), route));

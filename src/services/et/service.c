@@ -158,4 +158,31 @@ static void close_service(struct control *control, void *state)
     free(et);
 }
 
-const struct service et_service = { open_service, start_service, close_service };
+/* The servers themselves are in servers.json. */
+static void keep_service(struct control *control, void *state, struct saved *saved)
+{
+    struct et_registry *registry = &((struct et_control *)state)->api.registry;
+    const struct endpoint *wanted = &control_config(control)->defaults->listen;
+    struct et_listen listen = registry->listen;
+
+    /* So that its name is not looked up in the pause. */
+    if (saved_enter(saved, 1, listen.known)) {
+        saved_text(saved, 1, listen.name.host, sizeof listen.name.host);
+        saved_bytes(saved, 2, listen.ip.bytes, sizeof listen.ip.bytes);
+        saved_leave(saved);
+        if (saved->restoring && strcmp(listen.name.host, wanted->host) == 0)
+            registry->listen = (struct et_listen){ *wanted, .known = true, .ip = listen.ip };
+    }
+    for (size_t i = 0; saved_enter(saved, 2, i < registry->servers.count); i++) {
+        uint64_t port = saved->restoring ? 0 : registry->servers.items[i].port;
+        struct et_server *server = et_servers_by_port(
+            &registry->servers, (uint16_t)saved_unsigned(saved, 1, port, UINT16_MAX));
+
+        if (server)
+            SAVED_BOOL(saved, 2, server->alive);
+        saved_leave(saved);
+    }
+}
+
+const struct service et_service = { open_service, start_service, close_service,
+                                    keep_service, PART_ET,       .starts_routes = true };

@@ -133,4 +133,21 @@ static void picture_close(struct control *control, void *state)
     picture_free(picture);
 }
 
-const struct service picture_service = { picture_open, picture_start, picture_close };
+static void picture_keep(struct control *control, void *state, struct saved *saved)
+{
+    struct picture *picture = state;
+
+    (void)control;
+    report_file_save(&picture->file, saved, 1);
+    picture->started_ms = saved_signed(saved, 2, picture->started_ms, 0, INT64_MAX);
+    SAVED_UP_TO(saved, 3, picture->started_ns, clock_now_ns());
+    saved_json(saved, 4, &picture->steps);
+    SAVED_UNSIGNED(saved, 5, picture->steps_played);
+    if (saved_enter(saved, 6, true)) {
+        timeline_keep(picture->timeline, saved);
+        saved_leave(saved);
+    }
+}
+
+const struct service picture_service = { picture_open, picture_start, picture_close, picture_keep,
+                                         PART_PICTURE };

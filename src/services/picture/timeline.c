@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "netem/trace.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -157,4 +158,43 @@ json_t *timeline_json(const struct timeline *timeline)
     }
     return json_pack("{s:f, s:o}", "slice_s", (double)timeline->slice_ns / NS_PER_S, "clients",
                      clients);
+}
+
+/* A measure's place in the enum is its number, so a new one goes last. */
+static void keep_slice(double slice[MEASURES], struct saved *saved)
+{
+    for (uint32_t measure = 0; measure < MEASURES; measure++) {
+        uint64_t bits;
+
+        memcpy(&bits, &slice[measure], sizeof bits);
+        if (bits || saved->restoring)
+            SAVED_UNSIGNED(saved, measure + 1, bits);
+        memcpy(&slice[measure], &bits, sizeof bits);
+        if (!isfinite(slice[measure]))
+            slice[measure] = 0;
+    }
+    saved_leave(saved);
+}
+
+static void keep_client(struct client *client, struct saved *saved)
+{
+    SAVED_UNSIGNED(saved, 1, client->route_id);
+    saved_addr(saved, 2, &client->addr);
+    saved_text(saved, 3, client->route, sizeof client->route);
+    saved_text(saved, 4, client->link, sizeof client->link);
+    for (uint32_t d = 0; d < DIRECTIONS; d++)
+        for (size_t i = 0; i < TIMELINE_SLICES && saved_enter(saved, 5 + d, true); i++)
+            keep_slice(client->slices[d][i], saved);
+    saved_leave(saved);
+}
+
+void timeline_keep(struct timeline *timeline, struct saved *saved)
+{
+    size_t count = 0;
+
+    SAVED_UP_TO(saved, 1, timeline->slice_ns, INT64_MAX / TIMELINE_SLICES / 2);
+    timeline->slice_ns = MAX(timeline->slice_ns, FIRST_SLICE_NS);
+    while (count < ARRAY_LEN(timeline->clients) && saved_enter(saved, 2, count < timeline->count))
+        keep_client(&timeline->clients[count++], saved);
+    timeline->count = count;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/saved.h"
 #include "model/tap.h"
 
 #include <jansson.h>
@@ -21,3 +22,4 @@ void timeline_free(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, const struct tap_report *report, uint64_t at_ns);
 /* An object with `slice_s` and `clients`, as report.js describes them. */
 json_t *timeline_json(const struct timeline *timeline);
+void timeline_keep(struct timeline *timeline, struct saved *saved);

@@ -69,8 +69,10 @@ struct bus {
     struct queue *inputs; /* Of struct player_input. */
     _Atomic uint64_t inputs_recorded;
     _Atomic uint64_t inputs_unconfirmed; /* Sent, but perhaps never stored. */
-    int64_t history_keep_ms;             /* 0 without a history. */
-    struct queue *history;               /* Of struct history_entry, to be written. */
+    atomic_bool holds_inputs;
+    atomic_bool sends_inputs; /* Set before `holds_inputs` is looked at. */
+    int64_t history_keep_ms;  /* 0 without a history. */
+    struct queue *history;    /* Of struct history_entry, to be written. */
     /* Queues of struct bus_item. */
     struct queue *news;   /* From the bus thread, which waits while it is full. */
     struct queue *outbox; /* Emptied when the connection is lost. */

@@ -69,9 +69,11 @@ void recorder_serve(struct side_thread *side)
             side->has_tried = true;
             prepare_ns = clock_now_ns() + PREPARE_EVERY_NS;
         }
-        has_stream =
-            has_stream && side_thread_reported(side, send_batch(bus, connection, &why), &why);
-        if (!has_stream || queue_depth(bus->inputs) < BATCH_MAX)
+        bus->sends_inputs = true;
+        if (has_stream && !bus->holds_inputs)
+            has_stream = side_thread_reported(side, send_batch(bus, connection, &why), &why);
+        bus->sends_inputs = false;
+        if (!has_stream || bus->holds_inputs || queue_depth(bus->inputs) < BATCH_MAX)
             poll(NULL, 0, BATCH_EVERY_MS);
     }
     if (has_stream && side_thread_is_connected(side))

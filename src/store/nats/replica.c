@@ -247,9 +247,68 @@ static bool has_sent_all(const struct replica *replica)
             queue_depth(replica->bus->outbox) < NAMES_OUTBOX_MAX / 2);
 }
 
+static void keep_input(struct player_input *input, struct saved *saved)
+{
+    saved_addr(saved, 1, &input->client);
+    saved_addr(saved, 2, &input->server);
+    SAVED_INT32(saved, 3, input->acked);
+    SAVED_INT32(saved, 4, input->tick);
+    SAVED_UP_TO(saved, 5, input->count, INPUT_VALUES_MAX);
+    for (size_t i = 0; i < input->count; i++)
+        SAVED_INT32(saved, 6, input->values[i]);
+    saved_leave(saved);
+}
+
+static void keep_inputs(struct bus *bus, struct saved *saved)
+{
+    size_t left = saved->restoring ? SIZE_MAX : bus->holds_inputs ? queue_depth(bus->inputs) : 0;
+    struct player_input input = { 0 };
+
+    /* Saving turns the queue round once, and leaves it as it was. */
+    for (; left > 0 && (saved->restoring || queue_pop(bus->inputs, &input)); left--) {
+        if (saved_enter(saved, 10, true))
+            keep_input(&input, saved);
+        else if (saved->restoring)
+            break;
+        queue_push(bus->inputs, &input);
+    }
+}
+
+static void keep_counts(struct replica *replica, struct saved *saved)
+{
+    struct bus *bus = replica->bus;
+    uint64_t dropped = bus->inputs_unconfirmed + queue_refused(bus->inputs);
+    uint64_t recorded = saved_unsigned(saved, 2, bus->inputs_recorded, UINT64_MAX);
+
+    SAVED_UNSIGNED(saved, 3, dropped);
+    SAVED_UNSIGNED(saved, 4, replica->skipped);
+    if (saved->restoring) {
+        bus->inputs_recorded += recorded;
+        bus->inputs_unconfirmed += dropped;
+    }
+    keep_inputs(bus, saved);
+}
+
+void replica_save(struct replica *replica, struct saved *saved)
+{
+    saved_unsigned(saved, 1, replica->bus->self.run, UINT64_MAX);
+    keep_counts(replica, saved);
+}
+
+void replica_hold(struct replica *replica, bool held)
+{
+    replica->bus->holds_inputs = held;
+}
+
+bool replica_is_settled(const struct replica *replica)
+{
+    return !replica->connected ||
+           (queue_depth(replica->bus->outbox) == 0 && !replica->bus->sends_inputs);
+}
+
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
                             struct journal *journal, struct names *names,
-                            struct history_keeper *keeper, struct error *err)
+                            struct history_keeper *keeper, struct saved *saved, struct error *err)
 {
     struct bus_identity self = { .run = random_u64() | 1 };
     struct replica *replica = calloc_or_error(sizeof *replica, err);
@@ -257,6 +316,8 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
     if (!replica)
         return NULL;
     *replica = (struct replica){ .hooks = ledger->hooks, .names = names };
+    if (saved)
+        self.run = saved_unsigned(saved, 1, self.run, UINT64_MAX) | 1;
     text_copy(self.instance, sizeof self.instance, settings->instance);
     replica->bus =
         bus_start(settings->nats_url, &self, settings->record_inputs, keeper->history.keep_ms, err);
@@ -275,6 +336,11 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
                     .wake = wake,
                     .arg = replica->bus,
                 });
+    if (saved)
+        keep_counts(replica, saved);
+    /* The tables are restored, and players are waiting. */
+    if (settings->envelope)
+        return replica;
     poll_until(replica, has_first_answer, CONNECT_WITHIN_MS);
     poll_until(replica, has_finished_loading, LOAD_WITHIN_MS);
     return replica;

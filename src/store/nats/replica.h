@@ -12,10 +12,14 @@
 
 struct replica;
 
-/* Borrows all that it is given. `journal` may be NULL. */
+/* Borrows all that it is given. `journal` may be NULL, and so may what replica_save() saved. */
 struct replica *replica_new(const struct store_settings *settings, struct ledger *ledger,
                             struct journal *journal, struct names *names,
-                            struct history_keeper *keeper, struct error *err);
+                            struct history_keeper *keeper, struct saved *saved, struct error *err);
+/* As store_hold(), store_is_settled() and store_save(). */
+void replica_hold(struct replica *replica, bool held);
+bool replica_is_settled(const struct replica *replica);
+void replica_save(struct replica *replica, struct saved *saved);
 /* Gives the bus about a second to take what is still unsent. */
 void replica_stop(struct replica *replica);
 /* After replica_stop(). */

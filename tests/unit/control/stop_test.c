@@ -5,7 +5,7 @@
 static void every_queued_command_is_carried_out(void **state)
 {
     struct error err;
-    struct control *control = control_new(config_new(MODE_RELAY), &err);
+    struct control *control = control_new(config_new(MODE_RELAY), NULL, &err);
     struct relay_request request = { .command = { COMMAND_BAN, { .has_range = true } } };
     uint32_t queued = 0;
 
