@@ -58,7 +58,7 @@ static bool fits(const struct session *session)
     const struct shard *shard = session->shard;
     uint16_t port_index = (uint16_t)(session->view.peer.local.port - shard->view.listen.port);
 
-    return session->view.id != 0 &&
+    return shard->transport->keep_session && session->view.id != 0 &&
            (shard->spec->transport != TRANSPORT_SERVER || port_index < shard->spec->port_count) &&
            (session->findable ? !table_find(&shard->sessions, &session->view.peer)
                               : session->state == SESSION_ENDED);
@@ -66,7 +66,8 @@ static bool fits(const struct session *session)
 
 static void keep_socket(struct session *session, struct saved *saved)
 {
-    bool connected = session->shard->transport->keep_session(session, saved);
+    const struct transport *transport = session->shard->transport;
+    bool connected = transport->keep_session && transport->keep_session(session, saved);
 
     if (saved->restoring)
         session->connected = connected;
@@ -88,7 +89,7 @@ static void keep_protocol(struct session *session, struct saved *saved)
 static void keep_session(struct session *session, struct saved *saved)
 {
     keep_fields(session, saved);
-    if (saved->restoring && !(session->shard->transport->keep_session && fits(session)))
+    if (saved->restoring && !fits(session))
         saved_fail(saved, "session %llu does not fit its route",
                    (unsigned long long)session->view.id);
     if (saved->restoring)
@@ -140,7 +141,7 @@ static void keep_sessions(struct shard *shard, uint32_t number, struct saved *sa
 
 struct session *session_reopen(struct shard *shard, const struct session_origin *origin)
 {
-    struct session *session = shard->transport->keep_session ? lifecycle_new(shard) : NULL;
+    struct session *session = lifecycle_new(shard);
     const struct pool *pool;
     struct saved nothing;
 

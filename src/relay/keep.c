@@ -40,23 +40,13 @@ void relay_unpark(struct relay *relay)
     set_parked(relay, false);
 }
 
-static void keep_endpoint(struct endpoint *endpoint, uint32_t number, struct saved *saved)
-{
-    if (!saved_enter(saved, number, true))
-        return;
-    saved_text(saved, 1, endpoint->host, sizeof endpoint->host);
-    saved_addr(saved, 2, &endpoint->addr);
-    saved_text(saved, 3, endpoint->zone, sizeof endpoint->zone);
-    saved_leave(saved);
-}
-
 static void keep_head(struct saved_route *head, struct saved *saved)
 {
     saved_text(saved, 1, head->name, sizeof head->name);
     SAVED_UP_TO(saved, 2, head->id, INT64_MAX);
     saved_text(saved, 3, head->game, sizeof head->game);
     SAVED_UP_TO(saved, 4, head->transport, TRANSPORTS - 1);
-    keep_endpoint(&head->asked_listen, 5, saved);
+    saved_endpoint(saved, 5, &head->asked_listen);
     saved_addr(saved, 6, &head->listen);
     SAVED_UP_TO(saved, 7, head->port_count, PORT_RANGE_MAX);
     SAVED_BOOL(saved, 8, head->retires);
@@ -64,7 +54,7 @@ static void keep_head(struct saved_route *head, struct saved *saved)
     saved_text(saved, 10, head->waits_for.text, sizeof head->waits_for.text);
     SAVED_UP_TO(saved, 11, head->server_count, SERVERS_MAX);
     for (size_t i = 0; i < head->server_count; i++)
-        keep_endpoint(&head->asked_servers[i], 12, saved);
+        saved_endpoint(saved, 12, &head->asked_servers[i]);
     for (size_t i = 0; i < head->server_count; i++)
         saved_addr(saved, 13, &head->servers[i]);
     if (!head->name[0] || !head->port_count || !head->server_count)

@@ -64,6 +64,8 @@ static void wake(struct protocol_context *ctx)
 
 static bool obey(struct protocol_context *ctx, const struct order *order)
 {
+    if (order->kind == ORDER_CHECK_MUTE)
+        return false;
     say(ctx, DOWN, order->kind == ORDER_STOP ? "stopping" : "kicked");
     ctx->session->linger_ms = LINGER_MS;
     return true;
