@@ -112,11 +112,16 @@ static size_t encode(uint8_t out[VARINT_MAX], uint64_t value)
 
 static void write_number(struct saved *saved, uint32_t number, uint64_t value)
 {
-    uint8_t field[2 * VARINT_MAX];
+    uint8_t spare[2 * VARINT_MAX];
+    /* In place where it surely fits: an upgrade's pause writes dozens for each session. */
+    uint8_t *field =
+        writer_left(&saved->out) >= sizeof spare ? saved->out.data + saved->out.len : spare;
     size_t len = encode(field, 2 * (uint64_t)number);
 
     len += encode(field + len, value);
-    if (make_room(saved, len))
+    if (field != spare)
+        saved->out.len += len;
+    else if (make_room(saved, len))
         writer_bytes(&saved->out, field, len);
 }
 
@@ -136,13 +141,17 @@ static bool write_bytes(struct saved *saved, uint32_t number, const void *bytes,
 
 static bool read_varint(struct reader *r, uint64_t *out)
 {
-    uint8_t byte;
+    struct reader ahead = *r;
+    const uint8_t *bytes;
+    size_t most = reader_rest(&ahead, &bytes);
+    uint64_t value = 0;
 
-    *out = 0;
-    for (unsigned shift = 0; shift < 64 && reader_u8(r, &byte); shift += 7) {
-        *out |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
+    for (size_t i = 0; i < MIN(most, VARINT_MAX); i++) {
+        value |= (uint64_t)(bytes[i] & 0x7f) << 7 * i;
+        if (bytes[i] < 0x80) {
+            *out = value;
+            return reader_skip(r, i + 1);
+        }
     }
     return false;
 }
