@@ -11,7 +11,7 @@
 
 /* Writing in slices shows async_writer_free() whether a slow reader is still reading. */
 enum { SLICE_BYTES = 16384, GATHER_NS = 2000000 };
-enum { FLUSH_WITHIN_NS = 250000000, FLUSH_POLL_NS = 100000 };
+enum { FLUSH_WITHIN_NS = 1000000000, FLUSH_POLL_NS = 100000 };
 
 struct async_writer {
     int fd;

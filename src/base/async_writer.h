@@ -19,7 +19,7 @@ int async_writer_free(struct async_writer *async_writer);
 /* For a caller that must not wait: after the last write, ask until true, and only then free it. */
 bool async_writer_wind_down(struct async_writer *async_writer);
 
-/* Waits a quarter of a second at most for the descriptor to take what has been written so far. */
+/* Waits a second at most for the descriptor to take what has been written so far. */
 bool async_writer_flush(struct async_writer *async_writer);
 
 /* Takes all of it, or drops all of it and returns false. Never waits for the descriptor. */

@@ -59,10 +59,9 @@ void log_stop(void)
     logger.async_writer = NULL;
 }
 
-void log_flush(void)
+bool log_flush(void)
 {
-    if (logger.async_writer)
-        async_writer_flush(logger.async_writer);
+    return !logger.async_writer || async_writer_flush(logger.async_writer);
 }
 
 void log_set_level(enum log_level level)

@@ -51,7 +51,7 @@ struct log_field {
 bool log_start(const struct log_settings *settings, struct error *err);
 void log_stop(void);
 /* As async_writer_flush(). */
-void log_flush(void);
+bool log_flush(void);
 void log_set_level(enum log_level level);
 /* Hands the lines to this in place of stderr, until it is NULL. Only while no other thread runs. */
 void log_divert(void (*sink)(const char *message, const struct log_field *fields));

@@ -17,7 +17,7 @@
 
 enum {
     /* How long an upgrade waits for the first bytes of a caller that has connected. */
-    SILENCE_MS = 250,
+    SILENCE_MS = 1000,
     TEND_INTERVAL_US = 100 * 1000,
     /* Beyond a whole request: what one read may bring of the next. */
     INPUT_SLACK = 32 * 1024,

@@ -103,7 +103,9 @@ static void keep_live(struct control *control, void *state, struct saved *saved)
     SAVED_UNSIGNED(saved, 1, live->last_session_id);
     if (saved->restoring)
         live->last_restored_id = live->last_session_id;
-    async_writer_flush(live->async_writer);
+    /* Players do not wait for a reader that is known to be behind. */
+    if (!live->warned)
+        async_writer_flush(live->async_writer);
 }
 
 const struct service inspect_service = {

@@ -229,7 +229,8 @@ static bool play_keep(struct play *play, struct saved *saved)
     if (saved_unsigned(saved, 2, digest, UINT64_MAX) != digest)
         return false;
     has_new_link = saved_unsigned(saved, 3, own_link, UINT64_MAX) != own_link;
-    SAVED_UP_TO(saved, 4, play->round_start_ns, clock_now_ns());
+    SAVED_UNSIGNED(saved, 4, play->round_start_ns);
+    play->round_start_ns = MIN(play->round_start_ns, clock_now_ns());
     SAVED_UP_TO(saved, 5, play->next_step, scenario->count);
     SAVED_BOOL(saved, 6, play->repeated);
     SAVED_BOOL(saved, 7, play->waiting);

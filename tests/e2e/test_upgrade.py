@@ -80,7 +80,7 @@ def test_no_call_to_the_api_fails_meanwhile(admin):
 
 
 @pytest.mark.parametrize("way", ["absolute", "relative", "PATH"])
-def test_it_runs_the_file_now_at_the_path_it_was_started_from(spawn, installed, echo, tmp_path, way):
+def test_it_runs_the_file_now_at_the_path_it_came_from(spawn, installed, echo, tmp_path, way):
     name = {"absolute": None, "relative": "./bin/midlane", "PATH": "midlane"}[way]
     admin = installed.start(spawn, echo.address, name=name, cwd=tmp_path,
                             env={"PATH": f"{installed.path.parent}:{os.environ['PATH']}"})

@@ -185,6 +185,8 @@ bool ctl_reload(struct ctl *ctl)
 
 bool ctl_upgrade(struct ctl *ctl)
 {
+    /* Well past the time that the new program has for its check. */
+    ctl->client.timeout_s = 90;
     ctl_path(ctl, "/v1/upgrade", NULL);
     if (!ctl_call(ctl, "POST", NULL))
         return error_prefix(&ctl->err, "upgrade failed: ");

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-enum { CHECK_WITHIN_S = 10 };
+enum { CHECK_WITHIN_S = 20 };
 
 enum check_status { CHECK_UNDER_WAY, CHECK_PASSED, CHECK_FAILED };
 

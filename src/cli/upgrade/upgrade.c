@@ -112,7 +112,7 @@ static void start_settling(struct upgrade *upgrade)
 }
 
 /* With the workers parked. Returns only on failure. */
-static void replace_program(struct upgrade *upgrade, struct error *err)
+static void replace_program(struct upgrade *upgrade, bool is_log_read, struct error *err)
 {
     struct server *server = upgrade->server;
     struct envelope envelope;
@@ -122,7 +122,8 @@ static void replace_program(struct upgrade *upgrade, struct error *err)
         if (upgrade->is_wanted_again)
             kill(getpid(), SIGUSR2);
         upgrade->is_wanted_again = false;
-        log_flush();
+        if (is_log_read)
+            log_flush();
         program_exec(server->program, &envelope, err);
     }
     envelope_fini(&envelope);
@@ -133,20 +134,21 @@ static bool try_to_replace(struct upgrade *upgrade, struct error *err)
 {
     struct control *control = upgrade->server->control;
     bool is_overdue = clock_now_ns() >= upgrade->limit_ns;
+    bool is_log_read;
     bool is_settled;
 
     if (++upgrade->turns < SETTLE_TURNS_MIN ||
         (!is_overdue && !(control_is_settled(control) && http_sockets_are_quiet())))
         return true;
     control_settle(control);
-    /* Whatever can be waited for outside the pause. */
-    log_flush();
+    /* Outside the pause, in which a log that nobody reads is then not waited for. */
+    is_log_read = log_flush();
     upgrade->server->parked_ns = clock_now_ns();
     control_park(control);
     is_settled = is_overdue || control_is_settled(control);
     if (is_settled) {
         control_settle(control);
-        replace_program(upgrade, err);
+        replace_program(upgrade, is_log_read, err);
     }
     control_unpark(control);
     return !is_settled;

@@ -140,7 +140,8 @@ static void picture_keep(struct control *control, void *state, struct saved *sav
     (void)control;
     report_file_save(&picture->file, saved, 1);
     picture->started_ms = saved_signed(saved, 2, picture->started_ms, 0, INT64_MAX);
-    SAVED_UP_TO(saved, 3, picture->started_ns, clock_now_ns());
+    SAVED_UNSIGNED(saved, 3, picture->started_ns);
+    picture->started_ns = MIN(picture->started_ns, clock_now_ns());
     saved_json(saved, 4, &picture->steps);
     SAVED_UNSIGNED(saved, 5, picture->steps_played);
     if (saved_enter(saved, 6, true)) {
