@@ -20,7 +20,7 @@ struct passed_descriptor {
 
 static const char magic[] = "midlane state";
 
-static void read_boot(char boot[ENVELOPE_BOOT_MAX + 1])
+void envelope_read_boot(char boot[ENVELOPE_BOOT_MAX + 1])
 {
     int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     ssize_t len = fd < 0 ? 0 : read(fd, boot, ENVELOPE_BOOT_MAX);
@@ -90,7 +90,7 @@ static void keep_envelope(struct envelope *envelope)
 void envelope_begin(struct envelope *envelope)
 {
     *envelope = (struct envelope){ .version = MIDLANE_VERSION, .saved_ns = clock_now_ns() };
-    read_boot(envelope->boot);
+    envelope_read_boot(envelope->boot);
     saved_start_saving(&envelope->saved, NULL, 0);
     envelope->saved.pass_descriptor = add_descriptor;
     keep_envelope(envelope);
@@ -154,7 +154,7 @@ bool envelope_is_of_this_boot(const struct envelope *envelope)
 {
     char boot[ENVELOPE_BOOT_MAX + 1];
 
-    read_boot(boot);
+    envelope_read_boot(boot);
     return strcmp(boot, envelope->boot) == 0 && envelope->saved_ns <= clock_now_ns();
 }
 

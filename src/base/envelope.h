@@ -54,6 +54,8 @@ bool envelope_end(struct envelope *envelope, struct error *err);
 /* Restoring. The bytes are borrowed until envelope_fini(), which is due even on failure. */
 bool envelope_open(struct envelope *envelope, enum envelope_use use, const void *data, size_t len,
                    struct error *err);
+/* What names this boot; empty without /proc. */
+void envelope_read_boot(char boot[ENVELOPE_BOOT_MAX + 1]);
 /* If not, its times mean nothing. */
 bool envelope_is_of_this_boot(const struct envelope *envelope);
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "cli/restart.h"
 #include "cli/systemd.h"
 #include "cli/upgrade/program.h"
 #include "cli/upgrade/upgrade.h"
@@ -12,12 +13,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR2 };
+static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2 };
 
 struct life {
     struct server server;
     struct upgrade upgrade;
     struct envelope envelope;
+    char *restart_bytes; /* What the envelope borrows after a restart. */
     sigset_t handled;
     struct event *signals[ARRAY_LEN(handled_signals)];
 };
@@ -38,6 +40,8 @@ static void on_signal(evutil_socket_t number, short what, void *arg)
     (void)what;
     if (number == SIGUSR2)
         upgrade_request(&life->upgrade);
+    else if (number == SIGUSR1)
+        upgrade_request_restart(&life->upgrade);
     else if (number == SIGHUP && !hung_up)
         control_reload(server->control, NULL, NULL);
     else
@@ -148,9 +152,32 @@ static bool start(struct life *life, struct error *err)
         (server->options->leaves_signals || catch_signals(life, err)) && server_start(server, err);
     if (envelope_is_check(envelope))
         end_check(started, err);
-    if (started && envelope)
+    if (started && envelope && envelope->use == ENVELOPE_FOR_UPGRADE)
         upgrade_complete(&life->upgrade, envelope);
     return started;
+}
+
+static void close_envelope(struct life *life, bool started)
+{
+    if (life->envelope.use == ENVELOPE_FOR_RESTART)
+        restart_finish(life->server.resume_folder, &life->envelope, started);
+    program_close_envelope(&life->envelope);
+    free(life->restart_bytes);
+    life->restart_bytes = NULL;
+}
+
+/* The next start may well succeed, so the players that this one has taken up get no goodbye. */
+static void leave_players_if_any(struct life *life, const struct error *err)
+{
+    struct resume_counts counts;
+
+    resume_folder_count(life->server.control, &counts);
+    if (counts.recorded == 0)
+        return;
+    server_close_slow_services(&life->server);
+    close_envelope(life, false);
+    log_flush();
+    _exit(fail(EXIT_FAILURE, err));
 }
 
 static bool run(struct life *life, struct error *err)
@@ -159,11 +186,14 @@ static bool run(struct life *life, struct error *err)
     bool started = start(life, err);
 
     if (started) {
-        program_close_envelope(&life->envelope);
+        close_envelope(life, true);
+        resume_folder_settle(life->server.resume_folder);
         systemd_notify("READY=1");
         pthread_sigmask(SIG_UNBLOCK, &life->handled, NULL);
         control_run(control);
         systemd_notify("STOPPING=1");
+    } else {
+        leave_players_if_any(life, err);
     }
     upgrade_fini(&life->upgrade);
     control_stop(control);
@@ -174,6 +204,7 @@ static bool run(struct life *life, struct error *err)
         log_link_totals(route);
     if (started)
         log_totals(control);
+    resume_folder_detach(life->server.resume_folder);
     release_signals(life);
     return started && control_succeeded(control, err);
 }
@@ -190,8 +221,9 @@ static void prepare_signals(struct life *life)
         return;
     for (size_t i = 0; i < ARRAY_LEN(handled_signals); i++)
         sigaddset(&life->handled, handled_signals[i]);
-    /* An upgrade waits until there is something to save. After one, all of them are blocked. */
+    /* These wait until there is something to save. After an upgrade, all are blocked. */
     sigemptyset(&early);
+    sigaddset(&early, SIGUSR1);
     sigaddset(&early, SIGUSR2);
     pthread_sigmask(SIG_BLOCK, &early, NULL);
 }
@@ -209,7 +241,12 @@ int serve(struct config *config, const struct serve_options *options)
     /* A check's last line says what it found. */
     if (envelope_is_check(envelope))
         config->log.level = LOG_OFF;
-    if (ok && log_start(&config->log, &err)) {
+    if (ok && log_start(&config->log, &err) &&
+        (envelope_is_check(envelope) ||
+         resume_folder_open(config, envelope != NULL, &life.server.resume_folder, &err))) {
+        if (!envelope &&
+            restart_find(life.server.resume_folder, &life.envelope, &life.restart_bytes))
+            envelope = &life.envelope;
         life.server.control = control_new(config, envelope, &err);
         ok = life.server.control && run(&life, &err);
     } else {
@@ -217,7 +254,8 @@ int serve(struct config *config, const struct serve_options *options)
         config_free(config);
     }
     control_free(life.server.control);
-    program_close_envelope(&life.envelope);
+    close_envelope(&life, false);
+    resume_folder_close(life.server.resume_folder);
     log_stop();
     return ok ? EXIT_SUCCESS : fail(EXIT_FAILURE, &err);
 }

@@ -163,7 +163,8 @@ bool server_start(struct server *server, struct error *err)
 
     /* Until the routes are back, a caller waits and is not told that midlane is starting. */
     http_sockets_hold(envelope != NULL);
-    ok = keep_process(server, envelope, err) && keep_http(envelope, err) &&
+    ok = resume_folder_attach(server->resume_folder, control, envelope, err) &&
+         keep_process(server, envelope, err) && keep_http(envelope, err) &&
          open_services(server, envelope, err) && keep_services(server, envelope, err) &&
          control_restore(control, err);
     if (ok && control_config(control)->log_payload)

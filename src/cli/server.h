@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/serve.h"
+#include "control/resume_folder.h"
 
 #include <limits.h>
 
@@ -10,6 +11,7 @@ enum { SERVICES_MAX = 8 };
 struct server {
     const struct serve_options *options;
     struct control *control;
+    struct resume_folder *resume_folder; /* May be NULL. */
     struct running_service {
         const struct service *service;
         void *state;

@@ -61,6 +61,7 @@ struct config {
     struct inspect_config inspect;
     char *state_dir;
     bool state_dir_lazy;
+    char *resume_dir; /* NULL also for "off", which config_given() tells apart. */
     char *nats_url;
     char instance[INSTANCE_NAME_MAX + 1];
     bool record_inputs;

@@ -129,6 +129,9 @@ static const struct option_row trailing_rows[] = {
 
     { "state_dir", 0, "DIR", GROUP_STORE, IN_SERVERS, AT_START(state_dir), &type_path,
       "Keep bans, mutes and registered servers here across restarts" },
+    { "resume_dir", 0, "DIR", GROUP_STORE, IN_SERVERS, AT_START(resume_dir), &type_path_or_off,
+      "Keep players here through a crash or a restart by SIGUSR1, or off. Unset, it is "
+      "$RUNTIME_DIRECTORY" },
     { "history_days", 0, "N", GROUP_STORE, IN_SERVERS, AT_START(history_days), &type_days,
       "Remember kicks, bans, mutes, moves and lifts for this long; 0 for no history", "90" },
     { "nats", 0, "URL", GROUP_STORE, IN_SERVERS, AT_START(nats_url), &type_nats_url,

@@ -20,6 +20,7 @@ struct control {
     struct event_base *base;
     struct store *store;
     struct relay *relay;
+    struct resume_folder *resume_folder; /* Borrowed, or NULL. */
     struct resolver resolver;
     struct posts posts;
     struct event *events[CONTROL_EVENTS];

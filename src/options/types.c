@@ -210,6 +210,17 @@ const struct option_type type_path = {
     .show = show_path, .same = type_same_text
 };
 
+static bool parse_path_or_off(struct route_builder *builder, void *field, const char *text,
+                              struct error *err)
+{
+    type_clear_text(field);
+    return strcmp(text, "off") == 0 || parse_path(builder, field, text, err);
+}
+
+const struct option_type type_path_or_off = { SHAPE_TEXT, .apply = parse_path_or_off,
+                                              .clear = type_clear_text, .show = show_path,
+                                              .same = type_same_text };
+
 static bool add_range(const char *text, void *field, struct error *err)
 {
     struct cidr_list *list = field;

@@ -6,7 +6,7 @@
 enum { RANGES_MAX = 4096 };
 
 extern const struct option_type type_switch, type_negated, type_seconds, type_session_cap, type_cap,
-    type_days, type_port, type_size, type_path, type_ranges;
+    type_days, type_port, type_size, type_path, type_path_or_off, type_ranges;
 
 /* For those who write a type of their own. */
 

@@ -165,6 +165,13 @@ void store_save(struct store *store, struct saved *saved)
     keep_names(store, saved);
 }
 
+void store_keep_sanctions(struct store *store, struct saved *saved)
+{
+    store->ledger.quiet = true;
+    ledger_keep(&store->ledger, saved);
+    store->ledger.quiet = false;
+}
+
 void store_hold(struct store *store, bool held)
 {
     if (HAS_NATS && store->replica)

@@ -80,6 +80,8 @@ void store_hold(struct store *store, bool held);
 bool store_is_settled(struct store *store);
 /* For PART_STORE, with the workers parked. */
 void store_save(struct store *store, struct saved *saved);
+/* The bans and mutes alone. Restoring adds to them, and calls no hook. */
+void store_keep_sanctions(struct store *store, struct saved *saved);
 
 struct sanctions *store_sanctions(struct store *store);
 struct names *store_names(struct store *store);

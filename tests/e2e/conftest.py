@@ -59,7 +59,7 @@ def isolated(monkeypatch):
                     "run as root or allow user namespaces")
     for name in list(os.environ):
         if (name.lower().endswith("_proxy") or name.startswith(("MIDLANE_", "ETRELAY_"))
-                or name in ("RUST_LOG", "NO_COLOR")):
+                or name in ("RUST_LOG", "NO_COLOR", "RUNTIME_DIRECTORY")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("UBSAN_OPTIONS", "print_stacktrace=1")
 

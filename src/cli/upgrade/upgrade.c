@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "cli/restart.h"
 #include "cli/systemd.h"
 #include "cli/upgrade/program.h"
 #include "control/keep.h"
@@ -29,6 +30,25 @@ static void hold(struct upgrade *upgrade, bool held)
     http_sockets_hold(held);
 }
 
+static void refuse_restart(const char *why)
+{
+    log_error("cannot restart: midlane goes on, and SIGTERM stops it", FIELD_TEXT("error", why));
+}
+
+static void report_failure(struct upgrade *upgrade, const struct error *why)
+{
+    struct server *server = upgrade->server;
+
+    if (upgrade->is_restart) {
+        upgrade->is_restart = false;
+        refuse_restart(why->text);
+        return;
+    }
+    server->upgrader.failed++;
+    log_error("upgrade failed: the old program goes on", FIELD_TEXT("error", why->text));
+    control_announce_upgrade(server->control, &(struct upgrade_result){ .failure = why });
+}
+
 static void give_up(struct upgrade *upgrade, const struct error *why)
 {
     struct server *server = upgrade->server;
@@ -36,9 +56,7 @@ static void give_up(struct upgrade *upgrade, const struct error *why)
 
     check_stop(&upgrade->check);
     upgrade->phase = UPGRADE_IDLE;
-    server->upgrader.failed++;
-    log_error("upgrade failed: the old program goes on", FIELD_TEXT("error", why->text));
-    control_announce_upgrade(server->control, &(struct upgrade_result){ .failure = why });
+    report_failure(upgrade, why);
     store_hold(control_store(server->control), false);
     if (control_is_quitting(server->control)) {
         http_sockets_hold(false);
@@ -103,7 +121,8 @@ static void start_settling(struct upgrade *upgrade)
     char news[64];
 
     snprintf(news, sizeof news, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now_ns() / NS_PER_US);
-    systemd_notify(news);
+    if (!upgrade->is_restart)
+        systemd_notify(news);
     hold(upgrade, true);
     store_hold(control_store(upgrade->server->control), true);
     server_close_slow_services(upgrade->server);
@@ -148,7 +167,10 @@ static bool try_to_replace(struct upgrade *upgrade, struct error *err)
     is_settled = is_overdue || control_is_settled(control);
     if (is_settled) {
         control_settle(control);
-        replace_program(upgrade, is_log_read, err);
+        if (upgrade->is_restart)
+            restart_leave(upgrade->server, err);
+        else
+            replace_program(upgrade, is_log_read, err);
     }
     control_unpark(control);
     return !is_settled;
@@ -207,6 +229,25 @@ void upgrade_request(struct upgrade *upgrade)
         upgrade->is_wanted_again |= upgrade->phase != UPGRADE_WANTED;
     else if (!begin(&upgrade->server->upgrader, &err))
         log_warn("not upgrading", FIELD_TEXT("reason", err.text));
+}
+
+void upgrade_request_restart(struct upgrade *upgrade)
+{
+    if (!upgrade->server->resume_folder) {
+        refuse_restart("there is no folder to keep the players in (see --resume-dir)");
+    } else if (upgrade->phase == UPGRADE_SETTLING) {
+        /* It is blocked now, and so waits for the new program. */
+        if (!upgrade->is_restart)
+            kill(getpid(), SIGUSR1);
+    } else {
+        upgrade->is_wanted_again = false;
+        if (upgrade->phase != UPGRADE_IDLE)
+            give_up(upgrade, &(struct error){ "midlane is restarting" });
+        upgrade->is_restart = true;
+        upgrade->phase = UPGRADE_SETTLING;
+        start_settling(upgrade);
+        loop_after(upgrade->timer, POLL_NS);
+    }
 }
 
 void upgrade_init(struct upgrade *upgrade, struct server *server, const sigset_t *signals)

@@ -14,6 +14,7 @@ struct upgrade {
     struct server *server;
     struct event *timer;
     enum { UPGRADE_IDLE, UPGRADE_WANTED, UPGRADE_CHECKING, UPGRADE_SETTLING } phase;
+    bool is_restart;      /* It settles in the same way, and then exits. */
     bool is_wanted_again; /* By a signal that came meanwhile, perhaps for a yet newer file. */
     struct check check;
     struct stat checked[2]; /* The program and the config file. */
@@ -28,5 +29,7 @@ void upgrade_init(struct upgrade *upgrade, struct server *server, const sigset_t
 void upgrade_fini(struct upgrade *upgrade);
 /* For SIGUSR2. */
 void upgrade_request(struct upgrade *upgrade);
+/* For SIGUSR1. It takes the place of an upgrade that is being checked. */
+void upgrade_request_restart(struct upgrade *upgrade);
 /* In the new program, once it serves. */
 void upgrade_complete(struct upgrade *upgrade, const struct envelope *envelope);

@@ -1,6 +1,7 @@
 #include "services/admin/metrics.h"
 
 #include "base/log.h"
+#include "control/resume_folder.h"
 #include "games/game.h"
 #include "http/reply.h"
 #include "store/history.h"
@@ -312,6 +313,25 @@ static void add_history(struct scrape *scrape, struct store *store)
                "Entries that NATS has not confirmed yet.");
 }
 
+static void add_resume(struct scrape *scrape, const struct control *control)
+{
+    struct resume_counts counts;
+
+    resume_folder_count(control, &counts);
+    add_single(scrape, "resume_sessions", counts.recorded,
+               "Sessions that have a record in the resume folder.");
+    add_single(scrape, "resume_sessions_unrecorded", counts.unrecorded,
+               "Players' sessions for which it has no room.");
+    add_single(scrape, "resumed_sessions_total", counts.outcomes[RESUME_DONE],
+               "Sessions taken up after a crash or a restart.");
+    describe(scrape, "resume_dropped_total", "Sessions in the resume folder that were not.");
+    for (enum resume_outcome why = RESUME_DONE + 1; why < RESUME_OUTCOMES; why++) {
+        reply_printf(&scrape->reply, "midlane_resume_dropped_total{reason=\"%s\"",
+                     resume_outcome_name(why));
+        end_sample(scrape, counts.outcomes[why]);
+    }
+}
+
 static void add_process(struct scrape *scrape, struct admin *admin)
 {
     const struct upgrader *upgrader = control_upgrader(admin->control);
@@ -409,6 +429,7 @@ static bool step(struct reply *reply)
         add_rules(scrape, control_config(control)->defaults);
         add_store(scrape, control_store(control));
         add_history(scrape, control_store(control));
+        add_resume(scrape, control);
         add_process(scrape, scrape->admin);
         return false;
     }

@@ -1,4 +1,5 @@
 #include "engine/leftovers.h"
+#include "games/game.h"
 #include "support/scripted.h"
 
 #include <stdlib.h>
@@ -124,6 +125,28 @@ static void relaying_leaves_the_record_alone_until_the_protocol_speaks(void **st
     assert_int_not_equal(session->resume_slot->current, current);
 }
 
+static void note_mark(struct protocol_context *ctx, bool crashed)
+{
+    const struct shard *shard = CONTAINER_OF(ctx->route, struct shard, view);
+
+    ctx->session->linger_ms = crashed && shard->engine->resume->table.header->resuming;
+}
+
+static void the_file_is_marked_while_a_game_resumes(void **state)
+{
+    static const struct protocol protocol = { .resume = note_mark };
+    static const struct game game = { .name = "marking", .protocol = &protocol };
+    struct route_spec *spec = scripted_spec("main", 8303, "10.0.0.2:8310");
+    struct fake_host *host = *state;
+
+    spec->game = &game;
+    fake_reload(host, spec);
+    play(host, ALICE);
+    fake_crash(host);
+    assert_int_equal(fake_session(host, ALICE)->view.linger_ms, 1);
+    assert_int_equal(host->resume->table.header->resuming, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +157,7 @@ int main(void)
         SCRIPTED_TEST(a_write_that_is_cut_short_leaves_the_record_before),
         SCRIPTED_TEST(any_flipped_bit_of_a_record_is_noticed),
         SCRIPTED_TEST(relaying_leaves_the_record_alone_until_the_protocol_speaks),
+        SCRIPTED_TEST(the_file_is_marked_while_a_game_resumes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
