@@ -152,7 +152,7 @@ static const char *describe_subcommands(const struct subcommand_list *list, char
     for (size_t i = 0; i < list->count; i++) {
         const struct subcommand *row = &list->items[i];
 
-        writer_printf(&w, "\n  %s %-*s %s", row->name, 43 - (int)strlen(row->name), row->synopsis,
+        writer_printf(&w, "\n  %s %-*s  %s", row->name, 43 - (int)strlen(row->name), row->synopsis,
                       row->summary);
     }
     return writer_finish(&w);
