@@ -57,4 +57,6 @@ def test_a_07_connection_that_the_server_takes_is_followed(midlane, ddnet19, udp
     alice.client.drain(0)
     while (data := alice.client.receive())[3:7] != b"abcd" or data[7] == 2:
         pass
-    assert proxy.totals()["dropped"] == 0
+    totals = proxy.totals()
+    # The server may send once more while midlane says goodbye.
+    assert totals["dropped"] == totals.get("dropped_session_ended", 0)

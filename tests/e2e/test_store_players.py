@@ -241,8 +241,10 @@ def test_players_notice_no_fault_of_nats(instance, admin, teeworlds, udp, nats, 
     pinger.finish()
     assert not steady.events("disconnect") and not staff.events("disconnect")
     for proxy in (one, two):
+        # The players go on sending while midlane says goodbye.
+        expected = "dropped_banned", "dropped_draining", "dropped_session_ended"
         lost = {key: count for key, count in proxy.totals().items()
-                if key.startswith("dropped_") and key not in ("dropped_banned",)}
+                if key.startswith("dropped_") and key not in expected}
         assert not lost
 
 
