@@ -22,6 +22,7 @@ HEADINGS = {
     "too_fast_per_s": "could not be sent",
     "round_trip_us": "round trip, us",
     "round_trip_p99_us": "99th percentile, us",
+    "pause_ms": "longest round trip, ms",
     "late_us": "late, us",
     "late_p90_us": "90th percentile, us",
     "late_p99_us": "99th percentile, us",

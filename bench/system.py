@@ -183,6 +183,13 @@ class Process:
         self._child.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self._child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
+    def upgrade(self) -> None:
+        self._child.send_signal(signal.SIGUSR2)
+
+    def image(self) -> bytes:
+        """Differs after each exec, since it holds addresses that are drawn afresh."""
+        return Path(f"/proc/{self._child.pid}/auxv").read_bytes()
+
     def stop(self) -> None:
         """Asks it to end, and expects a clean exit."""
         self._child.terminate()

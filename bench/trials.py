@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import random
+import threading
 from collections.abc import Callable
 from ipaddress import IPv4Address, IPv4Network
 
@@ -24,6 +25,7 @@ IN_FLIGHT = 256
 SESSIONS_BEFORE, SESSIONS_OPENED = 96, 4000
 LATENESS_DELAY_US = 20_000
 BANS = 100_000
+UPGRADE_RATE, UPGRADE_SECONDS = 5000, 2
 OFFLOAD_PATIENCE_SECONDS = 5
 OFFLOAD_SHARE_MIN = 0.99
 
@@ -107,6 +109,26 @@ def opening(proxy: Proxy, wiring: Wiring, settings: Settings) -> Figures:
         if rig.proxy:
             figures["session_bytes"] = (rig.proxy.resident_bytes() - before) / SESSIONS_OPENED
         return figures
+
+
+def upgrade_pause(clients: int, upgrades: bool, settings: Settings) -> Figures:
+    with rig_for(settings) as rig:
+        proxies.midlane(rig, clients)
+        rig.open(clients)
+        rig.warm_up(UPGRADE_RATE)
+        assert rig.proxy
+        before = rig.proxy.image()
+        if upgrades:
+            threading.Timer(0.2, rig.proxy.upgrade).start()
+        window = rig.pace(UPGRADE_RATE, UPGRADE_SECONDS)
+        if upgrades and rig.proxy.image() == before:
+            raise rig.proxy.failure("did not upgrade")
+        return {"pause_ms": window.counts["round_trip_max_ns"] / 1e6} | lost(window)
+
+
+def resumable(rig: Rig, sessions: int) -> None:
+    (rig.folder / "resume").mkdir(mode=0o700)
+    proxies.start_midlane(rig, sessions, "--resume-dir", str(rig.folder / "resume"))
 
 
 def one_way(settings: Settings, rate: int, proxy: Proxy) -> Window:

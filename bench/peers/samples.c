@@ -29,5 +29,6 @@ void samples_print(struct samples *samples, const char *name)
            name, percentile(samples, 50));
     printf("\"%s_p90_ns\":%" PRIu64 ",\"%s_p99_ns\":%" PRIu64, name, percentile(samples, 90), name,
            percentile(samples, 99));
+    printf(",\"%s_max_ns\":%" PRIu64, name, samples->count ? samples->ns[samples->count - 1] : 0);
     samples->count = 0;
 }

@@ -13,5 +13,5 @@ struct samples {
 };
 
 void samples_add(struct samples *samples, uint64_t ns);
-/* Prints the JSON members NAME_min_ns, NAME_median_ns and NAME_p99_ns, and forgets the samples. */
+/* Prints the JSON members NAME_min_ns, NAME_median_ns and so on, and forgets the samples. */
 void samples_print(struct samples *samples, const char *name);
