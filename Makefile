@@ -6,6 +6,7 @@ CORES := $(shell nproc)
 TEST_JOBS ?= $(shell echo $$(($(CORES) < 4 ? 3 * $(CORES) : 12)))
 FUZZ_SECONDS ?= 60
 SOAK_SECONDS ?= 600
+SOAK_UPGRADES ?= 1000
 FLOOD_RATE ?= 50000
 FLOOD_SECONDS ?= 20
 SANITIZE = -DMIDLANE_SANITIZE=address,undefined
@@ -58,11 +59,11 @@ fuzz: ## Fuzz each parser, or those in FUZZ='…', for FUZZ_SECONDS
 	@CC=clang tools/build build/fuzz -DMIDLANE_FUZZ=ON $(SANITIZE)
 	@tools/fuzz build/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
-soak: ## Ten minutes of players, floods, reloads and restarts (SOAK_SECONDS)
+soak: ## Floods, reloads and restarts (SOAK_SECONDS), then upgrades (SOAK_UPGRADES)
 	@tools/install-packages build test
 	@tools/build build
-	MIDLANE_BIN=build/midlane SOAK_SECONDS=$(SOAK_SECONDS) \
-		$(PYTHON) -m pytest --quiet --capture=no tests/e2e/test_soak.py
+	MIDLANE_BIN=build/midlane SOAK_SECONDS=$(SOAK_SECONDS) SOAK_UPGRADES=$(SOAK_UPGRADES) \
+		$(PYTHON) -m pytest --quiet --capture=no tests/e2e/test_soak*.py
 
 flood: ## Real DDNet players under forged handshakes (FLOOD_RATE, FLOOD_SECONDS)
 	@tools/install-packages build test
