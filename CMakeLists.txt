@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(midlane VERSION 0.1.0 LANGUAGES C)
+project(midlane VERSION 0.2.0 LANGUAGES C)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "midlane runs on Linux only")

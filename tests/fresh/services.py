@@ -49,6 +49,10 @@ def process_status(name, unit="midlane"):
     return re.search(rf"^{name}:\s+(\S+)", status, re.MULTILINE)[1]
 
 
+def runs_installed_program(unit="midlane"):
+    return Path(f"/proc/{show('MainPID', unit)}/exe").samefile("/usr/bin/midlane")
+
+
 def start(config):
     CONFIG.write_text(config)
     shell("systemctl start midlane")
@@ -76,9 +80,9 @@ def serve(port, answer):
 
 @pytest.fixture(scope="module", autouse=True)
 def server():
-    """Tells each client the address that it appears to have."""
+    """Tells each client the address that it appears to have, and on request the port."""
     assert shell("ip -brief link show up").split()[0::4] == ["lo"], "not a private network"
-    serve(8310, lambda data, sender: sender[0].encode())
+    serve(8310, lambda data, sender: (repr(sender) if data == b"port" else sender[0]).encode())
 
 
 @pytest.fixture(autouse=True)
@@ -150,6 +154,40 @@ def test_a_ban_outlives_a_crash():
     assert "192.0.2.7" in shell(f"{ctl} sanctions --admin 127.0.0.1:8380")
 
 
+def has_session(client):
+    """A check that the client's session is still the one that it has now."""
+    seen = ask(8303, b"port", client)
+
+    def check():
+        assert ask(8303, b"port", client) == seen
+
+    return check
+
+
+def test_a_restart_and_a_crash_keep_the_sessions_and_a_stop_does_not():
+    start(ROUTE)
+    is_kept = has_session(("127.1.0.1", 40000))
+    shell("systemctl restart midlane")
+    is_kept()
+    assert "session opened" not in log()
+    for crashes in range(1, 8):
+        shell("systemctl kill --signal KILL midlane")
+        wait_until(lambda: show("NRestarts") == str(crashes) and show("ActiveState") == "active")
+        if crashes == 1:
+            is_kept()
+    shell("systemctl stop midlane")
+    assert not Path("/run/midlane").exists()
+
+
+def test_a_failed_start_is_tried_again_after_a_pause():
+    CONFIG.write_text("listen = ")
+    began = time.monotonic()
+    shell("! systemctl start midlane")
+    CONFIG.write_text(ROUTE)
+    wait_until(lambda: show("ActiveState") == "active")
+    assert time.monotonic() - began >= 3 and show("NRestarts") == "1"
+
+
 def test_the_drop_in_allows_offload():
     CONFIG.write_text(ROUTE + 'offload = "on"')
     shell("! systemctl start midlane")
@@ -171,6 +209,9 @@ def test_the_drop_in_allows_offload():
         finally:
             shell("systemctl kill --signal CONT midlane")
 
+    wait_until(is_answered_while_stopped)
+    shell("dpkg --install /midlane.deb")
+    assert runs_installed_program()
     wait_until(is_answered_while_stopped)
 
 
@@ -226,12 +267,33 @@ def test_et_takes_over_a_state_folder_and_keeps_registrations():
     assert Path("/var/lib/etrelay/servers.json.old").exists()
 
 
-def test_upgrading_leaves_it_running_and_purging_stops_it():
+def test_installing_restarts_a_version_that_cannot_upgrade():
+    shell("rm /usr/bin/midlane && cp /usr/bin/sleep /usr/bin/midlane")
+    DROP_INS.mkdir()
+    (DROP_INS / "old.conf").write_text(
+        "[Service]\nType=exec\nExecStart=\nExecStart=/usr/bin/midlane infinity\n")
+    shell("systemctl daemon-reload")
+    start(ROUTE)
+    shutil.rmtree(DROP_INS)
+    assert "Restarting midlane.service" in shell("dpkg --install /midlane.deb")
+    assert runs_installed_program() and ask(8303)
+
+
+def test_installing_says_when_the_new_version_refuses():
+    start(ROUTE)
+    CONFIG.write_text("listen = ")
+    assert "does not run the new version" in shell("dpkg --install /midlane.deb 2>&1")
+    assert not runs_installed_program() and ask(8303)
+
+
+def test_installing_upgrades_in_place_and_purging_stops_it():
     start(ROUTE)
     shell("systemctl enable midlane")
     pid = show("MainPID")
+    is_kept = has_session(("127.1.0.1", 40000))
     shell("dpkg --install /midlane.deb")
-    assert show("MainPID") == pid
+    assert show("MainPID") == pid and runs_installed_program()
+    is_kept()
     shell("systemctl reload midlane")
     assert ask(8303)
     shell("dpkg --purge midlane")
