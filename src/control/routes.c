@@ -249,6 +249,33 @@ static void start_waiting_routes(struct control *control, struct start *start)
     }
 }
 
+/* False if midlane was told to stop meanwhile. */
+static bool start_routes(struct control *control, struct route_spec *const specs[], size_t count,
+                         struct start *start)
+{
+    bool may_wait = control->config->wait_for_network;
+
+    *start = (struct start){ 0 };
+    change_run(&(struct request){ control, on_started, start, .may_wait = may_wait }, specs, count,
+               NULL);
+    while (!start->finished && !control->quitting)
+        event_base_loop(control->base, EVLOOP_ONCE);
+    return start->finished;
+}
+
+/* The old program is gone, so a route that has gone wrong since the check must not end the rest. */
+static void start_those_that_can(struct control *control, struct route_spec *const specs[],
+                                 size_t count, struct start *start)
+{
+    for (size_t i = 0; i < count && start_routes(control, &specs[i], 1, start); i++) {
+        if (start->result.status != CHANGE_DONE)
+            log_error("route not started: a reload tries again",
+                      FIELD_TEXT("route", specs[i]->name),
+                      FIELD_TEXT("error", start->result.err.text));
+        start->result.status = CHANGE_DONE;
+    }
+}
+
 bool control_start(struct control *control, struct error *err)
 {
     const struct config *config = control->config;
@@ -260,11 +287,9 @@ bool control_start(struct control *control, struct error *err)
     for (size_t i = 0; i < config->route_count; i++)
         if (!kept_wait_of(control, config->routes[i]))
             specs[count++] = config->routes[i];
-    change_run(
-        &(struct request){ control, on_started, &start, .may_wait = config->wait_for_network },
-        specs, count, NULL);
-    while (!start.finished && !control->quitting)
-        event_base_loop(control->base, EVLOOP_ONCE);
+    if (start_routes(control, specs, count, &start) && start.result.status != CHANGE_DONE &&
+        control->envelope && control->envelope->use == ENVELOPE_FOR_UPGRADE)
+        start_those_that_can(control, specs, count, &start);
     if (start.finished) {
         start_waiting_routes(control, &start);
         *err = start.result.err;

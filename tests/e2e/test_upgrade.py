@@ -162,6 +162,29 @@ def test_a_config_that_could_not_start_is_refused(midlane, udp, echo):
     assert udp.client(admin.process.address).ask(b"hello") == b"hello"
 
 
+def test_a_port_that_is_taken_after_the_check_costs_only_its_route(spawn, installed, udp, echo,
+                                                                   tmp_path):
+    config = tmp_path / "midlane.toml"
+    config.write_text("")
+    relay = installed.start(spawn, echo.address, "--config", config).process
+    config.write_text('[[route]]\nname = "b"\nlisten = "127.0.0.1:8304"\nserver = "127.0.0.1:9"')
+    installed.write(f"""#!{sys.executable}
+import os, socket, sys
+if "--check-upgrade" not in sys.argv:
+    taken = socket.socket(type=socket.SOCK_DGRAM)
+    taken.bind(("127.0.0.1", 8304))
+    taken.set_inheritable(True)
+os.execv("{MIDLANE}", sys.argv)
+""".encode())
+
+    with Steady([udp.client(relay.address)]):
+        wait_until(lambda: echo.received, "a session")
+        upgrade(relay)
+
+    assert "in use" in relay.wait_log("route not started", route="b")["error"]
+    assert relay.totals()["sessions"] == 1
+
+
 def test_settings_that_need_a_restart_take_effect(midlane, udp, echo):
     config = f'listen = "127.0.0.1:8303"\nserver = "{format_address(echo.address)}"\n'
     relay = midlane.start(config=config + 'workers = 1\nadmin = "127.0.0.1:8990"')

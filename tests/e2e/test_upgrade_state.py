@@ -13,7 +13,7 @@ from harness.ddnet_wire import WirePlayer
 from harness.idtech3 import CONTROL, EtServer, call, join, register, sequenced, start_et
 from harness.idtech3 import Master as EtMaster
 from harness.midlane import Midlane
-from harness.nats_client import NAMES
+from harness.nats_client import INPUTS, NAMES
 from harness.offload import offload, start_offloading
 from harness.upgrade import Installed, Steady, descriptors, upgrade
 from test_lab import assert_carried
@@ -112,6 +112,25 @@ def test_names_stay_held_here_and_on_nats(midlane, ddnet, udp, nats, bus):
     now = wait_until(lambda: len(names := bus.entries(NAMES)) == 4 and names, "all four names")
     assert held.keys() < now.keys()
     assert not admin.process.log("another instance has the same name")
+
+
+def test_every_input_is_recorded_once(midlane, ddnet, teeworlds, nats, bus):
+    relay = midlane.relay(ddnet.server(8310).address, "--nats", nats.url)
+    player = teeworlds.player(relay.address, "alice")
+
+    def stored():
+        return bus.stream(INPUTS).get("state", {}).get("messages", 0)
+
+    for direction in "left", "right":
+        upgrade(relay)
+        before = stored()
+        player.move(direction)
+        wait_until(lambda: stored() > before + 5, "more inputs")
+    player.disconnect()
+    relay.wait_log("session closed")
+
+    totals = relay.totals()
+    assert (totals["inputs_recorded"], totals["inputs_dropped"]) == (stored(), 0)
 
 
 def test_a_master_hears_no_goodbye(midlane, ddnet, cleanup):
