@@ -167,8 +167,10 @@ static bool grow(struct resume_folder *folder, size_t slots, struct error *err)
     if (errno)
         return error_errno(err, "cannot reserve space for \"%s\"",
                            path_of(folder, sessions_name).text);
+#ifdef MADV_POPULATE_WRITE
     /* Spares the workers a fault on each page, since Linux 5.14. */
     madvise((char *)table->header + from, len, MADV_POPULATE_WRITE);
+#endif
     resume_table_grow(table, slots);
     return true;
 }

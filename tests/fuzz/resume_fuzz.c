@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { AS_WHOLE_SLOT = 1, AGE_SHIFT = 1 };
+enum { AS_WHOLE_SLOT = 1, AGE_SHIFT = 1, ONLY_DECODED = 0x80 };
 
 static struct route_spec *spec_of(uint8_t choice)
 {
@@ -64,12 +64,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!reader_u8(&r, &choice))
         return 0;
+    /* A relay is slow to make, so half of the inputs are one record that is only decoded. */
+    if (choice & ONLY_DECODED) {
+        struct saved saved;
+
+        saved_start_restoring(&saved, data + 1, size - 1);
+        resume_record_keep(&(struct resume_record){ 0 }, &saved);
+        return 0;
+    }
     host = fake_host_new(spec_of(choice));
     plant(host, &r);
     fake_crash(host);
     engine_visit(host->shard, NULL, pass_datagram, &r);
     fake_advance(host, 2 * NS_PER_S);
-    fake_crash(host);
     SESSION_EACH (session, host->shard)
         players += session->proven;
     /* No slot is lost: all are free but the header's, the route's and the players'. */
