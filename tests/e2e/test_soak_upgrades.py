@@ -100,7 +100,7 @@ def test_upgrades(midlane, udp, ddnet, teeworlds, offloads):
     memory, open_files = ([sorted(column[:half])[half // 2], sorted(column[half:])[half // 2]]
                           for column in zip(*samples))
     print(f"\n{UPGRADES} upgrades, {len(clients) * steady.sent} echoes, median pause"
-          f" {sorted(pauses)[half]} ms; median of each half: {memory} KiB, {open_files} descriptors")
+          f" {sorted(pauses)[half]} ms\nmedian of each half: {memory} KiB, {open_files} files")
     assert memory[1] - memory[0] <= GROWTH_KIB
     # The API's last caller, and the sockets with which routes probe their servers, come and go.
     assert open_files[1] - open_files[0] <= len(ROUTES)
