@@ -23,6 +23,7 @@ const SENTENCES = {
   route_stopped: ({ route }) => [`${route}`, "stopped"],
   server_up: ({ route }) => [`${route}`, "is up"],
   server_down: ({ route }) => [`${route}`, "is down"],
+  backend: ({ route, server, health }) => [`${server}`, `of ${route} is ${health}`],
   skipped: (event) => [count(event.count ?? 0), "events were skipped"],
 };
 
@@ -36,8 +37,13 @@ export class Activity {
         make("span", {}, make("b", {}, make("bdi", {}, subject)), ` ${rest}`));
       return entry.row;
     }));
-    byId("no-activity").hidden = true;
+    byId("no-activity").hidden = this.#entries.length > 0;
   });
+
+  clear() {
+    this.#entries = [];
+    this.#drawSoon();
+  }
 
   /**
    * @param {Event} event

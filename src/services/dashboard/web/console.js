@@ -5,7 +5,9 @@ import { messageOf, read, statusOf } from "./api.js";
 import { Charts } from "./charts.js";
 import { Connection } from "./connection.js";
 import { byId, setText, toast } from "./dom.js";
+import { visible } from "./format.js";
 import { History } from "./history.js";
+import { HOME, placeInAddress, playerKey, putInAddress } from "./place.js";
 import { PlayerPanel } from "./player.js";
 import { Roster } from "./roster.js";
 import { RouteList } from "./routes.js";
@@ -13,12 +15,18 @@ import { SanctionList } from "./sanctions.js";
 import { EventStream } from "./stream.js";
 import { PlayerTable } from "./table.js";
 import { currentToken, keepToken } from "./token.js";
+import { Views } from "./views.js";
 
+/** @import { Place } from "./place.js" */
 /** @import { Event, Preset, Route, Session, Stats } from "./types.js" */
 
 const POLL_MS = 1000;
 // A longer list is read less often, so that watching costs midlane about the same.
 const SESSIONS_PER_POLL = 2000;
+
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
 
 export class Console {
   #connection = new Connection();
@@ -26,9 +34,10 @@ export class Console {
   #roster = new Roster();
   #activity = new Activity();
   #sanctions = new SanctionList();
-  #table = new PlayerTable((id) => this.#choosePlayer(id));
+  #table = new PlayerTable((id) => this.#choosePlayer(id), () => this.#go({ route: "" }));
+  #views = new Views((view) => this.#go({ view }));
   #panel = new PlayerPanel(this.#roster, () => this.#changed());
-  #routeList = new RouteList((name) => this.#chooseRoute(name), () => this.#changed());
+  #routeList = new RouteList((route) => this.#go({ route }), () => this.#changed());
   #stream = new EventStream({
     event: (event) => this.#hear(event),
     opened: () => {
@@ -41,7 +50,7 @@ export class Console {
   #histories = new Map();
   /** @type {Route[]} */
   #routes = [];
-  #route = "";
+  #place = HOME;
   /** @type {{stats: Stats, askedAt: number} | null} */
   #last = null;
   #timer = 0;
@@ -50,7 +59,7 @@ export class Console {
   #pollsToSkip = 0;
 
   constructor() {
-    byId("player-close").addEventListener("click", () => this.#closePlayer());
+    byId("player-close").addEventListener("click", () => this.#go({ player: "" }));
     document.addEventListener("keydown", (event) => this.#onKey(event));
     document.addEventListener("visibilitychange", () => {
       if (!document.hidden && this.#connection.state === "live") this.#poll();
@@ -60,12 +69,27 @@ export class Console {
   /** Starts afresh with the token that the tab has now. */
   connect() {
     this.#forget();
+    this.#place = placeInAddress();
     if (!currentToken()) {
       this.#connection.locked("no-token");
       return;
     }
     this.#connection.connecting();
     this.#poll();
+  }
+
+  /** Asks nothing of midlane, which may be down. */
+  signOut() {
+    keepToken("");
+    putInAddress(HOME, "replaceState");
+    this.#activity.clear();
+    this.connect();
+  }
+
+  /** For Back, Forward and an address that was typed. */
+  followAddress() {
+    closeDialogs();
+    this.#enter(placeInAddress());
   }
 
   #forget() {
@@ -77,13 +101,17 @@ export class Console {
     this.#histories.clear();
     this.#roster.update([], 0);
     this.#panel.choose(null);
+    this.#panel.messages.forget();
     this.#table.mark(null);
-    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    this.#table.show([], [], "");
+    this.#views.clear();
+    closeDialogs();
   }
 
   #changed() {
     this.#pollsToSkip = 0;
     this.#sanctions.reload();
+    this.#views.expire();
     if (currentToken()) this.#poll();
   }
 
@@ -97,6 +125,7 @@ export class Console {
       if (this.#hasRestarted(answers[0])) {
         // Session ids start over, so the chosen one would now be somebody else.
         toast("midlane has restarted.");
+        putInAddress({ ...this.#place, player: "" }, "replaceState");
         this.connect();
         return;
       }
@@ -122,7 +151,7 @@ export class Console {
   #ask() {
     const live = this.#connection.state === "live";
     const wantsSessions = !live || (!document.hidden && this.#pollsToSkip-- <= 0);
-    const route = encodeURIComponent(this.#route);
+    const route = encodeURIComponent(this.#place.route);
     return Promise.all([
       read("v1/stats"),
       // The route may have just been removed, which the list of routes then shows.
@@ -155,13 +184,11 @@ export class Console {
     this.#connection.live(stats.uptime_s);
     this.#last = { stats, askedAt };
     this.#routes = routes;
-    for (const name of [this.#route, ...this.#histories.keys()]) {
-      if (!name || routes.some((route) => route.name === name)) continue;
-      this.#histories.delete(name);
-      if (name === this.#route) this.#route = "";
+    for (const name of this.#histories.keys()) {
+      if (!this.#hasRoute(name)) this.#histories.delete(name);
     }
     this.#history("").add(stats);
-    if (routeStats && this.#route) this.#history(this.#route).add(routeStats);
+    if (routeStats && this.#place.route) this.#history(this.#place.route).add(routeStats);
     if (sessions) {
       this.#roster.update(sessions, askedAt);
       this.#pollsToSkip = Math.ceil(sessions.length / SESSIONS_PER_POLL) - 1;
@@ -173,7 +200,12 @@ export class Console {
     this.#panel.setLive(true);
     this.#panel.update(routes);
     this.#sanctions.tick(stats.time);
-    this.#draw();
+    this.#settle();
+  }
+
+  /** @param {string} name */
+  #hasRoute(name) {
+    return !name || this.#routes.some((route) => route.name === name);
   }
 
   /** @param {string} route */
@@ -184,18 +216,19 @@ export class Console {
   }
 
   #draw() {
-    const route = this.#route;
+    const { route, view } = this.#place;
     setText(byId("scope"), route || "All routes");
-    this.#routeList.show(this.#routes, route, this.#last?.askedAt ?? 0);
-    this.#table.show(this.#roster.on(route),
-      this.#routes.filter(({ name }) => !route || name === route));
+    this.#routeList.show(this.#routes, route, this.#last?.askedAt ?? 0, this.#roster.headcounts());
+    this.#views.show(view);
+    this.#table.show(this.#roster.on(""), this.#routes, route);
     this.#drawCharts(0);
   }
 
   /** @param {number} silence Seconds since the last answer. */
   #drawCharts(silence) {
     if (!this.#last) return;
-    this.#charts.show(this.#history(this.#route).samples, this.#last.stats.uptime_s + silence);
+    const { samples } = this.#history(this.#place.route);
+    this.#charts.show(samples, this.#last.stats.uptime_s + silence);
   }
 
   /** @param {Event} event */
@@ -206,26 +239,50 @@ export class Console {
     this.#activity.add(event, this.#roster.players.get(event.session ?? 0)?.session.name);
   }
 
-  /** @param {string} name */
-  #chooseRoute(name) {
-    this.#route = name;
-    this.#draw();
-    this.#poll();
-  }
-
-  /** @param {number | null} id */
+  /** @param {number} id */
   #choosePlayer(id) {
-    if (id !== (this.#panel.session?.id ?? null)) {
-      this.#panel.choose(this.#roster.players.get(id ?? 0)?.session ?? null);
-      this.#table.mark(id);
-      if (this.#connection.state === "live") this.#stream.start(id);
-    }
+    const player = this.#roster.players.get(id);
+    if (player) this.#go({ player: playerKey(player.session) });
     this.#panel.focus();
   }
 
-  #closePlayer() {
-    this.#choosePlayer(null);
-    this.#table.focus();
+  /** @param {Partial<Place>} change */
+  #go(change) {
+    const place = { ...this.#place, ...change };
+    putInAddress(place, "pushState");
+    this.#enter(place);
+  }
+
+  /** @param {Place} place */
+  #enter(place) {
+    const before = this.#place;
+    this.#place = place;
+    if (!this.#last) return;
+    this.#settle();
+    if (place.route !== before.route) this.#poll();
+    if (place.player === before.player) return;
+    if (this.#panel.session) this.#panel.focus();
+    else this.#table.focus();
+  }
+
+  /** Shows the place, less whatever midlane no longer has. */
+  #settle() {
+    const { route, view, player } = this.#place;
+    const shown = () => (this.#panel.session ? playerKey(this.#panel.session) : "");
+    if (player !== shown()) {
+      const found = this.#roster.players.get(parseInt(player, 10))?.session;
+      const session = found && playerKey(found) === player ? found : null;
+      if (player && !session) toast("That player has left.");
+      this.#panel.choose(session);
+      if (session) this.#panel.messages.resume(session.id);
+      this.#table.mark(session?.id ?? null);
+      if (this.#connection.state === "live") this.#stream.start(session?.id ?? null);
+    }
+    if (!this.#hasRoute(route)) toast(`There is no route ${visible(route)} now.`);
+    const place = { route: this.#hasRoute(route) ? route : "", view, player: shown() };
+    if (place.route !== route || place.player !== player) putInAddress(place, "replaceState");
+    this.#place = place;
+    this.#draw();
   }
 
   /** @param {KeyboardEvent} event */
@@ -233,13 +290,15 @@ export class Console {
     const { key, target } = event;
     const typing = target instanceof HTMLInputElement &&
       !["range", "radio", "checkbox"].includes(target.type);
+    const searching = typing && target.type === "search";
     if (event.ctrlKey || event.metaKey || document.querySelector("dialog[open]")) return;
     if (key === "/" && !typing) {
       event.preventDefault();
-      if (!byId("search").offsetParent) this.#closePlayer();
+      // On a narrow screen, the chosen player covers the table.
+      this.#go(byId("views").offsetParent ? { view: "" } : { view: "", player: "" });
       this.#table.focusSearch();
-    } else if (key === "Escape" && this.#panel.session && target !== byId("search")) {
-      this.#closePlayer();
+    } else if (key === "Escape" && this.#panel.session && !searching) {
+      this.#go({ player: "" });
     }
   }
 }

@@ -47,6 +47,13 @@ export function clock(unixSeconds) {
 }
 
 /** @param {number} unixSeconds */
+export function dayAndClock(unixSeconds) {
+  const date = new Date(unixSeconds * 1000);
+  const day = [date.getFullYear(), date.getMonth() + 1, date.getDate()];
+  return `${day.map((part) => String(part).padStart(2, "0")).join("-")} ${clock(unixSeconds)}`;
+}
+
+/** @param {number} unixSeconds */
 export function preciseClock(unixSeconds) {
   const milliseconds = new Date(unixSeconds * 1000).getMilliseconds();
   return `${clock(unixSeconds)}.${String(milliseconds).padStart(3, "0")}`;

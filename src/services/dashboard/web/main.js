@@ -13,13 +13,11 @@ page.connect();
 
 addEventListener("hashchange", () => {
   if (takeTokenFromAddress()) page.connect();
+  else page.followAddress();
 });
 byId("gate").addEventListener("submit", (event) => {
   event.preventDefault();
   keepToken(byId("token", "input").value);
   page.connect();
 });
-byId("sign-out").addEventListener("click", () => {
-  keepToken("");
-  location.reload();
-});
+byId("sign-out").addEventListener("click", () => page.signOut());

@@ -8,6 +8,7 @@ import { DIRECTIONS } from "./types.js";
 /** @import { Event } from "./types.js" */
 
 const LISTED_MAX = 200;
+const REMEMBERED_MAX = 20;
 const PLOTTED_MAX = 4000;
 const PLOTTED_S = 10;
 const DRAW_MS = 200;
@@ -65,6 +66,8 @@ function makeRow(message) {
 export class Messages {
   /** @type {Map<string, Event[]>} One for each filter, or snapshots would push the chat out. */
   #kept = new Map();
+  /** @type {Map<number, Map<string, Event[]>>} Those of the last sessions chosen, oldest first. */
+  #remembered = new Map();
   /** @type {Event[]} */
   #recent = [];
   /** @type {WeakMap<Event, HTMLElement>} */
@@ -97,6 +100,21 @@ export class Messages {
     }
     this.setProblem("Connecting…");
     this.#pause(false);
+  }
+
+  /**
+   * After a reset, goes on from what was listed when this session was last chosen.
+   * @param {number} id
+   */
+  resume(id) {
+    this.#kept = this.#remembered.get(id) ?? this.#kept;
+    this.#remembered.delete(id);
+    this.#remembered = new Map([...this.#remembered].slice(1 - REMEMBERED_MAX)).set(id, this.#kept);
+    this.#draw();
+  }
+
+  forget() {
+    this.#remembered.clear();
   }
 
   /** @param {Event} message */

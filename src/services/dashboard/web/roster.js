@@ -2,7 +2,7 @@
 
 import { amount, count, duration, linkSummary, playerName } from "./format.js";
 
-/** @import { Session } from "./types.js" */
+/** @import { Link, Session } from "./types.js" */
 
 const SHORTEST_STEP_S = 0.5;
 
@@ -27,6 +27,9 @@ const SHORTEST_STEP_S = 0.5;
 /** @param {Session} session */
 const dropsOf = ({ drops }) => drops.up + drops.down;
 
+/** @param {Link} link */
+const linkText = (link) => linkSummary(link) || "clean";
+
 /** @type {Column[]} */
 export const COLUMNS = [
   { key: "id", title: "ID", text: (p) => `${p.session.id}`, number: (p) => p.session.id },
@@ -40,7 +43,7 @@ export const COLUMNS = [
   { key: "down", title: "↓ pkt/s", text: (p) => amount(p.down), number: (p) => p.down ?? -1 },
   { key: "drops", title: "Drops", text: (p) => count(dropsOf(p.session)),
     number: (p) => dropsOf(p.session) },
-  { key: "link", title: "Link", text: (p) => linkSummary(p.session.link) || "clean" },
+  { key: "link", title: "Link", text: (p) => linkText(p.session.link) },
 ];
 
 const collator = new Intl.Collator("en", { numeric: true });
@@ -49,7 +52,7 @@ const collator = new Intl.Collator("en", { numeric: true });
  * Without case and accents, so that "jose" finds "José".
  * @param {string} text
  */
-function folded(text) {
+export function folded(text) {
   return text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 }
 
@@ -57,7 +60,7 @@ function folded(text) {
 function wordsOf(player) {
   const { id, route, client, source, protocol, link } = player.session;
   player.words ??= folded([playerName(player.session), `#${id}`, route, client, source, protocol,
-    linkSummary(link)].join(" "));
+    linkText(link)].join(" "));
   return player.words;
 }
 
@@ -100,16 +103,37 @@ export class Roster {
   on(route) {
     return [...this.players.values()].filter(({ session }) => !route || session.route === route);
   }
+
+  /** How many players each route has, without those passing. The empty name is for all. */
+  headcounts() {
+    /** @type {Map<string, number>} */
+    const counts = new Map();
+    for (const { session } of this.players.values()) {
+      if (session.passing) continue;
+      for (const name of ["", session.route]) counts.set(name, (counts.get(name) ?? 0) + 1);
+    }
+    return counts;
+  }
 }
 
 /**
- * Those who match every word.
+ * Those whose text has every word.
+ * @template Item
+ * @param {Item[]} items
+ * @param {string} query
+ * @param {(item: Item) => string} textOf Already folded().
+ */
+export function withWords(items, query, textOf) {
+  const words = folded(query).split(/\s+/).filter(Boolean);
+  return items.filter((item) => words.every((word) => textOf(item).includes(word)));
+}
+
+/**
  * @param {Player[]} players
  * @param {string} query
  */
 export function matching(players, query) {
-  const words = folded(query).split(/\s+/).filter(Boolean);
-  return players.filter((player) => words.every((word) => wordsOf(player).includes(word)));
+  return withWords(players, query, wordsOf);
 }
 
 /**

@@ -1,9 +1,10 @@
 // The list of routes with their health, and the dialog for a route's link and draining.
 
 import { change, messageOf, routePath } from "./api.js";
-import { byId, make, setChildren, setText } from "./dom.js";
+import { byId, make, setText } from "./dom.js";
 import { count, linkSummary } from "./format.js";
 import { LinkEditor } from "./link_editor.js";
+import { RouteFilter, troubles } from "./route_filter.js";
 
 /** @import { Route } from "./types.js" */
 
@@ -24,6 +25,7 @@ function backendLine({ server, health, in_use: inUse, held_back: heldBack }) {
 export class RouteList {
   /** @type {Map<string, ReturnType<RouteList["makeItem"]>>} The empty name is for all routes. */
   #items = new Map();
+  #filter = new RouteFilter();
   /** @type {Route[]} */
   #routes = [];
   #askedAt = 0;
@@ -55,8 +57,9 @@ export class RouteList {
    * @param {Route[]} routes
    * @param {string} chosen
    * @param {number} askedAt
+   * @param {Map<string, number>} headcounts
    */
-  show(routes, chosen, askedAt) {
+  show(routes, chosen, askedAt, headcounts) {
     this.#routes = routes;
     this.#askedAt = askedAt;
     this.#items = new Map(["", ...routes.map(({ name }) => name)]
@@ -64,11 +67,12 @@ export class RouteList {
 
     for (const [name, item] of this.#items) {
       const route = routes.find((each) => each.name === name);
-      const counted = route ? [route] : routes;
-      const sessions = counted.reduce((sum, { status }) => sum + status.sessions, 0);
       item.button.setAttribute("aria-pressed", String(name === chosen));
-      setText(item.sessions, count(sessions));
-      if (!route) continue;
+      setText(item.sessions, count(headcounts.get(name) ?? 0));
+      if (!route) {
+        setText(item.trouble, troubles(routes));
+        continue;
+      }
 
       const { draining, link, backends, listing, state, waiting_for: lack } = route.status;
       const health = state === "waiting" ? state : route.status.health;
@@ -91,8 +95,8 @@ export class RouteList {
       item.link.hidden = !item.link.title;
       setText(item.link, item.link.title);
     }
-    const rows = [...this.#items.values()].map(({ row }) => row);
-    setChildren(byId("routes"), routes.length ? rows : []);
+    const rows = new Map([...this.#items].map(([name, { row }]) => [name, row]));
+    this.#filter.show(routes, chosen, rows);
     byId("no-routes").hidden = routes.length > 0;
     if (this.#dialog.open) this.#fillDialog();
   }
@@ -107,12 +111,13 @@ export class RouteList {
     const draining = make("span", { class: "tag warn", hidden: "" }, "draining");
     const flood = make("span", { class: "tag warn flood", hidden: "",
       title: "Flooded with handshakes: joining players must prove their address" }, "flood");
-    const sessions = make("span", { class: "count", title: "Sessions" });
+    const sessions = make("span", { class: "count", title: "Players" });
     const ends = make("span", { class: "hint" });
     const backends = make("span", { class: "backends" });
     const lack = make("span", { class: "hint", hidden: "" });
     const listing = make("span", { class: "hint listing" });
     const link = make("span", { class: "hint spec" });
+    const trouble = make("span", { class: "troubles" });
     const title = make("span", { class: "title" }, make("b", {}, name || "All routes"), sessions);
     const button = make("button", { type: "button", class: "choice" }, title);
     const row = make("li", { "data-route": name }, button);
@@ -126,9 +131,11 @@ export class RouteList {
       sessions.before(health, draining, flood);
       button.append(ends, lack, backends, listing, link);
       row.append(settings);
+    } else {
+      button.append(trouble);
     }
     return { row, button, dot, health, draining, flood, sessions, ends, lack, backends, listing,
-      link };
+      link, trouble };
   }
 
   /** @param {string} name */

@@ -5,6 +5,8 @@ import { messageOf, open, statusOf } from "./api.js";
 /** @import { Event } from "./types.js" */
 
 const RETRY_MS = 2000;
+// An upgrade closes the stream, and the new program is already there to take the next.
+const REOPEN_MS = 100;
 
 /**
  * @typedef {object} Listener
@@ -39,6 +41,7 @@ export class EventStream {
    */
   async #keepOpen(session, signal) {
     while (!signal.aborted) {
+      const askedAt = performance.now();
       try {
         const query = session === null ? "" : `?session=${session}`;
         await this.#read(await open(`v1/events${query}`, { signal }));
@@ -51,7 +54,8 @@ export class EventStream {
         }
         this.#listener.broke(messageOf(error));
       }
-      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+      const wait = Math.max(REOPEN_MS, askedAt + RETRY_MS - performance.now());
+      await new Promise((resume) => setTimeout(resume, wait));
     }
   }
 

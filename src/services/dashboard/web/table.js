@@ -22,6 +22,7 @@ export class PlayerTable {
   #listed = [];
   /** @type {Route[]} */
   #routes = [];
+  #route = "";
   /** @type {Map<number, HTMLElement>} By session, so that a click lands on who was pressed. */
   #rows = new Map();
   #column = COLUMNS[0];
@@ -33,9 +34,16 @@ export class PlayerTable {
   #chosen = null;
   #choose;
 
-  /** @param {(id: number) => void} choose */
-  constructor(choose) {
+  /**
+   * @param {(id: number) => void} choose
+   * @param {() => void} widen Asks for the players of all routes.
+   */
+  constructor(choose, widen) {
     this.#choose = choose;
+    byId("search-everywhere").addEventListener("click", () => {
+      widen();
+      this.#grid.focus();
+    });
     for (const column of COLUMNS) {
       const button = make("button", { type: "button" }, column.title);
       button.addEventListener("click", () => this.#sortBy(column));
@@ -56,12 +64,15 @@ export class PlayerTable {
   }
 
   /**
-   * @param {Player[]} players
-   * @param {Route[]} routes Those that the players are from.
+   * @param {Player[]} players Of all routes.
+   * @param {Route[]} routes
+   * @param {string} route The one to list; empty for all.
    */
-  show(players, routes) {
+  show(players, routes, route) {
+    if (route !== this.#route) this.#grid.scrollTop = 0;
     this.#players = players;
-    this.#routes = routes;
+    this.#routes = routes.filter(({ name }) => !route || name === route);
+    this.#route = route;
     this.#list();
   }
 
@@ -138,10 +149,15 @@ export class PlayerTable {
   }
 
   #list() {
-    const staying = this.#players.filter(({ session }) => !session.passing);
-    const passing = this.#players.length - staying.length;
-    const pool = this.#passing.checked ? this.#players : staying;
-    this.#listed = sorted(matching(pool, this.#search.value), this.#column, this.#sign);
+    const query = this.#search.value.trim();
+    /** @param {Player} player */
+    const isHere = ({ session }) => !this.#route || session.route === this.#route;
+    const passing = this.#players.filter((each) => each.session.passing && isHere(each)).length;
+    const everywhere =
+      this.#players.filter(({ session }) => this.#passing.checked || !session.passing);
+    const pool = everywhere.filter(isHere);
+    const found = matching(everywhere, query);
+    this.#listed = sorted(found.filter(isHere), this.#column, this.#sign);
 
     const shown = this.#listed.length;
     setText(byId("player-count"),
@@ -157,15 +173,20 @@ export class PlayerTable {
 
     const empty = byId("no-players");
     empty.hidden = shown > 0;
-    this.#whyEmpty(pool).forEach((text, i) => setText(empty.children[i], shown ? "" : text));
+    this.#whyEmpty(query).forEach((text, i) => setText(empty.children[i], shown ? "" : text));
+    const elsewhere = query ? found.length - shown : 0;
+    byId("search-everywhere").hidden = elsewhere === 0;
+    setText(byId("search-everywhere"), `Show ${count(elsewhere)} on other routes`);
     this.#draw();
   }
 
-  /** @param {Player[]} pool */
-  #whyEmpty(pool) {
+  /** @param {string} query */
+  #whyEmpty(query) {
     const [first, second] = this.#routes;
-    if (pool.length > 0) return ["No player matches", `Nobody has “${this.#search.value.trim()}”.`];
     if (!first) return ["No routes", "midlane is running, but it relays nothing yet."];
+    if (query) {
+      return ["No player matches", `Nobody${this.#route && ` on ${this.#route}`} has “${query}”.`];
+    }
     const where = second ? "one of the routes" : first.listen;
     return ["Nobody is connected", `Players appear here as soon as they connect to ${where}.`];
   }

@@ -1,6 +1,7 @@
 // The admin token, which arrives as #token=… and stays with this tab.
 
-const KEY = "midlane.token";
+// One web server may have several midlanes under different paths, each with a token of its own.
+const KEY = `midlane.token ${new URL(".", location.href).pathname}`;
 
 let token = "";
 try {

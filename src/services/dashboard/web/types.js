@@ -53,6 +53,23 @@
  * @property {string | null} until
  */
 
+/**
+ * @typedef {object} HistoryEntry
+ * @property {string} id
+ * @property {string} at
+ * @property {string} action
+ * @property {string | null} ip
+ * @property {string[]} names
+ * @property {number} count
+ * @property {string | null} until
+ * @property {string} instance
+ * @property {string | null} route
+ * @property {string | null} destination
+ * @property {string} reason
+ * @property {string} by
+ */
+
+/** @typedef {{name: string, message: string, action: string, hits: number}} Rule */
 /** @typedef {{name: string, spec: string}} Preset */
 
 /**
@@ -76,6 +93,8 @@
  * @property {string} [name]
  * @property {string} [reason]
  * @property {string} [destination]
+ * @property {string} [server]
+ * @property {string} [health]
  * @property {Sanction} [sanction]
  * @property {number} [count]
  * @property {string} [message]
