@@ -909,5 +909,8 @@ components:
           type: array
           description: Such as lost or delayed. Absent for a datagram that simply passed.
           items: {type: string}
+        withheld:
+          type: boolean
+          description: Present if midlane left this message out of its datagram, as for a mute.
         drop: {type: string, description: The reason for a drop.}
         delay_ms: {type: number}

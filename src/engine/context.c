@@ -64,6 +64,14 @@ void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t 
     call->judged = NULL;
 }
 
+void protocol_note_withheld(struct protocol_context *ctx, size_t place)
+{
+    struct call *call = call_of(ctx);
+
+    if (call->judged && place < FATE_PLACES)
+        call->judged->fate.withheld |= UINT64_C(1) << place;
+}
+
 bool protocol_has_replaced(struct protocol_context *ctx)
 {
     return call_of(ctx)->judged == NULL;

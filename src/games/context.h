@@ -89,6 +89,8 @@ void protocol_send(struct protocol_context *ctx, enum direction direction, const
 void protocol_replace(struct protocol_context *ctx, const uint8_t *data, size_t len,
                       bool rewritten);
 bool protocol_has_replaced(struct protocol_context *ctx);
+/* Before protocol_replace(): tells watchers that the message at this place, from 0, is left out. */
+void protocol_note_withheld(struct protocol_context *ctx, size_t place);
 /*
  * Takes up a datagram that the protocol has held back, as one of its own. `judge` deals with it as
  * `datagram` does with any other.

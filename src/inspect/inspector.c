@@ -191,6 +191,9 @@ static void show_message(struct dissection *dissection, const struct shown_messa
     struct showing *showing = CONTAINER_OF(dissection, struct showing, dissection);
     const struct inspector_settings *settings = &showing->inspector->settings;
 
+    showing->rendering.withheld =
+        showing->offered < FATE_PLACES &&
+        showing->rendering.datagram->fate.withheld >> showing->offered & 1;
     showing->offered++;
     if ((settings->only && !message_list_holds(settings->only, message->name)) ||
         (settings->hide && message_list_holds(settings->hide, message->name)))

@@ -181,6 +181,8 @@ void render_line_message(struct rendering *rendering, const struct shown_message
     }
     if (message->resent || message->repeat)
         write_painted(rendering, YELLOW, message->resent ? " resent" : " repeat");
+    if (rendering->withheld)
+        write_painted(rendering, RED, " withheld");
     if (!message->label)
         writer_u8(w, ']');
 }
@@ -324,5 +326,7 @@ void render_json(struct rendering *rendering, const struct shown_message *messag
         writer_u8(w, '"');
     }
     write_json_fate(rendering);
+    if (rendering->withheld)
+        json_write_flag(w, "withheld", true);
     json_write_end(w);
 }

@@ -8,6 +8,7 @@ struct rendering {
     struct writer w;
     const struct inspector_settings *settings;
     const struct inspected *datagram;
+    bool withheld; /* Of the message in hand. */
 };
 
 /* One line for each packet, for people. */

@@ -17,10 +17,13 @@ enum tap_kind {
     TAP_LINK = 1 << 2,
 };
 
+enum { FATE_PLACES = 64 };
+
 struct fate {
     enum drop drop;
     uint64_t number; /* As `drop=` counts it; 0 for one that was dropped before the link. */
     uint64_t delay_ns;
+    uint64_t withheld; /* A bit for each of its first FATE_PLACES messages that was kept back. */
     bool duplicated;
     bool corrupted;
     bool reordered;

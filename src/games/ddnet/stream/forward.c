@@ -121,12 +121,18 @@ static void pass_injected(struct passage *p, struct ddnet_stream *stream)
     }
 }
 
+static void note_withheld(struct passage *p, const struct ddnet_chunk *chunk)
+{
+    protocol_note_withheld(p->builder.ctx, (size_t)(chunk - p->packet->chunks));
+}
+
 static void pass_unreliable(struct passage *p, const struct ddnet_chunk *chunk)
 {
     struct ddnet_chunk out = *chunk;
     struct ddnet_edit edit;
 
     if (!ddnet_dispatch(p->builder.ctx, p->builder.direction, chunk, &edit)) {
+        note_withheld(p, chunk);
         begin_rebuilding(p, true);
         return;
     }
@@ -213,6 +219,9 @@ static void pass_vital(struct passage *p, const struct ddnet_chunk *chunk)
         if (turn == DDNET_TURN_AHEAD)
             see_ahead(ctx, direction, chunk, passes);
     }
+    /* An empty chunk may keep the place of one that is dropped. */
+    if (!passes || (out.len == 0 && chunk->len > 0))
+        note_withheld(p, chunk);
     if (passes)
         pass(p, chunk, out);
     else
