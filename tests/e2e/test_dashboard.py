@@ -184,10 +184,11 @@ def test_link_controls_of_a_player_and_a_route(midlane, udp, browser):
     assert browser.texts(".orders :enabled") == ["Kick", "Ban"]
 
     browser.click("#player [value='preset=4g']")
+    browser.click("#player .apply")
     browser.wait_text("#player .link .hint", r"their own · \+60 ms round trip")
     assert browser.find("#player [type=number][name=loss]").get_property("value") == "0.5"
     browser.click("#player .link [value=up]")
-    browser.find("#player [type=range][name=delay]").send_keys(RIGHT, RIGHT)
+    browser.find("#player [type=range][name=delay]").send_keys(RIGHT, RIGHT, ENTER)
     wait_link(1, "preset=4g,delay=40ms", "preset=4g")
 
     browser.fill("#player .link [type=text]", "delay=5x", ENTER)
@@ -207,6 +208,7 @@ def test_link_controls_of_a_player_and_a_route(midlane, udp, browser):
 
     browser.click("[data-route=main] .settings")
     browser.click("#route [value='preset=dsl']")
+    browser.click("#route .apply")
     wait_link(1, "preset=dsl", "preset=dsl")
     browser.click("#drain")
     browser.wait_text("[data-route=main]", r"(?s)up.*draining.*dsl")

@@ -77,6 +77,37 @@ class Browser:
     def click(self, selector):
         self.find(selector).click()
 
+    def centre(self, selector):
+        """Where an element is in the window, once it has been scrolled into view."""
+        return self.run("""arguments[0].scrollIntoView({block: "nearest"});
+            const box = arguments[0].getBoundingClientRect();
+            return [box.x + box.width / 2, box.y + box.height / 2]""", self.find(selector))
+
+    def click_at(self, point, count=1):
+        """`count` is 2 for the second click of a double click, however late it comes."""
+        x, y = point
+        self.devtools("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        for kind in "mousePressed", "mouseReleased":
+            self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left",
+                          clickCount=count)
+
+    def double_click(self, selector):
+        point = self.centre(selector)
+        self.click_at(point)
+        self.click_at(point, 2)
+
+    def touch(self, *points):
+        """Puts a finger on the first point, draws it through the others, and lifts it."""
+        for number, (x, y) in enumerate(points):
+            self.devtools("Input.dispatchTouchEvent", type="touchMove" if number else "touchStart",
+                          touchPoints=[{"x": x, "y": y}])
+        self.devtools("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def swipe(self, selector, right=0, down=0):
+        """It may end in a fling, which the browser spends the next touch on stopping."""
+        x, y = self.centre(selector)
+        self.touch(*((x + right * step / 8, y + down * step / 8) for step in range(9)))
+
     def press(self, *keys):
         """Types into whatever has the focus."""
         self._actions(self.driver).send_keys(*keys).perform()

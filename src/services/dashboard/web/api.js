@@ -5,6 +5,7 @@ import { currentToken } from "./token.js";
 const READ_TIMEOUT_MS = 5000;
 // A move waits for its destination's server, and a ban for the disk.
 const CHANGE_TIMEOUT_MS = 20_000;
+const GATEWAY_ERRORS = [502, 504];
 
 export class ApiError extends Error {
   /**
@@ -42,7 +43,10 @@ export async function open(path, options) {
   if (response.ok) return response;
   /** @type {{message?: string} | null} */
   const problem = await response.json().catch(() => null);
-  throw new ApiError(response.status, problem?.message ?? `the answer was ${response.status}`);
+  // Without a message, it is a web server's word that midlane has not answered it.
+  const unanswered = !problem?.message && GATEWAY_ERRORS.includes(response.status);
+  throw new ApiError(unanswered ? 0 : response.status,
+    problem?.message ?? `the answer was ${response.status}`);
 }
 
 /**
@@ -68,9 +72,12 @@ export function read(path) {
  * @param {string} path
  * @param {object} [body]
  */
-export function change(method, path, body) {
+export async function change(method, path, body) {
   const signal = AbortSignal.timeout(CHANGE_TIMEOUT_MS);
-  return call(path, { method, signal, body: body && JSON.stringify(body) });
+  return call(path, { method, signal, body: body && JSON.stringify(body) }).catch((error) => {
+    if (statusOf(error) !== 0) throw error;
+    throw new ApiError(0, "midlane has not answered. The change may still apply.");
+  });
 }
 
 /** @param {string} name */

@@ -4,7 +4,7 @@ import { Activity } from "./activity.js";
 import { messageOf, read, statusOf } from "./api.js";
 import { Charts } from "./charts.js";
 import { Connection } from "./connection.js";
-import { byId, setText, toast } from "./dom.js";
+import { byId, setText } from "./dom.js";
 import { visible } from "./format.js";
 import { History } from "./history.js";
 import { HOME, placeInAddress, playerKey, putInAddress } from "./place.js";
@@ -14,6 +14,7 @@ import { RouteList } from "./routes.js";
 import { SanctionList } from "./sanctions.js";
 import { EventStream } from "./stream.js";
 import { PlayerTable } from "./table.js";
+import { toast, withdrawUndo } from "./toast.js";
 import { currentToken, keepToken } from "./token.js";
 import { Views } from "./views.js";
 
@@ -97,6 +98,7 @@ export class Console {
     this.#turn++;
     this.#pollsToSkip = 0;
     this.#last = null;
+    withdrawUndo();
     this.#stream.stop();
     this.#histories.clear();
     this.#roster.update([], 0);
@@ -141,6 +143,7 @@ export class Console {
       this.#connection.disconnected(messageOf(error));
       this.#stream.stop();
       this.#panel.setLive(false);
+      this.#routeList.dialog.setLive(false);
       this.#drawCharts((performance.now() - (this.#last?.askedAt ?? 0)) / 1000);
     }
     const wait = Math.max(POLL_MS / 4, askedAt + POLL_MS - performance.now());
@@ -195,9 +198,10 @@ export class Console {
     }
     if (presets) {
       this.#panel.editor.setPresets(presets);
-      this.#routeList.editor.setPresets(presets);
+      this.#routeList.dialog.editor.setPresets(presets);
     }
     this.#panel.setLive(true);
+    this.#routeList.dialog.setLive(true);
     this.#panel.update(routes);
     this.#sanctions.tick(stats.time);
     this.#settle();

@@ -1,7 +1,5 @@
 // Making and finding elements. Strings only ever become text nodes, never markup.
 
-const TOAST_MS = 5000;
-
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -73,13 +71,4 @@ export function batched(waitMs, work) {
       work();
     }, waitMs);
   };
-}
-
-let toastTimer = 0;
-
-/** @param {string} text */
-export function toast(text) {
-  byId("toast").textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
 }

@@ -2,10 +2,12 @@
 
 import { Console } from "./console.js";
 import { byId } from "./dom.js";
+import { ignoreStrayClicks } from "./gestures.js";
 import { startTheme } from "./theme.js";
 import { keepToken, takeTokenFromAddress } from "./token.js";
 
 startTheme();
+ignoreStrayClicks();
 takeTokenFromAddress();
 
 const page = new Console();

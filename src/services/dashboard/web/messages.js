@@ -17,7 +17,7 @@ const ROUTINE = /^(snap|input|ping|keepalive$|datagram$|sequenced$|fragment$)/;
 // What every message has, as against the fields that were decoded.
 const ENVELOPE = new Set(["event", "time", "client", "server", "direction", "route", "session",
   "number", "message", "sequence", "resent", "repeat", "bytes", "fate", "drop", "delay_ms",
-  "values"]);
+  "withheld", "values"]);
 
 /** @type {Record<string, {keeps: (message: Event) => boolean, none: string}>} */
 const FILTERS = {
@@ -26,22 +26,28 @@ const FILTERS = {
     none: "Nothing but routine traffic so far. Chat and other messages appear here.",
   },
   all: { keeps: () => true, none: "No packets so far." },
-  dropped: { keeps: ({ drop }) => drop !== undefined, none: "Nothing has been dropped so far." },
+  dropped: {
+    keeps: ({ drop, withheld = false }) => drop !== undefined || withheld,
+    none: "Nothing has been dropped or withheld so far.",
+  },
 };
 
 /** @param {Event} message */
 const directionOf = ({ direction }) => (direction === "client->server" ? "up" : "down");
 
 /** @param {Event} message */
-function fateTags({ fate = [], drop = "", delay_ms: delay = 0, resent }) {
+function fateTags({ fate = [], drop = "", delay_ms: delay = 0, resent, withheld }) {
   /** @type {Record<string, [string, string]>} */
   const looks = {
     lost: ["bad", "lost"],
     dropped: ["bad", dropReason(drop)],
     delayed: ["accent", `+${amount(delay)} ms`],
     passed: ["", "passed"],
+    withheld: ["bad", "withheld"],
   };
-  return [...(resent ? ["resent"] : []), ...(fate.length ? fate : ["passed"])].map((word) => {
+  // The fate is the datagram's, which went on without a withheld message.
+  const words = withheld ? ["withheld"] : fate.length ? fate : ["passed"];
+  return [...(resent ? ["resent"] : []), ...words].map((word) => {
     const [tone, text] = looks[word] ?? ["warn", word];
     return make("span", { class: `tag ${tone}` }, text);
   });
@@ -179,7 +185,8 @@ export class Messages {
         ...DIRECTIONS.map((name) => ({
           shape: /** @type {const} */ ("dots"),
           name,
-          points: points((message) => !message.drop && directionOf(message) === name),
+          points: points((message) =>
+            !FILTERS.dropped.keeps(message) && directionOf(message) === name),
         })),
         { shape: "crosses", name: "dropped", points: dropped },
       ],

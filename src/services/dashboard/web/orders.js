@@ -1,23 +1,32 @@
-// Kick, ban, mute and move: each asks first, and says what will happen and to whom.
+// Kick, ban, mute and move: what each asks for, what will happen and to whom, and what is sent.
 
-import { change, messageOf } from "./api.js";
-import { byId, make, setText, toast } from "./dom.js";
-import { count, ipOf, playerName } from "./format.js";
+import { change } from "./api.js";
+import { make } from "./dom.js";
+import { count, ipOf, visible } from "./format.js";
+import { lift, reinstate, sanctionsOn, termOf } from "./terms.js";
 
-/** @import { Route, Session } from "./types.js" */
+/** @import { Route, Sanction, Session } from "./types.js" */
 
 const DURATIONS = [["10", "10 minutes"], ["60", "1 hour"], ["1440", "1 day"], ["10080", "1 week"],
   ["0", "Until lifted"]];
 
 /**
+ * @typedef {object} Review
+ * @property {string} effect
+ * @property {string[]} [warnings]
+ * @property {string} [consent] The title of a box that must be ticked first.
+ */
+
+/**
  * @typedef {object} Order
  * @property {string} verb
  * @property {string} done
- * @property {string} effect
- * @property {string} [warning]
  * @property {boolean} [dangerous]
  * @property {HTMLElement[]} fields
+ * @property {Promise<void>} [ready] Settles once the review knows all that it will.
+ * @property {(values: Record<string, string>) => Review} review
  * @property {(values: Record<string, string>) => Promise<unknown>} send
+ * @property {(answer: any) => Promise<string>} [undo] Says what it did.
  */
 
 /**
@@ -31,12 +40,13 @@ function choiceField(title, name, options) {
 }
 
 /**
+ * The API also moves players to a raw route, but nothing says that their game is behind one.
  * @param {Session} session
  * @param {Route[]} routes
  */
 export function destinationsFor(session, routes) {
   return routes.filter(({ name, status }) => name !== session.route &&
-    status.abilities.includes("destination") && !status.draining);
+    !status.draining && ["destination", "move"].every((each) => status.abilities.includes(each)));
 }
 
 /**
@@ -47,9 +57,11 @@ export function kickOrder(session) {
   return {
     verb: "Kick",
     done: "Kicked",
-    effect: session.abilities.includes("disconnect")
-      ? "They are disconnected and shown the reason. They can join again at once."
-      : "Their session ends, but their next packet can open a new one. A ban keeps them out.",
+    review: () => ({
+      effect: session.abilities.includes("disconnect")
+        ? "They are disconnected and shown the reason. They can join again at once."
+        : "Their session ends, but their next packet can open a new one. A ban keeps them out.",
+    }),
     dangerous: true,
     fields: [],
     send: ({ reason }) =>
@@ -66,13 +78,26 @@ export function moveOrder(session, routes) {
   return {
     verb: "Move",
     done: "Sent the move to",
-    effect: "Their game is redirected once the other server has answered. " +
-      "A client before DDNet 17.2 is only told where to connect.",
+    review: () => ({
+      effect: "Their game is redirected once the other server has answered. " +
+        "A client before DDNet 17.2 is only told where to connect.",
+    }),
     fields: [choiceField("To", "destination", destinationsFor(session, routes).map(
       ({ name, status }) => [name, status.health === "down" ? `${name} (down)` : name]))],
     send: ({ destination, reason }) =>
       change("POST", `v1/sessions/${session.id}/move`, { destination, reason: reason || null }),
   };
+}
+
+/**
+ * @param {Sanction & {replaced?: Sanction}} made
+ * @returns {Promise<string>}
+ */
+async function takeBack(made) {
+  const what = `${made.kind} on ${made.ip}`;
+  if (made.replaced && await reinstate(made.replaced)) return `The earlier ${what} is back.`;
+  await lift(made);
+  return `Lifted the ${what}.`;
 }
 
 /**
@@ -85,71 +110,41 @@ export function moveOrder(session, routes) {
 export function sanctionOrder(kind, session, everyone) {
   const ip = ipOf(session.client);
   const others = everyone.filter(({ id, client, passing }) =>
-    id !== session.id && !passing && ipOf(client) === ip).length;
-  const wording = {
-    ban: { verb: "Ban", done: "Banned", effect: `Everyone at ${ip} is disconnected and kept out.` },
-    mute: { verb: "Mute", done: "Muted", effect: `Nobody at ${ip} can chat. They keep playing.` },
-  };
+    id !== session.id && !passing && ipOf(client) === ip);
+  const done = kind === "ban" ? "banned" : "muted";
+  /** @type {Sanction[]} */
+  let standing = [];
   return {
-    ...wording[kind],
-    warning: others === 0 ? ""
-      : `${count(others)} other ${others === 1 ? "player has" : "players have"} this address too.`,
+    verb: kind === "ban" ? "Ban" : "Mute",
+    done: kind === "ban" ? "Banned" : "Muted",
     dangerous: kind === "ban",
     fields: [
       choiceField("For", "minutes", DURATIONS),
       choiceField("On", "route", [["", "Every route"], [session.route, `Only ${session.route}`]]),
     ],
+    // If this cannot be read, Undo still brings back what the order replaces.
+    ready: sanctionsOn(ip).then((all) => {
+      standing = all.filter((sanction) => sanction.kind === kind);
+    }, () => {}),
+    review({ route }) {
+      const where = route || "any route";
+      const hit = others.filter((other) => !route || other.route === route).length;
+      const replaced = standing.find((each) => each.ip === ip && (each.route ?? "") === route);
+      const known =
+        replaced ?? standing.find((each) => !each.route || each.route === session.route);
+      return {
+        effect: kind === "ban" ? `Everyone at ${ip} on ${where} is disconnected and kept out.`
+          : `Nobody at ${ip} can chat on ${where}. They keep playing.`,
+        warnings: [
+          hit ? `${count(hit)} other ${hit === 1 ? "player has" : "players have"} this address too.`
+            : "",
+          known ? visible(`${known.ip} is already ${done}: ${termOf(known)}.`) : "",
+        ],
+        consent: replaced && `Replace that ${kind} with this one`,
+      };
+    },
     send: ({ minutes, route, reason }) => change("POST", "v1/sanctions",
       { kind, ip, minutes: Number(minutes), route: route || null, reason: reason || null }),
+    undo: takeBack,
   };
-}
-
-/**
- * @param {Session} session
- * @param {Order} order
- * @param {() => void} obeyed
- */
-export function confirmOrder(session, order, obeyed) {
-  const dialog = byId("order", "dialog");
-  const form = byId("order-form", "form");
-  const confirm = byId("order-confirm", "button");
-  const name = playerName(session);
-  const reason = make("input", { name: "reason", maxlength: "255", autocomplete: "off" });
-
-  byId("order-title").replaceChildren(`${order.verb} `, make("bdi", {}, name), "?");
-  setText(byId("order-effect"), order.effect);
-  setText(byId("order-warning"), order.warning ?? "");
-  byId("order-warning").hidden = !order.warning;
-  byId("order-fields").replaceChildren(...order.fields,
-    make("label", { class: "field" }, "Reason (optional)", reason));
-  setText(byId("order-error"), "");
-  setText(confirm, order.verb);
-  confirm.className = order.dangerous ? "danger" : "primary";
-  confirm.disabled = false;
-
-  byId("order-cancel").onclick = () => dialog.close();
-  // A key that is still held from opening the dialog must not also confirm it.
-  form.onkeydown = (event) => {
-    if (event.key === "Enter" && event.repeat) event.preventDefault();
-  };
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const values =
-      Object.fromEntries([...new FormData(form)].map(([key, value]) => [key, `${value}`]));
-    // By the time of the answer, the dialog may be closed or hold another order.
-    const isShown = () => dialog.open && reason.isConnected;
-    confirm.disabled = true;
-    try {
-      await order.send(values);
-      if (isShown()) dialog.close();
-      toast(`${order.done} ${name}.`);
-      obeyed();
-    } catch (error) {
-      if (!isShown()) toast(`${order.verb} failed: ${messageOf(error)}`);
-      else setText(byId("order-error"), messageOf(error));
-      if (isShown()) confirm.disabled = false;
-    }
-  };
-  dialog.showModal();
-  reason.focus();
 }

@@ -1,17 +1,31 @@
 // The panel of the chosen player. It stays when they leave, so their last messages can be read.
 
-import { byId, make, setText } from "./dom.js";
-import { duration, playerName, visible } from "./format.js";
+import { batched, byId, make, setText } from "./dom.js";
+import { duration, ipOf, playerName, visible } from "./format.js";
 import { LinkEditor } from "./link_editor.js";
 import { Messages } from "./messages.js";
-import { confirmOrder, destinationsFor, kickOrder, moveOrder, sanctionOrder } from "./orders.js";
+import { confirmOrder } from "./order_dialog.js";
+import { destinationsFor, kickOrder, moveOrder, sanctionOrder } from "./orders.js";
+import { sanctionsOn, termOf } from "./terms.js";
 
 /** @import { Order } from "./orders.js" */
 /** @import { Roster } from "./roster.js" */
-/** @import { Event, Route, Session } from "./types.js" */
+/** @import { Event, Route, Sanction, Session } from "./types.js" */
 
 /** @type {["client" | "source" | "server", string][]} */
 const PATH = [["client", "from"], ["source", "seen as"], ["server", "by"]];
+const RELOAD_MS = 300;
+
+/**
+ * The link that a session has without one of its own.
+ * @param {Session} session
+ * @param {Route[]} routes
+ */
+function inheritedLink(session, routes) {
+  const status = routes.find(({ name }) => name === session.route)?.status;
+  const named = status?.links.find(({ name }) => name === session.link.name);
+  return named ? { up: named.up.asked.spec, down: named.down.asked.spec } : status?.link;
+}
 
 export class PlayerPanel {
   /** @type {Session | null} */
@@ -25,6 +39,16 @@ export class PlayerPanel {
   #goneBecause = "";
   #live = true;
   #roster;
+  /** @type {Sanction[] | null} The bans and mutes that cover the player's address, once read. */
+  #standing = null;
+  #loads = 0;
+  #reloadStanding = batched(RELOAD_MS, async () => {
+    const load = ++this.#loads;
+    const standing = this.session && await sanctionsOn(ipOf(this.session.client)).catch(() => null);
+    if (load !== this.#loads) return;
+    this.#standing = standing;
+    this.#draw();
+  });
 
   /**
    * @param {Roster} roster
@@ -49,6 +73,10 @@ export class PlayerPanel {
         if (this.session) confirmOrder(this.session, orderFor(this.session), changed);
       });
     }
+    byId("order").addEventListener("close", () => {
+      // The button that opened the dialog may be disabled by now.
+      if (document.activeElement?.matches("body, #order *")) this.focus();
+    });
   }
 
   /** @param {Session | null} session */
@@ -57,6 +85,10 @@ export class PlayerPanel {
     this.#gone = false;
     this.#goneBecause = "";
     this.#panel.hidden = !session;
+    this.#standing = null;
+    this.#loads++;
+    this.#reloadStanding();
+    this.editor.leave();
     this.messages.reset(session?.abilities.includes("messages") ?? false);
     this.#draw();
   }
@@ -75,12 +107,14 @@ export class PlayerPanel {
     const player = this.#roster.players.get(this.session.id);
     if (player) this.session = player.session;
     else this.#gone = true;
+    if (!this.#standing) this.#reloadStanding();
     this.#draw();
   }
 
   /** @param {boolean} live */
   setLive(live) {
     this.#live = live;
+    if (!live) this.#standing = null;
     this.#draw();
   }
 
@@ -88,6 +122,7 @@ export class PlayerPanel {
   hear(event) {
     if (!this.session) return;
     if (event.event === "skipped") this.messages.skip(event.count ?? 0);
+    if (event.sanction || event.event === "skipped") this.#reloadStanding();
     if (event.session !== this.session.id) return;
     if (event.event === "message") this.messages.add(event);
     if (event.event === "session_closed") {
@@ -100,6 +135,7 @@ export class PlayerPanel {
   #draw() {
     const { session } = this;
     if (!session) return;
+    const focused = document.activeElement;
     const about = [`#${session.id}`, session.protocol, `on ${session.route}`,
       duration(session.age_s), session.offloaded && "in the kernel"];
     setText(byId("player-name"), playerName(session));
@@ -108,14 +144,20 @@ export class PlayerPanel {
     byId("player-gone").hidden = !this.#gone;
     setText(byId("player-gone"), !this.#gone ? ""
       : `This session has ended${this.#goneBecause && `: ${visible(this.#goneBecause)}`}.`);
-    this.editor.show(`v1/sessions/${session.id}`, session.link, this.#roster.askedAt);
+    setText(byId("player-standing"), (this.#standing ?? [])
+      .filter(({ route }) => !route || route === session.route)
+      .map((each) => visible(`${each.kind === "ban" ? "Banned" : "Muted"} · ${termOf(each)}`))
+      .join("\n"));
+    this.editor.show({ path: `v1/sessions/${session.id}`, title: playerName(session),
+      inherited: inheritedLink(session, this.#routes) }, session.link, this.#roster.askedAt);
     this.editor.setEnabled(this.#live && !this.#gone);
 
     const offline = !this.#live && "midlane does not answer";
     const gone = this.#gone && "The session has ended";
     /** @param {string} ability */
     const lacks = (ability) => !session.abilities.includes(ability) && "Only for DDNet players";
-    const nowhere = destinationsFor(session, this.#routes).length === 0 && "No other route is open";
+    const nowhere = destinationsFor(session, this.#routes).length === 0 &&
+      "No other DDNet route is open";
     const obstacles = {
       move: offline || gone || lacks("move") || nowhere,
       mute: offline || lacks("mute"),
@@ -125,5 +167,6 @@ export class PlayerPanel {
     for (const [id, obstacle] of Object.entries(obstacles)) {
       Object.assign(byId(id, "button"), { disabled: Boolean(obstacle), title: obstacle || "" });
     }
+    if (focused?.matches("#player :disabled")) this.focus();
   }
 }

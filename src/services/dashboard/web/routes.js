@@ -1,9 +1,8 @@
-// The list of routes with their health, and the dialog for a route's link and draining.
+// The list of routes with their health.
 
-import { change, messageOf, routePath } from "./api.js";
 import { byId, make, setText } from "./dom.js";
 import { count, linkSummary } from "./format.js";
-import { LinkEditor } from "./link_editor.js";
+import { RouteDialog } from "./route_dialog.js";
 import { RouteFilter, troubles } from "./route_filter.js";
 
 /** @import { Route } from "./types.js" */
@@ -26,13 +25,6 @@ export class RouteList {
   /** @type {Map<string, ReturnType<RouteList["makeItem"]>>} The empty name is for all routes. */
   #items = new Map();
   #filter = new RouteFilter();
-  /** @type {Route[]} */
-  #routes = [];
-  #askedAt = 0;
-  #opened = "";
-  #dialog = byId("route", "dialog");
-  #drain = byId("drain", "input");
-  #drainChangedAt = 0;
   #choose;
 
   /**
@@ -41,16 +33,7 @@ export class RouteList {
    */
   constructor(choose, changed) {
     this.#choose = choose;
-    this.editor = new LinkEditor(byId("route-link"), "Restore", changed);
-    byId("route-close").addEventListener("click", () => this.#dialog.close());
-    this.#drain.addEventListener("change", async () => {
-      setText(byId("route-error"), "");
-      this.#drainChangedAt = Infinity;
-      await change(this.#drain.checked ? "PUT" : "DELETE", `${routePath(this.#opened)}/drain`)
-        .catch((error) => setText(byId("route-error"), messageOf(error)));
-      this.#drainChangedAt = performance.now();
-      changed();
-    });
+    this.dialog = new RouteDialog(changed);
   }
 
   /**
@@ -60,8 +43,6 @@ export class RouteList {
    * @param {Map<string, number>} headcounts
    */
   show(routes, chosen, askedAt, headcounts) {
-    this.#routes = routes;
-    this.#askedAt = askedAt;
     this.#items = new Map(["", ...routes.map(({ name }) => name)]
       .map((name) => [name, this.#items.get(name) ?? this.makeItem(name)]));
 
@@ -98,7 +79,7 @@ export class RouteList {
     const rows = new Map([...this.#items].map(([name, { row }]) => [name, row]));
     this.#filter.show(routes, chosen, rows);
     byId("no-routes").hidden = routes.length > 0;
-    if (this.#dialog.open) this.#fillDialog();
+    this.dialog.show(routes, askedAt);
   }
 
   /**
@@ -126,7 +107,7 @@ export class RouteList {
       const about = `Link and draining of ${name}`;
       const settings = make("button",
         { type: "button", class: "plain small settings", title: about, "aria-label": about });
-      settings.addEventListener("click", () => this.#open(name));
+      settings.addEventListener("click", () => this.dialog.open(name));
       title.prepend(dot);
       sessions.before(health, draining, flood);
       button.append(ends, lack, backends, listing, link);
@@ -136,24 +117,5 @@ export class RouteList {
     }
     return { row, button, dot, health, draining, flood, sessions, ends, lack, backends, listing,
       link, trouble };
-  }
-
-  /** @param {string} name */
-  #open(name) {
-    this.#opened = name;
-    setText(byId("route-title"), `Route ${name}`);
-    setText(byId("route-error"), "");
-    this.#dialog.showModal();
-    this.#fillDialog();
-  }
-
-  #fillDialog() {
-    const route = this.#routes.find(({ name }) => name === this.#opened);
-    if (!route) {
-      this.#dialog.close();
-      return;
-    }
-    this.editor.show(routePath(route.name), route.status.link, this.#askedAt);
-    if (this.#askedAt > this.#drainChangedAt) this.#drain.checked = route.status.draining;
   }
 }

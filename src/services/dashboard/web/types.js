@@ -13,6 +13,7 @@
  *             state: "running" | "waiting", waiting_for: string | null,
  *             flood: {active: boolean},
  *             link: Link, abilities: string[], backends: Backend[],
+ *             links: ({name: string} & Record<Direction, {asked: {spec: string}}>)[],
  *             listing: {state: string, reason: string | null}}} status
  */
 
@@ -39,7 +40,7 @@
  * @property {number} age_s
  * @property {Record<Direction, {received: number}>} counts
  * @property {Record<Direction, number>} drops
- * @property {Link & {own: boolean}} link
+ * @property {Link & {own: boolean, name?: string}} link
  */
 
 /**
@@ -50,6 +51,7 @@
  * @property {string | null} route
  * @property {string} reason
  * @property {string} by
+ * @property {string[]} names
  * @property {string | null} until
  */
 
@@ -103,6 +105,7 @@
  * @property {boolean} [resent]
  * @property {string[]} [fate]
  * @property {string} [drop]
+ * @property {boolean} [withheld]
  * @property {number} [delay_ms]
  */
 
