@@ -85,6 +85,8 @@ export class Console {
     putInAddress(HOME, "replaceState");
     this.#activity.clear();
     this.connect();
+    // It also takes the place of an offer to undo.
+    toast("Signed out.");
   }
 
   /** For Back, Forward and an address that was typed. */
