@@ -13,7 +13,7 @@ static void drop_state(struct resume_folder *folder, const struct error *why)
     resume_folder_remove(folder, RESUME_STATE);
 }
 
-bool restart_find(struct resume_folder *folder, struct envelope *envelope, char **bytes)
+bool restart_find(struct resume_folder *folder, struct checkpoint *checkpoint, char **bytes)
 {
     struct error err;
     size_t len;
@@ -22,11 +22,11 @@ bool restart_find(struct resume_folder *folder, struct envelope *envelope, char 
     resume_folder_mark_resuming(folder, true);
     ok = resume_folder_read(folder, RESUME_STATE, bytes, &len, &err);
     if (*bytes) {
-        ok = envelope_open(envelope, ENVELOPE_FOR_RESTART, *bytes, len, &err) &&
-             (envelope_is_of_this_boot(envelope) || error_set(&err, "it is from another boot"));
+        ok = checkpoint_open(checkpoint, CHECKPOINT_FOR_RESTART, *bytes, len, &err) &&
+             (checkpoint_is_of_this_boot(checkpoint) || error_set(&err, "it is from another boot"));
         if (ok)
             return true;
-        envelope_fini(envelope);
+        checkpoint_fini(checkpoint);
     }
     if (!ok)
         drop_state(folder, &err);
@@ -34,23 +34,23 @@ bool restart_find(struct resume_folder *folder, struct envelope *envelope, char 
     return false;
 }
 
-void restart_finish(struct resume_folder *folder, const struct envelope *envelope, bool started)
+void restart_finish(struct resume_folder *folder, const struct checkpoint *checkpoint, bool started)
 {
     if (started)
         resume_folder_remove(folder, RESUME_STATE);
-    else if (envelope->saved.failed && !envelope->saved.err.no_memory)
-        drop_state(folder, &envelope->saved.err);
+    else if (checkpoint->saved.failed && !checkpoint->saved.err.no_memory)
+        drop_state(folder, &checkpoint->saved.err);
     resume_folder_mark_resuming(folder, false);
 }
 
 void restart_leave(struct server *server, struct error *err)
 {
-    struct envelope envelope;
-    bool saved = server_save(server, &envelope, err) &&
-                 resume_folder_write(server->resume_folder, RESUME_STATE, envelope.bytes.data,
-                                     envelope.bytes.len, err);
+    struct checkpoint checkpoint;
+    bool saved = server_save(server, &checkpoint, err) &&
+                 resume_folder_write(server->resume_folder, RESUME_STATE, checkpoint.bytes.data,
+                                     checkpoint.bytes.len, err);
 
-    envelope_fini(&envelope);
+    checkpoint_fini(&checkpoint);
     if (!saved)
         return;
     systemd_notify("STOPPING=1");

@@ -18,8 +18,8 @@ static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2
 struct life {
     struct server server;
     struct upgrade upgrade;
-    struct envelope envelope;
-    char *restart_bytes; /* What the envelope borrows after a restart. */
+    struct checkpoint checkpoint;
+    char *restart_bytes; /* What the checkpoint borrows after a restart. */
     sigset_t handled;
     struct event *signals[ARRAY_LEN(handled_signals)];
 };
@@ -144,24 +144,24 @@ static _Noreturn void end_check(bool passed, const struct error *err)
 static bool start(struct life *life, struct error *err)
 {
     struct server *server = &life->server;
-    struct envelope *envelope = control_envelope(server->control);
+    struct checkpoint *checkpoint = control_checkpoint(server->control);
     bool started;
 
     upgrade_init(&life->upgrade, server, &life->handled);
     started =
         (server->options->leaves_signals || catch_signals(life, err)) && server_start(server, err);
-    if (envelope_is_check(envelope))
+    if (checkpoint_is_check(checkpoint))
         end_check(started, err);
-    if (started && envelope && envelope->use == ENVELOPE_FOR_UPGRADE)
-        upgrade_complete(&life->upgrade, envelope);
+    if (started && checkpoint && checkpoint->use == CHECKPOINT_FOR_UPGRADE)
+        upgrade_complete(&life->upgrade, checkpoint);
     return started;
 }
 
-static void close_envelope(struct life *life, bool started)
+static void close_checkpoint(struct life *life, bool started)
 {
-    if (life->envelope.use == ENVELOPE_FOR_RESTART)
-        restart_finish(life->server.resume_folder, &life->envelope, started);
-    program_close_envelope(&life->envelope);
+    if (life->checkpoint.use == CHECKPOINT_FOR_RESTART)
+        restart_finish(life->server.resume_folder, &life->checkpoint, started);
+    program_close_checkpoint(&life->checkpoint);
     free(life->restart_bytes);
     life->restart_bytes = NULL;
 }
@@ -175,7 +175,7 @@ static void leave_players_if_any(struct life *life, const struct error *err)
     if (counts.recorded == 0)
         return;
     server_close_slow_services(&life->server);
-    close_envelope(life, false);
+    close_checkpoint(life, false);
     log_flush();
     _exit(fail(EXIT_FAILURE, err));
 }
@@ -186,7 +186,7 @@ static bool run(struct life *life, struct error *err)
     bool started = start(life, err);
 
     if (started) {
-        close_envelope(life, true);
+        close_checkpoint(life, true);
         resume_folder_settle(life->server.resume_folder);
         systemd_notify("READY=1");
         pthread_sigmask(SIG_UNBLOCK, &life->handled, NULL);
@@ -231,30 +231,30 @@ static void prepare_signals(struct life *life)
 int serve(struct config *config, const struct serve_options *options)
 {
     struct life life = { .server.options = options ? options : &(struct serve_options){ 0 } };
-    struct envelope *envelope = program_has_envelope() ? &life.envelope : NULL;
+    struct checkpoint *checkpoint = program_has_checkpoint() ? &life.checkpoint : NULL;
     struct error err;
     bool ok;
 
     prepare_signals(&life);
     thread_reserve_stack();
-    ok = !envelope || program_open_envelope(envelope, &err);
+    ok = !checkpoint || program_open_checkpoint(checkpoint, &err);
     /* A check's last line says what it found. */
-    if (envelope_is_check(envelope))
+    if (checkpoint_is_check(checkpoint))
         config->log.level = LOG_OFF;
     if (ok && log_start(&config->log, &err) &&
-        (envelope_is_check(envelope) ||
-         resume_folder_open(config, envelope != NULL, &life.server.resume_folder, &err))) {
-        if (!envelope &&
-            restart_find(life.server.resume_folder, &life.envelope, &life.restart_bytes))
-            envelope = &life.envelope;
-        life.server.control = control_new(config, envelope, &err);
+        (checkpoint_is_check(checkpoint) ||
+         resume_folder_open(config, checkpoint != NULL, &life.server.resume_folder, &err))) {
+        if (!checkpoint &&
+            restart_find(life.server.resume_folder, &life.checkpoint, &life.restart_bytes))
+            checkpoint = &life.checkpoint;
+        life.server.control = control_new(config, checkpoint, &err);
         ok = life.server.control && run(&life, &err);
     } else {
         ok = false;
         config_free(config);
     }
     control_free(life.server.control);
-    close_envelope(&life, false);
+    close_checkpoint(&life, false);
     resume_folder_close(life.server.resume_folder);
     log_stop();
     return ok ? EXIT_SUCCESS : fail(EXIT_FAILURE, &err);

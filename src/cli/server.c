@@ -15,7 +15,7 @@
 
 /*
  * Opened in this order and closed in reverse; each looks at the config to see if it is wanted. It
- * is the order of their parts of the envelope too.
+ * is the order of their parts of the checkpoint too.
  */
 static const struct service *const shared_services[] = {
     &offload_service, &record_service,   &inspect_service, &report_service,
@@ -68,64 +68,65 @@ void server_open_slow_services(struct server *server)
     }
 }
 
-static bool keep_process(struct server *server, struct envelope *envelope, struct error *err)
+static bool keep_process(struct server *server, struct checkpoint *checkpoint, struct error *err)
 {
-    struct saved *saved = envelope_enter(envelope, PART_PROCESS);
+    struct saved *saved = checkpoint_enter(checkpoint, PART_PROCESS);
 
-    if (!envelope || !saved)
+    if (!checkpoint || !saved)
         return true;
     SAVED_UNSIGNED(saved, 1, server->upgrader.done);
     SAVED_UNSIGNED(saved, 2, server->upgrader.failed);
     /* After a restart, these are the new process's own. */
-    if (!saved->restoring || envelope->use != ENVELOPE_FOR_RESTART) {
+    if (!saved->restoring || checkpoint->use != CHECKPOINT_FOR_RESTART) {
         saved_text(saved, 3, server->program, sizeof server->program);
         SAVED_BOOL(saved, 4, server->on_terminal);
         SAVED_UNSIGNED(saved, 5, server->parked_ns);
     }
-    return envelope_leave(envelope, err);
+    return checkpoint_leave(checkpoint, err);
 }
 
-static bool keep_http(struct envelope *envelope, struct error *err)
+static bool keep_http(struct checkpoint *checkpoint, struct error *err)
 {
-    struct saved *saved = envelope_enter(envelope, PART_HTTP);
+    struct saved *saved = checkpoint_enter(checkpoint, PART_HTTP);
 
     if (saved)
-        http_sockets_keep(saved, envelope_is_check(envelope));
-    return !saved || envelope_leave(envelope, err);
+        http_sockets_keep(saved, checkpoint_is_check(checkpoint));
+    return !saved || checkpoint_leave(checkpoint, err);
 }
 
-static bool keep_services(struct server *server, struct envelope *envelope, struct error *err)
+static bool keep_services(struct server *server, struct checkpoint *checkpoint, struct error *err)
 {
     for (size_t i = 0; i < server->service_count; i++) {
         const struct running_service *running = &server->services[i];
         const struct service *service = running->service;
         struct saved *saved =
-            running->is_open && service->keep ? envelope_enter(envelope, service->part) : NULL;
+            running->is_open && service->keep ? checkpoint_enter(checkpoint, service->part) : NULL;
 
         if (!saved)
             continue;
         service->keep(server->control, running->state, saved);
-        if (!envelope_leave(envelope, err))
+        if (!checkpoint_leave(checkpoint, err))
             return false;
     }
     return true;
 }
 
-/* A failure stays in the envelope until its end. */
-bool server_save(struct server *server, struct envelope *envelope, struct error *err)
+/* A failure stays in the checkpoint until its end. */
+bool server_save(struct server *server, struct checkpoint *checkpoint, struct error *err)
 {
-    envelope_begin(envelope);
-    keep_process(server, envelope, err);
-    control_save(server->control, envelope);
-    keep_http(envelope, err);
-    keep_services(server, envelope, err);
-    return envelope_end(envelope, err);
+    checkpoint_begin(checkpoint);
+    keep_process(server, checkpoint, err);
+    control_save(server->control, checkpoint);
+    keep_http(checkpoint, err);
+    keep_services(server, checkpoint, err);
+    return checkpoint_end(checkpoint, err);
 }
 
-static bool open_services(struct server *server, const struct envelope *envelope, struct error *err)
+static bool open_services(struct server *server, const struct checkpoint *checkpoint,
+                          struct error *err)
 {
     const struct serve_options *options = server->options;
-    bool is_paused = envelope && envelope->use == ENVELOPE_FOR_UPGRADE;
+    bool is_paused = checkpoint && checkpoint->use == CHECKPOINT_FOR_UPGRADE;
 
     for (size_t i = 0; i < ARRAY_LEN(shared_services); i++)
         server->services[server->service_count++] = (struct running_service){ shared_services[i] };
@@ -136,7 +137,7 @@ static bool open_services(struct server *server, const struct envelope *envelope
         if (!(is_paused && server->services[i].service->outside_pause) &&
             !open_service(server, &server->services[i], err))
             return false;
-    if (envelope_is_check(envelope))
+    if (checkpoint_is_check(checkpoint))
         server_close_slow_services(server);
     return true;
 }
@@ -157,22 +158,22 @@ static bool start_services(struct server *server, bool is_check, struct error *e
 bool server_start(struct server *server, struct error *err)
 {
     struct control *control = server->control;
-    struct envelope *envelope = control_envelope(control);
-    bool is_check = envelope_is_check(envelope);
+    struct checkpoint *checkpoint = control_checkpoint(control);
+    bool is_check = checkpoint_is_check(checkpoint);
     bool ok;
 
     /* Until the routes are back, a caller waits and is not told that midlane is starting. */
-    http_sockets_hold(envelope != NULL);
-    ok = resume_folder_attach(server->resume_folder, control, envelope, err) &&
-         keep_process(server, envelope, err) && keep_http(envelope, err) &&
-         open_services(server, envelope, err) && keep_services(server, envelope, err) &&
+    http_sockets_hold(checkpoint != NULL);
+    ok = resume_folder_attach(server->resume_folder, control, checkpoint, err) &&
+         keep_process(server, checkpoint, err) && keep_http(checkpoint, err) &&
+         open_services(server, checkpoint, err) && keep_services(server, checkpoint, err) &&
          control_restore(control, err);
     if (ok && control_config(control)->log_payload)
         log_warn("--log-payload puts whole datagrams in the debug log, passwords and other "
                  "secrets included");
     ok = ok && control_start(control, err) && start_services(server, is_check, err) &&
          (control_resume(control, err) || !is_check);
-    if (envelope && envelope->use == ENVELOPE_FOR_UPGRADE)
+    if (checkpoint && checkpoint->use == CHECKPOINT_FOR_UPGRADE)
         server->upgrader.last_pause_ns = clock_now_ns() - server->parked_ns;
     http_sockets_forget();
     http_sockets_hold(false);

@@ -27,7 +27,7 @@ struct server {
 };
 
 /*
- * Opens the services and starts the routes, from the envelope that the control was made with if
+ * Opens the services and starts the routes, from the checkpoint that the control was made with if
  * there is one. For a check, it stops short of anything that could be noticed.
  */
 bool server_start(struct server *server, struct error *err);
@@ -37,5 +37,5 @@ void server_close_services(struct server *server);
 /* The services that are `outside_pause`. One that cannot be opened again is logged. */
 void server_close_slow_services(struct server *server);
 void server_open_slow_services(struct server *server);
-/* After control_park(). The caller ends the envelope with envelope_fini(), even on failure. */
-bool server_save(struct server *server, struct envelope *envelope, struct error *err);
+/* After control_park(). The caller ends the checkpoint with checkpoint_fini(), even on failure. */
+bool server_save(struct server *server, struct checkpoint *checkpoint, struct error *err);

@@ -220,7 +220,7 @@ static bool add_events(struct control *control)
     struct event **event = control->events;
 
     control->reaper = evtimer_new(control->base, on_reaper, control);
-    if (envelope_is_check(control->envelope))
+    if (checkpoint_is_check(control->checkpoint))
         return true;
     for (size_t i = 0; i < ARRAY_LEN(fds); i++, event++) {
         if (fds[i] < 0)
@@ -264,7 +264,7 @@ static bool equip(struct control *control, struct error *err)
                                             .instance = config->instance,
                                             .record_inputs = config->record_inputs,
                                             .history_days = config->history_days,
-                                            .envelope = control->envelope };
+                                            .checkpoint = control->checkpoint };
     const struct store_hooks hooks = { control, on_sanction, on_name_lost, on_shared_command,
                                        .notice = on_notice };
 
@@ -287,12 +287,12 @@ static bool equip(struct control *control, struct error *err)
         },
         config->workers, err);
     posts_init(&control->posts, control->relay, &control->resolver);
-    if (control->relay && envelope_is_check(control->envelope))
+    if (control->relay && checkpoint_is_check(control->checkpoint))
         relay_rehearse(control->relay);
     return control->relay && (add_events(control) || error_no_memory(err));
 }
 
-struct control *control_new(struct config *config, struct envelope *envelope, struct error *err)
+struct control *control_new(struct config *config, struct checkpoint *checkpoint, struct error *err)
 {
     struct control *control = calloc(1, sizeof *control);
 
@@ -302,7 +302,7 @@ struct control *control_new(struct config *config, struct envelope *envelope, st
         return NULL;
     }
     control->config = control->first_config = config;
-    control->envelope = envelope;
+    control->checkpoint = checkpoint;
     list_init(&control->watchers);
     list_init(&control->moves);
     inquiries_init(&control->inquiries);
@@ -402,9 +402,9 @@ const struct config *control_config(const struct control *control)
     return control->config;
 }
 
-struct envelope *control_envelope(const struct control *control)
+struct checkpoint *control_checkpoint(const struct control *control)
 {
-    return control->envelope;
+    return control->checkpoint;
 }
 
 void control_set_upgrader(struct control *control, struct upgrader *upgrader)

@@ -21,10 +21,11 @@ struct control;
 struct resolver;
 
 /*
- * Owns the config from now on, even on failure. No route runs yet. The envelope, which may be NULL,
- * is borrowed until control_resume().
+ * Owns the config from now on, even on failure. No route runs yet. The checkpoint, which may be
+ * NULL, is borrowed until control_resume().
  */
-struct control *control_new(struct config *config, struct envelope *envelope, struct error *err);
+struct control *control_new(struct config *config, struct checkpoint *checkpoint,
+                            struct error *err);
 void control_free(struct control *control);
 
 /* Runs the loop until control_quit(). */
@@ -44,7 +45,7 @@ struct store *control_store(struct control *control);
 /* Valid until the next reload. */
 const struct config *control_config(const struct control *control);
 /* What it is starting from. NULL on a fresh start, and once it has resumed. */
-struct envelope *control_envelope(const struct control *control);
+struct checkpoint *control_checkpoint(const struct control *control);
 void control_set_upgrader(struct control *control, struct upgrader *upgrader);
 struct upgrader *control_upgrader(const struct control *control);
 

@@ -34,7 +34,7 @@ struct control {
     size_t protocol_lookups; /* Under way. */
 
     struct upgrader *upgrader;
-    struct envelope *envelope;
+    struct checkpoint *checkpoint;
     struct kept_wait *kept_waits;
     size_t kept_wait_count;
 

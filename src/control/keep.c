@@ -82,48 +82,48 @@ static void keep_waits(struct control *control, struct saved *saved, uint32_t nu
     }
 }
 
-static bool keep_own_part(struct control *control, struct envelope *envelope, struct error *err)
+static bool keep_own_part(struct control *control, struct checkpoint *checkpoint, struct error *err)
 {
-    struct saved *saved = envelope_enter(envelope, PART_CONTROL);
+    struct saved *saved = checkpoint_enter(checkpoint, PART_CONTROL);
 
     if (!saved)
         return true;
     keep_roll(&control->inquiries.roll, saved, 1);
     keep_waits(control, saved, 2);
-    return envelope_leave(envelope, err);
+    return checkpoint_leave(checkpoint, err);
 }
 
-/* A failure stays in the envelope, and envelope_end() reports it. */
-void control_save(struct control *control, struct envelope *envelope)
+/* A failure stays in the checkpoint, and checkpoint_end() reports it. */
+void control_save(struct control *control, struct checkpoint *checkpoint)
 {
-    struct saved *saved = envelope_enter(envelope, PART_STORE);
+    struct saved *saved = checkpoint_enter(checkpoint, PART_STORE);
     struct error err;
 
     if (saved) {
         store_save(control->store, saved);
-        envelope_leave(envelope, &err);
+        checkpoint_leave(checkpoint, &err);
     }
-    keep_own_part(control, envelope, &err);
-    if ((saved = envelope_enter(envelope, PART_RELAY))) {
+    keep_own_part(control, checkpoint, &err);
+    if ((saved = checkpoint_enter(checkpoint, PART_RELAY))) {
         relay_keep(control->relay, saved);
-        envelope_leave(envelope, &err);
+        checkpoint_leave(checkpoint, &err);
     }
 }
 
 bool control_restore(struct control *control, struct error *err)
 {
-    struct envelope *envelope = control->envelope;
+    struct checkpoint *checkpoint = control->checkpoint;
     struct saved *saved;
 
-    if (!envelope)
+    if (!checkpoint)
         return true;
-    if (!keep_own_part(control, envelope, err))
+    if (!keep_own_part(control, checkpoint, err))
         return false;
-    saved = envelope_enter(envelope, PART_RELAY);
+    saved = checkpoint_enter(checkpoint, PART_RELAY);
     if (!saved)
         return error_set(err, "cannot restore the saved state: it has no routes");
     relay_keep(control->relay, saved);
-    return envelope_leave(envelope, err);
+    return checkpoint_leave(checkpoint, err);
 }
 
 static void confirm_names(struct shard *shard, void *names)
@@ -137,10 +137,10 @@ bool control_resume(struct control *control, struct error *err)
     struct names *names = store_names(control->store);
     bool ok;
 
-    if (!control->envelope)
+    if (!control->checkpoint)
         return true;
     ok = relay_resume(control->relay, control->config->defaults, err);
-    control->envelope = NULL;
+    control->checkpoint = NULL;
     control_reap_soon(control);
     for (struct route *route = NULL;
          names_count(names) > 0 && (route = relay_next_route(control->relay, route));)

@@ -16,9 +16,9 @@ void control_settle(struct control *control);
 void control_park(struct control *control);
 void control_unpark(struct control *control);
 /* PART_STORE, PART_CONTROL and PART_RELAY. */
-void control_save(struct control *control, struct envelope *envelope);
+void control_save(struct control *control, struct checkpoint *checkpoint);
 
-/* These two do nothing without an envelope. Between them, no other part of it may be entered. */
+/* These two do nothing without a checkpoint. Between them, no other part of it may be entered. */
 bool control_restore(struct control *control, struct error *err);
 /* The workers run again even if it returns false, which says that a route has lost its state. */
 bool control_resume(struct control *control, struct error *err);

@@ -197,7 +197,7 @@ static bool map_file(struct resume_folder *folder, size_t size, struct error *er
     resume_table_init(&folder->resume.table, header);
     if (!grow(folder, steps * STEP_SLOTS, err))
         return false;
-    envelope_read_boot(boot);
+    checkpoint_read_boot(boot);
     folder->verdict = size ? judge(header, boot) : RESUME_DONE;
     if (folder->verdict == RESUME_DAMAGED || size % step_bytes)
         log_warn("the resume file is damaged",
@@ -311,19 +311,19 @@ void resume_folder_mark_resuming(struct resume_folder *folder, bool resuming)
 }
 
 bool resume_folder_attach(struct resume_folder *folder, struct control *control,
-                          const struct envelope *envelope, struct error *err)
+                          const struct checkpoint *checkpoint, struct error *err)
 {
     bool ok;
 
     if (!folder)
         return true;
     folder->control = control;
-    folder->resume.is_restart = envelope && envelope->use == ENVELOPE_FOR_RESTART;
+    folder->resume.is_restart = checkpoint && checkpoint->use == CHECKPOINT_FOR_RESTART;
     control->resume_folder = folder;
     folder->tick = event_new(control_base(control), -1, EV_PERSIST, on_tick, folder);
     resume_folder_mark_resuming(folder, true);
     ok = folder->tick && event_add(folder->tick, &(struct timeval){ .tv_sec = 1 }) == 0 &&
-         resume_sanctions_start(&folder->sanctions, folder, control, !envelope) &&
+         resume_sanctions_start(&folder->sanctions, folder, control, !checkpoint) &&
          leftovers_read(&folder->resume, relay_engine(control_relay(control)), folder->verdict,
                         clock_now_ns());
     resume_folder_mark_resuming(folder, false);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/envelope.h"
+#include "base/checkpoint.h"
 #include "control/control.h"
 #include "model/resume_counts.h"
 
@@ -20,10 +20,10 @@ bool resume_folder_open(const struct config *config, bool is_upgrade, struct res
                         struct error *err);
 /*
  * Before any route runs: each then takes up its sessions as it starts, unless it comes back whole
- * from the envelope, which may be NULL.
+ * from the checkpoint, which may be NULL.
  */
 bool resume_folder_attach(struct resume_folder *folder, struct control *control,
-                          const struct envelope *envelope, struct error *err);
+                          const struct checkpoint *checkpoint, struct error *err);
 /* Once all routes have been started: drops the records of those that are gone. */
 void resume_folder_settle(struct resume_folder *folder);
 /* Before the control is freed. */

@@ -288,7 +288,7 @@ bool control_start(struct control *control, struct error *err)
         if (!kept_wait_of(control, config->routes[i]))
             specs[count++] = config->routes[i];
     if (start_routes(control, specs, count, &start) && start.result.status != CHANGE_DONE &&
-        control->envelope && control->envelope->use == ENVELOPE_FOR_UPGRADE)
+        control->checkpoint && control->checkpoint->use == CHECKPOINT_FOR_UPGRADE)
         start_those_that_can(control, specs, count, &start);
     if (start.finished) {
         start_waiting_routes(control, &start);

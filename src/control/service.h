@@ -1,7 +1,7 @@
 /* Something that lives beside the routes for the length of a run: an API, a recorder, a view. */
 #pragma once
 
-#include "base/envelope.h"
+#include "base/checkpoint.h"
 #include "control/control.h"
 
 /* Any function may be NULL. */
@@ -18,11 +18,11 @@ struct service {
     void (*close)(struct control *control, void *state);
 
     /*
-     * Saves its part of an envelope, with the workers parked. Or restores it, between `open` and
+     * Saves its part of a checkpoint, with the workers parked. Or restores it, between `open` and
      * the first route.
      */
     void (*keep)(struct control *control, void *state, struct saved *saved);
-    enum envelope_part part;
+    enum checkpoint_part part;
     /* Its `start` is called in the check before an upgrade too, and disturbs nothing there. */
     bool starts_routes;
     /* Too slow for an upgrade's pause: it is closed before and opened after, while routes run. */

@@ -229,7 +229,7 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     const char *path = change == ROUTE_STOPPING ? NULL : spec->record_path;
     struct error err;
 
-    if (envelope_is_check(control_envelope(recorder->control)))
+    if (checkpoint_is_check(control_checkpoint(recorder->control)))
         return;
     LIST_EACH_OF (struct recording, recording, &recorder->recordings, node) {
         if (recording->tap.route_id != route_id(route))

@@ -321,7 +321,7 @@ static void on_route(struct watcher *watcher, struct route *route, enum route_ch
     struct play *play = find_play(playback, route_id(route));
     struct saved kept;
 
-    if (envelope_is_check(control_envelope(playback->control)))
+    if (checkpoint_is_check(control_checkpoint(playback->control)))
         return;
     if (!wanted && change == ROUTE_STARTED && find_kept(playback, route, &kept))
         route_set_link(route, NULL);

@@ -43,7 +43,7 @@ static bool inherit_folder(struct store *store, const struct store_settings *set
         return false;
     if (settings->state_dir)
         store->folder =
-            folder_inherit(settings->state_dir, envelope_is_check(settings->envelope), saved);
+            folder_inherit(settings->state_dir, checkpoint_is_check(settings->checkpoint), saved);
     saved_leave(saved);
     if (store->folder)
         store->journal = journal_resume(store->folder, &ledger_files, &store->ledger, saved,
@@ -96,7 +96,7 @@ static bool open_replica(struct store *store, const struct store_settings *setti
 {
     bool is_saved;
 
-    if (!HAS_NATS || !settings->nats_url || envelope_is_check(settings->envelope))
+    if (!HAS_NATS || !settings->nats_url || checkpoint_is_check(settings->checkpoint))
         return true;
     is_saved = saved_enter(saved, KEPT_REPLICA, true);
     store->replica = replica_new(settings, &store->ledger, store->journal, store->names,
@@ -110,14 +110,14 @@ static bool open_replica(struct store *store, const struct store_settings *setti
 static bool open_parts(struct store *store, const struct store_settings *settings,
                        struct saved *saved, struct error *err)
 {
-    const struct envelope *envelope = settings->envelope;
+    const struct checkpoint *checkpoint = settings->checkpoint;
     bool had_folder = inherit_folder(store, settings, saved);
     bool is_inherited = store->folder != NULL;
 
     if (settings->state_dir && !load_folder(store, settings, err))
         return false;
     /* While no midlane ran, anyone may have changed the folder, so it has the last word. */
-    if (envelope && !(had_folder && store->folder && envelope->use == ENVELOPE_FOR_RESTART)) {
+    if (checkpoint && !(had_folder && store->folder && checkpoint->use == CHECKPOINT_FOR_RESTART)) {
         keep_tables(store, saved);
         if (!is_inherited && store->ledger.records.count > 0)
             journal_scrub(store->journal);
@@ -134,14 +134,14 @@ struct store *store_new(const struct store_settings *settings, const struct stor
                         struct error *err)
 {
     struct store *store = calloc_or_error(sizeof *store, err);
-    struct saved *saved = store ? envelope_enter(settings->envelope, PART_STORE) : NULL;
+    struct saved *saved = store ? checkpoint_enter(settings->checkpoint, PART_STORE) : NULL;
     struct saved nothing;
     bool ok;
 
     saved_start_restoring(&nothing, "", 0);
     ok = store && make_tables(store, settings, err) &&
          open_parts(store, settings, saved ? saved : &nothing, err);
-    if ((saved && !envelope_leave(settings->envelope, err)) || !ok) {
+    if ((saved && !checkpoint_leave(settings->checkpoint, err)) || !ok) {
         store_free(store);
         return NULL;
     }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/envelope.h"
+#include "base/checkpoint.h"
 #include "model/command.h"
 #include "model/input.h"
 #include "model/notice.h"
@@ -32,8 +32,8 @@ struct store_settings {
     const char *nats_url;  /* NULL for none. */
     const char *instance;
     bool record_inputs;
-    uint32_t history_days;     /* 0 keeps no history. */
-    struct envelope *envelope; /* To restore from, or NULL. Needed only during store_new(). */
+    uint32_t history_days;         /* 0 keeps no history. */
+    struct checkpoint *checkpoint; /* To restore from, or NULL. Needed only during store_new(). */
 };
 
 enum sanction_change { SANCTION_MADE, SANCTION_LIFTED, SANCTION_EXPIRED };
@@ -66,7 +66,7 @@ struct store_state {
 
 /*
  * Waits up to two seconds for NATS to answer, and then for what it holds. NATS being down is no
- * failure; a state file that cannot be read is. With an envelope it does not wait for NATS.
+ * failure; a state file that cannot be read is. With a checkpoint it does not wait for NATS.
  */
 struct store *store_new(const struct store_settings *settings, const struct store_hooks *hooks,
                         struct error *err);

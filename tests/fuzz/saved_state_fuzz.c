@@ -11,21 +11,21 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct server server = { &(struct serve_options){ 0 } };
-    struct envelope envelope;
-    struct envelope again;
+    struct checkpoint checkpoint;
+    struct checkpoint again;
     struct error err;
 
     log_set_level(LOG_OFF);
-    server.control = saved_state_open(&envelope, data, size, &err);
+    server.control = saved_state_open(&checkpoint, data, size, &err);
     if (server.control && server_start(&server, &err)) {
         relay_park(control_relay(server.control));
         if (!server_save(&server, &again, &err))
             abort();
-        envelope_fini(&again);
+        checkpoint_fini(&again);
     }
     /* Without control_stop(), which would wait for the links. */
     server_close_services(&server);
     control_free(server.control);
-    envelope_fini(&envelope);
+    checkpoint_fini(&checkpoint);
     return 0;
 }

@@ -13,7 +13,7 @@
 /* Of one poll, so that a program that only talks cannot hold the control thread. */
 enum { READS_MAX = 128 };
 
-bool check_start(struct check *check, const char *path, const struct envelope *envelope,
+bool check_start(struct check *check, const char *path, const struct checkpoint *checkpoint,
                  struct error *err)
 {
     int ends[2];
@@ -24,7 +24,7 @@ bool check_start(struct check *check, const char *path, const struct envelope *e
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     /* If our caller ignores SIGCHLD, the kernel would throw the exit status away. */
     signal(SIGCHLD, SIG_DFL);
-    pid = program_spawn_check(path, envelope, ends[1], err);
+    pid = program_spawn_check(path, checkpoint, ends[1], err);
     fd_close(&ends[1]);
     if (pid < 0) {
         fd_close(&ends[0]);

@@ -1,7 +1,7 @@
 /* A new program that tries the config and the saved state in a child, while this one goes on. */
 #pragma once
 
-#include "base/envelope.h"
+#include "base/checkpoint.h"
 
 #include <sys/types.h>
 
@@ -20,7 +20,7 @@ struct check {
 };
 
 /* Borrows the path. */
-bool check_start(struct check *check, const char *path, const struct envelope *envelope,
+bool check_start(struct check *check, const char *path, const struct checkpoint *checkpoint,
                  struct error *err);
 /* Ask until it is no longer under way, which ends it. */
 enum check_status check_poll(struct check *check, struct error *err);

@@ -77,31 +77,32 @@ void program_path(char path[PATH_MAX])
     free(folder);
 }
 
-bool program_has_envelope(void)
+bool program_has_checkpoint(void)
 {
     return start.state >= 0;
 }
 
-bool program_open_envelope(struct envelope *envelope, struct error *err)
+bool program_open_checkpoint(struct checkpoint *checkpoint, struct error *err)
 {
     struct stat info;
     void *mapped = fstat(start.state, &info) == 0 ? mmap(NULL, (size_t)info.st_size, PROT_READ,
                                                          MAP_PRIVATE | MAP_POPULATE, start.state, 0)
                                                   : MAP_FAILED;
 
-    *envelope = (struct envelope){ 0 };
+    *checkpoint = (struct checkpoint){ 0 };
     if (mapped == MAP_FAILED)
         return error_errno(err, "cannot read the saved state that $" STATE_VARIABLE " names");
     start.mapped = mapped;
     start.len = (size_t)info.st_size;
     fd_close(&start.state);
-    return envelope_open(envelope, start.is_check ? ENVELOPE_FOR_CHECK : ENVELOPE_FOR_UPGRADE,
-                         mapped, start.len, err);
+    return checkpoint_open(checkpoint,
+                           start.is_check ? CHECKPOINT_FOR_CHECK : CHECKPOINT_FOR_UPGRADE, mapped,
+                           start.len, err);
 }
 
-void program_close_envelope(struct envelope *envelope)
+void program_close_checkpoint(struct checkpoint *checkpoint)
 {
-    envelope_fini(envelope);
+    checkpoint_fini(checkpoint);
     if (start.mapped)
         munmap(start.mapped, start.len);
     start.mapped = NULL;
@@ -121,13 +122,14 @@ static void launch_fini(struct launch *launch)
 }
 
 /* Needs launch_fini() even on failure. */
-static bool launch_init(struct launch *launch, const struct envelope *envelope, struct error *err)
+static bool launch_init(struct launch *launch, const struct checkpoint *checkpoint,
+                        struct error *err)
 {
     size_t count = 0;
 
     *launch = (struct launch){ .state = memfd_create("midlane-state", 0) };
     if (launch->state < 0 ||
-        !file_write_all(launch->state, envelope->bytes.data, envelope->bytes.len))
+        !file_write_all(launch->state, checkpoint->bytes.data, checkpoint->bytes.len))
         return error_errno(err, "cannot save the state");
     while (environ[count])
         count++;
@@ -161,14 +163,14 @@ static int spawn(pid_t *pid, const char *path, char **words, char **environment,
     return failure;
 }
 
-pid_t program_spawn_check(const char *path, const struct envelope *envelope, int output,
+pid_t program_spawn_check(const char *path, const struct checkpoint *checkpoint, int output,
                           struct error *err)
 {
     char **words = (char **)calloc_or_error(((size_t)start.argc + 2) * sizeof *words, err);
     struct launch launch;
     pid_t pid = -1;
 
-    if (launch_init(&launch, envelope, err) && words) {
+    if (launch_init(&launch, checkpoint, err) && words) {
         memcpy((void *)(words + 1), (void *)start.argv, (size_t)start.argc * sizeof *words);
         words[0] = start.argv[0];
         words[1] = check_flag;
@@ -183,15 +185,15 @@ pid_t program_spawn_check(const char *path, const struct envelope *envelope, int
     return pid;
 }
 
-void program_exec(const char *path, struct envelope *envelope, struct error *err)
+void program_exec(const char *path, struct checkpoint *checkpoint, struct error *err)
 {
     struct launch launch;
 
-    if (launch_init(&launch, envelope, err)) {
-        envelope_pass_descriptors(envelope, true);
+    if (launch_init(&launch, checkpoint, err)) {
+        checkpoint_pass_descriptors(checkpoint, true);
         execve(path, start.argv, launch.environment);
         error_errno(err, "cannot run \"%s\"", path);
-        envelope_pass_descriptors(envelope, false);
+        checkpoint_pass_descriptors(checkpoint, false);
     }
     launch_fini(&launch);
 }

@@ -103,16 +103,16 @@ static bool are_files_as_checked(const struct upgrade *upgrade, struct error *er
 static bool start_check(struct upgrade *upgrade, struct error *err)
 {
     struct server *server = upgrade->server;
-    struct envelope envelope;
+    struct checkpoint checkpoint;
     bool ok;
 
     log_info("upgrading", FIELD_TEXT("program", server->program));
     look_at_files(server, upgrade->checked);
     control_park(server->control);
-    ok = server_save(server, &envelope, err);
+    ok = server_save(server, &checkpoint, err);
     control_unpark(server->control);
-    ok = ok && check_start(&upgrade->check, server->program, &envelope, err);
-    envelope_fini(&envelope);
+    ok = ok && check_start(&upgrade->check, server->program, &checkpoint, err);
+    checkpoint_fini(&checkpoint);
     return ok;
 }
 
@@ -134,18 +134,18 @@ static void start_settling(struct upgrade *upgrade)
 static void replace_program(struct upgrade *upgrade, bool is_log_read, struct error *err)
 {
     struct server *server = upgrade->server;
-    struct envelope envelope;
+    struct checkpoint checkpoint;
 
-    if (server_save(server, &envelope, err) && are_files_as_checked(upgrade, err)) {
+    if (server_save(server, &checkpoint, err) && are_files_as_checked(upgrade, err)) {
         /* It is blocked, and so waits for the new program. */
         if (upgrade->is_wanted_again)
             kill(getpid(), SIGUSR2);
         upgrade->is_wanted_again = false;
         if (is_log_read)
             log_flush();
-        program_exec(server->program, &envelope, err);
+        program_exec(server->program, &checkpoint, err);
     }
-    envelope_fini(&envelope);
+    checkpoint_fini(&checkpoint);
 }
 
 /* Returns false on failure, and true if it is to be tried again. */
@@ -266,15 +266,15 @@ void upgrade_fini(struct upgrade *upgrade)
     loop_drop(&upgrade->timer);
 }
 
-void upgrade_complete(struct upgrade *upgrade, const struct envelope *envelope)
+void upgrade_complete(struct upgrade *upgrade, const struct checkpoint *checkpoint)
 {
     struct server *server = upgrade->server;
     uint64_t pause_ns = server->upgrader.last_pause_ns;
 
     server->upgrader.done++;
     server_open_slow_services(server);
-    log_info("upgraded", FIELD_TEXT("from", envelope->version), FIELD_TEXT("to", MIDLANE_VERSION),
+    log_info("upgraded", FIELD_TEXT("from", checkpoint->version), FIELD_TEXT("to", MIDLANE_VERSION),
              FIELD_COUNT("pause_us", pause_ns / NS_PER_US));
     control_announce_upgrade(server->control,
-                             &(struct upgrade_result){ NULL, envelope->version, pause_ns });
+                             &(struct upgrade_result){ NULL, checkpoint->version, pause_ns });
 }

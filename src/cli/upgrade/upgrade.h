@@ -32,4 +32,4 @@ void upgrade_request(struct upgrade *upgrade);
 /* For SIGUSR1. It takes the place of an upgrade that is being checked. */
 void upgrade_request_restart(struct upgrade *upgrade);
 /* In the new program, once it serves. */
-void upgrade_complete(struct upgrade *upgrade, const struct envelope *envelope);
+void upgrade_complete(struct upgrade *upgrade, const struct checkpoint *checkpoint);

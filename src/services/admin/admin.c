@@ -158,7 +158,7 @@ static bool start_admin(struct control *control, void *state, struct error *err)
 
     if (!admin_start_kept_routes(admin, err))
         return false;
-    if (envelope_is_check(control_envelope(control)))
+    if (checkpoint_is_check(control_checkpoint(control)))
         return true;
     if (admin->server) {
         start_serving(admin);

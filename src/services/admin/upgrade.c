@@ -107,7 +107,7 @@ static bool start_kept_route(struct admin *admin, json_t *request, struct error 
 
 bool admin_start_kept_routes(struct admin *admin, struct error *err)
 {
-    const struct envelope *envelope = control_envelope(admin->control);
+    const struct checkpoint *checkpoint = control_checkpoint(admin->control);
 
     for (size_t i = 0; i < json_array_size(admin->kept_routes); i++) {
         json_t *request = json_array_get(admin->kept_routes, i);
@@ -117,7 +117,7 @@ bool admin_start_kept_routes(struct admin *admin, struct error *err)
             continue;
         error_prefix(err, "the route \"%s\", made through the API: ", name ? name : "");
         /* Later it is too late to refuse, and the other routes' players are waiting. */
-        if (envelope_is_check(envelope))
+        if (checkpoint_is_check(checkpoint))
             return false;
         log_error("route not restored", FIELD_TEXT("error", err->text));
     }

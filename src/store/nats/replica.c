@@ -339,7 +339,7 @@ struct replica *replica_new(const struct store_settings *settings, struct ledger
     if (saved)
         keep_counts(replica, saved);
     /* The tables are restored, and players are waiting. */
-    if (settings->envelope)
+    if (settings->checkpoint)
         return replica;
     poll_until(replica, has_first_answer, CONNECT_WITHIN_MS);
     poll_until(replica, has_finished_loading, LOAD_WITHIN_MS);

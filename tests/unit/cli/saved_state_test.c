@@ -34,11 +34,11 @@ static void assert_sessions(struct relay *relay)
 /* The workers stay parked, so it does not matter how long ago the state was saved. */
 static void assert_restored(const char *path)
 {
-    struct envelope envelope;
+    struct checkpoint checkpoint;
     struct error err = { 0 };
     size_t len;
     char *bytes = file_read(path, 1 << 20, &len, &err);
-    struct control *control = saved_state_open(&envelope, bytes, len, &err);
+    struct control *control = saved_state_open(&checkpoint, bytes, len, &err);
     struct store *store;
 
     if (!control || !control_restore(control, &err) || !control_start(control, &err))
@@ -50,7 +50,7 @@ static void assert_restored(const char *path)
     assert_sessions(control_relay(control));
     assert_true(control_resume(control, &err));
     control_free(control);
-    envelope_fini(&envelope);
+    checkpoint_fini(&checkpoint);
     free(bytes);
 }
 
@@ -64,46 +64,47 @@ static void every_recorded_state_is_restored(void **state)
     globfree(&files);
 }
 
-static void an_envelope_that_is_cut_short_is_refused(void **state)
+static void a_checkpoint_that_is_cut_short_is_refused(void **state)
 {
-    struct envelope whole;
-    struct envelope part;
+    struct checkpoint whole;
+    struct checkpoint part;
     struct error err;
 
-    envelope_begin(&whole);
-    assert_true(envelope_end(&whole, &err));
+    checkpoint_begin(&whole);
+    assert_true(checkpoint_end(&whole, &err));
     for (size_t len = 0; len <= whole.bytes.len; len++) {
-        assert_int_equal(envelope_open(&part, ENVELOPE_FOR_RESTART, whole.bytes.data, len, &err),
-                         len == whole.bytes.len);
-        envelope_fini(&part);
+        assert_int_equal(
+            checkpoint_open(&part, CHECKPOINT_FOR_RESTART, whole.bytes.data, len, &err),
+            len == whole.bytes.len);
+        checkpoint_fini(&part);
     }
-    envelope_fini(&whole);
+    checkpoint_fini(&whole);
 }
 
 static void a_descriptor_is_given_out_once_or_closed(void **state)
 {
-    struct envelope old;
-    struct envelope new;
+    struct checkpoint old;
+    struct checkpoint new;
     struct saved *saved;
     struct error err;
     int ends[2];
 
     assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
-    envelope_begin(&old);
-    saved = envelope_enter(&old, PART_HTTP);
+    checkpoint_begin(&old);
+    saved = checkpoint_enter(&old, PART_HTTP);
     saved_descriptor(saved, 1, ends[1]);
     saved_descriptor(saved, 2, ends[1]);
     saved_descriptor(saved, 3, ends[0]);
-    assert_true(envelope_leave(&old, &err) && envelope_end(&old, &err));
-    envelope_pass_descriptors(&old, true);
+    assert_true(checkpoint_leave(&old, &err) && checkpoint_end(&old, &err));
+    checkpoint_pass_descriptors(&old, true);
     assert_int_equal(fcntl(ends[1], F_GETFD), 0);
 
-    assert_true(envelope_open(&new, ENVELOPE_FOR_UPGRADE, old.bytes.data, old.bytes.len, &err));
-    saved = envelope_enter(&new, PART_HTTP);
+    assert_true(checkpoint_open(&new, CHECKPOINT_FOR_UPGRADE, old.bytes.data, old.bytes.len, &err));
+    saved = checkpoint_enter(&new, PART_HTTP);
     assert_int_equal(saved_descriptor(saved, 1, -1), ends[1]);
     assert_int_equal(saved_descriptor(saved, 2, -1), -1);
-    envelope_fini(&new);
-    envelope_fini(&old);
+    checkpoint_fini(&new);
+    checkpoint_fini(&old);
     assert_int_equal(fcntl(ends[0], F_GETFD), -1);
     assert_int_equal(fcntl(ends[1], F_GETFD), FD_CLOEXEC);
     close(ends[1]);
@@ -113,7 +114,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_recorded_state_is_restored),
-        cmocka_unit_test(an_envelope_that_is_cut_short_is_refused),
+        cmocka_unit_test(a_checkpoint_that_is_cut_short_is_refused),
         cmocka_unit_test(a_descriptor_is_given_out_once_or_closed),
     };
 

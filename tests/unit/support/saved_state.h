@@ -6,6 +6,6 @@
 
 #define SAVED_STATE_DIR TEST_DATA_DIR "/saved_state"
 
-/* NULL if the envelope or the store's part is refused. envelope_fini() is due either way. */
-struct control *saved_state_open(struct envelope *envelope, const void *data, size_t len,
+/* NULL if the checkpoint or the store's part is refused. checkpoint_fini() is due either way. */
+struct control *saved_state_open(struct checkpoint *checkpoint, const void *data, size_t len,
                                  struct error *err);
