@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, wait_until
 
 # Sends twelve datagrams to itself, and fails if all of those that it names are missing. An end
 # marker is sent until one arrives, so no verdict depends on time.
@@ -107,6 +107,16 @@ def test_failure_on_a_clean_link_stops_the_sweep(sweep, tmp_path):
     assert process.wait() == 1
     assert "fails on a clean link" in process.stdout.text
     assert results(tmp_path)["clean"]["status"] == 125 and results(tmp_path)["runs"] == []
+
+
+def test_the_signal_to_upgrade_is_answered_and_ends_nothing(sweep, tmp_path):
+    process = sweep("--vary", "delay=1ms,2ms", "--seeds", "1", "--", "sh", "-c",
+                    'touch began; until [ -e go ]; do sleep 0.05; done; exec "$@"', *needing(1))
+    wait_until((tmp_path / "began").exists, "the first run")
+    process.send_signal(signal.SIGUSR2)
+    process.stderr.wait_for("sweep does not upgrade")
+    (tmp_path / "go").touch()
+    assert process.wait() == 0
 
 
 def test_interrupt_prints_what_there_is(sweep, tmp_path):

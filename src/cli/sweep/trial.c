@@ -120,7 +120,7 @@ int runner_check(const struct runner *runner, const struct trial *trial)
 
 bool runner_open(struct runner *runner, const char *folder, struct error *err)
 {
-    static const int signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
+    static const int signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR2 };
     const char *temporary = getenv("TMPDIR");
 
     runner->folder = folder ? text_printf("%s", folder)
@@ -248,7 +248,9 @@ bool runner_run(struct runner *runner, struct trial trials[], size_t count, cons
             continue;
         }
         number = sigwaitinfo(&runner->signals, NULL);
-        if (number > 0 && number != SIGCHLD)
+        if (number == SIGUSR2)
+            fputs("midlane sweep does not upgrade (end it, and start it again)\n", stderr);
+        else if (number > 0 && number != SIGCHLD)
             runner->signal = number;
         for (size_t i = 0; i < started; i++) {
             if (reap(&trials[i])) {
