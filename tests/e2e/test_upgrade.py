@@ -234,6 +234,24 @@ def test_a_stop_ends_the_check_and_answers_the_caller(spawn, installed, echo):
     connection.close()
 
 
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGUSR2])
+def test_a_signal_that_follows_a_stop_changes_nothing(midlane, dns, number):
+    config = 'listen = "127.0.0.1:8303"\nserver = "{}:8310"\nresume_dir = "resume"'
+    relay = midlane.start(config=config.format("127.0.0.1"))
+    # To end a lookup, a midlane that stops turns its loop once more.
+    dns.down = True
+    relay.config_path.write_text(config.format("game.test"))
+    relay.send_signal(signal.SIGHUP)
+    wait_until(lambda: "game.test" in dns.queries, "the lookup")
+
+    relay.freeze()
+    relay.send_signal(signal.SIGINT)
+    relay.send_signal(number)
+    relay.thaw()
+
+    assert relay.wait() == 0 and relay.log("totals")
+
+
 def test_systemd_is_told(midlane, echo, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("\0upgrade")

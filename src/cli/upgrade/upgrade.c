@@ -213,6 +213,8 @@ static bool begin(struct upgrader *upgrader, struct error *err)
     if (mode == MODE_RUN || mode == MODE_DEMO)
         return error_set(err, "midlane %s does not upgrade (end it, and start it again)",
                          mode == MODE_RUN ? "run" : "demo");
+    if (control_is_quitting(upgrade->server->control))
+        return error_set(err, "midlane is stopping");
     if (!upgrade->server->program[0])
         return error_set(err, "midlane was not started from a path that it could run again");
     if (upgrade->phase != UPGRADE_IDLE)
@@ -233,7 +235,9 @@ void upgrade_request(struct upgrade *upgrade)
 
 void upgrade_request_restart(struct upgrade *upgrade)
 {
-    if (!upgrade->server->resume_folder) {
+    if (control_is_quitting(upgrade->server->control)) {
+        log_warn("not restarting", FIELD_TEXT("reason", "midlane is stopping"));
+    } else if (!upgrade->server->resume_folder) {
         refuse_restart("there is no folder to keep the players in (see --resume-dir)");
     } else if (upgrade->phase == UPGRADE_SETTLING) {
         /* It is blocked now, and so waits for the new program. */
