@@ -174,6 +174,7 @@ static void leave_players_if_any(struct life *life, const struct error *err)
     resume_folder_count(life->server.control, &counts);
     if (counts.recorded == 0)
         return;
+    resume_folder_mark_steady(life->server.resume_folder);
     server_close_slow_services(&life->server);
     close_checkpoint(life, false);
     log_flush();

@@ -21,6 +21,9 @@
 /* The file grows by this many slots at a time. */
 enum { STEP_SLOTS = 512 };
 enum { WHOLE_FILE_MAX = INT32_MAX };
+/* A session that kills midlane a moment after it is taken up must not do so for ever. */
+enum { UNSTEADY_STARTS_MAX = 2 };
+#define STEADY_AFTER_NS (10 * NS_PER_S)
 #define MAPPED_BYTES ((size_t)RESUME_SLOTS_MAX * RESUME_SLOT_BYTES)
 
 /* The folder may be another service's, so the names say whose the files are. */
@@ -40,6 +43,7 @@ struct resume_folder {
     struct control *control;
     struct event *tick;
     struct resume_sanctions sanctions;
+    uint64_t attached_ns;
     bool is_settled;
     bool is_full; /* As last logged. */
 };
@@ -181,7 +185,8 @@ static enum resume_outcome judge(const struct resume_header *header, const char 
         return RESUME_DAMAGED;
     if (memcmp(header->boot, boot, sizeof header->boot) != 0)
         return RESUME_OTHER_BOOT;
-    return header->resuming ? RESUME_CRASHED : RESUME_DONE;
+    return header->resuming || header->unsteady_starts >= UNSTEADY_STARTS_MAX ? RESUME_CRASHED
+                                                                              : RESUME_DONE;
 }
 
 static bool map_file(struct resume_folder *folder, size_t size, struct error *err)
@@ -203,7 +208,7 @@ static bool map_file(struct resume_folder *folder, size_t size, struct error *er
         log_warn("the resume file is damaged",
                  FIELD_TEXT("file", path_of(folder, sessions_name).text));
     if (folder->verdict == RESUME_CRASHED)
-        log_error("the last start crashed while it resumed: this one does not try",
+        log_error("the last start crashed as it resumed, or soon after: this one does not try",
                   FIELD_TEXT("folder", folder->path));
     if (folder->verdict != RESUME_DONE)
         remove_whole_files(folder);
@@ -301,7 +306,15 @@ static void on_tick(LOOP_ARG)
     if (folder->is_settled)
         leftovers_sweep(&folder->resume, timeout_if_waiting, control_relay(folder->control),
                         clock_now_ns());
+    if (clock_now_ns() - folder->attached_ns >= STEADY_AFTER_NS)
+        resume_folder_mark_steady(folder);
     keep_room(folder);
+}
+
+void resume_folder_mark_steady(struct resume_folder *folder)
+{
+    if (folder)
+        folder->resume.table.header->unsteady_starts = 0;
 }
 
 void resume_folder_mark_resuming(struct resume_folder *folder, bool resuming)
@@ -318,6 +331,7 @@ bool resume_folder_attach(struct resume_folder *folder, struct control *control,
     if (!folder)
         return true;
     folder->control = control;
+    folder->attached_ns = clock_now_ns();
     folder->resume.is_restart = checkpoint && checkpoint->use == CHECKPOINT_FOR_RESTART;
     control->resume_folder = folder;
     folder->tick = event_new(control_base(control), -1, EV_PERSIST, on_tick, folder);
@@ -329,6 +343,10 @@ bool resume_folder_attach(struct resume_folder *folder, struct control *control,
     resume_folder_mark_resuming(folder, false);
     if (!ok)
         return error_no_memory(err);
+    if (!checkpoint && leftovers_have_sessions(&folder->resume))
+        folder->resume.table.header->unsteady_starts++;
+    else
+        resume_folder_mark_steady(folder);
     if (folder->verdict != RESUME_DONE)
         resume_folder_mark_resuming(folder, false);
     keep_room(folder);
@@ -347,6 +365,7 @@ void resume_folder_detach(struct resume_folder *folder)
 {
     if (!folder)
         return;
+    resume_folder_mark_steady(folder);
     resume_sanctions_stop(&folder->sanctions);
     loop_drop(&folder->tick);
 }

@@ -33,6 +33,8 @@ void resume_folder_close(struct resume_folder *folder);
 
 /* If the process dies between `true` and `false`, the next start empties the folder. They nest. */
 void resume_folder_mark_resuming(struct resume_folder *folder, bool resuming);
+/* For an end that midlane chooses: it does not count among the crashes that follow a resume. */
+void resume_folder_mark_steady(struct resume_folder *folder);
 
 /* Whole files, with a checksum. *bytes is the caller's to free, and NULL if there are none. */
 bool resume_folder_read(struct resume_folder *folder, enum resume_file file, char **bytes,

@@ -116,6 +116,14 @@ bool leftovers_read(struct resume *resume, struct engine *engine, enum resume_ou
     return true;
 }
 
+bool leftovers_have_sessions(const struct resume *resume)
+{
+    for (size_t i = 0; i < resume->leftover_count; i++)
+        if (resume->leftovers[i].session_id)
+            return true;
+    return false;
+}
+
 void leftovers_free(struct resume *resume)
 {
     free(resume->leftovers);

@@ -12,6 +12,7 @@
  */
 bool leftovers_read(struct resume *resume, struct engine *engine, enum resume_outcome verdict,
                     uint64_t now_ns);
+bool leftovers_have_sessions(const struct resume *resume);
 /* Frees the list, and leaves the slots as they are. */
 void leftovers_free(struct resume *resume);
 

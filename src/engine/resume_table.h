@@ -29,6 +29,7 @@ struct resume_header {
     char boot[RESUME_BOOT_BYTES];
     _Atomic uint64_t resuming; /* Not 0 while what is here is being taken up. */
     _Atomic uint64_t last_session_id;
+    uint64_t unsteady_starts; /* In a row, that took sessions up after a crash and died soon. */
 };
 
 /* Taking and returning slots is for any thread, and a slot is its taker's. */

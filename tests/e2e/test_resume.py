@@ -1,5 +1,8 @@
 """--resume-dir: sessions that outlast a crash or a restart."""
 
+import contextlib
+import ctypes
+import ctypes.util
 import json
 import signal
 import struct
@@ -19,7 +22,7 @@ from harness.offload import offload, start_offloading
 FRONT, SERVER = ("127.0.0.1", 8303), ("127.0.0.1", 8310)
 SESSIONS, STATE = "midlane.sessions", "midlane.state"
 # The layout of engine/resume_table.h.
-SLOT, BOOT_AT, RESUMING_AT = 2048, 16, 56
+SLOT, BOOT_AT, RESUMING_AT, UNSTEADY_AT = 2048, 16, 56, 72
 
 
 def crash(relay):
@@ -75,6 +78,21 @@ def heard(folder):
     data = (folder / SESSIONS).read_bytes()
     slots = {at: struct.unpack_from("=QQ", data, at) for at in range(SLOT, len(data), SLOT)}
     return {at: heard_ns for at, (heard_ns, current) in slots.items() if heard_ns and current}
+
+
+def unsteady_starts(folder):
+    return struct.unpack_from("=Q", (folder / SESSIONS).read_bytes(), UNSTEADY_AT)[0]
+
+
+def forge_state(folder, old, new):
+    """Changes these bytes wherever they are in the saved state, and mends its checksum."""
+    state = (folder / STATE).read_bytes()[:-8]
+    assert old in state
+    state = state.replace(old, new)
+    checksum = ctypes.create_string_buffer(8)
+    ctypes.CDLL(ctypes.util.find_library("sodium")).crypto_shorthash(
+        checksum, state, ctypes.c_ulonglong(len(state)), bytes(16))
+    (folder / STATE).write_bytes(state + checksum.raw)
 
 
 def assert_dropped(admin, reason):
@@ -244,6 +262,50 @@ def test_a_folder_that_cannot_be_trusted_is_emptied(start, end, folder, alice, r
     alice.ask(b"hi")
     crash(admin.process)
     assert start().metrics()("resumed_sessions_total") == 1
+
+
+def test_sessions_are_given_up_when_two_starts_in_a_row_die_soon(start, folder, alice):
+    admin = start()
+    source = alice.ask(b"hi")
+    crashes = 0
+    # On a slow machine, a start may last long enough not to count.
+    while unsteady_starts(folder) < 2:
+        admin = start() if crashes else admin
+        assert alice.ask(b"hi") == source
+        crash(admin.process)
+        crashes += 1
+        assert crashes < 10
+    assert crashes >= 3
+    admin = start()
+    assert_dropped(admin, "resume_crashed")
+    source = alice.ask(b"hi")
+    crash(admin.process)
+    start()
+    assert alice.ask(b"hi") == source
+
+
+@pytest.mark.parametrize("how", ["time", "restart", "upgrade", "failed start"])
+def test_a_start_that_does_not_die_soon_clears_the_count(start, midlane, folder, alice, udp, how):
+    admin = start()
+    source = alice.ask(b"hi")
+    crash(admin.process)
+    patch(folder / SESSIONS, UNSTEADY_AT, struct.pack("=Q", 1))
+    if how == "failed start":
+        with contextlib.closing(udp.socket(FRONT)):
+            assert midlane.run("--listen", FRONT, "--server", SERVER, "--resume-dir",
+                               folder).returncode == 1
+    elif how == "restart":
+        restart(start().process)
+    else:
+        admin = start()
+        if how == "upgrade":
+            admin.post("/v1/upgrade")
+        else:
+            wait_until(lambda: alice.ask(b"hi") and unsteady_starts(folder) == 0, "10 s to pass",
+                       interval=0.5)
+        crash(admin.process)
+    start()
+    assert alice.ask(b"hi") == source
 
 
 def test_a_damaged_record_costs_only_its_session(start, folder, alice, bob):

@@ -124,6 +124,7 @@ static void start_settling(struct upgrade *upgrade)
     if (!upgrade->is_restart)
         systemd_notify(news);
     hold(upgrade, true);
+    resume_folder_mark_steady(upgrade->server->resume_folder);
     store_hold(control_store(upgrade->server->control), true);
     server_close_slow_services(upgrade->server);
     upgrade->turns = 0;
