@@ -163,6 +163,8 @@ static void conclude(struct plan *plan)
     if (request->reload && request->config)
         games_carry_over(request->config->defaults, request->control->config->defaults);
     plan->may_wait = request->may_wait && !request->control->quitting;
+    plan->is_restart =
+        request->control->checkpoint && request->control->checkpoint->use == CHECKPOINT_FOR_RESTART;
     if (plan->result.status == CHANGE_DONE && !is_outdated_retry(request) && plan_apply(plan))
         for (size_t i = 0; i < plan->count; i++)
             route_news_start(request->control, &plan->steps[i]);

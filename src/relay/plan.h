@@ -41,7 +41,8 @@ struct plan {
     bool (*replaces)(const struct plan *plan, const struct route *route);
     /* Told of a route just before it stops. `followed` says that another takes over its port. */
     void (*stopping)(const struct plan *plan, struct route *route, bool followed);
-    bool may_wait; /* A step that lacks something gets a waiting route, unless it runs already. */
+    bool may_wait;   /* A step that lacks something gets a waiting route, unless it runs already. */
+    bool is_restart; /* The saved routes have lost their sockets, and so do not count as running. */
     struct change_result result;
 };
 

@@ -8,6 +8,7 @@
 #include "relay/keep.h"
 #include "relay/state.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,12 +153,41 @@ static struct route_spec *successor_of(const struct plan *plan, const struct sav
     return on_its_port;
 }
 
+static bool lacks_pool(const struct relay *relay, const struct plan_step *step)
+{
+    struct error ignored;
+    struct pool pool;
+
+    for (size_t i = 0; i < step->servers.count && step->spec->transport == TRANSPORT_SERVER; i++) {
+        if (!pool_init(&pool, &step->spec->source_pool, &step->servers.addrs[i].ip,
+                       relay->sources.machine_key, &ignored) &&
+            errno == EADDRNOTAVAIL)
+            return true;
+    }
+    return false;
+}
+
+/* Its sessions could not have their sources now. Their records wait with the route instead. */
+static void pass_over(struct relay *relay, const char *name)
+{
+    LIST_EACH_OF (struct saved_route, head, &relay->saved_routes, node) {
+        if (head->is_tried || head->waits || strcmp(head->name, name) != 0)
+            continue;
+        head->is_tried = true;
+        log_warn("saved route dropped", FIELD_TEXT("route", name),
+                 FIELD_TEXT("error", "its source pool is not on this machine yet"));
+    }
+}
+
 void revival_for_plan(struct plan *plan)
 {
     /* A name that fails to resolve just now must not end the games of a route that ran. */
     for (struct plan_step *step = plan->steps; step < plan->steps + plan->count; step++)
         if (step->lack_key && relay_recall(plan->relay, step))
             step->lack_key = NULL;
+    for (const struct plan_step *step = plan->steps; step < plan->steps + plan->count; step++)
+        if (plan->is_restart && plan->may_wait && lacks_pool(plan->relay, step))
+            pass_over(plan->relay, step->spec->name);
     LIST_EACH_OF (struct saved_route, head, &plan->relay->saved_routes, node) {
         struct route_spec *base = head->is_tried ? NULL : successor_of(plan, head);
 

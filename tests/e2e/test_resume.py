@@ -357,6 +357,21 @@ def test_a_route_that_waits_resumes_when_it_starts(start, end, dns, alice):
 
 
 @either_way
+def test_a_route_waits_for_its_pool_with_its_sessions(start, end, network, alice):
+    flags = "--source-pool", "100.64.0.0/16", "--wait-for-network"
+    network.local.ip("route add local 100.64.0.0/16 dev lo")
+    admin = start(*flags)
+    source = alice.ask(b"hi")
+    end(admin.process)
+    network.local.ip("route del local 100.64.0.0/16 dev lo")
+    admin = start(*flags)
+    assert "cannot be bound" in admin.process.wait_log("route waiting")["error"]
+    network.local.ip("route add local 100.64.0.0/16 dev lo")
+    admin.process.wait_log("sessions resumed")
+    assert alice.ask(b"hi") == source
+
+
+@either_way
 def test_a_registered_et_server_keeps_its_players(midlane, end, udp, folder, tmp_path):
     def start():
         return start_et(midlane, tmp_path / "state", "--resume-dir", folder, control=CONTROL)
