@@ -332,6 +332,51 @@ def test_a_damaged_state_falls_back_on_the_records(start, folder, alice):
     assert alice.ask(b"hi") == source
 
 
+@pytest.mark.parametrize("old, new, message", [
+    (b"midlane state", b"midlane stale", "the saved state is dropped"),
+    (b"raw", b"war", "saved route dropped")])
+def test_a_whole_state_that_is_wrong_falls_back_on_the_records(start, folder, alice, old, new,
+                                                               message):
+    admin = start()
+    source = alice.ask(b"hi")
+    restart(admin.process)
+    forge_state(folder, old, new)
+    admin = start()
+    admin.process.wait_log(message)
+    assert admin.metrics()("resumed_sessions_total") == 1
+    assert alice.ask(b"hi") == source
+    assert not (folder / STATE).exists()
+
+
+@pytest.mark.parametrize("text", [b"main", b"forgery"], ids=["relay", "store"])
+def test_a_part_that_cannot_be_restored_fails_one_start_only(start, midlane, folder, alice, text):
+    admin = start()
+    source = alice.ask(b"hi")
+    admin.post("/v1/sanctions", {"ip": "192.0.2.1", "reason": "forgery"})
+    restart(admin.process)
+    forge_state(folder, text, bytes(len(text)))
+    failed = midlane.run("--listen", FRONT, "--server", SERVER, "--protocol", "raw", "--resume-dir",
+                         folder)
+    assert failed.returncode == 1 and "cannot restore the saved state" in failed.stderr.text
+    admin = start()
+    assert alice.ask(b"hi") == source
+    assert len(admin.get("/v1/sanctions")) == 1
+
+
+@either_way
+def test_a_start_that_fails_on_one_route_keeps_the_players_of_another(start, end, midlane, folder,
+                                                                      alice, udp):
+    further = '[[route]]\nname = "more"\nlisten = "127.0.0.1:8304"\nserver = "127.0.0.1:8310"\n'
+    admin = start(config=further)
+    source = alice.ask(b"hi")
+    end(admin.process)
+    with contextlib.closing(udp.socket(8304)):
+        assert midlane.run("--listen", FRONT, "--server", SERVER, "--protocol", "raw",
+                           "--resume-dir", folder, config=further).returncode == 1
+    assert start(config=further).metrics()("resumed_sessions_total") == 1
+    assert alice.ask(b"hi") == source
+
+
 def test_a_restart_keeps_what_the_api_made(start, udp):
     admin = start()
     client = udp.client(admin.add_route("made", SERVER, protocol="raw"))
