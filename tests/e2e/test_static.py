@@ -1,6 +1,7 @@
 """The static binary, as it is released, with nothing around it."""
 
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from harness import ROOT
 from harness.ddnet_master import Master, make_certificate
 from harness.midlane import Midlane
 from harness.paths import program, unavailable
+from harness.upgrade import upgrade
 
 BUILD = ROOT / "build/static"
 
@@ -48,6 +50,21 @@ def test_it_relays_in_an_empty_root(jailed, udp, host):
     udp.echo("[::1]:7000")
     relay = jailed("--listen", "127.0.0.1:0", "--server", f"{host}:7000")
     assert udp.client(relay.address).ask(b"hello") == b"hello"
+
+
+def test_it_upgrades_and_resumes_in_an_empty_root(jailed, udp):
+    echo = udp.echo(7000)
+    flags = "--listen", "127.0.0.1:8303", "--server", "127.0.0.1:7000", "--resume-dir", "/resume"
+    client = udp.client(8303)
+    for number in signal.SIGUSR1, signal.SIGKILL, signal.SIGTERM:
+        relay = jailed(*flags)
+        relay.wait_log("listening")
+        assert client.ask(b"before") == b"before"
+        upgrade(relay)
+        assert client.ask(b"after") == b"after"
+        relay.send_signal(number)
+        assert relay.wait() == (-number if number == signal.SIGKILL else 0)
+    assert len({sender for _, sender in echo.received}) == 1
 
 
 def test_it_resolves_a_name_with_only_resolv_conf(jailed, root, udp, dns):

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import signal
 import threading
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness.ddnet import PASSWORDS
 from harness.namespace import is_real_root
 from harness.paths import program, unavailable
 from harness.reload import reload
+from harness.upgrade import Steady, upgrade
 
 TSAN_BUILD = ROOT / "build/tsan/midlane"
 HUB, NOVICE = ("127.0.0.1", 8303), ("127.0.0.1", 8304)
@@ -116,3 +118,23 @@ def test_caps_and_the_api_under_traffic_on_both(two_workers, udp):
     assert answered and all(answered)
     totals = admin.process.totals()
     assert totals["received"] == totals["forwarded"] + 2
+
+
+def test_upgrades_a_restart_and_a_crash_with_traffic_on_both(two_workers, udp):
+    config = 'protocol = "raw"\n' + CONFIG.replace("portal", "# portal")
+    flags = "--resume-dir", "resume", "--offload", "auto" if is_real_root() else "off"
+    servers = udp.echo(8310), udp.echo(8311)
+    clients = [udp.client(route, f"127.1.0.{i}") for route in (HUB, NOVICE) for i in (1, 2)]
+    admin = two_workers(*flags, config=config)
+    with Steady(clients):
+        for client in clients:
+            admin.session(client)
+        for _ in range(2):
+            upgrade(admin.process)
+    for number in signal.SIGUSR1, signal.SIGKILL:
+        admin.process.send_signal(number)
+        assert admin.process.wait() == (-number if number == signal.SIGKILL else 0)
+        admin = two_workers(*flags, config=config)
+        assert admin.metrics()("resumed_sessions_total") == len(clients)
+        assert all(client.ask(b"again") == b"again" for client in clients)
+    assert [len({sender for _, sender in server.received}) for server in servers] == [2, 2]
