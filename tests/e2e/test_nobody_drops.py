@@ -83,7 +83,8 @@ def test_players_of_both_games_notice_nothing(start, ddnet19, teeworlds, openare
             for listener in race, alice, bob:
                 listener.wait_for(f"alice: line {said[-1]}$")
                 listener.wait_for(f"bob: line {said[-1]}$")
-            dave.wait_for(rf"line {said[-1]}\b")
+            for listener in arena, dave:
+                listener.wait_for(rf"line {said[-1]}\b")
 
     def sessions():
         return {(one["id"], one["client"], one["source"], one["protocol"], one.get("name"))

@@ -88,6 +88,7 @@ def test_upgrades(midlane, udp, ddnet, teeworlds, offloads):
             listener.wait_chat(f"^line {number}$")
             samples.append((resident_kib(relay), descriptors(relay)))
 
+    server.wait_for(f": line {UPGRADES - 1}$")
     assert places() == before
     assert all(one["drops"] == {"up": 0, "down": 0} for one in sessions())
     assert re.findall(r"tee\d+: (.*)", server.stdout.text) == [f"line {n}" for n in range(UPGRADES)]

@@ -102,7 +102,7 @@ def test_a_program_that_is_no_good_leaves_the_old_one_serving(midlane, spawn, in
         (lambda: installed.script("kill -KILL $$"), "died in its check (Killed)"),
         (lambda: installed.script("seq 20000; echo no libfoo; exit 127"), "status 127: no libfoo"),
         (lambda: installed.script(old_release), "is a midlane from before upgrades"),
-        (lambda: installed.script(f'touch {installed.path}; exec $MIDLANE "$@"'),
+        (lambda: installed.script(f'touch -d @0 {installed.path}; exec $MIDLANE "$@"'),
          "the program changed while it was being checked"),
         (lambda: installed.script('echo junk > /dev/fd/$MIDLANE_UPGRADE_STATE; exec $MIDLANE "$@"'),
          "not the saved state of a midlane"),
@@ -220,6 +220,8 @@ os.execv("{MIDLANE}", sys.argv)
     upgrade(relay)
 
     relay.wait_log(message, count=2 if name == "USR2" else 1)
+    # The signals of the test's end must not meet a process that is exiting.
+    assert name != "TERM" or relay.wait() == 0
 
 
 def test_a_stop_ends_the_check_and_answers_the_caller(spawn, installed, echo):

@@ -1,5 +1,7 @@
 """What becomes of a route's sockets and links in an upgrade, also when its settings change."""
 
+import contextlib
+
 from harness import wait_until
 from harness.upgrade import Steady, upgrade
 
@@ -28,7 +30,7 @@ def test_each_port_of_a_range_keeps_its_sessions(midlane, udp):
 def test_the_route_asks_its_server_from_the_same_socket(midlane, udp):
     server = udp.echo(8310)
     relay = midlane.start(config=PLAIN + 'probe = "70696e67"')
-    server.wait_received(1)
+    relay.wait_log("server is up")
     upgrade(relay)
     server.wait_received(len(server.received) + 1)
     assert len(senders(server)) == 1
@@ -76,6 +78,10 @@ def test_new_settings_apply_as_in_a_reload(midlane, udp):
 
 
 def test_a_port_passes_to_a_wider_address_and_is_freed_with_its_route(midlane, udp):
+    def is_free(port):
+        with contextlib.suppress(OSError):
+            return udp.socket(port)
+
     udp.echo(8310)
     relay = midlane.start(config=PLAIN)
     assert udp.client(8303).ask(b"one") == b"one"
@@ -83,5 +89,5 @@ def test_a_port_passes_to_a_wider_address_and_is_freed_with_its_route(midlane, u
     assert udp.client(("127.0.0.9", 8303)).ask(b"two") == b"two"
     upgrade_to(relay, ROUTE.format("127.0.0.1:8304", "127.0.0.1:8310"))
     assert udp.client(8304).ask(b"three") == b"three"
-    udp.socket(8303)
+    wait_until(lambda: is_free(8303), "port 8303 to be free")
     assert relay.totals()["sessions"] == 3

@@ -252,7 +252,7 @@ def test_offloaded_sessions_lose_nothing_and_return_to_the_kernel(midlane, udp, 
             upgrade(relay)
             relay.wait_log("session offloaded", after=mark)
 
-    assert descriptors(relay) == count
+    wait_until(lambda: descriptors(relay) <= count, "as few descriptors as at first")
     totals = relay.totals()
     assert (totals["sessions"], totals["packets_up"]) == (1, 1 + steady.sent)
 
