@@ -62,10 +62,7 @@ def raw(midlane, echo):
 
 @pytest.fixture
 def game(midlane, ddnet):
-    server = ddnet.server(8310)
-    admin = relay_with_admin(midlane, server.address)
-    admin.server = server
-    return admin
+    return relay_with_admin(midlane, ddnet.server(8310).address, "--timeout", "600")
 
 
 def connect(udp, admin, count=1):
@@ -305,7 +302,9 @@ def test_ban_dialog_says_who_is_hit_and_what_fits(raw, echo, udp, browser):
     browser.wait_text("#order-effect", r"at 127\.1\.0\.1 on main is")
     assert browser.texts("#order-warning") == []
 
-    browser.fill("#order [name=reason]", "я" * 129, ENTER)
+    browser.click("#order [name=reason]")
+    browser.devtools("Input.insertText", text="я" * 129)
+    browser.press(ENTER)
     browser.wait_text("#order-error", "too long by 2 characters")
     assert changes(browser) == []
     browser.press(BACKSPACE, BACKSPACE, ENTER)
@@ -325,7 +324,6 @@ def test_ban_dialog_says_who_is_hit_and_what_fits(raw, echo, udp, browser):
 def test_a_muted_players_chat_is_shown_as_withheld(game, teeworlds, browser):
     loud = teeworlds.player(game.process.address, "loud")
     session = game.session(loud)["id"]
-    events = game.events(f"?session={session}")
     visit(browser, game)
     choose(browser, "loud")
     browser.wait_text("#no-messages, #messages li", "routine|passed")
@@ -336,8 +334,18 @@ def test_a_muted_players_chat_is_shown_as_withheld(game, teeworlds, browser):
     loud.say("unheard")
     browser.click("#messages-filter [value=dropped]")
     browser.wait_text("#messages li", r'text="unheard"\s+withheld$')
-    assert events.wait("message", withheld=True)["text"] == "unheard"
-    assert "withheld" not in events.wait("message", text="heard")
+
+
+def test_only_the_withheld_message_of_a_datagram_is_marked(game, udp):
+    client = udp.client(game.process.address)
+    player = WirePlayer(client).join("loud")
+    session = game.session(client)["id"]
+    game.post("/v1/sanctions", {"kind": "mute", "session": session})
+    events = game.events(f"?session={session}")
+    lines = "/info", "unheard", "/rules"
+    player.say(*lines)
+    assert [events.wait("message", text=line).get("withheld") for line in lines] == [
+        None, True, None]
 
 
 def test_a_real_client_follows_a_move(midlane, ddnet19, browser):

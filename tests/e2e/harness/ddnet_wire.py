@@ -80,8 +80,9 @@ class WirePlayer:
                       _system(15))
         return self
 
-    def say(self, text):
-        self._deliver(_game(17, b"\0" + text.encode() + b"\0"))
+    def say(self, *texts):
+        """They share a datagram."""
+        self._deliver(*(_game(17, b"\0" + text.encode() + b"\0") for text in texts))
 
     def ping(self):
         """Sends one datagram that the server answers, and does not wait."""
