@@ -55,7 +55,7 @@ def test_a_real_servers_bans_keep_its_players_out(version, request, midlane, tee
                                                   tmp_path):
     ddnet = request.getfixturevalue(version)
     old = ddnet.server(8311)
-    for line in ['ban 127.1.0.2 0 "cheats; and #1 at it"', "ban [::1] 60 six",
+    for line in ['ban 127.1.0.2 0 "cheats; and #1 at it"', "ban [2001:db8:6::1] 60 six",
                  "ban [2001:db8:0:1::7] 60", "ban_range 127.1.0.10 127.1.0.77 30 school",
                  "ban_range [2001:db8::] [2001:db8::ffff] 0 host", "bans_save bans.cfg"]:
         old.console(line)
@@ -75,8 +75,9 @@ def test_a_real_servers_bans_keep_its_players_out(version, request, midlane, tee
     for source in "127.1.0.9", "127.1.0.78":
         teeworlds.player(admin.process.address, source, source=source)
     before = bans(admin)
-    assert set(before) == {"127.1.0.2", "::1", "2001:db8:0:1::7", "2001:db8::/112", *PARTS}
-    assert before["127.1.0.2"]["until"] is None and before["::1"]["until"]
+    assert set(before) == {"127.1.0.2", "2001:db8:6::1", "2001:db8:0:1::7", "2001:db8::/112",
+                           *PARTS}
+    assert before["127.1.0.2"]["until"] is None and before["2001:db8:6::1"]["until"]
 
     ctl("export-bans", str(saved.with_name("back.cfg")))
     assert ctl.json("import-bans", str(saved.with_name("back.cfg")))["kept"] == len(before)

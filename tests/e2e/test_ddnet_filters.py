@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.ddnet import NEWEST
 from harness.reload import reload
 
 CONFIG = """
@@ -95,14 +96,15 @@ def test_the_servers_cut_ends_no_word_unseen(midlane, teeworlds, words, release,
         padded("дурак ", 260),
         padded("/w bob ", 256), padded("/w bob ", 258, wide), padded("/w bob ", 262, wide),
         padded("/whisper bob ", 264, wide), padded("/c ", 258, wide),
-        padded("/me ", 247), padded("/me   ", 249, wide),
     ]
+    # New servers have no /me.
+    lines += [] if NEWEST else [padded("/me ", 247), padded("/me   ", 249, wide)]
     # One at a time, since the light client would put them all in one datagram.
     for number, line in enumerate(lines):
         alice.say(line)
         alice.say(f"said {number}")
         bob.wait_chat(f"said {number}$")
-    heard = [line for line in bob.chat() if re.match(r"(### 'alice' |\*+ )?-", line)]
+    heard = [line for line in bob.chat() if re.match(r"(### 'alice' |alice: |\*+ )?-", line)]
     assert len(heard) == len(lines)
     assert not [line for line in heard if re.search(r"noob\b", line)]
 

@@ -83,9 +83,10 @@ def test_nobody_hits_higher_staff(where, instance, staff, teeworlds):
         for command in "kick_ip {}", "move_ip {} novice", "mute_ip {} 60", "ban_ip {} 5":
             boris.rcon("proxy_" + command.format(target), reply=HIGHER)
     if where == "here":
-        boris.rcon("status", reply="name='ann'")
+        # A new server tells an old client another id than the one that commands take.
+        ann_id = re.search(r"id=(\d+)", boris.rcon("status", reply="name='ann'"))[1]
         for command in "kick_id {}", "move_id {} novice", "mute_id {} 60", "ban_id {} 5":
-            boris.rcon("proxy_" + command.format(ann.id), reply=HIGHER)
+            boris.rcon("proxy_" + command.format(ann_id), reply=HIGHER)
     assert not sanctions(one)
     for player in ann, bob:
         player.say(f"{player.id} is still here")
