@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from . import proxies
 from .errors import Invalid
+from .machine import idle_seconds
 from .model import Figures
 from .networks import CLIENT_PORT, PROXY_PORT, veth
 from .play_trials import JOINING_AT_ONCE
@@ -38,7 +39,7 @@ def start_strangers(rig: Rig) -> Process:
 
 
 def connect_cost(rig: Rig) -> Figures:
-    """The core never idles, so the time that passes is all the CPU spent, softirq included."""
+    """The core's busy time, softirq included. With nginx it idles for part of each burst."""
     network, seconds = rig.network, rig.settings.seconds
     strangers = start_strangers(rig)
     command = "bursts" if rig.proxy else "blind"
@@ -50,16 +51,18 @@ def connect_cost(rig: Rig) -> Figures:
 
     strangers.tell(command, IN_FLIGHT, ONSET_SECONDS)
     strangers.read_counts(ONSET_SECONDS)
-    before = counters()
+    before, idle_before = counters(), idle_seconds(rig.load_core)
     strangers.tell(command, IN_FLIGHT, seconds)
     counts = strangers.read_counts(seconds)
+    idle_ns = 1e9 * (idle_seconds(rig.load_core) - idle_before)
     server_ns, others_ns, heard, _ = (new - old for old, new in zip(before, counters()))
     sent, elapsed_ns = counts["handshakes"], counts["elapsed_ns"]
     # A CONNECT that is dropped costs less than one that is answered.
     if rig.proxy and not wait_until(lambda: counters()[3] - before[3] >= sent * (1 - LOSS_MAX), 1):
         raise Invalid(f"{sent} CONNECTs got {counters()[3] - before[3]} answers")
-    return {"core_ns": (elapsed_ns - server_ns) / sent, "datagrams_per_s": sent * 1e9 / elapsed_ns,
-            "own_percent": 100 * (server_ns + others_ns) / elapsed_ns,
+    return {"core_ns": (elapsed_ns - idle_ns - server_ns) / sent,
+            "datagrams_per_s": sent * 1e9 / elapsed_ns,
+            "own_percent": 100 * (server_ns + others_ns) / max(elapsed_ns - idle_ns, 1),
             "server_percent": 100 * heard / sent}
 
 

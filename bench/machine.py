@@ -51,6 +51,11 @@ def describe(settings: Settings) -> dict[str, str]:
     }
 
 
+def idle_seconds(core: int) -> float:
+    row = (find("/proc/stat", rf"^cpu{core} (.*)") or "").split()
+    return sum(map(int, row[3:5])) / os.sysconf("SC_CLK_TCK")
+
+
 class Disturbance:
     """Watches how much of the cores goes to other programs, or to other virtual machines."""
 
@@ -60,9 +65,7 @@ class Disturbance:
         self._before = self._idle_or_ours()
 
     def _idle_or_ours(self) -> float:
-        rows = [(find("/proc/stat", rf"^cpu{core} (.*)") or "").split() for core in self._cores]
-        idle_ticks = sum(int(ticks) for row in rows for ticks in row[3:5])
-        return idle_ticks / os.sysconf("SC_CLK_TCK") + sum(os.times()[:4])
+        return sum(map(idle_seconds, self._cores)) + sum(os.times()[:4])
 
     def warnings(self, when: str) -> list[str]:
         available = (time.monotonic() - self._began) * len(self._cores)
