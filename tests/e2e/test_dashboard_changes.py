@@ -9,7 +9,7 @@ import pytest
 from harness import format_address, wait_until
 from harness.admin import relay_with_admin
 from harness.browser import Browser
-from harness.ddnet_wire import WirePlayer
+from harness.ddnet_wire import CONNECT, INFO_QUERY, WirePlayer
 from harness.namespace import Network
 from harness.process import Spawner
 
@@ -334,6 +334,34 @@ def test_a_muted_players_chat_is_shown_as_withheld(game, teeworlds, browser):
     loud.say("unheard")
     browser.click("#messages-filter [value=dropped]")
     browser.wait_text("#messages li", r'text="unheard"\s+withheld$')
+
+
+def test_what_midlane_takes_for_itself_is_no_loss(midlane, ddnet, udp, browser):
+    admin = relay_with_admin(midlane, ddnet.server(8310).address, "--protocol", "ddnet")
+    admin.post("/v1/sanctions", {"ip": "127.1.0.9"})
+    before = admin.get("/v1/stats")
+    asker = udp.client(admin.process.address)
+
+    def is_answered_and_absorbed():
+        asker.send(INFO_QUERY)
+        stats = admin.get("/v1/stats")
+        return stats["up"]["drops"].get("answered") and stats["down"]["drops"].get("absorbed")
+
+    wait_until(is_answered_and_absorbed, "a query to be answered by midlane", interval=0.2)
+    udp.client(admin.process.address, source="127.1.0.9").send(CONNECT)
+    admin.wait_dropped("banned", 1)
+    after = admin.get("/v1/stats")
+
+    # The chart's own sums, given two readings as if they were a second apart.
+    visit(browser, admin)
+    sample = browser.run("""return import("/history.js").then(({History}) => {
+        const history = new History();
+        [...arguments].forEach((stats, i) => history.add({...stats, uptime_s: i}));
+        return history.samples[0];
+    })""", before, after)
+    reasons = dict(sample["reasons"])
+    assert reasons["banned"] == 1 and not {"answered", "absorbed"} & set(reasons)
+    assert sample["up"]["drops"] + sample["down"]["drops"] == sum(n for _, n in sample["reasons"])
 
 
 def test_only_the_withheld_message_of_a_datagram_is_marked(game, udp):

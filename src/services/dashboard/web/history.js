@@ -6,6 +6,8 @@ const KEPT_S = 900;
 const SHORTEST_STEP_S = 0.5;
 // A longer silence is drawn as a gap, not as an average.
 const LONGEST_STEP_S = 8;
+// The API counts these as drops because they were not sent on, but nobody misses them.
+const NOT_LOST = ["answered", "absorbed"];
 
 /**
  * @typedef {object} Rates
@@ -24,6 +26,9 @@ const LONGEST_STEP_S = 8;
  * @property {[string, number][]} reasons How many were dropped for each.
  */
 
+/** @param {Traffic} traffic */
+const lossesOf = ({ drops }) => Object.entries(drops).filter(([why]) => !NOT_LOST.includes(why));
+
 /**
  * @param {Traffic} before
  * @param {Traffic} now
@@ -37,7 +42,7 @@ function ratesOf(before, now, seconds) {
   return {
     packets: growth((traffic) => traffic.forwarded) / seconds,
     bits: (8 * growth((traffic) => traffic.forwarded_bytes)) / seconds,
-    drops: growth((traffic) => traffic.dropped) / seconds,
+    drops: growth((traffic) => lossesOf(traffic).reduce((sum, [, n]) => sum + n, 0)) / seconds,
     delayMs: held && growth(({ delay_ms: delay }) => delay.mean * delay.count) / held,
   };
 }
@@ -48,7 +53,7 @@ function ratesOf(before, now, seconds) {
  * @returns {[string, number][]}
  */
 function reasonsOf(before, now) {
-  return Object.entries(now.drops).flatMap(([reason, total]) => {
+  return lossesOf(now).flatMap(([reason, total]) => {
     const more = total - (before.drops[reason] ?? 0);
     return more > 0 ? [[reason, more]] : [];
   });
