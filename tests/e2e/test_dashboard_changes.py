@@ -1,6 +1,7 @@
 """On the dashboard, a change to a live game is deliberate, is confirmed, and can be undone."""
 
 import contextlib
+import re
 import types
 from datetime import datetime
 
@@ -362,6 +363,31 @@ def test_what_midlane_takes_for_itself_is_no_loss(midlane, ddnet, udp, browser):
     reasons = dict(sample["reasons"])
     assert reasons["banned"] == 1 and not {"answered", "absorbed"} & set(reasons)
     assert sample["up"]["drops"] + sample["down"]["drops"] == sum(n for _, n in sample["reasons"])
+
+
+def test_signing_out_empties_the_page(raw, echo, udp, browser):
+    udp.client(raw.add_route("hush", echo.address, protocol="raw"), source="127.1.0.1").ask(b"hi")
+    visit(browser, raw)
+    browser.click("[data-route=hush] .choice")
+    browser.click("[data-route=hush] .settings")
+    browser.click("#route-close")
+    browser.fill("#search", "hush")
+    choose(browser, "Session 1")
+    browser.click("#ban")
+    browser.press("hush", ENTER)
+    browser.wait_text("#sanctions li", "hush")
+    browser.wait_text("#player-standing", "hush")
+    browser.click("#sign-out")
+    browser.wait_text("#gate-title", "Sign in")
+
+    def leftovers():
+        return re.findall(r"hush|127\.1\.0\.1|Session 1", browser.run("""return document.body
+            .outerHTML + [...document.querySelectorAll("input")].map((each) => each.value)"""))
+
+    wait_until(lambda: not leftovers(), "the page to be emptied")
+    browser.fill("#token", raw.token, ENTER)
+    browser.wait_text("#sanctions li", "hush")
+    browser.wait_text("#routes b", "hush")
 
 
 def test_only_the_withheld_message_of_a_datagram_is_marked(game, udp):

@@ -72,7 +72,7 @@ export class Console {
     this.#forget();
     this.#place = placeInAddress();
     if (!currentToken()) {
-      this.#connection.locked("no-token");
+      this.#lock("no-token");
       return;
     }
     this.#connection.connecting();
@@ -83,7 +83,6 @@ export class Console {
   signOut() {
     keepToken("");
     putInAddress(HOME, "replaceState");
-    this.#activity.clear();
     this.connect();
     // It also takes the place of an offer to undo.
     toast("Signed out.");
@@ -110,6 +109,21 @@ export class Console {
     this.#table.show([], [], "");
     this.#views.clear();
     closeDialogs();
+  }
+
+  /**
+   * Hiding is not enough: the next person at this browser could still read the page.
+   * @param {"no-token" | "wrong-token"} state
+   */
+  #lock(state) {
+    for (const search of document.querySelectorAll("input")) {
+      if (search.type === "search") search.value = "";
+    }
+    this.#activity.clear();
+    this.#sanctions.clear();
+    this.#routeList.show([], "", 0, new Map());
+    for (const part of document.querySelectorAll("[data-private]")) part.replaceChildren();
+    this.#connection.locked(state);
   }
 
   #changed() {
@@ -139,7 +153,7 @@ export class Console {
       if (statusOf(error) === 401) {
         keepToken("");
         this.#forget();
-        this.#connection.locked("wrong-token");
+        this.#lock("wrong-token");
         return;
       }
       this.#connection.disconnected(messageOf(error));

@@ -32,7 +32,7 @@ export class PlayerPanel {
   session = null;
   messages = new Messages();
   #panel = byId("player");
-  #addresses = PATH.map(() => make("dd"));
+  #addresses = PATH.map(() => make("dd", { "data-private": "" }));
   /** @type {Route[]} */
   #routes = [];
   #gone = false;

@@ -100,6 +100,13 @@ export class SanctionList {
     });
   }
 
+  clear() {
+    this.#loads++;
+    this.#sanctions = null;
+    this.#rows.clear();
+    this.#draw();
+  }
+
   /** @param {number} now Unix seconds on midlane's clock, which the browser's may not match. */
   tick(now) {
     setClock(now);
