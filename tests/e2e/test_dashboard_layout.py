@@ -170,6 +170,8 @@ def test_the_place_outlasts_back_a_reload_and_an_upgrade(midlane, ddnet, teeworl
     browser.click("#player-close")
     choose(browser, "alice")
     browser.wait_text("#messages li", "remember me")
+    chat(browser, alice, "back again")
+    browser.wait_text("#messages", "(?s)back again.*Messages may be missing.*remember me")
 
     browser.resize(1440, 900)
     admin.post("/v1/upgrade")

@@ -43,6 +43,7 @@ export class Console {
     event: (event) => this.#hear(event),
     opened: () => {
       this.#panel.messages.setProblem("");
+      this.#panel.messages.markGap();
       this.#sanctions.reload();
     },
     broke: (problem) => this.#panel.messages.setProblem(`No messages arrive: ${problem}.`),

@@ -12,6 +12,8 @@ const REMEMBERED_MAX = 20;
 const PLOTTED_MAX = 4000;
 const PLOTTED_S = 10;
 const DRAW_MS = 200;
+// The kind of a list's entry that stands for a time when the page did not listen.
+const GAP = "gap";
 
 const ROUTINE = /^(snap|input|ping|keepalive$|datagram$|sequenced$|fragment$)/;
 // What every message has, as against the fields that were decoded.
@@ -55,6 +57,7 @@ function fateTags({ fate = [], drop = "", delay_ms: delay = 0, resent, withheld 
 
 /** @param {Event} message */
 function makeRow(message) {
+  if (message.event === GAP) return make("li", { class: "quiet" }, "Messages may be missing.");
   const fields = Object.entries(message).filter(([key]) => !ENVELOPE.has(key))
     .flatMap(([key, value]) => [
       make("span", { class: "quiet" }, ` ${key}=`),
@@ -135,6 +138,16 @@ export class Messages {
   /** @param {number} skipped */
   skip(skipped) {
     this.#skipped += skipped;
+    this.markGap();
+  }
+
+  /** Parts what is listed from what comes next. */
+  markGap() {
+    for (const kept of this.#kept.values()) {
+      const last = kept.at(-1);
+      if (!last || last.event === GAP) continue;
+      if (kept.push({ event: GAP, time: last.time }) > LISTED_MAX) kept.shift();
+    }
     this.#drawSoon();
   }
 
