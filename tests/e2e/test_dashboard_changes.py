@@ -300,7 +300,7 @@ def test_ban_dialog_says_who_is_hit_and_what_fits(raw, echo, udp, browser):
     browser.click("#ban")
     browser.wait_text("#order-warning", "1 other player")
     select(browser, "route", "main")
-    browser.wait_text("#order-effect", r"at 127\.1\.0\.1 on main is")
+    browser.wait_text("#order-effect", r"at 127\.1\.0\.1 on main is disconnected and kept out\.$")
     assert browser.texts("#order-warning") == []
 
     browser.click("#order [name=reason]")
@@ -317,6 +317,7 @@ def test_ban_dialog_says_who_is_hit_and_what_fits(raw, echo, udp, browser):
 
     choose(browser, "Session 2")
     browser.click("#kick")
+    browser.wait_text("#order-effect", "cannot be undone")
     browser.press(ENTER)
     browser.wait_text("#player-gone", "has ended")
     wait_until(lambda: browser.has_focus("#player"), "the panel to take the focus")
@@ -412,6 +413,7 @@ def test_a_real_client_follows_a_move(midlane, ddnet19, browser):
     choose(browser, "walker")
     browser.click("#move:enabled")
     assert browser.texts("#order [name=destination]") == ["next"]
+    browser.wait_text("#order-effect", "cannot be undone")
     browser.press(ENTER)
     browser.wait_text("#toast", "Sent the move to walker")
     second.wait_joined("walker")

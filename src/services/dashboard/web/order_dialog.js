@@ -35,7 +35,7 @@ function makeReason() {
 /** @param {Order} order */
 function drawReview(order) {
   const review = order.review(readValues());
-  setText(byId("order-effect"), review.effect);
+  setText(byId("order-effect"), review.effect + (order.undo ? "" : " This cannot be undone."));
   setText(byId("order-warning"), review.warnings?.filter(Boolean).join("\n") ?? "");
   setText(byId("order-consent-title"), review.consent ?? "");
   consent.required = Boolean(review.consent);
