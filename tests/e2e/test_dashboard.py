@@ -176,7 +176,8 @@ def test_mute_kick_and_move(midlane, ddnet, teeworlds, browser):
 
 
 def test_link_controls_of_a_player_and_a_route(midlane, udp, browser):
-    relay = midlane.relay(udp.echo().address, "--admin", ADMIN, "--protocol", "raw", env=ENV)
+    relay = midlane.relay(udp.echo().address, "--admin", ADMIN, "--protocol", "raw",
+                          "--timeout", "600", env=ENV)
     client = udp.client(relay.address)
     client.ask(b"hello")
     browser.open(LINK)

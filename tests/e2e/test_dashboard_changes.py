@@ -196,8 +196,9 @@ def test_double_click_lifts_one_ban(raw, browser):
 
 @pytest.mark.parametrize("kind, done", [("mute", "Muted"), ("ban", "Banned")])
 def test_a_permanent_sanction_is_shown_and_not_replaced_unasked(game, udp, browser, kind, done):
-    WirePlayer(udp.client(game.process.address, source="127.1.0.1")).join("loud")
     visit(browser, game)
+    # The server soon drops this kind of player, so the page must be waiting for it.
+    WirePlayer(udp.client(game.process.address, source="127.1.0.1")).join("loud")
     choose(browser, "loud")
     browser.run("document.getElementById('kick').focus()")
     game.post("/v1/sanctions", {"kind": kind, "ip": "127.1.0.1", "reason": "for good"})
