@@ -25,5 +25,6 @@ struct session_origin {
  * NULL if it does not fit the route, if its client has a session, or without memory.
  */
 struct session *session_reopen(struct shard *shard, const struct session_origin *origin);
-/* Holds each session against the deny list, bans and mutes. The rest get the protocol's `resume`. */
+/* Holds each session against the deny list, bans and mutes. The rest get the protocol's `resume`.
+ */
 void shard_resume(struct shard *shard, bool crashed);

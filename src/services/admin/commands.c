@@ -22,11 +22,8 @@ struct command admin_command(const struct http_call *call, enum command_kind kin
 bool admin_succeeded(struct http_call *call, const struct command_result *result)
 {
     static const int statuses[] = {
-        [COMMAND_NOT_FOUND] = 404,
-        [COMMAND_UNSUPPORTED] = 409,
-        [COMMAND_UNREACHABLE] = 502,
-        [COMMAND_OUTRANKED] = 403,
-        [COMMAND_FAILED] = 500,
+        [COMMAND_NOT_FOUND] = 404, [COMMAND_UNSUPPORTED] = 409, [COMMAND_UNREACHABLE] = 502,
+        [COMMAND_OUTRANKED] = 403, [COMMAND_FAILED] = 500,
     };
 
     return result->status == COMMAND_DONE ||

@@ -77,10 +77,9 @@ static void a_disguise_hides_no_word(void **state)
     (void)state;
     FINDS(words("noob\nKill\nidiot\nscheiße\ndamn"), "[NoOb]", "[nóöb]", "[no\u0301o\u0489b\u0301]",
           "[n\u200bo\u00ado\ufe0fb]", "[nоοb]", "[ΝΟΟΒ]", "[ｎｏｏｂ]", "[𝓷𝓸𝓸𝓫]", "[ⓝⓞⓞⓑ]",
-          "[ɴᴏᴏʙ]", "[ꓠꓳꓳꓐ]", "[n00b]", "[nøøb]", "[no\u0e31ob]",
-          "[no\377ob]",
-          "[kiII]", "[ki11]", "[k1ll]", "[ki||]", "[1d10t]", "[İDİOT]", "[ıdıot]", "[SCHEISSE]",
-          "you\u2800[damn]", "|[damn]|");
+          "[ɴᴏᴏʙ]", "[ꓠꓳꓳꓐ]", "[n00b]", "[nøøb]", "[no\u0e31ob]", "[no\377ob]", "[kiII]", "[ki11]",
+          "[k1ll]", "[ki||]", "[1d10t]", "[İDİOT]", "[ıdıot]", "[SCHEISSE]", "you\u2800[damn]",
+          "|[damn]|");
 }
 
 static void ordinary_words_stay_apart(void **state)
