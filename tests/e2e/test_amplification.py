@@ -176,6 +176,9 @@ def test_a_raw_route_passes_what_the_server_sends_within_the_operators_caps(midl
                            "--max-packet-rate", 10)
     start = time.monotonic()
     ports = [udp.client(capped.address, "127.1.0.1") for _ in range(20)]
+    # Only sessions that the server has answered fill the cap.
+    for port in ports[:2]:
+        port.ask(b"?")
     for port in ports * 20:
         port.send(b"?")
     udp.client(capped.address).ask(b"after them")
