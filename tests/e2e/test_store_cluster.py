@@ -74,11 +74,12 @@ def test_sharing_outlasts_the_leader(cluster, instance):
     spread("192.0.2.2", one, two)
     spread("192.0.2.3", two, one)
     late = instance("late", cluster.url)
-    assert all(late.has(f"192.0.2.{i}") for i in (1, 2, 3))
+    for i in 1, 2, 3:
+        wait_ban(late, f"192.0.2.{i}")
     assert not any(relay.stderr.find("-js") for relay in (one, two, late))
 
 
-def test_buckets_of_release_1_get_replicas_and_keep_all_else(cluster, instance):
+def test_buckets_of_release_1_get_replicas_and_keep_all_else(cluster, instance, tmp_path):
     make_buckets_as_release_1(cluster, description="ours", max_bytes=1 << 20)
     wait_until(lambda: cluster.ask(f"$KV.{SANCTIONS}.ban.192_0_2_1",
                                    {"version": 1, "kind": "ban", "ip": "192.0.2.1"}))
@@ -86,9 +87,14 @@ def test_buckets_of_release_1_get_replicas_and_keep_all_else(cluster, instance):
     first = instance("first", cluster.url)
     for name, info in zip(BUCKETS, before):
         assert cluster.stream(name, replicas=3)["config"] == {**info["config"], "num_replicas": 3}
+    # A new replica may be called current before it has the old entries. A write makes it notice.
+    first.ban("192.0.2.2")
+    blocks = f"**/KV_{SANCTIONS}/msgs/*.blk"
+    wait_until(lambda: sum(b"192_0_2_1" in block.read_bytes() for block in tmp_path.glob(blocks))
+               == 3, "the ban on each node's disk")
     first.stop()
     cluster.kill(before[0]["cluster"]["leader"])
-    assert instance("second", cluster.url).has("192.0.2.1")
+    wait_ban(instance("second", cluster.url), "192.0.2.1")
 
 
 def test_buckets_made_while_a_node_is_away_grow_when_it_returns(cluster, instance):
