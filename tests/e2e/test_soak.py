@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -19,6 +18,7 @@ from harness.crowd import Crowd
 from harness.ddnet_wire import CONNECT, INFO_QUERY, WirePlayer
 from harness.idtech3 import OOB, TOKEN, EtServer, call, join, sequenced
 from harness.udp import Socket
+from harness.upgrade import descriptors, resident_kib
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 20))
 # Over ten minutes, that makes 240,000.
@@ -60,14 +60,6 @@ def admin(method, path, body=None):
     status, answer = call(method, path, TOKEN, body, ADMIN)
     assert status < 300, answer
     return answer
-
-
-def resident_kib(process):
-    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-
-
-def descriptor_count(process):
-    return len(os.listdir(f"/proc/{process.pid}/fd"))
 
 
 class Traffic:
@@ -202,7 +194,7 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
             for port in (AUTO, DDNET)]
     traffic = Traffic(udp, cleanup.enter_context(closing(Crowd())))
     ids = [session["id"] for session in steady_sessions()]
-    idle_descriptors = descriptor_count(relay)
+    idle_descriptors = descriptors(relay)
     flood = cleanup.enter_context(ThreadPoolExecutor()).submit(traffic.run)
     cleanup.callback(traffic.stopping.set)
 
@@ -218,7 +210,7 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
         tees[1].wait_chat(f"^line {rounds}$", after=mark)
         # However slow a round is, no third goes without a sample.
         third = min(3 * traffic.sources // (SECONDS * SOURCES_PER_S), 2, sum(map(bool, thirds)))
-        thirds[third].append((resident_kib(relay), descriptor_count(relay)))
+        thirds[third].append((resident_kib(relay), descriptors(relay)))
         rounds += 1
         time.sleep(max(start + 2 * rounds - time.monotonic(), 0))
     traffic.stopping.set()
@@ -233,14 +225,14 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
     assert len(bans) == upheavals.counts["ban"]
 
     memory = [max(kib for kib, _ in third) for third in thirds]
-    descriptors = [max(count for _, count in third) for third in thirds]
+    peaks = [max(count for _, count in third) for third in thirds]
     for passers_by in Crowd.RANGE, "127.2.0.0/15":
         admin("POST", "/v1/sanctions", {"ip": passers_by})
     print(f"\n{time.monotonic() - start:.0f} s, {traffic.sources} sources, {traffic.echoes} steady"
           f" echoes, {rounds} rounds of visitors, {dict(upheavals.counts)}\n"
-          f"peak of each third: {memory} KiB, {descriptors} descriptors\n"
-          f"descriptors before the flood and after: {idle_descriptors}, {descriptor_count(relay)}")
+          f"peak of each third: {memory} KiB, {peaks} descriptors\n"
+          f"descriptors before the flood and after: {idle_descriptors}, {descriptors(relay)}")
     # A route opens a socket of its own when it first probes its server.
-    wait_until(lambda: descriptor_count(relay) <= idle_descriptors + 2, "the sockets to close")
+    wait_until(lambda: descriptors(relay) <= idle_descriptors + 2, "the sockets to close")
     assert memory[2] - memory[1] <= GROWTH_KIB
     print(dict(relay.totals()))

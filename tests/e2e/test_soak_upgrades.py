@@ -3,7 +3,6 @@
 import os
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ from harness import wait_until
 from harness.admin import ADMIN, TOKEN, Admin
 from harness.idtech3 import EtServer, join, sequenced
 from harness.offload import start_offloading
-from harness.upgrade import Steady, descriptors, upgrade
+from harness.upgrade import Steady, descriptors, resident_kib, upgrade
 
 # For each of the two cases.
 UPGRADES = int(os.environ.get("SOAK_UPGRADES", 8)) // 2
@@ -45,10 +44,6 @@ class InGame:
 
     def drain(self):
         return [data.removeprefix(self._header) for data in self._client.drain()]
-
-
-def resident_kib(process):
-    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
 @pytest.mark.timeout(4 * UPGRADES + 300)

@@ -36,12 +36,17 @@ bool ctl_print_routes(struct ctl *ctl)
     return ctl_print_rows(ctl, titles, add_route);
 }
 
+/* The one that is named, or all. */
+static bool get_routes(struct ctl *ctl)
+{
+    return ctl->argument_count ? ctl_get(ctl, "/v1/routes/{name}", ctl->arguments[0])
+                               : ctl_get(ctl, "/v1/routes", NULL);
+}
+
 bool ctl_routes(struct ctl *ctl)
 {
-    const char *name = ctl->argument_count ? ctl->arguments[0] : NULL;
-
-    return ctl_get(ctl, name ? "/v1/routes/{name}" : "/v1/routes", name) &&
-           (name ? ctl_print_members(ctl) : ctl_print_routes(ctl));
+    return get_routes(ctl) &&
+           (ctl->argument_count ? ctl_print_members(ctl) : ctl_print_routes(ctl));
 }
 
 /* The API takes text for numbers and lists too, and says what is wrong with any value. */
@@ -93,13 +98,6 @@ bool ctl_remove_route(struct ctl *ctl)
     if (!ctl_printed_json(ctl))
         ctl_say("removed the route %s", ctl->arguments[0]);
     return true;
-}
-
-/* The one that is named, or all. */
-static bool get_routes(struct ctl *ctl)
-{
-    return ctl->argument_count ? ctl_get(ctl, "/v1/routes/{name}", ctl->arguments[0])
-                               : ctl_get(ctl, "/v1/routes", NULL);
 }
 
 static bool await_last_session(struct ctl *ctl)

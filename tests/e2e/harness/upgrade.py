@@ -1,8 +1,10 @@
 """Upgrading a running midlane, and traffic that shows what that costs."""
 
 import os
+import re
 import signal
 import threading
+from pathlib import Path
 
 from .admin import ADMIN, TOKEN, Admin
 from .midlane import Midlane
@@ -23,6 +25,10 @@ def upgrade(midlane):
 
 def descriptors(midlane):
     return len(os.listdir(f"/proc/{midlane.pid}/fd"))
+
+
+def resident_kib(process):
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
 class Installed:
