@@ -193,6 +193,8 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
     tees = [teeworlds.player(port, f"steady{port}", source=f"127.1.0.{2 + port - AUTO}")
             for port in (AUTO, DDNET)]
     traffic = Traffic(udp, cleanup.enter_context(closing(Crowd())))
+    # The first ban opens a file that then stays open.
+    admin("POST", "/v1/sanctions", {"ip": "10.2.0.0/16", "seconds": 1})
     ids = [session["id"] for session in steady_sessions()]
     idle_descriptors = descriptors(relay)
     flood = cleanup.enter_context(ThreadPoolExecutor()).submit(traffic.run)
