@@ -1,5 +1,6 @@
 #include "base/checkpoint.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -33,15 +34,9 @@ static bool add_descriptor(struct saved *saved, int fd)
 {
     struct checkpoint *checkpoint = CONTAINER_OF(saved, struct checkpoint, saved);
 
-    if (checkpoint->descriptor_count == checkpoint->descriptor_room) {
-        size_t room = 2 * checkpoint->descriptor_room + 64;
-        void *larger = reallocarray(checkpoint->descriptors, room, sizeof *checkpoint->descriptors);
-
-        if (!larger)
-            return saved_fail_no_memory(saved);
-        checkpoint->descriptors = larger;
-        checkpoint->descriptor_room = room;
-    }
+    if (!ARRAY_RESERVE(checkpoint->descriptors, checkpoint->descriptor_room,
+                       checkpoint->descriptor_count + 1))
+        return saved_fail_no_memory(saved);
     checkpoint->descriptors[checkpoint->descriptor_count++] = (struct passed_descriptor){ fd };
     return true;
 }

@@ -1,5 +1,7 @@
 #include "base/range_set.h"
 
+#include "base/array.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -192,15 +194,8 @@ static uint32_t bits_of(const uint8_t *key, unsigned skip, unsigned count)
 
 static bool add_node(struct family *family, size_t start, size_t count)
 {
-    if (family->node_count == family->node_room) {
-        size_t room = MAX(2 * family->node_room, 1);
-        struct node *nodes = reallocarray(family->nodes, room, sizeof *nodes);
-
-        if (!nodes)
-            return false;
-        family->nodes = nodes;
-        family->node_room = room;
-    }
+    if (!ARRAY_RESERVE(family->nodes, family->node_room, family->node_count + 1))
+        return false;
     family->nodes[family->node_count++] = (struct node){ (uint32_t)start, (uint32_t)count };
     return true;
 }

@@ -1,5 +1,7 @@
 #include "base/timers.h"
 
+#include "base/array.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
@@ -14,17 +16,7 @@ void timers_fini(struct timers *timers)
 
 bool timers_reserve(struct timers *timers, size_t count)
 {
-    size_t capacity = MAX(count, timers->capacity * 2);
-    struct timer_entry *heap;
-
-    if (count <= timers->capacity)
-        return true;
-    heap = reallocarray(timers->heap, capacity, sizeof *heap);
-    if (!heap)
-        return false;
-    timers->heap = heap;
-    timers->capacity = capacity;
-    return true;
+    return ARRAY_RESERVE(timers->heap, timers->capacity, count);
 }
 
 static void place(struct timers *timers, size_t index, struct timer_entry entry)

@@ -1,5 +1,6 @@
 #include "moderation/ban_list.h"
 
+#include "base/array.h"
 #include "base/list_file.h"
 #include "base/parse.h"
 #include "base/span.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MINUTE_MS = 60 * 1000, MINUTES_MAX = INT32_MAX, FIRST_CAPACITY = 256 };
+enum { MINUTE_MS = 60 * 1000, MINUTES_MAX = INT32_MAX };
 
 static const char blanks[] = " \t";
 static const char comment_marks[] = "#;";
@@ -133,19 +134,9 @@ static bool drop_repeats(struct ban_list *list, struct error *err)
 
 static bool make_room(struct ban_list *list, struct error *err)
 {
-    size_t capacity = MAX(2 * list->capacity, FIRST_CAPACITY);
-    struct listed_ban *items;
-
-    if (list->count < list->capacity)
-        return true;
-    if (list->capacity >= (size_t)2 * SANCTIONS_MAX)
+    if (list->count == list->capacity && list->count >= (size_t)2 * SANCTIONS_MAX)
         return drop_repeats(list, err);
-    items = reallocarray(list->items, capacity, sizeof *items);
-    if (!items)
-        return error_no_memory(err);
-    list->items = items;
-    list->capacity = capacity;
-    return true;
+    return ARRAY_RESERVE(list->items, list->capacity, list->count + 1) || error_no_memory(err);
 }
 
 static bool add_parts(struct ban_list *list, const struct span *range, struct listed_ban ban,

@@ -4,12 +4,13 @@
  */
 #include "netem/fit/ping.h"
 
+#include "base/array.h"
+
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { SEQUENCE_SPAN = 65536, FIRST_CAPACITY = 1024 };
+enum { SEQUENCE_SPAN = 65536 };
 /* Windows waits 4 s for a reply, and then its usual second. */
 #define WINDOWS_TIMEOUT_S 5.0
 
@@ -95,15 +96,8 @@ static bool extend(struct reading *reading, size_t count)
 
     if (count > LINE_PROBES_MAX)
         return error_set(reading->err, "it has more probes than the limit of %d", LINE_PROBES_MAX);
-    if (count > reading->capacity) {
-        size_t capacity = MAX(count * 2, FIRST_CAPACITY);
-        double *probes = reallocarray(line->probes, capacity, sizeof *probes);
-
-        if (!probes)
-            return error_no_memory(reading->err);
-        line->probes = probes;
-        reading->capacity = capacity;
-    }
+    if (!ARRAY_RESERVE(line->probes, reading->capacity, count))
+        return error_no_memory(reading->err);
     while (line->sent < count)
         line->probes[line->sent++] = PROBE_LOST;
     return true;

@@ -1,5 +1,6 @@
 #include "support/test.h"
 
+#include "base/array.h"
 #include "base/limiter.h"
 #include "base/queue.h"
 #include "base/random.h"
@@ -7,6 +8,7 @@
 #include "base/timers.h"
 
 #include <poll.h>
+#include <stdlib.h>
 
 enum { ITEMS = 300, STEPS = 20000 };
 
@@ -17,6 +19,21 @@ struct item {
     uint64_t due_ns;
     bool present;
 };
+
+static void an_array_keeps_its_items_as_it_doubles(void **state)
+{
+    size_t *items = NULL;
+    size_t capacity = 0;
+
+    for (size_t i = 0; i < ITEMS; i++) {
+        assert_true(ARRAY_RESERVE(items, capacity, i + 1));
+        items[i] = i;
+    }
+    assert_int_equal(capacity, 512);
+    for (size_t i = 0; i < ITEMS; i++)
+        assert_int_equal(items[i], i);
+    free(items);
+}
 
 static void a_table_holds_what_was_put_in_and_not_taken_out(void **state)
 {
@@ -127,6 +144,7 @@ static void a_full_limiter_forgets_the_quietest_source(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_array_keeps_its_items_as_it_doubles),
         cmocka_unit_test(a_table_holds_what_was_put_in_and_not_taken_out),
         cmocka_unit_test(timers_come_out_earliest_first),
         cmocka_unit_test(a_full_queue_refuses_and_keeps_its_order),
