@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,12 +56,8 @@ static char *trimmed(struct lines *lines)
     size_t len = lines->len;
     char *start = lines->entry + (text_skip_bom(lines->entry, &len) - lines->entry);
 
-    while (len > 0 && isspace((unsigned char)start[len - 1]))
-        len--;
     start[len] = 0;
-    while (isspace((unsigned char)*start))
-        start++;
-    return start;
+    return text_trim(start);
 }
 
 static bool read_entries(FILE *in, const char *name, const struct list_format *format, void *arg,

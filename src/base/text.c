@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum { CODE_MAX = 0x10ffff, REPLACEMENT = 0xfffd };
@@ -75,6 +76,18 @@ bool text_copy(char *out, size_t size, const char *text)
     memmove(out, text, kept);
     out[kept] = 0;
     return kept == len;
+}
+
+char *text_trim(char *text)
+{
+    size_t len;
+
+    while (isspace((unsigned char)*text))
+        text++;
+    len = strlen(text);
+    while (len > 0 && isspace((unsigned char)text[len - 1]))
+        text[--len] = 0;
+    return text;
 }
 
 const char *text_skip_bom(const char *text, size_t *len)

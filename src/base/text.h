@@ -14,6 +14,8 @@ size_t utf8_cut(const char *text, size_t len, size_t max);
 
 /* Copies a string, cut on a character boundary. Returns false if it had to be cut. */
 bool text_copy(char *out, size_t size, const char *text);
+/* Cuts the spaces off both ends, in place. */
+char *text_trim(char *text);
 /* Skips a UTF-8 byte-order mark, if one is there. */
 const char *text_skip_bom(const char *text, size_t *len);
 

@@ -2,8 +2,8 @@
 
 #include "base/parse.h"
 #include "base/reader.h"
+#include "base/text.h"
 #include "netem/params.h"
-#include "netem/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@ static bool parse_length(char *text, uint16_t *out, struct error *err)
 {
     uint64_t number;
 
-    if (!parse_number(value_trim(text), 0, UINT16_MAX, &number, err))
+    if (!parse_number(text_trim(text), 0, UINT16_MAX, &number, err))
         return false;
     *out = (uint16_t)number;
     return true;
@@ -30,7 +30,7 @@ bool filter_parse_match(struct link_params *params, char *text, struct error *er
         return error_set(err, "\"%.100s\" is not OFFSET:HEX (as in 0:05)", offset);
     if (!parse_length(offset, &filter->match_offset, err))
         return error_prefix(err, "offset ");
-    text = value_trim(text);
+    text = text_trim(text);
     hex = strncasecmp(text, "0x", 2) == 0 ? &text[2] : text;
     digits = strlen(hex);
     if (digits == 0 || digits % 2 != 0 || strspn(hex, "0123456789abcdefABCDEF") != digits)

@@ -201,14 +201,14 @@ static bool split(char *text, char *values[KEYS], struct error *err)
 {
     while (text) {
         char *value = strsep(&text, ",");
-        char *name = value_trim(strsep(&value, "="));
+        char *name = text_trim(strsep(&value, "="));
         size_t id;
 
         if (!*name && !value)
             continue;
         if (!find_key(name, &id, err))
             return false;
-        if (!value || !*(value = value_trim(value)))
+        if (!value || !*(value = text_trim(value)))
             return error_set(err, "\"%s\" has no value (as in %s=%s)", name, keys[id].name,
                              keys[id].example);
         if (values[id])
@@ -390,7 +390,7 @@ bool link_spec_parse(const char *text, const struct link_spec_files *files, stru
     if (len > LINK_SPEC_MAX_LEN)
         return error_set(err, "\"%.40s...\" is longer than %d bytes", text, LINK_SPEC_MAX_LEN);
     memcpy(copy, text, len + 1);
-    if (strcasecmp(value_trim(copy), "off") == 0)
+    if (strcasecmp(text_trim(copy), "off") == 0)
         return true;
     if (!translate(copy, &translation, &warnings, err) || !split(pairs, parser.typed, err) ||
         !parse_values(&parser, err) || !check_together(&parser, err))

@@ -1,8 +1,8 @@
 #include "netem/value.h"
 
 #include "base/parse.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,18 +13,6 @@
 #define DURATION_MAX_NS (3600 * NS_PER_S)
 #define RATE_MAX_BPS 1e12
 enum { LIMIT_MAX = 10000000, MTU_MAX = 65535, OVERHEAD_MAX = 65535 };
-
-char *value_trim(char *text)
-{
-    size_t len;
-
-    while (isspace((unsigned char)*text))
-        text++;
-    len = strlen(text);
-    while (len > 0 && isspace((unsigned char)text[len - 1]))
-        text[--len] = 0;
-    return text;
-}
 
 bool value_is_bare(const char *text)
 {
@@ -171,7 +159,7 @@ static bool parse_packet_number(char *text, uint32_t *out, struct error *err)
 {
     uint64_t number;
 
-    text = value_trim(text);
+    text = text_trim(text);
     if (!parse_number(text, 1, UINT32_MAX, &number, err))
         return error_set(err, "\"%.100s\" is not a packet number (count from 1, as in 3+7+20-25)",
                          text);

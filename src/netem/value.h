@@ -24,8 +24,6 @@ extern const struct value_kind value_overhead;
 extern const struct value_kind value_mtu;
 extern const struct value_kind value_count;
 
-/* Cuts the spaces off both ends, in place. */
-char *value_trim(char *text);
 /* Whether it is a number with no unit. */
 bool value_is_bare(const char *text);
 /* Adds a sentence about a value that is easily misread. */

@@ -1,5 +1,6 @@
 #include "cli/sweep/axis.h"
 
+#include "base/text.h"
 #include "cli/sweep/spec_text.h"
 #include "netem/spec.h"
 #include "netem/value.h"
@@ -20,7 +21,7 @@ static bool add_value(struct axis *axis, const char *value, struct error *err)
 static bool parse_list(struct axis *axis, char *text, struct error *err)
 {
     while (text)
-        if (!add_value(axis, value_trim(strsep(&text, ",")), err))
+        if (!add_value(axis, text_trim(strsep(&text, ",")), err))
             return false;
     return true;
 }
@@ -42,10 +43,10 @@ static bool parse_range(struct axis *axis, const struct value_kind *kind, char *
                          axis->key);
     if (!step_text)
         return error_set(err, "the range has no step (as in loss=0%%..20%%:5%%)");
-    if (!value_parse(kind, value_trim(text), &from, err) ||
-        !value_parse(kind, value_trim(to_text), &to, err))
+    if (!value_parse(kind, text_trim(text), &from, err) ||
+        !value_parse(kind, text_trim(to_text), &to, err))
         return error_prefix(err, "%s ", axis->key);
-    if (!value_parse(kind, value_trim(step_text), &step, err))
+    if (!value_parse(kind, text_trim(step_text), &step, err))
         return error_prefix(err, "step ");
     if (step == 0)
         return error_set(err, "the step must be more than 0");
@@ -82,7 +83,7 @@ static bool rank(struct axis *axis, const struct value_kind *kind, struct error 
 
 static bool parse_words(struct axis *axis, char *text, struct error *err)
 {
-    char *key = value_trim(strsep(&text, "="));
+    char *key = text_trim(strsep(&text, "="));
     const struct value_kind *kind;
 
     if (!text)
