@@ -82,11 +82,6 @@ struct span_text span_text(const struct span *span)
     return out;
 }
 
-bool span_equal(const struct span *a, const struct span *b)
-{
-    return ip_equal(&a->first, &b->first) && ip_equal(&a->last, &b->last);
-}
-
 bool span_contains(const struct span *span, const struct ip *ip)
 {
     return span_overlaps(span, &(struct span){ *ip, *ip });

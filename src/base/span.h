@@ -26,7 +26,6 @@ bool span_parse(const char *text, struct span *out, struct error *err);
 /* As an address or a CIDR if it is one. */
 struct span_text span_text(const struct span *span);
 
-bool span_equal(const struct span *a, const struct span *b);
 /* As with a CIDR, an IPv6 span holds no IPv4 address. */
 bool span_contains(const struct span *span, const struct ip *ip);
 bool span_overlaps(const struct span *a, const struct span *b);

@@ -231,7 +231,7 @@ const struct sanction *sanction_cursor_next(struct sanction_cursor *cursor)
     return &CONTAINER_OF(cursor->last, struct entry, by_age)->sanction;
 }
 
-bool sanctions_reserve_many(struct sanctions *table, size_t added, size_t count, struct error *err)
+bool sanctions_reserve(struct sanctions *table, size_t added, size_t count, struct error *err)
 {
     if (table->by_id.count + added > SANCTIONS_MAX)
         return error_set(err,
@@ -247,12 +247,6 @@ bool sanctions_reserve_many(struct sanctions *table, size_t added, size_t count,
         table->spare_count++;
     }
     return timers_reserve(&table->expiries, table->expiries.count + count) || error_no_memory(err);
-}
-
-bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err)
-{
-    return sanctions_reserve_many(
-        table, !sanctions_exact(table, sanction->kind, &sanction->range, sanction->route), 1, err);
 }
 
 static uint64_t unused_id(const struct sanctions *table, const struct sanction *sanction)

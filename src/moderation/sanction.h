@@ -84,10 +84,8 @@ const struct sanction *sanction_cursor_next(struct sanction_cursor *cursor);
 
 /* The rest is for the store. */
 
-/* Makes sure that the next sanctions_put() of this sanction cannot fail. */
-bool sanctions_reserve(struct sanctions *table, const struct sanction *sanction, struct error *err);
-/* The same for any number of them, of which `added` replace none. */
-bool sanctions_reserve_many(struct sanctions *table, size_t added, size_t count, struct error *err);
+/* Makes sure that `count` calls of sanctions_put() cannot fail, of which `added` replace none. */
+bool sanctions_reserve(struct sanctions *table, size_t added, size_t count, struct error *err);
 /* Sets sanction->id, which a restart or another instance arrives at too. */
 void sanctions_put(struct sanctions *table, struct sanction *sanction);
 /* Takes one of the table's own. */

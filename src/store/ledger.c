@@ -123,7 +123,7 @@ bool ledger_reserve_all(struct ledger *ledger, const struct sanction_version ver
         added += !versions[i].lifted && !sanction_of(ledger, &versions[i].sanction);
         made += !versions[i].lifted;
     }
-    if (made > 0 && !sanctions_reserve_many(ledger->sanctions, added, made, err))
+    if (made > 0 && !sanctions_reserve(ledger->sanctions, added, made, err))
         return false;
     while (ledger->spare_count < unknown) {
         struct record *record = calloc_or_error(sizeof *record, err);

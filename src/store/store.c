@@ -139,13 +139,6 @@ static bool change(struct store *store, struct sanction_version versions[], size
     return true;
 }
 
-bool store_add(struct store *store, struct sanction *sanction, struct error *err)
-{
-    struct span range = span_of_cidr(&sanction->range);
-
-    return store_add_span(store, sanction, &range, err);
-}
-
 bool store_add_span(struct store *store, struct sanction *sanction, const struct span *range,
                     struct error *err)
 {
@@ -182,14 +175,6 @@ bool store_add_all(struct store *store, const struct sanction sanctions[], size_
                    struct error *err)
 {
     return change_all(store, sanctions, count, false, err);
-}
-
-bool store_lift(struct store *store, uint64_t sanction_id, struct error *err)
-{
-    const struct sanction *found = sanctions_by_id(store->sanctions, sanction_id);
-
-    return found ? store_lift_all(store, found, 1, err)
-                 : error_set(err, "there is no such ban or mute");
 }
 
 bool store_lift_all(struct store *store, const struct sanction sanctions[], size_t count,

@@ -98,11 +98,8 @@ enum { ROUTE_SANCTIONS_MAX = 200000 };
 
 /*
  * These return once the disk has the change, unless a rule made it. On failure nothing has changed.
- * Sets sanction->id.
+ * This one adds one like it on each CIDR of the range, and makes it the first of them, id and all.
  */
-bool store_add(struct store *store, struct sanction *sanction, struct error *err);
-bool store_lift(struct store *store, uint64_t sanction_id, struct error *err);
-/* Adds one like it on each CIDR of the range, and makes it the first of them. */
 bool store_add_span(struct store *store, struct sanction *sanction, const struct span *range,
                     struct error *err);
 /* All or none. No two may have one kind, range and route. */

@@ -39,7 +39,7 @@ static void check_span(const char *text)
     if (!span_parse(text, &spans[0], &err))
         return;
     require(span_parse(span_text(&spans[0]).text, &spans[1], &err) &&
-            span_equal(&spans[0], &spans[1]));
+            ip_equal(&spans[0].first, &spans[1].first) && ip_equal(&spans[0].last, &spans[1].last));
     for (size_t i = span_split(&spans[0], parts); i-- > 0;)
         require(span_has_part(&spans[0], &parts[i]));
 }

@@ -19,9 +19,10 @@ static int tear_down(void **state)
 
 static uint64_t put_sanction(struct sanctions *table, struct sanction sanction)
 {
+    bool is_new = !sanctions_exact(table, sanction.kind, &sanction.range, sanction.route);
     struct error err;
 
-    assert_true(sanctions_reserve(table, &sanction, &err));
+    assert_true(sanctions_reserve(table, is_new, 1, &err));
     sanctions_put(table, &sanction);
     return sanction.id;
 }
@@ -105,9 +106,8 @@ static void full_table_refuses_only_what_is_new(void **state)
         sanction.range.ip = ip_from_v4(i);
         put_sanction(*state, sanction);
     }
-    assert_true(sanctions_reserve(*state, &sanction, &err));
-    sanction.range.ip = ip_from_v4(SANCTIONS_MAX);
-    assert_false(sanctions_reserve(*state, &sanction, &err));
+    assert_true(sanctions_reserve(*state, 0, 1, &err));
+    assert_false(sanctions_reserve(*state, 1, 1, &err));
     assert_contains(err.text, "limit of 250000");
 }
 

@@ -120,11 +120,18 @@ static struct sanction ban_of(const char *range, const char *route, int64_t unti
     return ban;
 }
 
+static bool add_ban(struct rig *rig, struct sanction *ban)
+{
+    struct span range = span_of_cidr(&ban->range);
+
+    return store_add_span(rig->store, ban, &range, &rig->err);
+}
+
 static bool add(struct rig *rig, const char *range, const char *route)
 {
     struct sanction ban = ban_of(range, route, 0);
 
-    return store_add(rig->store, &ban, &rig->err);
+    return add_ban(rig, &ban);
 }
 
 static const struct sanction *find(const struct rig *rig, const char *range, const char *route)
@@ -136,7 +143,7 @@ static const struct sanction *find(const struct rig *rig, const char *range, con
 
 static bool lift(struct rig *rig, const char *range, const char *route)
 {
-    return store_lift(rig->store, find(rig, range, route)->id, &rig->err);
+    return store_lift_all(rig->store, find(rig, range, route), 1, &rig->err);
 }
 
 static size_t ban_count(const struct rig *rig)
@@ -152,7 +159,7 @@ static void restart_changes_nothing_about_a_sanction(void **state)
 
     text_copy(ban.reason, sizeof ban.reason, "\"quoted\"\n猫\\");
     text_copy(ban.by, sizeof ban.by, "admin");
-    assert_true(restart(rig) && store_add(rig->store, &ban, &rig->err) && restart(rig));
+    assert_true(restart(rig) && add_ban(rig, &ban) && restart(rig));
     found = sanctions_by_id(store_sanctions(rig->store), ban.id);
     assert_ptr_equal(found, find(rig, "2001:db8::/32", "side"));
     assert_string_equal(found->reason, ban.reason);
@@ -169,7 +176,7 @@ static void any_reason_and_any_end_can_be_read_back(void **state)
 
     memset(ban.reason, 0xff, REASON_MAX);
     memset(ban.by, 1, ACTOR_MAX);
-    assert_true(restart(rig) && store_add(rig->store, &ban, &rig->err) && restart(rig));
+    assert_true(restart(rig) && add_ban(rig, &ban) && restart(rig));
     assert_int_equal(ban_count(rig), 1);
 }
 
@@ -207,7 +214,7 @@ static void long_journal_is_folded(void **state)
     memset(ban.reason, 1, REASON_MAX);
     assert_true(restart(rig));
     for (int i = 0; i < 200; i++)
-        assert_true(store_add(rig->store, &ban, &rig->err));
+        assert_true(add_ban(rig, &ban));
     store_poll(rig->store);
     assert_file(rig, JOURNAL, HEADER);
     assert_true(restart(rig));
@@ -404,7 +411,7 @@ static void expiry_is_reported_once(void **state)
 
     assert_true(restart(rig));
     ban.until_ms = clock_unix_ms() + 200;
-    assert_true(store_add(rig->store, &ban, &rig->err));
+    assert_true(add_ban(rig, &ban));
     for (; ban_count(rig) > 0; usleep(1000))
         store_poll(rig->store);
     assert_true(clock_unix_ms() >= ban.until_ms);
@@ -423,7 +430,7 @@ static void one_routes_staff_cannot_fill_the_table(void **state)
     rig->store = store_new(&(struct store_settings){ 0 }, &(struct store_hooks){ 0 }, &rig->err);
     for (uint32_t i = 0; i < ROUTE_SANCTIONS_MAX; i++) {
         ban.range.ip = ip_from_v4(i);
-        assert_true(store_add(rig->store, &ban, &rig->err));
+        assert_true(add_ban(rig, &ban));
     }
     assert_false(add(rig, "192.0.2.1", "guest"));
     assert_true(add(rig, "0.0.0.1", "guest"));

@@ -130,7 +130,7 @@ static void burst_of_rules_does_not_wait_for_the_disk_each_time(void **state)
                                  .range = cidr_of(&ip, IP_BITS),
                                  .level = LEVEL_RULE };
 
-        assert_true(store_add(store, &mute, &err));
+        assert_true(store_add_all(store, &mute, 1, &err));
         store_add_history(store, &(struct history_entry){ { .share = SHARE_RULES, COMMAND_MUTE } });
         store_poll(store);
     }

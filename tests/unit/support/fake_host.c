@@ -382,7 +382,7 @@ static void put_sanction(struct fake_host *host, enum sanction_kind kind, struct
     sanction = *terms;
     sanction.kind = kind;
     sanction.range = range;
-    if (!sanctions_reserve(host->sanctions, &sanction, &err))
+    if (!sanctions_reserve(host->sanctions, 1, 1, &err))
         abort();
     sanctions_put(host->sanctions, &sanction);
 }
