@@ -132,6 +132,7 @@ def test_the_examples_rules_work_with_the_real_game(midlane, ddnet19):
     novice = ddnet19.server(8311)
     midlane.start("-c", HUB).wait_log("listening", route="novice")
     alice = ddnet19.client(("127.0.0.1", 8303), "alice")
+    alice.wait_hears(alice)
     alice.say("HELP ME")
     hub.wait_for("alice: HELP ME")
     alice.wait_for(r"alice: could someone help\?")

@@ -129,9 +129,8 @@ def test_a_whisper_by_mode_is_masked(midlane, ddnet19, teeworlds, teeworlds07, w
     listener = teeworlds.player(proxy.address, "bob")
     alice = teeworlds07.client(proxy.address, "alice")
     server.wait_joined("alice")
-    # The client whispers only to players of whom it has been told, and chat comes after that.
-    listener.say("hello")
-    alice.wait_for("bob: hello")
+    # The client whispers only to players of whom it has been told.
+    alice.wait_hears(listener)
     alice.console("whisper 0 psst noob")
     listener.wait_chat(r"psst \*{4}$")
 

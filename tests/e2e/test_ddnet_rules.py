@@ -43,8 +43,7 @@ def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet, 
         config = 'listen = "127.0.0.1:8302"\nserver = "127.0.0.1:8303"\nprotocol = "raw"'
     proxy = midlane.start(config=config)
     alice = ddnet.client(proxy.address, "alice")
-    # The client shows nobody's chat before its first snapshots, after which it sends a ping.
-    alice.wait_for("got pong")
+    alice.wait_hears(alice)
     # A lost ACCEPT would hang the join, so the loss begins here.
     reload(proxy, 'netem = "loss=10%"\n' + config)
 

@@ -60,9 +60,7 @@ def test_a_player_chats_and_is_renamed_muted_kicked_and_banned(
 
     alice.say("darn it")
     admin.wait_chat("oops")
-    # DDNet 20.1 introduces the others to a 0.7 client only after a moment.
-    wait_until(lambda: admin.say("hello seven") or "hello seven" in alice.stdout.text,
-               "the chat to arrive", interval=0.5)
+    alice.wait_hears(admin)
     admin.rcon("status", reply=r"id=1 ")
     admin.rcon("proxy_status", reply=r"id=1 .*name='\(1\)alice'")
 
@@ -131,6 +129,7 @@ def test_a_spectator_at_a_portal_stays(join, midlane, ddnet19):
     proxy = midlane.start(config=CONFIG + NOVICE)
     alice = join("alice")
     alice.wait_for("DDraceNetwork Mod")
+    alice.wait_hears(alice)
     hub.console("set_team 0 -1")
     hub.wait_for("moved client 0 to (team -1|the spectators)")
     alice.say("watching")

@@ -143,8 +143,8 @@ def test_players_join_and_play_and_the_server_stays_listed(
         # In this order: Teeworlds waits for the mouse, and meanwhile its attempt to join runs out.
         seven = teeworlds07.client(MAIN, "seven")
         seven.wait_for("DDraceNetwork Mod")
-        ddnet19.client(MAIN, "six").say("hello through the flood")
-    seven.wait_for("hello through the flood")
+        six = ddnet19.client(MAIN, "six")
+    seven.wait_hears(six)
     wait_until(lambda: len(challenge_tokens(master) - old_tokens) == len(LISTED),
                "a challenge in each dialect to get through")
     master.wait_listed(*LISTED, players=["seven", "six", "steady8303", "steady8304"])

@@ -1,5 +1,6 @@
 """Real clients that play through an upgrade, a restart and a crash."""
 
+import itertools
 import re
 import signal
 
@@ -52,9 +53,8 @@ def test_players_of_both_games_notice_nothing(start, ddnet19, teeworlds, openare
     carol = teeworlds.player(RACE, "carol", source=MUTED)
     dave = openarena.client(ARENA, "dave")
     race.wait_joined("bob")
-    # DDNet 20.1 introduces the others to a 0.7 client only after a moment.
-    wait_until(lambda: alice.say("hello") or "alice: hello" in bob.stdout.text, "bob to hear chat",
-               interval=0.5)
+    for listener, speaker in itertools.product([alice, bob], repeat=2):
+        listener.wait_hears(speaker)
     alice.console(f"rcon_auth {PASSWORDS['admin']}")
     race.wait_for("authed with key")
     alice.console(f"rcon proxy_mute_ip {MUTED} 600 spam")

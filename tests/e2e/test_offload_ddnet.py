@@ -46,7 +46,7 @@ def test_a_real_client_plays_through_the_kernel(midlane, ddnet19, scheme, cookie
     alice = ddnet19.client(None, "alice")
     alice.console(f"connect {scheme}127.0.0.1:8303")
     server.wait_joined("alice")
-    alice.wait_for("DDraceNetwork Mod")
+    alice.wait_hears(alice)
     is_spliced = cookies == "always" and not scheme
 
     # A dropped line renumbers what goes up, and a mute's notice what comes down.

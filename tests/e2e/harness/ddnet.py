@@ -85,6 +85,13 @@ class Client(Peer):
         __tracebackhide__ = True
         self.wait_for("entered and joined the game", **options)
 
+    def wait_hears(self, speaker):
+        """A client hides the chat of anyone whom no snapshot has shown it yet, even its own."""
+        __tracebackhide__ = True
+        call = f"(call {self.mark()})"
+        wait_until(lambda: call in self.stdout.text or speaker.say(call),
+                   f"{self.name} to show chat", interval=0.2)
+
     def wait_disconnect(self, **options):
         """The reason that the player was given."""
         __tracebackhide__ = True
