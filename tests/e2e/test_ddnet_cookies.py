@@ -2,14 +2,14 @@
 
 import itertools
 import random
-import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import wait_until
 from harness.admin import start_admin
+from harness.background import repeating
 from harness.crowd import Crowd
 from harness.ddnet_master import Master
 from harness.ddnet_wire import (CONNECT, CONNECTACCEPT, INFO_QUERY, SIXUP_REQUEST,
@@ -53,24 +53,6 @@ def join(kind, game, request):
         return client
 
     return start
-
-
-@contextmanager
-def repeating(step):
-    done = threading.Event()
-    deadline = time.monotonic() + 2 * TIMEOUT
-
-    def run():
-        while not done.is_set() and time.monotonic() < deadline:
-            step()
-
-    thread = threading.Thread(target=run)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from harness import wait_until
 from harness.ddnet import PASSWORDS
 
 pytestmark = pytest.mark.newest

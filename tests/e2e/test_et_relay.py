@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import DATA, format_address, wait_until
+from harness.background import repeating
 from harness.idtech3 import OOB, EtServer, capture, join, parse_info, sequenced, start_et
 from harness.paths import program
 
@@ -213,24 +214,14 @@ def test_a_table_full_of_handshakes_still_takes_a_browser(et, server, udp):
     assert b"infoResponse" in udp.client(PUBLIC, "127.2.0.1").ask(OOB + b"getinfo x")
 
 
-def test_real_client_joins_during_a_flood_of_getchallenge(et, openarena, udp, cleanup):
+def test_real_client_joins_during_a_flood_of_getchallenge(et, openarena, udp):
     server = openarena.server()
     relay = et(server, "--game", "openarena", "--source-pool", "off")
     forgers = [udp.client(PUBLIC, f"127.3.0.{n + 1}") for n in range(100)]
-    stop = threading.Event()
-
-    def flood():
-        for forger in itertools.cycle(forgers):
-            forger.send(OOB + b"getchallenge")
-            if stop.wait(0.005):
-                return
-
-    thread = threading.Thread(target=flood)
-    thread.start()
-    cleanup.callback(thread.join)
-    cleanup.callback(stop.set)
-    relay.wait_log("handshake flood")
-    openarena.client(PUBLIC, "alice", source="127.1.0.1")
+    turns = itertools.cycle(forgers)
+    with repeating(lambda: next(turns).send(OOB + b"getchallenge"), pause=0.005):
+        relay.wait_log("handshake flood")
+        openarena.client(PUBLIC, "alice", source="127.1.0.1")
 
 
 def test_session_outlives_a_server_restart(et, udp):

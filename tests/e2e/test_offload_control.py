@@ -3,12 +3,12 @@
 import re
 import struct
 import subprocess
-import threading
 
 import pytest
 
 from harness import wait_until
 from harness.admin import ADMIN, TOKEN, Admin
+from harness.background import repeating
 from harness.offload import offload, start_offloading
 from harness.paths import BUILD, program, unavailable
 from harness.reload import reload
@@ -94,22 +94,18 @@ def test_handovers_lose_and_duplicate_nothing(midlane, udp):
     relay = start_offloading(midlane, config=CONFIG)
     client = udp.client(9001)
     offload(relay, client)
-    sent, received, done = [], [], threading.Event()
+    sent, received = [], []
 
     def play():
-        while not done.is_set():
-            burst = [b"%d" % (len(sent) + i) for i in range(8)]
-            sent.extend(burst)
-            for payload in burst:
-                client.send(payload)
-            received.extend(client.receive() for _ in burst)
+        burst = [b"%d" % (len(sent) + i) for i in range(8)]
+        sent.extend(burst)
+        for payload in burst:
+            client.send(payload)
+        received.extend(client.receive() for _ in burst)
 
-    player = threading.Thread(target=play)
-    player.start()
-    for _ in range(6):
-        relay.wait_log("session offloaded", after=reload_from_mark(relay, CONFIG))
-    done.set()
-    player.join()
+    with repeating(play):
+        for _ in range(6):
+            relay.wait_log("session offloaded", after=reload_from_mark(relay, CONFIG))
     totals = relay.totals()
     assert sorted(received) == sorted(sent) and len(echo.received) == len(sent) + 1
     assert totals["received"] == totals["forwarded"] == 2 * len(sent) + 2

@@ -9,7 +9,7 @@ from harness.admin import ADMIN, TOKEN, Admin
 from harness.ddnet import PASSWORDS
 from harness.ddnet_huffman import compress
 from harness.ddnet_wire import CONNECT, CONNECTACCEPT, SIXUP_REQUEST
-from harness.offload import start_offloading
+from harness.offload import kernel_count, start_offloading
 from harness.reload import reload
 
 MAIN = ("127.0.0.1", 8303)
@@ -27,13 +27,9 @@ def start(midlane, *flags, protocol="auto"):
     return Admin(relay)
 
 
-def kernel_count(admin, direction):
-    return admin.metrics()("packets_offloaded_total", direction=direction)
-
-
 def wait_in_kernel(admin, *directions, count=20):
-    goals = {direction: kernel_count(admin, direction) + count for direction in directions}
-    wait_until(lambda: all(kernel_count(admin, way) >= goal for way, goal in goals.items()),
+    goals = {way: kernel_count(admin, direction=way) + count for way in directions}
+    wait_until(lambda: all(kernel_count(admin, direction=way) >= goals[way] for way in goals),
                f"the kernel to forward {directions}")
 
 
@@ -84,9 +80,9 @@ def test_a_new_rule_takes_its_direction_back(midlane, ddnet):
     wait_in_kernel(admin, "up", "down")
     reload(admin.process, CONFIG.replace("[{", '[{ message = "input", action = "log" }, {'))
     wait_in_kernel(admin, "down")
-    before = kernel_count(admin, "up")
+    before = kernel_count(admin, direction="up")
     wait_in_kernel(admin, "down")
-    assert kernel_count(admin, "up") == before > 0
+    assert kernel_count(admin, direction="up") == before > 0
     assert admin.get("/v1/rules")[0]["hits"] > 0
 
 
@@ -198,9 +194,9 @@ def test_no_disguised_line_passes(midlane, ddnet19, udp, kind, guard):
         admin.post("/v1/sanctions", {"kind": "mute", "ip": "127.1.0.1", "seconds": 600})
 
     def input_stays_in_kernel():
-        before = kernel_count(admin, "up")
+        before = kernel_count(admin, direction="up")
         alice.client.send(alice.packet(alice.input(), flags=alice.COMPRESSED))
-        return kernel_count(admin, "up") > before
+        return kernel_count(admin, direction="up") > before
 
     for name, form in alice.disguises().items():
         wait_until(input_stays_in_kernel, "the kernel to forward an input")

@@ -8,7 +8,7 @@ import pytest
 from harness import DATA, wait_until
 from harness.admin import ADMIN, TOKEN, Admin
 from harness.idtech3 import OOB, EtServer, join, sequenced
-from harness.offload import start_offloading
+from harness.offload import kernel_count, start_offloading
 
 PUBLIC = ("127.0.0.1", 27960)
 
@@ -29,10 +29,6 @@ def et(midlane, tmp_path):
         return Admin(relay)
 
     return start
-
-
-def kernel_count(admin, **labels):
-    return admin.metrics()("packets_offloaded_total", **labels)
 
 
 def play_in_kernel(admin, client, qport):

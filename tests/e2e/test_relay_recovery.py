@@ -1,12 +1,12 @@
 """A session that cannot work is not kept alive by its own retries, and costs the others nothing."""
 
-import threading
 from pathlib import Path
 
 import pytest
 
 from harness import format_address, wait_until
 from harness.admin import relay_with_admin
+from harness.background import repeating
 from harness.ddnet_wire import CONNECT
 from harness.idtech3 import OOB, EtServer
 from harness.offload import offload, start_offloading
@@ -170,24 +170,13 @@ def delayed_routes(server, count):
                    f'server = "{server}"\nnetem_up = "delay=900ms"\n' for n in range(count))
 
 
-def test_removed_routes_drain_their_links_after_the_reload_is_over(midlane, udp, echo, cleanup):
+def test_removed_routes_drain_their_links_after_the_reload_is_over(midlane, udp, echo):
     server = format_address(echo.address)
     relay = midlane.start("--log-level", "debug", config=config(server) + delayed_routes(server, 6))
     clients = [udp.client(8400 + n) for n in range(6)]
-    stop = threading.Event()
-
-    def play():
-        while not stop.wait(0.05):
-            for client in clients:
-                client.send(b"move")
-
-    player = threading.Thread(target=play)
-    player.start()
-    cleanup.callback(player.join)
-    cleanup.callback(stop.set)
-    relay.wait_log("packet", route="r5")
-    reload(relay, config(server))
-    stop.set()
+    with repeating(lambda: [client.send(b"move") for client in clients], pause=0.05):
+        relay.wait_log("packet", route="r5")
+        reload(relay, config(server))
     reloaded = next(n for n, line in enumerate(relay.stderr.lines) if " reloaded " in line)
     relay.wait_log("packet", after=reloaded, route="r5", direction="up", fate="forwarded")
     wait_until(lambda: ":20D5 " not in Path(f"/proc/{relay.pid}/net/udp").read_text(),

@@ -4,12 +4,12 @@ import os
 import signal
 import socket
 import sys
-import threading
 
 import pytest
 
 from harness import MIDLANE, format_address, wait_until
 from harness.admin import ADMIN, TOKEN, relay_with_admin, start_admin
+from harness.background import repeating
 from harness.upgrade import Installed, Steady, descriptors, upgrade
 
 ENV = {"MIDLANE_ADMIN_TOKEN": TOKEN}
@@ -59,23 +59,10 @@ def test_ctl_returns_once_the_new_program_serves(midlane, admin):
 
 
 def test_no_call_to_the_api_fails_meanwhile(admin):
-    stop, answers = threading.Event(), []
-
-    def ask():
-        while not stop.is_set():
-            try:
-                answers.append(admin.fetch("GET", "/v1/routes")[0].status)
-            except OSError as error:
-                answers.append(error)
-
-    thread = threading.Thread(target=ask)
-    thread.start()
-    try:
+    answers = []
+    with repeating(lambda: answers.append(admin.fetch("GET", "/v1/routes")[0].status)):
         for _ in range(3):
             upgrade(admin.process)
-    finally:
-        stop.set()
-        thread.join()
     assert set(answers) == {200}
 
 

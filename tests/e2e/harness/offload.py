@@ -28,6 +28,10 @@ def offload(relay, client):
     return relay.wait_log("session offloaded", after=mark, client=client.address)
 
 
+def kernel_count(admin, **labels):
+    return admin.metrics()("packets_offloaded_total", **labels)
+
+
 def udp_counter(host, name):
     """The kernel's count for both families, such as InDatagrams or InCsumErrors."""
     lines = host.run("cat", "/proc/net/snmp", "/proc/net/snmp6").splitlines()

@@ -1,13 +1,12 @@
 """Floods that are just large enough for an offloading midlane to screen strangers."""
 
-import threading
-import time
+import itertools
 from collections import Counter
-from contextlib import contextmanager
 
 from .admin import ADMIN, TOKEN, Admin
+from .background import repeating
 from .offload import start_offloading
-from .wait import TIMEOUT, wait_until
+from .wait import wait_until
 
 BURST = 600
 STRANGERS_REASONS = ["banned", "not_allowed", "filtered", "malformed", "unsupported", "bad_token",
@@ -55,24 +54,15 @@ def screened_burst(admin, client, data):
     return wait_until(attempt, "the kernel to screen a burst")
 
 
-@contextmanager
 def flooding(send):
-    """Calls send(number) some 5,000 times a second while the block runs, for a minute at most."""
-    done = threading.Event()
+    """Calls send(number) some 5,000 times a second while the `with` block runs."""
+    numbers = itertools.count(1)
 
-    def run():
-        deadline, number = time.monotonic() + TIMEOUT, 0
-        while not done.wait(0.02) and time.monotonic() < deadline:
-            for number in range(number + 1, number + 101):
-                send(number)
+    def send_some():
+        for number in itertools.islice(numbers, 100):
+            send(number)
 
-    thread = threading.Thread(target=run)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    return repeating(send_some, pause=0.02)
 
 
 def ask_until_answered(client, data):
