@@ -98,9 +98,8 @@ bool ban_file_load(const struct ban_file *file, struct ledger *ledger, json_t *b
         memcpy(ban->route, file->route, sizeof ban->route);
         if (sanction_is_over(ban, now_ms) || !ban_file_takes(file, ledger, ban))
             continue;
-        if (!ledger_reserve(ledger, &version, err))
+        if (!ledger_load(ledger, &version, now_ms, err))
             return error_prefix(err, "%s: ", file->name);
-        ledger_apply(ledger, &version, now_ms);
     }
     return true;
 }

@@ -16,9 +16,9 @@ static void keep_version(struct sanction_version *version, struct saved *saved)
     saved_leave(saved);
 }
 
-static void save_version(void *saved, const struct sanction_version *version)
+static void save_version(void *saved, const void *version)
 {
-    struct sanction_version copy = *version;
+    struct sanction_version copy = *(const struct sanction_version *)version;
 
     if (saved_enter(saved, 1, true))
         keep_version(&copy, saved);
@@ -37,9 +37,8 @@ void ledger_keep(struct ledger *ledger, struct saved *saved)
         keep_version(&version, saved);
         version.keep_until_ms =
             MAX(version.keep_until_ms, version.lifted ? 1 : sanction_end_ms(&version.sanction));
-        if (!saved->failed &&
-            (ledger_reserve(ledger, &version, &err) || saved_fail(saved, "%s", err.text)))
-            ledger_apply(ledger, &version, now_ms);
+        if (!saved->failed && !ledger_load(ledger, &version, now_ms, &err))
+            saved_fail(saved, "%s", err.text);
     }
 }
 

@@ -77,8 +77,8 @@ struct sanction_version ledger_version(const struct ledger *ledger, const struct
     return version;
 }
 
-void ledger_each(const struct ledger *ledger,
-                 void (*visit)(void *arg, const struct sanction_version *version), void *arg)
+void ledger_each(const struct ledger *ledger, void (*visit)(void *arg, const void *version),
+                 void *arg)
 {
     struct sanction_version version;
 
@@ -100,9 +100,9 @@ struct sanction_version ledger_stamp(const struct ledger *ledger, const struct s
                                      bool lifted, int64_t now_ms)
 {
     const struct record *old = ledger_find(ledger, sanction);
-    struct sanction_version version = { *sanction, lifted, .changed_ms = now_ms };
+    struct sanction_version version = { *sanction, lifted, .changed_ms = now_ms,
+                                        .keep_until_ms = sanction_end_ms(sanction) };
 
-    version.keep_until_ms = sanction->until_ms ? sanction->until_ms : KEEP_FOREVER;
     if (old) {
         /* The old one may have come from a clock that is ahead. */
         version.changed_ms = MIN(MAX(now_ms, old->changed_ms + 1), TIME_MS_MAX);
@@ -111,8 +111,8 @@ struct sanction_version ledger_stamp(const struct ledger *ledger, const struct s
     return version;
 }
 
-bool ledger_reserve_all(struct ledger *ledger, const struct sanction_version versions[],
-                        size_t count, struct error *err)
+bool ledger_reserve(struct ledger *ledger, const struct sanction_version versions[], size_t count,
+                    struct error *err)
 {
     size_t unknown = 0;
     size_t added = 0;
@@ -135,12 +135,6 @@ bool ledger_reserve_all(struct ledger *ledger, const struct sanction_version ver
     }
     return timers_reserve(&ledger->expiries, ledger->expiries.count + count) ||
            error_no_memory(err);
-}
-
-bool ledger_reserve(struct ledger *ledger, const struct sanction_version *version,
-                    struct error *err)
-{
-    return ledger_reserve_all(ledger, version, 1, err);
 }
 
 static void leave_ended(struct ledger *ledger, struct record *record)
@@ -226,6 +220,15 @@ void ledger_apply(struct ledger *ledger, struct sanction_version *version, int64
         sanctions_remove(ledger->sanctions, old);
         tell(ledger, &ended, version->lifted ? SANCTION_LIFTED : SANCTION_EXPIRED);
     }
+}
+
+bool ledger_load(struct ledger *ledger, struct sanction_version *version, int64_t now_ms,
+                 struct error *err)
+{
+    if (!ledger_reserve(ledger, version, 1, err))
+        return false;
+    ledger_apply(ledger, version, now_ms);
+    return true;
 }
 
 void ledger_expire(struct ledger *ledger, int64_t now_ms)

@@ -64,21 +64,21 @@ struct record *ledger_find(const struct ledger *ledger, const struct sanction *s
 /* Whether this sanction of the table's is the ledger's, rather than a ban file's. */
 bool ledger_owns(const struct ledger *ledger, const struct sanction *sanction);
 struct sanction_version ledger_version(const struct ledger *ledger, const struct record *record);
-/* Those in force and then the rest, each oldest first. */
-void ledger_each(const struct ledger *ledger,
-                 void (*visit)(void *arg, const struct sanction_version *version), void *arg);
+/* Gives a struct sanction_version for those in force and then the rest, each oldest first. */
+void ledger_each(const struct ledger *ledger, void (*visit)(void *arg, const void *version),
+                 void *arg);
 
 /* A version made here and now, which replaces any that this instance knows. */
 struct sanction_version ledger_stamp(const struct ledger *ledger, const struct sanction *sanction,
                                      bool lifted, int64_t now_ms);
-/* Makes sure that the next ledger_apply() of this version cannot fail. */
-bool ledger_reserve(struct ledger *ledger, const struct sanction_version *version,
+/* Makes sure that ledger_apply() of these cannot fail. No two have one kind, range and route. */
+bool ledger_reserve(struct ledger *ledger, const struct sanction_version versions[], size_t count,
                     struct error *err);
-/* The same for several, no two of which have one kind, range and route. */
-bool ledger_reserve_all(struct ledger *ledger, const struct sanction_version versions[],
-                        size_t count, struct error *err);
 /* The one way to add or lift a sanction. Sets its id and calls the hook. May free records. */
 void ledger_apply(struct ledger *ledger, struct sanction_version *version, int64_t now_ms);
+/* Both, for a version that is stored already. */
+bool ledger_load(struct ledger *ledger, struct sanction_version *version, int64_t now_ms,
+                 struct error *err);
 /* Puts off forgetting a record. Returns false if it was to be kept that long already. */
 bool ledger_keep_longer(struct ledger *ledger, struct record *record, int64_t until_ms);
 /* Ends what has run out, in the whole sanction table. */

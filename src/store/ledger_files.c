@@ -2,11 +2,6 @@
 
 _Static_assert((size_t)SANCTION_VERSION_JSON_MAX <= JOURNAL_LINE_MAX, "any version fits a line");
 
-struct visitor {
-    journal_visit *visit;
-    void *arg;
-};
-
 static bool is_exported(const void *version)
 {
     return ((const struct sanction_version *)version)->exported;
@@ -16,10 +11,7 @@ static bool apply(void *ledger, const json_t *line, int64_t now_ms, struct error
 {
     struct sanction_version version;
 
-    if (!sanction_version_read(line, &version, err) || !ledger_reserve(ledger, &version, err))
-        return false;
-    ledger_apply(ledger, &version, now_ms);
-    return true;
+    return sanction_version_read(line, &version, err) && ledger_load(ledger, &version, now_ms, err);
 }
 
 static void expire(void *ledger, int64_t now_ms)
@@ -27,16 +19,9 @@ static void expire(void *ledger, int64_t now_ms)
     ledger_expire(ledger, now_ms);
 }
 
-static void visit_version(void *arg, const struct sanction_version *version)
-{
-    const struct visitor *visitor = arg;
-
-    visitor->visit(visitor->arg, version);
-}
-
 static void each(void *ledger, journal_visit *visit, void *arg)
 {
-    ledger_each(ledger, visit_version, &(struct visitor){ visit, arg });
+    ledger_each(ledger, visit, arg);
 }
 
 static void write_version(struct writer *w, const void *version)

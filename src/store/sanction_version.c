@@ -3,18 +3,16 @@
 #include "base/parse.h"
 #include "store/fields.h"
 
-static int64_t end_ms(const struct sanction_version *version)
-{
-    return version->sanction.until_ms ? version->sanction.until_ms : KEEP_FOREVER;
-}
-
 int sanction_version_order(const struct sanction_version *a, const struct sanction_version *b)
 {
+    int64_t a_end_ms = sanction_end_ms(&a->sanction);
+    int64_t b_end_ms = sanction_end_ms(&b->sanction);
+
     if (a->changed_ms != b->changed_ms)
         return a->changed_ms > b->changed_ms ? 1 : -1;
     if (a->lifted != b->lifted)
         return a->lifted ? 1 : -1;
-    return (end_ms(a) > end_ms(b)) - (end_ms(a) < end_ms(b));
+    return (a_end_ms > b_end_ms) - (a_end_ms < b_end_ms);
 }
 
 void sanction_version_write(struct writer *w, const struct sanction_version *version)
@@ -41,7 +39,7 @@ void sanction_version_write(struct writer *w, const struct sanction_version *ver
     }
     field_write_end(w, "until_ms", sanction->until_ms);
     field_write_time(w, "changed_ms", version->changed_ms);
-    if (keep_until_ms > end_ms(version))
+    if (keep_until_ms > sanction_end_ms(sanction))
         field_write_end(w, "keep_until_ms", keep_until_ms == KEEP_FOREVER ? 0 : keep_until_ms);
 }
 
@@ -85,6 +83,6 @@ bool sanction_version_read(const json_t *object, struct sanction_version *out, s
     if (!field_number(object, "changed_ms", 0, TIME_MS_MAX, &out->changed_ms, err) ||
         !field_number(object, "keep_until_ms", 1, TIME_MS_MAX, &out->keep_until_ms, err))
         return false;
-    out->keep_until_ms = MAX(out->keep_until_ms, end_ms(out));
+    out->keep_until_ms = MAX(out->keep_until_ms, sanction_end_ms(sanction));
     return true;
 }

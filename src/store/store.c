@@ -129,7 +129,7 @@ static bool change(struct store *store, struct sanction_version versions[], size
         versions[i].exported = file && ban_file_takes(file, ledger, sanction);
     }
     if (!check_share(store->sanctions, versions, count, err) ||
-        !ledger_reserve_all(ledger, versions, count, err) || !save(store, versions, count, err))
+        !ledger_reserve(ledger, versions, count, err) || !save(store, versions, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         ledger_apply(ledger, &versions[i], now_ms);

@@ -8,8 +8,9 @@
 
 enum { NOW_MS = 1000000 };
 
-static void write_and_read(void *arg, const struct sanction_version *version)
+static void write_and_read(void *arg, const void *item)
 {
+    const struct sanction_version *version = item;
     char text[SANCTION_VERSION_JSON_MAX];
     struct writer w = writer_of(text, sizeof text);
     struct sanction_version again;

@@ -62,7 +62,7 @@ static bool adopt(struct bus_sanctions *shared, struct sanction_version *version
 {
     struct error why;
 
-    if (!ledger_reserve(shared->ledger, version, &why)) {
+    if (!ledger_reserve(shared->ledger, version, 1, &why)) {
         shared->skip(shared->arg, &why);
         return false;
     }
