@@ -2,7 +2,6 @@
 
 #include "base/parse.h"
 #include "base/reader.h"
-#include "base/text.h"
 #include "store/fields.h"
 
 #include <ctype.h>
@@ -160,8 +159,7 @@ void bus_write_claim(struct writer *w, const struct name_claim *claim, const cha
     json_write_text(w, "wanted", claim->wanted);
     json_write_addr(w, "client", &claim->client);
     field_write_time(w, "since_ms", claim->since_ms);
-    if (claim->route[0])
-        json_write_text(w, "route", claim->route);
+    field_write_text(w, "route", claim->route);
     json_write_end(w);
 }
 
@@ -172,20 +170,17 @@ static bool read_client(const json_t *object, struct addr *out, struct error *er
     return text && addr_parse(text, out, err);
 }
 
-bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
-                    char instance[INSTANCE_NAME_MAX + 1], struct error *err)
+bool bus_read_claim(const char *text, size_t len, struct name_claim *claim, struct error *err)
 {
     json_auto_t *object = parse_entry(text, len, err);
 
-    instance[0] = 0;
     claim->held = object && field_required(object, "name", err) &&
                   field_text(object, "name", claim->name, sizeof claim->name, err) &&
                   field_text(object, "wanted", claim->wanted, sizeof claim->wanted, err) &&
-                  field_text(object, "instance", instance, INSTANCE_NAME_MAX + 1, err) &&
+                  field_text(object, "instance", claim->instance, sizeof claim->instance, err) &&
                   field_number(object, "since_ms", 0, TIME_MS_MAX, &claim->since_ms, err) &&
                   field_text(object, "route", claim->route, sizeof claim->route, err) &&
                   read_client(object, &claim->client, err);
-    text_copy(claim->instance, sizeof claim->instance, instance);
     return claim->held;
 }
 
@@ -297,8 +292,7 @@ static void write_answer(struct writer *w, const struct notice *notice)
 
     json_write_count(w, "count", seen->count);
     field_write_names(w, &seen->names);
-    if (*notice->failure)
-        json_write_text(w, "failure", notice->failure);
+    field_write_text(w, "failure", notice->failure);
     if (seen->spared == 0)
         return;
     json_write_count(w, "spared", seen->spared);

@@ -44,8 +44,7 @@ void bus_write_claim_key(struct writer *w, const struct name_claim *claim);
 bool bus_read_claim_key(const char *key, struct name_claim *out, struct error *err);
 void bus_write_claim(struct writer *w, const struct name_claim *claim, const char *instance);
 /* Fills in the rest of a claim whose key has been read. */
-bool bus_read_claim(const char *text, size_t len, struct name_claim *claim,
-                    char instance[INSTANCE_NAME_MAX + 1], struct error *err);
+bool bus_read_claim(const char *text, size_t len, struct name_claim *claim, struct error *err);
 
 /* Only for one that command_is_shared(). */
 void bus_write_command(struct writer *w, const struct command *command,

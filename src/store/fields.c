@@ -113,10 +113,15 @@ bool field_names(const json_t *object, struct name_list *out, struct error *err)
     return true;
 }
 
+void field_write_text(struct writer *w, const char *key, const char *text)
+{
+    if (*text)
+        json_write_text(w, key, text);
+}
+
 void field_write_rank(struct writer *w, const char *login, enum level level)
 {
-    if (*login)
-        json_write_text(w, "login", login);
+    field_write_text(w, "login", login);
     if (level != LEVEL_NONE)
         json_write_text(w, "level", level_name(level));
 }

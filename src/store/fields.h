@@ -35,6 +35,7 @@ bool field_level(const json_t *object, const char *key, enum level *level, struc
 bool field_names(const json_t *object, struct name_list *out, struct error *err);
 
 /* These leave out what is empty. */
+void field_write_text(struct writer *w, const char *key, const char *text);
 void field_write_rank(struct writer *w, const char *login, enum level level);
 void field_write_names(struct writer *w, const struct name_list *names);
 

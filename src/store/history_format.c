@@ -7,12 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void write_unless_empty(struct writer *w, const char *key, const char *text)
-{
-    if (*text)
-        json_write_text(w, key, text);
-}
-
 static void write_entry(struct writer *w, const void *item)
 {
     const struct history_entry *entry = item;
@@ -28,11 +22,11 @@ static void write_entry(struct writer *w, const void *item)
     json_write_int(w, "count", facts->count);
     if (facts->until_ms)
         field_write_end(w, "until_ms", facts->until_ms);
-    write_unless_empty(w, "instance", entry->instance);
-    write_unless_empty(w, "route", entry->route);
-    write_unless_empty(w, "destination", entry->destination);
-    write_unless_empty(w, "reason", entry->reason);
-    write_unless_empty(w, "by", entry->by);
+    field_write_text(w, "instance", entry->instance);
+    field_write_text(w, "route", entry->route);
+    field_write_text(w, "destination", entry->destination);
+    field_write_text(w, "reason", entry->reason);
+    field_write_text(w, "by", entry->by);
     field_write_rank(w, entry->login, facts->level);
 }
 
@@ -47,16 +41,20 @@ bool history_parse_id(const char *text, uint64_t *id, struct error *err)
     return true;
 }
 
+bool history_action_named(const char *name, enum command_kind *out)
+{
+    for (*out = 0; *out < COMMAND_KINDS; ++*out)
+        if (history_keeps(*out) && strcmp(name, command_types[*out].name) == 0)
+            return true;
+    return false;
+}
+
 static bool read_action(const json_t *object, enum command_kind *out, struct error *err)
 {
     const char *action = field_required(object, "action", err);
 
-    if (!action)
-        return false;
-    for (*out = 0; *out < COMMAND_KINDS; ++*out)
-        if (history_keeps(*out) && strcmp(action, command_types[*out].name) == 0)
-            return true;
-    return error_set(err, "the action \"%.100s\" is not known", action);
+    return action && (history_action_named(action, out) ||
+                      error_set(err, "the action \"%.100s\" is not known", action));
 }
 
 static bool read_facts(const json_t *object, struct history_facts *out, struct error *err)

@@ -13,3 +13,5 @@ bool history_read_message(const char *text, size_t len, struct history_entry *ou
                           struct error *err);
 /* The reverse of history_id_text(). */
 bool history_parse_id(const char *text, uint64_t *id, struct error *err);
+/* False for one that the history does not keep. */
+bool history_action_named(const char *name, enum command_kind *out);

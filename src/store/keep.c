@@ -49,10 +49,7 @@ static bool keep_action(enum command_kind *action, struct saved *saved, uint32_t
 
     text_copy(name, sizeof name, saved->restoring ? "" : command_types[*action].name);
     saved_text(saved, number, name, sizeof name);
-    for (*action = 0; *action < COMMAND_KINDS; ++*action)
-        if (history_keeps(*action) && strcmp(name, command_types[*action].name) == 0)
-            return true;
-    return false;
+    return history_action_named(name, action);
 }
 
 static void keep_target(struct history_facts *facts, struct saved *saved, uint32_t number)

@@ -22,8 +22,7 @@ void sanction_version_write(struct writer *w, const struct sanction_version *ver
 
     json_write_text(w, "kind", sanction_kind_name(sanction->kind));
     json_write_text(w, "ip", cidr_text(&sanction->range).text);
-    if (sanction->route[0])
-        json_write_text(w, "route", sanction->route);
+    field_write_text(w, "route", sanction->route);
     if (version->lifted) {
         json_write_flag(w, "lifted", true);
     } else {

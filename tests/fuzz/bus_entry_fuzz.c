@@ -27,15 +27,13 @@ static void try_sanction_version(const char *key, const char *value, size_t len,
 
 static void try_claim(const char *key, const char *value, size_t len, struct writer w)
 {
-    char instance[INSTANCE_NAME_MAX + 1];
     struct name_claim claim;
     struct error err;
 
-    if (!bus_read_claim_key(key, &claim, &err) ||
-        !bus_read_claim(value, len, &claim, instance, &err))
+    if (!bus_read_claim_key(key, &claim, &err) || !bus_read_claim(value, len, &claim, &err))
         return;
-    bus_write_claim(&w, &claim, instance);
-    if (!bus_read_claim((const char *)w.data, w.len, &claim, instance, &err))
+    bus_write_claim(&w, &claim, claim.instance);
+    if (!bus_read_claim((const char *)w.data, w.len, &claim, &err))
         abort();
 }
 

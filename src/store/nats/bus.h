@@ -50,7 +50,6 @@ struct bus_item {
     enum bus_item_kind kind;
     uint64_t revision;
     int64_t time_ms;
-    char instance[INSTANCE_NAME_MAX + 1]; /* Of a claim. */
     union {
         struct sanction_version version;
         struct name_claim claim;

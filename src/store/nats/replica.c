@@ -99,7 +99,7 @@ static void take_claim(struct replica *replica, struct bus_item *item, uint64_t 
         error_set(&why, "there is no room for more than %d of other instances' names", NAMES_MAX);
         skip(replica, &why);
     }
-    if (!claim->held || claim->run == self->run || strcmp(item->instance, self->instance) != 0)
+    if (!claim->held || claim->run == self->run || strcmp(claim->instance, self->instance) != 0)
         return;
     if (!replica->ever_loaded) {
         /* Left by a run that crashed. If that one is alive after all, it writes the name again. */

@@ -23,16 +23,16 @@ static void skip(struct bus *bus, const struct stream_entry *entry, struct error
 void translate_sanction_version(struct bus *bus, const struct stream_entry *entry)
 {
     struct bus_item item = { .revision = entry->revision, .time_ms = entry->time_ms };
+    char instance[INSTANCE_NAME_MAX + 1];
     struct sanction target;
     struct error why;
 
-    if (!bus_read_sanction_version_key(key_of(entry, SANCTIONS_PREFIX), &target, item.instance,
-                                       &why)) {
+    if (!bus_read_sanction_version_key(key_of(entry, SANCTIONS_PREFIX), &target, instance, &why)) {
         if (!entry->removed && !entry->expired)
             skip(bus, entry, &why);
         return;
     }
-    if (item.instance[0] && strcmp(item.instance, bus->self.instance) != 0)
+    if (instance[0] && strcmp(instance, bus->self.instance) != 0)
         return;
     if (entry->removed) {
         item.kind = BUS_DELETED;
@@ -52,9 +52,10 @@ void translate_sanction_version(struct bus *bus, const struct stream_entry *entr
 void translate_absence(struct bus *bus, const char *key)
 {
     struct bus_item item = { .kind = BUS_NO_SANCTION_VERSION };
+    char instance[INSTANCE_NAME_MAX + 1];
     struct error ignored;
 
-    if (bus_read_sanction_version_key(key, &item.version.sanction, item.instance, &ignored))
+    if (bus_read_sanction_version_key(key, &item.version.sanction, instance, &ignored))
         bus_deliver(bus, &item);
 }
 
@@ -65,7 +66,7 @@ void translate_claim(struct bus *bus, const struct stream_entry *entry)
     struct error why;
 
     if (bus_read_claim_key(key_of(entry, NAMES_PREFIX), &item.claim, &why) &&
-        (gone || bus_read_claim(entry->data, entry->len, &item.claim, item.instance, &why)))
+        (gone || bus_read_claim(entry->data, entry->len, &item.claim, &why)))
         bus_deliver(bus, &item);
     else if (!gone)
         skip(bus, entry, &why);
