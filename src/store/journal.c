@@ -172,13 +172,19 @@ static void add_lines(struct lines *lines, const void *items, size_t count)
             add_line(lines, item);
 }
 
+static bool cannot_write(const struct journal *journal, struct error *err)
+{
+    return error_errno(err, "cannot write \"%s\"",
+                       folder_path(journal->folder, journal->format->journal_file).text);
+}
+
 /* It stays open, so that a ban can be saved while a flood has every other descriptor. */
 static bool open_journal(struct journal *journal, struct error *err)
 {
     struct path path = folder_path(journal->folder, journal->format->journal_file);
 
     journal->fd = open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return journal->fd >= 0 || error_errno(err, "cannot write \"%s\"", path.text);
+    return journal->fd >= 0 || cannot_write(journal, err);
 }
 
 /* A new journal that begins with these items. A crash leaves all of them or none. */
@@ -250,17 +256,14 @@ void journal_save(struct journal *journal, struct saved *saved, uint32_t number)
 struct journal *journal_resume(struct folder *folder, const struct journal_format *format,
                                void *table, struct saved *saved, uint32_t number)
 {
-    struct journal kept = { .folder = folder, .format = format, .table = table, .fd = -1 };
-    struct journal *journal;
+    struct journal *journal = malloc(sizeof *journal);
 
-    if (!saved_enter(saved, number, true))
+    if (!journal || !saved_enter(saved, number, true)) {
+        free(journal);
         return NULL;
-    keep(&kept, saved);
-    journal = malloc(sizeof *journal);
-    if (journal)
-        *journal = kept;
-    else
-        fd_close(&kept.fd);
+    }
+    *journal = (struct journal){ .folder = folder, .format = format, .table = table, .fd = -1 };
+    keep(journal, saved);
     return journal;
 }
 
@@ -297,8 +300,7 @@ static bool append(struct journal *journal, const struct writer *lines, bool syn
         journal->unsynced = !sync;
         return true;
     }
-    error_errno(err, "cannot write \"%s\"",
-                folder_path(journal->folder, journal->format->journal_file).text);
+    cannot_write(journal, err);
     if (ftruncate(journal->fd, (off_t)journal->len) != 0) {
         fd_close(&journal->fd);
         journal->unfolded = journal->behind = true;
@@ -360,8 +362,7 @@ static void sync_notes(struct journal *journal)
     struct error err;
 
     if (journal->fd >= 0 && fdatasync(journal->fd) != 0) {
-        error_errno(&err, "cannot write \"%s\"",
-                    folder_path(journal->folder, journal->format->journal_file).text);
+        cannot_write(journal, &err);
         fall_behind(journal, &err);
     }
     journal->unsynced = false;
