@@ -21,8 +21,7 @@ static const char *route_obstacle(struct shard *shard)
     return shard->protocol_open ? protocol_obstacle(shard->protocol, &call.ctx) : NULL;
 }
 
-/* For session 0, whether all of the route's are. */
-static bool is_tapped(const struct shard *shard, uint64_t session_id)
+bool offload_is_tapped(const struct shard *shard, uint64_t session_id)
 {
     for (size_t i = 0; i < shard->worker->tap_count; i++)
         if (tap_covers(shard->worker->taps[i], shard->route_id, session_id))
@@ -53,7 +52,7 @@ const char *offload_obstacle(struct shard *shard)
         return obstacle;
     if (shard->netem[UP] || shard->netem[DOWN])
         return "it has an emulated link";
-    if (is_tapped(shard, 0))
+    if (offload_is_tapped(shard, 0))
         return "a recording, a report or --inspect watches each datagram";
     return always_mixes_families(shard) ? "its clients and its server are of different IP versions"
                                         : NULL;
@@ -68,5 +67,5 @@ bool offload_allows(const struct session *session)
            !peer->interface && !session->server.zone &&
            ip_is_v4(&peer->addr.ip) == ip_is_v4(&session->server.ip) &&
            !ip_is_any(&session->server.ip) && !route_obstacle(session->shard) &&
-           !is_tapped(session->shard, session->view.id);
+           !offload_is_tapped(session->shard, session->view.id);
 }

@@ -4,6 +4,8 @@
 
 #include "engine/session.h"
 
+/* Whether a tap watches this session's datagrams, or for session 0 all of the route's. */
+bool offload_is_tapped(const struct shard *shard, uint64_t session_id);
 /* Why none of the route's new sessions will be handed over, or NULL if some may be. */
 const char *offload_obstacle(struct shard *shard);
 /* Whether nothing in the relay needs to see this session's datagrams. */

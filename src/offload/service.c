@@ -163,12 +163,16 @@ static void leave_shard(struct shard *shard)
     shard->engine->offload->sweep(shard);
 }
 
-static void leave_routes(struct planner *planner)
+static void await_stopped_routes(struct relay *relay)
 {
-    while (relay_reap(planner->relay))
+    while (relay_reap(relay))
         clock_sleep_until(clock_now_ns() + NS_PER_MS);
-    for (struct route *route = NULL; (route = relay_next_route(planner->relay, route));)
-        route_run(route, leave_shard);
+}
+
+static void run_on_routes(struct relay *relay, shard_action *run)
+{
+    for (struct route *route = NULL; (route = relay_next_route(relay, route));)
+        route_run(route, run);
 }
 
 static void count_clients(struct shard *shard)
@@ -184,16 +188,14 @@ static bool plug_in(struct planner *planner, struct control *control, struct err
     struct relay *relay = planner->relay;
 
     /* A session that is not counted now must not be counted out later. */
-    while (relay_reap(relay))
-        clock_sleep_until(clock_now_ns() + NS_PER_MS);
+    await_stopped_routes(relay);
     relay_park(relay);
     planner->screening =
         screening_new(relay, planner->offload.forwarder, store_sanctions(control_store(control)),
                       planner->routing, err);
     if (planner->screening) {
         relay_use_offload(relay, &planner->offload.hooks);
-        for (struct route *route = NULL; (route = relay_next_route(relay, route));)
-            route_run(route, count_clients);
+        run_on_routes(relay, count_clients);
     }
     relay_unpark(relay);
     return planner->screening != NULL;
@@ -201,7 +203,8 @@ static bool plug_in(struct planner *planner, struct control *control, struct err
 
 static void unplug(struct planner *planner)
 {
-    leave_routes(planner);
+    await_stopped_routes(planner->relay);
+    run_on_routes(planner->relay, leave_shard);
     relay_park(planner->relay);
     relay_use_offload(planner->relay, NULL);
     relay_use_screen(planner->relay, NULL);

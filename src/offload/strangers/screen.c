@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "engine/call.h"
+#include "offload/eligibility.h"
 #include "offload/strangers/bans.h"
 #include "offload/timing.h"
 
@@ -82,14 +83,6 @@ static void collect(struct shard *shard)
     screen->seen = now;
 }
 
-static bool is_watched(const struct shard *shard)
-{
-    for (size_t i = 0; i < shard->worker->tap_count; i++)
-        if (tap_covers(shard->worker->taps[i], shard->route_id, 0))
-            return true;
-    return shard->engine->settings.log_payload;
-}
-
 static const char *obstacle_of(const struct shard *shard)
 {
     const struct protocol *protocol = shard->protocol;
@@ -100,7 +93,9 @@ static const char *obstacle_of(const struct shard *shard)
         return "proxy_protocol_from looks for a header on each datagram";
     if (!protocol->screen && (protocol->admit || protocol->intercept))
         return "its protocol judges strangers in user space only";
-    return is_watched(shard) ? "something records, inspects or dumps each datagram" : NULL;
+    if (offload_is_tapped(shard, 0) || shard->engine->settings.log_payload)
+        return "something records, inspects or dumps each datagram";
+    return NULL;
 }
 
 static void publish(struct shard *shard)

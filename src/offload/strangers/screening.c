@@ -19,7 +19,6 @@ _Static_assert((int)SCREENS_MAX >= ROUTES_MAX, "every route can have a screen");
 
 struct screening {
     struct screen_workers workers;
-    struct relay *relay;
     struct sanctions *sanctions;
     struct screen_maps *maps;
     uint64_t round_ns; /* When the last one ended. */
@@ -37,7 +36,6 @@ struct screening *screening_new(struct relay *relay, struct forwarder *forwarder
 
     if (!screening)
         return NULL;
-    screening->relay = relay;
     screening->sanctions = sanctions;
     screening->maps = forwarder_screen_maps(forwarder);
     screening->round_ns = clock_now_ns();
@@ -65,8 +63,6 @@ static void free_released(struct screening *screening)
 
 void screening_free(struct screening *screening)
 {
-    if (!screening)
-        return;
     free_released(screening);
     ban_copy_fini(&screening->bans);
     doors_fini(&screening->doors);

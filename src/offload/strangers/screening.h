@@ -14,7 +14,7 @@ struct screening;
 /* Before any route runs. It borrows all of these; `routing` is for netlink_route_find(). */
 struct screening *screening_new(struct relay *relay, struct forwarder *forwarder,
                                 struct sanctions *sanctions, int routing, struct error *err);
-/* After the relay has stopped. Accepts NULL. */
+/* After the relay has stopped. */
 void screening_free(struct screening *screening);
 
 /* A round is these two: the first for each route, with what screen_report() has just said. */
