@@ -13,10 +13,9 @@ enum { GSO_DATAGRAMS_MAX = 64, GSO_BYTES_MAX = 65507 };
 void outbox_init(struct outbox *outbox)
 {
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    int uncut = 0;
 
     /* A kernel before 4.18 would ignore the request to cut, and send one long datagram. */
-    outbox->has_gso = fd >= 0 && setsockopt(fd, SOL_UDP, UDP_SEGMENT, &uncut, sizeof uncut) == 0;
+    outbox->has_gso = fd >= 0 && udp_set_option(fd, SOL_UDP, UDP_SEGMENT, 0);
     fd_close(&fd);
 }
 

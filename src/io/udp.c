@@ -19,6 +19,14 @@ bool udp_set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
 
+int udp_get_option(int fd, int level, int name)
+{
+    int value = 0;
+
+    (void)getsockopt(fd, level, name, &value, &(socklen_t){ sizeof value });
+    return value;
+}
+
 static int new_socket(int family)
 {
     return socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

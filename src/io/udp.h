@@ -29,7 +29,9 @@ int udp_open_beside(int connected);
 bool udp_bind(int fd, const struct addr *addr, bool any_ip);
 bool udp_connect(int fd, const struct addr *addr);
 struct addr udp_local_addr(int fd);
+/* These two are for an int option of any socket. One that cannot be read is 0. */
 bool udp_set_option(int fd, int level, int name, int value);
+int udp_get_option(int fd, int level, int name);
 /* The TOS of what it sends without one, and whether that may be cut up to fit the path. */
 void udp_set_sending(int fd, int family, uint8_t tos, bool dont_fragment);
 

@@ -133,7 +133,7 @@ void worker_read_clock(struct worker *worker)
 void worker_want_arrivals(const struct worker *worker, int fd)
 {
     if (worker->precise)
-        (void)setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){ 1 }, sizeof(int));
+        udp_set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
 }
 
 void worker_note_arrival(struct worker *worker, uint64_t unix_ns)

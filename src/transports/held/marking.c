@@ -1,20 +1,13 @@
 #include "transports/held/marking.h"
 
+#include "io/udp.h"
+
 #include <string.h>
 
 static struct msghdr control_of(const struct handover *header)
 {
     return (struct msghdr){ .msg_control = (void *)header->control,
                             .msg_controllen = header->control_len };
-}
-
-static uint8_t socket_mark(int fd, int level, int option)
-{
-    int value = 0;
-    socklen_t len = sizeof value;
-
-    (void)getsockopt(fd, level, option, &value, &len);
-    return (uint8_t)value;
 }
 
 /* A later setsockopt() has to borrow the socket, and that request queues behind this datagram. */
@@ -25,12 +18,12 @@ struct marks marking_of_sent(int fd, const struct handover *header, const struct
     struct marks marks;
 
     if (ip_is_v4(to)) {
-        marks.tos = socket_mark(fd, IPPROTO_IP, IP_TOS);
-        marks.ttl = socket_mark(fd, IPPROTO_IP, multicast ? IP_MULTICAST_TTL : IP_TTL);
+        marks.tos = (uint8_t)udp_get_option(fd, IPPROTO_IP, IP_TOS);
+        marks.ttl = (uint8_t)udp_get_option(fd, IPPROTO_IP, multicast ? IP_MULTICAST_TTL : IP_TTL);
     } else {
-        marks.tos = socket_mark(fd, IPPROTO_IPV6, IPV6_TCLASS);
-        marks.ttl =
-            socket_mark(fd, IPPROTO_IPV6, multicast ? IPV6_MULTICAST_HOPS : IPV6_UNICAST_HOPS);
+        marks.tos = (uint8_t)udp_get_option(fd, IPPROTO_IPV6, IPV6_TCLASS);
+        marks.ttl = (uint8_t)udp_get_option(fd, IPPROTO_IPV6,
+                                            multicast ? IPV6_MULTICAST_HOPS : IPV6_UNICAST_HOPS);
     }
     marks_read(&message, &marks);
     return marks;

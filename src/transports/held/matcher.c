@@ -23,17 +23,14 @@ void matcher_fini(struct matcher *matcher)
 static bool is_group(const struct socket_ends *ends)
 {
     const struct ip *ip = &ends->remote.ip;
-    int may_broadcast = 0;
-    socklen_t len = sizeof may_broadcast;
     struct ip source;
 
-    if (!ip_is_v4(ip))
-        return ip->bytes[0] == 0xff;
-    if (IN_MULTICAST(ip_to_v4(ip)) || ip_to_v4(ip) == INADDR_BROADCAST)
-        return true;
+    if (!ip_is_v4(ip) || ip_is_multicast(ip))
+        return ip_is_multicast(ip);
     /* A subnet's broadcast address is the one that a plain socket is not allowed to connect to. */
-    getsockopt(ends->fd, SOL_SOCKET, SO_BROADCAST, &may_broadcast, &len);
-    return may_broadcast && !udp_source_toward(&ends->remote, &source) && errno == EACCES;
+    return ip_to_v4(ip) == INADDR_BROADCAST ||
+           (udp_get_option(ends->fd, SOL_SOCKET, SO_BROADCAST) &&
+            !udp_source_toward(&ends->remote, &source) && errno == EACCES);
 }
 
 void match_add(struct matcher *matcher, struct match *match, const struct socket_ends *ends)

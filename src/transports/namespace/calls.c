@@ -89,8 +89,6 @@ static struct twin_socket *socket_of(struct twin_sockets *sockets, const struct 
 {
     pid_t pid = process_of(call->thread).pid;
     struct twin_socket *sock;
-    int protocol = 0;
-    int type = 0;
 
     *fd = process_borrow(pid, (int)call->arguments[0]);
     if (*fd < 0 && errno != EBADF && twin_sockets_any_unbound(sockets, pid))
@@ -98,9 +96,8 @@ static struct twin_socket *socket_of(struct twin_sockets *sockets, const struct 
     if (*fd < 0 || !trap_is_waiting(call))
         return NULL;
     sock = twin_sockets_find(sockets, *fd);
-    (void)getsockopt(*fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){ sizeof protocol });
-    (void)getsockopt(*fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof type });
-    if (!sock && type == SOCK_DGRAM && protocol == IPPROTO_UDP)
+    if (!sock && udp_get_option(*fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM &&
+        udp_get_option(*fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_UDP)
         note_escape(sockets, call, "used a UDP socket that midlane did not make");
     return sock;
 }

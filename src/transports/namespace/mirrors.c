@@ -30,17 +30,9 @@ static const struct option mirror_options[] = {
     { IPPROTO_IPV6, IPV6_RECVERR },      { IPPROTO_IP, IP_MULTICAST_ALL },
 };
 
-static int get_option(int fd, int level, int name)
-{
-    int value = 0;
-
-    (void)getsockopt(fd, level, name, &value, &(socklen_t){ sizeof value });
-    return value;
-}
-
 static void copy_option(int from, int to, int level, int name)
 {
-    udp_set_option(to, level, name, get_option(from, level, name));
+    udp_set_option(to, level, name, udp_get_option(from, level, name));
 }
 
 bool pin_port(int fd, uint16_t port)
@@ -71,7 +63,7 @@ static int open_like(int fd, int family, const union socket_addr *address, sockl
 struct mirror *mirror_take(struct mirrors *mirrors, int fd, const union socket_addr *address,
                            socklen_t len)
 {
-    int family = get_option(fd, SOL_SOCKET, SO_DOMAIN);
+    int family = udp_get_option(fd, SOL_SOCKET, SO_DOMAIN);
     int real = open_like(fd, family, address, len);
     struct mirror *mirror;
     struct addr bound;
@@ -81,7 +73,7 @@ struct mirror *mirror_take(struct mirrors *mirrors, int fd, const union socket_a
     if (real < 0)
         return NULL;
     bound = udp_local_addr(real);
-    v6only = family == AF_INET6 && get_option(real, IPPROTO_IPV6, IPV6_V6ONLY);
+    v6only = family == AF_INET6 && udp_get_option(real, IPPROTO_IPV6, IPV6_V6ONLY);
     for (mirror = mirrors->by_port[bound.port]; mirror; mirror = mirror->next) {
         if (mirror->users && addr_equal(&mirror->bound, &bound) && mirror->family == family &&
             mirror->v6only == v6only) {

@@ -47,25 +47,17 @@ static void answer(int fd, int error, int lent)
     (void)sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static int buffer_size(int fd, int option)
-{
-    int bytes = 0;
-    socklen_t len = sizeof bytes;
-
-    (void)getsockopt(fd, SOL_SOCKET, option, &bytes, &len);
-    return bytes;
-}
-
 /* Gives the stand-in the room that the program has asked of the real socket. False if it had it. */
 static bool grow_stand_in(const struct held_socket *sock)
 {
-    int before = buffer_size(stand_in_of(sock)->fd, SO_SNDBUF);
-    int wanted = buffer_size(sock->real.fd, SO_RCVBUF);
+    int fd = stand_in_of(sock)->fd;
+    int before = udp_get_option(fd, SOL_SOCKET, SO_SNDBUF);
+    int wanted = udp_get_option(sock->real.fd, SOL_SOCKET, SO_RCVBUF);
 
     /* The kernel doubles what it is given, which pays for our header on each datagram. */
     if (wanted > before / 2)
-        (void)setsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_SNDBUF, &wanted, sizeof wanted);
-    return buffer_size(stand_in_of(sock)->fd, SO_SNDBUF) > before;
+        udp_set_option(fd, SOL_SOCKET, SO_SNDBUF, wanted);
+    return udp_get_option(fd, SOL_SOCKET, SO_SNDBUF) > before;
 }
 
 static bool tell(const struct held_socket *sock, const struct handover *header, const uint8_t *data,
@@ -108,18 +100,16 @@ static const struct way_back stand_in_way = { tell, report, discard_error_queue,
 /* Returns the answer. */
 static int adopt(struct held_socket *sock, int *real)
 {
-    const int buffer_bytes = STAND_IN_BUFFER_BYTES;
+    int fd = stand_in_of(sock)->fd;
     struct ucred maker = { 0 };
     int error;
 
-    (void)getsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_PEERCRED, &maker,
-                     &(socklen_t){ sizeof maker });
+    (void)getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){ sizeof maker });
     error = naming_read(sock->holder, maker.pid, sock->link_name);
     if (error)
         return error;
-    worker_want_arrivals(sock->holder->shard->worker, stand_in_of(sock)->fd);
-    (void)setsockopt(stand_in_of(sock)->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
-                     sizeof buffer_bytes);
+    worker_want_arrivals(sock->holder->shard->worker, fd);
+    udp_set_option(fd, SOL_SOCKET, SO_SNDBUF, STAND_IN_BUFFER_BYTES);
     return held_socket_adopt(sock, real);
 }
 
