@@ -88,20 +88,6 @@ void outbox_add_connected(struct outbox *outbox, int fd, const struct tx_datagra
 
 _Static_assert(CMSG_SPACE(sizeof(struct in6_pktinfo)) <= MARKS_CONTROL_BYTES, "a source fits");
 
-static void set_source(struct msghdr *message, const struct peer *to)
-{
-    if (ip_is_v4(&to->local.ip)) {
-        struct in_pktinfo info = { .ipi_spec_dst.s_addr = htonl(ip_to_v4(&to->local.ip)) };
-
-        udp_add_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
-    } else {
-        struct in6_pktinfo info = { .ipi6_ifindex = to->interface };
-
-        memcpy(&info.ipi6_addr, to->local.ip.bytes, sizeof info.ipi6_addr);
-        udp_add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
-    }
-}
-
 void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const struct peer *to,
                 const struct tx_datagram *datagram)
 {
@@ -115,7 +101,7 @@ void outbox_add(struct outbox *outbox, const struct udp_socket *socket, const st
     if (family == AF_INET6)
         entry->to.v6.sin6_scope_id = to->interface;
     if (ip_is_any(&socket->bound.ip) && !ip_is_any(&to->local.ip))
-        set_source(message, to);
+        udp_add_source(message, &to->local.ip, to->interface);
     if (is_marked(datagram))
         add_marks(message, addr_family(&to->addr), datagram);
 }

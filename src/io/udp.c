@@ -213,6 +213,20 @@ void udp_add_control(struct msghdr *message, int level, int type, const void *da
     message->msg_controllen += CMSG_SPACE(len);
 }
 
+void udp_add_source(struct msghdr *message, const struct ip *source, unsigned interface)
+{
+    if (ip_is_v4(source)) {
+        const struct in_pktinfo info = { (int)interface, { htonl(ip_to_v4(source)) } };
+
+        udp_add_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
+    } else {
+        struct in6_pktinfo info = { .ipi6_ifindex = interface };
+
+        memcpy(&info.ipi6_addr, source->bytes, sizeof info.ipi6_addr);
+        udp_add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
+    }
+}
+
 static uint64_t ns_of(const struct timespec *time)
 {
     return (uint64_t)time->tv_sec * NS_PER_S + (uint64_t)time->tv_nsec;

@@ -37,6 +37,8 @@ void udp_set_sending(int fd, int family, uint8_t tos, bool dont_fragment);
 
 /* Appends to the message's control data, whose buffer must have CMSG_SPACE(len) bytes more. */
 void udp_add_control(struct msghdr *message, int level, int type, const void *data, size_t len);
+/* Appends the address to send from, and the interface to leave by unless that is 0. */
+void udp_add_source(struct msghdr *message, const struct ip *source, unsigned interface);
 
 #define UDP_STAMP_BYTES CMSG_SPACE(sizeof(struct timespec))
 

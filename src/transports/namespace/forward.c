@@ -37,17 +37,9 @@ static void describe(struct handover *header, const struct frame *frame, unsigne
 
     if (!needs_interface(&frame->to.ip) && !needs_interface(&frame->from.ip))
         interface = 0;
-    if (ip_is_v4(&frame->to.ip)) {
-        const struct in_pktinfo info = { (int)interface, { htonl(ip_to_v4(&frame->from.ip)) } };
-
-        udp_add_control(&message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
-    } else {
-        struct in6_pktinfo info = { .ipi6_ifindex = interface };
-
-        memcpy(&info.ipi6_addr, frame->from.ip.bytes, sizeof info.ipi6_addr);
+    if (!ip_is_v4(&frame->to.ip))
         header->address.v6.sin6_scope_id = interface;
-        udp_add_control(&message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
-    }
+    udp_add_source(&message, &frame->from.ip, interface);
     marks_add_ttl(&message, addr_family(&frame->to), frame->ttl);
     marks_add_tos(&message, addr_family(&frame->to), frame->tos);
     header->control_len = message.msg_controllen;
