@@ -8,9 +8,9 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
 #include <linux/rtnetlink.h>
-#include <sys/uio.h>
 
 enum { MESSAGE_BYTES = 2048, DUMP_BYTES = 8192, TUPLE_BYTES = 128, NOTICES_MAX = 4096 };
+enum { GET_FLOW = NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET };
 
 int netlink_route_open(void)
 {
@@ -30,11 +30,7 @@ static void write_address(struct writer *w, uint16_t type, const struct ip *ip)
 /* Returns the answer, which the kernel gives at once and which replaces the question in `w`. */
 static struct reader ask(int fd, uint16_t type, const struct writer *w)
 {
-    struct nlmsghdr header = { .nlmsg_len = (uint32_t)NLMSG_LENGTH(w->len),
-                               .nlmsg_type = type,
-                               .nlmsg_flags = NLM_F_REQUEST };
-    const struct iovec parts[] = { { &header, sizeof header }, { w->data, w->len } };
-    ssize_t len = writev(fd, parts, ARRAY_LEN(parts)) > 0 ? recv(fd, w->data, w->size, 0) : -1;
+    ssize_t len = netlink_send(fd, type, 0, w->data, w->len) ? recv(fd, w->data, w->size, 0) : -1;
 
     return reader_of(w->data, (size_t)MAX(len, 0));
 }
@@ -100,15 +96,12 @@ static void read_neighbour(struct reader r, neighbour_visit *visit, void *arg)
 
 void netlink_unresolved_neighbours(neighbour_visit *visit, void *arg)
 {
-    const struct {
-        struct nlmsghdr header;
-        struct ndmsg all;
-    } question = { { sizeof question, RTM_GETNEIGH, NLM_F_REQUEST | NLM_F_DUMP } };
+    const struct ndmsg all = { 0 };
     uint8_t part[DUMP_BYTES];
     int fd = netlink_route_open();
-    ssize_t len = send(fd, &question, sizeof question, 0);
+    bool asked = netlink_send(fd, RTM_GETNEIGH, NLM_F_DUMP, &all, sizeof all);
 
-    while (len > 0 && (len = recv(fd, part, sizeof part, 0)) > 0) {
+    for (ssize_t len; asked && (len = recv(fd, part, sizeof part, 0)) > 0;) {
         struct reader r = reader_of(part, (size_t)len);
         struct nlmsghdr header;
         struct reader body;
@@ -161,7 +154,7 @@ bool netlink_nat_translates(int *fd, const struct addr *ours, const struct addr 
     if (*fd < 0)
         return false;
     write_flow_question(&w, ours, theirs);
-    r = ask(*fd, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, &w);
+    r = ask(*fd, GET_FLOW, &w);
     if (!netlink_take(&r, &header, sizeof header))
         return false;
     if (header.nlmsg_type != NLMSG_ERROR)
@@ -213,18 +206,15 @@ static void read_diversion(struct reader r, uint32_t translation, address_visit 
 static bool dump_diversions(int fd, uint32_t translation, address_visit *visit, void *arg)
 {
     const struct {
-        struct nlmsghdr header;
         struct nfgenmsg all;
         struct nlattr only;
         uint32_t status;
-    } question = { { sizeof question, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
-                     NLM_F_REQUEST | NLM_F_DUMP },
-                   .only = { sizeof question.only + sizeof question.status, CTA_STATUS },
+    } question = { .only = { sizeof question.only + sizeof question.status, CTA_STATUS },
                    .status = htonl(translation) };
     uint8_t part[DUMP_BYTES];
-    ssize_t len = send(fd, &question, sizeof question, 0);
+    bool asked = netlink_send(fd, GET_FLOW, NLM_F_DUMP, &question, sizeof question);
 
-    while (len > 0 && (len = recv(fd, part, sizeof part, 0)) > 0) {
+    for (ssize_t len; asked && (len = recv(fd, part, sizeof part, 0)) > 0;) {
         struct reader r = reader_of(part, (size_t)len);
         struct nlmsghdr header;
         struct reader body;

@@ -2,6 +2,7 @@
 
 #include <linux/rtnetlink.h>
 #include <string.h>
+#include <sys/uio.h>
 
 void netlink_write_attribute(struct writer *w, uint16_t type, const void *value, size_t len)
 {
@@ -16,6 +17,15 @@ void netlink_write_attribute(struct writer *w, uint16_t type, const void *value,
 void netlink_write_nested(struct writer *w, uint16_t type, const struct writer *inner)
 {
     netlink_write_attribute(w, type | NLA_F_NESTED, inner->data, inner->len);
+}
+
+bool netlink_send(int fd, uint16_t type, unsigned flags, const void *body, size_t len)
+{
+    struct nlmsghdr header = { (uint32_t)NLMSG_LENGTH(len), type,
+                               (uint16_t)(NLM_F_REQUEST | flags) };
+    const struct iovec parts[] = { { &header, sizeof header }, { (void *)body, len } };
+
+    return writev(fd, parts, ARRAY_LEN(parts)) > 0;
 }
 
 bool netlink_take(struct reader *r, void *out, size_t size)

@@ -14,7 +14,6 @@
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/uio.h>
 
 enum {
     MESSAGE_BYTES = 4096,
@@ -30,15 +29,12 @@ enum {
 /* Sets errno on failure. */
 static bool order(const struct twin *twin, uint16_t type, unsigned flags, const struct writer *w)
 {
-    struct nlmsghdr header = { (uint32_t)NLMSG_LENGTH(w->len), type,
-                               (uint16_t)(NLM_F_REQUEST | NLM_F_ACK | flags) };
-    const struct iovec parts[] = { { &header, sizeof header }, { w->data, w->len } };
     struct {
         struct nlmsghdr header;
         int error;
     } answer;
 
-    if (writev(twin->inside, parts, ARRAY_LEN(parts)) < 0 ||
+    if (!netlink_send(twin->inside, type, NLM_F_ACK | flags, w->data, w->len) ||
         recv(twin->inside, &answer, sizeof answer, 0) < 0)
         return false;
     errno = -answer.error;
@@ -235,17 +231,13 @@ static bool copy_all(const struct twin *twin)
     /* Routes twice, since one through a gateway needs the route to the gateway. */
     static const uint16_t dumps[] = { RTM_GETLINK, RTM_GETADDR, RTM_GETROUTE, RTM_GETROUTE,
                                       RTM_GETRULE };
+    const struct ifinfomsg all = { 0 };
     int fd = netlink_route_open();
     bool ok = fd >= 0;
 
-    for (size_t i = 0; ok && i < ARRAY_LEN(dumps); i++) {
-        const struct {
-            struct nlmsghdr header;
-            struct ifinfomsg all;
-        } question = { { sizeof question, dumps[i], NLM_F_REQUEST | NLM_F_DUMP } };
-
-        ok = send(fd, &question, sizeof question, 0) > 0 && copy_from(twin, fd, SIZE_MAX);
-    }
+    for (size_t i = 0; ok && i < ARRAY_LEN(dumps); i++)
+        ok = netlink_send(fd, dumps[i], NLM_F_DUMP, &all, sizeof all) &&
+             copy_from(twin, fd, SIZE_MAX);
     fd_close(&fd);
     return ok;
 }
