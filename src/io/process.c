@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,18 @@
 
 enum { PATH_BYTES = 64, STATUS_MAX = 1 << 20, CHILDREN_MAX = 1 << 20, ENVIRONMENT_MAX = 8 << 20 };
 
+char *proc_read(size_t max_len, size_t *len, const char *format, ...)
+{
+    char path[PATH_BYTES];
+    struct error unused;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(path, sizeof path, format, args);
+    va_end(args);
+    return file_read(path, max_len, len ? len : &(size_t){ 0 }, &unused);
+}
+
 static int number_in(const char *text)
 {
     return (int)strtol(text, NULL, 10);
@@ -21,15 +34,9 @@ static int number_in(const char *text)
 struct process process_of(pid_t thread)
 {
     struct process process = { thread, "?" };
-    char path[PATH_BYTES];
-    struct error unused;
-    const char *group;
-    char *status;
-    size_t len;
+    char *status = proc_read(STATUS_MAX, NULL, "/proc/%d/status", thread);
+    const char *group = status ? strstr(status, "\nTgid:") : NULL;
 
-    snprintf(path, sizeof path, "/proc/%d/status", thread);
-    status = file_read(path, STATUS_MAX, &len, &unused);
-    group = status ? strstr(status, "\nTgid:") : NULL;
     if (group) {
         process.pid = number_in(group + strlen("\nTgid:"));
         (void)sscanf(status, "Name: %63[^\n]", process.name);
@@ -41,14 +48,10 @@ struct process process_of(pid_t thread)
 bool process_variable(pid_t pid, const char *name, char *out, size_t size)
 {
     size_t name_len = strlen(name);
-    char path[PATH_BYTES];
-    struct error unused;
     size_t len;
-    char *all;
+    char *all = proc_read(ENVIRONMENT_MAX, &len, "/proc/%d/environ", pid);
 
     out[0] = 0;
-    snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    all = file_read(path, ENVIRONMENT_MAX, &len, &unused);
     if (!all)
         return false;
     for (const char *at = all; at < all + len && !out[0]; at += strlen(at) + 1)
@@ -96,13 +99,9 @@ void process_children(pid_t pid, process_visit *visit, void *arg)
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     threads = opendir(path);
     for (int thread; (thread = next_number(threads)) >= 0;) {
-        struct error unused;
-        size_t len;
-        char *list;
-        char *rest;
+        char *list = proc_read(CHILDREN_MAX, NULL, "/proc/%d/task/%d/children", pid, thread);
+        char *rest = list;
 
-        snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, thread);
-        rest = list = file_read(path, CHILDREN_MAX, &len, &unused);
         for (long child; list && (child = strtol(rest, &rest, 10)) > 0;)
             visit((pid_t)child, arg);
         free(list);

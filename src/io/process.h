@@ -1,4 +1,4 @@
-/* What /proc says of another process. */
+/* What /proc says, mostly of another process. */
 #pragma once
 
 #include "base/common.h"
@@ -9,6 +9,9 @@ struct process {
     pid_t pid;     /* Of the whole process. */
     char name[64]; /* As /proc escapes it; "?" if it is gone. */
 };
+
+/* As file_read(), of the file in /proc with this path. `len` may be NULL. Sets errno. */
+char *proc_read(size_t max_len, size_t *len, const char *format, ...) PRINTF_LIKE(3);
 
 struct process process_of(pid_t thread);
 /* What the variable was when the process started, cut to fit; "" if not set. Sets errno. */

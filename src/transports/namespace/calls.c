@@ -4,7 +4,6 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -200,13 +199,9 @@ static bool asks_for_datagram_socket(const char *listing)
 
 static void serve_ring_enter(const struct twin_sockets *sockets, const struct trapped_call *call)
 {
-    struct error unused;
-    char path[64];
-    char *listing;
-    size_t len;
+    char *listing =
+        proc_read(RING_TEXT_MAX, NULL, "/proc/%d/fdinfo/%d", call->thread, (int)call->arguments[0]);
 
-    snprintf(path, sizeof path, "/proc/%d/fdinfo/%d", call->thread, (int)call->arguments[0]);
-    listing = file_read(path, RING_TEXT_MAX, &len, &unused);
     if (listing ? !strstr(listing, "\nSQEs:") : errno != ENOENT)
         note_escape(sockets, call, "used an io_uring that midlane could not look into");
     else if (listing && asks_for_datagram_socket(listing))

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <linux/inet_diag.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -149,13 +148,8 @@ void twin_sockets_read_closures(struct twin_sockets *sockets)
 void twin_sockets_sweep(struct twin_sockets *sockets)
 {
     static const char label[] = " data:";
-    struct error unused;
-    char path[64];
-    char *text;
-    size_t len;
+    char *text = proc_read(SURVIVORS_TEXT_MAX, NULL, "/proc/self/fdinfo/%d", sockets->survivors);
 
-    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", sockets->survivors);
-    text = file_read(path, SURVIVORS_TEXT_MAX, &len, &unused);
     if (!text)
         return;
     for (char *at = text; (at = strstr(at, label));) {

@@ -1,8 +1,8 @@
 #include "transports/server/ports.h"
 
-#include "base/file.h"
 #include "base/random.h"
 #include "base/saved.h"
+#include "io/process.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -102,18 +102,11 @@ struct ports *ports_new(uint16_t first, uint16_t last, const char *reserved)
     return ports;
 }
 
-static char *read_setting(const char *path)
-{
-    struct error ignored;
-    size_t len;
-
-    return file_read(path, SETTING_MAX_BYTES, &len, &ignored);
-}
-
 struct ports *ports_new_ephemeral(void)
 {
-    char *range = read_setting("/proc/sys/net/ipv4/ip_local_port_range");
-    char *reserved = read_setting("/proc/sys/net/ipv4/ip_local_reserved_ports");
+    char *range = proc_read(SETTING_MAX_BYTES, NULL, "/proc/sys/net/ipv4/ip_local_port_range");
+    char *reserved =
+        proc_read(SETTING_MAX_BYTES, NULL, "/proc/sys/net/ipv4/ip_local_reserved_ports");
     char *rest;
     /* Without /proc, Linux's default. */
     unsigned long first = strtoul(range ? range : "32768 60999", &rest, 10);
