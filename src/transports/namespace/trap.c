@@ -17,7 +17,7 @@
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 
-enum { SOCKET_TYPE_MASK = 0xf };
+enum { SOCKET_TYPE_MASK = 0xf, I386_SOCKETCALL = 102 };
 
 /* The kernel reads only the low half of a register that holds an int. */
 #define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, UINT32_MAX, (scmp_datum_t)(value))
@@ -51,27 +51,37 @@ static const struct {
     const char *name;
     uint64_t socketcall; /* Its number behind i386's one call for all sockets, or 0. */
     size_t argument_count;
+    int i386_number; /* Of its own call there, which libseccomp knows only as socketcall. */
 } calls[] = {
-    [CALL_SOCKET] = { "socket", 1, 3 },          [CALL_BIND] = { "bind", 2, 3 },
-    [CALL_SETSOCKOPT] = { "setsockopt", 14, 5 }, [CALL_RING_SETUP] = { "io_uring_setup" },
+    [CALL_SOCKET] = { "socket", 1, 3, 359 },          [CALL_BIND] = { "bind", 2, 3, 361 },
+    [CALL_SETSOCKOPT] = { "setsockopt", 14, 5, 366 }, [CALL_RING_SETUP] = { "io_uring_setup" },
     [CALL_RING_ENTER] = { "io_uring_enter" },
 };
 
 /* As libseccomp, these return 0 or a negative errno. */
 static int add_rules(scmp_filter_ctx filter)
 {
-    static const int families[] = { AF_INET, AF_INET6 };
+    const struct {
+        int call;
+        unsigned test_count;
+        struct scmp_arg_cmp tests[2];
+    } rules[] = {
+        { SCMP_SYS(bind) },
+        { SCMP_SYS(socket), 2, { INT_IS(0, AF_INET), TYPE_IS(SOCK_DGRAM) } },
+        { SCMP_SYS(socket), 2, { INT_IS(0, AF_INET), TYPE_IS(SOCK_RAW) } },
+        { SCMP_SYS(socket), 2, { INT_IS(0, AF_INET6), TYPE_IS(SOCK_DGRAM) } },
+        { SCMP_SYS(socket), 2, { INT_IS(0, AF_INET6), TYPE_IS(SOCK_RAW) } },
+        { SCMP_SYS(socket), 1, { INT_IS(0, AF_PACKET) } },
+        { SCMP_SYS(socket), 1, { INT_IS(0, AF_XDP) } },
+        { SCMP_SYS(io_uring_setup) },
+        { SCMP_SYS(io_uring_enter), 1, { SCMP_A1(SCMP_CMP_NE, 0) } },
+    };
     const uint32_t trap = SCMP_ACT_NOTIFY;
-    int result = seccomp_rule_add(filter, trap, SCMP_SYS(bind), 0);
+    int result = 0;
 
-    for (size_t i = 0; i < ARRAY_LEN(families); i++) {
-        result = result ? result
-                        : seccomp_rule_add(filter, trap, SCMP_SYS(socket), 2,
-                                           INT_IS(0, families[i]), TYPE_IS(SOCK_DGRAM));
-        result = result ? result
-                        : seccomp_rule_add(filter, trap, SCMP_SYS(socket), 2,
-                                           INT_IS(0, families[i]), TYPE_IS(SOCK_RAW));
-    }
+    for (size_t i = 0; !result && i < ARRAY_LEN(rules); i++)
+        result = seccomp_rule_add_array(filter, trap, rules[i].call, rules[i].test_count,
+                                        rules[i].tests);
     for (size_t i = 0; !result && i < host_option_count; i++)
         result =
             seccomp_rule_add(filter, trap, SCMP_SYS(setsockopt), 2,
@@ -80,12 +90,7 @@ static int add_rules(scmp_filter_ctx filter)
         if (calls[i].socketcall)
             result = seccomp_rule_add(filter, trap, SCMP_SYS(socketcall), 1,
                                       SCMP_A0(SCMP_CMP_EQ, calls[i].socketcall));
-    if (result ||
-        (result = seccomp_rule_add(filter, trap, SCMP_SYS(socket), 1, INT_IS(0, AF_PACKET))) ||
-        (result = seccomp_rule_add(filter, trap, SCMP_SYS(socket), 1, INT_IS(0, AF_XDP))) ||
-        (result = seccomp_rule_add(filter, trap, SCMP_SYS(io_uring_setup), 0)) ||
-        (result =
-             seccomp_rule_add(filter, trap, SCMP_SYS(io_uring_enter), 1, SCMP_A1(SCMP_CMP_NE, 0))))
+    if (result)
         return result;
     /* A ring that is entered by index cannot be looked into. Programs treat this as an old kernel.
      */
@@ -146,6 +151,13 @@ static void unpack_socketcall(struct trapped_call *call)
         call->arguments[i] = packed[i];
 }
 
+static int number_of(enum trapped_kind kind, uint32_t arch)
+{
+    if (arch == SCMP_ARCH_X86 && calls[kind].i386_number)
+        return calls[kind].i386_number;
+    return seccomp_syscall_resolve_name_rewrite(arch, calls[kind].name);
+}
+
 bool trap_take(int listener, struct trapped_call *call)
 {
     struct pollfd state = { listener, POLLIN };
@@ -159,24 +171,10 @@ bool trap_take(int listener, struct trapped_call *call)
     for (size_t i = 0; i < ARRAY_LEN(call->arguments); i++)
         call->arguments[i] = notice.data.args[i];
     for (enum trapped_kind kind = 0; kind < CALL_UNKNOWN; kind++)
-        if (seccomp_syscall_resolve_name_rewrite(notice.data.arch, calls[kind].name) ==
-            notice.data.nr)
+        if (number_of(kind, notice.data.arch) == notice.data.nr)
             call->kind = kind;
-    if (notice.data.arch == SCMP_ARCH_X86) {
-        /* libseccomp knows these three only as socketcall. */
-        enum { I386_SOCKETCALL = 102, I386_SOCKET = 359, I386_BIND = 361, I386_SETSOCKOPT = 366 };
-
-        if (notice.data.nr == I386_SOCKETCALL) {
-            call->kind = CALL_UNKNOWN;
-            unpack_socketcall(call);
-        } else if (notice.data.nr == I386_SOCKET) {
-            call->kind = CALL_SOCKET;
-        } else if (notice.data.nr == I386_BIND) {
-            call->kind = CALL_BIND;
-        } else if (notice.data.nr == I386_SETSOCKOPT) {
-            call->kind = CALL_SETSOCKOPT;
-        }
-    }
+    if (notice.data.arch == SCMP_ARCH_X86 && notice.data.nr == I386_SOCKETCALL)
+        unpack_socketcall(call);
     return true;
 }
 
