@@ -249,10 +249,8 @@ static void keep_review(struct shard *shard, uint32_t number, struct saved *save
     struct worker *worker = shard->worker;
     uint64_t due_ns = timers_due(&worker->timers, &shard->review);
 
-    if (SAVED_UNSIGNED(saved, number, due_ns) != NEVER && saved->restoring) {
-        shard->reviewing = true;
+    if (SAVED_UNSIGNED(saved, number, due_ns) != NEVER && saved->restoring)
         worker_set_timer(worker, &shard->review, MIN(due_ns, worker->now_ns + NS_PER_S));
-    }
 }
 
 void shard_keep(struct shard *shard, struct saved *saved)

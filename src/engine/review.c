@@ -86,7 +86,6 @@ void review_shard(struct timer *timer)
 {
     struct shard *shard = CONTAINER_OF(timer, struct shard, review);
 
-    shard->reviewing = false;
     if (shard->stop_by_ns || (shard->session_count == 0 && !shard_watches_servers(shard)))
         return;
     if (shard->may_have_superseded) {

@@ -49,14 +49,13 @@ bool shard_trusts_probes(const struct shard *shard)
 
 void shard_keep_reviewing(struct shard *shard)
 {
-    if (shard->reviewing || !shard->backend->addr.port)
-        return;
-    shard->reviewing = true;
-    worker_set_timer(shard->worker, &shard->review, shard->worker->now_ns + REVIEW_INTERVAL_NS);
+    struct worker *worker = shard->worker;
+
+    if (shard->backend->addr.port && timers_due(&worker->timers, &shard->review) == NEVER)
+        worker_set_timer(worker, &shard->review, worker->now_ns + REVIEW_INTERVAL_NS);
 }
 
 void shard_review_now(struct shard *shard)
 {
-    shard->reviewing = true;
     worker_set_timer(shard->worker, &shard->review, shard->worker->now_ns);
 }

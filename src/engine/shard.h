@@ -44,7 +44,6 @@ struct shard {
     int64_t since_ms;
 
     struct timer review;
-    bool reviewing;
     bool may_have_superseded; /* Sessions, since its server or its pool changed. */
 
     struct table sessions; /* By peer. */
