@@ -121,13 +121,10 @@ void admission_check_access(struct session *session)
 void admission_check_ban(struct session *session)
 {
     const struct shard *shard = session->shard;
-    struct session_info info = { 0 };
     struct sanction ban;
 
-    if (shard->protocol->describe)
-        shard->protocol->describe(&session->view, &info);
     if (sanctions_find_for(shard->engine->settings.sanctions, SANCTION_BAN,
-                           &session->view.peer.addr.ip, shard->spec->name, info.level,
+                           &session->view.peer.addr.ip, shard->spec->name, call_level(session),
                            shard->worker->unix_ms, &ban))
         call_order(session,
                    &(struct order){ .kind = ORDER_BAN, .reason = ban.reason, .ban = &ban });

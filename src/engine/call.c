@@ -42,6 +42,15 @@ void call_finish(struct call *call)
         resume_update(call->session);
 }
 
+void call_route(struct shard *shard, void (*function)(struct protocol_context *ctx))
+{
+    struct call call = call_for_shard(shard, NULL);
+
+    if (function)
+        function(&call.ctx);
+    call_finish(&call);
+}
+
 static bool is_called_off(const struct session *session, const struct order *order)
 {
     return order->evacuates && session->backend && session->backend->health != HEALTH_DOWN;
@@ -63,6 +72,15 @@ bool call_order(struct session *session, const struct order *order)
                     NULL);
     call_finish(&call);
     return obeyed || ends;
+}
+
+enum level call_level(const struct session *session)
+{
+    struct session_info info = { 0 };
+
+    if (session->shard->protocol->describe)
+        session->shard->protocol->describe(&session->view, &info);
+    return info.level;
 }
 
 static void count_made(struct traffic *traffic, enum drop why)

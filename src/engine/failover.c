@@ -65,7 +65,6 @@ static struct backend *best_of(const struct shard *shard)
 void failover_choose(struct shard *shard)
 {
     struct backend *best = best_of(shard);
-    struct call call = call_for_shard(shard, NULL);
 
     if (best == shard->backend || shard->stop_by_ns)
         return;
@@ -75,9 +74,7 @@ void failover_choose(struct shard *shard)
     shard_use_backend(shard, best);
     SESSION_EACH (session, shard)
         session_needs_changed(session);
-    if (shard->protocol->route_changed)
-        shard->protocol->route_changed(&call.ctx);
-    call_finish(&call);
+    call_route(shard, shard->protocol->route_changed);
 }
 
 struct backend *failover_for_newcomer(struct shard *shard)

@@ -234,16 +234,6 @@ static void keep_view(struct shard *shard, struct saved *saved)
     call_finish(&call);
 }
 
-static void collect_counts(struct shard *shard)
-{
-    if (shard->engine->offload)
-        shard->engine->offload->sweep(shard);
-    if (shard->screen)
-        shard->engine->screen->collect(shard);
-    SESSION_EACH (session, shard)
-        session_collect(session);
-}
-
 static void keep_review(struct shard *shard, uint32_t number, struct saved *saved)
 {
     struct worker *worker = shard->worker;
@@ -256,7 +246,7 @@ static void keep_review(struct shard *shard, uint32_t number, struct saved *save
 void shard_keep(struct shard *shard, struct saved *saved)
 {
     if (!saved->restoring)
-        collect_counts(shard);
+        shard_collect(shard);
     SAVED_UNSIGNED(saved, 10, shard->seed);
     SAVED_INT64(saved, 11, shard->since_ms);
     SAVED_UNSIGNED(saved, 12, shard->sessions_opened);

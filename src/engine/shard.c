@@ -1,5 +1,6 @@
 #include "engine/shard.h"
 
+#include "engine/session.h"
 #include "games/game.h"
 
 #define REVIEW_INTERVAL_NS NS_PER_S
@@ -8,6 +9,17 @@ void shard_count_overflow(struct shard *shard, enum direction direction, uint32_
 {
     shard->traffic[direction].received += count;
     shard->traffic[direction].dropped[DROP_RECEIVE_OVERFLOW] += count;
+}
+
+void shard_collect(struct shard *shard)
+{
+    if (shard->engine->offload) {
+        shard->engine->offload->sweep(shard);
+        SESSION_EACH (session, shard)
+            session_collect(session);
+    }
+    if (shard->screen)
+        shard->engine->screen->collect(shard);
 }
 
 bool shard_may_warn(struct shard *shard)

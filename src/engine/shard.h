@@ -73,6 +73,8 @@ struct shard {
 
 /* Counts datagrams that the kernel dropped before they could be read. */
 void shard_count_overflow(struct shard *shard, enum direction direction, uint32_t count);
+/* Adds to its counts, and its sessions', what the kernel has forwarded or screened. */
+void shard_collect(struct shard *shard);
 /* Whether a warning that outsiders can provoke may be logged now. */
 bool shard_may_warn(struct shard *shard);
 /* Makes it the one in use, also in what the protocol sees. */

@@ -18,15 +18,6 @@
 
 #define STOP_GRACE_NS NS_PER_S
 
-static void call_protocol(struct shard *shard, void (*function)(struct protocol_context *ctx))
-{
-    struct call call = call_for_shard(shard, NULL);
-
-    if (function)
-        function(&call.ctx);
-    call_finish(&call);
-}
-
 static void on_timer(struct timer *timer)
 {
     struct shard *shard = CONTAINER_OF(timer, struct shard, timer);
@@ -34,7 +25,7 @@ static void on_timer(struct timer *timer)
     shard->timer_ns = shard->view.deadline_ns = NEVER;
     shard->view.wants_probe = false;
     if (!shard->stop_by_ns)
-        call_protocol(shard, shard->protocol->route_wake);
+        call_route(shard, shard->protocol->route_wake);
     if (shard->view.wants_probe)
         probing_start(shard);
 }
@@ -129,7 +120,7 @@ void shard_start(struct shard *shard)
     shard->since_ms = shard->worker->unix_ms;
     shard->transport->start(shard);
     leftovers_take_up(shard);
-    call_protocol(shard, NULL);
+    call_route(shard, NULL);
     watch_servers(shard);
 }
 
@@ -184,7 +175,7 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
     if (is_new_spec && shard->transport->update)
         shard->transport->update(shard);
     shard_set_link(shard, &change);
-    call_protocol(shard, shard->protocol->route_changed);
+    call_route(shard, shard->protocol->route_changed);
     watch_servers(shard);
     if (is_new_spec)
         engine_visit(shard, NULL, follow_spec, NULL);
@@ -192,15 +183,12 @@ void shard_update(struct shard *shard, struct route_spec *spec, const struct ser
         resume_write_shard(shard);
 }
 
-static size_t count_offloaded(struct shard *shard)
+static size_t count_offloaded(const struct shard *shard)
 {
     size_t count = 0;
 
-    shard->engine->offload->sweep(shard);
-    SESSION_EACH (session, shard) {
-        session_collect(session);
+    SESSION_EACH (session, shard)
         count += session->offloaded;
-    }
     return count;
 }
 
@@ -221,11 +209,9 @@ static void read_backends(const struct shard *shard, struct route_info *out)
 
 void shard_read(struct shard *shard, struct route_info *out)
 {
-    size_t offloaded = shard->engine->offload ? count_offloaded(shard) : 0;
     struct call call = call_for_shard(shard, NULL);
 
-    if (shard->screen)
-        shard->engine->screen->collect(shard);
+    shard_collect(shard);
     if (shard->transport->count_overflow)
         shard->transport->count_overflow(shard);
     *out = (struct route_info){
@@ -241,7 +227,7 @@ void shard_read(struct shard *shard, struct route_info *out)
                    shard->view.cookies_sent + shard->view.kernel_handshakes },
         .since_ms = shard->since_ms,
         .sessions = shard->session_count - shard->ended_count,
-        .offloaded = offloaded,
+        .offloaded = shard->engine->offload ? count_offloaded(shard) : 0,
         .seated = shard->transport->count_seated ? shard->transport->count_seated(shard) : 0,
         .sessions_opened = shard->sessions_opened,
     };
@@ -269,7 +255,7 @@ uint64_t shard_stop(struct shard *shard)
             shard->engine->screen->release(shard);
         engine_visit(shard, NULL, say_goodbye, NULL);
         leftovers_report(shard->engine->resume, shard->spec->name);
-        call_protocol(shard, shard->protocol->route_stop);
+        call_route(shard, shard->protocol->route_stop);
     }
     SESSION_EACH (session, shard) {
         uint64_t due_ns = links_deadline(session);
@@ -297,7 +283,7 @@ void shard_close(struct shard *shard)
     shard_discard_sessions(shard);
     resume_erase_shard(shard);
     if (shard->protocol_open)
-        call_protocol(shard, shard->protocol->route_close);
+        call_route(shard, shard->protocol->route_close);
     if (shard->transport->close)
         shard->transport->close(shard);
     worker_remove_timer(shard->worker, &shard->timer);

@@ -62,22 +62,12 @@ struct ordering {
     size_t spared;
 };
 
-static bool is_spared(const struct session *session, const struct order *order)
-{
-    const struct protocol *protocol = session->shard->protocol;
-    struct session_info info = { 0 };
-
-    if (protocol->describe)
-        protocol->describe(&session->view, &info);
-    return level_yields_to(order->level, info.level);
-}
-
 static void give_order(struct session *session, void *arg)
 {
     struct ordering *ordering = arg;
     bool is_query = session->view.trust == TRUST_QUERY;
 
-    if (is_spared(session, ordering->order)) {
+    if (level_yields_to(ordering->order->level, call_level(session))) {
         ordering->spared++;
         /* The mute may have taken the place of one that did hold. */
         if (ordering->order->kind == ORDER_CHECK_MUTE)
