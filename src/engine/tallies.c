@@ -44,14 +44,15 @@ struct link_tally *tallies_take(struct shard *shard, const char *name)
     return *slot = tally;
 }
 
-void tallies_read(struct shard *shard, const char *name, struct link_tally *out)
+void tallies_read(struct shard *shard, struct link_tally *out)
 {
-    const struct link_tally *tally = tallies_find(shard, name);
+    const struct link_tally *tally = tallies_find(shard, out->name);
 
-    *out = tally ? *tally : (struct link_tally){ 0 };
-    text_copy(out->name, sizeof out->name, name);
+    if (!tally)
+        return;
+    *out = *tally;
     SESSION_EACH (session, shard) {
-        if (!tally || !session->links || session->links->named != tally)
+        if (!session->links || session->links->named != tally)
             continue;
         out->sessions += session->state == SESSION_LIVE;
         for (enum direction direction = UP; direction <= DOWN; direction++)

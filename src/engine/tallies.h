@@ -7,7 +7,8 @@
 struct link_tally *tallies_find(const struct shard *shard, const char *name);
 /* Makes it if need be. NULL without memory. */
 struct link_tally *tallies_take(struct shard *shard, const char *name);
-void tallies_read(struct shard *shard, const char *name, struct link_tally *out);
+/* `out` has the link's name, and is otherwise zeroed. */
+void tallies_read(struct shard *shard, struct link_tally *out);
 void tallies_free(struct shard *shard);
 void tallies_keep(struct shard *shard, uint32_t number, struct saved *saved);
 

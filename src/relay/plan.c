@@ -57,9 +57,8 @@ static void find_predecessors(struct plan *plan, bool by_name)
 
         for (struct route *old = NULL;
              !step->before && (old = relay_next_route(plan->relay, old));) {
-            bool stays =
-                shares_port(old, step) ||
-                (by_name && endpoint_equal(&step->spec->listen, &route_spec_of(old)->listen));
+            bool stays = shares_port(old, step) ||
+                         (by_name && endpoint_equal(&step->spec->listen, &old->spec->listen));
 
             if (stays && (!by_name || has_name(old, step->spec)) && is_leaving(plan, old) &&
                 !is_followed(plan, old))
@@ -72,7 +71,7 @@ static bool check_against_others(struct plan *plan)
 {
     size_t total = plan->count;
 
-    for (struct route *other = NULL; (other = relay_next_route(plan->relay, other));) {
+    LIST_EACH_OF (struct route, other, &plan->relay->routes, node) {
         if (is_leaving(plan, other))
             continue;
         total++;
@@ -86,7 +85,7 @@ static bool check_against_others(struct plan *plan)
             if (shares_port(other, &plan->steps[i])) {
                 error_set(&plan->result.err,
                           "cannot listen on \"%s\": the route \"%s\" has that port",
-                          endpoint_text(&spec->listen).text, route_spec_of(other)->name);
+                          endpoint_text(&spec->listen).text, other->spec->name);
                 return refuse(plan, CHANGE_CONFLICT, "listen");
             }
         }
@@ -115,7 +114,7 @@ static bool check_for_loops(struct plan *plan)
 
     for (; count < plan->count; count++)
         hops[count] = hop_of(&plan->steps[count]);
-    for (struct route *other = NULL; (other = relay_next_route(plan->relay, other));)
+    LIST_EACH_OF (struct route, other, &plan->relay->routes, node)
         if (!is_leaving(plan, other))
             hops[count++] = route_hop(other);
     for (size_t i = 0; i < plan->count; i++) {
@@ -135,12 +134,12 @@ static bool check_for_loops(struct plan *plan)
 /* A socket passes only to the route that follows its own, so the holder may be midlane itself. */
 static void explain_port_in_use(struct plan *plan, const struct plan_step *step)
 {
-    for (struct route *old = NULL; (old = relay_next_route(plan->relay, old));)
+    LIST_EACH_OF (struct route, old, &plan->relay->routes, node)
         if (old != step->before && shares_port(old, step))
             error_set(&plan->result.err,
                       "cannot listen on \"%s\": the route \"%s\" still has that port (split or "
                       "join port ranges in two reloads: free the port, then use it)",
-                      endpoint_text(&step->spec->listen).text, route_spec_of(old)->name);
+                      endpoint_text(&step->spec->listen).text, old->spec->name);
 }
 
 static bool refuse_step(struct plan *plan, const struct plan_step *step, enum change_status status,
@@ -348,11 +347,9 @@ bool plan_apply(struct plan *plan)
         }
         return false;
     }
-    for (struct route *old = relay_next_route(plan->relay, NULL), *next; old; old = next) {
-        next = relay_next_route(plan->relay, old);
+    LIST_EACH_OF (struct route, old, &plan->relay->routes, node)
         if (is_leaving(plan, old) && !is_followed(plan, old))
             stop_route(plan, old, false);
-    }
     for (size_t i = 0; i < plan->count; i++)
         commit_step(plan, &plan->steps[i]);
     descriptors_check(plan->relay);

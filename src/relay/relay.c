@@ -15,8 +15,19 @@
 enum { EVENTS_MAX = 16384, REQUESTS_MAX = 1024 };
 #define STOP_POLL_NS (10 * NS_PER_MS)
 
+/* Starts the workers that it was not given. */
+static bool start_workers(struct relay *relay, struct error *err)
+{
+    for (unsigned i = 0; i < relay->worker_count; i++)
+        if (!relay->workers[i] &&
+            !(relay->workers[i] = worker_new(relay->engine.settings.netem_precise, err)))
+            return false;
+    return scarcity_init(&relay->engine.scarcity, relay->workers, relay->worker_count) ||
+           error_no_memory(err);
+}
+
 static struct relay *new_relay(const struct engine_settings *settings, unsigned workers,
-                               struct error *err)
+                               struct worker *first, struct error *err)
 {
     struct relay *relay = calloc_or_error(sizeof *relay + workers * sizeof(struct worker *), err);
     struct engine *engine;
@@ -30,48 +41,29 @@ static struct relay *new_relay(const struct engine_settings *settings, unsigned 
     list_init(&relay->retiring);
     list_init(&relay->saved_routes);
     relay->worker_count = workers;
+    relay->workers[0] = first;
     /* Short enough to type again, and for JSON to carry. */
     relay->seed = (uint32_t)random_u64();
     relay_use_transport(relay, TRANSPORT_SERVER, &server_transport, &relay->sources);
     relay_use_transport(relay, TRANSPORT_LAB, &lab_transport, NULL);
     if ((sources_init(&relay->sources) || error_no_memory(err)) &&
         (engine->events = queue_new(sizeof(struct relay_event), EVENTS_MAX, err)) &&
-        (engine->requests = queue_new(sizeof(struct relay_request), REQUESTS_MAX, err)))
+        (engine->requests = queue_new(sizeof(struct relay_request), REQUESTS_MAX, err)) &&
+        start_workers(relay, err))
         return relay;
-    relay_free(relay);
-    return NULL;
-}
-
-static struct relay *share_sockets(struct relay *relay, struct error *err)
-{
-    if (!relay || scarcity_init(&relay->engine.scarcity, relay->workers, relay->worker_count))
-        return relay;
-    error_no_memory(err);
     relay_free(relay);
     return NULL;
 }
 
 struct relay *relay_new(const struct engine_settings *settings, unsigned workers, struct error *err)
 {
-    struct relay *relay = new_relay(settings, workers, err);
-
-    for (unsigned i = 0; relay && i < workers; i++) {
-        if (!(relay->workers[i] = worker_new(settings->netem_precise, err))) {
-            relay_free(relay);
-            return NULL;
-        }
-    }
-    return share_sockets(relay, err);
+    return new_relay(settings, workers, NULL, err);
 }
 
 struct relay *relay_new_on(const struct engine_settings *settings, struct worker *worker,
                            struct error *err)
 {
-    struct relay *relay = new_relay(settings, 1, err);
-
-    if (relay)
-        relay->workers[0] = worker;
-    return share_sockets(relay, err);
+    return new_relay(settings, 1, worker, err);
 }
 
 void relay_use_transport(struct relay *relay, enum transport_id id,
@@ -230,20 +222,18 @@ size_t relay_route_count(const struct relay *relay)
 
 struct route *relay_find_route(const struct relay *relay, const char *name)
 {
-    struct route *route = NULL;
-
-    while ((route = relay_next_route(relay, route)) && strcmp(route->spec->name, name) != 0)
-        continue;
-    return route;
+    LIST_EACH_OF (struct route, route, &relay->routes, node)
+        if (strcmp(route->spec->name, name) == 0)
+            return route;
+    return NULL;
 }
 
 struct route *relay_route_by_id(const struct relay *relay, uint64_t id)
 {
-    struct route *route = NULL;
-
-    while ((route = relay_next_route(relay, route)) && route->id != id)
-        continue;
-    return route;
+    LIST_EACH_OF (struct route, route, &relay->routes, node)
+        if (route->id == id)
+            return route;
+    return NULL;
 }
 
 void relay_totals(struct relay *relay, struct traffic traffic[DIRECTIONS], uint64_t *sessions)

@@ -230,10 +230,7 @@ void route_read(struct route *route, struct route_info *out)
 
 static void read_tally(struct shard *shard, void *out)
 {
-    char name[LINK_NAME_MAX + 1];
-
-    memcpy(name, ((struct link_tally *)out)->name, sizeof name);
-    tallies_read(shard, name, out);
+    tallies_read(shard, out);
 }
 
 void route_read_link(struct route *route, size_t index, struct link_tally *out)
