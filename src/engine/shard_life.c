@@ -118,7 +118,8 @@ bool shard_open(struct shard *shard, const struct servers *servers, const struct
 void shard_start(struct shard *shard)
 {
     shard->since_ms = shard->worker->unix_ms;
-    shard->transport->start(shard);
+    if (shard->transport->start)
+        shard->transport->start(shard);
     leftovers_take_up(shard);
     call_route(shard, NULL);
     watch_servers(shard);

@@ -21,7 +21,7 @@ struct transport {
      * favour, on the same worker. On failure errno is kept, and `close` follows.
      */
     bool (*open)(struct shard *shard, const struct shard *before, struct error *err);
-    void (*start)(struct shard *shard);
+    void (*start)(struct shard *shard); /* May be NULL. */
     /* After the last session's `hang_up`. */
     void (*close)(struct shard *shard);
 

@@ -28,11 +28,6 @@ static bool try_ports(struct shard *shard, const struct shard *before, struct er
     return true;
 }
 
-static void start(struct shard *shard)
-{
-    (void)shard;
-}
-
 static void skip_sockets(struct shard *shard, struct saved *saved)
 {
     (void)shard;
@@ -57,7 +52,6 @@ static enum drop discard(struct session *session, enum direction direction,
 
 const struct transport rehearsal_transport = {
     .open = try_ports,
-    .start = start,
     .transmit = discard,
     .keep = skip_sockets,
     .keep_session = skip_socket,

@@ -184,13 +184,6 @@ static enum drop to_program(const struct held_socket *sock, const struct handove
     return errno == EAGAIN ? DROP_RECEIVE_OVERFLOW : DROP_SESSION_ENDED;
 }
 
-static enum drop hand_on(const struct held_socket *sock, bool sending,
-                         const struct handover *header, const uint8_t *data, size_t len)
-{
-    return sending ? to_network(sock, sock->real.fd, header, data, len, NULL)
-                   : to_program(sock, header, data, len);
-}
-
 static enum drop pair_hand_on(const struct pair *pair, enum direction direction,
                               const struct tx_datagram *datagram)
 {
@@ -376,7 +369,8 @@ static void carry(struct held_socket *sock, bool sending, const struct handover 
     both = (struct socket_ends){ sock->real.fd, udp_local_addr(sock->real.fd), remote };
     if (remote.port == DNS_PORT ||
         matcher_cross_at_far_end(&holder->matcher, &both, sending, now_ns)) {
-        why = hand_on(sock, sending, header, data, len);
+        why = sending ? to_network(sock, sock->real.fd, header, data, len, NULL)
+                      : to_program(sock, header, data, len);
     } else if (!sock->closed) {
         pair = pair_new(sock, &both.bound, &remote,
                         sending || matcher_expect_answer(&holder->matcher, &both, now_ns));

@@ -252,9 +252,7 @@ static void close_lab(struct shard *shard)
         at->watch.fd = at->socket.fd;
         worker_close(shard->worker, &at->watch);
     }
-    LIST_EACH_OF (struct sender, sender, &lab->senders_by_age, by_age)
-        free(sender);
-    table_fini(&lab->senders);
+    table_free_items(&lab->senders);
     table_fini(&lab->aliases);
     free(lab);
     shard->sockets = NULL;

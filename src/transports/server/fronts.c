@@ -73,15 +73,14 @@ static void keep_passages(struct passages *passages, uint32_t number, struct sav
         if (saved_enter(saved, number, true))
             keep_passage(passage, saved);
     while (saved_enter(saved, number, false)) {
-        struct passage found = { 0 };
-        struct passage *passage = malloc(sizeof *passage);
+        struct passage *passage = calloc(1, sizeof *passage);
 
-        keep_passage(&found, saved);
         if (!passage) {
+            saved_leave(saved);
             saved_fail_no_memory(saved);
             return;
         }
-        *passage = found;
+        keep_passage(passage, saved);
         if (table_find(&passages->table, (char *)passage + passages->table.key_offset))
             saved_fail(saved, "a proxy's client is there twice");
         table_insert(&passages->table, passage);
