@@ -101,6 +101,17 @@ static bool lives_at(struct match *match, const struct addr *addr)
     return true;
 }
 
+/* The next with the same ports. table_next() comes to all the others too. */
+static struct match *next_alike(const struct matcher *matcher, const struct match *match)
+{
+    struct match *next = table_next(&matcher->by_ports, match);
+
+    while (next &&
+           (next->ports.own != match->ports.own || next->ports.remote != match->ports.remote))
+        next = table_next(&matcher->by_ports, next);
+    return next;
+}
+
 /* What goes to a group has crossed the link when it arrives, but no answer comes back by it. */
 static bool has_far_end(struct matcher *matcher, const struct socket_ends *ends, bool sending)
 {
@@ -108,7 +119,7 @@ static bool has_far_end(struct matcher *matcher, const struct socket_ends *ends,
 
     /* Only pairs with these ports but other addresses make it a search. */
     for (struct match *far = table_find(&matcher->by_ports, &theirs); far;
-         far = table_next(&matcher->by_ports, far))
+         far = next_alike(matcher, far))
         if ((far->remote_is_group ? !sending : writes_to(far, &ends->bound)) &&
             lives_at(far, &ends->remote))
             return true;
@@ -121,7 +132,7 @@ static bool has_pair_to_port(const struct matcher *matcher, const struct socket_
         table_find(&matcher->by_ports, &(struct port_pair){ ends->bound.port, ends->remote.port });
 
     while (own && own->ends.fd != ends->fd)
-        own = table_next(&matcher->by_ports, own);
+        own = next_alike(matcher, own);
     return own != NULL;
 }
 
