@@ -5,8 +5,10 @@
 
 #include <string.h>
 
-static const unsigned fast_kinds[] = {
-    DDNET_INPUT, DDNET_INPUTTIMING, DDNET_SNAP, DDNET_SNAPEMPTY, DDNET_SNAPSINGLE,
+/* In either dialect their ids are below 64, and so take one byte. DDNET_UNKNOWN ends a list. */
+static const unsigned fast_kinds[DIRECTIONS][5] = {
+    [UP] = { DDNET_INPUT },
+    [DOWN] = { DDNET_INPUTTIMING, DDNET_SNAP, DDNET_SNAPEMPTY, DDNET_SNAPSINGLE },
 };
 
 static bool is_read(const struct protocol_context *ctx, enum direction direction, unsigned kind)
@@ -19,16 +21,9 @@ static uint64_t allowed_ids(const struct protocol_context *ctx, enum direction d
 {
     uint64_t allowed = 0;
 
-    for (size_t i = 0; i < ARRAY_LEN(fast_kinds); i++) {
-        unsigned kind = fast_kinds[i];
-        uint8_t id[DDNET_MESSAGE_ID_MAX];
-        struct writer w = writer_of(id, sizeof id);
-
-        if (!ddnet_message_travels(kind, direction) || is_read(ctx, direction, kind))
-            continue;
-        ddnet_write_id(&w, ddnet_player_of(ctx)->wire, kind);
-        allowed |= UINT64_C(1) << id[0];
-    }
+    for (const unsigned *kind = fast_kinds[direction]; *kind != DDNET_UNKNOWN; kind++)
+        if (!is_read(ctx, direction, *kind))
+            allowed |= UINT64_C(1) << ddnet_message_id(ddnet_player_of(ctx)->wire, *kind);
     return allowed;
 }
 

@@ -169,16 +169,22 @@ struct ddnet_message ddnet_message_of(const struct ddnet_wire *wire, const uint8
     return message;
 }
 
+int32_t ddnet_message_id(const struct ddnet_wire *wire, unsigned kind)
+{
+    const struct ddnet_layout *layout = layout_of(wire, kind);
+
+    assert(layout != &no_fields);
+    return layout->wire_id * 2 + ddnet_message_type(kind)->system;
+}
+
 void ddnet_write_id(struct writer *w, const struct ddnet_wire *wire, unsigned kind)
 {
-    const struct ddnet_message_type *type = ddnet_message_type(kind);
-    uint8_t wire_id = layout_of(wire, kind)->wire_id;
+    int32_t id = ddnet_message_id(wire, kind);
     uint8_t uuid[DDNET_UUID_BYTES];
 
-    assert(ddnet_wire_has(wire, kind));
-    ddnet_write_int(w, wire_id * 2 + type->system);
-    if (wire_id == 0) {
-        uuid_of(type->name, uuid);
+    ddnet_write_int(w, id);
+    if (id >> 1 == 0) {
+        uuid_of(ddnet_message_name(kind), uuid);
         writer_bytes(w, uuid, sizeof uuid);
     }
 }

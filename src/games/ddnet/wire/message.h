@@ -52,7 +52,9 @@ bool ddnet_wire_has(const struct ddnet_wire *wire, unsigned kind);
 const struct ddnet_field *ddnet_fields_of(const struct ddnet_wire *wire, unsigned kind);
 /* In either dialect. */
 bool ddnet_message_has_text(unsigned kind);
-/* Begins a body. The dialect must have the kind. */
+/* The number that a body begins with. The dialect must have the kind. */
+int32_t ddnet_message_id(const struct ddnet_wire *wire, unsigned kind);
+/* Begins a body with that, and for an extended message with its UUID. */
 void ddnet_write_id(struct writer *w, const struct ddnet_wire *wire, unsigned kind);
 /* Reads the next field, of the type that ddnet_fields_of() gives for it. */
 bool ddnet_read_field(struct reader *r, enum ddnet_field_type type, struct ddnet_value *out);
