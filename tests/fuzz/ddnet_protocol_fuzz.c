@@ -7,7 +7,6 @@
 #include "config/defaults.h"
 #include "games/common/cookie.h"
 #include "games/ddnet/settings.h"
-#include "games/ddnet/wire/sixup_control.h"
 #include "games/game.h"
 #include "relay/remote.h"
 #include "support/ddnet_chatter.h"

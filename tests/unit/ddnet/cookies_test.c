@@ -3,7 +3,6 @@
 
 #include "base/random.h"
 #include "games/ddnet/handshake/introduction.h"
-#include "games/ddnet/wire/sixup_control.h"
 #include "support/ddnet_chatter.h"
 #include "support/ddnet_compress.h"
 

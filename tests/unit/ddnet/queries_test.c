@@ -2,7 +2,6 @@
 #include "support/ddnet_fixture.h"
 
 #include "games/ddnet/state.h"
-#include "games/ddnet/wire/sixup_control.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { CONNLESS_TAG_OFFSET = 10, CONNLESS_TAG_BYTES = 4 };
+enum { CONNLESS_TAG_OFFSET = 10 };
 enum dialect { DIALECT_UNKNOWN, DIALECT_TOKEN, DIALECT_TOKENLESS, DIALECT_SIXUP };
 
 /* Which sequence numbers have been seen, of the half that lies behind the newest. */
@@ -106,10 +106,10 @@ static void show_opaque(struct dissection *dissection, enum other_name name)
     const uint8_t *tag;
 
     if (name == NAME_CONNLESS && reader_skip(&r, CONNLESS_TAG_OFFSET) &&
-        reader_take(&r, CONNLESS_TAG_BYTES, &tag))
+        reader_take(&r, DDNET_CONNLESS_TAG_BYTES, &tag))
         message.fields[message.field_count++] =
-            (struct shown_field){ "tag", SHOWN_TEXT, .bytes = tag, .len = CONNLESS_TAG_BYTES,
-                                  CONNLESS_TAG_BYTES };
+            (struct shown_field){ "tag", SHOWN_TEXT, .bytes = tag, .len = DDNET_CONNLESS_TAG_BYTES,
+                                  DDNET_CONNLESS_TAG_BYTES };
     dissection->show(dissection, &message);
 }
 

@@ -1,7 +1,6 @@
 #include "games/ddnet/handshake/cookies.h"
 
 #include "games/common/cookie.h"
-#include "games/ddnet/wire/sixup_control.h"
 
 enum { ANSWER_BYTES = 12 };
 

@@ -7,7 +7,6 @@
 #include "games/ddnet/moderation/mute.h"
 #include "games/ddnet/player.h"
 #include "games/ddnet/stream/keep.h"
-#include "games/ddnet/wire/sixup_control.h"
 
 /* As a client does. */
 #define RETRY_NS (500 * NS_PER_MS)

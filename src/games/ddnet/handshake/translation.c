@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { FLAG_CONNLESS = 0x20 };
-
 void ddnet_translation_begin(struct ddnet_player *player, uint32_t cookie, uint32_t client_token)
 {
     player->translates_token = true;
@@ -29,7 +27,7 @@ bool ddnet_translation_fits(const struct ddnet_player *player, enum direction di
     if (player->dialect != DDNET_DIALECT_SIXUP)
         return ddnet_token_tail_ends(&player->tails[direction_reverse(direction)], data, len);
     return len <= DDNET_DATAGRAM_MAX && ddnet_sixup_token_read(data, len, &token) &&
-           !(data[0] & FLAG_CONNLESS) &&
+           !(data[0] & DDNET_FLAG_CONNLESS) &&
            token == (direction == UP ? player->issued_token : player->tokens[DOWN]);
 }
 

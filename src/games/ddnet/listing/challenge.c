@@ -1,10 +1,8 @@
 #include "games/ddnet/listing/challenge.h"
 
-#include "base/reader.h"
+#include "games/ddnet/wire/packet.h"
 
 #include <string.h>
-
-enum { SIXUP_CONNLESS = 0x21, SIXUP_TOKEN_BYTES = 4 };
 
 bool ddnet_is_header_word(const char *text)
 {
@@ -18,8 +16,8 @@ bool ddnet_challenge_read(struct ddnet_challenge *challenge, const uint8_t *data
     static const char tag[] = "\xff\xff\xff\xff\xff\xff\xff\xff"
                               "chal";
     struct reader r = reader_of(data, len);
-    bool has_header = reader_match(&r, &(uint8_t){ SIXUP_CONNLESS }, 1)
-                          ? reader_skip(&r, SIXUP_TOKEN_BYTES)
+    bool has_header = reader_match(&r, &(uint8_t){ DDNET_SIXUP_CONNLESS }, 1)
+                          ? reader_skip(&r, DDNET_TOKEN_BYTES)
                           : reader_match(&r, "\xff\xff", 2);
 
     if (!has_header || !reader_match(&r, tag, strlen(tag)))

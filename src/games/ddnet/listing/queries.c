@@ -2,7 +2,6 @@
 
 #include "games/ddnet/handshake/cookies.h"
 #include "games/ddnet/state.h"
-#include "games/ddnet/wire/sixup_control.h"
 
 #include <assert.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "games/ddnet/listing/listing.h"
 #include "games/ddnet/settings.h"
 #include "games/ddnet/wire/packet.h"
-#include "games/ddnet/wire/sixup_control.h"
 
 #include <stdio.h>
 
@@ -16,20 +15,20 @@
 #define QUERY_TAG "\xff\xff\xff\xffgie3"
 #define ANSWER_TAG "\xff\xff\xff\xffinf3"
 
-enum { CONNLESS = 0x21, TAG_BYTES = 8 };
+enum { TAG_BYTES = 8 };
 enum { FLAG_TIMES = 2, NO_TIME = -9999, TIME_THAT_IS_TAKEN = -10000, UNANSWERED_MAX = 3 };
 /* The server's answer has a host name too, and players may join before the question arrives. */
 enum { SAFE_ANSWER_MAX = 1000 };
 
 static bool read_header(struct reader *r, const char *tag, uint32_t *receiver, uint32_t *sender)
 {
-    return reader_match(r, (uint8_t[]){ CONNLESS }, 1) && reader_be32(r, receiver) &&
+    return reader_match(r, (uint8_t[]){ DDNET_SIXUP_CONNLESS }, 1) && reader_be32(r, receiver) &&
            reader_be32(r, sender) && reader_match(r, tag, TAG_BYTES);
 }
 
 static void write_header(struct writer *w, const char *tag, uint32_t receiver, uint32_t sender)
 {
-    writer_u8(w, CONNLESS);
+    writer_u8(w, DDNET_SIXUP_CONNLESS);
     writer_be32(w, receiver);
     writer_be32(w, sender);
     writer_text(w, tag);

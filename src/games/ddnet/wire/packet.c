@@ -3,10 +3,8 @@
 #include "games/ddnet/wire/huffman.h"
 
 enum {
-    FLAG_CONNLESS = 0x20,
     FLAG_CONTROL = 0x10,
     FLAG_SIXUP_CONTROL = 0x04,
-    SIXUP_CONNLESS = FLAG_CONNLESS | 1,
     ACK_HIGH_BITS = 0x03,
 
     CHUNK_RESENT = 0x80,
@@ -14,9 +12,7 @@ enum {
     CHUNK_HEADER_MAX = 3,
 
     CONNLESS_HEADER_BYTES = 6,
-    CONNLESS_TAG_BYTES = 4,
     SIXUP_HEADER_BYTES = 7,
-    SIXUP_TOKEN_MESSAGE = 5,
     /* 0.7 pads its requests, so that no answer is the larger. */
     SIXUP_REQUEST_MIN = 512,
 };
@@ -29,7 +25,7 @@ static enum ddnet_shape connless_shape(struct reader r)
     bool has_header = reader_match(&r, all_ones, CONNLESS_HEADER_BYTES) ||
                       (reader_match(&r, "xe", 2) && reader_skip(&r, CONNLESS_HEADER_BYTES - 2));
 
-    return has_header && reader_match(&r, all_ones, 4) && reader_skip(&r, CONNLESS_TAG_BYTES)
+    return has_header && reader_match(&r, all_ones, 4) && reader_skip(&r, DDNET_CONNLESS_TAG_BYTES)
                ? DDNET_SHAPE_CONNLESS
                : DDNET_SHAPE_OTHER;
 }
@@ -37,7 +33,7 @@ static enum ddnet_shape connless_shape(struct reader r)
 static enum ddnet_shape sixup_connless_shape(struct reader r)
 {
     return reader_skip(&r, 1 + 2 * DDNET_TOKEN_BYTES) && reader_match(&r, all_ones, 4) &&
-                   reader_skip(&r, CONNLESS_TAG_BYTES)
+                   reader_skip(&r, DDNET_CONNLESS_TAG_BYTES)
                ? DDNET_SHAPE_SIXUP_CONNLESS
                : DDNET_SHAPE_OTHER;
 }
@@ -49,10 +45,10 @@ static enum ddnet_shape sixup_shape(struct reader r)
     if (!reader_match(&r, sixup_control_header, sizeof sixup_control_header) ||
         !reader_skip(&r, DDNET_TOKEN_BYTES) || !reader_u8(&r, &type))
         return DDNET_SHAPE_OTHER;
-    if (r.len >= SIXUP_REQUEST_MIN && (type == SIXUP_TOKEN_MESSAGE || type == DDNET_CONNECT))
+    if (r.len >= SIXUP_REQUEST_MIN && (type == DDNET_SIXUP_TOKEN || type == DDNET_CONNECT))
         return DDNET_SHAPE_SIXUP_REQUEST;
     if (reader_left(&r) <= DDNET_TOKEN_BYTES &&
-        (type == SIXUP_TOKEN_MESSAGE || type == DDNET_CONNECTACCEPT))
+        (type == DDNET_SIXUP_TOKEN || type == DDNET_CONNECTACCEPT))
         return DDNET_SHAPE_SIXUP_ANSWER;
     return DDNET_SHAPE_OTHER;
 }
@@ -81,9 +77,9 @@ enum ddnet_shape ddnet_shape_of(const uint8_t *data, size_t len)
 
     if (len > DDNET_DATAGRAM_MAX || !reader_peek(&r, &flags))
         return DDNET_SHAPE_OTHER;
-    if (flags == SIXUP_CONNLESS)
+    if (flags == DDNET_SIXUP_CONNLESS)
         return sixup_connless_shape(r);
-    if (flags & FLAG_CONNLESS)
+    if (flags & DDNET_FLAG_CONNLESS)
         return connless_shape(r);
     if (flags == FLAG_SIXUP_CONTROL)
         return sixup_shape(r);
@@ -99,7 +95,8 @@ bool ddnet_could_accept(const uint8_t *data, size_t len, uint32_t token)
     uint8_t type;
     uint32_t echoed;
 
-    return reader_u8(&r, &flags) && (flags & (FLAG_CONTROL | FLAG_CONNLESS)) == FLAG_CONTROL &&
+    return reader_u8(&r, &flags) &&
+           (flags & (FLAG_CONTROL | DDNET_FLAG_CONNLESS)) == FLAG_CONTROL &&
            reader_skip(&r, DDNET_HEADER_BYTES - 1) && reader_u8(&r, &type) &&
            type == DDNET_ACCEPT && reader_be32(&r, &echoed) && echoed == token;
 }
@@ -118,7 +115,7 @@ bool ddnet_sixup_is_traffic(const uint8_t *data, size_t len)
     uint8_t chunk_count;
     uint8_t type;
 
-    if (!reader_u8(&r, &flags) || (flags & FLAG_CONNLESS) || !reader_skip(&r, 1) ||
+    if (!reader_u8(&r, &flags) || (flags & DDNET_FLAG_CONNLESS) || !reader_skip(&r, 1) ||
         !reader_u8(&r, &chunk_count) || !reader_skip(&r, DDNET_TOKEN_BYTES) ||
         !reader_u8(&r, &type))
         return false;
@@ -349,6 +346,28 @@ void ddnet_handshake_write(struct writer *w, enum ddnet_control control, uint32_
 
     writer_bytes(w, head, sizeof head);
     writer_be32(w, token);
+}
+
+void ddnet_sixup_control_write(struct writer *w, enum direction direction, uint8_t type,
+                               uint32_t receiver, uint32_t sender)
+{
+    static const uint8_t padding[DDNET_SIXUP_REQUEST_BYTES];
+
+    writer_bytes(w, sixup_control_header, sizeof sixup_control_header);
+    writer_be32(w, receiver);
+    writer_u8(w, type);
+    writer_be32(w, sender);
+    if (direction == UP)
+        writer_bytes(w, padding, sizeof padding - w->len);
+}
+
+bool ddnet_sixup_control_read(struct reader data, enum direction direction, uint8_t type,
+                              uint32_t *receiver, uint32_t *sender)
+{
+    return (direction == DOWN || data.len >= SIXUP_REQUEST_MIN) &&
+           reader_match(&data, sixup_control_header, sizeof sixup_control_header) &&
+           reader_be32(&data, receiver) && reader_match(&data, &type, 1) &&
+           reader_be32(&data, sender);
 }
 
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason)

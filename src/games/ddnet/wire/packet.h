@@ -12,7 +12,12 @@ enum {
     DDNET_SEQUENCES = 1024,
     DDNET_REASON_MAX = 255,
     DDNET_CONTROL_MAX = DDNET_HEADER_BYTES + 1 + DDNET_REASON_MAX + 1 + DDNET_TOKEN_BYTES,
+    DDNET_CONNLESS_TAG_BYTES = 4,
+    DDNET_SIXUP_REQUEST_BYTES = 520,
 };
+
+/* In a datagram's first byte. */
+enum { DDNET_FLAG_CONNLESS = 0x20, DDNET_SIXUP_CONNLESS = DDNET_FLAG_CONNLESS | 1 };
 
 /* What a datagram is, where that shows without knowing its connection. */
 enum ddnet_shape {
@@ -34,6 +39,9 @@ enum ddnet_control {
     DDNET_ACCEPT,
     DDNET_CLOSE,
 };
+
+/* 0.7 has one more, which belongs to no connection. */
+enum { DDNET_SIXUP_TOKEN = 5 };
 
 struct ddnet_header {
     bool compressed;
@@ -117,6 +125,12 @@ void ddnet_control_write(struct writer *w, const struct ddnet_wire *wire,
                          uint32_t token);
 /* A 0.6 CONNECT or CONNECTACCEPT, of the kind that has a token. */
 void ddnet_handshake_write(struct writer *w, enum ddnet_control control, uint32_t token);
+/* The 0.7 controls with their sender's token: TOKEN, CONNECT and ACCEPT. A client's is padded. */
+void ddnet_sixup_control_write(struct writer *w, enum direction direction, uint8_t type,
+                               uint32_t receiver, uint32_t sender);
+/* False unless it is such a message, of this type. */
+bool ddnet_sixup_control_read(struct reader data, enum direction direction, uint8_t type,
+                              uint32_t *receiver, uint32_t *sender);
 /* Turns away a request of one of the three connecting shapes, in the dialect that it speaks. */
 void ddnet_refusal_write(struct writer *w, const uint8_t *request, size_t len, const char *reason);
 

@@ -11,7 +11,6 @@
 
 /* The end marker's code, first bit lowest. Its last two bits are zeros, like the padding. */
 enum { DDNET_END_CODE = 0x1b8a, DDNET_END_BITS = 15, DDNET_END_BITS_SEEN = 13 };
-enum { DDNET_TAIL_WINDOW_BYTES = 16 };
 
 struct ddnet_token_tail {
     __u64 bits;  /* The codes of the token's four bytes, first bit lowest. */
