@@ -29,11 +29,8 @@ static enum drop see_unreadable(struct protocol_context *ctx, enum direction dir
                                 const uint8_t *data, size_t len, enum drop reason)
 {
     const struct ddnet_player *player = ddnet_player_of(ctx);
-    struct ddnet_header header;
     /* A server turns a banned address away without a token, and always in 0.6. */
-    bool is_refusal = direction == DOWN && ddnet_header_read(&ddnet_wire_06, &header, data, len) &&
-                      header.control && len > DDNET_HEADER_BYTES &&
-                      data[DDNET_HEADER_BYTES] == DDNET_CLOSE;
+    bool is_refusal = direction == DOWN && ddnet_is_control(&ddnet_wire_06, data, len, DDNET_CLOSE);
     bool may_force_vote =
         direction == UP && player->online && player->dialect == DDNET_DIALECT_SIXUP;
 

@@ -51,15 +51,6 @@ static void send_control(struct protocol_context *ctx, enum direction direction,
     protocol_send(ctx, direction, data, w.len);
 }
 
-static bool is_control(const struct ddnet_wire *wire, const uint8_t *data, size_t len,
-                       enum ddnet_control control)
-{
-    struct ddnet_header header;
-
-    return ddnet_header_read(wire, &header, data, len) && header.control &&
-           len > wire->header_bytes && data[wire->header_bytes] == control;
-}
-
 /* Only 0.6 can rejoin. Otherwise a server ignores an address for which it has a connection. */
 static bool is_in_the_way(const struct ddnet_player *player, const struct ddnet_echo *echo)
 {
@@ -96,7 +87,7 @@ static enum drop hold(struct protocol_context *ctx, const uint8_t *data, size_t 
 
     if (!ddnet_translation_fits(player, UP, data, len))
         return DROP_BAD_TOKEN;
-    if (is_control(player->wire, data, len, DDNET_CLOSE)) {
+    if (ddnet_is_control(player->wire, data, len, DDNET_CLOSE)) {
         ddnet_player_end(ctx, "client closed");
         return DROP_ABSORBED;
     }
@@ -123,7 +114,7 @@ static bool repeats_sixup_connect(const struct ddnet_player *player, const uint8
     uint32_t cookie;
     uint32_t client_token;
 
-    return is_sixup(player) && is_control(player->wire, data, len, DDNET_CONNECT) &&
+    return is_sixup(player) && ddnet_is_control(player->wire, data, len, DDNET_CONNECT) &&
            ddnet_translation_fits(player, UP, data, len) &&
            (!ddnet_sixup_control_read(reader_of(data, len), UP, DDNET_CONNECT, &cookie,
                                       &client_token) ||
@@ -251,7 +242,7 @@ static enum drop take_from_server(struct protocol_context *ctx, const uint8_t *d
         see_confirmation(ctx, data, len);
         return DROP_NONE;
     }
-    if (is_control(&ddnet_wire_06, data, len, DDNET_CLOSE))
+    if (ddnet_is_control(&ddnet_wire_06, data, len, DDNET_CLOSE))
         return pass_refusal(ctx, data, len);
     if (shape == DDNET_SHAPE_CONNLESS || shape == DDNET_SHAPE_SIXUP_CONNLESS)
         return DROP_NONE;

@@ -157,6 +157,15 @@ bool ddnet_header_read(const struct ddnet_wire *wire, struct ddnet_header *heade
     return !header->control || (!header->compressed && header->chunk_count == 0);
 }
 
+bool ddnet_is_control(const struct ddnet_wire *wire, const uint8_t *data, size_t len,
+                      enum ddnet_control control)
+{
+    struct ddnet_header header;
+
+    return ddnet_header_read(wire, &header, data, len) && header.control &&
+           len > wire->header_bytes && data[wire->header_bytes] == control;
+}
+
 void ddnet_header_write(const struct ddnet_wire *wire, const struct ddnet_header *header,
                         uint8_t out[DDNET_HEADER_BYTES])
 {

@@ -95,6 +95,9 @@ bool ddnet_sixup_opening_read(const uint8_t *data, size_t len, enum direction di
 /* False if the datagram cannot be one within a connection. */
 bool ddnet_header_read(const struct ddnet_wire *wire, struct ddnet_header *header,
                        const uint8_t *data, size_t len);
+/* Whether it is this control message, with or without a token. */
+bool ddnet_is_control(const struct ddnet_wire *wire, const uint8_t *data, size_t len,
+                      enum ddnet_control control);
 void ddnet_header_write(const struct ddnet_wire *wire, const struct ddnet_header *header,
                         uint8_t out[DDNET_HEADER_BYTES]);
 
