@@ -18,14 +18,15 @@ static void check_message(const struct ddnet_wire *wire, const struct ddnet_chun
     const struct ddnet_field *field = ddnet_fields_of(wire, message.kind);
     const char *text = ddnet_message_text(&message);
     struct reader r = message.fields;
-    uint8_t body[DDNET_BODY_READ_MAX];
+    struct ddnet_edit edit = { .message = message };
     struct ddnet_value value;
 
     while (field->name && ddnet_read_field(&r, field->type, &value))
         field++;
     if (text) {
-        require(ddnet_message_rewrite(&message, text, text, body) == chunk->len);
-        require(memcmp(body, chunk->body, chunk->len) == 0);
+        ddnet_edit_replace(&edit, text, text);
+        require(edit.message.fields.len == chunk->len);
+        require(memcmp(edit.rewritten, chunk->body, chunk->len) == 0);
     }
 }
 

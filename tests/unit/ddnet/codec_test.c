@@ -183,18 +183,18 @@ static void an_overlong_id_names_the_same_message(void **state)
 static void a_rewrite_keeps_other_fields_and_cuts_between_characters(void **state)
 {
     struct ddnet_message chat = ddnet_message_of(&ddnet_wire_06, BYTES("\x06\x01\x05old\0xy"));
-    uint8_t out[DDNET_BODY_READ_MAX];
+    struct ddnet_edit edit = { .message = chat };
     char text[1201] = "";
-    size_t len = ddnet_message_rewrite(&chat, ddnet_message_text(&chat), "newer", out);
 
-    assert_int_equal(len, 11);
-    assert_memory_equal(out, "\x06\x01\x05newer\0xy", len);
+    ddnet_edit_replace(&edit, ddnet_message_text(&edit.message), "newer");
+    assert_int_equal(edit.message.fields.len, 11);
+    assert_memory_equal(edit.rewritten, "\x06\x01\x05newer\0xy", 11);
 
     for (size_t i = 0; i + 1 < sizeof text; i++)
         text[i] = "é"[i % 2];
-    len = ddnet_message_rewrite(&chat, ddnet_message_text(&chat), text, out);
-    assert_int_equal(len, DDNET_BODY_MAX - 1);
-    assert_memory_equal(out + len - 5, "é\0xy", 5);
+    ddnet_edit_replace(&edit, ddnet_message_text(&edit.message), text);
+    assert_int_equal(edit.message.fields.len, DDNET_BODY_MAX - 1);
+    assert_memory_equal(edit.rewritten + edit.message.fields.len - 5, "é\0xy", 5);
 }
 
 static void shapes_tell_the_dialects_apart(void **state)

@@ -291,30 +291,22 @@ bool ddnet_text_is_secret(unsigned kind, const char *text)
     return (kind == DDNET_RCON_CMD || kind == DDNET_RCON_LINE) && mentions(text, console_words);
 }
 
-size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *old, const char *text,
-                             uint8_t out[DDNET_BODY_READ_MAX])
+void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text)
 {
-    struct reader body = reader_of(message->fields.data, message->fields.len);
+    struct reader body = reader_of(edit->message.fields.data, edit->message.fields.len);
     size_t before = (size_t)((const uint8_t *)old - body.data);
     size_t old_len = strlen(old);
+    uint8_t out[DDNET_BODY_READ_MAX];
     struct writer w = writer_of(out, MAX(body.len, DDNET_BODY_MAX));
     const uint8_t *after;
     size_t after_len;
 
     assert(body.len <= DDNET_BODY_READ_MAX && before + old_len < body.len);
     writer_bytes(&w, body.data, before);
-    ddnet_write_string(&w, text, MAX(body.len, DDNET_BODY_MAX) - (body.len - old_len));
+    ddnet_write_string(&w, text, w.size - (body.len - old_len));
     reader_skip(&body, before + old_len + 1);
     after_len = reader_rest(&body, &after);
     writer_bytes(&w, after, after_len);
-    return w.len;
-}
-
-void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text)
-{
-    uint8_t body[DDNET_BODY_READ_MAX];
-    size_t len = ddnet_message_rewrite(&edit->message, old, text, body);
-
-    memcpy(edit->rewritten, body, len);
-    edit->message = ddnet_message_of(edit->message.wire, edit->rewritten, len);
+    memcpy(edit->rewritten, out, w.len);
+    edit->message = ddnet_message_of(edit->message.wire, edit->rewritten, w.len);
 }

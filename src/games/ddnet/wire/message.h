@@ -71,10 +71,7 @@ const char *ddnet_message_text(const struct ddnet_message *message);
 bool ddnet_text_is_secret(unsigned kind, const char *text);
 
 /*
- * Writes the body with `text` in place of `old`, which is one of its strings, and everything else
- * as it was. The text is cut so that the body fits. Returns the new length.
+ * Puts `text` in place of `old`, which is one of the message's strings, and leaves all else as it
+ * was. The text is cut so that the body fits. Pointers into the message go stale.
  */
-size_t ddnet_message_rewrite(const struct ddnet_message *message, const char *old, const char *text,
-                             uint8_t out[DDNET_BODY_READ_MAX]);
-/* The same, in place. Pointers into the message go stale. */
 void ddnet_edit_replace(struct ddnet_edit *edit, const char *old, const char *text);
