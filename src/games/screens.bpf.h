@@ -1,7 +1,7 @@
 /* The one list of screens, through which the kernel program asks the games about strangers. */
 #pragma once
 
-#include "games/ddnet/screen/screen.h"
+#include "games/ddnet/screen.h"
 #include "games/idtech3/screen.h"
 #include "games/screen.h"
 

@@ -18,7 +18,7 @@
 #include "games/ddnet/rcon/rcon.h"
 #include "games/ddnet/rules/act.h"
 #include "games/ddnet/rules/rules.h"
-#include "games/ddnet/screen/policy.h"
+#include "games/ddnet/screen.h"
 
 static void route_close(struct protocol_context *ctx)
 {
@@ -90,6 +90,23 @@ static bool answers_probe(const uint8_t *data, size_t len, uint32_t token)
 }
 
 static const struct probe_format probe = { 4, 300 * NS_PER_MS, write_probe, answers_probe };
+
+static void screen(struct protocol_context *ctx, struct screen_policy *policy)
+{
+    const struct protocol_route *route = ctx->route;
+
+    policy->game = DDNET_SCREEN;
+    policy->words[DDNET_SCREEN_FLAGS] =
+        (ddnet_route_of(ctx)->strict ? DDNET_SCREEN_STRICT : 0u) |
+        (ddnet_admits_sixup(route->spec) ? DDNET_SCREEN_SIXUP : 0u) |
+        (route->answers_handshakes ? DDNET_SCREEN_ANSWERS : 0u) |
+        (route->intercepts ? DDNET_SCREEN_REGISTERS : 0u);
+    policy->words[DDNET_SCREEN_KEY] = route->cookie_key.words[0];
+    policy->words[DDNET_SCREEN_KEY + 1] = route->cookie_key.words[1];
+    for (size_t i = 0; route->intercepts && i < sizeof *policy->words; i++)
+        policy->words[DDNET_SCREEN_SECRET] =
+            policy->words[DDNET_SCREEN_SECRET] << 8 | (uint8_t)ddnet_listing_secret(ctx)[i];
+}
 
 static enum drop datagram(struct protocol_context *ctx, enum direction direction,
                           const uint8_t *data, size_t len)
@@ -214,7 +231,7 @@ const struct protocol ddnet_protocol = {
     .route_close = route_close,
     .probe = &probe,
     .admit = ddnet_admit,
-    .screen = ddnet_screen_policy,
+    .screen = screen,
     .refuse = ddnet_turn_away,
     .datagram = datagram,
     .fast_obstacle = ddnet_fast_obstacle,
