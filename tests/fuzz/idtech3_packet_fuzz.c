@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fake_host *host = q3_start(q3_spec(), 1);
     const struct fake_datagram *datagram;
 
-    if (idtech3_summarize(UP, data, size).size != size)
+    if (!idtech3_name_of(UP, data, size))
         abort();
     q3_join(host, clients[0], 7);
     check_classifier(host, clients[0], UP, data, size);

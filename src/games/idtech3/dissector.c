@@ -14,10 +14,9 @@ static bool opens(const uint8_t *data, size_t len, enum direction *direction)
 
 static bool dissect(void *state, struct dissection *dissection)
 {
-    struct idtech3_summary summary =
-        idtech3_summarize(dissection->direction, dissection->data, dissection->len);
+    const char *name = idtech3_name_of(dissection->direction, dissection->data, dissection->len);
     const struct shown_message message = { .label = "",
-                                           .name = summary.name,
+                                           .name = name,
                                            .size = dissection->size,
                                            .shows_size = true,
                                            .body = dissection->data,

@@ -34,7 +34,7 @@ static bool route_open(struct protocol_context *ctx)
         route_close(ctx);
         return false;
     }
-    strays_init(&idtech3_route_of(ctx)->strays, protocol_random(ctx));
+    idtech3_route_of(ctx)->strays.key = protocol_random(ctx);
     heartbeat_of(ctx)->review_ns = NEVER;
     heartbeat_update(heartbeat_of(ctx), ctx, true);
     return true;

@@ -95,16 +95,15 @@ bool sequenced_qport(const uint8_t *data, size_t len, uint16_t *qport)
     return reader_le32(&r, &sequence) && sequence != UINT32_MAX && reader_le16(&r, qport);
 }
 
-struct idtech3_summary idtech3_summarize(enum direction direction, const uint8_t *data, size_t len)
+const char *idtech3_name_of(enum direction direction, const uint8_t *data, size_t len)
 {
-    struct idtech3_summary summary = { oob_name(oob_command(data, len, NULL)), len };
     struct reader r = reader_of(data, len);
     uint32_t sequence;
 
     if (!reader_le32(&r, &sequence) ||
         (sequence != UINT32_MAX && direction == UP && len < SEQUENCED_HEADER_LEN))
-        summary.name = "short";
-    else if (sequence != UINT32_MAX && sequence & FRAGMENT_BIT)
-        summary.name = "fragment";
-    return summary;
+        return "short";
+    if (sequence != UINT32_MAX && sequence & FRAGMENT_BIT)
+        return "fragment";
+    return oob_name(oob_command(data, len, NULL));
 }

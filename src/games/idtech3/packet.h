@@ -5,8 +5,8 @@
 #include "base/writer.h"
 #include "model/traffic.h"
 
-/* What a connectionless datagram starts with. */
 #define FRAGMENT_BIT UINT32_C(0x80000000)
+/* What a connectionless datagram starts with. */
 #define OOB_MARKER "\xff\xff\xff\xff"
 
 enum {
@@ -63,10 +63,5 @@ bool oob_challenge(struct reader arguments, struct challenge *out);
 /* Fails unless this is a client's sequenced datagram with a whole header. */
 bool sequenced_qport(const uint8_t *data, size_t len, uint16_t *qport);
 
-/* All that may be shown of a datagram: userinfo and rcon passwords are in what is left out. */
-struct idtech3_summary {
-    const char *name; /* A constant: a command's, or "sequenced", "fragment" or "short". */
-    size_t size;
-};
-
-struct idtech3_summary idtech3_summarize(enum direction direction, const uint8_t *data, size_t len);
+/* A constant, and so safe to show: a command's name, "sequenced", "fragment" or "short". */
+const char *idtech3_name_of(enum direction direction, const uint8_t *data, size_t len);

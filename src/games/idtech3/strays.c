@@ -12,11 +12,6 @@ static const struct rate any_rate = { STRAYS_BURST, NS_PER_S / 32 };
 /* Counting can be forged too. A client asks dozens of times a second, and needs to pass once. */
 static const struct rate counting_rate = { STRAYS_BURST, NS_PER_S / 512 };
 
-void strays_init(struct strays *strays, uint64_t key)
-{
-    strays->key = key;
-}
-
 static uint64_t hash_of(const struct strays *strays, const struct addr *sender, uint16_t qport)
 {
     uint64_t halves[2];

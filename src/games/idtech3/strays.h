@@ -19,15 +19,14 @@ struct stray {
     uint32_t sequence;
 };
 
+/* Start it zeroed, but for the key. */
 struct strays {
-    uint64_t key;
+    uint64_t key; /* Random. */
     struct bucket any;
     struct bucket counting;
     struct stray last[STRAYS_REMEMBERED];
 };
 
-/* It must be zeroed. `key` is random. */
-void strays_init(struct strays *strays, uint64_t key);
 /* DROP_NONE if the datagram may go to the server. */
 enum drop strays_check(struct strays *strays, const struct addr *sender, const uint8_t *data,
                        size_t len, uint64_t now_ns);

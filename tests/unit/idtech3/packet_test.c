@@ -149,11 +149,10 @@ static void summary_holds_no_text_from_the_datagram(void **state)
     };
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct idtech3_summary summary = idtech3_summarize(
-            cases[i].direction, (const uint8_t *)cases[i].data, strlen(cases[i].data));
+        const char *name = idtech3_name_of(cases[i].direction, (const uint8_t *)cases[i].data,
+                                           strlen(cases[i].data));
 
-        assert_string_equal(summary.name, cases[i].name);
-        assert_int_equal(summary.size, strlen(cases[i].data));
+        assert_string_equal(name, cases[i].name);
     }
 }
 
