@@ -32,21 +32,14 @@ static uint64_t hash_of(const struct toml_value *value) /* NOLINT(misc-no-recurs
     return hash;
 }
 
-static const struct rule *find(const struct rule *rules, size_t count, uint64_t id)
-{
-    for (size_t i = 0; i < count; i++)
-        if (rules[i].id == id)
-            return &rules[i];
-    return NULL;
-}
-
 bool rule_identify(const struct rule_set *set, struct rule *rule, const struct toml_value *table)
 {
     const struct toml_value *name = toml_get(table, "name");
+    uint64_t id = hash_of(name ? name : table);
 
-    rule->id = hash_of(name ? name : table);
-    while (find(set->rules, (size_t)(rule - set->rules), rule->id))
-        rule->id++;
+    while (rule_set_find(set, id))
+        id++;
+    rule->id = id;
     rule->hits = calloc(1, sizeof *rule->hits);
     if (rule->hits)
         rule->hits->refs = 1;
@@ -70,8 +63,8 @@ void ddnet_rules_carry_over(struct route_spec *next, const struct route_spec *ol
     const struct rule_set *before = ddnet_settings_of(old)->rules;
     struct rule_set *set = ddnet_settings_of(next)->rules;
 
-    for (size_t i = 0; set && before && i < set->count; i++) {
-        const struct rule *same = find(before->rules, before->count, set->rules[i].id);
+    for (size_t i = 0; set && i < set->count; i++) {
+        const struct rule *same = rule_set_find(before, set->rules[i].id);
 
         if (!same)
             continue;
@@ -98,8 +91,7 @@ void rule_hits_keep(const struct rule_set *set, struct saved *saved, uint32_t nu
 {
     for (size_t i = 0; set && saved_enter(saved, number, i < set->count); i++) {
         uint64_t id = saved_unsigned(saved, 1, saved->restoring ? 0 : set->rules[i].id, UINT64_MAX);
-        const struct rule *rule =
-            saved->restoring ? find(set->rules, set->count, id) : &set->rules[i];
+        const struct rule *rule = saved->restoring ? rule_set_find(set, id) : &set->rules[i];
 
         if (rule && rule->hits) {
             uint64_t count = saved_unsigned(saved, 2, rule->hits->count, INT64_MAX);

@@ -31,20 +31,12 @@ bool rule_parse_rate(struct rule *rule, const char *text, struct error *err)
     return true;
 }
 
-static bool has_rule(const struct rule_set *set, uint64_t id)
-{
-    for (size_t i = 0; set && i < set->count; i++)
-        if (set->rules[i].id == id)
-            return true;
-    return false;
-}
-
 static void forget_all_but(struct ddnet_player *player, const struct rule_set *set)
 {
     for (struct rule_memory **link = &player->conduct.memories; *link;) {
         struct rule_memory *memory = *link;
 
-        if (has_rule(set, memory->rule_id)) {
+        if (rule_set_find(set, memory->rule_id)) {
             link = &memory->next;
             continue;
         }

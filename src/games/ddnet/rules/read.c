@@ -145,11 +145,6 @@ static bool read_fold(const struct reading *r)
            source_blame(r->file, value->key, value->place);
 }
 
-static bool read_text_conditions(const struct reading *r)
-{
-    return read_contains(r) && read_matches(r) && read_words(r) && read_fold(r);
-}
-
 static bool read_routes(const struct reading *r)
 {
     const struct toml_value *list = toml_get(r->table, "routes");
@@ -221,8 +216,8 @@ bool ddnet_rules_read(const struct route_set *routes)
 
         if (!source_expect_table(file, table, keys, ARRAY_LEN(keys)) ||
             !read_name(&r, set, index++) || !read_message(&r) || !read_direction(&r) ||
-            !read_text_conditions(&r) || !read_rate(&r, set) || !read_routes(&r) ||
-            !rule_read_action(&r))
+            !read_contains(&r) || !read_matches(&r) || !read_words(&r) || !read_fold(&r) ||
+            !read_rate(&r, set) || !read_routes(&r) || !rule_read_action(&r))
             return false;
     }
     for (size_t i = 0; i < routes->count; i++)

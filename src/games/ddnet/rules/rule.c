@@ -56,6 +56,14 @@ void rule_set_unref(struct rule_set *set)
     free(set);
 }
 
+const struct rule *rule_set_find(const struct rule_set *set, uint64_t id)
+{
+    for (size_t i = 0; set && i < set->count; i++)
+        if (set->rules[i].id == id)
+            return &set->rules[i];
+    return NULL;
+}
+
 static pcre2_code *compile(const char *pattern, size_t len, uint32_t more_options,
                            struct error *err)
 {

@@ -90,9 +90,10 @@ struct rule_set {
 
 /* Of `count` zeroed rules, with one reference. NULL without memory. */
 struct rule_set *rule_set_new(size_t count);
-/* Both accept NULL, the empty set. */
+/* These accept NULL, the empty set. */
 struct rule_set *rule_set_ref(struct rule_set *set);
 void rule_set_unref(struct rule_set *set);
+const struct rule *rule_set_find(const struct rule_set *set, uint64_t id);
 
 /* Sets rule->matches. On failure, `err` is PCRE2's reason and the place. */
 bool rule_compile(struct rule *rule, const char *pattern, size_t len, struct error *err);
