@@ -11,7 +11,7 @@ enum { UTF8_MAX = 4 };
 
 static bool is_blank(uint32_t code)
 {
-    static const uint16_t blanks[][2] = {
+    static const struct code_range blanks[] = {
         { 0x0000, 0x0020 }, { 0x0085, 0x0085 }, { 0x00a0, 0x00a0 }, { 0x034f, 0x034f },
         { 0x115f, 0x1160 }, { 0x1680, 0x1680 }, { 0x180e, 0x180e }, { 0x2000, 0x200f },
         { 0x2028, 0x202f }, { 0x205f, 0x2064 }, { 0x206a, 0x206f }, { 0x2800, 0x2800 },
@@ -19,10 +19,7 @@ static bool is_blank(uint32_t code)
         { 0xffa0, 0xffa0 }, { 0xfff9, 0xfffc },
     };
 
-    for (size_t i = 0; i < ARRAY_LEN(blanks) && code >= blanks[i][0]; i++)
-        if (code <= blanks[i][1])
-            return true;
-    return false;
+    return code_set_has(&(struct code_set){ blanks, ARRAY_LEN(blanks) }, code);
 }
 
 size_t ddnet_leading_blanks(const char *text)
