@@ -4,7 +4,6 @@
 #include "base/parse.h"
 #include "base/span.h"
 #include "config/scenario_file.h"
-#include "games/common/probe.h"
 #include "games/game.h"
 #include "netem/tc.h"
 
@@ -128,7 +127,6 @@ static bool add_backup(const char *text, void *field, struct error *err)
     struct backup_list *list = field;
     struct endpoint_text scratch;
     struct endpoint backup;
-    struct endpoint *items;
     uint16_t ports;
     const char *start = split_range(text, &scratch, &ports, err);
 
@@ -139,28 +137,14 @@ static bool add_backup(const char *text, void *field, struct error *err)
     if (list->count > 0 && ports != list->port_count)
         return error_set(err, "\"%.100s\" has another number of ports than the backup before it",
                          text);
-    items = reallocarray(list->items, list->count + 1, sizeof *items);
-    if (!items)
-        return error_no_memory(err);
-    items[list->count] = backup;
-    *list = (struct backup_list){ items, list->count + 1, ports };
+    list->items[list->count++] = backup;
+    list->port_count = ports;
     return true;
 }
 
 static void clear_backups(void *field)
 {
-    struct backup_list *list = field;
-
-    free(list->items);
-    *list = (struct backup_list){ 0 };
-}
-
-static bool retain_backups(void *field)
-{
-    struct backup_list *list = field;
-
-    list->items = type_duplicate(list->items, list->count * sizeof *list->items);
-    return list->items || list->count == 0;
+    *(struct backup_list *)field = (struct backup_list){ 0 };
 }
 
 static json_t *show_backups(const void *field)
@@ -175,39 +159,19 @@ static json_t *show_backups(const void *field)
 }
 
 const struct option_type type_backups = { SHAPE_LIST, add_backup, .clear = clear_backups,
-                                          .retain = retain_backups, .show = show_backups };
-
-static void clear_probe(void *field)
-{
-    struct probe_spec *probe = field;
-
-    free(probe->data);
-    *probe = (struct probe_spec){ 0 };
-}
+                                          .show = show_backups };
 
 static bool parse_probe(const char *text, void *field, struct error *err)
 {
     const char *digits = strncasecmp(text, "0x", 2) == 0 ? text + 2 : text;
     struct probe_spec *probe = field;
-    uint8_t bytes[PROBE_QUESTION_MAX];
-    size_t len;
 
-    if (sodium_hex2bin(bytes, sizeof bytes, digits, strlen(digits), ": ", &len, NULL) != 0 ||
-        len == 0)
+    if (sodium_hex2bin(probe->data, sizeof probe->data, digits, strlen(digits), ": ", &probe->len,
+                       NULL) != 0 ||
+        probe->len == 0)
         return error_set(err, "\"%.100s\" is not 1 to %d bytes in hex (such as ffffffff54)", text,
                          PROBE_QUESTION_MAX);
-    clear_probe(probe);
-    probe->data = type_duplicate(bytes, len);
-    probe->len = probe->data ? len : 0;
-    return probe->data || error_no_memory(err);
-}
-
-static bool retain_probe(void *field)
-{
-    struct probe_spec *probe = field;
-
-    probe->data = type_duplicate(probe->data, probe->len);
-    return probe->data || probe->len == 0;
+    return true;
 }
 
 static json_t *show_probe(const void *field)
@@ -219,8 +183,7 @@ static json_t *show_probe(const void *field)
                       : json_null();
 }
 
-const struct option_type type_probe = { SHAPE_TEXT, parse_probe, .clear = clear_probe,
-                                        .retain = retain_probe, .show = show_probe };
+const struct option_type type_probe = { SHAPE_TEXT, parse_probe, .show = show_probe };
 
 static bool parse_server_timeout(const char *text, void *field, struct error *err)
 {

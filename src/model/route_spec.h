@@ -28,13 +28,15 @@ enum { SERVERS_MAX = 8 };
 enum { SERVER_DOWN_AFTER_MS = 3500 };
 
 struct backup_list {
-    struct endpoint *items;
+    struct endpoint items[SERVERS_MAX - 1];
     size_t count;
     uint16_t port_count; /* Of each. */
 };
 
+enum { PROBE_QUESTION_MAX = 1400 };
+
 struct probe_spec {
-    uint8_t *data;
+    uint8_t data[PROBE_QUESTION_MAX];
     size_t len; /* 0 for none. */
 };
 

@@ -3,8 +3,6 @@
 
 #include "base/writer.h"
 
-enum { PROBE_QUESTION_MAX = 1400 };
-
 enum probe_result {
     PROBE_PENDING,
     PROBE_ANSWERED,

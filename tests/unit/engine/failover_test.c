@@ -16,11 +16,11 @@ static struct route_spec *with_backups(const char *server, const char *a, const 
 {
     struct route_spec *spec = scripted_spec("main", 8303, server);
 
-    spec->backups = (struct backup_list){ calloc(2, sizeof(struct endpoint)), 2, 1 };
+    spec->backups = (struct backup_list){ .count = 2, .port_count = 1 };
     spec->backups.items[0].addr = fake_addr(a);
     spec->backups.items[1].addr = fake_addr(b);
     if (probe)
-        spec->probe = (struct probe_spec){ (uint8_t *)strdup("ping"), 4 };
+        spec->probe = (struct probe_spec){ "ping", 4 };
     return spec;
 }
 

@@ -177,8 +177,7 @@ static struct route_spec *spec_with_backup(void)
 {
     struct route_spec *spec = main_spec();
 
-    spec->backups = (struct backup_list){ calloc(1, sizeof(struct endpoint)), 1, 1 };
-    assert_non_null(spec->backups.items);
+    spec->backups = (struct backup_list){ .count = 1, .port_count = 1 };
     spec->backups.items[0].addr = fake_addr(BACKUP);
     return spec;
 }
