@@ -19,13 +19,6 @@ static struct named_link *add_link(struct named_links *links, const char *name, 
     return NULL;
 }
 
-static bool set_link(const struct source *source, struct named_link *link, size_t direction,
-                     const char *text)
-{
-    link->link.changes[direction] = true;
-    return source_link(source, text, &link->link.netem[direction]);
-}
-
 static bool read_table(struct route_builder *builder, struct named_links *links,
                        const struct toml_value *table)
 {
@@ -42,20 +35,8 @@ static bool read_table(struct route_builder *builder, struct named_links *links,
         return source_blame(source, "name", name->place);
     if (!toml_get(table, "clients"))
         return source_require(source, table, "clients", TOML_ARRAY);
-    if (!option_set(builder, &type_ranges, &link->clients, toml_get(table, "clients")))
-        return false;
-    for (size_t d = 0; d < DIRECTIONS; d++) {
-        const struct toml_value *own = toml_get(table, d == UP ? "netem_up" : "netem_down");
-        const struct toml_value *specs[] = { toml_get(table, "netem"), own };
-
-        for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
-            if (specs[i] && !source_expect(source, specs[i], TOML_STRING))
-                return false;
-            if (specs[i] && !set_link(source, link, d, specs[i]->text))
-                return source_blame(source, specs[i]->key, specs[i]->place);
-        }
-    }
-    return true;
+    return option_set(builder, &type_ranges, &link->clients, toml_get(table, "clients")) &&
+           source_link_change(source, table, &link->link);
 }
 
 /* Only the lab's clients can ask for a link by name. A server's get theirs from the file. */
@@ -76,8 +57,11 @@ static bool add_flag(struct route_builder *builder, struct named_links *links,
     if (builder->route->transport == TRANSPORT_SERVER && !named_links_find(before, name))
         return error_set(err, "the link \"%s\" has no clients (give it a [[link]] in a config)",
                          name);
-    return set_link(builder->source, link, UP, colon + 1) &&
-           set_link(builder->source, link, DOWN, colon + 1);
+    if (!source_link(builder->source, colon + 1, &link->link.netem[UP]))
+        return false;
+    link->link.netem[DOWN] = link_spec_ref(link->link.netem[UP]);
+    link->link.changes[UP] = link->link.changes[DOWN] = true;
+    return true;
 }
 
 /* The file's links, in its order, with the specs that the flags have for some of them. */

@@ -15,31 +15,6 @@ static bool read_seconds(const struct source *file, const struct toml_value *val
                     source_blame(file, value->key, value->place));
 }
 
-/* Leaves *spec as it is if there is no value. */
-static bool read_link(const struct source *file, const struct toml_value *value,
-                      struct link_spec **spec)
-{
-    return !value ||
-           (source_expect(file, value, TOML_STRING) &&
-            (source_link(file, value->text, spec) || source_blame(file, value->key, value->place)));
-}
-
-/* A direction's own key wins over "netem". */
-static bool read_links(const struct source *file, const struct toml_value *table,
-                       struct link_change *link)
-{
-    const struct toml_value *both = toml_get(table, "netem");
-    const struct toml_value *up = toml_get(table, "netem_up");
-    const struct toml_value *down = toml_get(table, "netem_down");
-
-    if (!read_link(file, both, &link->netem[UP]))
-        return false;
-    link->netem[DOWN] = link_spec_ref(link->netem[UP]);
-    link->changes[UP] = both || up;
-    link->changes[DOWN] = both || down;
-    return read_link(file, up, &link->netem[UP]) && read_link(file, down, &link->netem[DOWN]);
-}
-
 static bool read_choice(const struct source *file, const struct toml_value *value,
                         const char *const names[], size_t count, size_t *index)
 {
@@ -85,7 +60,7 @@ static bool read_step(const struct source *file, const struct toml_value *table,
                              "%gs is before the step above, at %gs (times count from the start)",
                              (double)step->at_ns / 1e9, (double)previous_ns / 1e9);
     return read_rebind(file, toml_get(table, "rebind"), &step->rebind) &&
-           read_links(file, table, &step->link);
+           source_link_change(file, table, &step->link);
 }
 
 static bool read_repeat(const struct source *file, const struct toml_value *repeat,

@@ -193,3 +193,27 @@ bool source_link(const struct source *source, const char *text, struct link_spec
     *spec = parsed;
     return true;
 }
+
+/* Leaves *spec as it is if there is no value. */
+static bool read_link(const struct source *source, const struct toml_value *value,
+                      struct link_spec **spec)
+{
+    return !value || (source_expect(source, value, TOML_STRING) &&
+                      (source_link(source, value->text, spec) ||
+                       source_blame(source, value->key, value->place)));
+}
+
+bool source_link_change(const struct source *source, const struct toml_value *table,
+                        struct link_change *link)
+{
+    const struct toml_value *both = toml_get(table, "netem");
+    const struct toml_value *up = toml_get(table, "netem_up");
+    const struct toml_value *down = toml_get(table, "netem_down");
+
+    if (!read_link(source, both, &link->netem[UP]))
+        return false;
+    link->netem[DOWN] = link_spec_ref(link->netem[UP]);
+    link->changes[UP] = both || up;
+    link->changes[DOWN] = both || down;
+    return read_link(source, up, &link->netem[UP]) && read_link(source, down, &link->netem[DOWN]);
+}

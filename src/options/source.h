@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/parse.h"
-#include "netem/spec.h"
+#include "model/scenario.h"
 #include "options/toml/value.h"
 
 enum { CONFIG_FIELD_SIZE = 64 };
@@ -61,6 +61,10 @@ struct number_text {
 /* A string's text, or a number's, written to `scratch`. NULL on failure. */
 const char *source_number(const struct source *source, const struct toml_value *value,
                           struct number_text *scratch);
+
+/* Fills a zeroed change from a table's "netem", over which "netem_up" and "netem_down" win. */
+bool source_link_change(const struct source *source, const struct toml_value *table,
+                        struct link_change *link);
 
 /* A list is an array or one value alone. Its items, for `item = source_next(list, item)`. */
 const struct toml_value *source_next(const struct toml_value *list, const struct toml_value *item);
