@@ -64,28 +64,18 @@ static bool add_flag(struct route_builder *builder, struct named_links *links,
     return true;
 }
 
-/* The file's links, in its order, with the specs that the flags have for some of them. */
-static bool lay_over(struct named_links **flags, const struct named_links *file)
+/* Gives the file's links, which no route shares yet, the specs that the flags have for some. */
+static void lay_over(struct named_links *file, const struct named_links *flags)
 {
-    struct named_links *both = calloc(1, sizeof *both);
-    bool ok = true;
+    for (struct named_link *link = file->items; link < file->items + file->count; link++) {
+        const struct named_link *flag = named_links_find(flags, link->name);
 
-    if (!both)
-        return false;
-    *both = (struct named_links){ .refs = 1, .count = file->count };
-    for (size_t i = 0; i < file->count; i++) {
-        const struct named_link *flag = named_links_find(*flags, file->items[i].name);
-        struct named_link *link = &both->items[i];
-
-        *link = file->items[i];
-        link->link = flag ? flag->link : link->link;
-        link_spec_ref(link->link.netem[UP]);
-        link_spec_ref(link->link.netem[DOWN]);
-        ok &= type_ranges.retain(&link->clients);
+        for (size_t d = 0; flag && d < DIRECTIONS; d++) {
+            link_spec_unref(link->link.netem[d]);
+            link->link.netem[d] = link_spec_ref(flag->link.netem[d]);
+            link->link.changes[d] = true;
+        }
     }
-    named_links_unref(*flags);
-    *flags = both;
-    return ok;
 }
 
 static bool read_links(struct route_builder *builder, void *field, const struct toml_value *list)
@@ -104,10 +94,13 @@ static bool read_links(struct route_builder *builder, void *field, const struct 
         ok = is_flag ? add_flag(builder, links, before, item->text) ||
                            source_blame(source, list->key, item->place)
                      : read_table(builder, links, item);
-    if (ok && is_flag && before)
-        ok = lay_over(&links, before) || error_no_memory(source->fault->err);
-    named_links_unref(before);
-    *(struct named_links **)field = links;
+    if (is_flag && before) {
+        lay_over(before, links);
+        named_links_unref(links);
+    } else {
+        named_links_unref(before);
+        *(struct named_links **)field = links;
+    }
     return ok;
 }
 
