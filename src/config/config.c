@@ -285,7 +285,7 @@ static enum config_mode mode_to_check(const struct toml_value *flags, const stru
     return is_et ? MODE_ET : MODE_RELAY;
 }
 
-struct config *config_load(enum config_mode mode, const struct toml_value *flags, bool *bad_usage,
+struct config *config_load(enum config_mode mode, struct toml_value *flags, bool *bad_usage,
                            struct error *err)
 {
     const struct toml_value *path = toml_get(flags, "config");
@@ -307,10 +307,10 @@ struct config *config_load(enum config_mode mode, const struct toml_value *flags
         return NULL;
     }
     config->file = file;
-    config->flags = toml_copy(flags);
+    config->flags = toml_ref(flags);
     config->path = path ? strdup(path->text) : NULL;
     loader.config = config;
-    if (!config->flags || (path && !config->path))
+    if (path && !config->path)
         error_no_memory(err);
     else if (mode == MODE_CHECK && scenario_is_meant(file) ? build_scenario(&loader)
                                                            : build(&loader))

@@ -78,9 +78,10 @@ struct config {
 
 /*
  * Builds a config from flags, given as a table of keys, and from the file that its "config" key
- * names. On failure *bad_usage says whether the flags are at fault, rather than a file.
+ * names. It takes a reference to the flags. On failure *bad_usage says whether they are at fault,
+ * rather than a file.
  */
-struct config *config_load(enum config_mode mode, const struct toml_value *flags, bool *bad_usage,
+struct config *config_load(enum config_mode mode, struct toml_value *flags, bool *bad_usage,
                            struct error *err);
 /* What a mode starts from, with no route. NULL without memory. */
 struct config *config_new(enum config_mode mode);

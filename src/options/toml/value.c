@@ -9,6 +9,12 @@ struct toml_value *toml_new(void)
     return calloc(1, sizeof(struct toml_value));
 }
 
+struct toml_value *toml_ref(struct toml_value *root)
+{
+    root->extra_refs++;
+    return root;
+}
+
 static void leave_alone(void *member)
 {
     (void)member;
@@ -16,7 +22,7 @@ static void leave_alone(void *member)
 
 void toml_free(struct toml_value *root)
 {
-    if (!root)
+    if (!root || root->extra_refs-- > 0)
         return;
     tdestroy(root->by_key, leave_alone);
     while (root->first) {
@@ -92,34 +98,6 @@ bool toml_set_text(struct toml_value *value, const char *text, size_t len)
     value->text = copy;
     value->len = len;
     return true;
-}
-
-static bool copy_into(struct toml_value *to, const struct toml_value *from)
-{
-    if (!to || (from->text && !toml_set_text(to, from->text, from->len)))
-        return false;
-    to->type = from->type;
-    to->origin = from->origin;
-    to->place = from->place;
-    to->key_place = from->key_place;
-    to->integer = from->integer;
-    to->real = from->real;
-    to->boolean = from->boolean;
-    TOML_EACH (member, from)
-        if (!copy_into(member->key ? toml_put(to, member->key, member->key_len) : toml_append(to),
-                       member))
-            return false;
-    return true;
-}
-
-struct toml_value *toml_copy(const struct toml_value *root)
-{
-    struct toml_value *copy = toml_new();
-
-    if (copy_into(copy, root))
-        return copy;
-    toml_free(copy);
-    return NULL;
 }
 
 struct toml_value *toml_find(const struct toml_value *table, const char *key, size_t key_len)

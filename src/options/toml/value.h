@@ -30,6 +30,7 @@ struct toml_value {
     enum toml_type type;
     enum toml_origin origin;
     unsigned depth;
+    unsigned extra_refs;
     struct toml_place place;
 
     char *key; /* NULL outside a table. */
@@ -55,9 +56,10 @@ struct toml_value {
 
 /* An empty table that belongs to no other. NULL without memory. */
 struct toml_value *toml_new(void);
-/* Only for what toml_new() or toml_copy() returned. Accepts NULL. */
+/* These two are only for what toml_new() returned. Each reference needs its own toml_free(). */
+struct toml_value *toml_ref(struct toml_value *root);
+/* Accepts NULL. */
 void toml_free(struct toml_value *root);
-struct toml_value *toml_copy(const struct toml_value *root);
 
 /* These add an empty table for the caller to turn into any value. NULL without memory. */
 struct toml_value *toml_put(struct toml_value *table, const char *new_key, size_t key_len);

@@ -174,16 +174,13 @@ static void a_file_full_of_keys_is_read(void **state)
     enum { KEYS = 90000 };
     struct writer w = writer_of(malloc(TOML_MAX_BYTES), TOML_MAX_BYTES);
     struct toml_value *root;
-    struct toml_value *copy;
 
     for (unsigned i = 0; i < KEYS; i++)
         writer_printf(&w, "k%u=%u\n", i, i % 10);
     root = parse(writer_finish(&w));
-    copy = toml_copy(root);
+    assert_int_equal(root->count, KEYS);
+    assert_int_equal(toml_get(root, "k54327")->integer, 7);
     toml_free(root);
-    assert_int_equal(copy->count, KEYS);
-    assert_int_equal(toml_get(copy, "k54327")->integer, 7);
-    toml_free(copy);
     free(w.data);
 }
 
