@@ -48,10 +48,16 @@ const struct option_type type_names = { SHAPE_LIST, add_name, .clear = type_clea
 
 static bool parse_api_addr(const char *text, void *field, struct error *err)
 {
+    static const char localhost[] = "localhost:";
     struct api_addr *api = field;
+    uint64_t port;
 
     api->given = true;
-    return parse_local_addr(text, &api->addr, err);
+    if (strncasecmp(text, localhost, strlen(localhost)) != 0 ||
+        !parse_number(&text[strlen(localhost)], 0, UINT16_MAX, &port, err))
+        return addr_parse(text, &api->addr, err);
+    api->addr = (struct addr){ ip_from_v4(INADDR_LOOPBACK), (uint16_t)port };
+    return true;
 }
 
 static bool same_api_addr(const void *field, const void *other)

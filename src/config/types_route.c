@@ -25,18 +25,6 @@ static bool parse_route_name(const char *text, void *field, struct error *err)
 
 const struct option_type type_route_name = { SHAPE_TEXT, parse_route_name, .show = type_show_name };
 
-bool parse_local_addr(const char *text, struct addr *out, struct error *err)
-{
-    static const char localhost[] = "localhost:";
-    uint64_t port;
-
-    if (strncasecmp(text, localhost, strlen(localhost)) != 0 ||
-        !parse_number(&text[strlen(localhost)], 0, UINT16_MAX, &port, err))
-        return addr_parse(text, out, err);
-    *out = (struct addr){ ip_from_v4(INADDR_LOOPBACK), (uint16_t)port };
-    return true;
-}
-
 bool parse_ports(const char *text, uint16_t *first, uint16_t *last, struct error *err)
 {
     const char *dash = strchrnul(text, '-');

@@ -7,7 +7,5 @@ extern const struct option_type type_route_name, type_listen, type_server, type_
     type_server_timeout, type_protocol, type_source_pool, type_pool_key, type_dscp,
     type_proxy_protocol, type_links, type_link, type_seed, type_scenario;
 
-/* An address to bind. "localhost" is 127.0.0.1. */
-bool parse_local_addr(const char *text, struct addr *out, struct error *err);
 /* "27000" or "27000-27019". */
 bool parse_ports(const char *text, uint16_t *first, uint16_t *last, struct error *err);
