@@ -19,20 +19,11 @@
 
 enum { REPORT_MAX_BYTES = 1 << 20 };
 
-static const struct usage base_usage = {
-    .name = "midlane check",
-    .synopsis = "FILE [FLAGS]",
-    .about = "Check a config file and list its routes, or a scenario and its steps.\n"
-             "Nothing is bound or looked up.\n"
-             "The flags of `midlane` override the file, as they would at a start.",
-    .epilogue = "Exits with 0 if the file is good, and with 1 and its first fault if not.",
-};
-
-static void print_ports(const char *start, uint16_t port, uint16_t count)
+static void print_end(const char *before, const struct endpoint *end, uint16_t port_count)
 {
-    printf("%s", start);
-    if (count > 1)
-        printf("-%d", port + count - 1);
+    printf("%s%s", before, endpoint_text(end).text);
+    if (port_count > 1)
+        printf("-%d", end->addr.port + port_count - 1);
 }
 
 static void print_route(const struct route_spec *route, int name_width)
@@ -40,16 +31,10 @@ static void print_route(const struct route_spec *route, int name_width)
     char more[256];
     struct writer w = writer_of(more, sizeof more);
 
-    printf("  %-*s  ", name_width, route->name);
-    print_ports(endpoint_text(&route->listen).text, route->listen.addr.port, route->port_count);
-    printf(" -> ");
-    print_ports(endpoint_text(&route->server).text, route->server.addr.port, route->port_count);
-    for (size_t i = 0; i < route->backups.count; i++) {
-        const struct endpoint *backup = &route->backups.items[i];
-
-        printf(", then ");
-        print_ports(endpoint_text(backup).text, backup->addr.port, route->port_count);
-    }
+    printf("  %-*s", name_width, route->name);
+    print_end("  ", &route->listen, route->port_count);
+    for (size_t i = 0; route_spec_server(route, i); i++)
+        print_end(i ? ", then " : " -> ", route_spec_server(route, i), route->port_count);
     for (size_t i = 0; game_list[i]; i++)
         if (game_list[i]->write_route)
             game_list[i]->write_route(&w, route);
@@ -84,11 +69,10 @@ static void print_list(const struct range_file *file, enum access_kind kind)
 static void print_summary(const struct config *config, const char *path)
 {
     const struct toml_value *rules = toml_get(config->file, "rule");
-    size_t rule_count = rules ? rules->count : 0;
     size_t name_width = 0;
 
-    printf("%s: ok, %zu route%s and %zu rule%s\n", path, config->route_count,
-           config->route_count == 1 ? "" : "s", rule_count, rule_count == 1 ? "" : "s");
+    printf("%s: ok, %s and %s\n", path, command_count_text(config->route_count, "route").text,
+           command_count_text(rules ? rules->count : 0, "rule").text);
     for (size_t i = 0; i < config->route_count; i++)
         name_width = MAX(name_width, strlen(config->routes[i]->name));
     for (size_t i = 0; i < config->route_count; i++) {
@@ -180,15 +164,21 @@ int cmd_check(int argc, char **argv)
     const struct flag flags[] = {
         { "say", 0, "TEXT", "Show what the rules would do to this chat line, name or clan", &line },
     };
-    struct usage usage = base_usage;
+    const struct usage usage = {
+        .name = "midlane check",
+        .synopsis = "FILE [FLAGS]",
+        .about = "Check a config file and list its routes, or a scenario and its steps.\n"
+                 "Nothing is bound or looked up.\n"
+                 "The flags of `midlane` override the file, as they would at a start.",
+        .epilogue = "Exits with 0 if the file is good, and with 1 and its first fault if not.",
+        .flags = flags,
+        .flag_count = ARRAY_LEN(flags),
+    };
     char path[PATH_MAX];
-    struct config *config;
     struct error err;
     int status;
+    struct config *config = flags_config(MODE_CHECK, &usage, argc, argv, NULL, &status);
 
-    usage.flags = flags;
-    usage.flag_count = ARRAY_LEN(flags);
-    config = flags_config(MODE_CHECK, &usage, argc, argv, NULL, &status);
     if (!config)
         return status;
     text_defuse(path, sizeof path, config->path, strlen(config->path));
