@@ -71,11 +71,8 @@ static void check_again(struct run *run)
 {
     uint64_t now_ns = clock_now_ns();
     uint64_t due_ns = MAX(MIN(run->socket_scan_at_ns, run->deadline_ns), now_ns);
-    uint64_t wait_ns = run->child.pid && !run->overdue ? due_ns - now_ns : ENDED_CHECK_NS;
-    struct timeval wait = { .tv_usec = (suseconds_t)(wait_ns / NS_PER_US) };
 
-    if (event_add(run->timer, &wait) != 0 && !run->child.pid)
-        control_quit(run->control);
+    loop_after(run->timer, run->child.pid && !run->overdue ? due_ns - now_ns : ENDED_CHECK_NS);
 }
 
 static void remark(struct run *run)

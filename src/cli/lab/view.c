@@ -12,7 +12,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { FRAME_MAX = 16384, BACKLOG_BYTES = 4 * FRAME_MAX, LIVE_INTERVAL_US = 200000 };
+enum { FRAME_MAX = 16384, BACKLOG_BYTES = 4 * FRAME_MAX, LIVE_FRAMES_PER_S = 5 };
 enum { FLOW_ROWS_MAX = 24, OTHER_ROWS = 10, COUNT_WIDTH = 10, LABEL_WIDTH_MIN = 24 };
 enum column { RECEIVED, FORWARDED, DROPPED, QUEUED, COLUMNS };
 
@@ -248,12 +248,11 @@ static bool view_open(struct control *control, void **state, struct error *err)
 static bool view_start(struct control *control, void *state, struct error *err)
 {
     struct view *view = state;
-    struct timeval interval = { .tv_sec = 1 };
 
     (void)control;
-    if (view->live)
-        interval = (struct timeval){ .tv_usec = LIVE_INTERVAL_US };
-    return event_add(view->timer, &interval) == 0 || error_no_memory(err);
+    (void)err;
+    loop_after(view->timer, view->live ? NS_PER_S / LIVE_FRAMES_PER_S : NS_PER_S);
+    return true;
 }
 
 static void view_close(struct control *control, void *state)
