@@ -49,7 +49,6 @@ static const int handled_signals[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTE
 struct run {
     struct run_config config;
     struct hold hold;
-    struct socket_scan socket_scan;
     struct child child;
     struct control *control;
     struct event *signal_event;
@@ -127,7 +126,7 @@ static void on_timer(LOOP_ARG)
     bool goes_on = run->child.pid || is_still_needed(run);
 
     if (now_ns >= run->socket_scan_at_ns) {
-        socket_scan_run(&run->socket_scan, &run->hold, &run->child);
+        socket_scan_run(&run->hold, &run->child);
         run->socket_scan_at_ns = clock_now_ns() + SOCKET_SCAN_INTERVAL_NS;
     }
     if (run->overdue || (goes_on && now_ns >= run->deadline_ns))

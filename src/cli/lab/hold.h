@@ -12,6 +12,7 @@ struct hold {
     struct namespace_shared namespace;
     struct socket_counts counts;
     struct escapes escapes;
+    ino_t suspect; /* Under the shim, the stray socket that the last scan found. */
 };
 
 /* Forks the child, on the way that fits. Call it while there is one thread. */

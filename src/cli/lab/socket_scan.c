@@ -9,7 +9,6 @@
 enum { TABLE_TEXT_MAX = 64 << 20, DNS_PORT = 53, REMOTE_COLUMN = 2, INODE_COLUMN = 9 };
 
 struct round {
-    struct socket_scan *socket_scan;
     struct hold *hold;
     ino_t suspect;
     bool has_read_tables;
@@ -86,18 +85,18 @@ static void search(pid_t pid, void *arg)
     /* Under the shim it must be seen twice, as libc has sockets of its own for a moment. */
     if (round->hold->way == HOLD_NAMESPACE)
         escapes_note(&round->hold->escapes, pid, "used a UDP socket that midlane did not make");
-    else if (stray == round->socket_scan->suspect)
+    else if (stray == round->hold->suspect)
         escapes_note(&round->hold->escapes, pid,
                      "has a UDP socket that the shim does not hold (use --hold namespace)");
     else if (!round->suspect)
         round->suspect = stray;
 }
 
-void socket_scan_run(struct socket_scan *socket_scan, struct hold *hold, const struct child *child)
+void socket_scan_run(struct hold *hold, const struct child *child)
 {
-    struct round round = { socket_scan, hold };
+    struct round round = { hold };
 
     child_visit_family(child, search, &round);
-    socket_scan->suspect = round.suspect;
+    hold->suspect = round.suspect;
     free(round.hosts);
 }

@@ -6,8 +6,4 @@
 
 #include "cli/lab/hold.h"
 
-struct socket_scan {
-    ino_t suspect; /* Under the shim, the socket that the last round found. */
-};
-
-void socket_scan_run(struct socket_scan *socket_scan, struct hold *hold, const struct child *child);
+void socket_scan_run(struct hold *hold, const struct child *child);
