@@ -243,3 +243,14 @@ void child_fini(struct child *child)
     }
     child->pid = 0;
 }
+
+void die_of_signal(int number)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+}

@@ -39,3 +39,6 @@ bool child_has_orphans(struct child *child);
 void child_visit_family(const struct child *child, process_visit *visit, void *arg);
 /* Kills it if it still runs. */
 void child_fini(struct child *child);
+
+/* Ends our own process: a shell stops its script at Ctrl-C only if the command died of it. */
+void die_of_signal(int number);

@@ -245,18 +245,6 @@ static bool catch_signals(struct run *run, struct error *err)
     return run->signal_fd >= 0 || error_errno(err, "cannot catch signals");
 }
 
-/* A shell stops its script at Ctrl-C only if the command died of it. */
-static void die_of_interrupt(void)
-{
-    sigset_t set;
-
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    signal(SIGINT, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(SIGINT);
-}
-
 /* The lab holds two descriptors for each of the program's sockets. */
 static void raise_descriptor_limit(void)
 {
@@ -285,7 +273,7 @@ static int conclude(struct run *run, int status)
               "  If it is a launcher, have it wait for them.\n",
               stderr);
     if (run->interrupted && run->child.signal == SIGINT)
-        die_of_interrupt();
+        die_of_signal(SIGINT);
     if (run->hold.counts.unknown_link) {
         fputs("midlane run: a process has a MIDLANE_LINK that no --link names\n", stderr);
         return run->config.strict ? EXIT_STRICT : EXIT_USAGE;

@@ -145,12 +145,8 @@ bool runner_open(struct runner *runner, const char *folder, struct error *err)
 void runner_close(struct runner *runner)
 {
     free(runner->folder);
-    if (!runner->signal)
-        return;
-    /* A shell stops its script at Ctrl-C only if the command died of it. */
-    signal(runner->signal, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &runner->signals, NULL);
-    raise(runner->signal);
+    if (runner->signal)
+        die_of_signal(runner->signal);
 }
 
 /* In a session of its own, so that Ctrl-C reaches only the sweep and cannot pass for a failure. */
