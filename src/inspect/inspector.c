@@ -82,9 +82,7 @@ void inspector_free(struct inspector *inspector)
 {
     if (!inspector)
         return;
-    LIST_EACH (node, &inspector->by_age)
-        forget(inspector, CONTAINER_OF(node, struct connection, by_age));
-    table_fini(&inspector->connections);
+    table_free_items(&inspector->connections);
     free(inspector);
 }
 

@@ -70,8 +70,7 @@ static bool take_delay_and_loss(const struct arguments *arguments, struct toml_v
         return error_no_memory(err);
     /* Alone first, or a fault of theirs would be blamed on --netem. */
     ok = link_spec_parse(netem ? &spec[netem->len + 1] : spec, NULL, &alone, err);
-    if (ok)
-        link_spec_unref(alone);
+    link_spec_unref(alone);
     ok = ok && flags_put(flags, "netem", spec, err);
     free(spec);
     return ok;

@@ -90,9 +90,8 @@ bool spec_text_has(const char *spec, const char *key)
 bool spec_text_check(const char *spec, struct error *err)
 {
     struct link_spec *parsed;
+    bool ok = link_spec_parse(spec, &files, &parsed, err);
 
-    if (!link_spec_parse(spec, &files, &parsed, err))
-        return false;
     link_spec_unref(parsed);
-    return true;
+    return ok;
 }
