@@ -44,7 +44,7 @@ char **program_note_start(int *argc, char **argv)
         argv++;
         --*argc;
     }
-    /* A copy, since getopt() puts the words in another order. */
+    /* A copy, since the flag parser puts the words in another order. */
     start.argv = (char **)calloc((size_t)*argc + 1, sizeof *argv);
     if (start.argv)
         memcpy((void *)start.argv, (void *)argv, (size_t)*argc * sizeof *argv);

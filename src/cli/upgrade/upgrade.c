@@ -120,6 +120,7 @@ static void start_settling(struct upgrade *upgrade)
 {
     char news[64];
 
+    upgrade->phase = UPGRADE_SETTLING;
     snprintf(news, sizeof news, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now_ns() / NS_PER_US);
     if (!upgrade->is_restart)
         systemd_notify(news);
@@ -188,10 +189,8 @@ static bool advance(struct upgrade *upgrade, struct error *err)
     if (upgrade->phase == UPGRADE_SETTLING)
         return try_to_replace(upgrade, err);
     status = check_poll(&upgrade->check, err);
-    if (status == CHECK_PASSED) {
-        upgrade->phase = UPGRADE_SETTLING;
+    if (status == CHECK_PASSED)
         start_settling(upgrade);
-    }
     return status != CHECK_FAILED;
 }
 
@@ -249,7 +248,6 @@ void upgrade_request_restart(struct upgrade *upgrade)
         if (upgrade->phase != UPGRADE_IDLE)
             give_up(upgrade, &(struct error){ "midlane is restarting" });
         upgrade->is_restart = true;
-        upgrade->phase = UPGRADE_SETTLING;
         start_settling(upgrade);
         loop_after(upgrade->timer, POLL_NS);
     }
