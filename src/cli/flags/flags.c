@@ -62,21 +62,20 @@ static const char *take_value(struct parser *p, const struct word *word, const c
 
 static bool take_own_flag(struct parser *p, const struct word *word, const struct flag *flag)
 {
-    if (flag->values) {
-        if (flag->values->count == FLAG_VALUES_MAX)
-            return error_set(&p->err, "%s is given more than %d times", word->name.text,
-                             FLAG_VALUES_MAX);
-        flag->values->items[flag->values->count] = take_value(p, word, flag->value_name);
-        if (!flag->values->items[flag->values->count++])
-            return false;
-    } else if (flag->value_name) {
-        *flag->value = take_value(p, word, flag->value_name);
-        if (!*flag->value)
-            return false;
-    } else if (word->value) {
+    const char *value = NULL;
+
+    if (word->value && !flag->value_name)
         return error_set(&p->err, "%s takes no value (leave out \"%.100s\")", word->name.text,
                          word->value);
-    }
+    if (flag->values && flag->values->count == FLAG_VALUES_MAX)
+        return error_set(&p->err, "%s is given more than %d times", word->name.text,
+                         FLAG_VALUES_MAX);
+    if (flag->value_name && !(value = take_value(p, word, flag->value_name)))
+        return false;
+    if (flag->values)
+        flag->values->items[flag->values->count++] = value;
+    else if (value)
+        *flag->value = value;
     if (flag->given)
         *flag->given = true;
     return true;
