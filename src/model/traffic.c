@@ -145,6 +145,7 @@ void traffic_keep(struct traffic *traffic, uint32_t number, struct saved *saved)
     SAVED_UP_TO(saved, 15, delays->max_ns, INT64_MAX);
     for (size_t i = 0; i < DELAY_BUCKETS && delays->count; i++)
         SAVED_UNSIGNED(saved, 16, delays->buckets[i]);
+    SAVED_UNSIGNED(saved, 17, traffic->screened);
     saved_leave(saved);
 }
 

@@ -1,6 +1,9 @@
 #include "support/test.h"
 
+#include "base/saved.h"
 #include "model/traffic.h"
+
+#include <string.h>
 
 static void percentiles_are_within_a_bucket_of_the_truth(void **state)
 {
@@ -35,12 +38,31 @@ static void every_drop_has_a_name_of_its_own(void **state)
     }
 }
 
+static void every_count_but_the_queue_outlasts_an_upgrade(void **state)
+{
+    uint8_t bytes[4 * sizeof(struct traffic)];
+    struct traffic before;
+    struct traffic after = { 0 };
+    struct saved old;
+    struct saved new;
+
+    memset(&before, 1, sizeof before);
+    before.queued = 0;
+    saved_start_saving(&old, bytes, sizeof bytes);
+    traffic_keep(&before, 1, &old);
+    saved_start_restoring(&new, bytes, old.out.len);
+    traffic_keep(&after, 1, &new);
+    assert_false(old.failed || new.failed);
+    assert_memory_equal(&after, &before, sizeof before);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_are_within_a_bucket_of_the_truth),
         cmocka_unit_test(one_fixed_delay_is_reported_exactly),
         cmocka_unit_test(every_drop_has_a_name_of_its_own),
+        cmocka_unit_test(every_count_but_the_queue_outlasts_an_upgrade),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
