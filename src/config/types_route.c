@@ -32,8 +32,8 @@ bool parse_ports(const char *text, uint16_t *first, uint16_t *last, struct error
     uint64_t low;
     uint64_t high;
 
-    snprintf(start, sizeof start, "%.*s", (int)(dash - text), text);
-    if (!parse_number(start, 1, UINT16_MAX, &low, err) ||
+    if (snprintf(start, sizeof start, "%.*s", (int)(dash - text), text) >= (int)sizeof start ||
+        !parse_number(start, 1, UINT16_MAX, &low, err) ||
         !parse_number(*dash ? &dash[1] : text, low, UINT16_MAX, &high, err))
         return error_set(err, "\"%.100s\" is not a range of ports (such as 27000-27019)", text);
     *first = (uint16_t)low;

@@ -97,6 +97,7 @@ static void routes_that_lack_something(void **state)
     refused(HUB ROUTE("a b", "0.0.0.0:1", "b:1"), ":3:8: name: \"a b\" cannot be a name");
     refused(HUB "listen = '0.0.0.0:7000-7009'", ":1:10: server: the port ranges differ in length");
     refused(HUB "listen = '0.0.0.0:9-1'", ":2:10: listen: \"9-1\" is not a range of ports");
+    refused(HUB "listen = '0.0.0.0:0000901-0000902'", "\"0000901-0000902\" is not a range of");
     refused(HUB "listen = '0.0.0.0:1-2000'", "more ports than the limit of 1024");
 }
 
