@@ -29,20 +29,6 @@
 
 enum { SOCKETS_WANTED = 32768 };
 
-static const struct usage usage = {
-    .name = "midlane run",
-    .synopsis = "[FLAGS] -- PROGRAM [ARGS...]",
-    .about = "Runs an unmodified client or server with its UDP traffic on a bad link, in both\n"
-             "directions. Its peers need no change. TCP, Unix sockets and DNS are left alone.\n",
-    .epilogue = "Examples:\n"
-                "  midlane run --netem delay=80ms,loss=2% -- openarena\n"
-                "  midlane run --netem preset=3g --report link.json -- python3 server.py\n"
-                "  midlane run --strict --deadline 60 --netem loss=5% -- go test ./...\n"
-                "\n"
-                "Up is from whichever side speaks first. The exit status is the program's, or\n"
-                "124 after --deadline, or 125 if --strict fails.\n",
-};
-
 static const int handled_signals[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                        SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH };
 
@@ -310,12 +296,24 @@ int cmd_run(int argc, char **argv)
     const struct flag losses = { "losses", 0, "FILE",
                                  "At exit, list the datagrams that the link lost, as JSON",
                                  &run.losses_path };
-    struct usage own = usage;
-    struct config *config;
+    const struct usage usage = {
+        .name = "midlane run",
+        .synopsis = "[FLAGS] -- PROGRAM [ARGS...]",
+        .about =
+            "Runs an unmodified client or server with its UDP traffic on a bad link, in both\n"
+            "directions. Its peers need no change. TCP, Unix sockets and DNS are left alone.\n",
+        .epilogue = "Examples:\n"
+                    "  midlane run --netem delay=80ms,loss=2% -- openarena\n"
+                    "  midlane run --netem preset=3g --report link.json -- python3 server.py\n"
+                    "  midlane run --strict --deadline 60 --netem loss=5% -- go test ./...\n"
+                    "\n"
+                    "Up is from whichever side speaks first. The exit status is the program's, or\n"
+                    "124 after --deadline, or 125 if --strict fails.\n",
+        .flags = &losses,
+        .flag_count = 1,
+    };
+    struct config *config = flags_config(MODE_RUN, &usage, argc, argv, &program, &status);
 
-    own.flags = &losses;
-    own.flag_count = 1;
-    config = flags_config(MODE_RUN, &own, argc, argv, &program, &status);
     if (!config)
         return status;
     run.config = config->run;
