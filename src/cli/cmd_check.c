@@ -81,6 +81,8 @@ static void print_summary(const struct config *config, const char *path)
         print_route(route, (int)name_width);
         warn_of_one_address(route);
         link_specs_warn(route->netem, route->name, 0);
+        for (size_t n = 0; n < named_links_count(route->links); n++)
+            link_specs_warn(route->links->items[n].link.netem, route->name, 0);
         scenario_warn(route->scenario, route->name);
     }
     access_lists_visit(config, print_list);

@@ -41,3 +41,9 @@ def test_a_bare_number_is_warned_of_once(midlane, echo, tmp_path, flags):
     relay = midlane.relay(echo.address, *flags)
     [warning] = relay.log("a number in the link has no unit")
     assert "loss=0.5 is 50%" in warning["meaning"] and "after=3 is 3 ms" in warning["meaning"]
+
+
+def test_check_warns_of_a_bare_number_in_a_named_link(midlane, tmp_path):
+    (tmp_path / "c.toml").write_text(
+        'server = "127.0.0.1:7000"\n[[link]]\nname = "far"\nclients = "::1"\nnetem = "loss=0.5"')
+    assert "a number in the link has no unit" in midlane.run("check", "c.toml").stderr.text
