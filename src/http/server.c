@@ -219,11 +219,6 @@ struct addr http_peer(const struct http_call *call)
     return call->peer;
 }
 
-bool http_caller_gone(const struct http_call *call)
-{
-    return !call->request;
-}
-
 const char *http_param(const struct http_call *call)
 {
     return call->param;

@@ -66,7 +66,6 @@ struct event_base *http_base(const struct http_call *call);
 void *http_arg(const struct http_call *call);
 int http_variant(const struct http_call *call);
 struct addr http_peer(const struct http_call *call);
-bool http_caller_gone(const struct http_call *call);
 /* The segment that matched the pattern's braces, decoded; NULL if it has none. */
 const char *http_param(const struct http_call *call);
 /* NULL if it is absent. */

@@ -1,5 +1,6 @@
 #include "http/transfer.h"
 
+#include "base/file.h"
 #include "base/loop.h"
 #include "base/memory.h"
 
@@ -11,7 +12,6 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { TIME_LIMIT_S = 10, ANSWER_MAX = 64 * 1024 };
 
@@ -153,8 +153,7 @@ static bool has_route(struct transfer *transfer)
     if (!ok)
         error_errno(&transfer->failure, "cannot reach %s from %s",
                     addr_text(&transfer->server).text, ip_text(&source.ip).text);
-    if (fd >= 0)
-        close(fd);
+    fd_close(&fd);
     return ok;
 }
 

@@ -175,7 +175,7 @@ static int close_site(void **state)
     pthread_join(site->thread, NULL);
     http_server_free(site->server);
     if (site->parked) {
-        assert_true(http_caller_gone(site->parked));
+        assert_int_equal(http_socket(site->parked), -1);
         http_reply_empty(site->parked);
     }
     event_free(site->tick);
