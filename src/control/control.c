@@ -48,6 +48,14 @@ void control_announce_route(struct control *control, struct route *route, enum r
             watcher->route(watcher, route, change);
 }
 
+void control_announce_step(struct control *control, struct route *route,
+                           const struct scenario_step *step)
+{
+    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
+        if (watcher->step)
+            watcher->step(watcher, route, step);
+}
+
 void control_announce_upgrade(struct control *control, const struct upgrade_result *result)
 {
     LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
@@ -133,18 +141,23 @@ static void submit_request(struct control *control, const struct relay_request *
     }
 }
 
+static void serve_request(struct control *control, const struct relay_request *request)
+{
+    if (request->kind == REQUEST_COMMAND)
+        submit_request(control, request);
+    else if (request->kind == REQUEST_POST)
+        posts_serve(&control->posts, request);
+    else if (!control->quitting)
+        dns_serve(control, request);
+}
+
 static void take_requests(struct control *control)
 {
     uint64_t limit_ns = clock_now_ns() + REQUESTS_TURN_NS;
     struct relay_request request;
 
     while (queue_pop(relay_requests(control->relay), &request)) {
-        if (request.kind == REQUEST_COMMAND)
-            submit_request(control, &request);
-        else if (request.kind == REQUEST_POST)
-            posts_serve(&control->posts, &request);
-        else
-            dns_serve(control, &request);
+        serve_request(control, &request);
         if (clock_now_ns() >= limit_ns)
             break;
     }
@@ -157,12 +170,7 @@ static void take_last_requests(struct control *control)
     struct relay_request request;
 
     for (size_t left = queue_depth(requests); left > 0 && queue_pop(requests, &request); left--)
-        if (request.kind == REQUEST_COMMAND)
-            submit_request(control, &request);
-        else if (request.kind == REQUEST_POST)
-            posts_serve(&control->posts, &request);
-        else if (!control->quitting)
-            dns_serve(control, &request);
+        serve_request(control, &request);
 }
 
 void control_take_queued(struct control *control)
@@ -294,11 +302,10 @@ static bool equip(struct control *control, struct error *err)
 
 struct control *control_new(struct config *config, struct checkpoint *checkpoint, struct error *err)
 {
-    struct control *control = calloc(1, sizeof *control);
+    struct control *control = calloc_or_error(sizeof *control, err);
 
     if (!control) {
         config_free(config);
-        error_no_memory(err);
         return NULL;
     }
     control->config = control->first_config = config;
@@ -415,12 +422,4 @@ void control_set_upgrader(struct control *control, struct upgrader *upgrader)
 struct upgrader *control_upgrader(const struct control *control)
 {
     return control->upgrader;
-}
-
-void control_announce_step(struct control *control, struct route *route,
-                           const struct scenario_step *step)
-{
-    LIST_EACH_OF (struct watcher, watcher, &control->watchers, node)
-        if (watcher->step)
-            watcher->step(watcher, route, step);
 }
