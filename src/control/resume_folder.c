@@ -335,10 +335,10 @@ bool resume_folder_attach(struct resume_folder *folder, struct control *control,
     folder->resume.is_restart = checkpoint && checkpoint->use == CHECKPOINT_FOR_RESTART;
     control->resume_folder = folder;
     folder->tick = event_new(control_base(control), -1, EV_PERSIST, on_tick, folder);
+    event_add(folder->tick, &(struct timeval){ .tv_sec = 1 });
     resume_folder_mark_resuming(folder, true);
-    ok = folder->tick && event_add(folder->tick, &(struct timeval){ .tv_sec = 1 }) == 0 &&
-         resume_sanctions_start(&folder->sanctions, folder, control, !checkpoint) &&
-         leftovers_read(&folder->resume, relay_engine(control_relay(control)), folder->verdict,
+    resume_sanctions_start(&folder->sanctions, folder, control, !checkpoint);
+    ok = leftovers_read(&folder->resume, relay_engine(control_relay(control)), folder->verdict,
                         clock_now_ns());
     resume_folder_mark_resuming(folder, false);
     if (!ok)

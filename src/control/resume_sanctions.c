@@ -66,7 +66,7 @@ static void read_copy(struct resume_sanctions *copy)
         log_warn("the saved bans and mutes are dropped", FIELD_TEXT("error", saved.err.text));
 }
 
-bool resume_sanctions_start(struct resume_sanctions *copy, struct resume_folder *folder,
+void resume_sanctions_start(struct resume_sanctions *copy, struct resume_folder *folder,
                             struct control *control, bool reads)
 {
     struct store_state store;
@@ -74,18 +74,15 @@ bool resume_sanctions_start(struct resume_sanctions *copy, struct resume_folder 
     store_read_state(control_store(control), &store);
     if (store.uses_disk || store.uses_nats) {
         resume_folder_remove(folder, RESUME_SANCTIONS);
-        return true;
+        return;
     }
     *copy = (struct resume_sanctions){ { .sanction = on_sanction }, folder, control };
     copy->writing = evtimer_new(control_base(control), write_copy, copy);
-    if (!copy->writing)
-        return false;
     if (reads)
         read_copy(copy);
     else
         write_soon(copy);
     control_watch(control, &copy->watcher);
-    return true;
 }
 
 void resume_sanctions_stop(struct resume_sanctions *copy)

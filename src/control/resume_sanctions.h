@@ -16,7 +16,7 @@ struct resume_sanctions {
     bool has_failed; /* As last logged. */
 };
 
-/* It starts zeroed. With `reads`, the copy is first added to the store. Fails without memory. */
-bool resume_sanctions_start(struct resume_sanctions *copy, struct resume_folder *folder,
+/* It starts zeroed. With `reads`, the copy is first added to the store. */
+void resume_sanctions_start(struct resume_sanctions *copy, struct resume_folder *folder,
                             struct control *control, bool reads);
 void resume_sanctions_stop(struct resume_sanctions *copy);

@@ -165,8 +165,7 @@ static bool start_admin(struct control *control, void *state, struct error *err)
         return true;
     }
     admin->retry = evtimer_new(control_base(control), on_retry, admin);
-    if (evtimer_add(admin->retry, &retry_interval) != 0)
-        return error_no_memory(err);
+    evtimer_add(admin->retry, &retry_interval);
     log_warn("admin waiting", FIELD_ADDR("listen", &admin->address));
     return true;
 }

@@ -31,17 +31,6 @@ json_t *admin_sanction_json(const struct sanction *sanction)
         level_name(sanction->level), "names", names_json(&sanction->names));
 }
 
-static json_t *made_json(const struct command_result *result)
-{
-    json_t *made = admin_sanction_json(&result->sanction);
-
-    if (!result->replaced.id ||
-        json_object_set_new(made, "replaced", admin_sanction_json(&result->replaced)) == 0)
-        return made;
-    json_decref(made);
-    return NULL;
-}
-
 void admin_list_sanctions(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
@@ -74,10 +63,12 @@ static bool aim_at_address(struct admin *admin, struct http_call *call, struct s
 }
 
 /* A range that is no CIDR has a sanction on each of its CIDRs, and the answer is the first. */
-static json_t *with_parts(json_t *answer, struct admin *admin, const struct span *range,
-                          const struct sanction *first)
+static json_t *made_json(struct admin *admin, const struct span *range,
+                         const struct command_result *result)
 {
     const struct sanctions *table = store_sanctions(control_store(admin->control));
+    const struct sanction *first = &result->sanction;
+    json_t *made = admin_sanction_json(first);
     struct cidr parts[SPAN_CIDRS_MAX];
     size_t count = span_split(range, parts);
     json_t *list = count > 1 ? json_array() : NULL;
@@ -88,9 +79,11 @@ static json_t *with_parts(json_t *answer, struct admin *admin, const struct span
         if (part)
             list = json_appended(list, admin_sanction_json(part));
     }
+    if (result->replaced.id)
+        json_object_set_new(made, "replaced", admin_sanction_json(&result->replaced));
     if (list)
-        json_object_set_new(answer, "parts", list);
-    return answer;
+        json_object_set_new(made, "parts", list);
+    return made;
 }
 
 static void on_done(void *call, const struct command *command, const struct command_result *result)
@@ -100,9 +93,7 @@ static void on_done(void *call, const struct command *command, const struct comm
     if (command->kind == COMMAND_UNBAN || command->kind == COMMAND_UNMUTE)
         http_reply_empty(call);
     else
-        http_reply(call, 201,
-                   with_parts(made_json(result), http_arg(call), &command->target.range,
-                              &result->sanction));
+        http_reply(call, 201, made_json(http_arg(call), &command->target.range, result));
 }
 
 void admin_add_sanction(struct http_call *call, void *arg)
