@@ -131,9 +131,6 @@ static bool step_history(struct reply *reply)
     struct list_reply *list = CONTAINER_OF(reply, struct list_reply, reply);
     const struct history *history = store_history(control_store(list->control));
     struct history_filter *filter = &list->history;
-    const struct history_search search = { filter->has_target, filter->target,
-                                           .by = filter->by[0] ? filter->by : NULL,
-                                           .name = filter->name[0] ? filter->name : NULL };
     struct history_entry entry;
 
     for (int i = 0; i < ENTRIES_PER_STEP; i++) {
@@ -143,7 +140,7 @@ static bool step_history(struct reply *reply)
             return end_array(list);
         filter->before = record->facts.place;
         history_unpack(record, &entry);
-        if (history_search_matches(&search, &entry)) {
+        if (history_search_matches(&filter->search, &entry)) {
             filter->limit--;
             reply_json(begin_item(list), list->show_entry(&entry));
             break;

@@ -21,12 +21,8 @@ struct sanction_filter {
     struct sanction_search search;
 };
 
-/* As a struct history_search, with texts of its own that are empty where it has NULL. */
 struct history_filter {
-    bool has_target;
-    struct span target;
-    char by[ACTOR_MAX + 1];
-    char name[ACTOR_MAX + 1];
+    struct history_search search; /* Its texts must last as long as the call. */
     struct history_place before;
     uint64_t limit;
 };

@@ -98,20 +98,19 @@ void admin_import_bans(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
     struct command command = admin_command(call, COMMAND_BAN);
-    json_t *body = http_body(call);
-    const json_t *text = json_member(body, "text");
-    const char *name = json_string_value(json_member(body, "name"));
-    const char *id = json_string_value(json_member(body, "upload"));
-    struct field_error fault;
+    const json_t *body;
+    const json_t *text;
+    const char *name;
+    const char *id;
 
-    if (!body)
+    if (!admin_read_body(call, body_read_import, &command) ||
+        (command.target.route[0] && !admin_find_route(admin, call, command.target.route, "route")))
         return;
-    if (!body_read_import(body, &command, &fault)) {
-        http_fail_error(call, 400, fault.field, &fault.err);
-    } else if (command.target.route[0] &&
-               !admin_find_route(admin, call, command.target.route, "route")) {
-        return;
-    } else if (json_is_true(json_member(body, "more"))) {
+    body = http_parsed_body(call);
+    text = json_member(body, "text");
+    name = json_string_value(json_member(body, "name"));
+    id = json_string_value(json_member(body, "upload"));
+    if (json_is_true(json_member(body, "more"))) {
         if (add_part(admin, call, id, text))
             http_reply(call, 202, json_pack("{s:s}", "upload", admin->upload->id));
     } else if (!id) {

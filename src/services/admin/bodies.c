@@ -94,13 +94,17 @@ static bool read_link(json_t *body, struct link_change *change, struct field_err
             refuse(field_error, "up", "it or down is needed, as in {\"up\": \"delay=200ms\"}"));
 }
 
+static bool check_flag(json_t *body, const char *field, struct field_error *field_error)
+{
+    json_t *value = json_member(body, field);
+
+    return !value || json_is_boolean(value) || refuse(field_error, field, "expected true or false");
+}
+
 static bool read_rebind(json_t *body, enum rebind *rebind, struct field_error *field_error)
 {
-    json_t *address = json_member(body, "address");
-
-    *rebind = json_is_true(address) ? REBIND_ADDRESS : REBIND_PORT;
-    return !address || json_is_boolean(address) ||
-           refuse(field_error, "address", "expected true or false");
+    *rebind = json_is_true(json_member(body, "address")) ? REBIND_ADDRESS : REBIND_PORT;
+    return check_flag(body, "address", field_error);
 }
 
 bool admin_parse_sanction_kind(const char *text, enum sanction_kind *kind, struct error *err)
@@ -199,25 +203,31 @@ bool body_read_command(json_t *body, struct command *command, struct field_error
            (!(takes & TAKES_LINK) || read_link(body, &command->link, field_error));
 }
 
+/* Where a sanction holds, why, and for how long. */
+static bool read_terms(json_t *body, struct command *command, struct field_error *field_error)
+{
+    struct selector *target = &command->target;
+
+    return copy_text(body, "route", target->route, sizeof target->route, field_error) &&
+           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
+           read_duration(body, &command->duration_ms, field_error);
+}
+
 bool body_read_sanction(json_t *body, struct command *command, struct field_error *field_error)
 {
     static const char *const known[] = { "kind",   "ip",      "session", "route",
                                          "reason", "minutes", "seconds" };
-    struct selector *target = &command->target;
 
     return check_fields(body, known, ARRAY_LEN(known), field_error) &&
-           read_kind(body, command, field_error) && read_target(body, target, field_error) &&
-           copy_text(body, "route", target->route, sizeof target->route, field_error) &&
-           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
-           read_duration(body, &command->duration_ms, field_error);
+           read_kind(body, command, field_error) &&
+           read_target(body, &command->target, field_error) &&
+           read_terms(body, command, field_error);
 }
 
 bool body_read_import(json_t *body, struct command *command, struct field_error *field_error)
 {
     static const char *const known[] = { "text",    "name",    "route", "reason",
                                          "minutes", "seconds", "more",  "upload" };
-    struct selector *target = &command->target;
-    json_t *more = json_member(body, "more");
     const char *text;
 
     return check_fields(body, known, ARRAY_LEN(known), field_error) &&
@@ -225,11 +235,7 @@ bool body_read_import(json_t *body, struct command *command, struct field_error 
            read_text(body, "upload", &text, field_error) &&
            read_text(body, "text", &text, field_error) &&
            (text || refuse(field_error, "text", "the lines of the list are needed")) &&
-           (!more || json_is_boolean(more) ||
-            refuse(field_error, "more", "expected true or false")) &&
-           copy_text(body, "route", target->route, sizeof target->route, field_error) &&
-           copy_text(body, "reason", command->reason, sizeof command->reason, field_error) &&
-           read_duration(body, &command->duration_ms, field_error);
+           check_flag(body, "more", field_error) && read_terms(body, command, field_error);
 }
 
 bool body_read_nothing(json_t *body, struct command *command, struct field_error *field_error)

@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/parse.h"
-#include "base/text.h"
+#include "services/admin/lookup.h"
+#include "services/admin/sanctions.h"
 #include "services/lists.h"
 #include "store/history_format.h"
 
@@ -17,17 +18,14 @@ static json_t *text_or_null(const char *text)
 static json_t *entry_json(const struct history_entry *entry)
 {
     const struct history_facts *facts = &entry->facts;
-    json_t *names = json_array();
 
-    for (const char *name = NULL; (name = name_list_next(&entry->names, name));)
-        names = json_appended(names, json_text(name));
     /* clang-format off */
     return json_pack("{s:s, s:s, s:s, s:o, s:o, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
         "id", history_id_text(facts->place.id).text,
         "at", time_text(facts->place.at_ms).text,
         "action", command_types[facts->action].name,
         "ip", json_text(facts->has_target ? span_text(&facts->target).text : NULL),
-        "names", names,
+        "names", admin_names_json(&entry->names),
         "count", (json_int_t)facts->count,
         "until", json_text(facts->until_ms ? time_text(facts->until_ms).text : NULL),
         "instance", json_text(entry->instance),
@@ -40,12 +38,20 @@ static json_t *entry_json(const struct history_entry *entry)
     /* clang-format on */
 }
 
-static bool read_word(struct http_call *call, const char *field, char out[ACTOR_MAX + 1])
+static bool read_word(struct http_call *call, const char *field, const char **word)
 {
-    const char *text = http_query(call, field);
-
-    return !text || (*text && text_copy(out, ACTOR_MAX + 1, text)) ||
+    *word = http_query(call, field);
+    return !*word || (**word && strlen(*word) <= ACTOR_MAX) ||
            http_fail_field(call, 400, field, "%s: use 1 to %d bytes", field, ACTOR_MAX);
+}
+
+static bool read_limit(struct http_call *call, uint64_t *limit)
+{
+    const char *text = http_query(call, "limit");
+    struct error err;
+
+    return !text || parse_number(text, 1, UINT32_MAX, limit, &err) ||
+           http_fail_field(call, 400, "limit", "limit: %s", err.text);
 }
 
 static bool read_start(struct http_call *call, const struct history *history,
@@ -71,20 +77,13 @@ void admin_list_history(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
     const struct history *history = store_history(control_store(admin->control));
-    const char *ip = http_query(call, "ip");
-    const char *limit = http_query(call, "limit");
-    struct history_filter filter = { .has_target = ip != NULL,
-                                     .before = { INT64_MAX },
-                                     .limit = UINT64_MAX };
-    struct error err;
+    struct history_filter filter = { .before = { INT64_MAX }, .limit = UINT64_MAX };
+    struct history_search *search = &filter.search;
 
     if (!history)
         http_fail(call, 409, NO_HISTORY_TEXT);
-    else if (ip && !command_parse_range(ip, &filter.target, &err))
-        http_fail_field(call, 400, "ip", "ip: %s", err.text);
-    else if (limit && !parse_number(limit, 1, UINT32_MAX, &filter.limit, &err))
-        http_fail_field(call, 400, "limit", "limit: %s", err.text);
-    else if (read_word(call, "by", filter.by) && read_word(call, "name", filter.name) &&
-             read_start(call, history, &filter))
+    else if (admin_read_range(call, "ip", &search->has_target, &search->target) &&
+             read_limit(call, &filter.limit) && read_word(call, "by", &search->by) &&
+             read_word(call, "name", &search->name) && read_start(call, history, &filter))
         list_reply_history(admin->control, call, &filter, entry_json);
 }

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-static json_t *names_json(const struct name_list *names)
+json_t *admin_names_json(const struct name_list *names)
 {
     json_t *array = json_array();
 
@@ -28,25 +28,31 @@ json_t *admin_sanction_json(const struct sanction *sanction)
         time_text(sanction->at_ms).text, "until",
         sanction->until_ms ? json_text(time_text(sanction->until_ms).text) : json_null(), "login",
         sanction->login[0] ? json_text(sanction->login) : json_null(), "level",
-        level_name(sanction->level), "names", names_json(&sanction->names));
+        level_name(sanction->level), "names", admin_names_json(&sanction->names));
+}
+
+/* Leaves *kind as it is if the query has none. */
+static bool read_kind(struct http_call *call, enum sanction_kind *kind)
+{
+    const char *text = http_query(call, "kind");
+    struct error err;
+
+    return !text || admin_parse_sanction_kind(text, kind, &err) ||
+           http_fail_field(call, 400, "kind", "kind: %s", err.text);
 }
 
 void admin_list_sanctions(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
-    const char *kind = http_query(call, "kind");
-    struct sanction_filter filter = { .has_kind = kind != NULL };
+    struct sanction_filter filter = { .has_kind = http_query(call, "kind") != NULL };
     char word[SEARCH_MAX + 1];
-    struct error err;
 
-    if (!admin_read_search(call, "search", word))
+    if (!admin_read_search(call, "search", word) || !read_kind(call, &filter.kind) ||
+        !admin_read_filter(admin, call, &filter.target) ||
+        !admin_read_range(call, "overlaps", &filter.has_overlap, &filter.overlap))
         return;
     filter.search = sanction_search_of(word, false);
-    if (kind && !admin_parse_sanction_kind(kind, &filter.kind, &err))
-        http_fail_field(call, 400, "kind", "kind: %s", err.text);
-    else if (admin_read_filter(admin, call, &filter.target) &&
-             admin_read_range(call, "overlaps", &filter.has_overlap, &filter.overlap))
-        list_reply_sanctions(admin->control, call, &filter, admin_sanction_json);
+    list_reply_sanctions(admin->control, call, &filter, admin_sanction_json);
 }
 
 static bool aim_at_address(struct admin *admin, struct http_call *call, struct selector *target)
@@ -131,14 +137,10 @@ void admin_lift_range(struct http_call *call, void *arg)
 {
     struct admin *admin = arg;
     struct command command = admin_command(call, COMMAND_UNBAN);
-    const char *name = http_query(call, "kind");
     enum sanction_kind kind = SANCTION_BAN;
-    struct error err;
 
-    if (name && !admin_parse_sanction_kind(name, &kind, &err)) {
-        http_fail_field(call, 400, "kind", "kind: %s", err.text);
+    if (!read_kind(call, &kind))
         return;
-    }
     command.kind = kind == SANCTION_BAN ? COMMAND_UNBAN : COMMAND_UNMUTE;
     if (admin_read_selector(call, &command.target) &&
         (command.target.has_range ||
