@@ -16,7 +16,7 @@ bool report_file_open(struct report_file *file, const char *path, struct error *
 bool report_file_start(struct report_file *file, struct error *err);
 /* Adds a newline. NULL stands for a text that there was no memory for. */
 bool report_file_write(struct report_file *file, const char *text, struct error *err);
-/* Removes a file that was made for a run that never started. */
 /* It stays open until the next program has opened it too, or a pipe's reader would see its end. */
 void report_file_save(const struct report_file *file, struct saved *saved, uint32_t number);
+/* Removes a file that was made for a run that never started. */
 void report_file_close(struct report_file *file);
