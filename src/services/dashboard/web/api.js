@@ -7,7 +7,7 @@ const READ_TIMEOUT_MS = 5000;
 const CHANGE_TIMEOUT_MS = 20_000;
 const GATEWAY_ERRORS = [502, 504];
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /**
    * @param {number} status 0 if there was no answer.
    * @param {string} message

@@ -241,7 +241,7 @@ export class Console {
     setText(byId("scope"), route || "All routes");
     this.#routeList.show(this.#routes, route, this.#last?.askedAt ?? 0, this.#roster.headcounts());
     this.#views.show(view);
-    this.#table.show(this.#roster.on(""), this.#routes, route);
+    this.#table.show(this.#roster.all(), this.#routes, route);
     this.#drawCharts(0);
   }
 

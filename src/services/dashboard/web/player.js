@@ -60,7 +60,7 @@ export class PlayerPanel {
     byId("player-path").append(...PATH.map(([, title], i) =>
       make("div", {}, make("dt", {}, title), this.#addresses[i])));
 
-    const everyone = () => roster.on("").map(({ session }) => session);
+    const everyone = () => roster.all().map(({ session }) => session);
     /** @type {Record<string, (session: Session) => Order>} */
     const orders = {
       move: (session) => moveOrder(session, this.#routes),

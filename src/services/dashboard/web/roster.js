@@ -99,9 +99,8 @@ export class Roster {
     this.askedAt = askedAt;
   }
 
-  /** @param {string} route Empty for all. */
-  on(route) {
-    return [...this.players.values()].filter(({ session }) => !route || session.route === route);
+  all() {
+    return [...this.players.values()];
   }
 
   /** How many players each route has, without those passing. The empty name is for all. */

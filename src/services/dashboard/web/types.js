@@ -8,8 +8,7 @@
  * @property {string} name
  * @property {string} listen
  * @property {string | null} server
- * @property {string} [protocol]
- * @property {{health: "unknown" | "up" | "down", draining: boolean, sessions: number,
+ * @property {{health: "unknown" | "up" | "down", draining: boolean,
  *             state: "running" | "waiting", waiting_for: string | null,
  *             flood: {active: boolean},
  *             link: Link, abilities: string[], backends: Backend[],
@@ -78,7 +77,6 @@
  * @typedef {object} Traffic
  * @property {number} forwarded
  * @property {number} forwarded_bytes
- * @property {number} dropped
  * @property {Record<string, number>} drops
  * @property {{count: number, mean: number}} delay_ms
  */
