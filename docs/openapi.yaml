@@ -543,7 +543,7 @@ components:
       name: route
       in: query
       description: Only this route. One that does not exist has no sessions, and elsewhere answers 404.
-      schema: {type: string}
+      schema: {type: string, maxLength: 63}
   requestBodies:
     LinkChange:
       required: true

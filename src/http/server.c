@@ -109,7 +109,9 @@ static void dispatch(const struct http_settings *settings, struct http_call *cal
     const char *path = uri && evhttp_uri_get_path(uri) ? evhttp_uri_get_path(uri) : "";
     const char *query = uri ? evhttp_uri_get_query(uri) : NULL;
     const char *method = method_name(call->request);
-    bool query_ok = !query || evhttp_parse_query_str(query, &call->query) == 0;
+    /* As in a segment, a NUL would cut a value short. */
+    bool query_ok =
+        !query || (!strstr(query, "%00") && evhttp_parse_query_str(query, &call->query) == 0);
     const struct http_route *route = NULL;
     char allowed[64];
     struct writer others = writer_of(allowed, sizeof allowed);

@@ -179,6 +179,15 @@ def test_a_span_is_banned_searched_and_lifted_whole(admin, ctl, udp):
     assert set(bans(admin)) == {"192.0.2.1"}
 
 
+def test_a_routes_name_in_a_query_is_never_cut_to_another(admin, echo):
+    longest = "r" * 63
+    admin.add_route(longest, echo.address)
+    admin.post("/v1/sanctions", {"ip": "192.0.2.1", "route": longest})
+    for route in longest + "x", longest + "%00x", "%00":
+        assert admin.call("DELETE", f"/v1/sanctions?ip=192.0.2.1&route={route}")[0] == 400
+    assert len(admin.get(f"/v1/sanctions?route={longest}")) == 1
+
+
 def test_a_flag_takes_a_span(midlane, echo, udp):
     relay = midlane.relay(echo.address, "--replies-from", SPAN)
     client = udp.client(relay.address)

@@ -59,22 +59,20 @@ bool admin_read_range(struct http_call *call, const char *field, bool *given, st
            http_fail_field(call, 400, field, "%s: %s", field, err.text);
 }
 
-bool admin_read_search(struct http_call *call, const char *field, char word[SEARCH_MAX + 1])
+bool admin_read_text(struct http_call *call, const char *field, char *out, size_t size)
 {
     const char *text = http_query(call, field);
 
-    return text_copy(word, SEARCH_MAX + 1, text ? text : "") ||
-           http_fail_field(call, 400, field, "%s: it is longer than the limit of %d bytes", field,
-                           SEARCH_MAX);
+    return text_copy(out, size, text ? text : "") ||
+           http_fail_field(call, 400, field, "%s: it is longer than the limit of %zu bytes", field,
+                           size - 1);
 }
 
 bool admin_read_selector(struct http_call *call, struct selector *filter)
 {
-    const char *route = http_query(call, "route");
-
     *filter = (struct selector){ 0 };
-    text_copy(filter->route, sizeof filter->route, route ? route : "");
-    return admin_read_range(call, "ip", &filter->has_range, &filter->range);
+    return admin_read_text(call, "route", filter->route, sizeof filter->route) &&
+           admin_read_range(call, "ip", &filter->has_range, &filter->range);
 }
 
 bool admin_read_filter(struct admin *admin, struct http_call *call, struct selector *filter)

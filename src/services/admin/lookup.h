@@ -13,7 +13,7 @@ bool admin_find_session(struct admin *admin, struct http_call *call, uint64_t id
 /* From the query's `field`. */
 bool admin_read_range(struct http_call *call, const char *field, bool *given, struct span *range);
 /* The same; empty if it is absent. */
-bool admin_read_search(struct http_call *call, const char *field, char word[SEARCH_MAX + 1]);
+bool admin_read_text(struct http_call *call, const char *field, char *out, size_t size);
 /* From the query's `route` and `ip`. */
 bool admin_read_selector(struct http_call *call, struct selector *filter);
 /* The same, where the route must exist. */

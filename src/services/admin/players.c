@@ -34,7 +34,7 @@ void admin_find_players(struct http_call *call, void *arg)
     struct admin *admin = arg;
     struct command command = admin_command(call, COMMAND_FIND);
 
-    if (admin_read_search(call, "name", command.search) &&
+    if (admin_read_text(call, "name", command.search, sizeof command.search) &&
         (command.search[0] ||
          http_fail_field(call, 400, "name", "name: a player's name, or a part of it, is needed")))
         commands_submit(admin->control, &command, on_done, call);

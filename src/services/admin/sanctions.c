@@ -47,7 +47,7 @@ void admin_list_sanctions(struct http_call *call, void *arg)
     struct sanction_filter filter = { .has_kind = http_query(call, "kind") != NULL };
     char word[SEARCH_MAX + 1];
 
-    if (!admin_read_search(call, "search", word) || !read_kind(call, &filter.kind) ||
+    if (!admin_read_text(call, "search", word, sizeof word) || !read_kind(call, &filter.kind) ||
         !admin_read_filter(admin, call, &filter.target) ||
         !admin_read_range(call, "overlaps", &filter.has_overlap, &filter.overlap))
         return;

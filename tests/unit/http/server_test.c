@@ -265,6 +265,7 @@ static void wrong_calls_get_json_errors(void **state)
     assert_fails(&site->client, "GET", "/blame", 400, "name: out of memory");
     assert_fails(&site->client, "GET", "/blame?truly=1", 500, "name: out of memory");
     assert_fails(&site->client, "PUT", "/echo/a/x?q", 400, "name=value");
+    assert_fails(&site->client, "PUT", "/echo/a/x?q=a%00b", 400, "name=value");
     assert_contains(hear(dial(site, "GET /complain HTTP/1.0\r\n\r\n")), "\"field\":\"port\"");
     assert_contains(hear(dial(site, "PUT /echo/a/x HTTP/1.0\r\nauthorization: bearer secret\r\n"
                                     "Content-Length: 2\r\n\r\n{]")),
