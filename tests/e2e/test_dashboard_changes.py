@@ -339,6 +339,36 @@ def test_a_muted_players_chat_is_shown_as_withheld(game, teeworlds, browser):
     browser.wait_text("#messages li", r'text="unheard"\s+withheld$')
 
 
+def test_the_table_says_who_is_muted(midlane, ddnet, udp, browser):
+    server = ddnet.server(8310).address
+    admin = relay_with_admin(midlane, server, "--timeout", "600")
+    six = admin.add_route("six", server, listen="[::1]:0", timeout=600)
+    for name, route, source in (("ann", admin.process.address, "127.1.0.1"),
+                                ("bob", admin.process.address, "127.1.0.130"), ("cy", six, "::1")):
+        WirePlayer(udp.client(route, source=source)).join(name)
+
+    def wait_names(*names):
+        """As a screen reader has them."""
+        wait_until(lambda: names == tuple(
+            cell.accessible_name for cell in browser.driver.find_elements("css selector", NAMES)),
+            f"the table to say {names}")
+
+    def mute(ip, **terms):
+        return admin.post("/v1/sanctions", {"kind": "mute", "ip": ip, **terms})["id"]
+
+    mute("127.1.0.1", route="six")
+    half = mute("127.1.0.128/25", route="main")
+    visit(browser, admin)
+    wait_names("ann", "muted bob", "cy")
+    mute("::/64")
+    wait_names("ann", "muted bob", "muted cy")
+    admin.delete(f"/v1/sanctions/{half}")
+    mute("127.1.0.1")
+    wait_names("muted ann", "bob", "muted cy")
+    mute("127.1.0.1", seconds=0.1)
+    wait_names("ann", "bob", "muted cy")
+
+
 def test_what_midlane_takes_for_itself_is_no_loss(midlane, ddnet, udp, browser):
     admin = relay_with_admin(midlane, ddnet.server(8310).address, "--protocol", "ddnet")
     admin.post("/v1/sanctions", {"ip": "127.1.0.9"})

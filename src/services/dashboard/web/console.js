@@ -34,7 +34,7 @@ export class Console {
   #charts = new Charts();
   #roster = new Roster();
   #activity = new Activity();
-  #sanctions = new SanctionList();
+  #sanctions = new SanctionList((sanctions) => this.#table.markMuted(sanctions));
   #table = new PlayerTable((id) => this.#choosePlayer(id), () => this.#go({ route: "" }));
   #views = new Views((view) => this.#go({ view }));
   #panel = new PlayerPanel(this.#roster, () => this.#changed());

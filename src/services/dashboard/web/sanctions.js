@@ -82,6 +82,7 @@ export class SanctionList {
   #list = byId("sanctions");
   #search = byId("sanction-search", "input");
   #loads = 0;
+  #loaded;
 
   /** The list can be long, so it is read when it has changed and not with every poll. */
   reload = batched(RELOAD_MS, async () => {
@@ -90,10 +91,13 @@ export class SanctionList {
     const sanctions = await read("v1/sanctions").catch(() => null);
     if (load !== this.#loads) return;
     this.#sanctions = sanctions && sanctions.reverse();
+    this.#loaded(sanctions ?? []);
     this.#draw();
   });
 
-  constructor() {
+  /** @param {(sanctions: Sanction[]) => void} loaded */
+  constructor(loaded) {
+    this.#loaded = loaded;
     this.#search.addEventListener("input", () => {
       this.#rows.clear();
       this.#draw();
@@ -103,6 +107,7 @@ export class SanctionList {
   clear() {
     this.#loads++;
     this.#sanctions = null;
+    this.#loaded([]);
     this.#rows.clear();
     this.#draw();
   }

@@ -2,10 +2,11 @@
 
 import { byId, make, setChildren, setText } from "./dom.js";
 import { count } from "./format.js";
+import { Mutes } from "./mutes.js";
 import { COLUMNS, matching, sorted } from "./roster.js";
 
 /** @import { Column, Player } from "./roster.js" */
-/** @import { Route } from "./types.js" */
+/** @import { Route, Sanction } from "./types.js" */
 
 const ROW_PX = 32;
 const SPARE_ROWS = 8;
@@ -23,6 +24,7 @@ export class PlayerTable {
   /** @type {Route[]} */
   #routes = [];
   #route = "";
+  #mutes = new Mutes([]);
   /** @type {Map<number, HTMLElement>} By session, so that a click lands on who was pressed. */
   #rows = new Map();
   #column = COLUMNS[0];
@@ -80,6 +82,12 @@ export class PlayerTable {
   mark(id) {
     this.#chosen = id;
     this.#cursor = id ?? this.#cursor;
+    this.#draw();
+  }
+
+  /** @param {Sanction[]} sanctions All that are in force. */
+  markMuted(sanctions) {
+    this.#mutes = new Mutes(sanctions);
     this.#draw();
   }
 
@@ -215,6 +223,7 @@ export class PlayerTable {
       row.ariaSelected = String(id === this.#chosen);
       row.classList.toggle("cursor", id === this.#cursor);
       row.classList.toggle("unnamed", name === null);
+      row.classList.toggle("muted", this.#mutes.cover(player.session));
       row.classList.toggle("own", link.own);
       row.classList.toggle("dropping", player.dropping);
       COLUMNS.forEach((column, i) => setText(row.children[i], column.text(player)));
