@@ -4,7 +4,6 @@ import itertools
 import os
 import random
 import re
-import signal
 import threading
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from harness import wait_until
 from harness.crowd import Crowd
 from harness.ddnet_wire import CONNECT, INFO_QUERY, WirePlayer
 from harness.idtech3 import OOB, TOKEN, EtServer, call, join, sequenced
+from harness.reload import reload
 from harness.udp import Socket
 from harness.upgrade import descriptors, resident_kib
 
@@ -153,10 +153,7 @@ class Upheavals:
         upheaval()
 
     def reload(self):
-        mark = self._relay.mark()
-        self._relay.config_path.write_text(config(self.counts["reload"]))
-        self._relay.send_signal(signal.SIGHUP)
-        self._relay.wait_log("reloaded", after=mark)
+        reload(self._relay, config(self.counts["reload"]))
 
     def restart_servers(self):
         for server in self._servers:
@@ -228,13 +225,16 @@ def test_soak(midlane, udp, ddnet, teeworlds, openarena, nats, cleanup):
 
     memory = [max(kib for kib, _ in third) for third in thirds]
     peaks = [max(count for _, count in third) for third in thirds]
+    # Back to the routes that were counted, however many rounds there was time for.
+    reload(relay, config(0))
     for passers_by in Crowd.RANGE, "127.2.0.0/15":
         admin("POST", "/v1/sanctions", {"ip": passers_by})
     print(f"\n{time.monotonic() - start:.0f} s, {traffic.sources} sources, {traffic.echoes} steady"
           f" echoes, {rounds} rounds of visitors, {dict(upheavals.counts)}\n"
           f"peak of each third: {memory} KiB, {peaks} descriptors\n"
           f"descriptors before the flood and after: {idle_descriptors}, {descriptors(relay)}")
-    # A route opens a socket of its own when it first probes its server.
-    wait_until(lambda: descriptors(relay) <= idle_descriptors + 2, "the sockets to close")
+    # Each of the three DDNet routes opens a socket of its own when it first probes its server.
+    wait_until(lambda: descriptors(relay) <= idle_descriptors + 3, "the sockets to close")
+    assert [session["id"] for session in steady_sessions()] == ids
     assert memory[2] - memory[1] <= GROWTH_KIB
     print(dict(relay.totals()))
