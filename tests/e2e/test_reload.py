@@ -35,10 +35,10 @@ def reload(admin, text):
     return admin.post("/v1/reload")["routes"]
 
 
-def hang_up(admin, outcome="reloaded"):
-    mark = admin.process.mark()
+def hang_up(admin, outcome, count):
+    """By count, since the line of a reload through the API may come after its answer."""
     admin.process.send_signal(signal.SIGHUP)
-    return admin.process.wait_log(outcome, after=mark)
+    return admin.process.wait_log(outcome, count=count)
 
 
 @pytest.fixture
@@ -55,6 +55,8 @@ def test_a_hundred_reloads_under_load_lose_nothing_and_change_no_port(admin, udp
         nonlocal ticks
         start = time.monotonic()
         while not stop.wait(max(0, start + ticks / 50 - time.monotonic())):
+            # No more on its way than a socket holds, however slow the machine is.
+            wait_until(lambda: len(echo.received) >= 64 * (ticks - 25), "the server to catch up")
             for number, client in enumerate(clients):
                 client.send(struct.pack("!BI", number, ticks))
             ticks += 1
@@ -75,7 +77,7 @@ def test_a_hundred_reloads_under_load_lose_nothing_and_change_no_port(admin, udp
                 action = "drop"
                 """) + (route("side", SIDE, echo.address) if number % 4 < 2 else ""))
             if number % 2:
-                hang_up(admin)
+                hang_up(admin, "reloaded", count=number + 1)
             else:
                 admin.post("/v1/reload")
     finally:
@@ -146,7 +148,7 @@ def test_a_fault_leaves_the_old_config_whole_and_says_why(dns, admin, udp, echo,
 
     answer = admin.call("POST", "/v1/reload")
     assert answer[0] == status and why in answer[1]["error"]
-    assert why in hang_up(admin, "reload failed")["error"]
+    assert why in hang_up(admin, "reload failed", count=2)["error"]
     assert admin.get("/v1/routes") == before
     assert client.ask(b"still") == b"still"
     udp.socket(SIDE)

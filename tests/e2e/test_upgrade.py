@@ -115,6 +115,7 @@ def test_it_goes_on_if_exec_fails_after_the_check(spawn, installed, udp, echo):
     with Steady([udp.client(admin.process.address)]):
         status, answer = admin.call("POST", "/v1/upgrade")
         assert status == 500 and "Permission denied" in answer["error"]
+        admin.process.wait_log("upgrade failed")
         installed.link(MIDLANE)
         upgrade(admin.process)
 
