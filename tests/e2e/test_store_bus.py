@@ -148,7 +148,9 @@ def test_purged_bans_are_put_back(relay, nats, bus, purge):
     assert bus.request(f"$JS.API.STREAM.PURGE.KV_{SANCTIONS}", purge)["purged"] > 0
     wait_until(lambda: bus.stream(f"KV_{SANCTIONS}")["state"]["messages"] == len(ips), "the bans")
     assert sorted(entry["ip"] for entry in bus.entries(SANCTIONS).values()) == sorted(ips)
-    assert not relay("--nats", nats.url, "--instance", "late").admits("127.2.0.9")
+    late = relay("--nats", nats.url, "--instance", "late")
+    late.wait_log(CONNECTED)
+    assert not late.admits("127.2.0.9")
 
 
 def test_expiry_markers_are_no_malformed_entries_and_lift_nothing(relay, midlane, nats, bus):

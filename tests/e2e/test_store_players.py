@@ -57,6 +57,9 @@ def wait_names(bus, *names):
 
 def test_ban_and_kick_reach_the_other_instance(instance, admin, teeworlds):
     one, two = instance("one"), instance("two")
+    # A kick is not kept for an instance that connects later.
+    for proxy in (one, two):
+        proxy.wait_log(CONNECTED)
     staff = admin(one)
     banned = teeworlds.player(two.address, "banned", source="127.1.0.1")
     kicked = teeworlds.player(two.address, "kicked", source="127.1.0.2")
@@ -86,10 +89,12 @@ def test_name_is_unique_across_instances_until_its_player_leaves(instance, teewo
 
 def test_names_across_instances_are_those_that_one_server_would_give(
         instance, ddnet, teeworlds, bus):
-    one, two, alone = instance("one"), instance("two"), ddnet.server(8320)
+    one, alone = instance("one"), ddnet.server(8320)
     for server in (one, alone):
         teeworlds.player(server.address, "Tëst m猫0123456")
     wait_names(bus, "Tëst m猫01234")
+    two = instance("two")
+    two.wait_log(CONNECTED)
     shared, direct = (teeworlds.player(server.address, "start") for server in (two, alone))
     for wish in ["Testrn猫O|234", "\u3000 /x\u2800", "\u03a4est\u200bm猫0123", "", "Test m猫0123456",
                  "x猫猫猫猫猫"]:
