@@ -114,7 +114,7 @@ def test_handovers_lose_and_duplicate_nothing(midlane, udp):
 
 def test_kernel_traffic_keeps_a_session_alive_and_silence_ends_it(midlane, udp):
     udp.echo(9000)
-    relay = start_offloading(midlane, "--timeout", "2", config=CONFIG)
+    relay = start_offloading(midlane, "--timeout", "5", config=CONFIG)
     talker, silent = udp.client(9001), udp.client(9001)
     offload(relay, talker)
     offload(relay, silent)

@@ -80,10 +80,10 @@ def test_a_new_rule_takes_its_direction_back(midlane, ddnet):
     wait_in_kernel(admin, "up", "down")
     reload(admin.process, CONFIG.replace("[{", '[{ message = "input", action = "log" }, {'))
     wait_in_kernel(admin, "down")
-    before = kernel_count(admin, direction="up")
+    before, hits = kernel_count(admin, direction="up"), admin.get("/v1/rules")[0]["hits"]
     wait_in_kernel(admin, "down")
+    wait_until(lambda: admin.get("/v1/rules")[0]["hits"] > hits, "the rule to meet an input")
     assert kernel_count(admin, direction="up") == before > 0
-    assert admin.get("/v1/rules")[0]["hits"] > 0
 
 
 class Scripted:

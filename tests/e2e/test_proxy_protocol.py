@@ -36,6 +36,14 @@ def clients_of(admin):
     return sorted(session["client"] for session in admin.get("/v1/sessions"))
 
 
+def time_out(relay, **fields):
+    """The timeout is short only for this, so that it cannot end a session before a slow answer."""
+    mark = relay.mark()
+    reload(relay, "timeout = 1")
+    relay.wait_log("session closed", after=mark, reason="timeout", **fields)
+    reload(relay, "")
+
+
 def test_first_puts_the_header_on_until_the_server_answers(midlane, udp):
     server = udp.socket()
     relay = midlane.relay(server.address, "--proxy-protocol=first")
@@ -55,11 +63,10 @@ def test_first_puts_the_header_on_until_the_server_answers(midlane, udp):
 
 
 def test_first_gives_a_returning_client_another_port(midlane, udp, echo):
-    relay = midlane.relay(echo.address, "--protocol", "raw", "--proxy-protocol=first",
-                          "--timeout", "1s")
+    relay = midlane.relay(echo.address, "--protocol", "raw", "--proxy-protocol=first", config="")
     client = udp.client(relay.address)
     client.ask(b"one")
-    relay.wait_log("session closed", reason="timeout")
+    time_out(relay)
     client.ask(b"two")
     assert echo.received[0][1] != echo.received[1][1]
 
@@ -152,15 +159,14 @@ def test_a_strangers_header_is_payload_and_its_address_reaches_no_proxied_sessio
 
 def test_a_single_header_holds_without_a_session_and_after_one(midlane, udp):
     admin = relay_with_admin(midlane, EtServer(udp).address, *TRUST, "--protocol", "idtech3",
-                             "--master", "none", "--timeout", "1", "--log-level", "debug")
+                             "--master", "none", "--log-level", "debug", config="")
     admin.process.wait_log("ET server .* is up")
     front = udp.client(admin.process.address, FRONT)
     assert b"infoResponse" in front.ask(header(ALICE) + OOB + b"getinfo x")
     assert clients_of(admin) == []
     for _ in range(2):
-        mark = admin.process.mark()
         assert join(front, 7) == OOB + b"connectResponse"
-        admin.process.wait_log("session closed", after=mark, client=ALICE)
+        time_out(admin.process, client=ALICE)
 
 
 def test_a_header_that_names_no_client_leaves_the_sender_its_own(midlane, udp, echo):

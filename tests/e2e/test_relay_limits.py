@@ -56,8 +56,11 @@ def test_a_full_relay_refuses_newcomers_and_its_players_notice_nothing(small_rel
 def test_a_newcomer_replaces_a_session_that_the_server_leaves_unanswered(small_relay):
     relay, (player, newcomer, *ignored) = small_relay
     player.ask(b"play")
+    # In one burst, or the last of them could be late enough to replace the first.
+    relay.freeze()
     for client in ignored:
         client.send(b"junk")
+    relay.thaw()
     relay.wait_log("session refused")
 
     def gets_in():
@@ -146,6 +149,6 @@ def test_output_that_nobody_reads_does_not_stall_packets(midlane, udp, stream, f
         payload = number.to_bytes(1400, "big")
         assert client.ask(payload) == payload
     output = Output(stream, open(reader, "rb"))
+    wait_until(lambda: len(output.text) > 65536, "more than the pipe holds")
     relay.stop()
     output.wait_end()
-    assert len(output.text) > 65536, "the pipe was never full"

@@ -116,7 +116,9 @@ def test_dont_fragment_lets_size_probes_fail(path, family, way):
     for sender, to, receiver in both_ways(path, client) * 3:
         sender.socket.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DONT)
         assert not passes(sender, to, receiver, LARGE)
-        assert passes(sender, to, receiver, LARGE[:1200])
+        # With nothing behind it, which could overtake it as the session returns to the kernel.
+        sender.send(LARGE[:1200], to)
+        assert receiver.receive() == LARGE[:1200]
     totals = path.relay.totals()
     assert totals["offloaded" if way == "offload" else "dropped_too_large"] > 0
 

@@ -56,7 +56,7 @@ def test_a_freed_port_waits_for_its_client_while_others_are_free(midlane, udp, n
 @pytest.mark.parametrize("direction", ["up", "down"])
 def test_traffic_in_either_direction_keeps_a_session(midlane, udp, direction):
     server = udp.socket()
-    relay = midlane.relay(server.address, "--timeout", 2)
+    relay = midlane.relay(server.address, "--timeout", 5)
     busy, idle = udp.client(relay.address), udp.client(relay.address)
     source = source_of(busy, server)
     start = time.monotonic()
@@ -70,7 +70,7 @@ def test_traffic_in_either_direction_keeps_a_session(midlane, udp, direction):
         return relay.log("session closed")
 
     wait_until(one_has_closed, "the idle session to close")
-    assert time.monotonic() - start >= 2
+    assert time.monotonic() - start >= 5
     relay.stop()
     assert relay.log("session closed", client=idle.address, reason="timeout")
     assert relay.log("session closed", client=busy.address, reason="shutdown")
