@@ -23,14 +23,14 @@ const struct command_type command_types[COMMAND_KINDS] = {
             { "proxy_history", AT_IP_OR_NAME, "List past kicks, bans, mutes, moves and lifts" } } },
     [COMMAND_KICK] = {
         "kick", TAKES_REASON, "kicked {who}", .shared = true,
-        .method = "POST", .session_path = "/v1/sessions/{id}/kick",
+        .method = "POST", .session_path = "/v1/sessions/{id}/kick", .ctl_help = "End a session",
         .right = RIGHT_KICK, .console = {
             { "proxy_kick_ip", AT_IP, "Disconnect the players at an address or range" },
             { "proxy_kick_id", AT_ID, "Disconnect the players at this player's address" } } },
     [COMMAND_MOVE] = {
         "move", TAKES_DESTINATION | TAKES_HTTP_REASON, "sent {who} to {destination}",
         .shared = true, .method = "POST", .session_path = "/v1/sessions/{id}/move",
-        .right = RIGHT_MOVE, .console = {
+        .ctl_help = "Redirect a DDNet player", .right = RIGHT_MOVE, .console = {
             { "proxy_move_ip", AT_IP, "Send the players at an address or range to another server" },
             { "proxy_move_id", AT_ID,
               "Send the players at this player's address to another server" } } },
@@ -58,7 +58,8 @@ const struct command_type command_types[COMMAND_KINDS] = {
         .route_path = "/v1/routes/{name}/netem", .session_path = "/v1/sessions/{id}/netem" },
     [COMMAND_REBIND] = {
         "rebind", TAKES_REBIND, "rebound {who}", .method = "POST",
-        .session_path = "/v1/sessions/{id}/rebind" },
+        .session_path = "/v1/sessions/{id}/rebind",
+        .ctl_help = "Give a session a new source port" },
     [COMMAND_DRAIN] = { "drain", .method = "PUT", .route_path = "/v1/routes/{name}/drain" },
     [COMMAND_UNDRAIN] = { "undrain", .method = "DELETE", .route_path = "/v1/routes/{name}/drain" },
 };

@@ -79,6 +79,7 @@ struct command_type {
     const char *method;
     const char *route_path;
     const char *session_path;
+    const char *ctl_help; /* NULL where ctl has a subcommand of its own for it. */
 
     unsigned right; /* An enum rcon_right. */
     struct console_form console[CONSOLE_FORMS];

@@ -25,7 +25,7 @@ enum { SANCTION_FLAGS = FLAG(ROUTE) | FLAG(REASON) | FLAG(FOR) };
 
 struct subcommand {
     const char *name;
-    const char *synopsis;
+    char synopsis[48];
     size_t min_arguments;
     size_t max_arguments;
     unsigned flags;
@@ -34,6 +34,7 @@ struct subcommand {
     enum command_kind kind;
 };
 
+/* The entry with no name stands for the rows of command_types[] that have a `ctl_help`. */
 static const struct subcommand subcommands[] = {
     { "routes", "[NAME]", 0, 1, 0, ctl_routes, "List the routes, or show all of one" },
     { "add-route", "NAME LISTEN SERVER [KEY=VALUE...]", 3, MANY, 0, ctl_add_route,
@@ -48,10 +49,7 @@ static const struct subcommand subcommands[] = {
     { "netem", "ROUTE|ID [SPEC]", 0, 2,
       FLAG(ROUTE) | FLAG(SESSION) | FLAG(UP) | FLAG(DOWN) | FLAG(RESTORE), ctl_netem,
       "Show or change a link" },
-    { "kick", "ID [REASON]", 1, MANY, FLAG(REASON), ctl_command, "End a session", COMMAND_KICK },
-    { "move", "ID ROUTE", 2, 2, 0, ctl_command, "Redirect a DDNet player", COMMAND_MOVE },
-    { "rebind", "ID [--address]", 1, 1, FLAG(ADDRESS), ctl_command,
-      "Give a session a new source port", COMMAND_REBIND },
+    { NULL },
     { "ban", "CIDR|ID [REASON] [--for TIME]", 1, MANY, SANCTION_FLAGS, ctl_impose,
       "Ban an address, a range or a session", COMMAND_BAN },
     { "mute", "CIDR|ID [REASON] [--for TIME]", 1, MANY, SANCTION_FLAGS, ctl_impose, "Mute one",
@@ -98,15 +96,59 @@ static const struct flag command_flags[CTL_FLAGS] = {
     [CTL_HIDE] = { "hide", 0, "NAMES", "With --session: leave these messages out" },
 };
 
-static const char *describe_subcommands(char *out, size_t size)
+struct subcommand_list {
+    struct subcommand items[ARRAY_LEN(subcommands) + COMMAND_KINDS];
+    size_t count;
+};
+
+static void add_commands(struct subcommand_list *list)
+{
+    for (enum command_kind kind = 0; kind < COMMAND_KINDS; kind++) {
+        const struct command_type *row = &command_types[kind];
+        const char *target = !row->session_path ? "ROUTE" : row->route_path ? "ROUTE|ID" : "ID";
+        bool destination = row->takes & TAKES_DESTINATION;
+        bool reason = row->takes & TAKES_REASON;
+        bool duration = row->takes & TAKES_DURATION;
+        struct subcommand item = { row->name,
+                                   "",
+                                   1 + destination,
+                                   reason ? MANY : 1U + destination,
+                                   (reason ? FLAG(REASON) : 0) | (duration ? FLAG(FOR) : 0) |
+                                       (row->takes & TAKES_REBIND ? FLAG(ADDRESS) : 0),
+                                   ctl_command,
+                                   row->ctl_help,
+                                   kind };
+
+        snprintf(item.synopsis, sizeof item.synopsis, "%s%s%s%s%s", target,
+                 destination ? " ROUTE" : "", reason ? " [REASON]" : "",
+                 duration ? " [--for TIME]" : "", row->takes & TAKES_REBIND ? " [--address]" : "");
+        if (row->ctl_help)
+            list->items[list->count++] = item;
+    }
+}
+
+static struct subcommand_list list_subcommands(void)
+{
+    struct subcommand_list list = { 0 };
+
+    for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
+        if (subcommands[i].name)
+            list.items[list.count++] = subcommands[i];
+        else
+            add_commands(&list);
+    }
+    return list;
+}
+
+static const char *describe_subcommands(const struct subcommand_list *list, char *out, size_t size)
 {
     struct writer w = writer_of(out, size);
 
     writer_text(&w,
                 "Operates a midlane that runs with --admin, with the token in " ADMIN_TOKEN_VARIABLE
                 ".\nID is a session's number, and CIDR may be FIRST-LAST too.\n\nCommands:");
-    for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
-        const struct subcommand *row = &subcommands[i];
+    for (size_t i = 0; i < list->count; i++) {
+        const struct subcommand *row = &list->items[i];
 
         writer_printf(&w, "\n  %s %-*s  %s", row->name, 43 - (int)strlen(row->name), row->synopsis,
                       row->summary);
@@ -114,14 +156,15 @@ static const char *describe_subcommands(char *out, size_t size)
     return writer_finish(&w);
 }
 
-static const struct subcommand *find_subcommand(struct ctl *ctl, const char *name)
+static const struct subcommand *find_subcommand(struct ctl *ctl, const struct subcommand_list *list,
+                                                const char *name)
 {
     struct nearest nearest = { .typed = name };
 
-    for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
-        if (strcmp(name, subcommands[i].name) == 0)
-            return &subcommands[i];
-        nearest_offer(&nearest, subcommands[i].name);
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(name, list->items[i].name) == 0)
+            return &list->items[i];
+        nearest_offer(&nearest, list->items[i].name);
     }
     if (nearest.best)
         ctl_misused(ctl, "\"%.100s\" is not a command (did you mean \"%s\"?)", name, nearest.best);
@@ -168,8 +211,8 @@ static bool prepare_client(struct ctl *ctl, const char *address, struct admin_to
     return ctl_misused(ctl, "%s: %s", source, ctl->err.text);
 }
 
-static bool run(struct ctl *ctl, const struct arguments *arguments, const char *address,
-                struct admin_token *token)
+static bool run(struct ctl *ctl, const struct subcommand_list *list,
+                const struct arguments *arguments, const char *address, struct admin_token *token)
 {
     const struct subcommand *row;
 
@@ -177,7 +220,7 @@ static bool run(struct ctl *ctl, const struct arguments *arguments, const char *
         return ctl_misused(ctl, "a command is missing (midlane ctl --help lists them)");
     ctl->arguments = &arguments->items[1];
     ctl->argument_count = arguments->count - 1;
-    row = find_subcommand(ctl, arguments->items[0]);
+    row = find_subcommand(ctl, list, arguments->items[0]);
     if (!row || !check_usage(ctl, row) || !prepare_client(ctl, address, token))
         return false;
     if (row->run != ctl_health && !token->text[0])
@@ -200,11 +243,12 @@ int cmd_ctl(int argc, char **argv)
           &address },
         { "json", 0, NULL, "Print the API's JSON instead of a table", NULL, &ctl.json },
     };
+    const struct subcommand_list list = list_subcommands();
     char about[4096];
     const struct usage usage = {
         .name = "midlane ctl",
         .synopsis = "[FLAGS] COMMAND [ARGUMENTS]",
-        .about = describe_subcommands(about, sizeof about),
+        .about = describe_subcommands(&list, about, sizeof about),
         .epilogue = "Examples:\n"
                     "  midlane ctl netem 7 delay=100ms,loss=2%\n"
                     "  midlane ctl ban 192.0.2.0/24 --for 1h flooding\n"
@@ -224,7 +268,7 @@ int cmd_ctl(int argc, char **argv)
     }
     if (!flags_parse(&usage, argc, argv, &arguments, &status))
         return status;
-    if (!run(&ctl, &arguments, address, &token))
+    if (!run(&ctl, &list, &arguments, address, &token))
         status = fail(ctl.misused ? EXIT_USAGE : EXIT_FAILURE, &ctl.err);
     http_answer_fini(&ctl.answer);
     return status;

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/ctl/answer.h"
+#include "cli/ctl/routes.h"
 #include "cli/ctl/sessions.h"
 
 #include <stdio.h>
@@ -47,12 +48,15 @@ json_t *ctl_command_body(struct ctl *ctl)
     return body;
 }
 
-static void print_done(const struct ctl *ctl, const json_t *body)
+static void print_done(const struct ctl *ctl, bool at_session, const json_t *body)
 {
-    struct command command = { ctl->kind };
+    struct command command = {
+        .kind = ctl->kind,
+        .duration_ms = (int64_t)(json_number_value(ctl_member(body, "seconds")) * MS_PER_S),
+    };
     char target[128];
 
-    snprintf(target, sizeof target, "session %s", ctl->arguments[0]);
+    snprintf(target, sizeof target, "%s %s", at_session ? "session" : "route", ctl->arguments[0]);
     text_copy(command.destination, sizeof command.destination, ctl_text(body, "destination"));
     ctl_say(
         "%s",
@@ -62,15 +66,19 @@ static void print_done(const struct ctl *ctl, const json_t *body)
 bool ctl_command(struct ctl *ctl)
 {
     const struct command_type *row = &command_types[ctl->kind];
-    const char *id = ctl->arguments[0];
-    json_auto_t *body = ctl_check_session(ctl, id) ? ctl_command_body(ctl) : NULL;
+    const char *target = ctl->arguments[0];
+    bool at_session = row->session_path && (!row->route_path || ctl_is_id(target));
+    json_t *body = !at_session || ctl_check_session(ctl, target) ? ctl_command_body(ctl) : NULL;
+    bool ok;
 
-    ctl_path(ctl, row->session_path, id);
-    if (!body || !ctl_call(ctl, row->method, json_incref(body)))
-        return false;
-    if (!ctl_printed_json(ctl))
-        print_done(ctl, body);
-    return true;
+    ctl_path(ctl, at_session ? row->session_path : row->route_path, target);
+    ok = body && ctl_call(ctl, row->method, row->takes ? json_incref(body) : NULL);
+    if (ok && !row->done)
+        ok = ctl_print_routes(ctl);
+    else if (ok && !ctl_printed_json(ctl))
+        print_done(ctl, at_session, body);
+    json_decref(body);
+    return ok;
 }
 
 struct link_order {

@@ -3,7 +3,7 @@
 
 #include "cli/ctl/ctl.h"
 
-/* For a row that has a `session_path` and a `done`. */
+/* For every row that has a `ctl_help`. */
 ctl_subcommand ctl_command;
 ctl_subcommand ctl_netem;
 

@@ -28,8 +28,7 @@ static void add_route(struct ctl_table *table, const json_t *route)
     ctl_table_text(table, ctl_link_text(ctl_member(route, "status.link"), link, sizeof link));
 }
 
-/* The last answer, one route or several. */
-static bool print_routes(struct ctl *ctl)
+bool ctl_print_routes(struct ctl *ctl)
 {
     static const char *const titles[] = { "NAME",   "LISTEN",   "SERVER", "PROTOCOL", "ORIGIN",
                                           "HEALTH", "SESSIONS", "LINK",   NULL };
@@ -46,7 +45,8 @@ static bool get_routes(struct ctl *ctl)
 
 bool ctl_routes(struct ctl *ctl)
 {
-    return get_routes(ctl) && (ctl->argument_count ? ctl_print_members(ctl) : print_routes(ctl));
+    return get_routes(ctl) &&
+           (ctl->argument_count ? ctl_print_members(ctl) : ctl_print_routes(ctl));
 }
 
 /* The API takes text for numbers and lists too, and says what is wrong with any value. */
@@ -87,7 +87,7 @@ bool ctl_add_route(struct ctl *ctl)
         if (!add_setting(ctl, route, ctl->arguments[i]))
             return false;
     ctl_path(ctl, "/v1/routes", NULL);
-    return ctl_call(ctl, "POST", json_incref(route)) && print_routes(ctl);
+    return ctl_call(ctl, "POST", json_incref(route)) && ctl_print_routes(ctl);
 }
 
 bool ctl_remove_route(struct ctl *ctl)
@@ -153,7 +153,7 @@ bool ctl_drain(struct ctl *ctl)
     if (ctl->given[CTL_ALL] == (ctl->argument_count > 0))
         return ctl_misused(ctl, "%s takes either a route or --all", command_types[ctl->kind].name);
     return (ctl->given[CTL_ALL] ? set_all_draining(ctl) : set_draining(ctl, ctl->arguments[0])) &&
-           (!ctl->given[CTL_WAIT] || await_last_session(ctl)) && print_routes(ctl);
+           (!ctl->given[CTL_WAIT] || await_last_session(ctl)) && ctl_print_routes(ctl);
 }
 
 bool ctl_reload(struct ctl *ctl)

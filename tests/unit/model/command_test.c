@@ -14,6 +14,10 @@ static void every_row_has_what_its_surfaces_need(void **state)
         assert_int_equal(row->method != NULL, has_path);
         assert_true(!row->route_path || strstr(row->route_path, "/{name}"));
         assert_true(!row->session_path || strstr(row->session_path, "/{id}"));
+        /* Without wording, ctl prints the route that a PUT or DELETE answers with. */
+        if (row->ctl_help && !row->done)
+            assert_true(row->method && !row->session_path && strcmp(row->method, "POST") != 0);
+        assert_true(has_path || !row->ctl_help);
         /* A console's command without a right would be open to every role. */
         assert_int_equal(row->right != 0, row->console[0].name != NULL);
         for (size_t i = 0; i < CONSOLE_FORMS; i++)
