@@ -35,6 +35,11 @@ bool ip_is_v4(const struct ip *ip)
     return memcmp(ip->bytes, v4_prefix, V4_OFFSET) == 0;
 }
 
+size_t ip_family_index(const struct ip *ip)
+{
+    return ip_is_v4(ip) ? FAMILY_V4 : FAMILY_V6;
+}
+
 bool ip_is_multicast(const struct ip *ip)
 {
     return ip_is_v4(ip) ? IN_MULTICAST(ip_to_v4(ip)) : ip->bytes[0] == 0xff;

@@ -77,6 +77,8 @@ struct endpoint_text {
 struct ip ip_from_v4(uint32_t value);
 uint32_t ip_to_v4(const struct ip *ip);
 bool ip_is_v4(const struct ip *ip);
+/* FAMILY_V4 or FAMILY_V6. */
+size_t ip_family_index(const struct ip *ip);
 bool ip_is_loopback(const struct ip *ip);
 bool ip_is_multicast(const struct ip *ip);
 /* 0.0.0.0 or :: */

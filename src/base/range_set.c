@@ -73,11 +73,6 @@ void range_set_unref(struct range_set *set)
     free(set);
 }
 
-static size_t family_of(const struct ip *ip)
-{
-    return ip_is_v4(ip) ? FAMILY_V4 : FAMILY_V6;
-}
-
 static const uint8_t *key_of(const struct family *family, const struct ip *ip)
 {
     return ip->bytes + sizeof ip->bytes - family->width;
@@ -144,7 +139,7 @@ static bool resize(struct family *family, size_t room)
 
 bool range_set_add(struct range_set *set, const struct span *span)
 {
-    struct family *family = &set->families[family_of(&span->first)];
+    struct family *family = &set->families[ip_family_index(&span->first)];
 
     if (family->count == family->room && !resize(family, MAX(2 * family->room, LEAF_SPANS)))
         return false;
@@ -272,7 +267,7 @@ static size_t rank_of(const struct family *family, const uint8_t *key)
 
 bool range_set_contains(const struct range_set *set, const struct ip *ip)
 {
-    const struct family *family = &set->families[family_of(ip)];
+    const struct family *family = &set->families[ip_family_index(ip)];
     const uint8_t *key = key_of(family, ip);
     size_t rank = family->count ? rank_of(family, key) : 0;
 

@@ -69,7 +69,7 @@ static struct resolved choose(const struct lookup *lookup, const struct evutil_a
 
     for (const struct evutil_addrinfo *one = answers; one; one = one->ai_next) {
         struct addr addr = addr_from_socket(one->ai_addr);
-        size_t family = ip_is_v4(&addr.ip) ? FAMILY_V4 : FAMILY_V6;
+        size_t family = ip_family_index(&addr.ip);
         struct addr *kept = &found.families.of[family];
 
         addr.port = lookup->endpoint.addr.port;

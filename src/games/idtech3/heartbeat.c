@@ -15,11 +15,6 @@ enum {
     STAGGER_FRACTION = 50,
 };
 
-static size_t family_of(const struct addr *addr)
-{
-    return ip_is_v4(&addr->ip) ? FAMILY_V4 : FAMILY_V6;
-}
-
 static void send_heartbeat(struct protocol_context *ctx, const struct addr *master, const char *tag)
 {
     struct peer to = { .addr = *master, .local = ctx->route->listen };
@@ -34,7 +29,7 @@ static void send_heartbeat(struct protocol_context *ctx, const struct addr *mast
 static struct master *master_told_at(struct heartbeat *heartbeat, const struct addr *addr)
 {
     for (size_t i = 0; addr->port && i < heartbeat->master_count; i++)
-        if (addr_equal(&heartbeat->masters[i].contacts[family_of(addr)].told, addr))
+        if (addr_equal(&heartbeat->masters[i].contacts[ip_family_index(&addr->ip)].told, addr))
             return &heartbeat->masters[i];
     return NULL;
 }
@@ -44,8 +39,8 @@ static bool listener_reaches(const struct protocol_context *ctx, const struct ad
 {
     const struct addr *listen = &ctx->route->listen;
 
-    return addr->port &&
-           (family_of(listen) == family_of(addr) || ip_covers(&listen->ip, &addr->ip));
+    return addr->port && (ip_family_index(&listen->ip) == ip_family_index(&addr->ip) ||
+                          ip_covers(&listen->ip, &addr->ip));
 }
 
 static void tell(struct heartbeat *heartbeat, struct protocol_context *ctx, struct contact *contact,
@@ -54,7 +49,7 @@ static void tell(struct heartbeat *heartbeat, struct protocol_context *ctx, stru
     const struct master *twin = master_told_at(heartbeat, addr);
 
     /* Two names for one master: it gets one heartbeat, and one flatline. */
-    if (twin && addr_equal(&twin->addrs.of[family_of(addr)], addr))
+    if (twin && addr_equal(&twin->addrs.of[ip_family_index(&addr->ip)], addr))
         return;
     send_heartbeat(ctx, addr, game_profile(heartbeat->game)->heartbeat_tag);
     contact->told = *addr;
@@ -220,7 +215,8 @@ static bool follow_masters(struct heartbeat *heartbeat, struct protocol_context 
     for (size_t i = 0; i < count; i++) {
         heartbeat->masters[i] = (struct master){ .endpoint = endpoints[i] };
         if (!endpoints[i].host[0])
-            heartbeat->masters[i].addrs.of[family_of(&endpoints[i].addr)] = endpoints[i].addr;
+            heartbeat->masters[i].addrs.of[ip_family_index(&endpoints[i].addr.ip)] =
+                endpoints[i].addr;
         for (size_t old = 0; spec->game == heartbeat->game && old < before_count; old++) {
             if (!endpoint_equal(&before[old].endpoint, &endpoints[i]))
                 continue;
@@ -251,7 +247,7 @@ struct contact *heartbeat_find_master(struct heartbeat *heartbeat,
 {
     struct master *master = master_told_at(heartbeat, &ctx->peer->addr);
 
-    return master ? &master->contacts[family_of(&ctx->peer->addr)] : NULL;
+    return master ? &master->contacts[ip_family_index(&ctx->peer->addr.ip)] : NULL;
 }
 
 void heartbeat_heard_master(struct heartbeat *heartbeat, struct protocol_context *ctx,

@@ -19,11 +19,6 @@ static struct mirrors *mirrors_of(const struct mirror *mirror)
     return CONTAINER_OF(mirror->sock.holder, struct mirrors, holder);
 }
 
-static int family_index(const struct ip *ip)
-{
-    return ip_is_v4(ip) ? FAMILY_V4 : FAMILY_V6;
-}
-
 /* For any other the host chooses the way, since it alone knows the whole of its routing. */
 static bool needs_interface(const struct ip *ip)
 {
@@ -63,7 +58,7 @@ static void on_sent(void *arg, const struct frame *frame, unsigned interface, ui
                          frame->len, mirror ? DROP_RECEIVE_OVERFLOW : DROP_UNREACHABLE);
         return;
     }
-    mirror->source[family_index(&frame->from.ip)] = frame->from.ip;
+    mirror->source[ip_family_index(&frame->from.ip)] = frame->from.ip;
     header.address_len = addr_to_socket(&frame->to, mirror->family, &to);
     memcpy(&header.address, &to, sizeof to);
     describe(&header, frame, interface);
@@ -117,7 +112,7 @@ static bool tell(const struct held_socket *sock, const struct handover *header, 
     errno = EPIPE;
     if (!mirror->users)
         return false;
-    frame.to.ip = mirror->source[family_index(&frame.from.ip)];
+    frame.to.ip = mirror->source[ip_family_index(&frame.from.ip)];
     /* Each mirror on the port has a copy, and the twin hands one to all of the program's. */
     if (read_arrival(header, &frame, &interface) && mirrors_find(mirrors, &frame.to) != mirror)
         return true;
@@ -140,7 +135,7 @@ static void pass_error_on(const struct mirror *mirror, struct msghdr *message, s
     struct frame frame = { mirror->bound, addr_from_socket(message->msg_name),
                            message->msg_iov->iov_base, len };
 
-    frame.from.ip = mirror->source[family_index(&frame.to.ip)];
+    frame.from.ip = mirror->source[ip_family_index(&frame.to.ip)];
     for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c; c = CMSG_NXTHDR(message, c)) {
         struct {
             struct sock_extended_err error;
