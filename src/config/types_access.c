@@ -1,5 +1,6 @@
 #include "config/types_access.h"
 
+#include "base/array.h"
 #include "base/json.h"
 #include "base/range_set.h"
 #include "base/text.h"
@@ -7,8 +8,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { FIRST_ROOM = 8 };
 
 /* A list is cleared before its first item, so one that grows is never a shared one. */
 static bool add_span(const char *text, void *field, struct error *err)
@@ -25,15 +24,8 @@ static bool add_span(const char *text, void *field, struct error *err)
             return false;
         atomic_init(&list->refs, 1);
     }
-    if (list->count == list->room) {
-        size_t room = MAX(2 * list->room, FIRST_ROOM);
-        struct span *spans = reallocarray(list->spans, room, sizeof *spans);
-
-        if (!spans)
-            return error_no_memory(err);
-        list->spans = spans;
-        list->room = room;
-    }
+    if (!ARRAY_RESERVE(list->spans, list->room, list->count + 1))
+        return error_no_memory(err);
     list->spans[list->count++] = span;
     return true;
 }

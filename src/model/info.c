@@ -1,5 +1,7 @@
 #include "model/info.h"
 
+#include "base/array.h"
+
 #include <stdlib.h>
 
 const char *health_name(enum health health)
@@ -18,15 +20,8 @@ const char *ability_name(unsigned bit)
 
 struct session_info *session_list_add(struct session_list *list)
 {
-    if (list->count == list->capacity) {
-        size_t capacity = MAX(list->capacity * 2, 8);
-        struct session_info *items = reallocarray(list->items, capacity, sizeof *items);
-
-        if (!items)
-            return NULL;
-        list->items = items;
-        list->capacity = capacity;
-    }
+    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
+        return NULL;
     list->items[list->count] = (struct session_info){ 0 };
     return &list->items[list->count++];
 }
