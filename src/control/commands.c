@@ -391,8 +391,7 @@ void commands_take_shared(struct control *control, const struct command *command
     /* Most instances have neither the player nor the destination, and nothing to say about it. */
     struct session_list players = { 0 };
 
-    relay_list_sessions(control->relay, &command->target, &players);
-    if (players.count > 0)
+    if (!relay_list_sessions(control->relay, &command->target, &players) || players.count > 0)
         commands_run(control, command, &(struct sighting){ 0 }, 0, NULL, NULL);
     else
         inquiries_report(control, command, &(struct command_result){ 0 });

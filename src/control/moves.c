@@ -149,8 +149,9 @@ static bool check(struct control *control, const struct move *move, struct route
         return false;
     }
     route_read(destination, &info);
-    relay_list_sessions(control->relay, &command->target, &players);
-    if (players.count == 0 && !move->shared)
+    if (!relay_list_sessions(control->relay, &command->target, &players))
+        commands_fail(result, COMMAND_FAILED, "out of memory");
+    else if (players.count == 0 && !move->shared)
         commands_fail_no_session(result, &command->target);
     else if (!(game_abilities(info.spec) & ABILITY_DESTINATION))
         commands_fail(result, COMMAND_UNSUPPORTED, "\"%s\" does not lead to a DDNet server",

@@ -156,7 +156,9 @@ void resolver_lookup(struct resolver *resolver, const struct endpoint *endpoint,
         lookup = new_lookup(resolver);
     if (!lookup) {
         error_set(&err, "cannot resolve \"%s\": %s", endpoint->host,
-                  resolver->stopped ? "midlane is stopping" : "out of memory");
+                  resolver->stopped               ? "midlane is stopping"
+                  : resolver->count < LOOKUPS_MAX ? "out of memory"
+                                                  : "too many look-ups are under way");
         done(arg, NULL, &err);
         return;
     }
