@@ -559,3 +559,24 @@ def test_sigusr1_without_a_folder_says_why_and_carries_on(midlane, server, alice
     relay.send_signal(signal.SIGUSR1)
     assert "--resume-dir" in relay.wait_log("cannot restart")["error"]
     assert alice.ask(b"hi") == source
+
+
+def test_a_session_that_was_dialled_again_resumes_at_its_new_source(midlane, udp, network, folder):
+    home = network.host("home")
+    network.link(network.local, "10.66.0.1/24", home, "10.66.0.2/24")
+    with home:
+        server = udp.echo("10.66.0.2:8310")
+    flags = "--protocol", "raw", "--resume-dir", folder
+    relay = midlane.relay(server.address, *flags, listen=FRONT)
+    client = udp.client(FRONT)
+    assert client.ask(b"before") == b"before"
+    network.local.ip("address delete 10.66.0.1/24 dev to-home")
+    network.local.add_address("10.66.0.9/24", "to-home")
+    source = parse_address(relay.wait_log("session rebound")["source"])
+    # Another client's datagram shows that the worker has finished, and is no event of the first's.
+    assert udp.client(FRONT).ask(b"sync") == b"sync"
+    crash(relay)
+
+    midlane.relay(server.address, *flags, listen=FRONT)
+    assert client.ask(b"after") == b"after"
+    assert server.received[-1][1] == source

@@ -131,33 +131,42 @@ static void warn_of_own_address(const struct backend *backend, const struct ip *
                  FIELD_TEXT("route", backend->shard->spec->name));
 }
 
+struct review {
+    const struct backend *backend;
+    struct ip own;
+    struct ip was; /* The last other source that was seen. */
+    bool is_gone;  /* That one. */
+    bool warned;
+};
+
+static void review_session(struct session *session, void *arg)
+{
+    struct review *review = arg;
+    const struct ip *source = &session->view.source.ip;
+
+    if (session->backend != review->backend || ip_equal(source, &review->own) ||
+        session_is_superseded(session))
+        return;
+    if (!ip_equal(&review->was, source)) {
+        review->was = *source;
+        review->is_gone = !udp_is_local(source);
+    }
+    session_collect(session);
+    if (!review->is_gone && !session_retries_in_vain(session, &session_patience))
+        return;
+    if (!review->warned)
+        warn_of_own_address(review->backend, &review->was, &review->own);
+    review->warned = true;
+    upstream_rebind(session);
+}
+
 void dialler_review(struct dialler *dialler)
 {
-    const struct backend *backend = dialler->backend;
-    struct ip own;
-    struct ip was = { 0 };
-    bool is_gone = false;
-    bool dialled = false;
+    struct review review = { dialler->backend };
 
     warn_of_silence(dialler);
-    if (backend->pool.enabled || !find_own_address(dialler, &own))
-        return;
-    SESSION_EACH (session, backend->shard) {
-        if (session->state != SESSION_LIVE || session->backend != backend ||
-            ip_equal(&session->view.source.ip, &own) || session_is_superseded(session))
-            continue;
-        if (!ip_equal(&was, &session->view.source.ip)) {
-            was = session->view.source.ip;
-            is_gone = !udp_is_local(&was);
-        }
-        session_collect(session);
-        if (!is_gone && !session_retries_in_vain(session, &session_patience))
-            continue;
-        if (!dialled)
-            warn_of_own_address(backend, &was, &own);
-        dialled = true;
-        upstream_rebind(session);
-    }
+    if (!review.backend->pool.enabled && find_own_address(dialler, &review.own))
+        engine_visit(review.backend->shard, NULL, review_session, &review);
 }
 
 /* A pool of one chooses the outgoing address, and the server may answer no other. */
