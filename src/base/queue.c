@@ -106,3 +106,8 @@ uint64_t queue_refused(struct queue *queue)
 {
     return queue->refused;
 }
+
+void queue_keep_refused(struct queue *queue, uint32_t number, struct saved *saved)
+{
+    queue->refused = saved_unsigned(saved, number, queue->refused, UINT64_MAX);
+}

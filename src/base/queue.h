@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "base/error.h"
+#include "base/saved.h"
 
 struct queue;
 
@@ -17,3 +18,5 @@ bool queue_pop(struct queue *queue, void *item);
 int queue_fd(const struct queue *queue);
 size_t queue_depth(struct queue *queue);
 uint64_t queue_refused(struct queue *queue);
+/* Saves or restores that count, and no items. Nothing may push meanwhile. */
+void queue_keep_refused(struct queue *queue, uint32_t number, struct saved *saved);

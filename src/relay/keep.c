@@ -138,6 +138,8 @@ void relay_keep(struct relay *relay, struct saved *saved)
     for (size_t d = 0; d < DIRECTIONS; d++)
         traffic_keep(&relay->retired[d], 5, saved);
     ports_keep(relay->sources.ports, 6, saved);
+    queue_keep_refused(relay->engine.events, 7, saved);
+    queue_keep_refused(relay->engine.requests, 8, saved);
     if (saved->restoring) {
         read_heads(relay, saved);
         return;

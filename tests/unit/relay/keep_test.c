@@ -173,6 +173,22 @@ static void ids_sources_and_keys_stay(void **state)
     assert_int_equal(fake_session(host, ALICE)->view.id, 4);
 }
 
+static void what_full_queues_have_refused_stays_counted(void **state)
+{
+    struct fake_host *host = *state;
+
+    while (queue_push(relay_events(host->relay), &(struct relay_event){ 0 }))
+        continue;
+    while (queue_refused(relay_requests(host->relay)) < 2)
+        queue_push(relay_requests(host->relay), &(struct relay_request){ 0 });
+    while (queue_pop(relay_events(host->relay), &(struct relay_event){ 0 }) ||
+           queue_pop(relay_requests(host->relay), &(struct relay_request){ 0 }))
+        continue;
+    fake_upgrade(host);
+    assert_int_equal(queue_refused(relay_events(host->relay)), 1);
+    assert_int_equal(queue_refused(relay_requests(host->relay)), 2);
+}
+
 static struct route_spec *spec_with_backup(void)
 {
     struct route_spec *spec = main_spec();
@@ -367,6 +383,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(upgrades_at_any_moments_change_nothing),
         SCRIPTED_TEST(ids_sources_and_keys_stay),
+        SCRIPTED_TEST(what_full_queues_have_refused_stays_counted),
         SCRIPTED_TEST(a_route_stays_on_its_backup),
         SCRIPTED_TEST(a_live_link_yields_only_to_a_change_in_the_config),
         SCRIPTED_TEST(sessions_stay_with_their_server_and_over_new_caps),
