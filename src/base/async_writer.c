@@ -166,6 +166,11 @@ uint64_t async_writer_dropped(struct async_writer *async_writer)
     return async_writer->dropped;
 }
 
+void async_writer_add_dropped(struct async_writer *async_writer, uint64_t count)
+{
+    async_writer->dropped += count;
+}
+
 int async_writer_failure(struct async_writer *async_writer)
 {
     return async_writer->failure;

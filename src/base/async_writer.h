@@ -26,5 +26,7 @@ bool async_writer_flush(struct async_writer *async_writer);
 bool async_writer_write(struct async_writer *async_writer, const void *data, size_t len);
 /* How many writes were dropped. */
 uint64_t async_writer_dropped(struct async_writer *async_writer);
+/* Adds those of the writer that it has followed in an upgrade. */
+void async_writer_add_dropped(struct async_writer *async_writer, uint64_t count);
 /* The errno of the last failed write to the descriptor, or 0. */
 int async_writer_failure(struct async_writer *async_writer);

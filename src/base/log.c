@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json_writer.h"
+#include "base/saved.h"
 #include "base/terminal.h"
 #include "base/text.h"
 
@@ -77,6 +78,15 @@ bool log_wants(enum log_level level)
 uint64_t log_dropped(void)
 {
     return logger.async_writer ? async_writer_dropped(logger.async_writer) : 0;
+}
+
+void log_keep_dropped(uint32_t number, struct saved *saved)
+{
+    uint64_t dropped =
+        saved_unsigned(saved, number, saved->restoring ? 0 : log_dropped(), INT64_MAX);
+
+    if (saved->restoring && logger.async_writer)
+        async_writer_add_dropped(logger.async_writer, dropped);
 }
 
 static bool needs_quotes(const char *text)

@@ -12,6 +12,8 @@
 #include "base/common.h"
 #include "base/error.h"
 
+struct saved;
+
 enum log_level { LOG_OFF, LOG_ERROR, LOG_WARN, LOG_INFO, LOG_DEBUG };
 enum log_format { LOG_TEXT, LOG_JSON };
 
@@ -59,3 +61,5 @@ void log_divert(void (*sink)(const char *message, const struct log_field *fields
 bool log_wants(enum log_level level);
 void log_line(enum log_level level, const char *message, const struct log_field *fields);
 uint64_t log_dropped(void);
+/* Saves or restores that count, after log_start(). */
+void log_keep_dropped(uint32_t number, struct saved *saved);

@@ -82,6 +82,7 @@ static bool keep_process(struct server *server, struct checkpoint *checkpoint, s
         SAVED_BOOL(saved, 4, server->on_terminal);
         SAVED_UNSIGNED(saved, 5, server->parked_ns);
     }
+    log_keep_dropped(6, saved);
     return checkpoint_leave(checkpoint, err);
 }
 

@@ -98,11 +98,15 @@ static bool open_live(struct control *control, void **state, struct error *err)
 static void keep_live(struct control *control, void *state, struct saved *saved)
 {
     struct live *live = state;
+    uint64_t dropped = saved->restoring ? 0 : async_writer_dropped(live->async_writer);
 
     (void)control;
     SAVED_UNSIGNED(saved, 1, live->last_session_id);
-    if (saved->restoring)
+    SAVED_UNSIGNED(saved, 2, dropped);
+    if (saved->restoring) {
         live->last_restored_id = live->last_session_id;
+        async_writer_add_dropped(live->async_writer, dropped);
+    }
     /* Players do not wait for a reader that is known to be behind. */
     if (!live->warned)
         async_writer_flush(live->async_writer);

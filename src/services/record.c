@@ -39,6 +39,7 @@ struct kept_recording {
     int fd;
     uint64_t written;
     bool stopped;
+    uint64_t missing;
 };
 
 struct recorder {
@@ -193,6 +194,8 @@ static bool start_file(struct recorder *recorder, struct recording *recording,
 
     if (kept && continue_file(recording, kept)) {
         recording->async_writer = async_writer_new(recording->fd, BUFFER_BYTES, err);
+        if (recording->async_writer)
+            async_writer_add_dropped(recording->async_writer, kept->missing);
         return recording->async_writer != NULL;
     }
     recording->fd = open_file(route_spec_of(route)->record_path, err);
@@ -261,6 +264,7 @@ static void keep_recording(struct kept_recording *kept, struct saved *saved)
     kept->fd = saved_descriptor(saved, 3, kept->fd);
     SAVED_UP_TO(saved, 4, kept->written, INT64_MAX);
     SAVED_BOOL(saved, 5, kept->stopped);
+    SAVED_UNSIGNED(saved, 6, kept->missing);
     saved_leave(saved);
 }
 
@@ -283,7 +287,8 @@ static void keep_recorder(struct control *control, void *state, struct saved *sa
         struct kept_recording kept = { .route_id = recording->tap.route_id,
                                        .fd = recording->fd,
                                        .written = recording->written,
-                                       .stopped = recording->stopped };
+                                       .stopped = recording->stopped,
+                                       .missing = async_writer_dropped(recording->async_writer) };
 
         text_copy(kept.path, sizeof kept.path, recording->path);
         flush(recording, saved);

@@ -15,6 +15,7 @@ from harness.idtech3 import Master as EtMaster
 from harness.midlane import Midlane
 from harness.nats_client import INPUTS, NAMES
 from harness.offload import offload, start_offloading
+from harness.process import Output
 from harness.upgrade import Installed, Steady, descriptors, upgrade
 from test_lab import assert_carried
 
@@ -191,6 +192,61 @@ def test_a_recording_that_is_stuck_stops_the_upgrade(midlane, udp, echo, tmp_pat
         client.ask(bytes(30000))
 
     assert "does not take what is written" in admin.call("POST", "/v1/upgrade")[1]["error"]
+
+
+def overfill(client):
+    """24 MB, which is more than both buffers of any writer take."""
+    for _ in range(200):
+        client.ask(bytes(60000))
+
+
+def test_what_a_recording_has_missed_is_still_told_at_its_end(midlane, udp, echo, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    relay = midlane.relay(echo.address, "--protocol", "raw", "--record", "pipe")
+    client = udp.client(relay.address)
+    overfill(client)
+    os.set_blocking(reader, True)
+    recording = Output("the recording", open(reader, "rb"))
+    wait_until(lambda: client.ask(b"\nlast\n") and "last" in recording.lines, "it to catch up")
+
+    upgrade(relay)
+
+    relay.stop()
+    assert relay.log("the recording misses datagrams")
+
+
+def test_what_inspection_has_dropped_is_still_told_at_its_end(midlane, udp, echo):
+    reader, writer = os.pipe()
+    relay = midlane.relay(echo.address, "--protocol", "raw", "--inspect-raw", stdout=writer)
+    os.close(writer)
+    overfill(udp.client(relay.address))
+    relay.wait_log("--inspect is dropping lines")
+    Output("stdout", open(reader, "rb"))
+
+    upgrade(relay)
+
+    relay.stop()
+    assert relay.log("--inspect dropped lines")
+
+
+def test_dropped_log_lines_stay_counted(midlane, udp, echo):
+    reader, writer = os.pipe()
+    relay = midlane.relay(echo.address, "--protocol", "raw", "--admin", ADMIN, "--log-level",
+                          "debug", "--log-payload", listen=8303, ready=None, env=ENV, stderr=writer)
+    os.close(writer)
+    admin, probe = Admin(relay), udp.client(8303)
+    wait_until(lambda: probe.send(b"ready?") or probe.poll(0.05), "the relay to start")
+    overfill(udp.client(8303))
+    dropped = admin.metrics()("log_lines_dropped_total")
+    assert dropped > 0
+
+    admin.post("/v1/upgrade")
+
+    assert admin.metrics()("log_lines_dropped_total") >= dropped
+    log = Output("stderr", open(reader, "rb"))
+    relay.stop()
+    log.wait_end()
 
 
 def test_a_scenario_goes_on_unless_it_has_changed(midlane, udp, echo, tmp_path):
