@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "control/core.h"
 #include "control/moves.h"
+#include "control/resume_folder.h"
 #include "engine/session.h"
 #include "moderation/keep.h"
 #include "relay/keep.h"
@@ -90,6 +91,7 @@ static bool keep_own_part(struct control *control, struct checkpoint *checkpoint
         return true;
     keep_roll(&control->inquiries.roll, saved, 1);
     keep_waits(control, saved, 2);
+    resume_folder_keep(control->resume_folder, 3, saved);
     return checkpoint_leave(checkpoint, err);
 }
 

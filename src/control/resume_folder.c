@@ -390,3 +390,18 @@ void resume_folder_count(const struct control *control, struct resume_counts *ou
     out->unrecorded = folder->resume.unrecorded;
     memcpy(out->outcomes, folder->resume.outcomes, sizeof out->outcomes);
 }
+
+void resume_folder_keep(struct resume_folder *folder, uint32_t number, struct saved *saved)
+{
+    if (!folder || (saved->restoring && folder->resume.is_restart))
+        return;
+    for (enum resume_outcome outcome = 0; outcome < RESUME_OUTCOMES; outcome++) {
+        uint64_t *count = &folder->resume.outcomes[outcome];
+
+        /* resume_folder_attach() may have counted some already. */
+        if (saved->restoring)
+            *count += saved_unsigned(saved, number, 0, INT64_MAX);
+        else
+            saved_unsigned(saved, number, *count, INT64_MAX);
+    }
+}

@@ -46,3 +46,5 @@ void resume_folder_remove(struct resume_folder *folder, enum resume_file file);
 
 /* All zero without a folder. */
 void resume_folder_count(const struct control *control, struct resume_counts *out);
+/* Saves or restores the outcomes among those. A restart counts its own. */
+void resume_folder_keep(struct resume_folder *folder, uint32_t number, struct saved *saved);

@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 
+/* Their counts are saved in this order. */
 enum resume_outcome {
     RESUME_DONE,
     RESUME_OTHER_BOOT,

@@ -249,6 +249,22 @@ def test_dropped_log_lines_stay_counted(midlane, udp, echo):
     log.wait_end()
 
 
+def test_what_became_of_resumed_sessions_stays_counted(midlane, udp, echo):
+    flags = "--listen", "127.0.0.1:8303", "--server", echo.address, "--resume-dir", "resume"
+    relay = midlane.start(*flags, "--protocol", "raw")
+    for number in 1, 2, 3:
+        udp.client(8303, source=f"127.1.0.{number}").ask(b"hello")
+    relay.kill()
+    admin = start_admin(midlane, *flags, "--protocol", "raw", "--deny", "127.1.0.3")
+
+    upgrade(admin.process)
+    upgrade(admin.process)
+
+    metrics = admin.metrics()
+    assert metrics("resumed_sessions_total") == 2
+    assert metrics("resume_dropped_total", reason="closed") == metrics("resume_dropped_total") == 1
+
+
 def test_a_scenario_goes_on_unless_it_has_changed(midlane, udp, echo, tmp_path):
     scenario = tmp_path / "scenario.toml"
     steps = '[[step]]\nat = "0s"\nnetem_up = "dup=100%"\n[[step]]\nat = "{}"\nnetem_up = "off"\n'
