@@ -146,7 +146,10 @@ void observe_session(struct session *session, struct session_info *out)
     out->offloaded = session->offloaded;
     out->age_ns = worker->now_ns - session->born_ns;
     out->idle_ns = worker->now_ns - session->active_ns;
-    out->since_ms = worker->unix_ms - (int64_t)(out->age_ns / NS_PER_MS);
+    /* Worked out once, since the two clocks do not tick together. */
+    if (!session->since_ms)
+        session->since_ms = worker->unix_ms - (int64_t)(out->age_ns / NS_PER_MS);
+    out->since_ms = session->since_ms;
     memcpy(out->counts, session->counts, sizeof out->counts);
     links_describe(session, out);
     if (shard->protocol->describe)

@@ -81,6 +81,7 @@ struct session {
     struct session_flows *flows; /* Once it has been handed to the kernel. */
     const char *end_detail;
     uint64_t born_ns;
+    int64_t since_ms; /* The same by the wall clock; 0 until somebody asks. */
     uint64_t ordinal; /* Among those on no named link; its seed follows from it. */
     struct addr server;
     uint64_t socket[]; /* The transport's. */

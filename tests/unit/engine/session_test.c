@@ -1,3 +1,4 @@
+#include "engine/observe.h"
 #include "support/scripted.h"
 
 static void kick(struct fake_host *host, const char *client, enum order_kind kind)
@@ -102,6 +103,20 @@ static void only_who_retries_in_vain_follows_a_new_server(void **state)
     assert_int_equal(host->closing_count, 1);
 }
 
+static void a_sessions_start_reads_the_same_each_time(void **state)
+{
+    struct fake_host *host = *state;
+    struct session_info first = { 0 };
+    struct session_info later = { 0 };
+
+    fake_advance(host, 600 * NS_PER_US);
+    scripted_say(host, ALICE, UP, "hello");
+    observe_session(fake_session(host, ALICE), &first);
+    fake_advance(host, 600 * NS_PER_US);
+    observe_session(fake_session(host, ALICE), &later);
+    assert_int_equal(later.since_ms, first.since_ms);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +127,7 @@ int main(void)
         SCRIPTED_TEST(a_kicked_client_is_turned_away_until_it_pauses),
         SCRIPTED_TEST(a_new_handshake_replaces_a_lingering_session),
         SCRIPTED_TEST(only_who_retries_in_vain_follows_a_new_server),
+        SCRIPTED_TEST(a_sessions_start_reads_the_same_each_time),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
