@@ -56,7 +56,7 @@ def test_chat_is_filtered_and_whispers_still_arrive(midlane, ddnet19, teeworlds,
     alice.say("/w noob psst noob")
     listener.wait_chat(r"psst \*{4}$")
     assert not re.search("abc|cheats|psst", server.stdout.text)
-    assert proxy.log("pattern too costly, so taken as matched", rule="rule 2")
+    proxy.wait_log("pattern too costly, so taken as matched", rule="rule 2")
 
     words.write_text("heck\n")
     reload(proxy, CONFIG.format(words=words))

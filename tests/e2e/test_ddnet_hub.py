@@ -42,6 +42,7 @@ def test_a_player_walks_through_the_portal_and_keeps_their_name(
     walk_right()
     novice.wait_joined("(1)alice")
     hub.wait_for(r"'\(1\)alice' has left the game")
+    proxy.stop()
     assert len(proxy.log("redirecting player", destination="novice", port=8304)) == 1
 
 

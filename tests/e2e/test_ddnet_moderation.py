@@ -89,6 +89,7 @@ def test_every_command_at_each_level(level, staff, teeworlds, proxy, servers):
     status = member.rcon("proxy_status", reply=f"route=main .*name='{level}'")
     assert ("127.1.0.1" in status) == (level != "helper")
     assert "proxy_" not in servers[0].stdout.text
+    proxy.stop()
     kicks = [record["by"] for record in proxy.log("kick")]
     assert len(kicks) == (0 if level == "helper" else 2)
     assert all(by.startswith(f"{level} '{level}' at 127.1.0.1:") for by in kicks)
@@ -205,7 +206,8 @@ def test_names_are_unique_across_routes(teeworlds, proxy, servers):
     novice.wait_joined("(1)ABCDEFGHIJKL")
 
     first.rename("Il")
-    main.wait_for("changed name to 'Il'")
+    # The old name is free once midlane has passed this on.
+    first.wait_chat("changed name to 'Il'")
     second.rename("ll")
     novice.wait_for(r"changed name to '\(1\)ll'")
     teeworlds.player(NOVICE, "ABCDEFGHIJKLMNO", source="127.1.0.3")

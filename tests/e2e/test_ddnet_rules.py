@@ -54,7 +54,8 @@ def test_2000_lines_at_10_percent_loss_arrive_once_and_in_order(midlane, ddnet, 
             alice.say(line)
         alice.wait_for(f"alice: {batch[-1]}$")
     alice.say("the end")
-    alice.wait_for("alice: the end")
+    for peer in alice, server:
+        peer.wait_for("alice: the end")
 
     at_server = after_rules(said, "drop-up", "swap-up", "line new-up")
     assert chat_of(server) == at_server

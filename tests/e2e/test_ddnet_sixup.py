@@ -180,4 +180,4 @@ def test_teeworlds_own_server_takes_rules_and_commands(midlane, teeworlds07):
     alice.console("rcon proxy_kick_id 0 bye")
     assert alice.wait_disconnect() == "You were kicked: bye"
     server.wait_for("client dropped")
-    assert proxy.log("kick")
+    proxy.wait_log("kick")

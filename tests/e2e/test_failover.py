@@ -83,7 +83,7 @@ def test_a_machine_that_falls_silent_fails_over_without_a_probe(midlane, udp, ne
         return b"backup" in alice.drain(0.05) and b"backup" in bob.drain(0.05)
 
     wait_until(both_on_the_backup, "the backup to answer", interval=0.2)
-    assert relay.log("session closed", reason="server_down")
+    relay.wait_log("session closed", reason="server_down")
     silent.clear()
     wait_until(lambda: udp.client(relay.address).ask(b"who?") == b"first",
                "a newcomer to be tried on the first", interval=0.5)
@@ -153,7 +153,7 @@ def test_a_closed_port_of_a_range_does_not_outweigh_the_probe(midlane, udp):
         return len(first.received) >= 3
 
     wait_until(probed_thrice, "three probes", interval=0.1)
-    assert relay.log("session closed", reason="refused")
+    relay.wait_log("session closed", reason="refused")
     assert not relay.log("server is down")
 
 

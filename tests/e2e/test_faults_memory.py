@@ -201,7 +201,7 @@ def test_raw_clients_get_through_afterwards(start, faults, udp, count):
     relay = start()
     for number in faults.sweep(count):
         insist(faults, udp.client(7000, source(number)), b"hello", b"hello")
-    assert relay.log("session refused", cause="out of memory")
+    relay.wait_log("session refused", cause="out of memory")
     assert relay.totals()["dropped_no_memory"] > 0
 
 
@@ -257,6 +257,7 @@ def test_a_reload_is_all_or_nothing(start, faults, udp, count):
         assert player.ask(b"still here") == b"still here"
         relay.config_path.write_text(CONFIG)
         assert admin("POST", "/v1/reload")[0] == 200
+    relay.stop()
     assert len(relay.log("session opened")) == 1
 
 
