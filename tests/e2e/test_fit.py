@@ -1,12 +1,13 @@
 """`midlane fit`: a player's ping or mtr log, as a link."""
 
 import fcntl
+import json
 import os
 import random
 import re
 import select
-import socket
 import struct
+import time
 
 import pytest
 
@@ -14,6 +15,9 @@ from harness import ROOT
 from harness.paths import program, unavailable
 
 MTR = ROOT / "tests/fuzz/corpus/ping_log/mtr"
+PROBES = 1000
+# No more datagrams than any socket holds.
+BATCH = 100
 # Round trips with a mean of 42 ms; None is lost, and 19 % in all is 10 % each way.
 TRIPS = [None, *[40, 44, 42, 42, 42, 42, 42, 42, 42, None, 42, None, 42, 42, 42, 42, 42, 42, 42,
                  None] * 4, *[42, None] * 6, *[42] * 7]
@@ -114,35 +118,53 @@ def test_scenario_follows_a_spike_and_an_outage(fit, midlane, tmp_path):
     assert fit(linux(TRIPS), "--scenario", str(tmp_path / "log")).returncode == 1
 
 
-def as_reply(request):
-    """An echo request's reply. Swapping the addresses keeps the IP header's checksum."""
-    checksum = int.from_bytes(request[22:24], "big") + 0x800
-    return (request[:12] + request[16:20] + request[12:16] + b"\0\0"
-            + ((checksum & 0xffff) + (checksum >> 16)).to_bytes(2, "big") + request[24:])
+def drawn_trips(midlane, udp, spec):
+    """The round trips that a link draws, in ms or None. No pause of the machine adds to them."""
+    server = udp.socket()
+    relay = midlane.relay(server.address, "--netem", spec, "--netem-seed", "1", "--inspect-json",
+                          "--inspect-raw")
+
+    def delays(numbers, sender, to):
+        mark = relay.stdout.mark()
+        for count, number in enumerate(numbers, 1):
+            sender.send(number.to_bytes(2, "big"), to)
+            if count % BATCH == 0 or count == len(numbers):
+                relay.stdout.wait_for("", after=mark, count=count)
+        return {int(seen["hex"], 16): seen["delay_ms"]
+                for seen in map(json.loads, relay.stdout.lines[mark:]) if "drop" not in seen}
+
+    up = delays(range(PROBES), udp.socket(), relay.address)
+    down = delays(up, server, server.receive_from()[1])
+    return [up[number] + down[number] if number in down else None for number in range(PROBES)]
+
+
+def as_reply(request, trip_ms):
+    """An echo request's reply, dated back by the trip. The IP header's checksum stays right."""
+    sent = struct.pack("ll", *divmod(time.time_ns() // 1000 - round(trip_ms * 1000), 10**6))
+    body = request[24:28] + sent + request[28 + len(sent):]
+    checksum = -int.from_bytes(body, "big") % 0xffff
+    return (request[:12] + request[16:20] + request[12:16] + b"\0\0" + checksum.to_bytes(2, "big")
+            + body)
 
 
 @pytest.fixture
-def ping_through(midlane, echo, spawn, cleanup):
-    """The real ping, whose packets a TUN device takes through a link to an echo and back."""
+def ping_through(midlane, udp, spawn, cleanup):
+    """The real ping, which a TUN device answers with the losses and round trips of a link."""
     if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
         unavailable("ping reaches the link through /dev/net/tun")
     tun = cleanup.enter_context(open("/dev/net/tun", "r+b", buffering=0))
     set_interface, tun_without_header = 0x400454ca, 0x1001
     fcntl.ioctl(tun, set_interface, struct.pack("16sH22x", b"line", tun_without_header))
-    for command in "address add 10.9.0.1/24 dev line", "link set line up":
+    for command in "address add 10.9.0.1/24 dev line", f"link set line up qlen {2 * PROBES}":
         assert spawn([program("ip"), *command.split()]).wait() == 0
 
     def run(spec):
-        relay = midlane.relay(echo.address, "--netem", spec, "--netem-seed", "1")
-        sock = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-        sock.connect(relay.address)
-        ping = spawn([program("ping"), "-n", "-c", "1000", "-i", "0.003", "10.9.0.2"])
+        trips = iter(drawn_trips(midlane, udp, spec))
+        ping = spawn([program("ping"), "-n", "-c", PROBES, "-i", "0.003", "10.9.0.2"])
         while ping.returncode is None:
-            ready = select.select([tun, sock], [], [], 0.05)[0]
-            if tun in ready and (packet := tun.read(2000))[0] == 0x45:
-                sock.send(packet)
-            if sock in ready:
-                tun.write(as_reply(sock.recv(2000)))
+            if (select.select([tun], [], [], 0.05)[0] and (packet := tun.read(2000))[0] == 0x45
+                    and (trip_ms := next(trips))):
+                tun.write(as_reply(packet, trip_ms))
         ping.stdout.wait_for("packet loss")
         return ping.stdout.text.encode()
     return run
