@@ -7,10 +7,13 @@ import subprocess
 from harness import format_address, wait_until
 from harness.admin import relay_with_admin, start_admin
 from harness.ddnet import PASSWORDS
+from harness.faults import Faults
 from harness.paths import program
 
 
-def test_sessions_sanctions_and_routes_are_events(admin, udp, echo):
+def test_sessions_sanctions_and_routes_are_events(midlane, udp, echo, tmp_path):
+    faults = Faults(tmp_path / "faults")
+    admin = relay_with_admin(midlane, echo.address, env=faults.env)
     events = admin.events()
     other = admin.add_route("other", echo.address)
     of_other = admin.events("?route=other")
@@ -20,8 +23,9 @@ def test_sessions_sanctions_and_routes_are_events(admin, udp, echo):
     admin.post(f"/v1/sessions/{opened['session']}/kick")
     events.wait("session_closed", session=opened["session"], reason="kicked")
 
-    brief = admin.post("/v1/sanctions", {"ip": "192.0.2.1", "seconds": 0.01, "route": "main"})
+    brief = admin.post("/v1/sanctions", {"ip": "192.0.2.1", "seconds": 600, "route": "main"})
     events.wait("sanction_made", sanction=brief)
+    faults.set_clock(601)
     events.wait("sanction_expired", sanction=brief)
     lasting = admin.post("/v1/sanctions", {"ip": "192.0.2.2", "reason": "a\n\ndata: \"b\""})
     admin.delete(f"/v1/sanctions/{lasting['id']}")

@@ -44,7 +44,7 @@ def forge(cleanup, request):
     """forge(port, datagram, sources, each) sends at 4000 a second and gathers what comes back."""
     used = 0
 
-    def forge(to, data, sources=1, each=1, answered=True):
+    def forge(to, data, sources=1, each=1, at_least=1):
         nonlocal used
         crowd = cleanup.enter_context(closing(Crowd()))
         start = time.monotonic()
@@ -53,7 +53,7 @@ def forge(cleanup, request):
             if number % 20 == 19:
                 time.sleep(0.005)
         used += sources
-        replies = ([crowd.receive()] if answered else []) + crowd.drain(0.2)
+        replies = [crowd.receive() for _ in range(at_least)] + crowd.drain(0.2)
         harvest = Harvest(sources * each, len(data), replies, time.monotonic() - start)
         print(f"\n{request.node.name} {data[:20]!r}: {sources} x {each} x {len(data)} B drew"
               f" {len(replies)} datagrams, {harvest.bytes} B: factor {harvest.factor:.2f}", end="")
@@ -95,7 +95,7 @@ def test_ddnet_info_is_rationed_and_a_browser_gets_all_of_it(midlane, full_serve
 def test_short_ddnet_info_has_a_larger_ration(midlane, ddnet, forge):
     relay = midlane.relay(ddnet.server().address)
     assert forge(relay.address, INFO_QUERY).bytes <= 200
-    one = forge(relay.address, INFO_QUERY, each=2000)
+    one = forge(relay.address, INFO_QUERY, each=2000, at_least=17)
     assert 16 < len(one.replies) <= one.allowance(256, 25)
 
 
@@ -109,7 +109,8 @@ def test_a_ddnet_handshake_gains_nothing(midlane, ddnet19, forge, protocol):
 
 def test_only_a_ddnet_route_keeps_tokenless_handshakes_from_the_server(midlane, ddnet19, forge):
     server = ddnet19.server()
-    assert forge(midlane.relay(server.address).address, TOKENLESS_CONNECT).factor > 2
+    lenient = midlane.relay(server.address)
+    assert forge(lenient.address, TOKENLESS_CONNECT, at_least=2).factor > 2
     strict = midlane.relay(server.address, "--protocol", "ddnet")
     assert 0 < forge(strict.address, TOKENLESS_CONNECT).factor < 2
     many = forge(strict.address, TOKENLESS_CONNECT, sources=1000)
@@ -130,7 +131,7 @@ def test_refusals_are_rationed(midlane, udp, forge, flags, join, per_source, per
     many = forge(relay.address, join, sources=1000)
     assert 0 < len(many.replies) <= many.allowance(*per_route)
     for query in INFO_QUERY, OOB + b"getstatus":
-        assert not forge(relay.address, query, answered=False).replies
+        assert not forge(relay.address, query, at_least=0).replies
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-query-cache"]], ids=["cached", "forwarded"])
@@ -141,7 +142,7 @@ def test_idtech3_queries_are_rationed(midlane, openarena, forge, flags):
         forge(relay.address, query)
     one = forge(relay.address, OOB + b"getstatus", each=400)
     assert 0 < len(one.replies) <= one.allowance(5, 1)
-    many = forge(relay.address, OOB + b"getstatus", sources=2000, answered=not flags)
+    many = forge(relay.address, OOB + b"getstatus", sources=2000, at_least=0 if flags else 1)
     assert many.bytes <= many.allowance(256 * KIB, 128 * KIB)
     totals = relay.totals()
     assert totals["dropped_query_limit"] > 0 and (flags or totals["dropped_reply_limit"] > 0)
@@ -153,17 +154,21 @@ def test_no_other_idtech3_packet_draws_three_times_its_size(midlane, openarena, 
     relay = midlane.relay(server.address, *IDTECH3, "--game", game, ready="ET server .* is up")
     assert forge(relay.address, OOB + b"getchallenge").factor < 3
     for data in OOB + b"connect", sequenced(1, b""):
-        assert forge(relay.address, data, answered=False).factor < 3
-    assert not forge(relay.address, OOB + b"rcon x status", answered=False).replies
+        assert forge(relay.address, data, at_least=0).factor < 3
+    assert not forge(relay.address, OOB + b"rcon x status", at_least=0).replies
 
 
 def test_the_cookies_of_a_handshake_flood_gain_little(midlane, openarena, forge):
     relay = midlane.relay(openarena.server().address, *IDTECH3, "--game", "openarena",
                           ready="ET server .* is up")
-    wait_until(lambda: forge(relay.address, OOB + b"getchallenge", sources=500, answered=False)
-               and relay.log("handshake flood"), "the flood to be noticed", interval=0)
-    flood = forge(relay.address, OOB + b"getchallenge", sources=200)
-    assert any(b"cookie" in reply for reply in flood.replies) and flood.factor < 1.5
+
+    def amid_a_flood():
+        """A second's pause ends one, so only the replies tell whether it was still on."""
+        harvest = forge(relay.address, OOB + b"getchallenge", sources=500, at_least=0)
+        return harvest if harvest.replies and b"cookie" in harvest.replies[0] else None
+
+    assert wait_until(amid_a_flood, "the flood to be noticed", interval=0).factor < 1.5
+    relay.wait_log("handshake flood")
 
 
 def test_a_raw_route_passes_what_the_server_sends_within_the_operators_caps(midlane, udp, forge):
@@ -182,7 +187,9 @@ def test_a_raw_route_passes_what_the_server_sends_within_the_operators_caps(midl
     for port in ports * 20:
         port.send(b"?")
     udp.client(capped.address).ask(b"after them")
-    assert 0 < sum(len(port.drain()) for port in ports) <= 2 * 10 * (1 + time.monotonic() - start)
+    # A stranger's datagram may overtake a player's, which has a queue of its own.
+    replies = [ports[0].receive(), *(data for port in ports for data in port.drain())]
+    assert len(replies) <= 2 * 10 * (1 + time.monotonic() - start)
 
 
 def test_the_lab_sends_a_stranger_nothing(midlane, network, udp):

@@ -47,8 +47,11 @@ def test_a_07_connection_that_the_server_takes_is_followed(midlane, ddnet19, udp
     server.wait_joined("alice")
     # Only from 20.1 on does a server take it while it still has the old connection.
     if not NEWEST:
+        # Or a probe might find the port closed, which ends the session.
+        proxy.freeze()
         server.kill()
         server = ddnet19.server(8310, sixup=True)
+        proxy.thaw()
     alice.client.send(SIXUP_REQUEST)
     while not (answer := alice.client.receive()).startswith(b"\x04\0\0abcd\x05"):
         pass
@@ -58,5 +61,5 @@ def test_a_07_connection_that_the_server_takes_is_followed(midlane, ddnet19, udp
     while (data := alice.client.receive())[3:7] != b"abcd" or data[7] == 2:
         pass
     totals = proxy.totals()
-    # The server may send once more while midlane says goodbye.
-    assert totals["dropped"] == totals.get("dropped_session_ended", 0)
+    # The server may send once more while midlane says goodbye, and is probed if it pauses.
+    assert totals["dropped"] == totals["dropped_session_ended"] + totals["dropped_absorbed"]

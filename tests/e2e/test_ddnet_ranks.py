@@ -78,7 +78,10 @@ def test_nobody_hits_higher_staff(where, instance, staff, teeworlds):
     two = instance(1) if where == "elsewhere" else one
     boris, ann = staff(one.main, "boris", BORIS), staff(two.main, "ann", ANN)
     bob = teeworlds.player(two.main, "bob", source=BOB)
-    wait_for_each_other(boris, BOB)
+    # Not Bob, who must be heard: the other instance may learn late that the mute is lifted.
+    teeworlds.player(two.main, "carol", source="127.3.0.1")
+    wait_for_each_other(boris, "127.3.0.1")
+
     for target in ANN, "127.1.0.0/24", f"{ANN}-{BOB}":
         for command in "kick_ip {}", "move_ip {} novice", "mute_ip {} 60", "ban_ip {} 5":
             boris.rcon("proxy_" + command.format(target), reply=HIGHER)

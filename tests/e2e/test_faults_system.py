@@ -196,7 +196,8 @@ class TestTheWallClockJumps:
 
     def test_a_silent_session_still_ends(self, start, faults, udp, jump_s):
         relay = start("--timeout", "500ms", env=faults.env)
-        udp.client(8303).ask(b"hello")
+        udp.client(8303).send(b"hello")
+        relay.wait_log("session opened")
         faults.set_clock(jump_s)
         assert int(relay.wait_log("session closed", reason="timeout")["seconds"]) < 1000
 

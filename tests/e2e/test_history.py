@@ -14,6 +14,8 @@ STREAM = "ddnet_proxy_history"
 VERSION_1 = DATA / "store" / "history-v1"
 HEADER = {"format": "midlane history", "version": 1}
 DAY_MS = 24 * 3600 * 1000
+# Read once, so that the ages of lines alone decide their order.
+NOW_MS = int(time.time() * 1000)
 NOWHERE = ("127.0.0.1", 9)
 
 
@@ -57,7 +59,7 @@ def ctl(midlane, admin, *arguments):
 
 
 def line(number, age_ms=0, **members):
-    return {"id": f"{number:016x}", "at_ms": int(time.time() * 1000) - age_ms, "share": "staff",
+    return {"id": f"{number:016x}", "at_ms": NOW_MS - age_ms, "share": "staff",
             "action": "kick", "ip": f"10.0.{number >> 8}.{number & 255}", **members}
 
 
@@ -82,6 +84,7 @@ def test_history_of_two_instances_survives_kill_9(instance, midlane, ddnet, teew
     staff = log_in()
     teeworlds.player(two.process.address, "mean cheat", source="127.1.0.1")
     teeworlds.player(two.process.address, "idler", source="127.1.0.2")
+    wait_until(lambda: one.get("/v1/players?name=idler")["players"], "one to have heard from two")
     for count, command in enumerate(
             ["proxy_mute_ip 127.1.0.1 60 spam", "proxy_unmute_ip 127.1.0.1",
              "proxy_kick_ip 127.1.0.2 idle", "proxy_ban_ip 127.1.0.1 10 aimbot",

@@ -1,5 +1,6 @@
 """--inspect and --record on running routes."""
 
+import itertools
 import json
 import re
 import stat
@@ -66,10 +67,10 @@ def test_a_recording_decodes_as_the_live_traffic_did(midlane, ddnet, teeworlds, 
 
     def essence(lines):
         keys = ["client", "server", "direction", "message", "sequence", "text"]
-        found = [json.loads(line) for line in lines]
-        # The goodbye to the server at the end is not on the client's side.
-        return [[message.get(key) for key in keys] for message in found
-                if message["message"] != "close"]
+        # From the goodbye on, the client's side and the server's no longer carry the same.
+        found = itertools.takewhile(lambda message: message["message"] != "close",
+                                    map(json.loads, lines))
+        return [[message.get(key) for key in keys] for message in found]
 
     offline = midlane.run("inspect", path, "--json")
     assert essence(offline.stdout.lines) == essence(relay.stdout.lines)

@@ -146,8 +146,11 @@ def test_replies_come_from_the_address_that_was_written_to(midlane, udp):
 def test_session_cap_holds_and_idle_sessions_make_room(midlane, udp):
     lab = midlane.start("lab", "--max-sessions", "1", "--timeout", "1")
     one, other, third = (udp.client(lab.address) for _ in range(3))
+    # So that both are read before the first has timed out.
+    lab.freeze()
     one.send(envelope(TO, other.address))
     third.send(envelope(TO, other.address, b"no room"))
+    lab.thaw()
     assert other.receive() == envelope(FROM, one.address)
     lab.stdout.wait_for("received=2 .* sessions=0 session_cap=1")
     assert_carried(third, other)
