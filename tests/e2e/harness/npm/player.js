@@ -51,6 +51,27 @@ function call(line) {
   steps.reduce((object, step) => object[step], client)[method](...values);
 }
 
+/**
+ * The package answers every CONNECTACCEPT, of which a server that is half a second late sends two.
+ * The second ACCEPT makes the server start afresh, and the join hangs. A real client answers once.
+ *
+ * @returns {void}
+ */
+function ignoreRepeatedOffers() {
+  const [CONTROL, CONNECTACCEPT] = [0x10, 2];
+  const [receive] = client.socket.listeners("message");
+  let offered = false;
+
+  client.socket.removeListener("message", receive).on("message", (data, sender) => {
+    const isOffer = data[0] === CONTROL && data[3] === CONNECTACCEPT;
+
+    if (!isOffer || !offered) {
+      receive(data, sender);
+    }
+    offered ||= isOffer;
+  });
+}
+
 client.on("snapshot", notePlayers);
 client.on("connected", () => report("connected"));
 client.on("disconnect", (reason) => report("disconnect", { reason }));
@@ -70,5 +91,6 @@ client.socket = dgram.createSocket("udp4");
 client.socket.bind(0, settings.source, () => {
   report("bound", client.socket.address());
   client.connect();
+  ignoreRepeatedOffers();
   readline.createInterface({ input: process.stdin }).on("line", call).on("close", process.exit);
 });
