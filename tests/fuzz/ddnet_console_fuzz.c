@@ -25,7 +25,10 @@ static void check_command(const char *line)
         return;
     }
     /* A kick with no range would take everyone. */
-    require(command->target.has_range == (request.type.form.target != AT_NOBODY));
+    if (request.type.form.target == AT_IP_OR_NAME)
+        require(command->target.has_range == !*command->search);
+    else
+        require(command->target.has_range == (request.type.form.target != AT_NOBODY));
     require(command->duration_ms >= 0 && request.game_id >= 0);
     require(utf8_valid(command->reason, strlen(command->reason)) && !strchr(command->reason, '\n'));
 }
