@@ -224,6 +224,9 @@ void ban_list_write(struct writer *w, const struct sanction *ban, int64_t now_ms
     struct span range = span_of_cidr(&ban->range);
     int64_t minutes = (ban->until_ms - now_ms + MINUTE_MS - 1) / MINUTE_MS;
 
+    /* Such as ::/80. It holds no IPv4 address, so it ends before the block that stands for them. */
+    if (ip_is_v4(&range.last) && !ip_is_v4(&range.first))
+        range.last.bytes[IPV4_PREFIX_BITS / 8 - 1]--;
     writer_text(w, ban->range.bits == IP_BITS ? "ban" : "ban_range");
     write_ip(w, &range.first);
     if (ban->range.bits < IP_BITS)

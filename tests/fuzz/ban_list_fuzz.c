@@ -1,6 +1,7 @@
 /* Any text as a list of bans: what is read must be written and read back the same. */
 #include "fuzz.h"
 
+#include "base/span.h"
 #include "base/text.h"
 #include "moderation/ban_list.h"
 
@@ -16,6 +17,7 @@ static void require(bool holds)
 static void check_round_trip(const struct listed_ban *listed)
 {
     struct sanction ban = { .range = listed->range, .until_ms = listed->duration_ms };
+    struct span span = span_of_cidr(&ban.range);
     char line[BAN_LIST_LINE_BYTES];
     struct writer w = writer_of(line, sizeof line);
     struct ban_list again;
@@ -24,7 +26,12 @@ static void check_round_trip(const struct listed_ban *listed)
     require(text_copy(ban.reason, sizeof ban.reason, listed->reason ? listed->reason : ""));
     ban_list_write(&w, &ban, 0);
     require(!w.full && ban_list_parse("export", line, w.len, 0, &again, &err));
-    require(again.count == 1 && cidr_equal(&again.items[0].range, &ban.range));
+    /* An IPv6 range that ends in the block that stands for IPv4 comes back in parts. */
+    if (ip_is_v4(&span.first) == ip_is_v4(&span.last))
+        require(again.count == 1 && cidr_equal(&again.items[0].range, &ban.range));
+    else
+        require(again.count == IPV4_PREFIX_BITS - (size_t)ban.range.bits &&
+                ip_equal(&again.items[0].range.ip, &span.first));
     require(again.items[0].duration_ms == ban.until_ms);
     require(strlen(again.items[0].reason) == strlen(ban.reason));
     ban_list_fini(&again);
