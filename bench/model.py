@@ -37,6 +37,12 @@ class Target:
         unit = one[self.reference][self.figure] - base if self.reference else 1
         return (one[self.subject][self.figure] - base) / unit if unit > 0 else None
 
+    def deciding(self, spread: "Spread") -> float:
+        """A figure that is no ratio, such as a count of lost inputs, must hold in every round."""
+        if self.reference:
+            return spread.median
+        return spread.min if self.bound == "at least" else spread.max
+
     def is_met_by(self, value: float) -> bool:
         return {"at most": value <= self.limit, "at least": value >= self.limit,
                 "below": value < self.limit}[self.bound]
@@ -98,7 +104,4 @@ class Result:
             return "unavailable"
         if not ratio or ratio.rounds < math.ceil(len(self.rounds) / 2):
             return "no result"
-        # A figure that is no ratio, such as a count of dropped inputs, must hold in every round.
-        worst = ratio.min if target.bound == "at least" else ratio.max
-        value = ratio.median if target.reference else worst
-        return "met" if target.is_met_by(value) else "missed"
+        return "met" if target.is_met_by(target.deciding(ratio)) else "missed"

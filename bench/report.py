@@ -81,7 +81,7 @@ def target_line(result: Result, target: Target) -> list[str]:
     ratio = result.ratio(target)
     verdict = result.verdict(target)
     if ratio and verdict == "missed" and target.limit:
-        verdict += f" by {abs(ratio.median / target.limit - 1):.1%}"
+        verdict += f" by {abs(target.deciding(ratio) / target.limit - 1):.1%}"
     return [result.row.name, target.label, spread_text(ratio),
             f"{ratio.rounds if ratio else 0}/{len(result.rounds)}",
             f"{target.bound} {target.limit:g}", verdict]
