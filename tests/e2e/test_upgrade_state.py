@@ -11,6 +11,7 @@ from harness.admin import ADMIN, TOKEN, Admin, relay_with_admin, start_admin
 from harness.ddnet_master import Master
 from harness.ddnet_wire import WirePlayer
 from harness.idtech3 import CONTROL, EtServer, call, join, register, sequenced, start_et
+from harness.idtech3 import TOKEN as ET_TOKEN
 from harness.idtech3 import Master as EtMaster
 from harness.midlane import Midlane
 from harness.nats_client import INPUTS, NAMES
@@ -165,6 +166,22 @@ def test_a_registered_server_keeps_its_player_bans_and_listing(midlane, udp, tmp
     assert [call("GET", path, key) for path in ("/server", "/bans")] == before
     master.catch_up(udp)
     assert not master.flatlines()
+
+
+def test_a_registered_server_leaves_its_usual_name_to_a_route_that_had_it(midlane, udp, echo,
+                                                                          tmp_path):
+    key, server = "k" * 32, EtServer(udp)
+    admin = Admin(start_et(midlane, tmp_path / "state", "--admin", ADMIN, control=CONTROL,
+                           env={**ENV, "ETRELAY_CONTROL_TOKEN": ET_TOKEN}))
+    client = udp.client(admin.add_route("et-27961", echo.address, protocol="raw"))
+    server.show(key)
+    assert register(server, 27961, key)[0] == 200
+    call("PUT", "/bans/192.0.2.1", key)
+
+    upgrade(admin.process)
+
+    assert client.ask(b"hello") == b"hello"
+    assert [ban["route"] for ban in admin.get("/v1/sanctions")] == ["et-27961-2"]
 
 
 def test_a_recording_reports_and_inspection_cover_the_whole_run(midlane, udp, echo, tmp_path):

@@ -35,14 +35,11 @@ static struct route *route_named(const struct et_registry *registry, const char 
 static void name_route(const struct et_registry *registry, struct et_server *server)
 {
     char name[ROUTE_NAME_MAX + 1];
-    const struct config *config = control_config(registry->control);
     bool taken = true;
 
     for (unsigned n = 1; taken; n++) {
         snprintf(name, sizeof name, n == 1 ? "et-%u" : "et-%u-%u", server->port, n);
         taken = route_named(registry, name) || et_servers_by_route(&registry->servers, name);
-        for (size_t i = 0; i < config->route_count; i++)
-            taken |= strcmp(config->routes[i]->name, name) == 0;
     }
     text_copy(server->route, sizeof server->route, name);
 }
@@ -137,18 +134,24 @@ bool et_registry_open(struct et_registry *registry, struct control *control, str
     ok = load(registry, err);
     if (ok && servers->stale_bans)
         remove_stale_bans(registry, servers->stale_bans);
-    for (size_t i = 0; ok && i < servers->count; i++) {
-        struct et_server *server = &servers->items[i];
-
-        name_route(registry, server);
-        server->waiting = true;
-        ok = open_bans(registry, server, err);
-    }
     if (ok)
         control_watch(control, &registry->watcher);
     else
         et_servers_fini(servers);
     return ok;
+}
+
+bool et_registry_prepare(struct et_registry *registry, struct error *err)
+{
+    for (size_t i = 0; i < registry->servers.count; i++) {
+        struct et_server *server = &registry->servers.items[i];
+
+        name_route(registry, server);
+        server->waiting = true;
+        if (!open_bans(registry, server, err))
+            return false;
+    }
+    return true;
 }
 
 void et_registry_close(struct et_registry *registry)

@@ -21,8 +21,10 @@ struct et_registry {
     struct et_listen listen;
 };
 
-/* Loads the servers and their bans, but starts no route. On success, end it with _close(). */
+/* Loads the servers, but starts no route. On success, end it with _close(). */
 bool et_registry_open(struct et_registry *registry, struct control *control, struct error *err);
+/* Names their routes and loads their bans, once the operator's routes have taken their names. */
+bool et_registry_prepare(struct et_registry *registry, struct error *err);
 void et_registry_close(struct et_registry *registry);
 /* Whether the servers' listening address is known. If not, it is being looked up. */
 bool et_registry_find_listen(struct et_registry *registry, struct error *err);

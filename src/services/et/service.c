@@ -130,7 +130,7 @@ static bool start_service(struct control *control, void *state, struct error *er
     }
     if (!et->has_api)
         return true;
-    if (!await_listen(&et->api.registry, err))
+    if (!et_registry_prepare(&et->api.registry, err) || !await_listen(&et->api.registry, err))
         return false;
     et_registry_start(&et->api.registry, true);
     if (!open_listener(et, err)) {
