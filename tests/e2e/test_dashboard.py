@@ -35,10 +35,11 @@ def api(path, method="GET", body=None):
         return json.loads(response.read() or "null")
 
 
-def wait_link(session, up, down):
+def wait_link(browser, up, down):
+    """Until the first session has it, and the page has had its answer."""
     def holds():
-        link = api(f"/v1/sessions/{session}")["link"]
-        return (link["up"], link["down"]) == (up, down)
+        link = api("/v1/sessions/1")["link"]
+        return (link["up"], link["down"]) == (up, down) and not browser.texts(".link.draft")
 
     wait_until(holds, f"the link to be {up!r} and {down!r}")
 
@@ -101,6 +102,7 @@ def test_operator_finds_delays_and_bans_a_real_player(midlane, ddnet, teeworlds,
     browser.wait_text("#status", "Live")
     bystander = teeworlds.player(relay.address, "bystander", source="127.1.0.1")
     suspect = ddnet.client(relay.address, MARKUP)
+    suspect.wait_hears(suspect)
     browser.wait_text(NAMES, "bystander")
 
     choose(browser, MARKUP)
@@ -190,13 +192,13 @@ def test_link_controls_of_a_player_and_a_route(midlane, udp, browser):
     assert browser.find("#player [type=number][name=loss]").get_property("value") == "0.5"
     browser.click("#player .link [value=up]")
     browser.find("#player [type=range][name=delay]").send_keys(RIGHT, RIGHT, ENTER)
-    wait_link(1, "preset=4g,delay=40ms", "preset=4g")
+    wait_link(browser, "preset=4g,delay=40ms", "preset=4g")
 
     browser.fill("#player .link [type=text]", "delay=5x", ENTER)
     browser.wait_text("#player .error", '"5x"')
     assert browser.find("#player .link [type=text]").get_property("value") == "delay=5x"
     browser.fill("#player .link [type=text]", "loss=100%", ENTER)
-    wait_link(1, "loss=100%", "preset=4g")
+    wait_link(browser, "loss=100%", "preset=4g")
 
     def loss_is_shown():
         client.send(b"gone")
@@ -205,12 +207,12 @@ def test_link_controls_of_a_player_and_a_route(midlane, udp, browser):
 
     wait_until(loss_is_shown, "a lost packet in the list and in the chart")
     browser.click("#player .restore")
-    wait_link(1, "", "")
+    wait_link(browser, "", "")
 
     browser.click("[data-route=main] .settings")
     browser.click("#route [value='preset=dsl']")
     browser.click("#route .apply")
-    wait_link(1, "preset=dsl", "preset=dsl")
+    wait_link(browser, "preset=dsl", "preset=dsl")
     browser.click("#drain")
     browser.wait_text("[data-route=main]", r"(?s)up.*draining.*dsl")
 

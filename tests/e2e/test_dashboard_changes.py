@@ -293,6 +293,24 @@ def test_a_player_goes_back_to_the_routes_link(raw, udp, browser):
     assert link(raw, 2) == {"up": "delay=5ms,loss=3%", "down": "delay=5ms,loss=3%", "own": True}
 
 
+def test_a_late_answer_leaves_the_selected_spec_selected(raw, udp, browser):
+    connect(udp, raw)
+    visit(browser, raw)
+    browser.click(NAMES)
+    browser.run("""const send = fetch;
+        const held = new Promise((resolve) => (window.release = resolve));
+        window.fetch = (path, options) =>
+            options.method ? held.then(() => send(path, options)) : send(path, options)""")
+    browser.fill(f"#player {SPEC}", "delay=40ms", ENTER)
+    browser.wait_text("#player .link .hint", "applying")
+    browser.fill(f"#player {SPEC}")
+    browser.run("release()")
+    browser.wait_text("#table-body [data-column=link]", "^40ms$")
+    browser.wait_text("#toast", "is now 40ms")
+    browser.press("loss=1%")
+    assert value(browser, f"#player {SPEC}") == "loss=1%"
+
+
 def test_ban_dialog_says_who_is_hit_and_what_fits(raw, echo, udp, browser):
     connect(udp, raw)
     udp.client(raw.add_route("side", echo.address, protocol="raw"), source="127.1.0.1").ask(b"hi")

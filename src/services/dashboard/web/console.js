@@ -217,9 +217,10 @@ export class Console {
       this.#panel.editor.setPresets(presets);
       this.#routeList.dialog.editor.setPresets(presets);
     }
+    // First, or the panel would draw its old session as if it had just been read.
+    this.#panel.update(routes);
     this.#panel.setLive(true);
     this.#routeList.dialog.setLive(true);
-    this.#panel.update(routes);
     this.#sanctions.tick(stats.time);
     this.#settle();
   }

@@ -237,9 +237,10 @@ export class LinkEditor {
       const before = isShown() ? this.#link : shown;
       try {
         const link = await putLink(owner, wanted);
-        if (draft === this.#draft) this.#setDraft(null);
         this.#accept(owner, link, isSame(link, before) && link.own === before.own ? undefined
           : async () => this.#accept(owner, await putBack(owner, before)));
+        // Any sooner, the fields would show the old link for an instant, and lose their selection.
+        if (draft === this.#draft) this.#setDraft(null);
       } catch (error) {
         const both = wanted?.up === wanted?.down;
         const problem = both ? messageOf(error).replace(/^up: /, "") : messageOf(error);
