@@ -159,7 +159,7 @@ export class Console {
       }
       this.#connection.disconnected(messageOf(error));
       this.#stream.stop();
-      this.#panel.setLive(false);
+      this.#panel.disconnected();
       this.#routeList.dialog.setLive(false);
       this.#drawCharts((performance.now() - (this.#last?.askedAt ?? 0)) / 1000);
     }
@@ -217,9 +217,7 @@ export class Console {
       this.#panel.editor.setPresets(presets);
       this.#routeList.dialog.editor.setPresets(presets);
     }
-    // First, or the panel would draw its old session as if it had just been read.
     this.#panel.update(routes);
-    this.#panel.setLive(true);
     this.#routeList.dialog.setLive(true);
     this.#sanctions.tick(stats.time);
     this.#settle();

@@ -98,11 +98,12 @@ export class PlayerPanel {
   }
 
   /**
-   * Takes the player's news from the roster.
+   * After each answer from midlane: takes the player's news from the roster.
    * @param {Route[]} routes
    */
   update(routes) {
     this.#routes = routes;
+    this.#live = true;
     if (!this.session) return;
     const player = this.#roster.players.get(this.session.id);
     if (player) this.session = player.session;
@@ -111,10 +112,9 @@ export class PlayerPanel {
     this.#draw();
   }
 
-  /** @param {boolean} live */
-  setLive(live) {
-    this.#live = live;
-    if (!live) this.#standing = null;
+  disconnected() {
+    this.#live = false;
+    this.#standing = null;
     this.#draw();
   }
 
