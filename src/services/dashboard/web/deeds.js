@@ -3,6 +3,7 @@
 import { messageOf, read } from "./api.js";
 import { batched, byId, make, setChildren, setText } from "./dom.js";
 import { count, dayAndClock, duration, visible } from "./format.js";
+import { Latest } from "./latest.js";
 
 /** @import { HistoryEntry } from "./types.js" */
 
@@ -41,7 +42,7 @@ export class DeedList {
   /** @type {Map<string, HTMLElement>} */
   #rows = new Map();
   #limit = PAGE;
-  #loads = 0;
+  #latest = new Latest();
 
   constructor() {
     const searchSoon = batched(TYPING_MS, () => {
@@ -57,21 +58,17 @@ export class DeedList {
   }
 
   /** midlane does the searching, since it keeps far more than the page lists. */
-  async load() {
-    const load = ++this.#loads;
+  load() {
     const sought = this.#search.value.trim();
     const query = sought && `&${this.#field.value}=${encodeURIComponent(sought)}`;
-    try {
-      const entries = await read(`v1/history?limit=${this.#limit + 1}${query}`);
-      if (load !== this.#loads) return;
-      this.#draw(entries, sought ? "No entry matches." : "Nobody has been dealt with yet.");
-    } catch (error) {
-      if (load === this.#loads) this.#draw([], `No history to show: ${messageOf(error)}.`);
-    }
+    const whyNone = sought ? "No entry matches." : "Nobody has been dealt with yet.";
+    return this.#latest.take(read(`v1/history?limit=${this.#limit + 1}${query}`),
+      (entries) => this.#draw(entries, whyNone),
+      (error) => this.#draw([], `No history to show: ${messageOf(error)}.`));
   }
 
   clear() {
-    this.#loads++;
+    this.#latest.cancel();
     this.#draw([], "");
   }
 

@@ -2,6 +2,7 @@
 
 import { batched, byId, make, setText } from "./dom.js";
 import { duration, ipOf, playerName, visible } from "./format.js";
+import { Latest } from "./latest.js";
 import { LinkEditor } from "./link_editor.js";
 import { Messages } from "./messages.js";
 import { confirmOrder } from "./order_dialog.js";
@@ -41,13 +42,11 @@ export class PlayerPanel {
   #roster;
   /** @type {Sanction[] | null} The bans and mutes that cover the player's address, once read. */
   #standing = null;
-  #loads = 0;
-  #reloadStanding = batched(RELOAD_MS, async () => {
-    const load = ++this.#loads;
-    const standing = this.session && await sanctionsOn(ipOf(this.session.client)).catch(() => null);
-    if (load !== this.#loads) return;
-    this.#standing = standing;
-    this.#draw();
+  #latest = new Latest();
+  #reloadStanding = batched(RELOAD_MS, () => {
+    if (!this.session) return;
+    this.#latest.take(sanctionsOn(ipOf(this.session.client)),
+      (standing) => this.#showStanding(standing), () => this.#showStanding(null));
   });
 
   /**
@@ -86,7 +85,7 @@ export class PlayerPanel {
     this.#goneBecause = "";
     this.#panel.hidden = !session;
     this.#standing = null;
-    this.#loads++;
+    this.#latest.cancel();
     this.#reloadStanding();
     this.editor.leave();
     this.messages.reset(session?.abilities.includes("messages") ?? false);
@@ -130,6 +129,12 @@ export class PlayerPanel {
       this.#goneBecause = event.reason ?? "";
       this.#draw();
     }
+  }
+
+  /** @param {Sanction[] | null} standing */
+  #showStanding(standing) {
+    this.#standing = standing;
+    this.#draw();
   }
 
   #draw() {

@@ -3,24 +3,21 @@
 import { messageOf, read } from "./api.js";
 import { byId, make, setChildren, setText } from "./dom.js";
 import { count, visible } from "./format.js";
+import { Latest } from "./latest.js";
 
 /** @import { Rule } from "./types.js" */
 
 export class RuleList {
-  #loads = 0;
+  #latest = new Latest();
 
-  async load() {
-    const load = ++this.#loads;
-    try {
-      const rules = await read("v1/rules");
-      if (load === this.#loads) this.#draw(rules, "The config file has no [[rule]].");
-    } catch (error) {
-      if (load === this.#loads) this.#draw([], `No rules to show: ${messageOf(error)}.`);
-    }
+  load() {
+    return this.#latest.take(read("v1/rules"),
+      (rules) => this.#draw(rules, "The config file has no [[rule]]."),
+      (error) => this.#draw([], `No rules to show: ${messageOf(error)}.`));
   }
 
   clear() {
-    this.#loads++;
+    this.#latest.cancel();
     this.#draw([], "");
   }
 

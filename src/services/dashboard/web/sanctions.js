@@ -3,6 +3,7 @@
 import { messageOf, read, statusOf } from "./api.js";
 import { batched, byId, make, setChildren, setText } from "./dom.js";
 import { count, visible } from "./format.js";
+import { Latest } from "./latest.js";
 import { lift, reinstate, setClock, termOf } from "./terms.js";
 import { toast } from "./toast.js";
 
@@ -81,19 +82,12 @@ export class SanctionList {
   #rows = new Map();
   #list = byId("sanctions");
   #search = byId("sanction-search", "input");
-  #loads = 0;
+  #latest = new Latest();
   #loaded;
 
   /** The list can be long, so it is read when it has changed and not with every poll. */
-  reload = batched(RELOAD_MS, async () => {
-    const load = ++this.#loads;
-    /** @type {Sanction[] | null} */
-    const sanctions = await read("v1/sanctions").catch(() => null);
-    if (load !== this.#loads) return;
-    this.#sanctions = sanctions && sanctions.reverse();
-    this.#loaded(sanctions ?? []);
-    this.#draw();
-  });
+  reload = batched(RELOAD_MS, () => this.#latest.take(read("v1/sanctions"),
+    (sanctions) => this.#show(sanctions.reverse()), () => this.#show(null)));
 
   /** @param {(sanctions: Sanction[]) => void} loaded */
   constructor(loaded) {
@@ -105,10 +99,15 @@ export class SanctionList {
   }
 
   clear() {
-    this.#loads++;
-    this.#sanctions = null;
-    this.#loaded([]);
+    this.#latest.cancel();
     this.#rows.clear();
+    this.#show(null);
+  }
+
+  /** @param {Sanction[] | null} sanctions */
+  #show(sanctions) {
+    this.#sanctions = sanctions;
+    this.#loaded(sanctions ?? []);
     this.#draw();
   }
 
